@@ -1,0 +1,1 @@
+"""Exact reals, enclosures, and the arithmetics that carry error bounds."""

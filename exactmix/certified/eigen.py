@@ -1,0 +1,79 @@
+"""The largest eigenvalue of a symmetric positive semidefinite matrix. Repeated eigenvalues are welcome."""
+
+import math
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+from numpy.typing import NDArray
+
+from exactmix.certified.precision import precision
+from exactmix.certified.rounding import ROUND, UNDERFLOW
+
+Floats = NDArray[np.float64]
+
+
+def top_eigenvalue(matrix: arb_mat, digits: int = 9) -> arb:
+    """A ball around it, with `digits` digits where the matrix is known that well."""
+    size = matrix.nrows()
+    if size == 1:
+        return matrix[0, 0]
+    entries = matrix.entries()
+    if not all(entry.is_finite() for entry in entries):
+        return arb.nan()
+    scale = max(entry.abs_upper() for entry in entries)  # Exact numbers, so `max` is sound.
+    if scale.is_zero():
+        return arb(0)
+    scaled = [entry / scale for entry in entries]
+    rounded = np.array([float(entry) for entry in scaled]).reshape(size, size)
+    radii = np.array([float(entry.rad()) for entry in scaled]) + 2 * ROUND * np.abs(rounded.ravel())
+    input_error = frobenius(radii)
+    lo, hi = norm_bounds(rounded, input_error)
+    found = arb(lo).union(arb(hi))
+    if hi - lo > 0.1 * 10.0**-digits * lo and float(max(entry.rad() for entry in scaled)) < 1e-17:
+        found = found.intersection(_by_squaring(matrix / scale, digits))
+    return found * scale
+
+
+def norm_bounds(matrix: Floats, error: float) -> tuple[float, float]:
+    """Proven bounds on ‖A‖₂, for any symmetric A within `error` of the float `matrix` in that norm.
+
+    An uncertified eigendecomposition proposes L with A ≈ LLᵀ. By Weyl's inequality, ‖A‖₂ is within
+    ‖A − LLᵀ‖₂ of the top eigenvalue of LᵀL. That is at least its largest diagonal entry, and at most
+    that plus the norm of its off-diagonal part. Each computed product is within N·ROUND·|L||L|ᵀ of the
+    true one, and the Frobenius norm of |L||L|ᵀ is at most ‖L‖_F². The bounds are tight when A is
+    positive semidefinite.
+    """
+    size = len(matrix)
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > max(values[-1] * ROUND, 0)
+    factor = vectors[:, kept] * np.sqrt(values[kept])
+    del vectors
+    small = factor.T @ factor
+    diagonal = float(small.diagonal().max(initial=0))
+    np.fill_diagonal(small, 0)
+    products = 2 * (size + 2) * ROUND * frobenius(factor) ** 2 + size * size * UNDERFLOW
+    slack = (error + frobenius(matrix - factor @ factor.T) + frobenius(small) + products) * (1 + 8 * ROUND)
+    return max(math.nextafter(diagonal - slack, 0), 0), math.nextafter(diagonal + slack, math.inf)
+
+
+def frobenius(array: Floats) -> float:
+    """An upper bound on the Frobenius norm, also where each entry carries one rounding of its own."""
+    flat = array.ravel()
+    return math.sqrt(float(flat @ flat) + flat.size * UNDERFLOW) * (1 + (flat.size + 8) * ROUND)
+
+
+def _by_squaring(matrix: arb_mat, digits: int) -> arb:
+    """For p a power of two, tr A²ᵖ / tr Aᵖ ≤ λᵖ ≤ (tr A²ᵖ)^½. The two meet as p grows."""
+    power = matrix
+    found = arb(0).union(matrix.trace())
+    for doublings in range(4 * digits + 16):
+        with precision(ctx.prec + 32):
+            square = power * power
+            low, high = (square.trace() / power.trace()).log(), square.trace().log() / 2
+            if not (low.is_finite() and high.is_finite()):
+                break
+            found = found.intersection((low.union(high) / 2**doublings).exp())
+        if found.rel_accuracy_bits() > 3.33 * digits + 6:
+            break
+        power = square
+    return found

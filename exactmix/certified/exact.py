@@ -1,0 +1,385 @@
+"""Exact reals: rationals, and closed forms built from them with log, exp, sqrt, tanh and pi.
+
+A closed form is a Laurent polynomial with rational coefficients in irreducible-looking atoms. Logs of
+rationals split into logs of primes, exponentials merge, and square roots square away, so that many ties
+(log 8 / log 2 = 3) are decided by algebra. Equal forms are equal numbers. Unequal forms may still be
+equal numbers, which `sign` reports as undecided.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+from flint import arb, ctx, fmpq, fmpz
+
+from exactmix.certified.enclosure import Enclosure, rational_ball, rational_text
+from exactmix.certified.precision import MAX_BITS, ladder, precision, refine
+from exactmix.errors import LimitError, UndecidedError, UndefinedError
+
+# Past these sizes a power or a product is kept as it stands, and not multiplied out.
+_LARGEST_POWER_BITS = 2**16
+_MOST_EXPANDED_TERMS = 64
+_LARGEST_EXPONENT = 10**18
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A function of an exact real. "pi" ignores its argument, and "" is a bracket around it."""
+
+    function: str
+    argument: Real
+
+    @cached_property
+    def text(self) -> str:
+        return "pi" if self.function == "pi" else f"{self.function}({text(self.argument)})"
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def ball(self) -> arb:
+        if self.function == "pi":
+            return arb.pi()
+        inner = ball(self.argument)
+        if self.function == "sqrt":
+            inner = inner.nonnegative_part()
+        return getattr(inner, self.function)() if self.function else inner
+
+
+Monomial: TypeAlias = tuple[tuple[Atom, int], ...]
+
+
+class ClosedForm:
+    """An exact real that is not visibly rational. Arithmetic returns a Fraction whenever it can."""
+
+    def __init__(self, terms: dict[Monomial, Fraction]) -> None:
+        self.terms = terms
+        self._ball: tuple[int, arb] | None = None
+
+    def __reduce__(self) -> tuple[type[ClosedForm], tuple[dict[Monomial, Fraction]]]:
+        return ClosedForm, (self.terms,)  # Balls cannot be pickled.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ClosedForm) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __repr__(self) -> str:
+        return text(self)
+
+    def __float__(self) -> float:
+        for bits in ladder():
+            with precision(bits):
+                value = ball(self)
+            if value.rel_accuracy_bits() > 64:
+                break
+        return float(value)
+
+    def __add__(self, other: Real | int) -> Real:
+        return total((self, other)) if isinstance(other, _EXACT) else NotImplemented
+
+    __radd__ = __add__
+
+    def __neg__(self) -> Real:
+        return self * -1
+
+    def __sub__(self, other: Real | int) -> Real:
+        return self + -other
+
+    def __rsub__(self, other: Real | int) -> Real:
+        return -self + other
+
+    def __mul__(self, other: Real | int) -> Real:
+        return _product(self, other) if isinstance(other, _EXACT) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Real | int) -> Real:
+        return divide(self, other) if isinstance(other, _EXACT) else NotImplemented
+
+    def __rtruediv__(self, other: Real | int) -> Real:
+        return divide(other, self) if isinstance(other, _EXACT) else NotImplemented
+
+    def __pow__(self, other: Real | int) -> Real:
+        return power(self, other)
+
+    def __rpow__(self, other: Real | int) -> Real:
+        return power(other, self)
+
+    def __abs__(self) -> Real:
+        known = sign(self)
+        return _atom("sqrt", self * self) if known is None else self * known
+
+    def __lt__(self, other: Real | int) -> bool:
+        return decided_sign(self - other) < 0
+
+    def __le__(self, other: Real | int) -> bool:
+        return decided_sign(self - other) <= 0
+
+    def __gt__(self, other: Real | int) -> bool:
+        return decided_sign(self - other) > 0
+
+    def __ge__(self, other: Real | int) -> bool:
+        return decided_sign(self - other) >= 0
+
+
+Real: TypeAlias = Fraction | ClosedForm
+_EXACT = (Fraction, ClosedForm, int)
+
+
+def ball(value: Real | int) -> arb:
+    """A ball around `value` at the working precision."""
+    if not isinstance(value, ClosedForm):
+        return rational_ball(value)
+    if value._ball is None or value._ball[0] != ctx.prec:
+        result = arb(0)
+        for monomial, coefficient in value.terms.items():
+            term = rational_ball(coefficient)
+            for atom, exponent in monomial:
+                term *= ball_power(atom.ball(), exponent)
+            result += term
+        value._ball = (ctx.prec, result)
+    return value._ball[1]
+
+
+def enclose(value: Real | int, digits: int = 9) -> Enclosure:
+    return refine(lambda: ball(value), digits) if isinstance(value, ClosedForm) else Enclosure.point(value)
+
+
+def ball_power(base: arb, exponent: int) -> arb:
+    """base**exponent. FLINT's own power is NaN for a ball centred on 0."""
+    if exponent > 0 and base.contains(0):
+        return arb(0, (base.abs_upper() ** exponent).upper())
+    return base**exponent
+
+
+def sign(value: Real | int) -> int | None:
+    """-1, 0 or 1, or None where the ladder cannot tell."""
+    if not isinstance(value, ClosedForm):
+        return (value > 0) - (value < 0)
+    for bits in ladder():
+        with precision(bits):
+            around = ball(value)
+        if around > 0 or around < 0:
+            return 1 if around > 0 else -1
+    return None
+
+
+def decided_sign(value: Real | int) -> int:
+    known = sign(value)
+    if known is None:
+        raise UndecidedError(f"{text(value)[:80]} cannot be told from 0 at {MAX_BITS} bits")
+    return known
+
+
+def total(values: Iterable[Real | int]) -> Real:
+    """The sum, in one pass."""
+    terms: dict[Monomial, Fraction] = {}
+    for value in values:
+        for monomial, coefficient in _terms(value).items():
+            terms[monomial] = terms[monomial] + coefficient if monomial in terms else coefficient
+    terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    return ClosedForm(terms) if terms.keys() - {()} else terms.get((), Fraction(0))
+
+
+def divide(top: Real | int, bottom: Real | int) -> Real:
+    if decided_sign(bottom) == 0:
+        raise UndefinedError("division by 0")
+    if not isinstance(bottom, ClosedForm):
+        return top * (1 / Fraction(bottom))
+    monomial, coefficient = next(iter(bottom.terms.items()))
+    ratio = _terms(top).get(monomial, Fraction(0)) / coefficient
+    return ratio if bottom * ratio == top else top * power(bottom, -1)
+
+
+def power(base: Real | int, exponent: Real | int) -> Real:
+    if isinstance(exponent, ClosedForm) or exponent.denominator > 2:
+        if decided_sign(base) > 0:
+            return exp(exponent * log(base))
+        if base == 0 and decided_sign(exponent) > 0:
+            return Fraction(0)
+        raise UndefinedError("a fractional power of a number that is not positive")
+    if exponent.denominator == 2:
+        return power(sqrt(base), exponent.numerator)
+    whole = exponent.numerator
+    if whole < 0 and decided_sign(base) == 0:
+        raise UndefinedError("division by 0")
+    if whole == 0 or base == 0:
+        return Fraction(whole == 0)
+    if abs(whole) > _LARGEST_EXPONENT:
+        raise LimitError("an exponent is larger than the limit of 1e18")
+    terms = _terms(base)
+    if len(terms) > 1 and 0 < whole <= 4:
+        return power(base, whole - 1) * base
+    (monomial, coefficient), *rest = terms.items()
+    if rest or _power_bits(coefficient, whole) > _LARGEST_POWER_BITS:
+        return _monomial([(Atom("", base if isinstance(base, ClosedForm) else Fraction(base)), whole)])
+    return coefficient**whole * _monomial([(atom, times * whole) for atom, times in monomial])
+
+
+def log(value: Real | int) -> Real:
+    if decided_sign(value) <= 0:
+        raise UndefinedError("the logarithm of a number that is not positive")
+    if not isinstance(value, ClosedForm):
+        above, below = _factors(value.numerator), _factors(value.denominator)
+        signed = (*above, *((factor, -times) for factor, times in below))
+        return total(times * _atom("log", Fraction(factor)) for factor, times in signed)
+    (monomial, coefficient), *rest = value.terms.items()
+    if rest or any(atom.function not in ("exp", "sqrt") for atom, _ in monomial):
+        return _atom("log", value)
+    logs = (
+        times * (atom.argument if atom.function == "exp" else log(atom.argument) / 2)
+        for atom, times in monomial
+    )
+    return total((log(coefficient), *logs))
+
+
+def exp(value: Real | int) -> Real:
+    result: Real = Fraction(1)
+    rest: dict[Monomial, Fraction] = {}
+    for monomial, coefficient in _terms(value).items():
+        logged = _logged(monomial)
+        if logged is not None and coefficient.denominator <= 2 and abs(coefficient) <= _LARGEST_POWER_BITS:
+            result = result * power(logged, coefficient)
+        elif coefficient:
+            rest[monomial] = coefficient
+    return result * _atom("exp", total([ClosedForm(rest)])) if rest else result
+
+
+def sqrt(value: Real | int) -> Real:
+    if decided_sign(value) < 0:
+        raise UndefinedError("the square root of a negative number")
+    if isinstance(value, ClosedForm):
+        return _atom("sqrt", value)
+    if value == 0:
+        return Fraction(0)
+    outside, inside = 1, 1
+    for factor, times in _factors(value.numerator * value.denominator):
+        outside *= factor ** (times // 2)
+        inside *= factor ** (times % 2)
+    root = math.isqrt(inside)
+    irrational = Fraction(root) if root * root == inside else _atom("sqrt", Fraction(inside))
+    return Fraction(outside, value.denominator) * irrational
+
+
+def tanh(value: Real | int) -> Real:
+    doubled = exp(2 * value)
+    if isinstance(doubled, Fraction):
+        return (doubled - 1) / (doubled + 1)
+    return _atom("tanh", total([value]))
+
+
+def text(value: Real | int) -> str:
+    """The value as `certified.parse.exact` reads it."""
+    if not isinstance(value, ClosedForm):
+        return rational_text(Fraction(value))
+    parts = []
+    for factors, coefficient in sorted(_printed_terms(value)):
+        scale = "" if factors and abs(coefficient) == 1 else rational_text(abs(coefficient))
+        parts.append(("- " if coefficient < 0 else "+ ") + "*".join(filter(None, (scale, factors))))
+    joined = " ".join(parts)
+    return joined[2:] if joined[0] == "+" else "-" + joined[2:]
+
+
+def _printed_terms(value: ClosedForm) -> list[tuple[str, Fraction]]:
+    """Each term's factors and coefficient, with the logs of primes gathered into one again."""
+    logs = {
+        monomial: (logged, coefficient)
+        for monomial, coefficient in value.terms.items()
+        if isinstance(logged := _logged(monomial), Fraction)
+    }
+    printed = []
+    shares = [share for _, share in logs.values()]
+    unit = Fraction(math.gcd(*(s.numerator for s in shares)), math.lcm(*(s.denominator for s in shares)))
+    if logs and sum(_power_bits(prime, int(share / unit)) for prime, share in logs.values()) <= 256:
+        unit *= -1 if max(shares) < 0 else 1
+        gathered = Fraction(math.prod(prime ** int(share / unit) for prime, share in logs.values()))
+        printed.append((f"log({rational_text(gathered)})", unit))
+    else:
+        logs = {}
+    for monomial, coefficient in value.terms.items():
+        if monomial not in logs:
+            factors = (atom.text if times == 1 else f"{atom.text}**{times}" for atom, times in monomial)
+            printed.append(("*".join(factors), coefficient))
+    return printed
+
+
+def _terms(value: Real | int) -> dict[Monomial, Fraction]:
+    return value.terms if isinstance(value, ClosedForm) else {(): Fraction(value)}
+
+
+def _atom(function: str, argument: Real) -> ClosedForm:
+    return ClosedForm({((Atom(function, argument), 1),): Fraction(1)})
+
+
+def _logged(monomial: Monomial) -> Real | None:
+    """x, where the monomial is log(x)."""
+    if len(monomial) == 1 and monomial[0][0].function == "log" and monomial[0][1] == 1:
+        return monomial[0][0].argument
+    return None
+
+
+def _power_bits(base: Fraction, exponent: int) -> int:
+    return (max(abs(base.numerator), base.denominator) - 1).bit_length() * abs(exponent)
+
+
+def _product(left: ClosedForm, right: Real | int) -> Real:
+    if not isinstance(right, ClosedForm):
+        return ClosedForm({key: value * right for key, value in left.terms.items()}) if right else Fraction(0)
+    if len(left.terms) * len(right.terms) > _MOST_EXPANDED_TERMS:
+        return _monomial([(Atom("", left), 1), (Atom("", right), 1)])
+    return total(
+        _monomial([*first, *second]) * (a * b)
+        for first, a in left.terms.items()
+        for second, b in right.terms.items()
+    )
+
+
+def _monomial(factors: list[tuple[Atom, int]]) -> Real:
+    """The product of powers of atoms, with exponentials merged and roots squared away."""
+    powers: dict[Atom, int] = {}
+    for atom, times in factors:
+        powers[atom] = powers.get(atom, 0) + times
+    kept, exponents = [], []
+    outside: Real = Fraction(1)
+    radicand = Fraction(1)
+    for atom, times in powers.items():
+        if atom.function == "exp":
+            exponents.append(times * atom.argument)
+        elif atom.function == "sqrt":
+            outside = outside * power(atom.argument, times // 2)
+            if times % 2 and isinstance(atom.argument, Fraction):
+                radicand *= atom.argument
+            elif times % 2:
+                kept.append((atom, 1))
+        elif times:
+            kept.append((atom, times))
+    coefficient = Fraction(1)
+    for merged in (exp(total(exponents)), sqrt(radicand)):
+        if len(_terms(merged)) > 1:
+            outside = outside * merged
+        else:
+            ((monomial, scale),) = _terms(merged).items()
+            kept += monomial
+            coefficient *= scale
+    ordered = tuple(sorted(kept, key=lambda factor: factor[0].text))
+    return outside * (ClosedForm({ordered: coefficient}) if ordered else coefficient)
+
+
+@lru_cache(maxsize=4096)
+def _factors(number: int) -> tuple[tuple[int, int], ...]:
+    """Prime factors, except that a large cofactor is left whole."""
+    found = fmpz(number).factor() if number < 2**40 else fmpz(number).factor_smooth(12, 0)
+    return tuple((int(factor), int(times)) for factor, times in found)
+
+
+def to_fmpq(value: Fraction | int) -> fmpq:
+    return fmpq(value.numerator, value.denominator)
+
+
+PI = _atom("pi", Fraction(0))

@@ -1,0 +1,225 @@
+"""Users' numbers as exact reals. Text is parsed against a whitelist, and never evaluated."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Rational
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.certified import exact as reals
+from exactmix.certified.exact import ClosedForm, Real, text
+from exactmix.certified.precision import precision
+from exactmix.errors import ExactmixError, InputError, quoted
+
+__all__ = ["ExactArray", "exact", "exact_array", "floats", "text", "threshold", "whole"]
+
+ExactArray: TypeAlias = NDArray[Any]
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 200
+MAX_DIGITS = 3000
+MAX_ENTRIES = 10**7
+MAX_PARAMETER = 1e30
+
+_MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE]([+-]?[0-9]+))?")
+_ALLOWED = re.compile(r"[0-9a-zA-Z.+\-*/() ]+")
+_OPERATORS: dict[type, Callable[[Real, Real], Real]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: reals.divide,
+    ast.Pow: reals.power,
+}
+_FUNCTIONS = {"log": reals.log, "ln": reals.log, "exp": reals.exp, "sqrt": reals.sqrt, "tanh": reals.tanh}
+_CONSTANTS = {"pi": reals.PI, "e": reals.exp(1), "E": reals.exp(1)}
+_GRAMMAR = "write a decimal, a fraction, or a closed form in + - * / **, log, exp, sqrt, tanh, pi and e"
+_TOO_LONG = f"it has more than the limit of {MAX_DIGITS} digits"
+
+
+def exact(value: object, name: str = "the value") -> Real:
+    """`value` as an exact real. A float stands for the shortest decimal that round-trips it."""
+    try:
+        return _convert(value)
+    except ExactmixError as error:
+        huge = isinstance(value, Rational) and max(abs(value.numerator), value.denominator) > 10**100
+        shown = "a very long number" if huge else quoted(value)
+        raise InputError(f"{name} is {shown}: {error}") from None
+
+
+def threshold(value: object, name: str = "eps") -> Real:
+    """An exact real strictly between 0 and 1."""
+    number = exact(value, name)
+    if reals.sign(number) != 1 or reals.sign(1 - number) != 1:
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {text(number)[:40]}")
+    return number
+
+
+def whole(value: object, name: str, least: int = 0) -> int:
+    """An integer that is at least `least`."""
+    number = exact(value, name)
+    if not isinstance(number, Fraction) or number.denominator != 1 or number < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, not {text(number)[:40]}")
+    return number.numerator
+
+
+def exact_array(values: object, name: str, ndim: int) -> ExactArray:
+    """Nested lists, or any array, as a read-only object array of exact reals. Errors name the entry."""
+    shape, flat = _flatten(values, name, ndim)
+    result = np.empty(len(flat), dtype=object)
+    seen: dict[tuple[type, object], Real] = {}
+    for position, value in enumerate(flat):
+        # Hashing a Fraction costs more than converting it.
+        key = (type(value), value if isinstance(value, float | int | str) else id(value))
+        if key not in seen:
+            try:
+                seen[key] = _parameter(value)
+            except ExactmixError as error:
+                place = name + "".join(f"[{index}]" for index in np.unravel_index(position, shape))
+                exact(value, place)
+                raise InputError(f"{place}: {error}") from None
+        result[position] = seen[key]
+    return frozen(result.reshape(shape))
+
+
+def frozen(array: ExactArray) -> ExactArray:
+    array.flags.writeable = False
+    return array
+
+
+def floats(array: ExactArray) -> NDArray[np.float64]:
+    """Each exact entry, correctly rounded if it is rational. For proposals, not for proofs."""
+    return array.astype(np.float64)
+
+
+def _parameter(value: object) -> Real:
+    number = _convert(value)
+    small = isinstance(number, Fraction) and abs(number.numerator) < number.denominator << 64
+    if not small and not abs(reals.ball(number)) <= 2 * MAX_PARAMETER:
+        raise InputError(f"its size is past the limit of {MAX_PARAMETER:g}")
+    return number
+
+
+def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[Any]]:
+    declared = getattr(values, "shape", None)
+    if isinstance(declared, tuple):
+        _check_count(math.prod(declared), name)
+        if hasattr(values, "toarray"):
+            values = values.toarray()
+        elif hasattr(values, "detach"):
+            values = values.detach().cpu()
+        if not isinstance(values, np.ndarray | np.generic) and hasattr(values, "tolist"):
+            values = values.tolist()
+        else:
+            values = np.asarray(values).tolist()
+    shape: list[int] = []
+    level = [values]
+    for _ in range(ndim):
+        for position, row in enumerate(level):
+            listed = _is_list(row)
+            if not listed or len(row) != len(level[0]):
+                place = name + "".join(f"[{i}]" for i in np.unravel_index(position, shape or 1)[: len(shape)])
+                if not listed:
+                    raise InputError(f"{place} must be a list, not {quoted(row)}: {name} has {_AXES[ndim]}")
+                first = name + "[0]" * len(shape)
+                raise InputError(f"{place} has {len(row)} entries, but {first} has {len(level[0])}")
+        shape.append(len(level[0]) if level else 0)
+        _check_count(math.prod(shape), name)
+        level = [entry for row in level for entry in row]
+    return tuple(shape), level
+
+
+_AXES = {1: "one number for each unit", 2: "rows of numbers", 3: "one matrix for each value"}
+
+
+def _is_list(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _check_count(count: int, name: str) -> None:
+    if count > MAX_ENTRIES:
+        raise InputError(f"{name} has {count:,} entries, and the limit is {MAX_ENTRIES:,}")
+
+
+def _convert(value: Any) -> Real:
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            raise InputError("it must be finite")
+        return Fraction(Decimal(repr(float(value))))
+    if isinstance(value, ClosedForm):
+        return value
+    if isinstance(value, Rational) and not isinstance(value, bool):
+        return _bounded(
+            value if type(value) is Fraction else Fraction(int(value.numerator), int(value.denominator))
+        )
+    if isinstance(value, str | Decimal) or type(value).__module__.startswith(("sympy.", "flint.types.fmp")):
+        return _parse(str(value))
+    raise InputError("it must be a number")
+
+
+def _parse(source: str) -> Real:
+    if len(source) > MAX_LENGTH:
+        raise InputError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
+    source = source.strip().replace("−", "-").replace("^", "**")
+    if _DECIMAL.fullmatch(source):
+        return _decimal(source)
+    # Digits run into a keyword ("1if") would make Python's parser print a warning.
+    if not _ALLOWED.fullmatch(source) or re.search(r"[0-9.](?![eE][-+0-9])[a-zA-Z]", source):
+        raise InputError(_GRAMMAR)
+    try:
+        tree = ast.parse(source, mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(_GRAMMAR) from None
+    return _build(tree.body, source, 0)
+
+
+def _decimal(source: str) -> Fraction:
+    match = _DECIMAL.fullmatch(source)
+    if not match:
+        raise InputError(_GRAMMAR)
+    if match[1] and (len(match[1]) > 9 or abs(int(match[1])) > MAX_LENGTH):
+        raise InputError(_TOO_LONG)
+    number = Fraction(Decimal(source))
+    _bounded(number)
+    return number
+
+
+def _build(node: ast.expr, source: str, depth: int) -> Real:
+    if depth > MAX_DEPTH:
+        raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH}")
+    match node:
+        case ast.Constant():
+            return _decimal(source[node.col_offset : node.end_col_offset])
+        case ast.Name(id=name) if name in _CONSTANTS:
+            return _CONSTANTS[name]
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as op):
+            return _build(node.operand, source, depth + 1) * (-1 if isinstance(op, ast.USub) else 1)
+        case ast.BinOp() if type(node.op) in _OPERATORS:
+            left, right = (_build(side, source, depth + 1) for side in (node.left, node.right))
+            return _bounded(_OPERATORS[type(node.op)](left, right))
+        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
+            return _bounded(_FUNCTIONS[name](_build(argument, source, depth + 1)))
+    raise InputError(_GRAMMAR)
+
+
+def _bounded(value: Real) -> Real:
+    """`value`, unless it is too long to write down or too large to work with."""
+    parts = value.terms.values() if isinstance(value, ClosedForm) else (value,)
+    if any(max(abs(part.numerator), part.denominator).bit_length() > _MAX_BITS for part in parts):
+        raise InputError(_TOO_LONG)
+    if isinstance(value, ClosedForm):
+        if len(text(value)) > MAX_LENGTH:
+            raise InputError(f"written out, it is longer than the limit of {MAX_LENGTH:,} characters")
+        with precision(_MAX_BITS if not reals.ball(value).is_finite() else 64):
+            if not abs(reals.ball(value)) < 10**MAX_DIGITS:
+                raise InputError(_TOO_LONG)
+    return value

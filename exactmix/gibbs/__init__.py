@@ -1,0 +1,1 @@
+"""The alternating Gibbs sampler of a model."""

@@ -1,0 +1,1 @@
+"""Any finite Markov chain: structure, stationary law, distance, spectrum, conductance, couplings."""

@@ -1,0 +1,1 @@
+"""Models with exact parameters, their norms and their partition functions."""

@@ -1,0 +1,64 @@
+"""RBMs with Gaussian visible units."""
+
+from exactmix.certified.exact import sign, text
+from exactmix.certified.parse import ExactArray, exact
+from exactmix.errors import InputError, quoted
+from exactmix.models.base import Model, unit_array, weight_array
+
+
+class ContinuousModel(Model):
+    """v given h is normal, with mean a + Wh and standard deviations sigma."""
+
+    def __init__(self, W: object, a: object, sigma: object) -> None:
+        self.W = weight_array(W, "W")
+        self.n: int = self.W.shape[0]
+        self.m: int = self.W.shape[1]
+        self.a = unit_array(a, "a", (self.n,), "row of W")
+        self.sigma = _deviations(sigma, "sigma", self.n, "row of W")
+
+
+class GaussianRBM(ContinuousModel):
+    """h given v is normal too, with mean b + Wᵀv and deviations s. A threshold B clips draws to [−B, B]."""
+
+    type = "gaussian-rbm"
+    _parameters = ("W", "a", "b", "sigma", "s", "threshold")
+
+    def __init__(
+        self,
+        W: object,
+        a: object = None,
+        b: object = None,
+        sigma: object = None,
+        s: object = None,
+        *,
+        threshold: object = None,
+    ) -> None:
+        super().__init__(W, a, sigma)
+        self.b = unit_array(b, "b", (self.m,), "column of W")
+        self.s = _deviations(s, "s", self.m, "column of W")
+        self.threshold = None if threshold is None else exact(threshold, "threshold")
+        if self.threshold is not None and sign(self.threshold) != 1:
+            raise InputError(f"threshold must be positive, not {text(self.threshold)[:40]}")
+
+
+class NReLURBM(ContinuousModel):
+    """h given v is max(0, Z), with Z normal around z = Wᵀv. sigmoid(z) is Z's "variance" or its "sd"."""
+
+    type = "nrelu-rbm"
+    _parameters = ("W", "a", "sigma", "noise")
+
+    def __init__(self, W: object, a: object = None, sigma: object = None, *, noise: str = "variance") -> None:
+        super().__init__(W, a, sigma)
+        if noise not in ("variance", "sd"):
+            raise InputError(f'noise must be "variance" or "sd", not {quoted(noise)}')
+        self.noise = noise
+
+
+def _deviations(values: object, name: str, count: int, units: str) -> ExactArray:
+    array = unit_array(values, name, (count,), units, default=1)
+    for position, value in enumerate(array):
+        if sign(value) != 1:
+            raise InputError(
+                f"{name}[{position}] is {text(value)[:40]}, but a standard deviation is positive"
+            )
+    return array

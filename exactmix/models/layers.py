@@ -1,0 +1,118 @@
+"""Two layers of units with finite alphabets: the one form that every discrete model takes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.certified.exact import Real
+from exactmix.certified.parse import ExactArray
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Groups of interchangeable units. A state says how many units of each group take each value.
+
+    Unit i is in group `members[i][0]`, and its value x counts there as `members[i][1][x]`. Where each
+    unit is a group of its own, states are the units' values, in the order of `itertools.product`.
+    """
+
+    alphabet: int
+    members: tuple[tuple[int, tuple[int, ...]], ...]
+
+    @staticmethod
+    def of(units: int, alphabet: int = 2) -> "Layer":
+        values = tuple(range(alphabet))
+        return Layer(alphabet, tuple((unit, values) for unit in range(units)))
+
+    @property
+    def units(self) -> int:
+        return len(self.members)
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        """The number of units in each group."""
+        return tuple(np.bincount([group for group, _ in self.members]).tolist())
+
+    @cached_property
+    def radices(self) -> tuple[int, ...]:
+        """The number of states of each group."""
+        return tuple(math.comb(count + self.alphabet - 1, count) for count in self.counts)
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.radices)
+
+    def tallies(self, states: Integers) -> Integers:
+        """For each state, group and value, how many units take that value."""
+        result = np.empty((len(states), len(self.counts), self.alphabet), dtype=np.int64)
+        for group in reversed(range(len(self.counts))):
+            states, digit = np.divmod(states, self.radices[group])
+            result[:, group] = group_tallies(self.counts[group], self.alphabet)[digit]
+        return result
+
+    def features(self, states: Integers) -> Integers:
+        """The tallies of all values but 0, one row for each state: the v or h of the log weight."""
+        return self.tallies(states)[:, :, 1:].reshape(len(states), -1)
+
+    def index(self, values: Sequence[int]) -> int:
+        """The state in which the units have these values."""
+        tallies = np.zeros((len(self.counts), self.alphabet), dtype=np.int64)
+        for (group, renamed), value in zip(self.members, values, strict=True):
+            tallies[group, renamed[value]] += 1
+        index = 0
+        for tally, count, radix in zip(tallies, self.counts, self.radices, strict=True):
+            index = index * radix + int((group_tallies(count, self.alphabet) == tally).all(axis=1).argmax())
+        return index
+
+    def values(self, index: int) -> tuple[int, ...]:
+        """Values of the units that make up this state."""
+        pools = [
+            np.repeat(range(self.alphabet), tally).tolist() for tally in self.tallies(np.array([index]))[0]
+        ]
+        return tuple(renamed.index(pools[group].pop()) for group, renamed in self.members)
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """Weight exp(offset + a·v + b·h + vᵀWh), for each arrangement of the units with features v and h."""
+
+    visible: Layer
+    hidden: Layer
+    W: ExactArray
+    a: ExactArray
+    b: ExactArray
+    offset: Real
+
+    @property
+    def T(self) -> "Layers":
+        """The same law with the layers exchanged."""
+        return Layers(self.hidden, self.visible, self.W.T, self.b, self.a, self.offset)
+
+    @cached_property
+    def lumped(self) -> "Layers":
+        """The same law, with twin units gathered into groups."""
+        from exactmix.models.twins import lump_visible
+
+        return lump_visible(lump_visible(self).T).T
+
+
+@lru_cache(maxsize=256)
+def group_tallies(count: int, alphabet: int) -> Integers:
+    """Every way to share `count` units among the values. For one unit, row x has it take value x."""
+
+    def shares(left: int, values: int) -> Iterator[tuple[int, ...]]:
+        if values == 1 or left == 0:
+            yield (left, *[0] * (values - 1))
+        else:
+            for first in range(left, -1, -1):
+                yield from ((first, *rest) for rest in shares(left - first, values - 1))
+
+    result = np.eye(alphabet, dtype=np.int64) if count == 1 else np.array(list(shares(count, alphabet)))
+    result.flags.writeable = False
+    return result

@@ -1,0 +1,59 @@
+"""Matrix norms, as the paper defines them. All but the spectral norm are exact."""
+
+import math
+from fractions import Fraction
+
+from flint import arb, arb_mat
+
+from exactmix.certified.eigen import top_eigenvalue
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import Real, ball, divide, enclose, power, sign, sqrt, total
+from exactmix.certified.parse import ExactArray, exact, exact_array
+from exactmix.certified.precision import refine
+from exactmix.errors import InputError
+
+
+def norm_pq(W: ExactArray, p: Real | int | None, q: Real | int | None) -> Real:
+    """The q-norm of the columns' p-norms. None stands for infinity."""
+    return _vector_norm([_vector_norm(list(column), p) for column in W.T], q)
+
+
+def norm1(W: ExactArray) -> Real:
+    """The largest absolute column sum."""
+    return norm_pq(W, 1, None)
+
+
+def norm_frobenius(W: ExactArray) -> Real:
+    return sqrt(total(entry * entry for entry in W.flat))
+
+
+def norm_max(W: ExactArray) -> Real:
+    return norm_pq(W, None, None)
+
+
+def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
+    """The largest singular value."""
+    tall = W if W.shape[0] >= W.shape[1] else W.T
+
+    def compute() -> arb:
+        matrix = arb_mat(*tall.shape, [ball(entry) for entry in tall.flat])
+        return top_eigenvalue(matrix.transpose() * matrix, digits + 1).nonnegative_part().sqrt()
+
+    return refine(compute, digits)
+
+
+def norm(W: object, p: object, q: object, *, digits: int = 9) -> Enclosure:
+    """The paper's L_{p,q} norm: the q-norm of the columns' p-norms. p and q may be `math.inf`."""
+    orders = [None if order == math.inf else exact(order, name) for order, name in ((p, "p"), (q, "q"))]
+    if any(order is not None and sign(order) != 1 for order in orders):
+        raise InputError("p and q must be positive")
+    return enclose(norm_pq(exact_array(W, "W", 2), *orders), digits)
+
+
+def _vector_norm(entries: list[Real], order: Real | int | None) -> Real:
+    sizes = [abs(entry) for entry in entries]
+    if order is None:
+        return max(sizes, default=Fraction(0))
+    if order == 1:
+        return total(sizes)
+    return power(total(power(size, order) for size in sizes), divide(1, order))

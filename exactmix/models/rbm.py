@@ -1,0 +1,116 @@
+"""Restricted Boltzmann machines, with binary or softmax visible units, and deep ones."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from exactmix import budget
+from exactmix.certified.exact import total
+from exactmix.certified.parse import ExactArray, exact, frozen
+from exactmix.errors import InputError, quoted
+from exactmix.models.base import DiscreteModel, unit_array, weight_array
+from exactmix.models.layers import Layer, Layers
+
+
+class RBM(DiscreteModel):
+    """0/1 units v and h, with weight exp(offset + a·v + b·h + vᵀWh). W is n × m, visible by hidden."""
+
+    type = "rbm"
+    _parameters = ("W", "a", "b", "offset")
+
+    def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
+        self.W = weight_array(W, "W")
+        self.n: int = self.W.shape[0]
+        self.m: int = self.W.shape[1]
+        self.a = unit_array(a, "a", (self.n,), "row of W")
+        self.b = unit_array(b, "b", (self.m,), "column of W")
+        self.offset = exact(offset, "offset")
+
+    @cached_property
+    def layers(self) -> Layers:
+        return Layers(Layer.of(self.n), Layer.of(self.m), self.W, self.a, self.b, self.offset)
+
+
+class SoftmaxRBM(DiscreteModel):
+    """Visible units with values 0 to K − 1. W is K × n × m and a is K × n: one slice for each value."""
+
+    type = "softmax-rbm"
+    _parameters = ("W", "a", "b")
+
+    def __init__(self, W: object, a: object = None, b: object = None) -> None:
+        self.W = weight_array(W, "W", 3)
+        self.K: int = self.W.shape[0]
+        self.n: int = self.W.shape[1]
+        self.m: int = self.W.shape[2]
+        if self.K < 2:
+            raise InputError("W has 1 matrix, but a softmax unit needs at least 2 values")
+        self.a = unit_array(a, "a", (self.K, self.n), "value and visible unit")
+        self.b = unit_array(b, "b", (self.m,), "hidden unit")
+
+    @cached_property
+    def differences(self) -> ExactArray:
+        """The n × m matrix of largest differences |W[k] − W[k′]|, which the paper calls W."""
+        return frozen(self.W.max(axis=0) - self.W.min(axis=0))
+
+    @cached_property
+    def layers(self) -> Layers:
+        # Measured from value 0, whose weights move into the hidden biases.
+        W = (self.W[1:] - self.W[0]).transpose(1, 0, 2).reshape(-1, self.m)
+        a = (self.a[1:] - self.a[0]).T.ravel()
+        b = self.b + self.W[0].sum(axis=0)
+        return Layers(Layer.of(self.n, self.K), Layer.of(self.m), W, a, b, total(self.a[0]))
+
+
+class DBM(DiscreteModel):
+    """Stacked layers of 0/1 units. Layers 1, 3, … are the sampler's v, and layers 2, 4, … its h."""
+
+    type = "dbm"
+    _parameters = ("weights", "biases")
+
+    def __init__(self, weights: object, biases: object = None) -> None:
+        matrices = _listed(weights, "weights", "matrix for each pair of adjacent layers")
+        self.weights = tuple(weight_array(matrix, f"weights[{k}]") for k, matrix in enumerate(matrices))
+        self.sizes: tuple[int, ...] = (len(self.weights[0]), *(W.shape[1] for W in self.weights))
+        for k, matrix in enumerate(self.weights):
+            if len(matrix) != self.sizes[k]:
+                raise InputError(
+                    f"weights[{k}] has {len(matrix)} rows, but weights[{k - 1}] has {self.sizes[k]} columns"
+                )
+        given = (
+            [None] * len(self.sizes) if biases is None else _listed(biases, "biases", "list for each layer")
+        )
+        if len(given) != len(self.sizes):
+            raise InputError(f"biases has {len(given)} lists, but the model has {len(self.sizes)} layers")
+        self.biases = tuple(
+            unit_array(bias, f"biases[{k}]", (size,), "unit of that layer")
+            for k, (bias, size) in enumerate(zip(given, self.sizes, strict=True))
+        )
+        self.n, self.m = sum(self.sizes[0::2]), sum(self.sizes[1::2])
+
+    def unroll(self) -> RBM:
+        """The same law as an RBM, with the paper's block matrix."""
+        return self._unrolled
+
+    @cached_property
+    def _unrolled(self) -> RBM:
+        budget.require(f"unrolling a DBM to {self.n} × {self.m}", memory=32.0 * self.n * self.m)
+        rows, columns = ([0, *accumulate(self.sizes[parity::2])] for parity in (0, 1))
+        W = np.full((self.n, self.m), Fraction(0), dtype=object)
+        for k, matrix in enumerate(self.weights):
+            i, j = (k + 1) // 2, k // 2
+            W[rows[i] : rows[i + 1], columns[j] : columns[j + 1]] = matrix.T if k % 2 else matrix
+        return RBM(W, np.concatenate(self.biases[0::2]), np.concatenate(self.biases[1::2]))
+
+    @property
+    def layers(self) -> Layers:
+        return self.unroll().layers
+
+
+def _listed(values: object, name: str, each: str) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or len(values) == 0:
+        raise InputError(f"{name} must be a list with one {each}, not {quoted(values)}")
+    return list(values)

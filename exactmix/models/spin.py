@@ -1,0 +1,168 @@
+"""Ising and Boltzmann models on any graph, and the map between them (Tosh's Lemma 22)."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from exactmix import budget
+from exactmix.certified.exact import Real, total
+from exactmix.certified.parse import exact, exact_array, whole
+from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.models.base import DiscreteModel, weight_array
+from exactmix.models.layers import Layers
+from exactmix.models.rbm import DBM, RBM
+
+Target = TypeVar("Target", bound=DiscreteModel, covariant=True)
+Edge = tuple[int, int, Real]
+
+
+@dataclass(frozen=True)
+class Conversion(Generic[Target]):
+    """The same law in other units: ln Z(model) = ln Z(original) + log_constant."""
+
+    model: Target
+    log_constant: Real
+
+
+class GraphModel(DiscreteModel):
+    """Weight exp(offset + Σ fields[i]·xᵢ + Σ w·xᵢxⱼ), summed over the edges (i, j, w).
+
+    `fields` may instead be a networkx graph, read as `from_graph` reads it.
+    """
+
+    _parameters = ("fields", "edges", "offset")
+
+    def __init__(self, fields: object, edges: object = (), *, offset: object = 0) -> None:
+        if hasattr(fields, "adjacency"):
+            fields, edges = _read_graph(fields, "weight", "field")
+        self.fields = weight_array(fields, "fields", 1)
+        self.edges = _edges(edges, len(self.fields))
+        self.offset = exact(offset, "offset")
+
+    @classmethod
+    def from_graph(cls, graph: Any, *, weight: str = "weight", field: str = "field") -> Self:
+        """Vertices in the graph's order. An edge without `weight` has 1, and a vertex without `field` has 0."""
+        return cls(*_read_graph(graph, weight, field))
+
+    def to_ising(self) -> "Conversion[Ising]":
+        raise NotImplementedError
+
+    def to_boltzmann(self) -> "Conversion[Boltzmann]":
+        raise NotImplementedError
+
+    def to_rbm(self) -> Conversion[RBM]:
+        """A bipartite model as an RBM, whose units are the vertices of `sides()` in order."""
+        binary = self.to_boltzmann()
+        visible, hidden = self.sides()
+        budget.require(f"an RBM of {len(visible)} × {len(hidden)}", memory=32.0 * len(visible) * len(hidden))
+        row, column = ({vertex: k for k, vertex in enumerate(side)} for side in (visible, hidden))
+        W = np.full((len(visible), len(hidden)), Fraction(0), dtype=object)
+        for i, j, weight in binary.model.edges:
+            W[(row[i], column[j]) if i in row else (row[j], column[i])] = weight
+        fields = binary.model.fields
+        return Conversion(RBM(W, fields[visible], fields[hidden], offset=self.offset), binary.log_constant)
+
+    def sides(self) -> tuple[list[int], list[int]]:
+        """The visible and the hidden vertices. The first vertex of each component is visible."""
+        import networkx as nx
+
+        graph: nx.Graph[int] = nx.empty_graph(len(self.fields))
+        graph.add_edges_from((i, j) for i, j, _ in self.edges)
+        depth = nx.multi_source_dijkstra_path_length(graph, set(map(min, nx.connected_components(graph))))
+        for i, j in graph.edges:
+            if depth[i] == depth[j]:
+                raise UndefinedError(
+                    f"the graph is not bipartite (edge {i}–{j} closes an odd cycle), so it has no two layers"
+                )
+        if len(graph) == 1:
+            raise UndefinedError("a single vertex does not make two layers")
+        hidden = {vertex for vertex in graph if depth[vertex] % 2} or {len(graph) - 1}
+        return [vertex for vertex in graph if vertex not in hidden], sorted(hidden)
+
+    @cached_property
+    def layers(self) -> Layers:
+        converted = self.to_rbm()
+        layers = converted.model.layers
+        offset = layers.offset - converted.log_constant
+        return Layers(layers.visible, layers.hidden, layers.W, layers.a, layers.b, offset)
+
+    def _weight_at_vertices(self) -> list[Real]:
+        incident: list[list[Real]] = [[] for _ in self.fields]
+        for i, j, weight in self.edges:
+            incident[i].append(weight)
+            incident[j].append(weight)
+        return [total(weights) for weights in incident]
+
+
+class Ising(GraphModel):
+    """A model on a graph whose units are ±1."""
+
+    type = "ising"
+
+    def to_ising(self) -> "Conversion[Ising]":
+        return Conversion(self, Fraction(0))
+
+    def to_boltzmann(self) -> "Conversion[Boltzmann]":
+        """Substitute x = 2y − 1."""
+        fields = [2 * (f - w) for f, w in zip(self.fields, self._weight_at_vertices(), strict=True)]
+        model = Boltzmann(fields, [(i, j, 4 * w) for i, j, w in self.edges], offset=self.offset)
+        return Conversion(model, total(self.fields) - total(w for _, _, w in self.edges))
+
+
+class Boltzmann(GraphModel):
+    """A model on a graph whose units are 0/1."""
+
+    type = "boltzmann"
+
+    @classmethod
+    def from_rbm(cls, model: RBM | DBM) -> "Boltzmann":
+        """The same weights, with the visible units numbered first. A DBM is unrolled."""
+        rbm = model.unroll() if isinstance(model, DBM) else model
+        edges = [(i, rbm.n + j, w) for (i, j), w in np.ndenumerate(rbm.W) if w != 0]
+        return cls([*rbm.a, *rbm.b], edges, offset=rbm.offset)
+
+    def to_boltzmann(self) -> "Conversion[Boltzmann]":
+        return Conversion(self, Fraction(0))
+
+    def to_ising(self) -> Conversion[Ising]:
+        """Substitute y = (x + 1)/2."""
+        fields = [f / 2 + w / 4 for f, w in zip(self.fields, self._weight_at_vertices(), strict=True)]
+        model = Ising(fields, [(i, j, w / 4) for i, j, w in self.edges], offset=self.offset)
+        return Conversion(model, total(w for _, _, w in model.edges) - total(fields))
+
+
+def _read_graph(graph: Any, weight: str, field: str) -> tuple[list[object], list[tuple[int, int, object]]]:
+    if graph.is_directed():
+        raise InputError("the graph is directed, but a model's edges have no direction")
+    index = {vertex: k for k, vertex in enumerate(graph)}
+    fields = [value for _, value in graph.nodes(data=field, default=0)]
+    return fields, [(index[u], index[v], w) for u, v, w in graph.edges(data=weight, default=1)]
+
+
+def _edges(edges: object, vertices: int) -> tuple[Edge, ...]:
+    if isinstance(edges, str | Mapping) or not isinstance(edges, Iterable):
+        raise InputError(f"edges must be a list of [i, j, weight], not {quoted(edges)}")
+    listed = list(edges)
+    for k, edge in enumerate(listed):
+        if not isinstance(edge, list | tuple | np.ndarray) or len(edge) != 3:
+            raise InputError(f"edges[{k}] must be [i, j, weight], not {quoted(edge)}")
+    seen: dict[frozenset[int], int] = {}
+    result = []
+    for k, (first, second, weight) in enumerate(exact_array(listed, "edges", 2)):
+        i, j = whole(first, f"edges[{k}][0]"), whole(second, f"edges[{k}][1]")
+        if max(i, j) >= vertices:
+            raise InputError(
+                f"edges[{k}] names vertex {max(i, j)}, but fields has vertices 0 to {vertices - 1}"
+            )
+        if i == j:
+            raise InputError(f"edges[{k}] joins vertex {i} to itself")
+        if (earlier := seen.setdefault(frozenset((i, j)), k)) != k:
+            raise InputError(
+                f"edges[{k}] repeats edges[{earlier}]; list each edge once, with its whole weight"
+            )
+        result.append((i, j, weight))
+    return tuple(result)
