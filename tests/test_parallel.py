@@ -1,0 +1,120 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from itertools import count, islice
+
+import psutil
+import pytest
+
+from exactmix import budget, parallel
+from exactmix.errors import ExactmixError, InputError
+from exactmix.parallel import workers
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_map_is_ordered_lazy_and_reraises(jobs):
+    def slow_first(number):
+        time.sleep(0.2 if number == 0 else 0)
+        return number * number
+
+    def refuse(number):
+        raise InputError(f"bad {number}")
+
+    def blas_threads(_):
+        import numpy  # noqa: F401
+        import threadpoolctl
+
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+
+    with workers(jobs) as pool:
+        assert list(islice(pool.map(slow_first, count()), 5)) == [0, 1, 4, 9, 16]
+        assert list(pool.map(abs, [])) == []
+        with pytest.raises(InputError, match="bad 7"):
+            list(pool.map(refuse, [7, 8]))
+        assert list(pool.map(blas_threads, range(4)))[-1] == {1}
+
+
+def test_a_killed_worker_is_a_clear_error():
+    with workers(2) as pool, pytest.raises(ExactmixError, match="workers were lost"):
+        list(pool.map(os._exit, [1]))
+
+
+@pytest.mark.parametrize("jobs", [0, -1, 1.5, True, 10**6])
+def test_bad_jobs(jobs):
+    with pytest.raises(InputError, match="jobs must be"), workers(jobs):
+        pass
+
+
+def test_jobs_and_scheduler_exclude_each_other():
+    with pytest.raises(InputError, match="not both"), workers(2, "tcp://127.0.0.1:1"):
+        pass
+
+
+def test_missing_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"exactmix\[cluster\]"), workers(1, "unused"):
+        pass
+
+
+def test_unreachable_scheduler(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # Reserved but not listening, so it refuses.
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(InputError, match="cannot reach"), workers(1, address):
+            pass
+
+
+UNGUARDED_SCRIPT = """
+import time
+from exactmix.parallel import workers
+try:
+    with workers(2) as pool:
+        for _ in pool.map(time.sleep, [0] + [600] * 20):
+            print("working", flush=True)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX process groups")
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_no_process_outlives_a_plain_script(tmp_path, ending):
+    script = tmp_path / "script.py"
+    script.write_text(UNGUARDED_SCRIPT)
+    with subprocess.Popen(
+        [sys.executable, script],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        assert run.stdout.readline() == "working\n"
+        children = psutil.Process(run.pid).children(recursive=True)
+        assert len(children) >= 2
+        if ending == "kill":
+            run.kill()
+        else:
+            os.killpg(run.pid, signal.SIGINT)
+        # The pipes close only when every process that inherited them has ended.
+        printed = run.communicate(timeout=60)
+    if ending == "ctrl-c":
+        assert printed == ("interrupted\n", "")
+    assert not [child for child in children if holds_files(child)]
+
+
+def holds_files(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE and process.num_fds() > 0
+    except psutil.Error:
+        return False
+
+
+def test_workers_keep_the_limits_of_the_caller():
+    with budget.limits(seconds=7), workers(2) as pool:
+        assert list(pool.map(lambda _: budget.current().seconds, [0])) == [7]
