@@ -16,7 +16,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from multiprocessing import resource_tracker
+from typing import Any, TypeVar
 
 from exactmix import budget, progress
 from exactmix.errors import ExactmixError, InputError
@@ -116,6 +117,9 @@ def _processes(jobs: int) -> Iterator[Pool]:
     # so it is safe in a notebook and in a script that has no main guard.
     from loky import ProcessPoolExecutor
 
+    if os.name == "posix":
+        # Starting the tracker unblocks Ctrl-C, so it must not happen inside `_interrupts_held`.
+        resource_tracker.ensure_running()
     executor = ProcessPoolExecutor(
         jobs,
         initializer=_serve_only,
@@ -159,15 +163,16 @@ def _interrupts_held() -> Iterator[None]:
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[Pool]:
     try:
-        from distributed import Client, KilledWorker
+        import distributed
     except ImportError as error:
         raise InputError(
             "a scheduler needs Dask, which the cluster extra installs: pip install 'exactmix[cluster]'"
         ) from error
+    connect: Callable[..., Any] = distributed.Client
     if not isinstance(scheduler, str) or not scheduler.strip():
         raise InputError("the scheduler must be an address, such as tcp://127.0.0.1:8786")
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = connect(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
             f"cannot reach a Dask scheduler at {scheduler!r}: {error}. "
@@ -183,7 +188,7 @@ def _cluster(scheduler: str) -> Iterator[Pool]:
             ) from error
         # Room for workers that join later.
         in_flight = 32 + 2 * len(client.nthreads())
-        yield Pool(client.get_executor(pure=False), in_flight, (KilledWorker, CancelledError))
+        yield Pool(client.get_executor(pure=False), in_flight, (distributed.KilledWorker, CancelledError))
     finally:
         with suppress(OSError):
             client.close()
