@@ -1,0 +1,248 @@
+"""The sum over one layer in floats, by matrix products, with a proven error bound.
+
+With the visible layer summed out, a hidden state has weight exp(b·h) Πᵢ Σₖ exp(zᵢₖ(h)). Lay the states out
+as rows by columns, so that z = p(row) + q(column). The product over a block of four binary units is then a
+matrix product with inner size 16, and the inner loop has no exponential.
+
+Each unit's logits are centred first, and their mean joins the linear term. Its factor is then at least 1
+and at most K·exp(reach), so blocks are multiplied in runs that cannot overflow, and the runs are added as
+logarithms. A unit too strong for any run, or a large group of twins, is summed in logarithms directly.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from flint import arb
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.parse import floats
+from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
+from exactmix.certified.tables import each
+from exactmix.models.layers import Integers, Layers
+from exactmix.models.partition.grid import Grid
+from exactmix.progress import track
+
+Floats = NDArray[np.float64]
+# ln Z without the offset, and the probability of each value for each visible and each hidden group.
+Sums = tuple[arb, NDArray[Any], NDArray[Any]]
+
+_INNER = 16
+_RANGE = 340.0  # Half of what floats can hold, as the marginals divide by a factor and multiply back.
+_MOST_REPEATS = 8
+_COLUMNS = 1024
+_TILE = 2**16
+_TABLE_ENTRIES = 2**23
+_THREADED_SECONDS = 0.03
+
+
+def cost(layers: Layers, marginals: bool) -> tuple[float, float]:
+    """Estimated seconds and bytes."""
+    states = budget.capped(layers.hidden.size)
+    counts = np.array(layers.visible.counts)
+    direct = counts > _MOST_REPEATS
+    if states * len(counts) > 1e9 and states < 1e12:  # Only long work is worth a look at the weights.
+        direct |= _Centred(layers).reach > _RANGE
+    alphabet = layers.visible.alphabet
+    per_state = 2e-9 + alphabet * (7e-11 * counts[~direct].sum() + 2e-9 * direct.sum())
+    tallies = sum(map(budget.capped, set(layers.hidden.radices))) * layers.hidden.alphabet
+    seconds = states * per_state * (3 if marginals else 1) + 1e-6 * (layers.W.size + tallies)
+    return float(seconds), 8 * (6 * _TABLE_ENTRIES + 8 * layers.W.size + 4 * tallies)
+
+
+def sums(layers: Layers, marginals: bool) -> Sums:
+    """Enumerate the hidden layer. Call this inside `precision`."""
+    model = _Centred(layers)
+    tiles = _Tiles(model, marginals)
+    seconds = cost(layers, marginals)[0]
+    parts = (
+        _threaded(tiles.part, tiles.starts) if seconds > _THREADED_SECONDS else map(tiles.part, tiles.starts)
+    )
+    whole = reduce(_Part.plus, parts)
+    error = tiles.error()
+    log_total = arb(whole.top) + arb(whole.total).log() + arb(0, error)
+    # The numerator errs once through the weights and once through the unit's own factor, the total once.
+    spread = arb(0, min(3 * error + 2 * ROUND, 1)).exp()
+    lost = arb(0, 1 if 3 * error > 0.5 else 64 * layers.hidden.size * UNDERFLOW * math.exp(_RANGE))
+    visible, hidden = (each(lambda p: arb(p) * spread + lost, part / whole.total) for part in whole.masses)
+    return log_total, visible, hidden
+
+
+class _Centred:
+    """The parameters as floats. The last feature is the constant 1, which carries the biases."""
+
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+        self.counts = np.array(layers.visible.counts)
+        hidden = layers.hidden
+        given = floats(np.column_stack([layers.W, layers.a])).reshape(len(self.counts), -1, len(layers.b) + 1)
+        logits = np.concatenate([np.zeros_like(given[:, :1]), given], axis=1)
+        means = logits.mean(axis=1)
+        self.logits = logits - means[:, None]
+        biases = np.append(floats(layers.b), 0)
+        terms = np.vstack([self.counts[:, None] * means, biases])
+        self.linear = np.array([math.fsum(column) for column in terms.T.tolist()])
+        largest = np.append(np.repeat(hidden.counts, hidden.alphabet - 1), 1)
+        entropy = math.log(layers.visible.alphabet)
+        self.reach = (np.abs(self.logits) @ largest).max(axis=1) + entropy
+        self.log_factorials = np.array([float(arb(k + 1).lgamma()) for k in range(max(hidden.counts) + 1)])
+        self.log_orders = float(self.log_factorials[list(hidden.counts)].sum())
+        strength = (self.counts @ np.abs(logits).max(axis=1) + np.abs(biases)) @ largest
+        self.size = float(strength) + layers.visible.units * entropy + self.log_orders + 1
+
+    def half(self, states: Integers, constant: int) -> tuple[Floats, Floats]:
+        """These states' share of the logits, as (group, value, state), and of their own log weight."""
+        tallies = self.layers.hidden.tallies(states)
+        features = np.vstack([tallies[:, :, 1:].reshape(len(states), -1).T, np.full(len(states), constant)])
+        features = features.astype(float)
+        logits = self.logits.reshape(-1, len(features)) @ features
+        multiplicity = self.log_orders - self.log_factorials[tallies].sum(axis=(1, 2))
+        return logits.reshape(*self.logits.shape[:2], -1), self.linear @ features + multiplicity
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Sums over some states, in units of exp(top): of the weights, and by group and value in each layer."""
+
+    top: float
+    total: float
+    masses: tuple[Floats, Floats]
+
+    def plus(self, other: "_Part") -> "_Part":
+        top = max(self.top, other.top)
+        mine, theirs = np.exp([self.top - top, other.top - top]).tolist()
+        visible, hidden = (mine * x + theirs * y for x, y in zip(self.masses, other.masses, strict=True))
+        return _Part(top, mine * self.total + theirs * other.total, (visible, hidden))
+
+
+class _Tiles:
+    """The work, cut into tiles of a few rows by all the columns."""
+
+    def __init__(self, model: _Centred, marginals: bool) -> None:
+        self._model, self._marginals = model, marginals
+        self._alphabet = model.layers.visible.alphabet
+        per_block = max(1, int(math.log(_INNER + 0.5, self._alphabet)))
+        self._inner = self._alphabet**per_block
+        direct = (model.counts > _MOST_REPEATS) | (model.reach > _RANGE)
+        self._direct = np.flatnonzero(direct)
+        units = np.repeat(np.arange(len(direct)), np.where(direct, 0, model.counts))
+        self._blocks, self._runs = _pack(units[np.argsort(model.reach[units])], model.reach, per_block)
+        room = max(1, _TABLE_ENTRIES // (len(self._blocks) * self._inner + model.logits[:, :, 0].size))
+        self._grid = Grid.of(model.layers.hidden, min(_COLUMNS, room))
+        self._height = max(1, min(_TILE // self._grid.width, room // 4))
+        self.starts = range(0, self._grid.height, self._height)
+        self._logits, self._linear = model.half(self._grid.columns(), 0)
+        self._patterns = self._block_terms(self._logits)
+
+    def error(self) -> float:
+        """A bound on |ln(computed / true)| for each state's weight, and for any sum of them.
+
+        T = `size` bounds the sum of the absolute values of all terms of any log weight, so no logarithm
+        met here exceeds 3T. With F features, in units of ROUND·T:
+        - rounding the parameters, centring them and gathering the linear term: 9;
+        - the logits, the linear term and the multiplicity, which are short sums: 2(F+1) + (F+1) + 4(F+2);
+        - adding p and q and shifting in a direct unit, 6, and the logarithms, which total 2T at most, 34;
+        - one addition for each run and direct group, 3 each; the linear term, 6;
+        - shifting by the tile's top, and then from top to top, 12.
+        Each unit adds two exponentials, and the products and the sum of its block. Each tile adds its own
+        sums and one rescaling.
+        """
+        model, features = self._model, len(self._model.linear)
+        logarithms = (7 * features + 80 + 3 * (len(self._runs) + len(self._direct))) * ROUND * model.size
+        units = model.layers.visible.units * (2 * EXP + (self._inner + 4) * ROUND)
+        tile = EXP + (self._height + self._grid.width + self._inner + 8) * ROUND
+        return logarithms + units + tile + len(self.starts) * (EXP + 2 * ROUND)
+
+    def part(self, start: int) -> _Part:
+        states = self._grid.rows(start, self._height)
+        logits, linear = self._model.half(states, 1)
+        patterns = self._block_terms(logits).transpose(0, 2, 1)
+        logs = np.add.outer(linear, self._linear)
+        product, factor = np.empty_like(logs), np.empty_like(logs)
+        for run in self._runs:
+            np.matmul(patterns[run[0]], self._patterns[run[0]], out=product)
+            for block in run[1:]:
+                product *= np.matmul(patterns[block], self._patterns[block], out=factor)
+            logs += np.log(product, out=product)
+        for group in self._direct:
+            shift, terms = self._direct_terms(logits, group)
+            logs += self._model.counts[group] * (shift + np.log(terms.sum(axis=0)))
+        top = float(logs.max())
+        weights = np.exp(np.subtract(logs, top, out=logs), out=logs)
+        by_row = weights.sum(axis=1)
+        if not self._marginals:
+            return _Part(top, float(by_row.sum()), (np.empty(0), np.empty(0)))
+        hidden = self._model.layers.hidden
+        tallies = self._grid.merged(
+            np.tensordot(by_row, hidden.tallies(states), 1),
+            np.tensordot(weights.sum(axis=0), hidden.tallies(self._grid.columns()), 1),
+        )
+        masses = self._visible_masses(weights, logits, patterns), tallies / np.array(hidden.counts)[:, None]
+        return _Part(top, float(by_row.sum()), masses)
+
+    def _visible_masses(self, weights: Floats, logits: Floats, patterns: Floats) -> Floats:
+        masses = np.empty((len(logits) + 1, self._alphabet))  # The last row takes the padding.
+        by_pattern = np.empty((len(patterns), self._inner))
+        shares = np.empty_like(weights)
+        for block, (rows, columns) in enumerate(zip(patterns, self._patterns, strict=True)):
+            np.divide(weights, np.matmul(rows, columns, out=shares), out=shares)
+            by_pattern[block] = (shares @ columns.T * rows).sum(axis=0)
+        for place, groups in enumerate(self._blocks.T):
+            around = self._alphabet**place, self._inner // self._alphabet ** (place + 1)
+            masses[groups] = by_pattern.reshape(len(groups), around[0], self._alphabet, around[1]).sum((1, 3))
+        for group in self._direct:
+            terms = self._direct_terms(logits, group)[1]
+            masses[group] = (terms * (weights / terms.sum(axis=0))).sum(axis=2).sum(axis=1)
+        return masses[:-1]
+
+    def _block_terms(self, logits: Floats) -> Floats:
+        """For each block, each joint value of its units and each state, the product of the exponentials."""
+        padding = np.zeros((1, *logits.shape[1:]))
+        padding[0, 0] = 1
+        # Only direct groups are clipped, and they are in no block.
+        terms = np.concatenate([np.exp(np.minimum(logits, 2 * _RANGE)), padding])
+        result = terms[self._blocks[:, 0]]
+        for groups in self._blocks.T[1:]:
+            shape = (len(groups), result.shape[1] * self._alphabet, logits.shape[2])
+            result = (result[:, :, None] * terms[groups][:, None]).reshape(shape)
+        return result
+
+    def _direct_terms(self, logits: Floats, group: int) -> tuple[Floats, Floats]:
+        """The largest logit of each state, and the exponentials of all its logits less that."""
+        terms = logits[group][:, :, None] + self._logits[group][:, None, :]
+        shift = terms.max(axis=0)
+        return shift, np.exp(np.subtract(terms, shift, out=terms), out=terms)
+
+
+def _pack(units: Integers, reach: Floats, per_block: int) -> tuple[Integers, list[range]]:
+    """Blocks of units, padded with -1, and runs of blocks whose total reach is within range."""
+    slots: list[int] = []
+    starts, room = [], -1.0
+    for unit, needed in zip(units.tolist(), reach[units].tolist(), strict=True):
+        if needed > room:
+            slots += [-1] * (-len(slots) % per_block)
+            starts.append(len(slots) // per_block)
+            room = _RANGE
+        slots.append(unit)
+        room -= needed
+    slots += [-1] * (-len(slots) % per_block)
+    ends = [*starts[1:], len(slots) // per_block]
+    return np.array(slots, dtype=np.int64).reshape(-1, per_block), list(map(range, starts, ends))
+
+
+def _threaded(work: Callable[[int], _Part], starts: range) -> Iterator[_Part]:
+    """The parts in order. The threads that BLAS was allowed take a tile each, as its products are small."""
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+    threads = max((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        try:
+            yield from track(pool.map(work, starts), "Summing over one layer", len(starts))
+        finally:
+            pool.shutdown(cancel_futures=True)
