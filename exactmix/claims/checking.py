@@ -1,0 +1,104 @@
+"""Check one claim on one instance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from exactmix.claims.claim import Claim
+from exactmix.claims.comparing import Finding, decide, polished, worst
+from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.parameters import Parameter, Setting
+from exactmix.claims.printing import brief
+from exactmix.claims.subject import Subject
+from exactmix.errors import InputError
+
+_NOT_AN_EXAMPLE = "this model is not an example, but another may be"
+
+
+def evaluate(
+    claim: Claim,
+    model: Any = None,
+    parameters: Mapping[str, object] | None = None,
+    *,
+    chain: Any = None,
+    thorough: bool = False,
+) -> Outcome:
+    """The outcome on one instance. Parameters that the claim does not have are ignored.
+
+    `model` may be a Subject, which keeps its quantities between calls. `chain` stands in for the engine.
+    A thorough check goes on past a false hypothesis, and gives each side nine digits where it can.
+    A quantity that is past a limit makes the outcome undecided, and its finding says `over_limit`.
+    """
+    if not claim.conclude:
+        raise InputError(f"{claim.id} is not checkable on an instance; `exactmix claims {claim.id}` says why")
+    subject = model if isinstance(model, Subject) else subject_of(claim, model, parameters or {}, chain)
+    if claim.models and subject.model.type not in claim.models:
+        reason = f"it speaks of {' or '.join(claim.models)} models, and this one is {subject.model.type}"
+        return Outcome(claim, subject.model, {}, "out-of-scope", reason=reason)
+    settings = read_settings(claim.parameters, parameters or {}, subject)
+
+    def findings(comparisons: Iterable[Any], *, stop: bool = False) -> tuple[Finding, ...]:
+        found = []
+        for comparison in comparisons:
+            found.append(decide(comparison, subject, settings, claim.digits))
+            if thorough:
+                found[-1] = polished(found[-1], subject, settings)
+            elif stop and found[-1].truth in ("false", "undefined"):
+                break
+        return tuple(found)
+
+    hypotheses = findings(claim.assume, stop=True)
+    outcome = Outcome(claim, subject.model, settings, "out-of-scope", hypotheses)
+    if unmet := [found for found in hypotheses if found.truth in ("false", "undefined")]:
+        return replace(outcome, reason=f"the hypothesis {brief(unmet[0].comparison)} is {unmet[0].truth}")
+
+    necessary = findings(claim.construction.necessary) if claim.construction else ()
+    obstructed = any(found.truth == "false" for found in necessary)
+    conclusions = necessary if obstructed else findings(claim.conclude)
+    status, reason = _status(hypotheses, worst(list(conclusions)))
+    if status == "violated" and claim.construction and not obstructed:
+        status, reason = "undecided", _NOT_AN_EXAMPLE
+    elif status == "violated" and obstructed:
+        reason = "no model can meet the conclusion"
+    return replace(outcome, outcome=status, conclusions=conclusions, reason=reason)
+
+
+def subject_of(claim: Claim, model: Any, parameters: Mapping[str, object], chain: Any = None) -> Subject:
+    """The model given, or else the one that the claim constructs."""
+    if model is None and claim.construction:
+        values = read_settings(claim.construction.parameters, parameters, Subject())
+        model = claim.construction.build(*values.values())
+    if model is None and claim.models:
+        raise InputError(f"this claim needs a model, of type {' or '.join(claim.models)}")
+    return Subject(model if claim.models else None, chain=chain)
+
+
+def read_settings(
+    wanted: Iterable[Parameter], given: Mapping[str, object], subject: Subject
+) -> dict[str, Setting]:
+    settings = {}
+    for parameter in wanted:
+        value = given.get(parameter.name)
+        if value is None:
+            value = parameter.default(subject) if callable(parameter.default) else parameter.default
+        if value is None:
+            meaning = parameter.meaning and f" ({parameter.meaning})"
+            raise InputError(
+                f"the claim needs a value for {parameter.name}{meaning}, {parameter.domain}: "
+                f"give --set {parameter.name}=VALUE, or {parameter.name}=... in Python"
+            )
+        settings[parameter.name] = parameter.read(value)
+    return settings
+
+
+def _status(hypotheses: tuple[Finding, ...], conclusion: Finding) -> tuple[Status, str]:
+    if conclusion.truth == "undefined":
+        return "out-of-scope", f"the conclusion is undefined: {conclusion.reason}"
+    for found in hypotheses:
+        if found.truth == "undecided":
+            return "undecided", f"the hypothesis {brief(found.comparison)} is undecided: {found.reason}"
+    if conclusion.truth == "undecided":
+        return "undecided", conclusion.reason
+    return ("holds" if conclusion.truth == "true" else "violated"), ""

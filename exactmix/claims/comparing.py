@@ -1,0 +1,192 @@
+"""Decide one comparison, at rising precision. There is no tolerance: what stays unclear is undecided."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from exactmix.certified.enclosure import Enclosure, to_float
+from exactmix.certified.exact import ClosedForm, enclose
+from exactmix.certified.precision import bits_for, precision
+from exactmix.claims.arrays import Value, aligned
+from exactmix.claims.expressions import Comparison, Expr
+from exactmix.claims.intervals import ZERO, Interval
+from exactmix.claims.operations import Scalar, exact_sign, interval
+from exactmix.claims.parameters import Setting
+from exactmix.claims.printing import brief
+from exactmix.claims.subject import Subject
+from exactmix.errors import LimitError, UndecidedError, UndefinedError
+
+Truth: TypeAlias = Literal["true", "false", "undefined", "undecided"]
+Side: TypeAlias = Enclosure | Interval
+
+LADDER = (9, 12, 30, 120, 600)
+"""The digits asked of the quantities, rung by rung."""
+
+_SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    """What became of one comparison. Between arrays, the sides are those of the worst entry."""
+
+    comparison: Comparison
+    truth: Truth
+    lhs: Side | None = None
+    rhs: Side | None = None
+    slack: Side | None = None
+    """The side that should be the larger, less the other."""
+    reason: str = ""
+    over_limit: bool = False
+
+    @property
+    def margin(self) -> float:
+        """The least slack that is proved, as a share of the larger side. It only ranks instances."""
+        if self.lhs is None or self.rhs is None or self.slack is None:
+            return math.inf
+        ends = [abs(end) for side in (self.lhs, self.rhs) for end in (side.lo, side.hi)]
+        scale = max((end for end in ends if isinstance(end, Fraction)), default=ZERO)
+        slack = self.slack.hi if self.truth == "false" else self.slack.lo
+        return to_float(slack / scale) if scale and isinstance(slack, Fraction) else math.inf
+
+    def to_json(self) -> dict[str, Any]:
+        sides = {name: side_json(getattr(self, name)) for name in ("lhs", "rhs", "slack")}
+        record = {"formula": str(self.comparison), "relation": self.comparison.relation, "truth": self.truth}
+        return record | sides | {"reason": self.reason or None}
+
+    @property
+    def values(self) -> str:
+        """Both sides, for people."""
+        if self.lhs is None and self.rhs is None:
+            return self.reason
+        lhs, rhs = ("?" if side is None else str(side) for side in (self.lhs, self.rhs))
+        return f"{lhs} {self.comparison.relation} {rhs}" + (self.reason and f" ({self.reason})")
+
+    def __repr__(self) -> str:
+        return f"{brief(self.comparison)} is {self.truth}: {self.values}"
+
+
+def side_json(side: Side | None) -> dict[str, Any] | None:
+    return None if side is None else side.to_json()
+
+
+def decide(
+    comparison: Comparison, subject: Subject, settings: Mapping[str, Setting], digits: int = 9
+) -> Finding:
+    found = _at(digits, comparison, subject, settings)
+    for rung in (rung for rung in LADDER if rung > digits):
+        if found.truth != "undecided" or found.over_limit:
+            break
+        earlier, found = found, _at(rung, comparison, subject, settings)
+        if found.over_limit:
+            return earlier
+        # Brackets, as of the conductance of a large chain, do not narrow with more digits.
+        if rung > LADDER[1] and found.slack is not None and _same_width(found.slack, earlier.slack):
+            break
+    return found
+
+
+def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
+    """The finding with nine digits on each side, where a formula has lost a few of its quantities' digits."""
+    sides = (found.lhs, found.rhs)
+    if not any(
+        isinstance(side, Enclosure) and side.has_digits(2) and not side.has_digits(9) for side in sides
+    ):
+        return found
+    better = _at(LADDER[1], found.comparison, subject, settings)
+    return better if better.truth == found.truth and not better.over_limit else found
+
+
+def measure(expr: Expr, subject: Subject, settings: Mapping[str, Setting], digits: int = 9) -> Side:
+    """The value of one scalar expression."""
+    subject.digits = digits
+    with precision(bits_for(digits)):
+        return _side(subject.value(expr, settings))
+
+
+def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
+    subject.digits = digits
+    values: dict[str, Value] = {}
+    failure: Finding | None = None
+    with precision(bits_for(digits)):
+        # Bounds are written on the right, and cost little. An undefined one saves computing the left.
+        for name in ("rhs", "lhs"):
+            try:
+                values[name] = subject.value(getattr(comparison, name), settings)
+            except UndefinedError as error:
+                failure = _failure(comparison, error)
+                break
+            except (LimitError, UndecidedError) as error:
+                failure = _failure(comparison, error)
+        try:
+            if failure is None:
+                return _entrywise(comparison, values["lhs"], values["rhs"])
+        except (LimitError, UndecidedError, UndefinedError) as error:
+            failure = _failure(comparison, error)
+        known: dict[str, Any] = {}
+        for name, value in values.items():
+            with suppress(LimitError, UndecidedError):
+                known[name] = None if isinstance(value, np.ndarray) else _side(value)
+        return replace(failure, **known)
+
+
+def _failure(comparison: Comparison, error: Exception) -> Finding:
+    truth: Truth = "undefined" if isinstance(error, UndefinedError) else "undecided"
+    return Finding(comparison, truth, reason=str(error), over_limit=isinstance(error, LimitError))
+
+
+def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:
+    if not isinstance(lhs, np.ndarray) and not isinstance(rhs, np.ndarray):
+        return _compare(comparison, lhs, rhs)
+    left, right = aligned(lhs, rhs)
+    pairs = dict.fromkeys(zip(left.flat, right.flat, strict=True))
+    return worst([_compare(comparison, *pair) for pair in pairs])
+
+
+def worst(findings: list[Finding]) -> Finding:
+    """The finding that speaks for a conjunction."""
+    order = ("undefined", "false", "undecided", "true")
+    return min(findings, key=lambda found: (order.index(found.truth), found.margin))
+
+
+def _compare(comparison: Comparison, lhs: Scalar, rhs: Scalar) -> Finding:
+    small, large = (rhs, lhs) if comparison.relation in (">", ">=") else (lhs, rhs)
+    slack: Scalar
+    if isinstance(small, Interval) or isinstance(large, Interval):
+        slack = interval(large) - interval(small)
+        possible = {-1: slack.lo < 0, 0: slack.lo <= 0 <= slack.hi, 1: slack.hi > 0}
+        signs = {sign for sign, can in possible.items() if can}
+    else:
+        known = exact_sign(large - small)
+        slack = ZERO if known == 0 else large - small
+        signs = {-1, 0, 1} if known is None else {known}
+    wanted = _SLACK_SIGNS[comparison.relation]
+    truth: Truth = "true" if signs <= wanted else "undecided" if signs & wanted else "false"
+    reason = "the two sides cannot be told apart" if truth == "undecided" else ""
+    # A violation must be visible in the sides alone, so closed forms get the digits that separate them.
+    gap = _side(slack)
+    digits = _separating_digits(_side(lhs), gap) if truth == "false" else 12
+    return Finding(comparison, truth, _side(lhs, digits), _side(rhs, digits), gap, reason)
+
+
+def _separating_digits(side: Side, slack: Side) -> int:
+    if not (isinstance(side, Enclosure) and isinstance(slack, Enclosure) and side.hi and slack.hi):
+        return 12
+    ratio = abs(side.hi / slack.hi)
+    return min(max(12, (ratio.numerator.bit_length() - ratio.denominator.bit_length()) // 3 + 3), 1000)
+
+
+def _side(value: Scalar, digits: int = 12) -> Side:
+    return enclose(value, digits) if isinstance(value, ClosedForm) else interval(value).enclosure()
+
+
+def _same_width(now: Side, before: Side | None) -> bool:
+    if isinstance(now, Interval) or not isinstance(before, Enclosure):
+        return isinstance(now, Interval) and before is not None
+    return 2 * (now.hi - now.lo) > before.hi - before.lo

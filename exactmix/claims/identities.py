@@ -1,0 +1,63 @@
+"""Decide that a closed form is 0, by algebra alone.
+
+No enclosure can prove two irrational numbers equal. Their difference is instead brought over one
+denominator, with tanh written in exponentials, and multiplied out. If every term cancels it is 0.
+If not, nothing is known.
+"""
+
+from fractions import Fraction
+
+from exactmix.certified.exact import Atom, ClosedForm, Real, exp, total
+from exactmix.errors import LimitError
+
+_MOST_PRODUCTS = 20_000
+
+
+def vanishes(value: Real) -> bool:
+    """True only if `value` is exactly 0."""
+    products = 0
+
+    def multiplied(left: Real, right: Real) -> Real:
+        nonlocal products
+        lefts, rights = _split(left), _split(right)
+        products += len(lefts) * len(rights)
+        if products > _MOST_PRODUCTS:
+            raise LimitError("too many terms")
+        return total(a * b for a in lefts for b in rights)
+
+    try:
+        while isinstance(value, ClosedForm) and (atom := _outermost_quotient(value)):
+            top, bottom = _as_quotient(atom)
+            powers = [dict(monomial).get(atom, 0) for monomial in value.terms]
+            lowest, highest = min(powers), max(powers)
+            cleared = []
+            # Both top and bottom are non-zero where they are divided by, so scaling by them keeps the zeros.
+            for (monomial, coefficient), power in zip(value.terms.items(), powers, strict=True):
+                rest = tuple(factor for factor in monomial if factor[0] != atom)
+                term: Real = ClosedForm({rest: coefficient}) if rest else coefficient
+                for factor, times in ((top, power - min(lowest, 0)), (bottom, highest - power)):
+                    for _ in range(times if factor != 1 else 0):
+                        term = multiplied(term, factor)
+                cleared.append(term)
+            value = total(cleared)
+    except LimitError:
+        return False
+    return value == 0
+
+
+def _outermost_quotient(value: ClosedForm) -> Atom | None:
+    atoms = [atom for monomial in value.terms for atom, _ in monomial if atom.function in ("", "tanh")]
+    return max(atoms, key=lambda atom: len(atom.text), default=None)
+
+
+def _as_quotient(atom: Atom) -> tuple[Real, Real]:
+    if atom.function == "tanh":
+        doubled = exp(2 * atom.argument)
+        return doubled - 1, doubled + 1
+    return atom.argument, Fraction(1)
+
+
+def _split(value: Real) -> list[Real]:
+    if not isinstance(value, ClosedForm):
+        return [value]
+    return [ClosedForm({monomial: scale}) if monomial else scale for monomial, scale in value.terms.items()]

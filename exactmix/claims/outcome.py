@@ -1,0 +1,106 @@
+"""The result of checking one claim on one instance, and how it is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Literal, TypeAlias
+
+from exactmix.claims.claim import Claim
+from exactmix.claims.comparing import Finding, Side, side_json, worst
+from exactmix.claims.expressions import Named
+from exactmix.claims.parameters import Setting, setting_json, setting_text
+from exactmix.claims.printing import brief, text
+from exactmix.claims.witness import Witness
+
+Status: TypeAlias = Literal["holds", "violated", "out-of-scope", "undecided"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Outcome:
+    """`outcome` is "holds", "violated", "out-of-scope" or "undecided".
+
+    It has no truth value, as that would merge the last two with one of the first two.
+    """
+
+    claim: Claim
+    model: Any
+    parameters: Mapping[str, Setting]
+    outcome: Status
+    hypotheses: tuple[Finding, ...] = ()
+    conclusions: tuple[Finding, ...] = ()
+    reason: str = ""
+
+    @property
+    def decisive(self) -> Finding | None:
+        """The conclusion that failed, or else the one that came closest to failing."""
+        return worst(list(self.conclusions)) if self.conclusions else None
+
+    @property
+    def lhs(self) -> Side | None:
+        return self.decisive.lhs if self.decisive else None
+
+    @property
+    def rhs(self) -> Side | None:
+        return self.decisive.rhs if self.decisive else None
+
+    @property
+    def slack(self) -> Side | None:
+        """The side that should be the larger, less the other. Negative in a violation."""
+        return self.decisive.slack if self.decisive else None
+
+    @property
+    def margin(self) -> float:
+        """The slack as a share of the larger side, for ranking instances."""
+        return self.decisive.margin if self.decisive else float("inf")
+
+    def witness(self) -> Witness:
+        """The instance and its two sides, in the form that `replay` reads."""
+        return Witness(
+            claim=self.claim.id,
+            model=self.model,
+            parameters={name: setting_json(value) for name, value in self.parameters.items()},
+            assume=self.claim.extra_assumptions,
+            lhs=side_json(self.lhs),
+            rhs=side_json(self.rhs),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The keys of the witness, and every finding."""
+        return self.witness().to_json() | {
+            "outcome": self.outcome,
+            "reason": self.reason or None,
+            "relation": self.decisive.comparison.relation if self.decisive else None,
+            "slack": side_json(self.slack),
+            "hypotheses": [found.to_json() for found in self.hypotheses],
+            "conclusions": [found.to_json() for found in self.conclusions],
+        }
+
+    def __bool__(self) -> bool:
+        raise TypeError('an outcome is one of four: compare its .outcome with "holds" or "violated"')
+
+    def _rows(self) -> list[tuple[str, str]]:
+        rows = [] if self.model is None else [("model", repr(self.model))]
+        if self.parameters:
+            rows.append(("with", ", ".join(f"{k} = {setting_text(v)}" for k, v in self.parameters.items())))
+        if self.hypotheses or self.conclusions:
+            for named in self.claim.nodes(Named):
+                rows.append(("where", f"{named.name} = {text(named.body, abbreviate=True)}"))
+        for label, findings in (("assume", self.hypotheses), ("claim", self.conclusions)):
+            for found in findings:
+                rows += [(label, brief(found.comparison)), ("", f"{found.truth}: {found.values}")]
+        if self.slack is not None:
+            rows.append(("slack", str(self.slack)))
+        return [*rows, ("why", self.reason)] if self.reason else rows
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{self.claim.id}: {self.outcome}", *(f"  {k:<7} {v}" for k, v in self._rows())])
+
+    def _repr_html_(self) -> str:
+        cell = 'style="text-align:left"'
+        rows = (
+            f"<tr><th {cell}>{k}</th><td {cell}><code>{escape(v)}</code></td></tr>" for k, v in self._rows()
+        )
+        caption = f"<caption {cell}>{escape(self.claim.id)}: <strong>{self.outcome}</strong></caption>"
+        return f"<table>{caption}{''.join(rows)}</table>"

@@ -1,0 +1,133 @@
+"""A tree as plain text, which the formula parser reads back, and as LaTeX."""
+
+import re
+from fractions import Fraction
+
+from exactmix.certified import exact as reals
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Quantity
+from exactmix.claims.parameters import Parameter
+
+_SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
+_BINDING = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "@": _PRODUCT, "neg": _SIGN, "**": _POWER}
+
+_RELATIONS = {"<": "<", "<=": r"\le", "==": "=", "!=": r"\ne", ">=": r"\ge", ">": ">"}
+_TEMPLATES = {
+    "/": r"\frac{#1}{#2}",
+    "abs": r"\left|#1\right|",
+    "sqrt": r"\sqrt{#1}",
+    "ceil": r"\left\lceil #1 \right\rceil",
+    "floor": r"\left\lfloor #1 \right\rfloor",
+    "binomial": r"\binom{#1}{#2}",
+    "norm1": r"{\Vert #1 \Vert}_1",
+    "norm2": r"{\Vert #1 \Vert}_2",
+    "normF": r"{\Vert #1 \Vert}_F",
+    "normmax": r"{\Vert #1 \Vert}_{\max}",
+    "norm21": r"{\Vert #1 \Vert}_{2,1}",
+}
+_FUNCTION_NAMES = {"Phi": r"\Phi", "erf": r"\operatorname{erf}", "sigmoid": r"\operatorname{sigmoid}"}
+
+
+def text(expr: Expr, *, abbreviate: bool = False) -> str:
+    """Abbreviations are written out, unless they are asked for."""
+
+    def inner(child: Expr, least: int = _SUM) -> str:
+        while isinstance(child, Named) and not abbreviate:
+            child = child.body
+        shown = text(child, abbreviate=abbreviate)
+        return shown if _binding(child) >= least else f"({shown})"
+
+    match expr:
+        case Number():
+            return _number_text(expr.value)
+        case Named():
+            return expr.name if abbreviate else text(expr.body)
+        case Parameter(name=name) | Quantity(name=name, args=()):
+            return name
+        case Call(op="T", args=(operand,)):
+            return f"{inner(operand, _ATOM + isinstance(operand, Number))}.T"
+        case Call(op="neg", args=(operand,)):
+            return f"-{inner(operand, _POWER)}"
+        case Call(op="**", args=(base, exponent)):
+            return f"{inner(base, _ATOM)}**{inner(exponent, _ATOM)}"
+        case Call(op=op, args=(left, right)) if op in _BINDING:
+            sign = op if op == "*" else f" {op} "
+            return f"{inner(left, _BINDING[op])}{sign}{inner(right, _BINDING[op] + 1)}"
+        case Call(op=name, args=args) | Quantity(name=name, args=args):
+            return f"{name}({', '.join(map(inner, args))})"
+    raise TypeError(f"{type(expr).__name__} is not a kind of expression")
+
+
+def brief(comparison: Comparison) -> str:
+    """With abbreviations."""
+    lhs, rhs = (text(side, abbreviate=True) for side in (comparison.lhs, comparison.rhs))
+    return f"{lhs} {comparison.relation} {rhs}"
+
+
+def latex(expr: Expr | Comparison) -> str:
+    match expr:
+        case Comparison():
+            return f"{latex(expr.lhs)} {_RELATIONS[expr.relation]} {latex(expr.rhs)}"
+        case Number():
+            return _number_latex(expr.value)
+        case Parameter() | Named():
+            return expr.latex
+        case Quantity():
+            return _filled(expr.latex, expr.args)
+        case Call(op=op) if op in _TEMPLATES:
+            return _filled(_TEMPLATES[op], expr.args)
+        case Call(op="T", args=(operand,)):
+            return f"{{{_base(operand)}}}^{{T}}"
+        case Call(op="**", args=(base, exponent)):
+            return f"{{{_base(base)}}}^{{{latex(exponent)}}}"
+        case Call(op="neg", args=(operand,)):
+            return f"-{_factor(operand)}"
+        case Call(op="+" | "-" as op, args=(left, right)):
+            return f"{latex(left)} {op} {_factor(right)}"
+        case Call(op="*" | "@", args=(left, right)):
+            first = _bracketed(latex(left)) if _binding(left) == _SUM else latex(left)
+            second = _factor(right)
+            return first + (r" \cdot " if re.match(r"\{*[0-9]|\\frac", second) else r" \, ") + second
+        case Call(op=op, args=args):
+            return _FUNCTION_NAMES.get(op, "\\" + op) + _bracketed(", ".join(map(latex, args)))
+    raise TypeError(f"{type(expr).__name__} is not a kind of expression")
+
+
+def _binding(expr: Expr) -> int:
+    if isinstance(expr, Number):
+        shown = _number_text(expr.value)
+        if shown.isalpha() or re.fullmatch(r"[0-9.]+(e-?[0-9]+)?", shown):
+            return _ATOM
+        return _SUM if shown.startswith("-") or " " in shown else _PRODUCT
+    return _BINDING.get(expr.op, _ATOM) if isinstance(expr, Call) else _ATOM
+
+
+def _number_text(value: reals.Real) -> str:
+    return str(value) if isinstance(value, Fraction) and 1 < value.denominator < 10 else reals.text(value)
+
+
+def _number_latex(value: reals.Real) -> str:
+    shown = _number_text(value)
+    shown = re.sub(r"^(-?)([0-9]+)/([0-9]+)$", r"\1\\frac{\2}{\3}", shown)
+    shown = re.sub(r"([0-9])e(-?[0-9]+)", r"\1 \\cdot 10^{\2}", shown)
+    shown = re.sub(r"\*\*(-?[0-9]+)", r"^{\1}", shown).replace("*", r" \, ").replace("sqrt", r"\surd ")
+    return re.sub(r"\b(pi|log|exp|tanh)\b", r"\\\1", shown)
+
+
+def _filled(template: str, args: tuple[Expr, ...]) -> str:
+    return re.sub(r"#([1-9])", lambda found: latex(args[int(found[1]) - 1]), template)
+
+
+def _bracketed(inside: str) -> str:
+    tall = r"\frac" in inside or r"\binom" in inside
+    return rf"\left({inside}\right)" if tall else f"({inside})"
+
+
+def _factor(expr: Expr) -> str:
+    shown = latex(expr)
+    return _bracketed(shown) if _binding(expr) == _SUM or shown.startswith("-") else shown
+
+
+def _base(expr: Expr) -> str:
+    shown = latex(expr)
+    plain = _binding(expr) == _ATOM and not re.match(r"\\frac|.*10\^", shown)
+    return shown if plain else _bracketed(shown)

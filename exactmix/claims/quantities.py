@@ -1,0 +1,123 @@
+"""The engine's quantities, under the names that formulas use."""
+
+from typing import Any
+
+from exactmix.certified.exact import Real, sign
+from exactmix.certified.parse import ExactArray, whole
+from exactmix.claims.expressions import Named, Quantity
+from exactmix.claims.parameters import eps, t
+from exactmix.claims.subject import Subject
+from exactmix.errors import InputError, UndefinedError
+
+LAYERED = ("rbm", "softmax-rbm", "dbm", "ising", "boltzmann")
+FINITE = (*LAYERED, "chain")
+CONTINUOUS = ("gaussian-rbm", "nrelu-rbm")
+WEIGHTED = (*LAYERED, *CONTINUOUS)
+
+
+def two_layers(subject: Subject) -> Any:
+    """The model with one weight matrix: a DBM unrolled, and a model on a graph as an RBM."""
+    model = subject.model
+    if model.type == "dbm":
+        return model.unroll()
+    if model.type in ("ising", "boltzmann"):
+        return subject.keep("as an RBM", lambda: model.to_rbm().model)
+    return model
+
+
+class _Attribute:
+    """Reads one attribute of the two-layer form. Unlike a lambda, it can be pickled."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self, subject: Subject) -> Any:
+        return getattr(two_layers(subject), self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Attribute) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+def _weights(subject: Subject) -> ExactArray:
+    model = two_layers(subject)
+    weights: ExactArray = model.differences if model.type == "softmax-rbm" else model.W
+    return weights
+
+
+def _values(subject: Subject) -> int:
+    return int(getattr(subject.model, "K", 2))
+
+
+def _states(subject: Subject) -> Any:
+    return subject.chain.size
+
+
+def _mixing_time(subject: Subject, target: Real) -> Any:
+    if sign(target) != 1 or sign(1 - target) != 1:
+        raise UndefinedError("a mixing time needs a target distance strictly between 0 and 1")
+    return subject.chain.mixing_time(target)
+
+
+def _distance(subject: Subject, steps: Real) -> Any:
+    try:
+        count = whole(steps, "t")
+    except InputError:
+        raise UndefinedError("d(t) needs a whole number of steps, 0 or more") from None
+    return subject.chain.distance(count, digits=subject.digits)
+
+
+def _gap(subject: Subject) -> Any:
+    return subject.chain.spectral_gap(digits=subject.digits)
+
+
+def _lambda2(subject: Subject) -> Any:
+    return subject.chain.lambda2(digits=subject.digits)
+
+
+def _conductance(subject: Subject) -> Any:
+    return subject.chain.conductance(digits=subject.digits)
+
+
+def _pi_min(subject: Subject) -> Any:
+    return subject.chain.pi_min(digits=subject.digits)
+
+
+def _log_z(subject: Subject) -> Any:
+    source = subject.stand_in if hasattr(subject.stand_in, "log_partition") else subject.model
+    return source.log_partition(digits=subject.digits)
+
+
+def _array(name: str, latex: str, models: tuple[str, ...], meaning: str) -> Quantity:
+    return Quantity(name, latex, _Attribute(name), models=models, meaning=meaning, array=True)
+
+
+n = Quantity("n", "n", _Attribute("n"), models=WEIGHTED, integer=True, meaning="the number of visible units")
+m = Quantity("m", "m", _Attribute("m"), models=WEIGHTED, integer=True, meaning="the number of hidden units")
+K = Quantity(
+    "K", "K", _values, models=LAYERED, integer=True, meaning="the number of values of a visible unit"
+)
+states = Quantity("states", r"|\Omega|", _states, models=FINITE, integer=True, meaning="the number of states")
+
+W = Quantity("W", "W", _weights, models=WEIGHTED, array=True, meaning="the weights, visible by hidden")
+a = _array("a", "a", WEIGHTED, "the visible biases")
+b = _array("b", "b", (*LAYERED, "gaussian-rbm"), "the hidden biases")
+sigma = _array("sigma", r"\sigma", CONTINUOUS, "the standard deviations of the visible units")
+s = _array("s", "s", ("gaussian-rbm",), "the standard deviations of the hidden units")
+
+tau = Quantity(
+    "tau", r"\tau(#1)", _mixing_time, models=FINITE, args=(eps,), integer=True, meaning="the mixing time"
+)
+tau_mix = Named("tau_mix", r"\tau_{\mathrm{mix}}", tau("1/4"))
+d = Quantity("d", "d(#1)", _distance, models=FINITE, args=(t,), meaning="the distance from the worst start")
+gap = Quantity("gap", r"\gamma_*", _gap, models=FINITE, meaning="the spectral gap")
+lambda2 = Quantity(
+    "lambda2", r"\lambda_2", _lambda2, models=FINITE, meaning="the second largest eigenvalue modulus"
+)
+conductance = Quantity("conductance", r"\Phi^*", _conductance, models=FINITE, meaning="the conductance")
+pi_min = Quantity("pi_min", r"\pi_{\min}", _pi_min, models=FINITE, meaning="the least stationary probability")
+log_z = Quantity("log_z", r"\log Z", _log_z, models=LAYERED, meaning="the log partition function")
+
+QUANTITIES = (n, m, K, states, W, a, b, sigma, s, tau, d, gap, lambda2, conductance, pi_min, log_z)

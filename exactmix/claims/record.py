@@ -1,0 +1,73 @@
+"""Declarations and judgements as JSON. Reports are rendered from this alone."""
+
+from typing import Any
+
+from exactmix.claims.claim import Claim
+from exactmix.claims.expressions import Comparison, Named, Quantity
+from exactmix.claims.printing import brief, latex, text
+from exactmix.claims.verdict import Judgement
+
+
+def declaration_json(claim: Claim) -> dict[str, Any]:
+    source, construction = claim.source, claim.construction
+    return {
+        "id": claim.id,
+        "kind": claim.kind,
+        "of": claim.of,
+        "title": claim.title or (source.label if source else claim.id),
+        "source": source and {"label": source.label, "page": source.page, "document": source.document},
+        "statement": claim.statement,
+        "note": claim.note,
+        "models": list(claim.models),
+        "parameters": [
+            {"name": each.name, "latex": each.latex, "domain": each.domain, "meaning": each.meaning}
+            for each in claim.parameters
+        ],
+        "assume": list(map(_formula, claim.assume)),
+        "conclude": list(map(_formula, claim.conclude)),
+        "where": [
+            {
+                "text": f"{named.name} = {text(named.body, abbreviate=True)}",
+                "latex": f"{named.latex} = {latex(named.body)}",
+            }
+            for named in claim.nodes(Named)
+        ],
+        "quantities": [
+            {"name": each.name, "latex": latex(each), "meaning": each.meaning}
+            for each in {each.name: each for each in claim.nodes(Quantity) if each.meaning}.values()
+        ],
+        "construction": construction and construction.description,
+        "uses": list(claim.uses),
+        "repairs": [repaired.id for repaired in claim.repaired()],
+        "expected": claim.expected,
+    }
+
+
+def judgement_json(judgement: Judgement) -> dict[str, Any]:
+    claim, factors = judgement.claim, judgement.factors
+    tightest, undecided = judgement.tightest, judgement.first_undecided
+    proof = {"argument": claim.argument.name, "rules": list(judgement.rules)} if claim.argument else None
+    return declaration_json(claim) | {
+        "verdict": judgement.verdict,
+        "severity": judgement.severity,
+        "surprises": list(judgement.surprises),
+        "instances": {status.replace("-", "_"): count for status, count in judgement.tally.items()},
+        "witnesses": [outcome.to_json() for outcome in judgement.witnesses],
+        "tightest": None if tightest is None else tightest.to_json(),
+        "first_undecided": None if undecided is None else undecided.to_json(),
+        "proof": proof if judgement.rules else None,
+        "factor": None
+        if claim.beats is None or not factors
+        else {
+            "text": text(claim.beats, abbreviate=True),
+            "latex": latex(claim.beats),
+            "instances": len(factors),
+            "min": factors[0].to_json(),
+            "median": factors[len(factors) // 2].to_json(),
+            "max": factors[-1].to_json(),
+        },
+    }
+
+
+def _formula(comparison: Comparison) -> dict[str, str]:
+    return {"text": brief(comparison), "latex": latex(comparison)}

@@ -1,0 +1,105 @@
+"""The model under examination, and the values of trees on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from fractions import Fraction
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from flint import arb, fmpq
+
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import ClosedForm
+from exactmix.claims.arrays import REDUCTIONS, Value, operate
+from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
+from exactmix.claims.intervals import Interval
+from exactmix.claims.operations import narrowest
+from exactmix.claims.parameters import Parameter, Setting
+from exactmix.errors import LimitError, UndecidedError, UndefinedError
+
+Kept = TypeVar("Kept")
+
+
+class Subject:
+    """A model, or None, with what has been computed of it so far. Quantities are functions of this.
+
+    `chain` replaces the engine's chain, so that a second implementation can supply the quantities.
+    """
+
+    def __init__(self, model: Any = None, *, chain: Any = None) -> None:
+        self.model = model
+        self.digits = 9
+        self.stand_in = chain
+        self._kept: dict[Hashable, Any] = {}
+
+    @cached_property
+    def chain(self) -> Any:
+        from exactmix.gibbs.chain import GibbsChain
+
+        if self.stand_in is not None:
+            return self.stand_in
+        return self.model if self.model.type == "chain" else GibbsChain(self.model)
+
+    def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
+        """`compute()`, once for each key. Put `digits` in the key of anything that depends on it."""
+        if key not in self._kept:
+            try:
+                self._kept[key] = compute()
+            except (LimitError, UndefinedError) as error:
+                self._kept[key] = error
+        kept: Kept = self._kept[key]
+        if isinstance(kept, Exception):
+            raise kept
+        return kept
+
+    def value(self, expr: Expr, parameters: Mapping[str, Setting] | None = None) -> Any:
+        """An exact real, an Interval at the working precision, or an array of them."""
+        settings = parameters or {}
+        match expr:
+            case Number():
+                return expr.value
+            case Parameter():
+                return settings[expr.name]
+            case Named():
+                return self.value(expr.body, settings)
+            case Call() if expr.op not in REDUCTIONS:
+                return self._call(expr, settings)
+            case Call():
+                key = (expr, self.digits, *(_hashable(settings[name]) for name in expr.parameter_names))
+                return self.keep(key, lambda: self._call(expr, settings))
+            case Quantity():
+                return self._quantity(expr, [self.value(arg, settings) for arg in expr.args])
+        raise TypeError(f"{type(expr).__name__} is not a kind of expression")
+
+    def _call(self, expr: Call, settings: Mapping[str, Setting]) -> Value:
+        return operate(expr.op, [self.value(arg, settings) for arg in expr.args], self.digits)
+
+    def _quantity(self, quantity: Quantity, args: list[Any]) -> Value:
+        if any(isinstance(arg, Interval) for arg in args):
+            raise UndecidedError(f"the argument of {quantity.name} is not known exactly")
+        key = (quantity.compute, 0 if quantity.integer else self.digits, *map(_hashable, args))
+        return self.keep(key, lambda: as_value(quantity.compute(self, *args)))
+
+
+def as_value(result: Any) -> Value:
+    """What a quantity returned, in the evaluator's own types. A float is refused: it proves nothing."""
+    if isinstance(result, Fraction | ClosedForm):
+        return result
+    if isinstance(result, Integral | np.bool_):
+        return Fraction(int(result))
+    if isinstance(result, fmpq):
+        return Enclosure.point(result).lo
+    if isinstance(result, arb):
+        return narrowest(Interval.around(result))
+    if isinstance(result, np.ndarray | list | tuple):
+        entries: Value = np.frompyfunc(as_value, 1, 1)(np.asarray(result, dtype=object))
+        return entries
+    ends = ((result.lo, -np.inf), (result.hi, np.inf))
+    return narrowest(Interval(*(far if end is None or end == far else Fraction(end) for end, far in ends)))
+
+
+def _hashable(value: Any) -> Hashable:
+    return (value.shape, *value.flat) if isinstance(value, np.ndarray) else value

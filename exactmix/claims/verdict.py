@@ -1,0 +1,166 @@
+"""A claim's verdict, computed from its instances, its counterexamples and its proof."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from exactmix.certified.parse import whole
+from exactmix.claims.checking import evaluate, subject_of
+from exactmix.claims.claim import Case, Claim, Severity, Verdict
+from exactmix.claims.comparing import Side, measure
+from exactmix.claims.expressions import Named, Quantity
+from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.subject import Subject
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
+
+Effort: TypeAlias = Literal["quick", "full", "deep"]
+
+EFFORTS: dict[str, float] = {"quick": 0.1, "full": 1, "deep": 5}
+_FEWEST_INSTANCES = 5
+_DRAWS_FOR_EACH_INSTANCE = 10
+_MOST_FOUND_WITNESSES = 3
+
+
+@dataclass(frozen=True)
+class Judgement:
+    claim: Claim
+    verdict: Verdict
+    severity: Severity | None
+    tally: Counter[Status]
+    witnesses: tuple[Outcome, ...]
+    """The pinned counterexamples that were confirmed or, failing those, the worst violations drawn."""
+    tightest: Outcome | None
+    """Among the instances that hold, the one with the least relative slack."""
+    first_undecided: Outcome | None
+    rules: tuple[str, ...]
+    """What the machine proof used. Empty if there is none, or if it failed."""
+    factors: tuple[Side, ...]
+    """The values of `claim.beats`, in increasing order."""
+    surprises: tuple[str, ...]
+    """Each way in which all this differs from what the declaration promises."""
+
+
+def judge(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> Judgement:
+    pinned = [_outcome(claim, case)[0] for case in claim.counterexamples]
+    drawn, factors = [], []
+    for outcome, subject in _drawn(claim, effort, seed):
+        drawn.append(outcome)
+        if claim.beats is not None and outcome.outcome == "holds":
+            with suppress(UndefinedError, UndecidedError, LimitError):
+                factors.append(measure(claim.beats, subject, outcome.parameters, claim.digits))
+    outcomes: dict[Status, list[Outcome]] = {status: [] for status in get_args(Status)}
+    for outcome in (*pinned, *drawn):
+        outcomes[outcome.outcome].append(outcome)
+    violations = outcomes["violated"]
+    rules, failure = ((), "") if violations else _prove(claim)
+    tally = Counter({status: len(each) for status, each in outcomes.items()})
+
+    verdict = _verdict(claim, tally, proved=bool(rules))
+    severity = _severity(claim, violations) if violations else None
+    surprises = [
+        f"pinned counterexample {number} came out {outcome.outcome}"
+        for number, outcome in enumerate(pinned, 1)
+        if outcome.outcome != "violated"
+    ]
+    if verdict != claim.expected:
+        surprises.append(f"expected {claim.expected}, but it is {verdict}{failure and f' ({failure})'}")
+    if severity and claim.severity not in (None, severity):
+        surprises.append(f"expected the severity {claim.severity}, but it is {severity}")
+    if claim.conclude and tally.total() == tally["out-of-scope"]:
+        surprises.append("no instance met its hypotheses")
+
+    confirmed = [outcome for outcome in pinned if outcome.outcome == "violated"]
+    return Judgement(
+        claim=claim,
+        verdict=verdict,
+        severity=severity,
+        tally=tally,
+        witnesses=tuple(confirmed or sorted(violations, key=_margin)[:_MOST_FOUND_WITNESSES]),
+        tightest=min(outcomes["holds"], key=_margin, default=None),
+        first_undecided=next(iter(outcomes["undecided"]), None),
+        rules=rules,
+        factors=tuple(sorted(factors, key=float)),
+        surprises=tuple(surprises),
+    )
+
+
+def generator(claim: Claim, seed: int) -> np.random.Generator:
+    """The claim's own stream, so that its instances do not depend on what else is run, or where."""
+    return np.random.default_rng([whole(seed, "seed"), zlib.crc32(claim.id.encode())])
+
+
+def _drawn(claim: Claim, effort: Effort, seed: int) -> Iterator[tuple[Outcome, Subject]]:
+    if effort not in EFFORTS:
+        raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {quoted(effort)}")
+    if claim.instances is None or not claim.conclude:
+        return
+    wanted = max(math.ceil(claim.count * EFFORTS[effort]), min(claim.count, _FEWEST_INSTANCES))
+    for case in islice(claim.instances(generator(claim, seed)), wanted * _DRAWS_FOR_EACH_INSTANCE):
+        outcome, subject = _outcome(claim, case)
+        yield outcome, subject
+        wanted -= outcome.outcome != "out-of-scope"
+        if not wanted:
+            return
+
+
+def _outcome(claim: Claim, case: Case) -> tuple[Outcome, Subject]:
+    subject = subject_of(claim, case.model, case.parameters)
+    return evaluate(claim, subject, case.parameters), subject
+
+
+def _margin(outcome: Outcome) -> float:
+    # Rounded, so that the last bits of one machine's floats do not choose between equally tight instances.
+    return float(f"{outcome.margin:.6g}")
+
+
+def _prove(claim: Claim) -> tuple[tuple[str, ...], str]:
+    if claim.argument is None:
+        return (), ""
+    try:
+        return claim.argument.prove(claim) or (claim.argument.name,), ""
+    except UndecidedError as error:
+        return (), f"the proof failed: {error}"
+
+
+def _verdict(claim: Claim, tally: Counter[Status], *, proved: bool) -> Verdict:
+    if not claim.conclude:
+        return "not-checkable"
+    if tally["violated"]:
+        return "refuted"
+    # A proof covers the instances too, among them the ties that no enclosure can settle.
+    if proved and tally["holds"] + tally["undecided"]:
+        return "proved"
+    return "holds" if tally["holds"] and not tally["undecided"] else "undecided"
+
+
+def _severity(claim: Claim, violations: list[Outcome]) -> Severity:
+    """The mildest description that fits every violation met."""
+    for repair, repaired in zip(claim.repairs, claim.repaired(), strict=True):
+        only_excludes = repair.nondegenerate and repair.assume is None and repair.conclude is None
+        again = (evaluate(repaired, each.model, each.parameters).outcome for each in violations)
+        if only_excludes and all(outcome == "out-of-scope" for outcome in again):
+            return "edge"
+    return "rounding" if all(map(_mended_by_rounding, violations)) else "formula"
+
+
+def _mended_by_rounding(violation: Outcome) -> bool:
+    """Whether a whole number of steps meets its bound once that is rounded up, to one step at least."""
+    for found in violation.conclusions:
+        if found.truth != "false":
+            continue
+        counted = found.comparison.lhs
+        counted = counted.body if isinstance(counted, Named) else counted
+        if not (isinstance(counted, Quantity) and counted.integer and found.comparison.relation == "<="):
+            return False
+        if found.lhs is None or found.rhs is None or (found.lhs.hi > 1 and found.lhs.hi - 1 >= found.rhs.lo):
+            return False
+    return True

@@ -1,0 +1,131 @@
+"""Seeded models for the catalogue's instances. Entries are short decimals, so an instance is easy to quote."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.claims.claim import Case, Instances
+from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+
+Rng: TypeAlias = np.random.Generator
+Floats: TypeAlias = NDArray[np.float64]
+Option = TypeVar("Option")
+
+
+def endless(draw: Callable[[Rng], Case]) -> Instances:
+    """Instances from a function that draws one case. Use it as a decorator."""
+
+    @wraps(draw)
+    def cases(rng: Rng) -> Iterator[Case]:
+        while True:
+            yield draw(rng)
+
+    return cases
+
+
+def pick(rng: Rng, *options: Option) -> Option:
+    return options[rng.integers(len(options))]
+
+
+def short(values: Any, digits: int = 3) -> Any:
+    """Each value rounded towards 0 to so many significant digits, which keeps it inside a cap on a norm."""
+
+    def cut(value: float) -> float:
+        mantissa, exponent = f"{value:.12e}".split("e")
+        return float(f"{mantissa[: digits + 1 + (value < 0)]}e{exponent}") + 0.0
+
+    return np.vectorize(cut, otypes=[float])(values).tolist()
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(short(np.exp(rng.uniform(np.log(low), np.log(high)))))
+
+
+def target(rng: Rng) -> float:
+    """A value of ε: conventional, tiny, or close to 1."""
+    return pick(rng, 0.25, 0.01, log_uniform(rng, 1e-6, 0.5), log_uniform(rng, 0.02, 0.99))
+
+
+def below(rng: Rng, cap: float) -> float:
+    """A value under `cap`: far below it, anywhere, or on its edge."""
+    return cap * pick(rng, log_uniform(rng, 1e-4, 1), rng.uniform(0.05, 1), 1 - log_uniform(rng, 1e-3, 0.1))
+
+
+def shape(rng: Rng, largest: int = 4) -> tuple[int, int]:
+    return int(rng.integers(1, largest + 1)), int(rng.integers(1, largest + 1))
+
+
+def weights(rng: Rng, n: int, m: int) -> Floats:
+    """A non-zero matrix of unit scale: dense, of one sign, of rank one, sparse, or with equal entries."""
+    dense = rng.normal(size=(n, m))
+    sparse = dense * (rng.random((n, m)) < 0.4)
+    sparse[rng.integers(n), rng.integers(m)] = 1
+    rank_one = np.outer(rng.normal(size=n), rng.normal(size=m))
+    return pick(
+        rng, dense, dense, abs(dense), -abs(dense), rank_one, sparse, np.sign(rank_one), np.sign(dense)
+    )
+
+
+def coupling_of(W: Floats) -> float:
+    """‖W‖₁‖Wᵀ‖₁."""
+    return float(abs(W).sum(axis=0).max() * abs(W).sum(axis=1).max())
+
+
+def bias(rng: Rng, incoming: Floats) -> Floats:
+    """For units whose weights add up to `incoming`: none, centred (the most sensitive), mild or extreme."""
+    noise = rng.normal(size=incoming.shape)
+    return pick(rng, 0 * incoming, -incoming / 2, -incoming / 2, noise, 4 * noise)
+
+
+def rbm(rng: Rng, *, coupling: float | None = None, largest: int = 4) -> RBM:
+    """An RBM with ‖W‖₁‖Wᵀ‖₁ at or just under `coupling`. By default the weights have any scale."""
+    W = weights(rng, *shape(rng, largest))
+    W = W * _scale(rng, coupling, coupling_of(W))
+    return RBM(short(W, 4), short(bias(rng, W.sum(axis=1))), short(bias(rng, W.sum(axis=0))))
+
+
+def softmax_rbm(rng: Rng, *, coupling: float | None = None, K: int | None = None) -> SoftmaxRBM:
+    """The same, where `coupling` is C(K, 2)‖W‖₁‖Wᵀ‖₁ for the matrix of largest differences."""
+    K = K or pick(rng, 2, 3, 3, 4)
+    n, m = shape(rng, 3 if K == 2 else 2)
+    differences = np.array([weights(rng, n, m) * (k == 1 or rng.random() < 0.7) for k in range(1, K)])
+    W = np.concatenate([np.zeros((1, n, m)), differences])
+    W = W * _scale(rng, coupling, coupling_of(np.ptp(W, axis=0)) * K * (K - 1) / 2)
+    shift = np.round(pick(rng, 0, 1) * rng.normal(size=(n, m)), 1)
+    exact = np.vectorize(lambda value: Fraction(repr(value)), otypes=[object])
+    b = bias(rng, (W.max(axis=0) + W.min(axis=0) + 2 * shift).sum(axis=0))
+    shifted = exact(np.array(short(W, 4), dtype=object)) + exact(shift.astype(object))
+    return SoftmaxRBM(shifted, short(bias(rng, W.sum(axis=2))), short(b))
+
+
+def dbm(rng: Rng, *, coupling: float | None = None, deepest: int = 5, widest: int = 2) -> DBM:
+    """The same, where `coupling` is that of the block matrix."""
+    sizes = rng.integers(1, widest + 1, size=rng.integers(2, deepest + 1))
+    stack = [weights(rng, *sizes[k : k + 2]) for k in range(len(sizes) - 1)]
+    loads = _into_layers([abs(W) for W in stack])
+    scale = _scale(rng, coupling, np.concatenate(loads[0::2]).max() * np.concatenate(loads[1::2]).max())
+    stack = [W * scale for W in stack]
+    return DBM([short(W, 4) for W in stack], [short(bias(rng, load)) for load in _into_layers(stack)])
+
+
+def law(rng: Rng, size: int, *, zeros: bool = True) -> list[Fraction]:
+    """A rational probability vector, often lopsided."""
+    counts = rng.integers(1, 6, size=size) ** pick(rng, 1, 1, 3)
+    if zeros and rng.random() < 0.5:
+        counts[rng.permutation(size)[: rng.integers(size)]] = 0
+    return [Fraction(int(count), int(counts.sum())) for count in counts]
+
+
+def _into_layers(stack: list[Floats]) -> list[Floats]:
+    """For each layer of a DBM, the sum of each unit's weights."""
+    from_below = [np.zeros(len(stack[0])), *(W.sum(axis=0) for W in stack)]
+    from_above = [*(W.sum(axis=1) for W in stack), np.zeros(stack[-1].shape[1])]
+    return [down + up for down, up in zip(from_below, from_above, strict=True)]
+
+
+def _scale(rng: Rng, wanted: float | None, current: float) -> float:
+    return log_uniform(rng, 0.02, 5) if wanted is None else float(np.sqrt(wanted / current))

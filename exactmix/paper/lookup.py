@@ -1,0 +1,126 @@
+"""From what a user typed, an id or a formula, to a claim and its outcome."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from exactmix.claims.checking import evaluate
+from exactmix.claims.claim import Claim
+from exactmix.claims.expressions import Named, Quantity
+from exactmix.claims.formulas import VOCABULARY, free_parameters, parse, suggestion
+from exactmix.claims.outcome import Outcome
+from exactmix.claims.parameters import eps as EPS
+from exactmix.errors import InputError, LimitError, quoted
+from exactmix.paper.catalogue import find
+
+_LOOKS_LIKE_AN_ID = re.compile(r"\s*[A-Za-z][\w\s/-]*(\([a-z]+\))?\s*")
+
+
+def resolve(claim: str | Claim, assume: str | Iterable[str] = (), names: Iterable[str] = ()) -> Claim:
+    """The claim for an id or a formula, with the formulas of `assume` as further hypotheses.
+
+    `names` are parameters that the user gives values to. Formulas may use them freely.
+    """
+    if not isinstance(claim, str | Claim):
+        raise InputError(f"a claim is an id or a formula, not {quoted(claim)}")
+    if isinstance(claim, str) and _LOOKS_LIKE_AN_ID.fullmatch(claim) and not _starts_a_formula(claim):
+        claim = find(claim)
+    own: dict[str, Any] = {}
+    if isinstance(claim, Claim):
+        own = {
+            node.name: node
+            for node in (*claim.nodes(Quantity), *claim.nodes(Named))
+            if node.name not in VOCABULARY
+        }
+        own |= {parameter.name: parameter for parameter in claim.parameters}
+    taken = _parameter_names(claim) if isinstance(claim, Claim) else ()
+    vocabulary = {**VOCABULARY, **own, **free_parameters(name for name in names if name not in taken)}
+
+    texts = (assume,) if isinstance(assume, str) else tuple(assume)
+    hypotheses = tuple(comparison for text in texts for comparison in parse(text, vocabulary))
+    if isinstance(claim, str):
+        conclusion = parse(claim, vocabulary)
+        typed = " ".join(claim.split())
+        return Claim(
+            id=typed, kind="conjecture", assume=hypotheses, conclude=conclusion, extra_assumptions=texts
+        )
+    if not texts:
+        return claim
+    for quantity in Claim(id=claim.id, assume=hypotheses).nodes(Quantity):
+        if claim.models and quantity.models and not set(claim.models) & set(quantity.models):
+            raise InputError(
+                f"{claim.id} speaks of {' or '.join(claim.models)} models, which have no {quantity.name}"
+            )
+    shared = Claim(id=claim.id, assume=hypotheses).models
+    return replace(
+        claim,
+        assume=(*claim.assume, *hypotheses),
+        models=tuple(kind for kind in claim.models if not shared or kind in shared),
+        extra_assumptions=(*claim.extra_assumptions, *texts),
+    )
+
+
+def check(
+    claim: str | Claim,
+    model: Any = None,
+    *,
+    eps: object = None,
+    parameters: Mapping[str, object] | None = None,
+    assume: str | Iterable[str] = (),
+) -> Outcome:
+    """Check a claim of the catalogue, or a formula, on one model.
+
+    Parameters
+    ----------
+    claim
+        An id such as "corollary-5", or a formula such as "tau <= 1 + norm1(W)".
+    model
+        A model, a chain, or anything that `load` reads. None for a claim that needs no model.
+    eps
+        The target distance of `tau`. It is 1/4 unless given.
+    parameters
+        Values for the claim's other free parameters, or for constants that a formula names.
+    assume
+        Further hypotheses, as formulas.
+
+    Raises
+    ------
+    LimitError
+        If the outcome depends on a quantity that is past the limits of time or memory.
+    """
+    given = dict(parameters or {})
+    if eps is not None:
+        if "eps" in given:
+            raise InputError("eps is given twice")
+        given["eps"] = EPS.read(eps)
+    resolved = resolve(claim, assume, given)
+    known = _parameter_names(resolved)
+    for name in given.keys() - {"eps", *known}:
+        hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
+        raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
+    outcome = evaluate(resolved, _as_model(model), given, thorough=True)
+    for found in (*outcome.hypotheses, *outcome.conclusions):
+        if found.over_limit and outcome.outcome == "undecided":
+            raise LimitError(found.reason)
+    return outcome
+
+
+def _parameter_names(claim: Claim) -> tuple[str, ...]:
+    built_from = claim.construction.parameters if claim.construction else ()
+    return tuple(dict.fromkeys(parameter.name for parameter in (*claim.parameters, *built_from)))
+
+
+def _starts_a_formula(text: str) -> bool:
+    return re.split(r"[\s/(-]", text.strip())[0] in VOCABULARY
+
+
+def _as_model(source: Any) -> Any:
+    model = getattr(source, "model", source)  # A sampler stands for its model.
+    if model is None or isinstance(getattr(model, "type", None), str):
+        return model
+    from exactmix.files.loading import load
+
+    return load(model)
