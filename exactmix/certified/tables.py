@@ -238,12 +238,10 @@ class Floats(Arithmetic):
     term_seconds = 4e-11
 
     def table(self, entries: ExactArray) -> FloatTable:
-        values = floats(entries)
         if not all(isinstance(entry, Fraction | int) for entry in entries.flat):
-            with precision(FIRST_BITS):
-                for entry, value in zip(entries.flat, values.flat, strict=True):
-                    if not abs(ball(entry) - float(value)) <= 1.5 * ROUND * value + UNDERFLOW:
-                        raise UndecidedError("a closed form could not be rounded to a float")
+            with (balls := Balls(4 * FIRST_BITS)).active():
+                return float_table(balls.table(entries))
+        values = floats(entries)
         return FloatTable(values, 2 * ROUND, 2 * UNDERFLOW, float(values.max(initial=0)))
 
 
@@ -298,3 +296,12 @@ def table_sum(tables: Iterable[Any]) -> Any:
             count, table = 2 * count, stack.pop()[1] + table
         stack.append((count, table))
     return reduce(operator.add, (table for _, table in reversed(stack)))
+
+
+def float_table(table: Table) -> FloatTable:
+    """Balls that are known to more digits than floats hold, as floats."""
+    values = table.values.astype(np.float64)
+    for entry, value in zip(table.values.flat, values.ravel().tolist(), strict=True):
+        if not abs(entry - value) <= 1.5 * ROUND * value + UNDERFLOW:
+            raise UndecidedError("a ball is too wide to round to a float")
+    return FloatTable(np.maximum(values, 0), 2 * ROUND, 2 * UNDERFLOW, float(values.max(initial=0)))

@@ -60,13 +60,17 @@ class Layer:
         """The tallies of all values but 0, one row for each state: the v or h of the log weight."""
         return self.tallies(states)[:, :, 1:].reshape(len(states), -1)
 
-    def index(self, values: Sequence[int]) -> int:
-        """The state in which the units have these values."""
+    def tally(self, values: Sequence[int]) -> Integers:
+        """For each group and value, how many of these units take that value."""
         tallies = np.zeros((len(self.counts), self.alphabet), dtype=np.int64)
         for (group, renamed), value in zip(self.members, values, strict=True):
             tallies[group, renamed[value]] += 1
+        return tallies
+
+    def index(self, values: Sequence[int]) -> int:
+        """The state in which the units have these values."""
         index = 0
-        for tally, count, radix in zip(tallies, self.counts, self.radices, strict=True):
+        for tally, count, radix in zip(self.tally(values), self.counts, self.radices, strict=True):
             index = index * radix + int((group_tallies(count, self.alphabet) == tally).all(axis=1).argmax())
         return index
 

@@ -1,0 +1,249 @@
+"""Stochastic matrices in the three arithmetics, and total variation distances between their rows."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from flint import arb, arb_mat, ctx, fmpq_mat
+from numpy.typing import NDArray
+
+from exactmix.certified.enclosure import Enclosure, to_float
+from exactmix.certified.rounding import ROUND, UNDERFLOW
+from exactmix.certified.tables import FLOATS, Balls, FlintTable, FloatTable, Table, flint_enclosure, objects
+
+Indices = NDArray[np.int64]
+
+# Rows are compared in blocks of this many entries, which fit the cache.
+_BLOCK_ENTRIES = 2**17
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Bounds on one distance for each row: floats, or Fractions in an object array."""
+
+    lo: NDArray[Any]
+    hi: NDArray[Any]
+
+    def below(self, eps: Enclosure) -> NDArray[np.bool_]:
+        """The rows that are proved to be below eps."""
+        return self.hi < (eps.lo if self.hi.dtype == object else math.nextafter(to_float(eps.lo), 0))
+
+    def reaches(self, eps: Enclosure) -> NDArray[np.bool_]:
+        """The rows that are proved not to be."""
+        return self.lo >= (eps.hi if self.lo.dtype == object else math.nextafter(to_float(eps.hi), 2))
+
+    def largest(self) -> Enclosure:
+        return Enclosure(Fraction(self.lo.max()), Fraction(self.hi.max()))
+
+
+class Kernel(ABC):
+    """A matrix whose rows are probability laws."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def __matmul__(self, other: Self) -> Self: ...
+
+    def squared(self) -> Self:
+        return self @ self
+
+    @abstractmethod
+    def square_cost(self) -> tuple[float, float]:
+        """The estimated seconds and bytes of `squared`."""
+
+    @abstractmethod
+    def rows(self, indices: Indices) -> Self: ...
+
+    @abstractmethod
+    def point_masses(self, indices: Indices) -> Self:
+        """Those rows of the identity matrix."""
+
+    @abstractmethod
+    def centred(self, law: Self) -> Self:
+        """The rows less `law`, in an arithmetic that can subtract, and otherwise the rows themselves.
+
+        With π stationary, (x − π)(P − π)ᵗ = xPᵗ − π, and the left side keeps its relative accuracy
+        however small it gets. Centre every factor, and the target, or none.
+        """
+
+    @abstractmethod
+    def distances(self, law: Self, through: Iterable[Any] | None = None) -> Distances:
+        """Each row's distance to `law`, after one more step if `through` gives its columns in blocks."""
+
+
+def kernel_of(table: Table) -> Any:
+    """The kernel of a table whose true rows sum to 1."""
+    if isinstance(table, FloatTable):
+        return FloatKernel.proportional_to(table)
+    assert isinstance(table, FlintTable)
+    return FlintKernel(table.matrix())
+
+
+@dataclass(frozen=True, eq=False)
+class FloatKernel(Kernel):
+    """Stands for Q, which is `values` with each row divided exactly by its sum.
+
+    In any sequence of steps, using Q for the true kernel k times moves the final law by at most
+    root·√k + linear·k in total variation. The square root is what lets floats follow 10⁸ steps.
+
+    Derivation. Let a row of Q be the true row times factors θ with |ln θ| ≤ δ, renormalised. The log
+    ratio of the two rows then has range 2δ, so by Hoeffding's lemma their Kullback-Leibler divergence is
+    at most (2δ)²/8. Divergences add along a path, and Pinsker's inequality gives δ√k/2. Underflow moves a
+    row by at most its lost mass over its sum, and that adds up over the k uses.
+    """
+
+    values: NDArray[np.float64]
+    root: float = 0.0
+    linear: float = 0.0
+
+    @staticmethod
+    def proportional_to(table: FloatTable, root: float = 0.0, linear: float = 0.0) -> "FloatKernel":
+        """The kernel whose rows are those of `table`, normalised. Earlier errors are passed in."""
+        bare = FloatKernel(table.values)
+        lost = table.rearranged(np.zeros((1, table.shape[1]))).sum(1) / bare._sums
+        kernel = FloatKernel(table.values, root + table.rel / 2, linear + 2 * lost.tiny)
+        kernel.__dict__["_sums"] = bare._sums
+        return kernel
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @cached_property
+    def _sums(self) -> FloatTable:
+        sums = self.values.sum(1, keepdims=True)
+        terms = self.shape[1]
+        return FloatTable(sums, terms * ROUND, 2 * terms * UNDERFLOW, float(sums.max()))
+
+    @property
+    def _table(self) -> FloatTable:
+        return FloatTable(self.values, top=self._sums.top)
+
+    def __matmul__(self, other: "FloatKernel") -> "FloatKernel":
+        product = (self._table / other._sums.T) @ other._table
+        return self.proportional_to(product, self.root + other.root, self.linear + other.linear)
+
+    def squared(self) -> "FloatKernel":
+        if self._is_symmetric:
+            # The rows of Q² are proportional to those of GᵀG, which BLAS forms at half the cost.
+            half = self._table / self._sums.sqrt()
+            product = half.T @ half
+        else:
+            product = (self._table / self._sums.T) @ self._table
+        # k uses of the square are 2k uses of Q. The constant is √2, rounded up.
+        return self.proportional_to(product, 1.4143 * self.root, 2 * self.linear)
+
+    @cached_property
+    def _is_symmetric(self) -> bool:
+        values = self.values
+        return (
+            len(values) >= 128
+            and np.array_equal(values[0], values[:, 0])
+            and np.array_equal(values, values.T)
+        )
+
+    def square_cost(self) -> tuple[float, float]:
+        size = self.shape[0]
+        return size**3 * FLOATS.term_seconds / (2 if self._is_symmetric else 1), 8.0 * size**2
+
+    def rows(self, indices: Indices) -> "FloatKernel":
+        return FloatKernel(self.values[indices], self.root, self.linear)
+
+    def point_masses(self, indices: Indices) -> "FloatKernel":
+        return FloatKernel(np.equal.outer(indices, np.arange(self.shape[1])).astype(np.float64))
+
+    def centred(self, law: "FloatKernel") -> "FloatKernel":
+        return self
+
+    def distances(self, law: "FloatKernel", through: Iterable[FloatTable] | None = None) -> Distances:
+        # Normalising moves each of the two rows by (N + 1)·ROUND in the 1-norm, which is half that in
+        # distance. Subtracting and summing change a distance, at most 1, by (N + 1)·ROUND again.
+        count, size = self.shape
+        error = self.root + self.linear + law.root + law.linear + 2 * (size + 2) * (ROUND + 4 * UNDERFLOW)
+        target = law.values / law._sums.values
+        if through is None:
+            norms = np.empty(count)
+            step = max(1, _BLOCK_ENTRIES // size)
+            for first in range(0, count, step):
+                rows = slice(first, first + step)
+                difference = self.values[rows] / self._sums.values[rows]
+                difference -= target
+                norms[rows] = np.abs(difference, out=difference).sum(1)
+        else:
+            # A further stochastic step cannot grow the errors above. Its own entries, its N-term products
+            # and the sums add relative errors, on a difference whose norm is at most 2.
+            difference = self.values / self._sums.values - target
+            norms, worst = np.zeros(count), 0.0
+            for block in through:
+                norms += np.abs(difference @ block.values).sum(1)
+                worst = max(worst, block.rel + (size + block.shape[1]) * ROUND)
+                error += ROUND + 2 * block.shape[1] * (block.tiny + size * UNDERFLOW)
+            error += 2 * worst
+        error = 1.001 * error + 2 * ROUND
+        return Distances(np.maximum(norms / 2 - error, 0), np.minimum(norms / 2 + error, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class FlintKernel(Kernel):
+    """A matrix of balls or rationals. A distance may be off by a further `slack`."""
+
+    matrix: Any
+    slack: Fraction = Fraction(0)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.nrows(), self.matrix.ncols()
+
+    def __matmul__(self, other: "FlintKernel") -> "FlintKernel":
+        return FlintKernel(self.matrix * other.matrix, self.slack + other.slack)
+
+    def square_cost(self) -> tuple[float, float]:
+        bits = ctx.prec
+        if isinstance(self.matrix, fmpq_mat):
+            bits = 2 * max(entry.height_bits() for entry in self.matrix.entries())
+        size, arithmetic = self.shape[0], Balls(bits)
+        return size**3 * arithmetic.term_seconds, size**2 * (48 + bits / 8)
+
+    def rows(self, indices: Indices) -> "FlintKernel":
+        columns = range(self.shape[1])
+        picked = [self.matrix[row, column] for row in indices.tolist() for column in columns]
+        return FlintKernel(type(self.matrix)(len(indices), len(columns), picked), self.slack)
+
+    def point_masses(self, indices: Indices) -> "FlintKernel":
+        masses = type(self.matrix)(len(indices), self.shape[1])
+        for row, column in enumerate(indices.tolist()):
+            masses[row, column] = 1
+        return FlintKernel(masses)
+
+    def centred(self, law: "FlintKernel") -> "FlintKernel":
+        if self is law:
+            return FlintKernel(type(self.matrix)(*self.shape))
+        ones = type(self.matrix)(self.shape[0], 1, [1] * self.shape[0])
+        return FlintKernel(self.matrix - ones * law.matrix, self.slack)
+
+    def distances(self, law: "FlintKernel", through: Iterable[FlintTable] | None = None) -> Distances:
+        difference = self.centred(law).matrix
+        blocks = [difference] if through is None else (difference * block.matrix() for block in through)
+        norms = sum(np.abs(FlintTable.of(block).values).sum(1) for block in blocks)
+        found = [_distance(norm / 2) for norm in np.ravel(norms)]
+        return Distances(
+            objects([max(entry.lo - self.slack, Fraction(0)) for entry in found]),
+            objects([min(entry.hi + self.slack, Fraction(1)) for entry in found]),
+        )
+
+
+def _distance(value: Any) -> Enclosure:
+    if isinstance(value, arb) and not value.rad() < 1:
+        return Enclosure(Fraction(0), Fraction(1))
+    return flint_enclosure(value)
+
+
+def identity(size: int) -> arb_mat:
+    return arb_mat(size, size, 1)

@@ -1,0 +1,209 @@
+"""The weights of the joint states of two layers, a block of rows at a time, in each arithmetic.
+
+Rows are states of the layer called visible, and columns are states of the other. A state of a group of
+twins stands for (count)!/Π tally! arrangements. The weights are only defined up to a constant, so the
+numerator is dropped.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+import numpy as np
+from flint import arb, fmpq
+from numpy.typing import NDArray
+
+from exactmix.certified.exact import ball, exp
+from exactmix.certified.kernels import Indices
+from exactmix.certified.parse import ExactArray
+from exactmix.certified.precision import precision
+from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
+from exactmix.certified.tables import (
+    FLOATS,
+    RATIONALS,
+    Arithmetic,
+    FlintTable,
+    FloatTable,
+    Table,
+    each,
+    objects,
+)
+from exactmix.errors import UndecidedError
+from exactmix.models.layers import Layer, Layers, group_tallies
+
+Floats = NDArray[np.float64]
+Scale = Literal["row", "column"]
+
+_BLOCK_ENTRIES = 2**17
+
+
+class Weights(ABC):
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+        self.rows, self.columns = layers.visible.size, layers.hidden.size
+        self.block_rows = max(16, _BLOCK_ENTRIES // self.columns)
+
+    def blocks(self) -> Iterator[Indices]:
+        for first in range(0, self.rows, self.block_rows):
+            yield np.arange(first, min(first + self.block_rows, self.rows))
+
+    @abstractmethod
+    def block(self, rows: Indices, scale: Scale) -> Table:
+        """The weights, each row or each column times a factor of its own that keeps it in range."""
+
+    @abstractmethod
+    def column_scales(self) -> Table:
+        """One row, which undoes the columns' factors up to a common constant."""
+
+
+def weights_in(arithmetic: Arithmetic, layers: Layers) -> Weights:
+    return FloatWeights(layers) if arithmetic is FLOATS else FlintWeights(layers, arithmetic)
+
+
+def coefficients(layers: Layers) -> ExactArray:
+    """C, such that the log weight is (v, 1)·C·(h, 1)."""
+    matrix = np.zeros((len(layers.a) + 1, len(layers.b) + 1), dtype=object)
+    matrix[:-1, :-1], matrix[:-1, -1], matrix[-1, :-1] = layers.W, layers.a, layers.b
+    return matrix
+
+
+def extended_features(layer: Layer, states: Indices) -> NDArray[np.int64]:
+    return np.column_stack([layer.features(states), np.ones(len(states), dtype=np.int64)])
+
+
+class FloatWeights(Weights):
+    """Weights whose relative error does not grow with the size of the log weights.
+
+    Each coefficient is split into a multiple of a power of two and a remainder. The grid is coarse enough
+    that every integer combination of the multiples, and every difference of two, is exact in any order.
+    So the weight is exp(exact)·exp(x), where |x| ≤ L is the sum of the remainders. We use 1 + x, which
+    errs by L² at most, and x is summed with an error of (terms)·ROUND·L. What is left is one `exp`, one
+    sum and one product.
+    """
+
+    def __init__(self, layers: Layers) -> None:
+        super().__init__(layers)
+        visible, hidden = layers.visible, layers.hidden
+        most = np.outer(
+            *(np.append(np.repeat(side.counts, side.alphabet - 1), 1) for side in (visible, hidden))
+        )
+        twins = max(*visible.counts, *hidden.counts)
+        with precision(256):
+            exact = each(ball, coefficients(layers))
+            factorials = objects([-arb(count + 1).lgamma() for count in range(twins + 1)])
+            largest = float((np.abs(exact.astype(np.float64)) * most).sum())
+            largest += sum(math.lgamma(count + 1) for count in (*visible.counts, *hidden.counts))
+            self._grid = 2.0 ** (math.frexp(largest + 1)[1] + 2 - 53)
+            self._coarse, self._fine, radius = self._split(exact)
+            *self._factorials, factorial_radius = self._split(factorials)
+        tallies = (len(visible.counts) * visible.alphabet + len(hidden.counts) * hidden.alphabet) * (
+            twins > 1
+        )
+        uses = float(most.sum()) + tallies
+        remainder = 1.01 * uses * self._grid / 2
+        if not (remainder < 1e-3 and radius < self._grid):
+            raise UndecidedError("the weights are too large for floats")
+        terms = sum(exact.shape) + tallies + 4
+        lost = 1.01 * remainder**2 + terms * ROUND * remainder + 1.01 * uses * max(radius, factorial_radius)
+        self._rel = EXP + 2 * ROUND + 1.01 * lost
+        states = np.arange(self.columns)
+        self._right = extended_features(hidden, states).T.astype(np.float64)
+        self._right_factorials = self._log_factorials(hidden, states)
+
+    def _split(self, exact: NDArray[Any]) -> tuple[Floats, Floats, float]:
+        coarse = np.round(exact.astype(np.float64) / self._grid) * self._grid
+        fine = exact - coarse
+        radius = max(float(entry.rad()) for entry in fine.flat) + UNDERFLOW
+        return coarse, fine.astype(np.float64), radius
+
+    def _log_factorials(self, layer: Layer, states: Indices) -> list[Floats] | None:
+        if max(layer.counts) == 1:
+            return None
+        tallies = layer.tallies(states)
+        return [part[tallies].sum(axis=(1, 2)) for part in self._factorials]
+
+    def _logs(self, rows: Indices, parts: int = 2) -> list[Floats]:
+        """The exact part of the log weights, and the remainder."""
+        features = extended_features(self.layers.visible, rows).astype(np.float64)
+        factorials = self._log_factorials(self.layers.visible, rows)
+        result = []
+        for part, matrix in enumerate((self._coarse, self._fine)[:parts]):
+            left = features @ matrix
+            if factorials is not None:
+                left[:, -1] += factorials[part]
+            result.append(left @ self._right)
+            if self._right_factorials is not None:
+                result[-1] += self._right_factorials[part]
+        return result
+
+    @cached_property
+    def _column_tops(self) -> Floats:
+        return reduce(
+            np.maximum, (self._logs(rows, 1)[0].max(axis=0, keepdims=True) for rows in self.blocks())
+        )
+
+    def block(self, rows: Indices, scale: Scale) -> FloatTable:
+        values, fine = self._logs(rows)
+        values -= values.max(axis=1, keepdims=True) if scale == "row" else self._column_tops
+        np.exp(values, out=values)
+        fine += 1
+        values *= fine
+        return FloatTable(values, self._rel, 4 * UNDERFLOW, 1.01)
+
+    def column_scales(self) -> FloatTable:
+        return FloatTable(np.exp(self._column_tops - self._column_tops.max()), EXP, UNDERFLOW, 1.01)
+
+
+class FlintWeights(Weights):
+    """Balls and rationals never overflow. Each weight is one product, of a factor for each half of its row."""
+
+    def __init__(self, layers: Layers, arithmetic: Arithmetic) -> None:
+        super().__init__(layers)
+        visible, hidden = layers.visible, layers.hidden
+        exact = coefficients(layers)
+        if arithmetic is RATIONALS:
+            bases = RATIONALS.table(each(exp, exact)).values
+        else:
+            bases = each(lambda entry: ball(entry).exp(), exact)
+        one = bases[-1:, -1:]
+        # For each feature of the row layer and for the constant, its factor in each column.
+        factors = (_kronecker(_group_factors(hidden, bases[:, :-1].T), one) * bases[:, -1]).T
+        factors[-1] *= _kronecker(_arrangements(hidden), one)[:, 0]
+        powers, shares = _group_factors(visible, factors[:-1]), _arrangements(visible)
+        groups = [power * share for power, share in zip(powers, shares, strict=True)]
+        middle = len(groups) // 2
+        self._halves = _kronecker(groups[:middle], factors[-1:]), _kronecker(groups[middle:], one)
+        self._ones = np.repeat(one, self.columns, axis=1)
+
+    def block(self, rows: Indices, scale: Scale) -> FlintTable:
+        first, second = np.divmod(rows, len(self._halves[1]))
+        return FlintTable(self._halves[0][first] * self._halves[1][second])
+
+    def column_scales(self) -> FlintTable:
+        return FlintTable(self._ones)
+
+
+def _group_factors(layer: Layer, bases: NDArray[Any]) -> list[NDArray[Any]]:
+    """For each group and each of its states, Π bases[feature]^tally. `bases` has a row for each feature."""
+    by_group = bases.reshape(len(layer.counts), layer.alphabet - 1, -1)
+    return [
+        (rows[None] ** group_tallies(count, layer.alphabet)[:, 1:, None].astype(object)).prod(axis=1)
+        for count, rows in zip(layer.counts, by_group, strict=True)
+    ]
+
+
+def _arrangements(layer: Layer) -> list[NDArray[Any]]:
+    """For each group, a column of 1/Π tally!."""
+    tallies = (group_tallies(count, layer.alphabet).tolist() for count in layer.counts)
+    return [
+        objects([fmpq(1, math.prod(map(math.factorial, row))) for row in group])[:, None] for group in tallies
+    ]
+
+
+def _kronecker(groups: list[NDArray[Any]], first: NDArray[Any]) -> NDArray[Any]:
+    """Products of one row from each group, in the order of the layer's states."""
+    for group in groups:
+        first = (first[:, None] * group[None]).reshape(len(first) * len(group), -1)
+    return first

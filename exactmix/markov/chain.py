@@ -1,0 +1,288 @@
+"""A finite Markov chain, given by its transition matrix."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import enclose, sign, text, total
+from exactmix.certified.kernels import kernel_of
+from exactmix.certified.parse import ExactArray, exact_array, floats, frozen
+from exactmix.certified.precision import bits_for, ladder
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, FlintTable, Table, float_table
+from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
+from exactmix.markov import spectrum
+from exactmix.markov.base import FiniteChain
+from exactmix.markov.evolution import Evolution
+from exactmix.markov.mixing import Bracket, narrow
+from exactmix.markov.structure import Structure, structure_of
+
+# A row of floats that should sum to 1 misses it by a few units in the last place of each entry.
+_FLOAT_SHORTFALL = Fraction(1, 10**12)
+_LARGEST_CHARPOLY = 64
+
+
+class MarkovChain(FiniteChain):
+    """The chain with the row-stochastic matrix P, whose entries are exact reals.
+
+    A row of floats whose sum is within 1e-12 of 1 is divided by that sum. Any other row must sum to 1
+    exactly, unless `normalize` is set. `states` names the states; they are otherwise 0, 1, ….
+    """
+
+    type = "chain"
+
+    def __init__(self, P: object, states: Iterable[object] | None = None, *, normalize: bool = False) -> None:
+        self._P = _stochastic(P, normalize)
+        self._names = _names(states, len(self._P))
+        self._laws: dict[tuple[Arithmetic, int], Table] = {}
+        self._evolutions: dict[Arithmetic, Evolution] = {}
+
+    @property
+    def P(self) -> ExactArray:
+        return self._P
+
+    @property
+    def size(self) -> int:
+        return len(self._P)
+
+    @property
+    def states(self) -> Sequence[Any]:
+        return self._names
+
+    def structure(self) -> Structure:
+        """The closed classes, their periods, and the transient states."""
+        return self._structure
+
+    def stationary_laws(self, *, digits: int = 9) -> list[list[Enclosure]]:
+        """One stationary law for each closed class. Every stationary law is a mixture of these."""
+        classes = range(len(self._structure.closed_classes))
+        return [self._list(partial(self._class_law, which=which), self.size, digits) for which in classes]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MarkovChain) and (self._names, self.P.tolist()) == (
+            other._names,
+            other.P.tolist(),
+        )
+
+    def __hash__(self) -> int:
+        return hash((self._names, tuple(self.P.flat)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MarkovChain, (self.P, self._names)  # The caches hold balls, which cannot be pickled.
+
+    def __repr__(self) -> str:
+        if self.size > 10:
+            return f"MarkovChain(<{self.size} states>)"
+        names = "" if self._names == tuple(range(self.size)) else f", states={list(self._names)!r}"
+        return f"MarkovChain({[[text(entry) for entry in row] for row in self.P]!r}{names})"
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return structure_of(self.P != 0)
+
+    @cached_property
+    def _is_rational(self) -> bool:
+        return all(isinstance(entry, Fraction) for entry in self.P.flat)
+
+    @cached_property
+    def _is_reversible(self) -> bool:
+        """Whether masses carried along a spanning tree balance every flow, exactly."""
+        support = self.P != 0
+        if self._structure.transient or not np.array_equal(support, support.T):
+            return False
+        masses: dict[int, Any] = {0: Fraction(1)}
+        reached = [0]
+        for x in reached:
+            for y in np.flatnonzero(support[x]).tolist():
+                if y not in masses:
+                    masses[y] = masses[x] * self.P[x, y] / self.P[y, x]
+                    reached.append(y)
+                elif y > x and masses[x] * self.P[x, y] != masses[y] * self.P[y, x]:
+                    return False
+        return True
+
+    def _require_one_law(self) -> None:
+        classes = self._structure.closed_classes
+        if len(classes) > 1:
+            named = " and ".join(self._set_text(members) for members in classes[:4])
+            raise UndefinedError(
+                f"the chain has {len(classes)} closed classes ({named}{', …' if len(classes) > 4 else ''}), "
+                "each with a stationary law of its own, so it never forgets its start"
+            )
+
+    def _require_mixing(self) -> None:
+        self._require_one_law()
+        if (period := self._structure.periods[0]) > 1:
+            raise UndefinedError(
+                f"the chain has period {period}, so it never mixes; the lazy chain (I + P)/2 does"
+            )
+
+    def _set_text(self, members: Sequence[int]) -> str:
+        return (
+            "{"
+            + ", ".join(quoted(self._names[k]) for k in members[:6])
+            + (", …}" if len(members) > 6 else "}")
+        )
+
+    def _index(self, state: object) -> int:
+        if state in self._names:
+            return self._names.index(state)
+        position = int(state) if isinstance(state, str) and state.isdecimal() and len(state) < 10 else state
+        if isinstance(position, Integral) and 0 <= int(position) < self.size:
+            return int(position)
+        raise InputError(f"{quoted(state)} is not a state; they are {self._set_text(range(self.size))}")
+
+    def _start(self, start: object) -> int:
+        is_wrapped = isinstance(start, list | tuple) and len(start) == 1 and start not in self._names
+        return self._index(start[0] if is_wrapped else start)  # type: ignore[index]
+
+    def _matrix(self, arithmetic: Arithmetic) -> Table:
+        budget.require(f"a chain of {self.size:,} states", memory=2 * self.size**2 * arithmetic.entry_bytes)
+        return arithmetic.table(self.P)
+
+    def _law(self, arithmetic: Arithmetic) -> Table:
+        self._require_one_law()
+        return self._class_law(arithmetic, 0)
+
+    def _class_law(self, arithmetic: Arithmetic, which: int) -> Table:
+        if (arithmetic, which) not in self._laws:
+            if arithmetic is FLOATS:
+                solved = self._attempts(
+                    lambda balls: float_table(self._class_law(balls, which)), map(Balls, ladder())
+                )
+                self._laws[arithmetic, which] = next(solved)
+            else:
+                self._laws[arithmetic, which] = self._solve(arithmetic, self._structure.closed_classes[which])
+        return self._laws[arithmetic, which]
+
+    def _solve(self, arithmetic: Arithmetic, members: Sequence[int]) -> Table:
+        """π(P − I) = 0 on one closed class, with the last equation replaced by Σπ = 1."""
+        count = len(members)
+        budget.require(
+            f"solving for the stationary law of {count:,} states",
+            seconds=3 * count**3 * arithmetic.term_seconds,
+            memory=4 * count**2 * arithmetic.entry_bytes,
+        )
+        equations = self.P[np.ix_(members, members)].T - np.eye(count, dtype=object)
+        equations[-1] = Fraction(1)
+        signed = arithmetic.table(equations)
+        assert isinstance(signed, FlintTable)
+        system = signed.matrix()
+        try:
+            solution = system.solve(type(system)(count, 1, [0] * (count - 1) + [1]))
+        except ZeroDivisionError:
+            raise UndecidedError("the stationary law needs more precision") from None
+        law = arithmetic.table(np.full((1, self.size), Fraction(0), dtype=object))
+        law.values[0, list(members)] = FlintTable.of(solution).values[:, 0]
+        return law
+
+    def _evolution(self, arithmetic: Arithmetic) -> Evolution:
+        if arithmetic not in self._evolutions:
+            kept = {FLOATS: self._evolutions[FLOATS]} if FLOATS in self._evolutions else {}
+            law = kernel_of(self._law(arithmetic))
+            self._evolutions = kept | {arithmetic: Evolution(kernel_of(self._matrix(arithmetic)), law)}
+        return self._evolutions[arithmetic]
+
+    def _least_mass(self, origin: int | None, digits: int) -> Enclosure:
+        law = self.stationary(digits=digits)
+        masses = law if origin is None else [law[origin]]
+        return Enclosure(min(mass.lo for mass in masses), min(mass.hi for mass in masses))
+
+    def _rarest_start(self) -> Any:
+        ceilings = [mass.hi for mass in self.stationary()]
+        return self._names[ceilings.index(min(ceilings))]
+
+    def _distance(self, arithmetic: Arithmetic, t: int, origin: int | None) -> tuple[Enclosure, Any]:
+        found = self._evolution(arithmetic).distances(t, None if origin is None else np.array([origin]))
+        return found.largest(), self._names[int(found.lo.argmax()) if origin is None else origin]
+
+    def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bracket: Bracket) -> None:
+        narrow(bracket, self._evolution(arithmetic), eps)
+
+    def _modulus(self, arithmetic: Arithmetic, digits: int) -> Enclosure:
+        if self._structure.periods != (1,):
+            return Enclosure.point(1)
+        if not isinstance(arithmetic, Balls):
+            raise UndecidedError("a bare chain's spectrum is found in balls")
+        job = f"the spectrum of {self.size:,} states"
+        product = self.size**3 * arithmetic.term_seconds
+        if self._is_rational and self.size <= _LARGEST_CHARPOLY:
+            return spectrum.rational_modulus(_flint(self._matrix(RATIONALS)).matrix())
+        matrix, law = _flint(self._matrix(arithmetic)), _flint(self._law(arithmetic))
+        if self._is_reversible:
+            budget.require(job, seconds=(6 if digits <= 10 else 4 * digits) * product)
+            root = law.sqrt().values
+            symmetric = FlintTable((matrix * matrix.T).sqrt().values - root.T * root).matrix()
+            square = spectrum.top_of_contraction(symmetric * symmetric, digits + 1)
+            return spectrum.UNIT.intersection(Enclosure.from_ball(arb.nonnegative_part(square.ball()).sqrt()))
+        doublings = min(ctx.prec // 2, bits_for(digits) + ctx.prec // 8)
+        budget.require(job, seconds=doublings * product)
+        return spectrum.spectral_radius(FlintTable(matrix.values - law.values).matrix(), digits, doublings)
+
+    def _approx_eigenvalues(self) -> NDArray[np.complex128]:
+        values = np.linalg.eigvals(floats(self.P)).astype(np.complex128)
+        return values[np.argsort(-np.abs(values), kind="stable")]
+
+
+def _flint(table: Table) -> FlintTable:
+    assert isinstance(table, FlintTable)
+    return table
+
+
+def _stochastic(P: Any, normalize: bool) -> ExactArray:
+    matrix = exact_array(P, "P", 2).copy()
+    if matrix.size == 0 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"P must be square and not empty, but it is {matrix.shape[0]} × {matrix.shape[1]}")
+    for (i, j), entry in np.ndenumerate(matrix):
+        if entry.numerator < 0 if isinstance(entry, Fraction) else sign(entry) != 1:
+            raise InputError(f"P[{i}][{j}] is {text(entry)[:40]}, but a probability cannot be negative")
+    sums = [total(row) for row in matrix]
+    for i, row_sum in enumerate(sums):
+        if row_sum == 1:
+            continue
+        if row_sum == 0:
+            raise InputError(f"row {i} of P is all zero, so state {i} has nowhere to go")
+        if not (
+            normalize or (abs(enclose(row_sum).lo - 1) < _FLOAT_SHORTFALL and _may_be_rounded(P, i, row_sum))
+        ):
+            if all(abs(enclose(total(column)).lo - 1) < _FLOAT_SHORTFALL for column in matrix.T):
+                raise InputError("the columns of P sum to 1 and its rows do not: transpose it (--transpose)")
+            raise InputError(
+                f"row {i} of P sums to {enclose(row_sum)}, not 1; --normalize, or normalize=True, divides by the sums"
+            )
+        matrix[i] = [entry / row_sum for entry in matrix[i]]
+    return frozen(matrix)
+
+
+def _may_be_rounded(P: Any, row: int, row_sum: object) -> bool:
+    """Whether the row came as floats, or is a sum of closed forms that algebra cannot tell from 1."""
+    if not isinstance(row_sum, Fraction):
+        return True
+    if hasattr(P, "dtype") and P.dtype != object:
+        return True
+    return isinstance(P, Sequence | np.ndarray) and any(isinstance(entry, float) for entry in P[row])
+
+
+def _names(states: Iterable[object] | None, size: int) -> tuple[Any, ...]:
+    if states is None:
+        return tuple(range(size))
+    if isinstance(states, str | dict) or not isinstance(states, Iterable):
+        raise InputError(f"states must be a list of names, not {quoted(states)}")
+    names = tuple(name.item() if isinstance(name, np.generic) else name for name in states)
+    if len(names) != size:
+        raise InputError(f"states has {len(names)} names, but P has {size} rows")
+    for position, name in enumerate(names):
+        if not isinstance(name, str | int | tuple):
+            raise InputError(f"states[{position}] must be text or a whole number, not {quoted(name)}")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"states has the name {quoted(name)} {count} times")
+    return names

@@ -1,0 +1,106 @@
+"""The law of a chain after t steps, by repeated squaring, in any arithmetic."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from exactmix import budget
+from exactmix.certified.kernels import Distances, Indices, Kernel
+from exactmix.progress import track
+
+Trajectory = Callable[[int], Kernel]
+
+# A product with fewer rows than this costs as much, since it must still read the whole matrix.
+_FEW_ROWS = 64
+_NOTICEABLE_SECONDS = 0.5
+
+
+class Powers:
+    """The powers 1, 2, 4, … of a square kernel, made as they are needed."""
+
+    def __init__(self, step: Kernel) -> None:
+        self.size = step.shape[0]
+        self._squares = [step]
+        self._seconds = self._memory = 0.0
+        self._whole: tuple[int, Kernel] = (1, step)
+
+    def trajectory(self, start: Kernel | Indices) -> Trajectory:
+        """The map from t to start·Pᵗ, where `start` is laws or states. Bisecting on t reuses its work."""
+        count = start.shape[0]
+        known: dict[int, Kernel] = {}
+
+        def at(t: int) -> Kernel:
+            if t == 0:
+                return start if isinstance(start, Kernel) else self._squares[0].point_masses(start)
+            if isinstance(start, Kernel) and count > self.size:
+                return start @ self._power(t)
+            top = self._top_level(t, count)
+            levels = []
+            while t and t not in known:
+                levels.append(min((t & -t).bit_length() - 1, top))
+                t -= 1 << levels[-1]
+            laws = known.get(t, start)
+            for level in reversed(levels):
+                square = self._squares[level]
+                if isinstance(laws, Kernel):
+                    laws = laws @ square
+                else:
+                    laws = square if np.array_equal(laws, np.arange(self.size)) else square.rows(laws)
+                t += 1 << level
+                if count <= _FEW_ROWS:
+                    known[t] = laws
+            assert isinstance(laws, Kernel)
+            return laws
+
+        return at
+
+    def _power(self, t: int) -> Kernel:
+        if self._whole[0] != t:
+            self._whole = (t, self.trajectory(np.arange(self.size))(t))
+        return self._whole[1]
+
+    def _top_level(self, t: int, rows: int) -> int:
+        """Square for as long as that is cheaper than repeating the last square on so many rows."""
+        while ((t >> (len(self._squares) - 1)) - 1) * max(rows, _FEW_ROWS) * 2 > self.size:
+            seconds, memory = self._squares[-1].square_cost()
+            # Bisecting and verifying cost about as much again, and need two matrices of scratch.
+            budget.require(
+                f"following {self.size:,} states for 2^{len(self._squares)} steps",
+                seconds=1.5 * (self._seconds + seconds),
+                memory=self._memory + 3 * memory,
+            )
+            self._seconds += seconds
+            self._memory += memory
+            work = [self._squares[-1]]
+            label = f"Squaring to 2^{len(self._squares)} steps"
+            self._squares += [
+                last.squared() for last in (track(work, label) if seconds > _NOTICEABLE_SECONDS else work)
+            ]
+        return len(self._squares) - 1
+
+
+class Evolution:
+    """A kernel with its stationary law. Compare the rows of a trajectory with `target`."""
+
+    def __init__(self, step: Kernel, law: Kernel) -> None:
+        self._law = law
+        self._powers = Powers(step.centred(law))
+        self.size = step.shape[0]
+        self.target = law.centred(law)
+        self._from_everywhere: dict[int, Distances] = {}
+
+    def trajectory(self, start: Kernel | Indices) -> Trajectory:
+        at = self._powers.trajectory(start)
+        return lambda t: at(t) if t else at(0).centred(self._law)
+
+    def distances(self, t: int, states: Indices | None = None) -> Distances:
+        """The distance after t steps from each of `states`, or from every state."""
+        if states is not None:
+            return self.trajectory(states)(t).distances(self.target)
+        if t not in self._from_everywhere:
+            self._from_everywhere[t] = self.distances(t, np.arange(self.size))
+        return self._from_everywhere[t]
+
+    def screen(self, t: int) -> Distances:
+        """Every state's distance at the cheapest time near t and not after it. Distances only fall."""
+        return self.distances(1 << (t.bit_length() - 1) if t else 0)

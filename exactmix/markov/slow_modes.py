@@ -1,0 +1,127 @@
+"""Very long times on a large reversible chain, from its few slow modes.
+
+Squaring a ball matrix of 1024 states 150 times takes half an hour. But after that long only a few
+eigenvalues matter. Their invariant subspace is refined in balls, and powers are taken inside it.
+
+Let M = SᵀS be the kernel in symmetric form, s = √π, and D = M − ssᵀ, so that 0 ⪯ D ⪯ I. A law p is at
+distance ½‖s∘Dᵏy‖₁ ≤ ½‖Dᵏy‖₂ after k steps, where y = (p − π)/s has norm at most 1/min s. Take any X
+and symmetric T, with ρ ≥ ‖DX − XT‖, ω ≥ ‖XᵀX − I‖ and μ ≥ ‖D − XΘXᵀ‖ for a diagonal 0 ⪯ Θ ⪯ I. Suppose
+ω ≤ 1/10 and kρ ≤ 1/4.
+
+1. DᵏX − XTᵏ = Σ Dʲ(DX − XT)Tᵏ⁻¹⁻ʲ. By induction ‖Tᵏ‖ ≤ 2, and this difference is at most 2kρ.
+2. For z = y − XXᵀy, the transpose of that gives ‖XᵀDᵏz‖ ≤ e‖y‖, with e = 2.1ω + 2kρ.
+3. ‖Dᵏ⁺¹z‖ ≤ 1.05‖XᵀDᵏz‖ + μ‖Dᵏz‖, so ‖Dᵏz‖ ≤ (μᵏ + 1.05e/(1 − μ))‖y‖.
+
+Together, ‖Dᵏy − XTᵏXᵀy‖ ≤ (μᵏ + (5kρ + 3ω)/(1 − μ))‖y‖. Nothing depends on how X was found.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+from numpy.typing import NDArray
+
+from exactmix.certified.eigen import frobenius, norm_bounds
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.kernels import Distances, FlintKernel, Indices, Kernel, identity
+from exactmix.certified.rounding import ROUND
+from exactmix.certified.tables import FlintTable
+from exactmix.errors import UndecidedError
+from exactmix.markov.evolution import Evolution, Powers, Trajectory
+from exactmix.progress import track
+
+_MOST_MODES = 48
+_BITS_PER_REFINEMENT = 20
+
+
+class SlowSubspace:
+    """The float half of the work: the modes that outlive `horizon` steps, and μ, which bounds the rest."""
+
+    def __init__(self, deflated: NDArray[np.float64], error: float, horizon: int, bits: int) -> None:
+        values, vectors = np.linalg.eigh(deflated)
+        self.values, self.vectors = np.clip(values[::-1], 0, 1), vectors[:, ::-1]
+        alive = max(1, int((1 - self.values < 2 * bits / horizon + 1e-9).sum()))
+        if alive >= min(_MOST_MODES, len(values) // 2):
+            raise UndecidedError("too many modes are slow")
+        # Refinement converges at the rate of the separation below the last mode kept.
+        drops = -np.diff(self.values[alive - 1 : _MOST_MODES + 1])
+        self.count = alive + int(np.argmax(np.minimum(drops, 1e-3)))
+        factor = self.vectors[:, : self.count] * np.sqrt(self.values[: self.count])
+        rest = deflated - factor @ factor.T
+        # Forming the factor, its product and the difference rounds (count + 6) times.
+        rounding = (self.count + 6) * ROUND * (frobenius(factor) ** 2 + frobenius(rest))
+        self.rest = norm_bounds(rest, error + rounding)[1]
+
+
+class SlowModes(Evolution):
+    """The same questions as `Evolution`, answered tightly only at times after the fast modes have died."""
+
+    def __init__(self, factor: arb_mat, law: FlintKernel, subspace: SlowSubspace) -> None:
+        self.size = factor.ncols()
+        self._law = law
+        self.target = law.centred(law)
+        self._from_everywhere = {}
+        roots = np.array([mass.sqrt() for mass in law.matrix.entries()], dtype=object)[:, None]
+        basis, reduced, self._residual = _refine(factor, FlintTable(roots).matrix(), subspace)
+        self._skew = _norm(basis.transpose() * basis - identity(subspace.count))
+        # Moving from the float basis to the refined one moves XΘXᵀ by at most 3 times as much.
+        moved = _norm(basis - arb_mat(subspace.vectors[:, : subspace.count].tolist()))
+        self._rest = (subspace.rest + 3 * moved).upper()
+        if not (self._skew < 0.1 and moved < 0.1 and self._rest < 1):
+            raise UndecidedError("the slow modes are not separated from the rest")
+        self._reach = max((1 / root).upper() for root in roots.flat)
+        entries = FlintTable.of(basis).values
+        self._into = FlintKernel(FlintTable(entries / roots).matrix())
+        self._out_of = FlintTable((entries * roots).T).matrix()
+        self._powers = Powers(FlintKernel(reduced))
+
+    def trajectory(self, start: Kernel | Indices) -> Trajectory:
+        offset = FlintKernel(self._law.matrix * self._into.matrix)
+        entered = start @ self._into if isinstance(start, FlintKernel) else self._into.rows(np.asarray(start))
+        at = self._powers.trajectory(entered.centred(offset))
+
+        def laws(t: int) -> Kernel:
+            inside = at(t)
+            assert isinstance(inside, FlintKernel)
+            return FlintKernel(inside.matrix * self._out_of, self._slack(t))
+
+        return laws
+
+    def screen(self, t: int) -> Distances:
+        return self.distances(t)
+
+    def _slack(self, t: int) -> Fraction:
+        drift = t * self._residual
+        bound = self._reach * (self._rest**t + (5 * drift + 3 * self._skew) / (1 - self._rest)) / 2
+        return Enclosure.from_ball(bound).hi if drift < 0.25 and bound < 1 else Fraction(1)
+
+
+def _refine(factor: arb_mat, root: arb_mat, subspace: SlowSubspace) -> tuple[arb_mat, arb_mat, arb]:
+    """X, T and ρ. Each pass solves for the correction in floats, and gains most of their digits."""
+    count, transposed = subspace.count, factor.transpose()
+    others = subspace.vectors[:, count:]
+    separation = subspace.values[None, :count] - subspace.values[count:, None]
+    basis = arb_mat(subspace.vectors[:, :count].tolist())
+    best = None
+    for _ in track(range(ctx.prec // _BITS_PER_REFINEMENT), "Refining the slow modes"):
+        for _newton in range(2):
+            basis = (basis * (3 * identity(count) - basis.transpose() * basis) / 2).mid()
+        image = transposed * (factor * basis) - root * (root.transpose() * basis)
+        reduced = basis.transpose() * image
+        reduced = ((reduced + reduced.transpose()) / 2).mid()
+        residual = image - basis * reduced
+        size = _norm(residual)
+        if best is not None and not 16 * size < best[2]:
+            break
+        best = (basis, reduced, size)
+        scaled = FlintTable.of(residual / size).values.astype(np.float64)
+        basis = (
+            basis + arb_mat((others @ ((others.T @ scaled) / np.maximum(separation, ROUND))).tolist()) * size
+        ).mid()
+    assert best is not None
+    return best
+
+
+def _norm(matrix: arb_mat) -> arb:
+    """An exact upper bound on the Frobenius norm, and so on the spectral norm."""
+    return sum((entry.abs_upper() ** 2 for entry in matrix.entries()), arb(0)).sqrt().upper()

@@ -1,0 +1,127 @@
+"""The second largest eigenvalue modulus and the spectral gap, each with relative accuracy."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from flint import arb, arb_mat, fmpq_mat
+from numpy.typing import NDArray
+
+from exactmix.certified.eigen import frobenius, top_eigenvalue
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.kernels import identity
+from exactmix.certified.rounding import ROUND, UNDERFLOW
+from exactmix.certified.tables import FlintTable, FloatTable, each, flint_enclosure
+from exactmix.errors import UndecidedError
+
+UNIT = Enclosure(Fraction(0), Fraction(1))
+# Flows out of a state rarer than this could be lost to underflow.
+RAREST_SAFE = 1e-100
+
+
+def complement(value: Enclosure) -> Enclosure:
+    return Enclosure(1 - value.hi, 1 - value.lo)
+
+
+@dataclass(frozen=True)
+class SymmetricForm:
+    """A reversible kernel P as M = diag(√π)·P·diag(1/√π), in floats, with the row π."""
+
+    matrix: FloatTable
+    law: FloatTable
+
+    def deflated(self) -> tuple[NDArray[np.float64], float]:
+        """M − √π√πᵀ, and a bound on its error in the spectral norm.
+
+        Both terms are non-negative with norm 1, so a relative error in each entry is that much in norm.
+        """
+        root = self.law.sqrt()
+        top = root.T * root
+        error = sum(
+            part.rel + part.rel**2 + 2 * len(part.values) * (part.tiny + UNDERFLOW)
+            for part in (self.matrix, top)
+        )
+        difference = self.matrix.values - top.values
+        return difference, 1.01 * error + ROUND * frobenius(difference)
+
+    def flows(self) -> FloatTable:
+        """π(x)P(x, y)."""
+        root = self.law.sqrt()
+        return self.matrix * (root.T * root)
+
+    def gap(self, digits: int) -> Enclosure:
+        """The gap of a kernel without negative eigenvalues, however small, from floats alone.
+
+        The gap is the least ratio of ½Σ flow(x, y)(f(x) − f(y))² to min_c Σ π(x)(f(x) − c)². All terms
+        are non-negative, so relative errors in the flows and in π are relative errors in the gap. Take
+        the floats as exact, solve that problem in balls, and widen. Errors η from underflow add at most
+        2Nη/min π to the ratio.
+        """
+        flows = self.flows()
+        least = float(self.law.values.min())
+        if not least > max(RAREST_SAFE, 8 * self.law.tiny):
+            raise UndecidedError("a state is too rare for floats")
+        exact = each(arb, flows.values)
+        law = each(arb, self.law.values)
+        roots = each(arb.sqrt, law)
+        weights = (exact + exact.T) / 2
+        laplacian = np.diag(weights.sum(1)) - weights
+        # The constant mode moves from 0 to about 2, above the gap.
+        shifted = laplacian / (roots.T * roots) + 2 * (roots.T * roots)
+        gap = 1 / _top_of_inverse(FlintTable(shifted).matrix(), digits)
+        rel = flows.rel + self.law.rel + 4 * self.law.tiny / least
+        underflow = arb(8 * len(exact) * flows.tiny) / least
+        return Enclosure.from_ball(gap * arb(0, rel).exp() + arb(0, underflow.upper()))
+
+
+def top_of_contraction(matrix: arb_mat, digits: int) -> Enclosure:
+    """The top eigenvalue λ of a symmetric 0 ⪯ D ≺ I, with digits in both λ and 1 − λ."""
+    top = UNIT.intersection(Enclosure.from_ball(top_eigenvalue(matrix, digits + 1)))
+    if top.hi < 0.5 or complement(top).has_digits(digits):
+        return top
+    gap = 1 / _top_of_inverse(identity(matrix.nrows()) - matrix, digits + 1)
+    return top.intersection(complement(Enclosure.from_ball(gap)))
+
+
+def _top_of_inverse(matrix: arb_mat, digits: int) -> arb:
+    try:
+        return top_eigenvalue(matrix.inv(), digits)
+    except ZeroDivisionError:
+        raise UndecidedError("the gap cannot be told from 0") from None
+
+
+def rational_modulus(matrix: fmpq_mat) -> Enclosure:
+    """The second largest modulus among the roots of the exact characteristic polynomial."""
+    polynomial = matrix.charpoly()
+    moduli = [Enclosure.point(0)]
+    for factor, _ in (polynomial // type(polynomial)([-1, 1])).factor()[1]:
+        if factor.degree() == 1:
+            moduli.append(flint_enclosure(abs(factor[0] / factor[1])))
+        else:
+            moduli += [Enclosure.from_ball(abs(root)) for root, _ in factor.complex_roots()]
+    return UNIT.intersection(Enclosure(max(m.lo for m in moduli), max(m.hi for m in moduli)))
+
+
+def spectral_radius(matrix: arb_mat, digits: int, doublings: int) -> Enclosure:
+    """For any matrix D and any p: |tr Dᵖ| / N ≤ ρᵖ ≤ ‖Dᵖ‖. Several p are tried, as a trace can cancel."""
+    size = matrix.nrows()
+    shifts = [identity(size)]
+    for _ in range(min(size, 12) - 1):
+        shifts.append(shifts[-1] * matrix)
+    transposes = arb_mat([shift.transpose().entries() for shift in shifts])
+    found, power = UNIT, matrix
+    for level in range(doublings):
+        entries = power.entries()
+        norm = sum((entry.abs_upper() for entry in entries), arb(0))
+        if norm.is_zero():
+            return Enclosure.point(0)
+        hi = (norm.log() / 2**level).exp()
+        traces = (transposes * arb_mat(len(entries), 1, entries)).entries()
+        lows = [((abs(trace) / size).log() / (2**level + j)).exp() for j, trace in enumerate(traces)]
+        known = [Enclosure.from_ball(low).lo for low in lows if low.is_finite()]
+        if hi.is_finite():
+            found = found.intersection(Enclosure(max(known, default=Fraction(0)), Enclosure.from_ball(hi).hi))
+        if found.has_digits(digits) and complement(found).has_digits(digits):
+            break
+        power = power * power
+    return found

@@ -1,0 +1,41 @@
+"""What the support of a transition matrix decides: closed classes, their periods, transient states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Structure:
+    """States are given by index. Each closed class has a period, and one stationary law."""
+
+    closed_classes: tuple[tuple[int, ...], ...]
+    periods: tuple[int, ...]
+    transient: tuple[int, ...]
+
+
+def structure_of(support: NDArray[np.bool_]) -> Structure:
+    if support.all():
+        return Structure((tuple(range(len(support))),), (1,), ())
+    from scipy.sparse import csgraph, csr_array
+
+    graph = csr_array(support)
+    labels = csgraph.connected_components(graph, connection="strong")[1]
+    sources, targets = np.nonzero(support)
+    is_transient = np.isin(labels, labels[sources[labels[sources] != labels[targets]]])
+    classes = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels[~is_transient].tolist())]
+    # The period divides depth(x) + 1 − depth(y) for each move x → y, and is the largest number that does.
+    roots = [members[0] for members in classes]
+    depth = csgraph.dijkstra(graph, indices=roots, unweighted=True, min_only=True)
+    periods = []
+    for root in roots:
+        inside = labels[sources] == labels[root]
+        periods.append(
+            int(np.gcd.reduce((depth[sources[inside]] + 1 - depth[targets[inside]]).astype(np.int64)))
+        )
+    return Structure(
+        tuple(tuple(members.tolist()) for members in classes),
+        tuple(periods),
+        tuple(np.flatnonzero(is_transient).tolist()),
+    )
