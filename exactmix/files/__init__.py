@@ -1,0 +1,5 @@
+"""Reading and writing models, matrices and data.
+
+`loading` recognises a source and hands it to one parser. Parsers give plain matrices or named
+arrays, which `stochastic` and `conventions` turn into models. `saving` goes the other way.
+"""

@@ -1,0 +1,96 @@
+"""Numbers as people and spreadsheets spell them in a cell of a table."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from exactmix.errors import InputError, quoted
+from exactmix.files.options import DecimalMark
+
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")
+    | dict.fromkeys("\u200b\u200e\u200f\u2060", "")
+    | {"\u2044": "/", "\u2019": "'"}
+)
+_VULGAR_FRACTION = re.compile("-?[\u00bc-\u00be\u2150-\u215e]")
+_NUMBER = re.compile(
+    r"(?=[^0-9]*[0-9])(?:[-+*/(). ,'%0-9]|(?<=[0-9.])[eEdD](?=[-+]?[0-9])|(?:log|exp|sqrt|tanh)\()++"
+)
+_NOT_A_VALUE = re.compile(r"[-+]?(nan|inf|infinity|\u221e)|#?n/?a|null|none|#.+[!?]|[-?]", re.I)
+_GROUPED = {
+    "point": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[, '][0-9]{3})+(?:\.[0-9]*)?"),
+    "comma": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+(?:,[0-9]*)?"),
+}
+_PERCENTAGE = re.compile(r"([-+]?[0-9.]+)(?:[eE]([-+]?[0-9]{1,9}))? ?%")
+_FORMULA_START = tuple("=+-@'\t\r\n #")
+
+
+def plain(cell: str) -> str:
+    """`cell` with ordinary minus signs and spaces, and without a spreadsheet's marks for text."""
+    if not cell.isascii():
+        cell = cell.translate(_TYPOGRAPHY).strip()
+        if _VULGAR_FRACTION.fullmatch(cell):
+            return unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY)
+        cell = re.sub(r"\s", " ", cell)
+    return cell.removeprefix("=").strip('"').strip()
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is meant as a number. The number parser says whether it is a valid one."""
+    return not cell.startswith("'") and _NUMBER.fullmatch(plain(cell)) is not None
+
+
+def is_label(cell: str) -> bool:
+    """Whether `cell` is a name, as opposed to a number, a blank, or a sign of a missing value."""
+    return bool(cell) and not is_number(cell) and not _NOT_A_VALUE.fullmatch(plain(cell))
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
+    """The decimal mark of a table, where its numbers leave no doubt."""
+    evidence: dict[DecimalMark, str] = {}
+    doubtful = None
+    for cell in cells:
+        if "," not in cell and "." not in cell:
+            continue
+        mark: DecimalMark = "comma" if cell.rfind(",") > cell.rfind(".") else "point"
+        other: DecimalMark = "point" if mark == "comma" else "comma"
+        if not _GROUPED[other].fullmatch(cell):
+            evidence.setdefault(mark, cell)
+        elif cell.count("," if mark == "comma" else ".") > 1:
+            evidence.setdefault(other, cell)
+        elif mark == "comma" or delimiter == ";":
+            doubtful = doubtful or cell
+    if len(evidence) > 1:
+        raise InputError(
+            f"{quoted(evidence['point'])} has a decimal point, but {quoted(evidence['comma'])} "
+            "has a decimal comma. Use one of them throughout"
+        )
+    if doubtful and not evidence:
+        raise InputError(
+            f"the mark in {quoted(doubtful)} may be a decimal mark or may group thousands. "
+            "Give --decimal point or --decimal comma"
+        )
+    return next(iter(evidence), "point")
+
+
+def spelled_plainly(number: str, mark: DecimalMark) -> str:
+    """A `plain` cell in the spelling of the number parser, with all its digits kept."""
+    if _GROUPED[mark].fullmatch(number):
+        number = re.sub("[, ']" if mark == "point" else "[. ']", "", number)
+    if ("," if mark == "point" else ".") in number:
+        raise InputError(f"{quoted(number)} is not a number with a decimal {mark}")
+    number = number.replace(",", ".").replace("d", "e").replace("D", "e")
+    if percentage := _PERCENTAGE.fullmatch(number):
+        return f"{percentage[1]}e{int(percentage[2] or 0) - 2}"
+    return number
+
+
+def guarded(label: str) -> str:
+    """`label` as a cell that a spreadsheet shows as text, and never runs or converts."""
+    risky = label.startswith(_FORMULA_START) or label[:1].isdigit() or not is_label(label)
+    return "'" + label if risky else label
+
+
+def unguarded(cell: str) -> str:
+    """The label that `guarded` wrote as `cell`."""
+    return cell[1:] if guarded(cell[1:]) == cell else cell

@@ -1,0 +1,257 @@
+"""From named arrays to a model: the names that other tools use, and what those names settle."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactmix.certified.exact import total
+from exactmix.certified.parse import ExactArray, exact_array
+from exactmix.errors import InputError, quoted
+from exactmix.files.limits import MAX_NUMBERS, require_at_most
+from exactmix.files.matrix import dense
+from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
+from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+
+# The names of each role. W2 and c belong to a DBM's third layer, and ov and oh centre the units.
+_NAMES = {
+    "W": ("W", "w", "components_", "vishid", "weights", "weight", "weight_matrix"),
+    "a": ("a", "intercept_visible_", "visbiases", "bv", "v_bias", "v", "visible_bias", "vbias"),
+    "b": ("b", "intercept_hidden_", "hidbiases", "hidrecbiases", "bh", "h_bias", "h", "hidden_bias", "hbias"),
+    "W2": ("hidpen",),
+    "c": ("penbiases",),
+    "ov": ("ov",),
+    "oh": ("oh",),
+}
+_MEANINGS = {
+    "W": "weights",
+    "a": "visible bias",
+    "b": "hidden bias",
+    "W2": "second weights",
+    "c": "third layer's bias",
+    "ov": "visible offsets",
+    "oh": "hidden offsets",
+}
+# Records of training, which have no part in the energy.
+_HARMLESS = (
+    *("epoch", "epochs", "maxepoch", "step", "seed", "lr", "learning_rate", "momentum", "batch_size"),
+    *("numhid", "numdims", "numpen", "numcases", "numbatches", "errsum", "loss", "n_iter", "n_components"),
+    *("h_samples_", "n_features_in_", "vishidinc", "hidbiasinc", "visbiasinc"),
+)
+
+
+@dataclass(frozen=True)
+class _Convention:
+    """One project's names, and the layout that it always uses."""
+
+    source: str
+    names: tuple[str, ...]
+    layout: Layout
+
+
+_CONVENTIONS = (
+    _Convention("scikit-learn", ("components_",), "hidden-by-visible"),
+    _Convention("Hinton's MATLAB code", ("vishid",), "visible-by-hidden"),
+    _Convention("PyDeep", ("w", "bv", "bh"), "visible-by-hidden"),
+    _Convention("exactmix and learnergy", ("W", "a", "b"), "visible-by-hidden"),
+    _Convention("the rbms package", ("weight_matrix", "vbias", "hbias"), "visible-by-hidden"),
+)
+
+
+def without_ignored(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> dict[str, Any]:
+    """`arrays`, less those that `--ignore` names and the records of training."""
+    left_out = [
+        key
+        for key in arrays
+        if key not in options.keys.values()
+        and (_short(key) in _HARMLESS or any(_matches(key, pattern) for pattern in options.ignore))
+    ]
+    if left_out:
+        notes.append(f"left out {_listed(left_out)}")
+    return {key: value for key, value in arrays.items() if key not in left_out}
+
+
+def names_weights(key: str) -> bool:
+    return _short(key) in _NAMES["W"]
+
+
+def to_model(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> RBM | SoftmaxRBM | DBM:
+    """The model whose parameters are all of `arrays`."""
+    options.allow_only("layout", "keys", "ignore", "units", reading="the named parameters of a model")
+    keys = _roles(arrays, options)
+    found = {role: _numbers(arrays[key], key) for role, key in keys.items()}
+    require_at_most(sum(array.size for array in found.values()), MAX_NUMBERS, "numbers")
+    if found["W"].ndim == 3:
+        return _potts(found, keys, options, notes)
+    for role, array in found.items():
+        if role not in ("W", "W2"):
+            found[role] = _vector(array, keys[role])
+        elif array.ndim != 2:
+            raise InputError(f"{quoted(keys[role])} has the shape {array.shape}, and is not a matrix")
+    layout, reason = _layout(found, keys, options)
+    exact = {role: exact_array(array, _label(keys[role]), array.ndim) for role, array in found.items()}
+    for role in exact.keys() & {"W", "W2"}:
+        exact[role] = exact[role] if layout == "visible-by-hidden" else exact[role].T
+    n, m = exact["W"].shape
+    top = exact["W2"].shape[1] if "W2" in exact else 0
+    for role, size in {"a": n, "ov": n, "b": m, "oh": m, "W2": m, "c": top}.items():
+        if role in exact and len(exact[role]) != size:
+            raise InputError(
+                f"{quoted(keys[role])}, the {_MEANINGS[role]}, has length {len(exact[role])}, "
+                f"but the weights, read as {layout}, need {size}"
+            )
+    kind = f"a DBM with layers of {n}, {m} and {top}" if top else f"an RBM with {n} visible and {m} hidden"
+    notes.append(f"read as {kind} units: {_assignment(keys)}")
+    notes.append(f"the weights are {layout}, {reason}")
+    if missing := [_MEANINGS[role] for role in ("a", "b", *["c"] * bool(top)) if role not in exact]:
+        notes.append(f"taken to be 0, as there is none: {', '.join(missing)}")
+    if top:
+        if exact.keys() & {"ov", "oh"}:
+            raise InputError("a DBM with offsets is not read. Fold them into its biases")
+        deep = DBM([exact["W"], exact["W2"]], [exact.get(role) for role in "abc"])
+        if options.units == "pm1":
+            notes.append("the DBM was unrolled to an RBM, which can carry the constant from its ±1 units")
+        converted = in_units(deep.unroll(), options, notes) if options.units == "pm1" else None
+        return converted or deep
+    rbm = RBM(exact["W"], exact.get("a"), exact.get("b"))
+    if any(exact[role].any() for role in exact.keys() & {"ov", "oh"}):
+        notes.append("the offsets were folded into the biases and a constant")
+        rbm = _substituted(rbm, 1, exact.get("ov", Fraction(0)), exact.get("oh", Fraction(0)))
+    return in_units(rbm, options, notes)
+
+
+def in_units(rbm: RBM, options: Options, notes: list[str]) -> RBM:
+    """The RBM in 0/1 units, where `rbm` holds the parameters for the units that `options` names."""
+    if options.units == "pm1":
+        notes.append("the units are ±1, and were rewritten as 0/1 (0 for −1) with the same Z")
+        return _substituted(rbm, 2, Fraction(1), Fraction(1))
+    if options.units is None:
+        notes.append("the units are taken to be 0/1; for ±1 give --units pm1")
+    return rbm
+
+
+def _substituted(rbm: RBM, scale: int, ov: ExactArray | Fraction, oh: ExactArray | Fraction) -> RBM:
+    """Put scale·v − ov for v and scale·h − oh for h in the log weight, and collect terms."""
+    ov, oh = np.full(rbm.n, ov, dtype=object), np.full(rbm.m, oh, dtype=object)
+    a, b = rbm.a - rbm.W @ oh, rbm.b - ov @ rbm.W
+    constant = rbm.offset - total(a * ov) - total(rbm.b * oh)
+    return RBM(scale**2 * rbm.W, scale * a, scale * b, offset=constant)
+
+
+def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
+    """The key that plays each role. Every array needs one."""
+    keys = dict(options.keys)
+    for role, key in keys.items():
+        if role not in _NAMES:
+            raise InputError(f"--keys has no role {quoted(role)}. The roles are {', '.join(_NAMES)}")
+        if key not in arrays:
+            raise InputError(f"--keys names {quoted(key)}, but the arrays are {_listed(list(arrays))}")
+    if len(set(keys.values())) < len(keys):
+        raise InputError("--keys gives one array two roles")
+    for role, names in _NAMES.items():
+        candidates = [key for key in arrays if _short(key) in names and key not in keys.values()]
+        if candidates and role not in keys:
+            if len(candidates) > 1:
+                raise InputError(
+                    f"each of {_listed(candidates)} could be the {_MEANINGS[role]}. "
+                    f"Choose with --keys {role}=NAME, and leave out the others with --ignore NAME"
+                )
+            keys[role] = candidates[0]
+    if "W" not in keys:
+        raise InputError(
+            f"found no weights among the arrays ({_listed(list(arrays))}). Name them with "
+            "--keys W=NAME,a=NAME,b=NAME, or name a transition matrix with --keys P=NAME"
+        )
+    unknown = [key for key in arrays if key not in keys.values()]
+    if labels := [key for key in unknown if _short(key) in ("labpen", "labbiases", "labtop")]:
+        raise InputError(
+            f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
+            "For the different model without them, give --ignore 'lab*'"
+        )
+    if unknown:
+        raise InputError(
+            f"{_listed(unknown)} may change the energy, and will not be dropped unasked. Give each a role "
+            "with --keys (a=NAME for the visible bias, b=NAME for the hidden), or leave it out with --ignore NAME"
+        )
+    return {role: keys[role] for role in _NAMES if role in keys}
+
+
+def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tuple[Layout, str]:
+    """Which way round the weights are, and what says so."""
+    if options.layout:
+        return options.layout, "as --layout says"
+    rows, columns = found["W"].shape
+    lengths = {role: len(found[role]) for role in "ab" if role in found}
+    fitting: list[Layout] = []
+    if lengths.items() <= {("a", rows), ("b", columns)}:
+        fitting.append("visible-by-hidden")
+    if lengths.items() <= {("a", columns), ("b", rows)}:
+        fitting.append("hidden-by-visible")
+    if not fitting:
+        sizes = " and ".join(f"{quoted(keys[role])} has length {size}" for role, size in lengths.items())
+        raise InputError(f"{sizes}, which does not fit {quoted(keys['W'])}, a {rows} by {columns} matrix")
+    if len(fitting) == 1 or rows == columns == 1:
+        return fitting[0], "as the lengths of the biases show"
+    roles = tuple(_short(keys.get(role, "")) for role in "Wab")
+    for convention in _CONVENTIONS:
+        if roles[: len(convention.names)] == convention.names:
+            return convention.layout, f"as these names are those of {convention.source}"
+    why = "is square" if rows == columns else "comes without biases"
+    raise InputError(
+        f"{quoted(keys['W'])} {why}, and tools that use these names store it both ways. Give {LAYOUT_ADVICE}"
+    )
+
+
+def _potts(found: dict[str, Any], keys: dict[str, str], options: Options, notes: list[str]) -> SoftmaxRBM:
+    """Weights n × K × m, as the rbms package stores them."""
+    options.allow_only("keys", "ignore", reading="a Potts model")
+    if _short(keys["W"]) != "weight_matrix" or not found.keys() <= set("Wab"):
+        raise InputError(
+            f"{quoted(keys['W'])} has three axes, whose order is known only for the weight_matrix of "
+            'the rbms package. Add "type": "softmax-rbm", with W as K × n × m and a as K × n'
+        )
+    W = exact_array(found["W"], _label(keys["W"]), 3)
+    n, K, m = W.shape
+    if "a" in found and found["a"].shape != (n, K):
+        raise InputError(f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {n, K}")
+    notes.append(f"read as a softmax RBM, {n} visible units by {K} values by {m} hidden: {_assignment(keys)}")
+    a = found["a"].T if "a" in found else None
+    return SoftmaxRBM(W.transpose(1, 0, 2), a, _vector(found["b"], keys["b"]) if "b" in found else None)
+
+
+def _numbers(value: Any, key: str) -> Any:
+    if value is None:
+        raise InputError(f"{quoted(key)} is not an array of numbers")
+    return dense(value, _label(key))
+
+
+def _vector(array: Any, key: str) -> Any:
+    """A bias, which some tools keep as a row or a column."""
+    if array.size != max(array.shape, default=1):
+        raise InputError(f"{quoted(key)} has the shape {array.shape}, and is not a vector")
+    return array.ravel()
+
+
+def _matches(key: str, pattern: str) -> bool:
+    return key == pattern or fnmatchcase(key, pattern) or fnmatchcase(_short(key), pattern)
+
+
+def _short(key: str) -> str:
+    """A key without the modules or structs around it."""
+    return key.rpartition(".")[2]
+
+
+def _label(key: str) -> str:
+    return key if key.isidentifier() and len(key) < 40 else quoted(key)
+
+
+def _assignment(keys: dict[str, str]) -> str:
+    return ", ".join(f"{_MEANINGS[role]} {quoted(key)}" for role, key in keys.items())
+
+
+def _listed(keys: list[str]) -> str:
+    more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
+    return ", ".join(map(quoted, keys[:12])) + more if keys else "none"

@@ -1,0 +1,226 @@
+"""From any source to a model, with notes on how it was read."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from exactmix.certified.exact import total
+from exactmix.certified.parse import exact
+from exactmix.errors import InputError, quoted
+from exactmix.files import conventions, factors, formats, matrix_market, model_json, model_npz, uai
+from exactmix.files.json_text import is_json, parse_json
+from exactmix.files.limits import MAX_STATES, require_at_most
+from exactmix.files.matrix import Matrix
+from exactmix.files.model_json import AnyModel
+from exactmix.files.options import LAYOUT_ADVICE, DecimalMark, Layout, Options, Units
+from exactmix.files.source import decode, located, name_of, read_bytes
+from exactmix.files.stochastic import to_chain
+from exactmix.files.table import parse_table
+from exactmix.markov.chain import MarkovChain
+from exactmix.models.base import Model
+from exactmix.models.rbm import RBM
+from exactmix.models.spin import Boltzmann, Ising
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A model, and what its owner should know of how it was read."""
+
+    model: AnyModel
+    notes: tuple[str, ...]
+
+
+def load(
+    source: object,
+    *,
+    layout: Layout | None = None,
+    keys: Mapping[str, str] | None = None,
+    ignore: Sequence[str] = (),
+    units: Units | None = None,
+    transpose: bool = False,
+    normalize: bool = False,
+    decimal: DecimalMark | None = None,
+) -> Any:
+    """Read a model or a Markov chain. How a foreign source was read is logged to `exactmix`, as warnings.
+
+    Parameters
+    ----------
+    source
+        A path, `"-"` for standard input, or JSON text; a fitted scikit-learn `BernoulliRBM`; a dict of
+        arrays or a PyTorch module; a networkx graph; or a dense or sparse matrix.
+    layout
+        Which way round the weights are. It also says that a bare matrix holds weights, not transitions.
+    keys
+        The array that plays each role, as in `{"W": "kernel", "a": "c"}`, or `{"P": "T"}` for a chain.
+    ignore
+        Names or glob patterns of arrays that are no part of the model.
+    units
+        `"pm1"` if the parameters are for ±1 units, or `"01"`.
+    transpose
+        The columns of the transition matrix sum to 1.
+    normalize
+        Divide each row of the transition matrix by its sum.
+    decimal
+        The decimal mark of a table, where its numbers leave doubt.
+    """
+    options = Options(
+        layout=layout,
+        keys=keys or {},
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        units=units,
+        transpose=transpose,
+        normalize=normalize,
+        decimal=decimal,
+    )
+    loaded = read(source, options)
+    for note in loaded.notes:
+        logging.getLogger("exactmix").warning(note)
+    return loaded.model
+
+
+def read(source: object, options: Options) -> Loaded:
+    """As `load`, but the notes are returned."""
+    notes: list[str] = []
+    if not isinstance(source, str | os.PathLike):
+        return Loaded(_from_object(source, options, notes), tuple(notes))
+    if isinstance(source, str) and source.lstrip().startswith(("[", "{")) and not os.path.isfile(source):
+        with located("the inline model"):
+            return Loaded(_from_inline(parse_json(source), options, notes), tuple(notes))
+    name, suffix = name_of(source), Path(source).suffix.lower()
+    with located(name):
+        formats.refuse_pickle(suffix)
+        model = _from_content(read_bytes(source), suffix, options, notes)
+    return Loaded(model, tuple(f"{name}: {note}" for note in notes))
+
+
+def _from_inline(document: Any, options: Options, notes: list[str]) -> AnyModel:
+    if not isinstance(document, list):
+        return _from_document(document, options, notes)
+    as_chain = 'For a transition matrix write {"type": "chain", "P": [[...]]}'
+    options.allow_only("layout", "units", reading=f"a bare inline matrix, which is an RBM. {as_chain}")
+    rbm = RBM(document)
+    if rbm.n == rbm.m > 1 and not options.layout and all(total(row) == 1 for row in rbm.W):
+        notes.append(f"a bare inline matrix is the weights of an RBM. {as_chain}")
+    rbm = RBM(rbm.W.T) if options.layout == "hidden-by-visible" else rbm
+    return conventions.in_units(rbm, options, notes) if options.units else rbm
+
+
+def _from_content(content: bytes, suffix: str, options: Options, notes: list[str]) -> AnyModel:
+    if (arrays := formats.parse_binary(content, suffix)) is not None:
+        return _from_arrays(arrays, options, notes)
+    text = decode(content, notes)
+    if suffix == ".json" or is_json(text):
+        document = parse_json(text)
+        if isinstance(document, list):
+            return _from_matrix(Matrix.of(document), options, notes)
+        return _from_document(document, options, notes)
+    if suffix == ".uai" or uai.PREAMBLE.match(text):
+        options.allow_only(reading="a UAI file")
+        return factors.to_model(*uai.parse_uai(text), notes)
+    if suffix == ".mtx" or matrix_market.BANNER.search(text, 0, 1000):
+        return _from_matrix(matrix_market.parse_matrix_market(text, notes), options, notes)
+    table = parse_table(text, notes, square=not options.layout, decimal=options.decimal)
+    return _from_matrix(table, replace(options, decimal=None), notes)
+
+
+def _from_object(source: Any, options: Options, notes: list[str]) -> AnyModel:
+    if isinstance(source, Model | MarkovChain):
+        options.allow_only(reading="a model that is already built")
+        return source
+    if hasattr(source, "gibbs") and hasattr(source, "get_params"):
+        if not hasattr(source, "components_"):
+            raise InputError("the BernoulliRBM has not been fitted")
+        source = {
+            key: getattr(source, key) for key in ("components_", "intercept_visible_", "intercept_hidden_")
+        }
+        options = replace(options, units=options.units or "01")
+    elif hasattr(source, "state_dict"):
+        source = source.state_dict()
+    if hasattr(source, "adjacency"):
+        return _from_graph(source, options, notes)
+    if hasattr(source, "shape") or isinstance(source, list | tuple):
+        return _from_matrix(Matrix.of(source), options, notes)
+    if isinstance(source, Mapping):
+        return _from_arrays({str(key): value for key, value in source.items()}, options, notes)
+    raise InputError(
+        f"cannot read a model from a {type(source).__name__}: give a path, JSON text, a matrix, "
+        "a dict of arrays, a graph or a fitted BernoulliRBM"
+    )
+
+
+def _from_graph(graph: Any, options: Options, notes: list[str]) -> AnyModel:
+    if not graph.is_directed():
+        options.allow_only("units", reading="an undirected graph. For a random walk, use graph.to_directed()")
+        model = (Boltzmann if options.units == "01" else Ising).from_graph(graph)
+        units = "0/1 units" if options.units == "01" else "±1 units (units='01' gives 0/1)"
+        notes.append(
+            f"read as a model of {units}, with each edge's 'weight' or 1 and each vertex's 'field' or 0"
+        )
+        return model
+    options.allow_only("normalize", "transpose", reading="a directed graph, which is a Markov chain")
+    require_at_most(len(graph), MAX_STATES, "states")
+    index = {vertex: position for position, vertex in enumerate(graph)}
+    written = np.full((len(graph), len(graph)), 0, dtype=object)
+    for start, end, weight in graph.edges(data="weight", default=1):
+        earlier = written[index[start], index[end]]  # A multigraph may repeat an edge.
+        written[index[start], index[end]] = weight if earlier == 0 else exact(earlier) + exact(weight)
+    notes.append("read as a Markov chain, with each edge's 'weight' or 1")
+    return to_chain(Matrix(written, list(map(str, graph))), options, notes)
+
+
+def _from_document(document: Any, options: Options, notes: list[str]) -> AnyModel:
+    """JSON: our own format, or someone's named arrays if an option speaks of them."""
+    if isinstance(document, dict):
+        if not _has_type(document) and (options.keys or options.layout):
+            return _from_arrays(document, options, notes)
+        if options.ignore:
+            document = conventions.without_ignored(document, options, notes)
+    return _from_fields(document, options, notes)
+
+
+def _from_fields(document: Any, options: Options, notes: list[str]) -> AnyModel:
+    kind, parameters = model_json.checked_fields(document)
+    if kind != "chain":
+        options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")
+        return model_json.from_json(document)
+    options.allow_only("ignore", "transpose", "normalize", reading="a Markov chain")
+    chain = to_chain(Matrix.of(parameters["P"], "P"), options, notes)
+    return chain if parameters.get("states") is None else MarkovChain(chain.P, parameters["states"])
+
+
+def _from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> AnyModel:
+    arrays = conventions.without_ignored(arrays, options, notes)
+    if _has_type(arrays):
+        return _from_fields(model_npz.gather(arrays), options, notes)
+    key = options.keys.get("P")
+    if key is None and len(arrays) == 1 and not options.keys and not conventions.names_weights(*arrays):
+        (key,) = arrays
+    if key is None:
+        return conventions.to_model(arrays, options, notes)
+    if key not in arrays or len(options.keys) > 1:
+        raise InputError(f"--keys P={quoted(key)} must name one of the arrays, and go with no other role")
+    matrix = Matrix.of(arrays[key], key if key.isidentifier() else quoted(key))
+    return _from_matrix(matrix, replace(options, keys={}, ignore=()), notes)
+
+
+def _from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> AnyModel:
+    if options.layout is None:
+        advice = f". If it holds the weights of an RBM, give {LAYOUT_ADVICE}"
+        options.allow_only("transpose", "normalize", reading=f"a transition matrix{advice}")
+        notes.append(f"read as the transition matrix of a chain of {len(matrix.written)} states")
+        return to_chain(matrix, options, notes, advice)
+    options.allow_only("layout", "units", reading="a matrix of weights")
+    rbm = RBM(matrix.exact() if options.layout == "visible-by-hidden" else matrix.exact().T)
+    notes.append(
+        f"read as the weights of an RBM with {rbm.n} visible and {rbm.m} hidden units, and no biases"
+    )
+    return conventions.in_units(rbm, options, notes)
+
+
+def _has_type(document: Mapping[str, Any]) -> bool:
+    return any(key.lower() == "type" for key in document)

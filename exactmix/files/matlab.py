@@ -1,0 +1,148 @@
+"""MATLAB's .mat files up to version 7.
+
+SciPy reads them, but it trusts the sizes and type codes in the file: wrong ones take gigabytes or
+crash the interpreter. So every variable is first unpacked within the limits and inspected.
+"""
+
+import io
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from exactmix.errors import InputError, LimitError, quoted
+from exactmix.files import limits
+from exactmix.files.source import damaged
+
+_HEADER = 128
+_MATRIX, _COMPRESSED = 14, 15
+_PLAIN_ELEMENTS = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CELL, _STRUCT, _TEXT, _SPARSE = 1, 2, 4, 5
+_NUMERIC = range(6, 16)
+_COMPLEX_FLAG = 0x800
+
+
+def parse_mat(content: bytes) -> dict[str, Any]:
+    """The variables by name: `s.W` for a field of a struct, and None for an opaque value."""
+    import scipy.io
+
+    variables: dict[str, Any] = {}
+    with damaged(".mat file"), warnings.catch_warnings(action="ignore"):
+        if content.startswith(b"MATLAB 7.3"):
+            raise InputError("version 7.3 is not read. In MATLAB: save('model.mat', '-v7')")
+        if 0 not in content[:4]:  # Version 4 begins with a small integer, and has no nesting.
+            content, opaque = _Inspector(content).readable_part()
+            variables = dict.fromkeys(opaque)
+        for name, value in scipy.io.loadmat(io.BytesIO(content)).items():
+            if not name.startswith("__"):
+                variables.update(_flattened(name, value))
+    return variables
+
+
+def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
+        for field in value.dtype.names:
+            yield from _flattened(f"{name}.{field}", value[field].item())
+    else:
+        yield name, value
+
+
+class _Inspector:
+    """Walks the tagged elements of a version 5 to 7 file, and keeps count of their sizes."""
+
+    def __init__(self, content: bytes) -> None:
+        if content[126:_HEADER] not in (b"IM", b"MI"):
+            raise InputError("its header is not that of a .mat file. Is it cut short?")
+        self._content = memoryview(content)
+        self._order = "<" if content[126:_HEADER] == b"IM" else ">"
+        self._bytes_left = limits.MAX_BYTES
+        self._numbers = 0
+        self._arrays = 0
+
+    def readable_part(self) -> tuple[bytes, list[str]]:
+        """An uncompressed file of the plain variables, and the names of the others."""
+        parts: list[bytes | memoryview] = [self._content[:_HEADER]]
+        opaque = []
+        for outer_kind, packed in self._elements(self._content[_HEADER:]):
+            kind, body = self._unpack(packed) if outer_kind == _COMPRESSED else (outer_kind, packed)
+            if kind != _MATRIX:
+                raise ValueError("a variable is not an array")
+            name, plain = self._inspect(body, depth=0)
+            if plain:
+                parts += [struct.pack(self._order + "II", _MATRIX, len(body)), body]
+            elif name:
+                opaque.append(name)
+        return b"".join(parts), opaque
+
+    def _unpack(self, packed: memoryview) -> tuple[int, memoryview]:
+        stream = zlib.decompressobj()
+        kind, size = struct.unpack(self._order + "II", stream.decompress(packed, 8))
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise LimitError(f"it unpacks to more than the limit of {limits.MAX_BYTES:,} bytes")
+        body = stream.decompress(stream.unconsumed_tail, size + 1)
+        if len(body) != size or not stream.eof:
+            raise ValueError("a compressed variable does not have the size it declares")
+        return kind, memoryview(body)
+
+    def _elements(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
+        position = count = 0
+        while position < len(data):
+            count += 1
+            limits.require_at_most(count, limits.MAX_ARRAYS, "arrays")
+            kind, size = struct.unpack_from(self._order + "II", data, position)
+            start = position + 8
+            if kind >> 16:  # Up to four bytes are kept inside the tag.
+                kind, size, start, position = kind & 0xFFFF, kind >> 16, position + 4, position + 8
+            else:
+                position = start + size + (0 if kind == _COMPRESSED else -size % 8)
+            if start + size > min(position, len(data)):
+                raise ValueError("a variable runs past the end")
+            yield kind, data[start : start + size]
+
+    def _inspect(self, body: memoryview, depth: int) -> tuple[str, bool]:
+        """An array's name, and whether it holds only numbers, text, cells and structs."""
+        self._arrays += 1
+        limits.require_at_most(self._arrays, limits.MAX_ARRAYS, "arrays")
+        limits.require_at_most(depth, limits.MAX_DEPTH, "levels of nesting")
+        if not body:
+            return "", depth > 0
+        (_, flags), (_, sides), (_, raw_name), *parts = self._elements(body)
+        if len(flags) != 8:
+            raise ValueError("an array has no flags")
+        (bits,) = struct.unpack_from(self._order + "I", flags)
+        category, name = bits & 0xFF, bytes(raw_name).decode("latin-1")
+        if category not in (_CELL, _STRUCT, _TEXT, _SPARSE, *_NUMERIC):
+            return (name if category < 17 else bytes(sides).decode("latin-1")), False
+        limits.require_at_most(len(sides) // 4, limits.MAX_DEPTH, "dimensions")
+        shape = struct.unpack(f"{self._order}{len(sides) // 4}i", sides)
+        if len(shape) < 2:
+            raise ValueError("an array has no shape")
+        limits.require_shape(shape, f"the variable {quoted(name)}", limit=limits.MAX_BYTES)
+        size = math.prod(shape)
+        self._numbers += size
+        limits.require_at_most(self._numbers, limits.MAX_BYTES, "numbers")
+
+        leaves = {_CELL: 0, _STRUCT: 2, _TEXT: 1, _SPARSE: 3}.get(category, 1)
+        children = 0
+        if category in (_CELL, _STRUCT):
+            limits.require_at_most(size, limits.MAX_ARRAYS, "cells")
+            children = size
+            if category == _STRUCT:
+                (name_length,) = struct.unpack(self._order + "i", parts[0][1])
+                children *= len(parts[1][1]) // name_length
+        elif bits & _COMPLEX_FLAG:
+            leaves += 1
+        kinds = [kind for kind, _ in parts]
+        if (
+            len(kinds) != leaves + children
+            or not _PLAIN_ELEMENTS.issuperset(kinds[:leaves])
+            or not {_MATRIX}.issuperset(kinds[leaves:])
+        ):
+            raise ValueError("the parts of an array do not fit its type")
+        verdicts = [self._inspect(child, depth + 1)[1] for _, child in parts[leaves:]]
+        return name, all(verdicts)

@@ -1,0 +1,129 @@
+"""Matrix Market files. SciPy's reader would round the entries to floats and drop the comments."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.errors import InputError, quoted
+from exactmix.files import cells
+from exactmix.files.json_text import parse_json
+from exactmix.files.limits import require_shape
+from exactmix.files.matrix import Matrix
+from exactmix.files.source import located, whole_number
+
+BANNER = re.compile(r"^[^\S\n]*%+ ?MatrixMarket\b(.*)", re.IGNORECASE | re.MULTILINE)
+_STATE = re.compile(r'^% state [0-9]+: (".*")[^\S\n]*$', re.MULTILINE)
+_CHOICES = (
+    ("matrix",),
+    ("coordinate", "array"),
+    ("real", "double", "integer", "unsigned-integer", "pattern"),
+    ("general", "symmetric", "skew-symmetric", "hermitian"),
+)
+
+_Lines = Iterator[tuple[int, list[str]]]
+_Entries = Iterator[tuple[int, int, int, str]]
+
+
+def state_comment(number: int, name: str) -> str:
+    """The comment line that names a state, as the format has no labels of its own."""
+    return f"% state {number}: {json.dumps(name)}"
+
+
+def parse_matrix_market(text: str, notes: list[str]) -> Matrix:
+    """The matrix in `text`, with the other triangle of a symmetric one filled in."""
+    storage, field, symmetry = _banner(text)
+    lines = _data_lines(text)
+    line, sizes = next(lines, (0, None))
+    if sizes is None:
+        raise InputError("it ends before the line with the sizes. Is it cut short?")
+    with located(f"line {line}"):
+        if len(sizes) != (3 if storage == "coordinate" else 2):
+            wanted = "rows, columns" + (", entries" if storage == "coordinate" else "")
+            raise InputError(f"expected the sizes ({wanted}), not {quoted(' '.join(sizes))}")
+        height, width, *declared = (whole_number(size, "a size") for size in sizes)
+        require_shape((height, width), "the matrix")
+        if symmetry != "general" and height != width:
+            raise InputError(f"a {symmetry} matrix must be square")
+    if storage == "coordinate":
+        entries = _coordinates(lines, (height, width), declared[0], field == "pattern")
+    else:
+        entries = _by_columns(lines, (height, width), symmetry)
+    written = _filled((height, width), entries, symmetry)
+    notes.append(f"found a {height} by {width} Matrix Market matrix ({storage}, {symmetry})")
+    names = [parse_json(name) for name in _STATE.findall(text)]
+    return Matrix(written, row_labels=names if len(names) == height else None)
+
+
+def _banner(text: str) -> list[str]:
+    found = BANNER.search(text)
+    words = found[1].lower().split() if found else []
+    if len(words) != len(_CHOICES):
+        raise InputError("line 1 should be like '%%MatrixMarket matrix coordinate real general'")
+    for word, choices in zip(words, _CHOICES, strict=True):
+        if word not in choices:
+            raise InputError(f"line 1: {quoted(word)} is not one of {', '.join(choices)}")
+    return words[1:]
+
+
+def _data_lines(text: str) -> _Lines:
+    for number, line in enumerate(io.StringIO(text), start=1):
+        words = line.split(maxsplit=4)
+        if words and not words[0].startswith(("%", "#")):
+            yield number, words
+
+
+def _take(lines: _Lines, count: int, width: int) -> _Lines:
+    """Exactly `count` more lines, of `width` words each."""
+    taken = 0
+    for taken, (line, words) in enumerate(lines, start=1):
+        if taken > count:
+            raise InputError(f"line {line}: there are more than the {count:,} entries declared")
+        if len(words) != width:
+            raise InputError(f"line {line}: expected {width} number(s): {quoted(' '.join(words))}")
+        yield line, words
+    if taken < count:
+        raise InputError(f"it ends after {taken:,} of {count:,} entries. Is it cut short?")
+
+
+def _coordinates(lines: _Lines, shape: tuple[int, int], count: int, pattern: bool) -> _Entries:
+    for line, words in _take(lines, count, 2 if pattern else 3):
+        with located(f"line {line}"):
+            row, column = (whole_number(word, "an index") for word in words[:2])
+            if not (1 <= row <= shape[0] and 1 <= column <= shape[1]):
+                raise InputError(
+                    f"({row}, {column}) is outside the {shape[0]} by {shape[1]} matrix. "
+                    "Matrix Market counts from 1"
+                )
+        yield line, row - 1, column - 1, "1" if pattern else words[2]
+
+
+def _by_columns(lines: _Lines, shape: tuple[int, int], symmetry: str) -> _Entries:
+    height, width = shape
+    below = int(symmetry == "skew-symmetric")
+    columns = [range(0 if symmetry == "general" else j + below, height) for j in range(width)]
+    places = ((row, column) for column, rows in enumerate(columns) for row in rows)
+    for line, words in _take(lines, sum(map(len, columns)), 1):
+        yield line, *next(places), words[0]
+
+
+def _filled(shape: tuple[int, int], entries: _Entries, symmetry: str) -> NDArray[Any]:
+    found: dict[tuple[int, int], str] = {}
+    for line, row, column, word in entries:
+        with located(f"line {line}"):
+            if not cells.is_number(word):
+                raise InputError(f"{quoted(word)} is not a number")
+            number = cells.spelled_plainly(cells.plain(word), "point")
+            if (row, column) in found:
+                raise InputError(f"entry ({row + 1}, {column + 1}) is given twice")
+        found[row, column] = number
+        if symmetry != "general" and row != column:
+            found[column, row] = f"-({number})" if symmetry == "skew-symmetric" else number
+    written = np.full(shape, "0", dtype=object)
+    for place, number in found.items():
+        written[place] = number
+    return written

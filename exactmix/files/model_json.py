@@ -1,0 +1,111 @@
+"""Our own model format, which keeps every parameter exactly."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from exactmix.certified.exact import ClosedForm, text
+from exactmix.errors import InputError, quoted
+from exactmix.markov.chain import MarkovChain
+from exactmix.models.base import Model
+from exactmix.models.gaussian import GaussianRBM, NReLURBM
+from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+from exactmix.models.spin import Boltzmann, Ising
+
+AnyModel: TypeAlias = Model | MarkovChain
+
+FORMAT = 1
+_CLASSES: dict[str, Any] = {
+    cls.type: cls for cls in (RBM, SoftmaxRBM, DBM, Ising, Boltzmann, GaussianRBM, NReLURBM, MarkovChain)
+}
+# Keys for people, and those that `convert` adds. None of them changes the model.
+_REMARKS = ("name", "description", "comment", "log_constant", "vertices")
+
+
+def to_json(model: AnyModel) -> dict[str, Any]:
+    """`model` as plain lists. A parameter is a JSON number only where a float spells it exactly."""
+    document: dict[str, Any] = {"format": FORMAT, "type": model.type}
+    for key in _keys(model.type):
+        value = getattr(model, key)
+        if value is not None and not (key == "offset" and value == 0):
+            document[key] = _plain(value)
+    return document
+
+
+def from_json(document: object) -> AnyModel:
+    """The model that `to_json` wrote as `document`. An error names the field."""
+    kind, parameters = checked_fields(document)
+    model: AnyModel = _CLASSES[kind](**parameters)
+    return model
+
+
+def checked_fields(document: object) -> tuple[str, dict[str, Any]]:
+    """The type of the model in `document`, and its parameters by name."""
+    if not isinstance(document, Mapping):
+        raise InputError(f'a model is a JSON object with a "type", not {quoted(document)}')
+    fields = {"type" if str(key).lower() == "type" else str(key): value for key, value in document.items()}
+    if len(fields) < len(document):
+        raise InputError('"type" is given twice')
+    version = fields.pop("format", FORMAT)
+    if str(version) not in (str(FORMAT), f"{FORMAT}.0"):
+        raise InputError(
+            f'"format" is {quoted(version)}, but this version of exactmix reads format {FORMAT}. '
+            "A newer format needs a newer exactmix"
+        )
+    kind = _type(fields)
+    keys = _keys(kind)
+    parameters = {key: value for key, value in fields.items() if key not in ("type", *_REMARKS)}
+    for key in parameters:
+        if key not in keys:
+            raise InputError(f"the type {kind} has no key {quoted(key)}{_suggestion(key, keys)}")
+    if keys[0] not in parameters:
+        raise InputError(f'the type {kind} needs the key "{keys[0]}"')
+    return kind, parameters
+
+
+def dumps(value: Any, indent: str = "") -> str:
+    """JSON text with one row of a matrix to a line."""
+    inner = indent + "  "
+    if isinstance(value, dict):
+        lines = [f"{inner}{json.dumps(key)}: {dumps(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        return "[\n" + ",\n".join(inner + dumps(row, inner) for row in value) + f"\n{indent}]"
+    return json.dumps(value)
+
+
+def _keys(kind: str) -> tuple[str, ...]:
+    return ("P", "states") if kind == "chain" else tuple(_CLASSES[kind]._parameters)
+
+
+def _type(fields: dict[str, Any]) -> str:
+    if "type" not in fields:
+        if "model" in fields and "claim" in fields:
+            raise InputError('it is a witness, for `exactmix replay`. Its model is under "model"')
+        raise InputError(f'the key "type" is missing. It is one of {", ".join(_CLASSES)}')
+    kind = str(fields["type"]).strip().lower().replace("_", "-")
+    if kind not in _CLASSES:
+        raise InputError(f'"type" is {quoted(fields["type"])}{_suggestion(kind, tuple(_CLASSES))}')
+    return kind
+
+
+def _suggestion(word: str, choices: tuple[str, ...]) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:40].strip().lower(), by_lower, n=1)
+    guess = f'. Did you mean "{by_lower[close[0]]}"?' if close else "."
+    return f"{guess} The choices are {', '.join(choices)}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | tuple | list):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, Fraction) and abs(value.numerator) < value.denominator << 53:
+        if value.denominator == 1:
+            return value.numerator
+        if Fraction(repr(nearest := float(value))) == value:
+            return nearest
+    return text(value) if isinstance(value, Fraction | ClosedForm) else value

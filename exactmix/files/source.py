@@ -1,0 +1,91 @@
+"""From a path or standard input to bounded bytes and text, with errors that say where."""
+
+import codecs
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from exactmix.errors import InputError, LimitError, quoted
+from exactmix.files.limits import MAX_BYTES, require_at_most
+
+# UTF-32 comes first, as its little-endian mark begins with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def name_of(path: str | os.PathLike[str]) -> str:
+    """What messages call `path`."""
+    name = os.fspath(path)
+    if name == "-":
+        return "standard input"
+    return name if name.isprintable() and 0 < len(name) < 300 else quoted(name)
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin the message of any refusal inside the block with `place`."""
+    try:
+        yield
+    except (InputError, LimitError) as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+@contextmanager
+def damaged(kind: str) -> Iterator[None]:
+    """Report the failure of another library's parser as a damaged file of this `kind`."""
+    try:
+        yield
+    except (InputError, LimitError):
+        raise
+    except Exception as error:  # They document no narrower set, and do raise almost anything.
+        raise InputError(f"this {kind} is damaged or cut short ({quoted(str(error), 80)})") from None
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """The content of a file, or of standard input for `-`."""
+    try:
+        if path == "-":
+            content = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            require_at_most(Path(path).stat().st_size, MAX_BYTES, "bytes")
+            with Path(path).open("rb") as stream:
+                content = stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+    require_at_most(len(content), MAX_BYTES, "bytes")
+    if not content or content.isspace():
+        raise InputError("it is empty")
+    return content
+
+
+def decode(content: bytes, notes: list[str]) -> str:
+    """Text in any of the usual encodings, with every line ending made `\\n`."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
+    if encoding is None and 0 in content[:2] and 0 in content[2:4]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    try:
+        text = content.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise InputError(f"byte {error.start} is not valid {encoding}") from None
+        text = content.decode("cp1252", errors="replace")
+        notes.append("the text is not UTF-8, and was read as Windows-1252")
+    text = text.rstrip("\x1a")  # The end-of-file mark of DOS.
+    if re.search("[\x00-\x06]", text):
+        raise InputError("it is not text, nor a binary format that exactmix reads")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def whole_number(word: str, what: str) -> int:
+    """A count or an index in a text format."""
+    if not re.fullmatch(r"\+?[0-9]{1,30}", word):
+        raise InputError(f"expected {what}, a whole number, but found {quoted(word)}")
+    return int(word)

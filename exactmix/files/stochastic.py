@@ -1,0 +1,146 @@
+"""From a matrix as written to a Markov chain: its state names, and rows that sum to exactly 1."""
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.certified.exact import Real, enclose, sign, total
+from exactmix.certified.parse import ExactArray
+from exactmix.errors import InputError, quoted
+from exactmix.files.limits import MAX_STATES, require_at_most
+from exactmix.files.matrix import Matrix
+from exactmix.files.options import Options
+from exactmix.markov.chain import MarkovChain
+
+# However few digits are given, a larger shortfall is more likely a mistake than rounding.
+_MOST_ROUNDING = Fraction(1, 20)
+_TOTALS = ("total", "totals", "sum", "all", "grand total")
+
+
+def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "") -> MarkovChain:
+    """The chain with this transition matrix. `advice` says what else the matrix might be."""
+    height, width = matrix.written.shape
+    require_at_most(min(height, width), MAX_STATES, "states")
+    if height != width:
+        raise InputError(
+            f"{matrix.name} has {height} rows and {width} columns, but a transition matrix is square{advice}"
+        )
+    states, order = _states(matrix, notes)
+    written, P = matrix.written[:, order], matrix.exact()[:, order]
+    for row, column in zip(*np.nonzero(P), strict=True):
+        if sign(P[row, column]) == -1:
+            entry = _shown(P[row, column])
+            raise InputError(f"{matrix.row_name(row)} has {entry}, but a probability is not negative{advice}")
+    if states and str(states[-1]).casefold() in _TOTALS and _ends_with_totals(P):
+        raise InputError(f"the last column, {quoted(states[-1])}, holds totals. Remove it, and their row")
+    if options.transpose:
+        written, P = written.T, P.T
+        notes.append("transposed: each column holds the moves from one state")
+
+    sums = _row_sums(P)
+    faulty = _first_faulty(written, sums)
+    if faulty is not None:
+        place = f"column {faulty + 1}" if options.transpose else matrix.row_name(faulty)
+        fault = f"{place} sums to {_shown(sums[faulty])}, not 1"
+        is_transposed = _first_faulty(written.T, _row_sums(P.T)) is None
+        if is_transposed and not options.normalize:
+            other, verb = ("rows", "Leave out") if options.transpose else ("columns", "Give")
+            raise InputError(f"{fault}, but the {other} do sum to 1. {verb} --transpose")
+        if not options.normalize and sums[faulty] != 0:
+            raise InputError(
+                f"{fault}. Give --normalize to divide each row by its sum, as for counts{advice}"
+            )
+        if 0 in sums:
+            place = f"column {sums.index(0) + 1}" if options.transpose else matrix.row_name(sums.index(0))
+            raise InputError(
+                f"{place} sums to 0, which even --normalize cannot mend. "
+                f"A state that is never left has 1 on the diagonal{advice}"
+            )
+        if is_transposed:
+            notes.append("the other direction already sums to 1: check the use of --transpose")
+    off = [row for row, row_sum in enumerate(sums) if row_sum != 1]
+    if off:
+        P = P.copy()
+        for row in off:
+            moves = np.nonzero(P[row])
+            P[row][moves] /= sums[row]
+        largest = max(abs(float(enclose(sums[row] - 1))) for row in off)
+        why = f"off by at most {largest:.2g}, within the rounding of the digits given"
+        notes.append(
+            f"rescaled {len(off)} of {height} rows to sum to 1 ({why if faulty is None else 'as asked'})"
+        )
+    return MarkovChain(P, states)
+
+
+def _states(matrix: Matrix, notes: list[str]) -> tuple[list[str] | None, list[int]]:
+    """The names of the states, and the column that belongs to each."""
+    rows, columns = matrix.row_labels, matrix.column_labels
+    order = list(range(len(matrix.written)))
+    if not rows or not columns or rows == columns:
+        return rows or columns, order
+    row_keys, column_keys = (rows, columns) if set(rows) == set(columns) else map(_keys, (rows, columns))
+    if set(row_keys).isdisjoint(column_keys):
+        notes.append("the rows and the columns have different labels, and were taken to be in the same order")
+        return rows, order
+    for label, key in zip(rows, row_keys, strict=True):
+        if column_keys.count(key) != 1 or row_keys.count(key) != 1:
+            raise InputError(f"the label {quoted(label)} must name exactly one row and one column")
+    if row_keys != column_keys:
+        notes.append("the columns were put in the order of the rows, by their labels")
+    return rows, [column_keys.index(key) for key in row_keys]
+
+
+def _keys(labels: list[str]) -> list[str]:
+    """Labels, but for their case and a word for the direction."""
+    return [label.casefold().removeprefix("from").removeprefix("to").strip(" _:") for label in labels]
+
+
+def _ends_with_totals(P: ExactArray) -> bool:
+    parts = np.array([float(enclose(part)) for part in _row_sums(P[:, :-1])])
+    return bool(np.allclose(parts, P[:, -1].astype(float), rtol=float(_MOST_ROUNDING)))
+
+
+def _row_sums(P: ExactArray) -> list[Real]:
+    return [total(row[np.nonzero(row)]) for row in P]
+
+
+def _first_faulty(written: NDArray[Any], sums: Sequence[Real]) -> int | None:
+    """The first row whose distance from 1 is more than rounding explains."""
+    for index, (row, row_sum) in enumerate(zip(written, sums, strict=True)):
+        if row_sum != 1 and sign(_rounding(row) - abs(row_sum - 1)) != 1:
+            return index
+    return None
+
+
+def _rounding(row: NDArray[Any]) -> Fraction:
+    """How far from 1 the sum may be, if the decimals in `row` are probabilities rounded to nearest."""
+    decimals = [decimal for entry in row if (decimal := _decimal(entry)) is not None]
+    if not decimals:
+        return Fraction(0)
+    # Trailing zeros get dropped, so 0.5 beside 0.33333 stands for 0.50000. The row was written either to a
+    # number of places or to a number of significant digits: allow for whichever is coarser.
+    last_place = min(int(decimal.as_tuple().exponent) for decimal in decimals)
+    digits = max(len(decimal.as_tuple().digits) for decimal in decimals)
+    printing = (
+        sum(Fraction(10) ** max(last_place, decimal.adjusted() + 1 - digits) for decimal in decimals) / 2
+    )
+    # A row that was normalised in floating point is also off by a few units in the last place.
+    unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
+    return min(printing + (len(decimals) + 16) * Fraction(float(unit)), _MOST_ROUNDING)
+
+
+def _decimal(entry: object) -> Decimal | None:
+    """The digits of an entry that may have been rounded. Fractions, zeros and whole numbers are exact."""
+    try:
+        decimal = Decimal(str(entry))
+    except (InvalidOperation, ValueError):
+        return None
+    return decimal if decimal.is_finite() and decimal and int(decimal.as_tuple().exponent) < 0 else None
+
+
+def _shown(value: Real) -> str:
+    return str(enclose(value))
