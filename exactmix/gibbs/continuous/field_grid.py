@@ -1,0 +1,163 @@
+"""The input z = W·v of a lone NReLU unit is a scalar chain. Here its law is carried on a grid, in balls.
+
+Given h, the next z is N(offset + gain·h, spread²). The law of h that a density of z induces is an integral
+over z, and the trapezoid rule for it has a proven error in total variation (docs/continuous.md). Grid
+weights are only ever lowered or dropped, so whatever is left out shows as missing mass.
+"""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+from flint import arb, arb_poly
+
+from exactmix import budget
+from exactmix.certified.exact import Real, ball
+from exactmix.certified.precision import precision
+from exactmix.gibbs.continuous.balls import ball_sum, give_or_take, normal_cdf, root_two_pi
+from exactmix.gibbs.continuous.rectified import Component, deviation, mixture_distance
+
+# On the strip |Im z| ≤ 0.3, the law of h given z continues to a complex measure of mass at most 6.
+STRIP = 0.3
+STRIP_MASS = 6
+
+
+class Weights(NamedTuple):
+    """Masses at consecutive grid points, as the coefficients of a polynomial."""
+
+    first: int
+    masses: arb_poly
+
+
+class FieldGrid:
+    """The chain on a grid fine enough for an absolute error of about exp(−accuracy)."""
+
+    def __init__(
+        self, offset: Real, gain: Real, variance: Real, start: Real, noise: str, accuracy: float
+    ) -> None:
+        self._exact = offset, gain, variance, start
+        self._noise, self._accuracy = noise, accuracy
+        self._rows: dict[int, Weights] = {}
+        self._path: list[Weights] = []
+        self._limit: Weights | None = None
+        with precision(128):
+            offset_, gain_, spread, start_ = self._scalars()
+            gap = ball(1 - gain).max(arb(2) ** -200)
+            forgetting = float(-(-gap).log1p() if gap < 0.5 else -gain_.log())
+            distant = (self._stationary_field(offset_, gain_, spread, gap) / spread).log()
+            self._settling = max(math.ceil((accuracy + float(distant)) / forgetting), 1)
+            self._exponent = accuracy + math.log(20 * self._settling)
+            self._reach = math.sqrt(2 * self._exponent)
+            self._strip = (spread * self._reach).min(arb(STRIP)).lower()
+            tilt = (self._strip / spread) ** 2 / 2
+            self._step = (2 * arb.pi() * self._strip / (self._exponent + tilt)).mid()
+            band = 2 * self._reach * (spread * spread + gain_ * gain_).sqrt() / self._step
+            journey = (abs(start_) + abs(offset_) / gap) / self._step
+            self._band = budget.capped(float(band))
+            self._width = budget.capped(float(0.6 * band / (2 * gap).min(arb(1)).sqrt())) + 1
+            moves = float((1 + journey / self._width).log()) / forgetting
+            self._points = self._width + min(budget.capped(float(journey)), self._width * moves)
+            self._bits = int(1.5 * self._exponent + 1.5 * float((1 + journey + 1 / spread).log())) + 64
+
+    def affordable(self, t: int) -> bool:
+        entries = self._points * self._band
+        steps = budget.capped(t + self._settling) * self._width * (5e-6 + 1.5e-7 * self._width)
+        return budget.affordable(seconds=(1.2e-5 * entries + steps) * self._bits / 128, memory=100 * entries)
+
+    def distance(self, t: int) -> arb:
+        """The distance of h after t ≥ 1 steps from its stationary law."""
+        with precision(self._bits):
+            offset, gain, spread, start = self._scalars()
+            if self._limit is None:
+                self._limit = self._row(arb(0))
+                for _ in range(self._settling - 1):
+                    self._limit = self._advance(self._limit)
+            # Common noise contracts E|z − z′| by `gain` in a step, and the last step turns it into distance.
+            field = self._stationary_field(offset, gain, spread, 1 - gain)
+            error = gain**self._settling * field / (spread * root_two_pi())
+            error += self._error(self._limit, self._settling)
+            signed = {index: -mass for index, mass in self._items(self._limit)}
+            components = [self._component(arb(1), start)] if t == 1 else []
+            if t > 1:
+                while len(self._path) < t - 1:
+                    self._path.append(self._advance(self._path[-1]) if self._path else self._row(start))
+                error += self._error(self._path[t - 2], t - 1)
+                for index, mass in self._items(self._path[t - 2]):
+                    signed[index] = signed.get(index, 0) + mass
+            components += [self._component(mass, index * self._step) for index, mass in signed.items()]
+            return mixture_distance(components, self._accuracy + 3) + give_or_take(error)
+
+    def _scalars(self) -> tuple[arb, arb, arb, arb]:
+        offset, gain, variance, start = map(ball, self._exact)
+        return offset, gain, variance.sqrt(), start
+
+    @staticmethod
+    def _stationary_field(offset: arb, gain: arb, spread: arb, gap: arb) -> arb:
+        """A bound on the stationary E|z|, from E h ≤ E|z| + 1."""
+        return (abs(offset) + spread + gain) / gap
+
+    def _component(self, weight: arb, z: arb) -> Component:
+        return Component(weight, z, deviation(z, self._noise))
+
+    @staticmethod
+    def _items(weights: Weights) -> list[tuple[int, arb]]:
+        return list(enumerate(weights.masses.coeffs(), weights.first))
+
+    def _error(self, weights: Weights, steps: int) -> arb:
+        """The distance between the true law of h and the one that `weights` gives, after so many steps."""
+        spread = self._scalars()[2]
+        tilt = ((self._strip / spread) ** 2 / 2).exp()
+        rule = 2 * STRIP_MASS * tilt / (2 * arb.pi() * self._strip / self._step).expm1()
+        missing = 1 - ball_sum(weights.masses.coeffs())
+        return steps * rule * (1 + rule) ** steps + abs(missing) / 2
+
+    def _advance(self, weights: Weights) -> Weights:
+        negligible = arb(-self._exponent).exp() / 16
+        rows = []
+        for index, mass in self._items(weights):
+            if mass > negligible:
+                if index not in self._rows:
+                    self._rows[index] = self._row(index * self._step)
+                rows.append((self._rows[index], mass))
+        first = min(row.first for row, _ in rows)
+        total = arb_poly()
+        for row, mass in rows:
+            total += (row.masses * mass).left_shift(row.first - first)
+        return Weights(first, total)
+
+    def _row(self, z: arb) -> Weights:
+        """Lower bounds on step × the density of the next input, given this one."""
+        offset, gain, spread, _ = self._scalars()
+        noise, reach, step = deviation(z, self._noise), self._reach, self._step
+        scale = step / root_two_pi()
+        lowest = self._index(offset - reach * spread)
+        parts = []
+        if not z > reach * noise:  # The unit is off.
+            off = (normal_cdf(arb(reach)) if z < -reach * noise else normal_cdf(-z / noise)) * scale / spread
+            points = range(lowest, self._index(offset + reach * spread) + 2)
+            bell = (((index * step - offset) / spread) for index in points)
+            parts.append(Weights(lowest, arb_poly([off * (-u * u / 2).exp() for u in bell])))
+        if not z < -reach * noise:  # The unit is on: a normal density, times Pr(h > 0 | the next input).
+            centre, width = offset + gain * z, (spread * spread + (gain * noise) ** 2).sqrt()
+            points = range(
+                max(lowest, self._index(centre - reach * width)), self._index(centre + reach * width) + 2
+            )
+            unit = -1 / (noise * spread * width * arb(2).sqrt())
+            base, slope = (
+                (z * spread * spread - gain * noise * noise * offset) * unit,
+                gain * noise * noise * unit,
+            )
+            height, sure = scale / (2 * width), -reach / math.sqrt(2)
+            surely = arb(sure).erfc()
+            masses = []
+            for index in points:
+                following = index * step
+                u, x = (following - centre) / width, base + slope * following
+                masses.append(height * (-u * u / 2).exp() * (surely if x < sure else x.erfc()))
+            parts.append(Weights(points.start, arb_poly(masses)))
+        first = min(part.first for part in parts)
+        return Weights(first, sum((part.masses.left_shift(part.first - first) for part in parts), arb_poly()))
+
+    def _index(self, z: arb) -> int:
+        mantissa, exponent = (z / self._step).mid().man_exp()
+        return math.floor(int(mantissa) * Fraction(2) ** max(int(exponent), -2 * self._bits))

@@ -1,0 +1,20 @@
+"""A normal law of the joint state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from exactmix.certified.enclosure import Enclosure
+
+
+@dataclass(frozen=True)
+class NormalLaw:
+    """The mean and covariance of (v₁…vₙ, h₁…hₘ)."""
+
+    mean: tuple[Enclosure, ...]
+    covariance: tuple[tuple[Enclosure, ...], ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "mean": [entry.to_json() for entry in self.mean],
+            "covariance": [[entry.to_json() for entry in row] for row in self.covariance],
+        }

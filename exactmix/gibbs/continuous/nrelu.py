@@ -1,0 +1,184 @@
+"""The Gaussian-NReLU sampler: its distance for one hidden unit, and bounds on it for any number."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+from flint import arb
+
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import Real, ball, enclose, sign, total
+from exactmix.certified.parse import ExactArray
+from exactmix.certified.precision import bits_for, precision
+from exactmix.errors import UndecidedError, UndefinedError
+from exactmix.gibbs.continuous.balls import ball_column, ball_matrix, length
+from exactmix.gibbs.continuous.base import Bracket, ContinuousChain
+from exactmix.gibbs.continuous.field_grid import FieldGrid
+from exactmix.models.gaussian import NReLURBM
+from exactmix.models.norms import norm2
+
+# 1 + the largest squared slope of √sigmoid, or of sigmoid: a unit's mean square expansion under common noise.
+EXPANSION = {"variance": Fraction(28, 27), "sd": Fraction(17, 16)}
+
+# Where the digits asked for are past the limits, these are tried before giving up.
+_FALLBACK_DIGITS = 6
+# The lower bound follows the mean for at most this many steps.
+_LONGEST_SKELETON = 2**12
+_BOUND_BITS = 256
+
+
+class _Sizes(NamedTuple):
+    gain: arb  # At least ‖W‖₂².
+    spread: arb  # The root mean square of the noise in Wᵀv.
+    wander: arb  # How far h strays from its noiseless path, in root mean square.
+    hidden: arb  # The stationary root mean square of h is at most this.
+
+
+class NReLUChain(ContinuousChain):
+    model: NReLURBM
+
+    def __init__(self, model: NReLURBM) -> None:
+        self.model = model
+        self._grids: dict[tuple[Real, float], FieldGrid] = {}
+
+    def rate(self, *, digits: int = 9) -> Enclosure:
+        """A bracket: the distance falls at least this fast, and how much faster is not computed."""
+        self._require_stationary()
+        with precision(bits_for(digits)):
+            bound = self._sizes().gain * (1 if self.model.m == 1 else self._expansion())
+        return Bracket(Fraction(0), min(Enclosure.from_ball(bound).hi, Fraction(1)))
+
+    def _require_stationary(self) -> None:
+        if self._contracts:
+            return
+        if self.model.m == 1:
+            offset, gain, _ = self._scalars
+            if sign(gain - 1) == 1 or sign(offset) in (0, 1):
+                raise UndefinedError(
+                    f"there is no stationary law: ‖W‖₂ is {float(self._norm):.6g}, "
+                    "so the hidden unit wanders off to infinity"
+                )
+        raise UndecidedError(
+            f"a stationary law is proved to exist only for ‖W‖₂ < 1, and ‖W‖₂ is {float(self._norm):.6g}"
+        )
+
+    def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
+        found = self._bounds(t, start)
+        if self.model.m > 1:
+            return found
+        for wanted in (digits, min(digits, _FALLBACK_DIGITS)):
+            guess = found.hi / 100
+            while not found.has_digits(wanted):
+                size = found.lo if found.lo > found.hi / 2 else guess
+                finer = self._on_grid(t, start, size / 10 ** (wanted + 1))
+                if finer is None or finer.hi - finer.lo >= found.hi - found.lo > size:
+                    break
+                previous, found = found, found.intersection(finer)
+                if found == previous:
+                    break
+                # An enclosure that still reaches 0 says little of the size, so go well below it.
+                guess = found.hi / 10**4
+        return found
+
+    def _closing_in(self, t: int, start: ExactArray, level: Real) -> Iterator[Enclosure]:
+        yield self._bounds(t, start)
+        for digits in (3, 9, 20) if self.model.m == 1 else ():
+            found = self._on_grid(t, start, enclose(level).lo / 10**digits)
+            if found is None:
+                return
+            yield found
+
+    def _on_grid(self, t: int, start: ExactArray, tolerance: Fraction) -> Enclosure | None:
+        """The distance with one hidden unit to about `tolerance`, or None if that is past the limits."""
+        # Accuracies come in steps, so that nearby requests share a grid.
+        accuracy = 4.0 * math.ceil((math.log(tolerance.denominator) - math.log(tolerance.numerator)) / 4)
+        field = total(self.model.W[:, 0] * start)
+        grid = self._grids.get((field, accuracy)) or FieldGrid(
+            *self._scalars, field, self.model.noise, accuracy
+        )
+        if not grid.affordable(t):
+            return None
+        self._grids = {**dict(list(self._grids.items())[-2:]), (field, accuracy): grid}
+        return Enclosure.from_ball(grid.distance(t))
+
+    def _bounds(self, t: int, start: ExactArray) -> Enclosure:
+        """Closed-form bounds on the distance, for any number of hidden units."""
+        if t == 0 or self._norm.hi == 0:
+            return Enclosure.point(int(t == 0))
+        with precision(_BOUND_BITS):
+            lower, upper = self._lower_bound(t, start), self._upper_bound(t, start)
+            lo = Enclosure.from_ball(lower).lo if lower > 0 else Fraction(0)
+            return Enclosure(lo, Enclosure.from_ball(upper).hi if upper < 1 else Fraction(1))
+
+    def _upper_bound(self, t: int, start: ExactArray) -> arb:
+        """Share the noise with a stationary copy up to h at t − 1, then compare two normal laws."""
+        if t == 1:
+            return arb(1)
+        model, sizes = self.model, self._sizes()
+        centred = ball_matrix(model.W).transpose() * ball_column(start - model.a)
+        apart = length([length(centred.entries()) + sizes.gain * sizes.hidden, sizes.spread])
+        if model.m == 1:
+            shift = apart * sizes.gain ** (t - 1) / sizes.spread
+        else:
+            factor = self._expansion()
+            shift = ball(self._whitened_norm) * factor * apart * (factor * sizes.gain) ** (t - 2)
+        return (shift / arb(8).sqrt()).erf()
+
+    def _lower_bound(self, t: int, start: ExactArray) -> arb:
+        """Chebyshev's inequality twice: h stays near its noiseless path, and the stationary h near 0."""
+        sizes = self._sizes()
+        if t > _LONGEST_SKELETON or not sizes.hidden.is_finite():
+            return arb(0)
+        W, a = ball_matrix(self.model.W), ball_column(self.model.a)
+        visible, slip, reach = ball_column(start), arb(0), arb(0)
+        for _ in range(t):
+            # Radii would grow with the row sums of |W|, so midpoints go on and the slip is kept in norm.
+            inputs = (W.transpose() * visible).entries()
+            slip = sizes.gain * slip + length(entry.rad() for entry in inputs)
+            hidden = [entry.mid().max(arb(0)).mid() for entry in inputs]
+            reach = length(hidden) - slip
+            if not reach > sizes.hidden:
+                return arb(0)
+            visible = a + W * type(W)(len(hidden), 1, hidden)
+        return 1 - ((sizes.wander**2).root(3) + (sizes.hidden**2).root(3)) ** 3 / reach**2
+
+    def _mean_square(self, start: ExactArray, digits: int = 9) -> Enclosure:
+        """Bounds on E‖start − v‖² for a stationary v."""
+        self._require_stationary()
+        with precision(_BOUND_BITS):
+            sizes = self._sizes()
+            away = length(map(ball, start - self.model.a))
+            pull = sizes.gain.sqrt() * sizes.hidden
+            nearest, furthest = (away - pull).max(arb(0)), away + pull
+            noise = ball(total(self.model.sigma**2))
+            return Enclosure(
+                Enclosure.from_ball(noise + nearest * nearest).lo,
+                Enclosure.from_ball(noise + furthest * furthest).hi,
+            )
+
+    def _sizes(self) -> _Sizes:
+        model = self.model
+        gain = ball(self._scalars[1] if model.m == 1 else self._norm.hi**2)
+        spread = length(map(ball, (model.W * model.sigma[:, None]).flat))
+        wander = ((spread * spread + model.m) / (1 - gain * gain)).sqrt()
+        offset = length((ball_matrix(model.W).transpose() * ball_column(model.a)).entries())
+        return _Sizes(gain, spread, wander, offset / (1 - gain) + wander)
+
+    def _expansion(self) -> arb:
+        return ball(EXPANSION[self.model.noise]).sqrt()
+
+    @cached_property
+    def _norm(self) -> Enclosure:
+        return norm2(self.model.W)
+
+    @cached_property
+    def _whitened_norm(self) -> Fraction:
+        return norm2(self.model.W / self.model.sigma[:, None]).hi
+
+    @cached_property
+    def _scalars(self) -> tuple[Real, Real, Real]:
+        """For one hidden unit: given h, the next input has mean offset + gain·h, and this variance."""
+        w = self.model.W[:, 0]
+        return total(w * self.model.a), total(w * w), total((w * self.model.sigma) ** 2)

@@ -1,0 +1,177 @@
+"""The Gaussian-Gaussian sampler with every draw clipped to [−B, B]: bounds on its distance and mixing time.
+
+Without biases the chain commutes with x ↦ −x, so a set that misses its own mirror image has stationary mass
+at most ½. The lower bounds follow the chain from a corner of the box, and show that it stays in such a set.
+"""
+
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from flint import arb, arb_mat, arb_poly
+
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import Real, ball, sign, text, total
+from exactmix.certified.parse import ExactArray, floats, threshold, whole
+from exactmix.certified.precision import bits_for, precision
+from exactmix.errors import InputError
+from exactmix.gibbs.continuous.balls import ball_sum, normal_cdf
+from exactmix.gibbs.continuous.base import ContinuousChain, probability
+from exactmix.markov.mixing import MixingTime
+from exactmix.models.gaussian import GaussianRBM
+
+# Longer times are not reported: a lower bound stops here, and an upper bound becomes None.
+LONGEST = 10**1000
+# The grid chain has this many steps across a layer's sum, while its times have at most as many bits.
+_GRID = 128
+_BITS = 256
+
+
+class ThresholdedChain(ContinuousChain):
+    model: GaussianRBM
+
+    def __init__(self, model: GaussianRBM) -> None:
+        if model.threshold is None:
+            raise InputError("the model has no threshold")
+        self.model = model
+        self._box: Real = model.threshold
+
+    def distance(self, t: object, start: object = None, *, digits: int = 9) -> Enclosure:
+        """A bracket on the distance after t steps, from `start` or else from the worst start."""
+        bits_for(digits)
+        visible = self._corner[0] if start is None else self._start(start)
+        return probability(self._distance(whole(t, "t"), visible, digits, worst=start is None), digits)
+
+    def mixing_time(self, eps: object = Fraction(1, 4), start: object = None) -> MixingTime:
+        """Bounds on τ(eps), from `start` or else from the worst start."""
+        level = threshold(eps)
+        visible = self._corner[0] if start is None else self._start(start)
+        lo, hi = 1, self._doeblin_time(level)
+        if self._is_cornered(visible) and sign(Fraction(1, 2) - level) == 1:
+            lo = max(self._corner_time(level), self._grid_time(level, hi))
+        return MixingTime(lo, hi, level, tuple(map(text, visible)))
+
+    def _require_stationary(self) -> None:
+        """There always is one, by Doeblin's condition."""
+
+    def _start(self, start: object) -> ExactArray:
+        visible = super()._start(start)
+        if any(sign(self._box - abs(entry)) not in (0, 1) for entry in visible):
+            raise InputError(f"start must lie within the threshold, ±{float(self._box):.6g}")
+        return visible
+
+    def _distance(self, t: int, start: ExactArray, digits: int, *, worst: bool = False) -> Enclosure:
+        if t == 0:
+            # The stationary law has atoms on the boundary only.
+            inside = worst or any(sign(self._box - abs(entry)) == 1 for entry in start)
+            return Enclosure(Fraction(int(inside)), Fraction(1))
+        with precision(_BITS):
+            overlap = self._overlap()
+            if overlap == 1:
+                return Enclosure.point(0)
+            lower = (t * self._log_stay()).exp() - 0.5 if self._is_cornered(start) else arb(0)
+            upper = (t * _log_complement(overlap)).exp()
+            return Enclosure(
+                Enclosure.from_ball(lower).lo if lower > 0 else Fraction(0), Enclosure.from_ball(upper).hi
+            )
+
+    def _overlap(self) -> arb:
+        """The mass that the laws of a layer have in common, over all states of the other: d(t) ≤ (1 − it)ᵗ."""
+        model, box = self.model, ball(self._box)
+        common = arb(1)
+        for column, deviation in zip(model.W.T, model.s, strict=True):
+            common *= 2 * normal_cdf(-box * ball(total(abs(column))) / ball(deviation))
+        return common
+
+    def _doeblin_time(self, eps: Real) -> int | None:
+        with precision(_BITS):
+            overlap = self._overlap()
+            if overlap == 1:
+                return 1
+            steps = ball(eps).log() / _log_complement(overlap)
+            return int(Enclosure.from_ball(steps).hi) + 1 if 0 < steps < LONGEST else None
+
+    @cached_property
+    def _corner(self) -> tuple[ExactArray, ExactArray]:
+        """A corner of the box along the leading singular vector of W. Any corner gives valid bounds."""
+        W = floats(self.model.W)
+        visible = np.where(np.linalg.svd(W, full_matrices=False)[0][:, 0] < 0, -1, 1)
+        visible *= visible[0]
+        hidden = np.where(visible @ W < 0, -1, 1)
+        return visible.astype(object) * self._box, hidden.astype(object) * self._box
+
+    def _is_cornered(self, start: ExactArray) -> bool:
+        unbiased = all(bias == 0 for bias in (*self.model.a, *self.model.b))
+        return unbiased and any(list(start) == list(side * self._corner[0]) for side in (1, -1))
+
+    def _log_stay(self) -> arb:
+        """The log of the probability that a step from the corner ends there again."""
+        model, box = self.model, ball(self._box)
+        visible, hidden = self._corner
+        layers = ((model.W.T @ visible, hidden, model.s), (model.W @ hidden, visible, model.sigma))
+        margins = (
+            (ball(field) * ball(side) / box - box) / ball(deviation)
+            for layer in layers
+            for field, side, deviation in zip(*layer, strict=True)
+        )
+        return ball_sum((-normal_cdf(-x)).log1p() if x > 0 else normal_cdf(x).log() for x in margins)
+
+    def _corner_time(self, eps: Real) -> int:
+        """τ(eps) exceeds each t at which the chain has never left the corner, with probability ½ + eps."""
+        with precision(_BITS):
+            steps = -(ball(eps) + 0.5).log() / self._log_stay().abs_upper()
+            if steps > LONGEST:
+                return LONGEST
+            return max(int(Enclosure.from_ball(steps).lo), 0) + 1 if steps.is_finite() else 1
+
+    def _grid_time(self, eps: Real, limit: int | None) -> int:
+        """The same for "the visible sum is positive", where W = ±r with the signs of the corner.
+
+        The sum of a layer is then a monotone chain. Rounding each unit down to a grid gives a finite chain
+        below it, whose powers are taken by squaring.
+        """
+        model = self.model
+        visible, hidden = self._corner
+        aligned = model.W * np.outer(visible, hidden) / (self._box * self._box)
+        if limit is None or any(len(set(values)) > 1 for values in (aligned.flat, model.sigma, model.s)):
+            return 1
+        bits = limit.bit_length()
+        cells = int(_GRID * min(1, _GRID / bits) ** 0.75) // max(model.n, model.m)
+        if cells < 2 or sign(aligned[0, 0]) != 1:
+            return 1
+        with precision(bits + 64):
+            weight, box = ball(aligned[0, 0]), ball(self._box)
+            powers = [
+                _rounded_down(model.n, model.m, weight, box, ball(model.s[0]), cells)
+                * _rounded_down(model.m, model.n, weight, box, ball(model.sigma[0]), cells)
+            ]
+            top = model.n * cells
+
+            def still_positive(law: arb_mat) -> bool:
+                return ball_sum(law.entries()[top // 2 + 1 :]) >= ball(eps) + 0.5
+
+            law, t = arb_mat([[0] * top + [1]]), 0
+            while len(powers) <= bits and still_positive(law * powers[-1]):
+                powers.append(powers[-1] * powers[-1])
+            for doublings in reversed(range(len(powers))):
+                if still_positive(later := law * powers[doublings]):
+                    law, t = later, t + 2**doublings
+        return t + 1
+
+
+def _log_complement(overlap: arb) -> arb:
+    """At least log(1 − overlap)."""
+    return (-overlap.lower()).log1p() if overlap < 0.5 else (1 - overlap).abs_upper().log()
+
+
+def _rounded_down(inputs: int, outputs: int, weight: arb, box: arb, deviation: arb, cells: int) -> arb_mat:
+    """The kernel from one layer's sum to the other's, with each unit rounded down to one of cells + 1 levels."""
+    width = 2 * box / cells
+    rows = []
+    for level in range(inputs * cells + 1):
+        field = weight * (level * width - inputs * box)
+        below = [normal_cdf((edge * width - box - field) / deviation) for edge in range(1, cells + 1)]
+        unit = arb_poly([y - x for x, y in zip([arb(0), *below], [*below, arb(1)], strict=True)])
+        row = (unit**outputs).coeffs()
+        rows.append(row + [arb(0)] * (outputs * cells + 1 - len(row)))
+    return arb_mat(rows)
