@@ -41,7 +41,9 @@ class MixingTime:
         return f"MixingTime({self}, eps={text(self.eps)}, start={self.start!r})"
 
     def to_json(self) -> dict[str, Any]:
-        start = list(self.start) if isinstance(self.start, tuple) else self.start
+        start = self.start
+        if isinstance(start, tuple):
+            start = [value if isinstance(value, int) else str(value) for value in start]
         eps = str(self.eps) if isinstance(self.eps, Fraction) else text(self.eps)
         return {"eps": eps, "lo": self.lo, "hi": self.hi, "start": start}
 

@@ -1,0 +1,251 @@
+"""Everything within reach about one model, as the record that `analyze` prints."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import Real, enclose, text
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
+from exactmix.gibbs.chain import GibbsChain
+from exactmix.markov.chain import MarkovChain
+from exactmix.models import norms
+from exactmix.models.base import DiscreteModel
+from exactmix.models.gaussian import ContinuousModel
+from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+from exactmix.models.spin import GraphModel
+from exactmix.progress import track
+
+# Longer lists are given only when they are asked for by name.
+_LONGEST_UNASKED_LIST = 2**16
+_DIGITS = 9
+
+
+@dataclass
+class Analysis:
+    """One model and the questions' settings. Each quantity is the method of that name."""
+
+    model: Any
+    eps: Real = Fraction(1, 4)
+    times: Sequence[int] = (1, 2, 3)
+    start: Sequence[object] | None = None
+    data: object = None
+    only: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.failures: dict[str, Exception] = {}
+        self.only = [name.replace("-", "_") for name in self.only]
+        for name in self.only:
+            if name not in QUANTITIES:
+                listed = [
+                    known.replace("_", "-") for known in get_close_matches(name, QUANTITIES, 1) or QUANTITIES
+                ]
+                raise InputError(f"--only does not know {quoted(name)}; try {', '.join(listed)}")
+
+    def record(self) -> dict[str, Any]:
+        """A quantity that is undefined or too large is listed under "skipped", and leaves the rest standing."""
+        record: dict[str, Any] = {"format": 1, "model": self._summary()}
+        if self.start is not None or self._is_unbounded:
+            record["start"] = [str(value) for value in self._origin() or ()]
+        wanted = [name for name in QUANTITIES if (name in self.only if self.only else self._applies(name))]
+        for name in track(wanted, "Quantities"):
+            try:
+                record[name] = _to_json(QUANTITIES[name](self))
+            except (LimitError, UndecidedError, UndefinedError) as error:
+                self.failures[name] = error
+        return record | {"skipped": {name: str(error) for name, error in self.failures.items()}}
+
+    @cached_property
+    def chain(self) -> Any:
+        return self.model if isinstance(self.model, MarkovChain) else GibbsChain(self.model)
+
+    def chain_if_any(self) -> Any:
+        try:
+            return self.chain
+        except (LimitError, UndefinedError):
+            return None
+
+    def log_partition(self) -> object:
+        return self._discrete("partition function").log_partition()
+
+    def marginals(self) -> object:
+        return self._discrete("units' marginals").unit_marginals()
+
+    def log_likelihood(self) -> object:
+        if self.data is None:
+            raise UndefinedError("the mean log-likelihood needs examples: give --data FILE")
+        return self._discrete("likelihood").mean_log_likelihood(self.data)
+
+    def norms(self) -> object:
+        W = self._weights()
+        found = {"norm1": norms.norm1(W), "norm1_transpose": norms.norm1(W.T)}
+        found |= {"normF": norms.norm_frobenius(W), "normmax": norms.norm_max(W)}
+        return {name: enclose(value) for name, value in found.items()} | {"norm2": norms.norm2(W)}
+
+    def structure(self) -> object:
+        if not isinstance(self.model, MarkovChain):
+            raise UndefinedError(
+                "classes and periods are found for bare chains; a Gibbs sampler has one, aperiodic"
+            )
+        return vars(self.model.structure())
+
+    def stationary(self) -> object:
+        if (
+            not isinstance(self.model, ContinuousModel)
+            and self.chain.size > _LONGEST_UNASKED_LIST
+            and not self.only
+        ):
+            raise LimitError(
+                f"there are {budget.count_text(self.chain.size)} states; "
+                f"more than {_LONGEST_UNASKED_LIST:,} are listed only with --only stationary"
+            )
+        return self.chain.stationary()
+
+    def stationary_laws(self) -> object:
+        return self.chain.stationary_laws() if isinstance(self.model, MarkovChain) else [self.stationary()]
+
+    def mixing_time(self) -> object:
+        if isinstance(self.model, ContinuousModel):
+            return self.chain.mixing_time(self.eps, start=self._origin())
+        return self.chain.mixing_time(self.eps)
+
+    def distance(self) -> object:
+        found = [(t, self.chain.distance(t, start=self._origin())) for t in self.times]
+        return [
+            {"t": t} | d.to_json() | ({} if d.has_digits(_DIGITS) else {"bracket": True}) for t, d in found
+        ]
+
+    def law(self) -> object:
+        laws = [(t, self._continuous("law at time t").law(t, start=self._origin())) for t in self.times]
+        return [{"t": t} | law.to_json() for t, law in laws]
+
+    def rate(self) -> object:
+        return self._continuous("rate").rate()
+
+    def spectral_gap(self) -> object:
+        return self.chain.spectral_gap()
+
+    def conductance(self) -> object:
+        return self.chain.conductance()
+
+    def contraction(self) -> object:
+        self._discrete("contraction constants")
+        found = self.chain.contraction()
+        return {"visible": found.visible, "hidden": found.hidden}
+
+    def bounds(self) -> object:
+        from exactmix.paper.applicable import theorems_for
+
+        model = self.model.to_rbm().model if isinstance(self.model, GraphModel) else self.model
+        outcomes = theorems_for(model, eps=self.eps, chain=self.chain)
+        kept = ("claim", "outcome", "relation", "lhs", "rhs", "reason", "parameters")
+        return [
+            {key: value for key, value in outcome.to_json().items() if key in kept}
+            | {"title": outcome.claim.title, "formula": outcome.claim.formula}
+            for outcome in outcomes
+        ]
+
+    def _applies(self, name: str) -> bool:
+        """Whether a quantity is tried unasked. Those of the core record always are."""
+        is_bare = isinstance(self.model, MarkovChain)
+        is_gaussian = self.model.type == "gaussian-rbm" and self._is_unbounded
+        return {
+            "marginals": isinstance(self.model, DiscreteModel),
+            "log_likelihood": self.data is not None,
+            "norms": not is_bare,
+            "structure": is_bare,
+            "stationary_laws": is_bare and len(self.model.structure().closed_classes) > 1,
+            "law": is_gaussian,
+            "rate": is_gaussian,
+            "contraction": False,
+        }.get(name, True)
+
+    @property
+    def _is_unbounded(self) -> bool:
+        return isinstance(self.model, ContinuousModel) and getattr(self.model, "threshold", None) is None
+
+    def _origin(self) -> Sequence[object] | None:
+        """An unbounded chain has no worst start, so it starts at 0 unless told otherwise."""
+        return [0] * self.model.n if self.start is None and self._is_unbounded else self.start
+
+    def _discrete(self, quantity: str) -> DiscreteModel:
+        if not isinstance(self.model, DiscreteModel):
+            raise UndefinedError(f"only a discrete model with an energy has its {quantity} computed")
+        return self.model
+
+    def _continuous(self, quantity: str) -> Any:
+        if not isinstance(self.model, ContinuousModel):
+            raise UndefinedError(f"the {quantity} is given for Gaussian models")
+        return self.chain
+
+    def _weights(self) -> Any:
+        if isinstance(self.model, MarkovChain):
+            raise UndefinedError("a bare chain has no weights")
+        if isinstance(self.model, SoftmaxRBM):
+            return self.model.differences
+        return self.model.layers.W if isinstance(self.model, DiscreteModel) else self.model.W
+
+    def _summary(self) -> dict[str, Any]:
+        model = self.model
+        summary: dict[str, Any] = {"type": model.type}
+        if isinstance(model, RBM | SoftmaxRBM | DBM | ContinuousModel):
+            summary |= {"n": model.n, "m": model.m}
+        if isinstance(model, SoftmaxRBM):
+            summary["K"] = model.K
+        elif isinstance(model, DBM):
+            summary["layers"] = list(model.sizes)
+        elif isinstance(model, MarkovChain):
+            summary |= {"size": model.size, "states": [_name(state) for state in model.states]}
+        elif isinstance(model, GraphModel):
+            summary |= {"vertices": len(model.fields), "edges": len(model.edges)}
+            try:
+                visible, hidden = model.sides()
+            except UndefinedError:
+                return summary
+            summary |= {"n": len(visible), "m": len(hidden), "visible": visible, "hidden": hidden}
+        return summary
+
+
+QUANTITIES: dict[str, Callable[[Analysis], object]] = {
+    method.__name__: method
+    for method in (
+        Analysis.log_partition,
+        Analysis.log_likelihood,
+        Analysis.norms,
+        Analysis.structure,
+        Analysis.mixing_time,
+        Analysis.distance,
+        Analysis.spectral_gap,
+        Analysis.rate,
+        Analysis.conductance,
+        Analysis.contraction,
+        Analysis.stationary,
+        Analysis.stationary_laws,
+        Analysis.law,
+        Analysis.marginals,
+        Analysis.bounds,
+    )
+}
+
+
+def enclosure_of(record: Mapping[str, Any]) -> Enclosure:
+    """An enclosure of the record, read back."""
+    return Enclosure(Fraction(record["lo"]), Fraction(record["hi"]))
+
+
+def _name(state: object) -> object:
+    return state if isinstance(state, int | str) else str(state)
+
+
+def _to_json(value: Any) -> Any:
+    if hasattr(value, "to_json"):
+        return value.to_json()
+    if isinstance(value, dict):
+        return {key: _to_json(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_to_json(entry) for entry in value]
+    return text(value) if isinstance(value, Fraction) else value

@@ -1,0 +1,179 @@
+"""The record of `analyze`, for reading in a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from exactmix.analysis import enclosure_of
+from exactmix.cli.common import out, safe
+from exactmix.markov.mixing import MixingTime
+
+Record = Mapping[str, Any]
+Rows = Iterator[tuple[str, str]]
+
+_MOST_ROWS = 16
+_KINDS = {
+    "rbm": "RBM",
+    "softmax-rbm": "Softmax RBM",
+    "dbm": "DBM",
+    "ising": "Ising model",
+    "boltzmann": "Boltzmann machine",
+    "gaussian-rbm": "Gaussian-Gaussian RBM",
+    "nrelu-rbm": "Gaussian-NReLU RBM",
+    "chain": "Markov chain",
+}
+_NORMS = {
+    "norm1": "‖W‖₁",
+    "norm1_transpose": "‖Wᵀ‖₁",
+    "norm2": "‖W‖₂",
+    "normF": "‖W‖_F",
+    "normmax": "‖W‖_max",
+}
+
+
+def show(record: Record) -> None:
+    model = record["model"]
+    out.print(Text(_headline(model), style="bold"))
+    _section(None, _answers(record))
+    if isinstance(law := record.get("stationary"), list):
+        _section("Stationary law", _law(model, law))
+    elif law is not None:
+        _section("Stationary law of (v, h)", _normal(law))
+    for number, each_law in enumerate(record.get("stationary_laws", ()), 1):
+        if isinstance(each_law, list):
+            _section(f"Stationary law of closed class {number}", _law(model, each_law))
+    for normal in record.get("law", ()):
+        _section(f"Law of (v, h) at t = {normal['t']}", _normal(normal))
+    _section("Probability that each unit is 1" if "K" not in model else "Marginals", _marginals(record))
+    _section("Results that apply", _bounds(record.get("bounds", ())))
+    _section("Skipped", ((name.replace("_", "-"), why) for name, why in record["skipped"].items()))
+
+
+def _section(title: str | None, rows: Rows) -> None:
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    table.add_column(style="cyan", overflow="fold")
+    table.add_column(overflow="fold")
+    for label, value in rows:
+        table.add_row(safe(label), safe(value))
+    if table.row_count:
+        if title:
+            out.print(Text(f"\n{title}", style="bold"))
+        out.print(table)
+
+
+def _headline(model: Record) -> str:
+    parts = [_KINDS[model["type"]]]
+    for key, name in (("size", "states"), ("vertices", "vertices"), ("edges", "edges"), ("K", "values")):
+        if key in model:
+            parts.append(f"{model[key]} {name}")
+    if "layers" in model:
+        parts.append("layers " + "-".join(map(str, model["layers"])))
+    if "n" in model:
+        parts.append(f"{model['n']} visible × {model['m']} hidden")
+    return ", ".join(parts)
+
+
+def _answers(record: Record) -> Rows:
+    model = record["model"]
+    for key, label in (("log_partition", "ln Z"), ("log_likelihood", "mean log-likelihood")):
+        if key in record:
+            yield label, _number(record[key])
+    if structure := record.get("structure"):
+        for members, period in zip(structure["closed_classes"], structure["periods"], strict=True):
+            yield "closed class", f"{_states(model, members)}, period {period}"
+        if structure["transient"]:
+            yield "transient", _states(model, structure["transient"])
+    if time := record.get("mixing_time"):
+        shown = str(MixingTime(time["lo"], time["hi"]))
+        yield f"τ({time['eps']})", shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
+        if time["start"] is not None:
+            yield (
+                "  from" if model["type"] in ("gaussian-rbm", "nrelu-rbm") else "  worst start",
+                _start(time["start"]),
+            )
+    origin = f" from {_start(record['start'])}" if "start" in record else ""
+    for distance in record.get("distance", ()):
+        yield f"d({distance['t']}){origin}", _number(distance)
+    for key, label in (("spectral_gap", "spectral gap"), ("rate", "rate")):
+        if key in record:
+            yield label, _number(record[key])
+    if cut := record.get("conductance"):
+        yield "conductance Φ*", _number(cut)
+        if cut.get("set"):
+            yield "  set", _states(model, cut["set"])
+    for side, constant in record.get("contraction", {}).items():
+        yield f"contraction, {side}", _number(constant)
+    for key, norm in record.get("norms", {}).items():
+        yield _NORMS[key], _number(norm)
+
+
+def _law(model: Record, law: Sequence[Record]) -> Rows:
+    order: Sequence[int] = range(len(law))
+    if len(law) > _MOST_ROWS:
+        order = sorted(order, key=lambda state: -float(Fraction(law[state]["hi"])))[: _MOST_ROWS // 2]
+    for state in order:
+        yield _state(model, state), _number(law[state])
+    if len(order) < len(law):
+        yield "…", f"the likeliest of {len(law):,} states; --json lists them all"
+
+
+def _normal(law: Record) -> Rows:
+    yield "mean", _numbers(law["mean"])
+    yield "variances", _numbers([row[k] for k, row in enumerate(law["covariance"])])
+
+
+def _marginals(record: Record) -> Rows:
+    marginals = dict(record.get("marginals", {}))
+    marginals |= {f"layer {k}": layer for k, layer in enumerate(marginals.pop("layers", ()), 1)}
+    for name, units in marginals.items():
+        if units and isinstance(units[0], list):
+            yield from ((f"{name} {k}", _numbers(unit)) for k, unit in enumerate(units[:_MOST_ROWS]))
+        else:
+            yield name, _numbers(units)
+
+
+def _bounds(bounds: Sequence[Record]) -> Rows:
+    for bound in bounds:
+        sides = (
+            f"{_number(bound['lhs'])} {bound['relation']} {_number(bound['rhs'])}"
+            if bound["relation"]
+            else ""
+        )
+        yield bound["claim"], ": ".join(filter(None, (bound["outcome"], sides or bound["reason"])))
+
+
+def _number(value: Record | None) -> str:
+    if value is None:
+        return "(out of reach)"
+    if value["lo"] is None or value["hi"] is None:
+        return f"[{value['lo'] or '-inf'}, {value['hi'] or 'inf'}]"
+    is_bracket = value.get("bracket") or value.get("exact") is False
+    return f"{enclosure_of(value)}{' (a bracket)' if is_bracket else ''}"
+
+
+def _numbers(values: Sequence[Record]) -> str:
+    """Six digits are enough at a glance, and are shown only where they are right."""
+    found = [enclosure_of(value) for value in values[:_MOST_ROWS]]
+    shown = [f"{entry:.6g}" if entry.has_digits(7) else str(entry) for entry in found]
+    return "  ".join(shown) + (f"  … ({len(values)} in all)" if len(values) > _MOST_ROWS else "")
+
+
+def _start(start: object) -> str:
+    return ",".join(map(str, start)) if isinstance(start, list) else str(start)
+
+
+def _state(model: Record, index: int) -> str:
+    if "states" in model:
+        return str(model["states"][index])
+    visible, hidden = divmod(index, 2 ** model["m"])
+    alphabet = model.get("K", 2)
+    digits = [str(visible // alphabet**place % alphabet) for place in reversed(range(model["n"]))]
+    return f"v={('' if alphabet <= 10 else ',').join(digits)} h={hidden:0{model['m']}b}"
+
+
+def _states(model: Record, indices: Sequence[int]) -> str:
+    more = f", … ({len(indices):,} in all)" if len(indices) > _MOST_ROWS // 2 else ""
+    return "{" + ", ".join(_state(model, index) for index in indices[: _MOST_ROWS // 2]) + more + "}"

@@ -1,0 +1,90 @@
+"""`exactmix analyze`: what is within reach about one model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from exactmix.cli.common import Common, comma_list, emit, note
+from exactmix.cli.reading import ModelArgument, Reading
+from exactmix.errors import InputError, UndecidedError
+
+_MOST_TIMES = 10_000
+
+
+def analyze(
+    model: ModelArgument,
+    /,
+    *,
+    only: list[str] | None = None,
+    eps: Annotated[str, Parameter(allow_leading_hyphen=True)] = "1/4",
+    at: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
+    start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    data: Path | None = None,
+    out: Path | None = None,
+    reading: Reading = Reading(),
+    common: Common = Common(),
+) -> int:
+    """Compute a model's certified mixing time, stationary law, ln Z, gap and conductance.
+
+    Parameters
+    ----------
+    only
+        Compute just these, separated by commas: log-partition, log-likelihood, norms, structure,
+        mixing-time, distance, spectral-gap, rate, conductance, contraction, stationary, stationary-laws,
+        law, marginals, bounds.
+    eps
+        The distance that the mixing time must get below.
+    at
+        The times at which to give the distance, separated by commas. By default 1,2,3.
+    start
+        Give the distance from these values of the visible units, or this state of a bare chain.
+    data
+        A file of examples, one to a row, whose mean log-likelihood is wanted.
+    out
+        Also write a page with pictures to this .html file.
+    """
+    from exactmix.analysis import Analysis
+    from exactmix.certified.parse import threshold, whole
+
+    level = threshold(eps, "--eps")
+    times = [whole(t, "a time of --at") for t in comma_list(at or ["1,2,3"])]
+    if len(times) > _MOST_TIMES:
+        raise InputError(f"--at has {len(times):,} times, and the limit is {_MOST_TIMES:,}")
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError("--out writes a page, so its name must end in .html; for JSON, redirect --json")
+    with common.running():
+        loaded = reading.load(model)
+        origin = None if start is None else [start] if loaded.type == "chain" else comma_list([start])
+        analysis = Analysis(loaded, level, times, origin, _examples(data), comma_list(only or []))
+        record = analysis.record()
+        if out is not None:
+            from exactmix.files.atomic import write_text
+            from exactmix.report import analysis_page
+
+            write_text(out, analysis_page(loaded, analysis.chain_if_any(), record))
+            note(f"Wrote {out}")
+    if common.json:
+        emit(record)
+    else:
+        from exactmix.cli.analysis_text import show
+
+        show(record)
+    refused = {name: error for name, error in analysis.failures.items() if name in analysis.only}
+    for name, error in refused.items():
+        note(f"exactmix: {name.replace('_', '-')}: {error}")
+    if not refused:
+        return 0
+    return 3 if all(isinstance(error, UndecidedError) for error in refused.values()) else 2
+
+
+def _examples(path: Path | None) -> object:
+    if path is None:
+        return None
+    from exactmix.files.data import read_data
+
+    notes: list[str] = []
+    examples = read_data(path, notes)
+    for line in notes:
+        note(line)
+    return examples

@@ -1,0 +1,106 @@
+"""The entry point. It imports only the command that was asked for, so that starting is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from importlib import import_module
+from typing import NoReturn
+
+from exactmix import __version__
+from exactmix.errors import ExactmixError, InputError, UndecidedError, quoted
+
+COMMANDS = {
+    "verify": "Check the paper's results, and write the report",
+    "claims": "List the catalogue, or show one claim",
+    "analyze": "Mixing time, stationary law, ln Z, gap and conductance of a model",
+    "matrix": "Write a model's full transition matrix",
+    "convert": "Map between Ising, Boltzmann and RBM form",
+    "check": "Check a claim or a formula on one model",
+    "hunt": "Search for a counterexample to a claim or a formula",
+    "replay": "Recompute a witness",
+    "sweep": "Tabulate and plot quantities over a parameter",
+}
+BAD_INPUT, UNDECIDED, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
+
+_LISTED = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+HELP = f"""\
+Usage: exactmix COMMAND [OPTIONS]
+
+Certified mixing times of small Gibbs samplers, and a checker for the theorems about them.
+
+Commands:
+{_LISTED}
+
+Examples:
+  exactmix verify
+  exactmix analyze '[[10, -10], [-10, 10]]'
+  exactmix check corollary-5 '[[0.1]]' --eps 0.01
+  exactmix hunt 'lambda2 <= norm2(W)**2 / 20'
+
+`exactmix COMMAND --help` lists a command's options, and each takes --json. `--version` gives the version.
+Exit codes: 0 done, 1 a violation or a surprise, 2 bad input or over a limit, 3 undecided."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # A legacy code page has no τ.
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = BROKEN_PIPE
+    sys.exit(code)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    if not arguments or arguments[0] in ("-h", "--help", "help"):
+        print(HELP)
+        return 0
+    if arguments[0] == "--version":
+        print(__version__)
+        return 0
+    try:
+        return _dispatch(arguments[0], arguments[1:])
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED, arguments)
+    except UndecidedError as error:
+        return _fail(f"undecided: {error}", UNDECIDED, arguments)
+    except ExactmixError as error:
+        return _fail(str(error), BAD_INPUT, arguments)
+    except MemoryError:
+        return _fail("the machine ran out of memory; lower --max-memory", BAD_INPUT, arguments)
+
+
+def _dispatch(name: str, arguments: Sequence[str]) -> int:
+    if name not in COMMANDS:
+        close = get_close_matches(name, COMMANDS, n=1)
+        hint = f"did you mean {close[0]}?" if close else "the commands are " + ", ".join(COMMANDS)
+        raise InputError(f"{quoted(name)} is not a command; {hint}")
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name=f"exactmix {name}",
+        default_command=getattr(import_module(f"exactmix.cli.{name}"), name),
+        default_parameter=Parameter(negative=()),
+        version_flags=(),
+        help_format="plaintext",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    try:
+        return int(app(list(arguments), print_error=False, exit_on_error=False) or 0)
+    except CycloptsError as error:
+        raise InputError(f"{error} See `exactmix {name} --help`.") from None
+
+
+def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
+    from exactmix.cli.common import emit, note
+
+    note(f"exactmix: {message}")
+    if "--json" in arguments:
+        emit({"format": 1, "error": message})
+    return code
