@@ -1,0 +1,79 @@
+"""The MODEL argument and the options for reading it, which every command that takes a model shares."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from exactmix.errors import InputError, quoted
+from exactmix.files.options import DecimalMark, Layout, Options, Units
+
+if TYPE_CHECKING:
+    from exactmix.files.model_json import AnyModel
+
+ModelArgument = Annotated[
+    str,
+    Parameter(
+        help="A file (.json, .npz, .npy, .mat, .safetensors, .uai, .csv, .tsv, .mtx), - for standard input, "
+        "or inline JSON. A bare inline matrix is the weights of an RBM.",
+        allow_leading_hyphen=False,
+    ),
+]
+
+
+@Parameter(name="*", group=Group("Reading other tools' files"), negative="")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    layout: Layout | None = None
+    """Which way round the weights are. It also says that a bare matrix holds weights, not transitions."""
+    keys: list[str] | None = None
+    """The array that plays each role: W=NAME,a=NAME,b=NAME, or P=NAME for a transition matrix."""
+    ignore: list[str] | None = None
+    """Arrays that are no part of the model, as names or glob patterns with commas between."""
+    units: Units | None = None
+    """pm1 if the parameters are for ±1 units."""
+    transpose: bool = False
+    """The columns of the transition matrix sum to 1, not its rows."""
+    normalize: bool = False
+    """Divide each row of the transition matrix by its sum, as for counts."""
+    decimal: DecimalMark | None = None
+    """The decimal mark of a table, where a number such as 1,234 leaves doubt."""
+
+    def load(self, source: str) -> "AnyModel":
+        """The model in `source`. How it was read goes to standard error."""
+        from exactmix.files.loading import read
+
+        given = vars(self) | {"keys": _roles(_items(self.keys)), "ignore": _items(self.ignore)}
+        loaded = read(source, Options(**given))
+        print_notes(loaded.notes)
+        return loaded.model
+
+    def data(self, path: str) -> Any:
+        """The examples in a data file, in the units of the model that `load` gives."""
+        from exactmix.files.data import read_data
+
+        notes: list[str] = []
+        examples = read_data(path, notes, spins=self.units == "pm1")
+        print_notes(notes)
+        return examples
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _items(lists: list[str] | None) -> list[str]:
+    return [item.strip() for listed in lists or () for item in listed.split(",") if item.strip()]
+
+
+def _roles(items: list[str]) -> dict[str, str]:
+    roles = {}
+    for item in items:
+        role, _, key = item.partition("=")
+        if not key or role in roles:
+            raise InputError(f"--keys takes each role once, as in W=NAME,a=NAME,b=NAME, not {quoted(item)}")
+        roles[role] = key
+    return roles
