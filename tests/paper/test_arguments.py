@@ -5,12 +5,15 @@ import pytest
 import sympy as sp
 
 from exactmix.certified.parse import exact
+from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Max, Phi, Quantity, ceil, erf, exp, pi, sigmoid, sqrt
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import UndecidedError
 from exactmix.gibbs.continuous import couplings
-from exactmix.paper.arguments import CommonNoise, Reflection, Signs, normal
+from exactmix.models.spin import Ising
+from exactmix.paper.arguments import CommonNoise, Reflection, Signs, graphs, normal
+from exactmix.paper.arguments.graphs import field, first, load, second, weight
 from exactmix.paper.arguments.translation import number
 
 x, y = Parameter("x", "x"), Parameter("y", "y")
@@ -65,3 +68,26 @@ def test_the_symbolic_reflection_is_the_one_that_the_engine_computes(shift, sd):
         symbolic, (coupling.failure(), coupling.mean_square_given_failure()), strict=True
     ):
         assert value in found
+
+
+@pytest.mark.parametrize(
+    ("edge", "vertex", "values"),
+    [
+        (2 * weight * first * second, (2 * field - 2 * load) * first, (0, 1)),
+        (4 * weight * first * second, (2 * field - load) * first, (0, 1)),
+        (4 * weight * first * second, (field - 2 * load) * first, (0, 1)),
+        (4 * weight * first * second, (2 * field - 2 * load) * first + load**2, (0, 1)),
+        (4 * weight * first * second, (2 * field - 2 * load) * first, (-1, 1)),
+    ],
+)
+def test_edge_and_vertex_prove_lemma_22_and_no_variant(edge, vertex, values):
+    def lemma(boltzmann):
+        return Claim(id="lemma", conclude=((graphs.CONSTANT * graphs.Z_ISING).equals(boltzmann),))
+
+    triangle = Ising(["0.3", -1, 2], [(0, 1, "0.7"), (1, 2, -2), (0, 2, "1/3")])
+    assert graphs.EdgeAndVertex().prove(lemma(graphs.Z_BOLTZMANN))
+    assert evaluate(lemma(graphs.Z_BOLTZMANN), triangle).outcome == "holds"
+    variant = lemma(graphs.StateSum(graphs.GraphSum(edge, vertex), values).quantity("variant"))
+    assert evaluate(variant, triangle).outcome == "violated"
+    with pytest.raises(UndecidedError):
+        graphs.EdgeAndVertex().prove(variant)
