@@ -23,6 +23,7 @@ __all__ = ["ExactArray", "exact", "exact_array", "floats", "text", "threshold", 
 ExactArray: TypeAlias = NDArray[Any]
 
 MAX_LENGTH = 10_000
+MAX_LOG_SUM_LENGTH = 2 * 10**6
 MAX_DEPTH = 200
 MAX_DIGITS = 3000
 MAX_ENTRIES = 10**7
@@ -31,6 +32,8 @@ MAX_PARAMETER = 1e30
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE]([+-]?[0-9]+))?")
 _ALLOWED = re.compile(r"[0-9a-zA-Z.+\-*/() ]+")
+_LOG_TERM = re.compile(r"(?:^| ?([+-]) ?)(?:([0-9.]{1,40}(?:/[1-9][0-9]?)?)\*)?log\(([0-9]{1,200})\)")
+_LOG_SUM = re.compile(rf"(-?[0-9./]++(?:e-?[0-9]+)?(?= [+-]))?(?:{_LOG_TERM.pattern}){{50,}}+")
 _OPERATORS: dict[type, Callable[[Real, Real], Real]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -167,6 +170,8 @@ def _convert(value: Any) -> Real:
 
 
 def _parse(source: str) -> Real:
+    if len(source) <= MAX_LOG_SUM_LENGTH and (found := _LOG_SUM.fullmatch(source)):
+        return _sum_of_logs(found[1] or "0", source)
     if len(source) > MAX_LENGTH:
         raise InputError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
     source = source.strip().replace("−", "-").replace("^", "**")
@@ -180,6 +185,15 @@ def _parse(source: str) -> Real:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(_GRAMMAR) from None
     return _build(tree.body, source, 0)
+
+
+def _sum_of_logs(constant: str, source: str) -> Real:
+    """The log of a product of potentials, as `text` writes it: far longer than other forms, but flat."""
+    terms = (
+        _parse(f"{sign}{share or 1}") * reals.log(int(number))
+        for sign, share, number in _LOG_TERM.findall(source)
+    )
+    return reals.total([_parse(constant), *terms])
 
 
 def _decimal(source: str) -> Fraction:

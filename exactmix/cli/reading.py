@@ -1,12 +1,12 @@
 """The MODEL argument and the options for reading it, which every command that takes a model shares."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from exactmix.cli.common import comma_list, note
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark, Layout, Options, Units
 
@@ -18,7 +18,7 @@ ModelArgument = Annotated[
     Parameter(
         help="A file (.json, .npz, .npy, .mat, .safetensors, .uai, .csv, .tsv, .mtx), - for standard input, "
         "or inline JSON. A bare inline matrix is the weights of an RBM.",
-        allow_leading_hyphen=False,
+        allow_leading_hyphen=True,
     ),
 ]
 
@@ -45,8 +45,8 @@ class Reading:
         """The model in `source`. How it was read goes to standard error."""
         from exactmix.files.loading import read
 
-        given = vars(self) | {"keys": _roles(_items(self.keys)), "ignore": _items(self.ignore)}
-        loaded = read(source, Options(**given))
+        keys, ignore = _roles(comma_list(self.keys or ())), comma_list(self.ignore or ())
+        loaded = read(source, Options(**dict[str, Any](vars(self), keys=keys, ignore=ignore)))
         print_notes(loaded.notes)
         return loaded.model
 
@@ -61,12 +61,8 @@ class Reading:
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-
-
-def _items(lists: list[str] | None) -> list[str]:
-    return [item.strip() for listed in lists or () for item in listed.split(",") if item.strip()]
+    for line in notes:
+        note(f"note: {line}")
 
 
 def _roles(items: list[str]) -> dict[str, str]:

@@ -174,7 +174,7 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
     if unknown:
         raise InputError(
             f"{_listed(unknown)} may change the energy, and will not be dropped unasked. Give each a role "
-            "with --keys (a=NAME for the visible bias, b=NAME for the hidden), or leave it out with --ignore NAME"
+            "with --keys (a=NAME is the visible bias, b=NAME the hidden), or leave it out with --ignore NAME"
         )
     return {role: keys[role] for role in _NAMES if role in keys}
 

@@ -21,13 +21,21 @@ _BIT_STRINGS = re.compile(r"(?:\s*+[01]{2,}+[^\S\n]*+(?:\n|\Z))++\s*+")
 _LARGEST_VALUE = 2**15 - 1
 
 
-def read_data(path: str | os.PathLike[str], notes: list[str] | None = None) -> NDArray[np.int16]:
-    """The examples in a table, a JSON list of rows, lines such as `0110`, or a file of one array."""
+def read_data(
+    path: str | os.PathLike[str], notes: list[str] | None = None, *, spins: bool = False
+) -> NDArray[np.int16]:
+    """The examples in a table, a JSON list of rows, lines such as `0110`, or a file of one array.
+
+    With `spins`, the values are ±1, and −1 is returned as 0.
+    """
     found: list[str] = []
     name, suffix = name_of(path), Path(path).suffix.lower()
     with located(name):
         formats.refuse_pickle(suffix)
         values = _whole_numbers(_matrix(read_bytes(path), suffix, found))
+        if spins and not (np.abs(values) == 1).all():
+            raise InputError("with --units pm1, every value must be -1 or 1")
+    values = np.maximum(values, 0) if spins else values
     found.append(f"read {len(values):,} examples of {values.shape[1]} units each")
     if notes is not None:
         notes += (f"{name}: {note}" for note in found)
@@ -38,7 +46,8 @@ def _matrix(content: bytes, suffix: str, notes: list[str]) -> Matrix:
     if (arrays := formats.parse_binary(content, suffix)) is not None:
         if len(arrays) != 1:
             raise InputError(f"it holds {len(arrays)} arrays. Save the examples alone, with numpy.save")
-        array = np.atleast_2d(dense(*arrays.values(), "data", limit=MAX_BYTES))
+        (examples,) = arrays.values()
+        array = np.atleast_2d(dense(examples, "data", limit=MAX_BYTES))
         if array.ndim > 2 or array.size == 0:
             raise InputError(f"data has the shape {array.shape}, but needs one row for each example")
         return Matrix(array, name="data")
@@ -48,6 +57,10 @@ def _matrix(content: bytes, suffix: str, notes: list[str]) -> Matrix:
     if _BIT_STRINGS.fullmatch(text):
         require_at_most(len(text), MAX_NUMBERS, "characters in lines of bits")
         text = re.sub("(?<=[01])(?=[01])", ",", text)
+    first, _, rest = text.partition("\n")
+    if first.startswith("0,1,2") and not re.search("[2-9]", rest):
+        notes.append("line 1 numbers the columns")  # As pandas does by default.
+        text = "\n" + rest
     return parse_table(text, notes, square=False, decimal=None)
 
 
@@ -70,7 +83,7 @@ def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
 
 def _whole_or_nan(entry: object) -> float:
     try:
-        value = exact(int(entry) if isinstance(entry, bool) else entry)
+        value = exact(entry)
     except InputError:
         return np.nan
     nearest = float(value) if abs(value) <= _LARGEST_VALUE else np.nan

@@ -18,7 +18,7 @@ from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, GraphModel, Ising
 from exactmix.progress import track
 
-# At most two (variable, value) pairs, with values other than 0. Its weight counts in states that have them all.
+# At most two (variable, value) pairs, with values other than 0. Its weight counts where all of them hold.
 _Feature: TypeAlias = tuple[tuple[int, int], ...]
 
 
@@ -41,9 +41,10 @@ def to_model(alphabets: list[int], factors: list[Factor], notes: list[str]) -> B
     weights = {feature: weight for feature, parts in terms.items() if (weight := total(parts)) != 0}
     model = _boltzmann(len(alphabets), weights) if max(alphabets) == 2 else _softmax(alphabets, weights)
     notes.append(
-        f"read as a {model.type} model from a UAI network of {len(alphabets)} variables and {len(factors)} factors, "
-        "with the constant factor kept; published answers are often log10 Z = ln Z / ln 10"
+        f"read as a {model.type} model from a UAI network of {len(alphabets)} variables "
+        f"and {len(factors)} factors, with the constant factor kept"
     )
+    notes.append("published answers for UAI files are usually log10 Z, which is ln Z / ln 10")
     return model
 
 

@@ -37,7 +37,8 @@ def parse_mat(content: bytes) -> dict[str, Any]:
         if 0 not in content[:4]:  # Version 4 begins with a small integer, and has no nesting.
             content, opaque = _Inspector(content).readable_part()
             variables = dict.fromkeys(opaque)
-        for name, value in scipy.io.loadmat(io.BytesIO(content)).items():
+        stream: Any = io.BytesIO(content)
+        for name, value in scipy.io.loadmat(stream).items():
             if not name.startswith("__"):
                 variables.update(_flattened(name, value))
     return variables

@@ -113,14 +113,16 @@ def _by_columns(lines: _Lines, shape: tuple[int, int], symmetry: str) -> _Entrie
 
 def _filled(shape: tuple[int, int], entries: _Entries, symmetry: str) -> NDArray[Any]:
     found: dict[tuple[int, int], str] = {}
+    numbers: dict[str, str] = {}
     for line, row, column, word in entries:
-        with located(f"line {line}"):
-            if not cells.is_number(word):
-                raise InputError(f"{quoted(word)} is not a number")
-            number = cells.spelled_plainly(cells.plain(word), "point")
-            if (row, column) in found:
-                raise InputError(f"entry ({row + 1}, {column + 1}) is given twice")
-        found[row, column] = number
+        if word not in numbers:
+            with located(f"line {line}"):
+                if not cells.is_number(word):
+                    raise InputError(f"{quoted(word)} is not a number")
+                numbers[word] = cells.spelled_plainly(cells.plain(word), "point")
+        if (row, column) in found:
+            raise InputError(f"line {line}: entry ({row + 1}, {column + 1}) is given twice")
+        number = found[row, column] = numbers[word]
         if symmetry != "general" and row != column:
             found[column, row] = f"-({number})" if symmetry == "skew-symmetric" else number
     written = np.full(shape, "0", dtype=object)

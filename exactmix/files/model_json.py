@@ -31,7 +31,10 @@ def to_json(model: AnyModel) -> dict[str, Any]:
     document: dict[str, Any] = {"format": FORMAT, "type": model.type}
     for key in _keys(model.type):
         value = getattr(model, key)
-        if value is not None and not (key == "offset" and value == 0):
+        is_default = (key == "offset" and value == 0) or (
+            key == "states" and value == tuple(range(len(value)))
+        )
+        if value is not None and not is_default:
             document[key] = _plain(value)
     return document
 
@@ -64,6 +67,8 @@ def checked_fields(document: object) -> tuple[str, dict[str, Any]]:
             raise InputError(f"the type {kind} has no key {quoted(key)}{_suggestion(key, keys)}")
     if keys[0] not in parameters:
         raise InputError(f'the type {kind} needs the key "{keys[0]}"')
+    if isinstance(parameters.get("states"), list):
+        parameters["states"] = [_hashable(state) for state in parameters["states"]]
     return kind, parameters
 
 
@@ -98,6 +103,13 @@ def _suggestion(word: str, choices: tuple[str, ...]) -> str:
     close = difflib.get_close_matches(word[:40].strip().lower(), by_lower, n=1)
     guess = f'. Did you mean "{by_lower[close[0]]}"?' if close else "."
     return f"{guess} The choices are {', '.join(choices)}"
+
+
+def _hashable(state: Any) -> Any:
+    """JSON has no tuples, so a state named by one comes back as a list."""
+    if isinstance(state, Mapping):
+        raise InputError(f"states must be a list of names, but one of them is {quoted(state)}")
+    return tuple(map(_hashable, state)) if isinstance(state, list) else state
 
 
 def _plain(value: Any) -> Any:

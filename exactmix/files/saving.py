@@ -74,7 +74,7 @@ def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
 
 def _npz_arrays(model: AnyModel, notes: list[str]) -> dict[str, Any]:
     return {
-        key: np.array(value)
+        key: np.array(list(map(str, value)) if key == "states" else value)
         if key in ("format", "type", "noise", "states")
         else rounded_floats(value, notes, key)
         for key, value in model_npz.flatten(model_json.to_json(model)).items()

@@ -55,7 +55,8 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
                 f"{fault}. Give --normalize to divide each row by its sum, as for counts{advice}"
             )
         if 0 in sums:
-            place = f"column {sums.index(0) + 1}" if options.transpose else matrix.row_name(sums.index(0))
+            empty = sums.index(Fraction(0))
+            place = f"column {empty + 1}" if options.transpose else matrix.row_name(empty)
             raise InputError(
                 f"{place} sums to 0, which even --normalize cannot mend. "
                 f"A state that is never left has 1 on the diagonal{advice}"
@@ -130,7 +131,7 @@ def _rounding(row: NDArray[Any]) -> Fraction:
     )
     # A row that was normalised in floating point is also off by a few units in the last place.
     unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
-    return min(printing + (len(decimals) + 16) * Fraction(float(unit)), _MOST_ROUNDING)
+    return min(Fraction(printing) + (len(decimals) + 16) * Fraction(float(unit)), _MOST_ROUNDING)
 
 
 def _decimal(entry: object) -> Decimal | None:

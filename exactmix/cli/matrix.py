@@ -1,0 +1,42 @@
+"""`exactmix matrix`."""
+
+import sys
+from pathlib import Path
+
+from exactmix.cli.common import Common, emit, note, safe
+from exactmix.cli.reading import ModelArgument, Reading, print_notes
+
+
+def matrix(
+    model: ModelArgument,
+    /,
+    *,
+    out: Path | None = None,
+    reading: Reading = Reading(),
+    common: Common = Common(),
+) -> int:
+    """Write the full transition matrix on joint states, with the states named.
+
+    Parameters
+    ----------
+    out
+        FILE.csv, FILE.mtx, or FILE.npy with FILE.states.json beside it. Without it, the matrix is printed.
+    """
+    from exactmix.files.model_json import FORMAT
+    from exactmix.files.transitions import Transitions
+
+    with common.running():
+        transitions = Transitions(reading.load(model))
+        record = {"format": FORMAT, "size": len(transitions.states), "states": transitions.states}
+        if out is not None:
+            written = record["files"] = [str(path) for path in transitions.write(out)]
+            note(f"wrote the {record['size']} × {record['size']} matrix to {' and '.join(written)}")
+        elif common.json:
+            record["P"] = transitions.floats().tolist()
+        else:
+            lines = transitions.csv_lines()
+            sys.stdout.writelines(safe(line, keep="\n") for line in lines)
+    print_notes(transitions.notes)
+    if common.json:
+        emit(record)
+    return 0

@@ -1,0 +1,113 @@
+"""Writing a chain's full transition matrix, with its states named, in forms that we also read."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.exact import Real, text
+from exactmix.errors import InputError
+from exactmix.files import atomic, cells
+from exactmix.files.limits import MAX_STATES
+from exactmix.files.matrix_market import state_comment
+from exactmix.files.model_json import AnyModel
+from exactmix.files.saving import checked_suffix, rounded_floats
+from exactmix.gibbs.chain import GibbsChain
+from exactmix.markov.chain import MarkovChain
+from exactmix.models.base import DiscreteModel
+from exactmix.models.spin import GraphModel
+from exactmix.progress import track
+
+_SECONDS_PER_WRITTEN_ENTRY = 2e-6
+
+
+class Transitions:
+    """The matrix of a bare chain, or of a model's Gibbs sampler."""
+
+    def __init__(self, model: AnyModel) -> None:
+        self.notes: list[str] = []
+        if isinstance(model, MarkovChain):
+            self.states = [str(state) for state in model.states]
+            self._entries: NDArray[Any] = model.P
+        elif isinstance(model, DiscreteModel):
+            chain = GibbsChain(model)
+            seconds = _SECONDS_PER_WRITTEN_ENTRY * budget.capped(chain.size) ** 2
+            budget.require(f"writing the matrix of {budget.count_text(chain.size)} states", seconds=seconds)
+            self._entries = chain.transition_matrix()
+            self.states = [_state_name(model, state) for state in chain.states]
+            self.notes.append("the entries are float64 approximations, not enclosures")
+            if underflows := self._entries.size - np.count_nonzero(self._entries):
+                self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
+            if isinstance(model, GraphModel):
+                visible, hidden = model.sides()
+                self.notes.append(f"v is the vertices {visible} and h is {hidden}; 0 is the lower value")
+        else:
+            raise InputError(f"the type {model.type} has continuous states, and so no transition matrix")
+
+    def floats(self) -> NDArray[np.float64]:
+        if self._entries.dtype != object:
+            return self._entries
+        rounded: NDArray[np.float64] = rounded_floats(self._entries, self.notes, "the matrix")
+        return rounded
+
+    def write(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write .csv, .npy or .mtx, and return the files written: .npy has its states beside it."""
+        suffix = checked_suffix(path, (".csv", ".npy", ".mtx"))
+        written = [Path(path)]
+        with atomic.writer(path) as stream:
+            if suffix == ".npy":
+                np.save(stream, self.floats())
+                written.append(Path(path).with_suffix(".states.json"))
+                atomic.write_text(written[-1], json.dumps(self.states, indent=0) + "\n")
+            else:
+                lines = self.csv_lines() if suffix == ".csv" else self._matrix_market_lines()
+                stream.writelines(line.encode(errors="backslashreplace") for line in lines)
+        if len(self.states) > MAX_STATES:
+            self.notes.append(f"exactmix itself reads matrices of up to {MAX_STATES:,} states")
+        return written
+
+    def csv_lines(self) -> Iterator[str]:
+        labels = [cells.guarded(state) for state in self.states]
+        yield _csv_cells(["from", *labels]) + "\n"
+        for label, row in zip(labels, self._spelled(self._entries), strict=True):
+            yield ",".join([_csv_cells([label]), *row]) + "\n"
+
+    def _matrix_market_lines(self) -> Iterator[str]:
+        yield "%%MatrixMarket matrix array real general\n"
+        yield from (state_comment(number, state) + "\n" for number, state in enumerate(self.states, start=1))
+        yield f"{len(self.states)} {len(self.states)}\n"
+        yield from ("\n".join(column) + "\n" for column in self._spelled(self._entries.T))
+
+    def _spelled(self, rows: NDArray[Any]) -> Iterator[Iterable[str]]:
+        spell: Callable[[Any], str] = repr
+        if rows.dtype == object:
+            decimals = {entry: _decimal(entry) for entry in set(rows.flat)}
+            if any(decimal != text(entry) for entry, decimal in decimals.items()):
+                self.notes.append("entries with no finite decimal were rounded to float64")
+            spell = decimals.__getitem__
+        return (map(spell, row.tolist()) for row in track(rows, "Writing the matrix"))
+
+
+def _state_name(model: DiscreteModel, state: tuple[int, ...]) -> str:
+    visible = model.layers.visible
+    between = "" if visible.alphabet <= 10 else "."
+    return f"v={between.join(map(str, state[: visible.units]))} h={''.join(map(str, state[visible.units :]))}"
+
+
+def _decimal(entry: Real) -> str:
+    """Other tools read no fractions, and a spreadsheet takes 2/3 for a date."""
+    spelled = text(entry)
+    return spelled if set(spelled) <= set("0123456789.e-") else repr(float(entry))
+
+
+def _csv_cells(row: list[str]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, quoting=csv.QUOTE_ALL, lineterminator="").writerow(row)
+    return buffer.getvalue()
