@@ -1,0 +1,153 @@
+"""The flat list of claims in a record, arranged as the report presents it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from exactmix.report.values import Json, counted
+
+Fault: TypeAlias = Literal["statement", "line", "construction"]
+
+MARKS = {
+    "proved": "∎",
+    "holds": "✓",
+    "refuted": "✗",
+    "violated": "✗",
+    "undecided": "?",
+    "not-checkable": "–",
+    "out-of-scope": "–",
+}
+_TALLY = {"holds": "held", "violated": "violated", "undecided": "undecided", "out_of_scope": "out of scope"}
+
+
+@dataclass(eq=False)
+class Entry:
+    """One claim and the entries about it. The record's keys read as attributes."""
+
+    record: Json
+    parent: Entry | None = None
+    children: list[Entry] = field(default_factory=list)
+
+    def __getattr__(self, key: str) -> Any:
+        try:
+            return self.record[key]
+        except KeyError:
+            raise AttributeError(key) from None
+
+    def about(self, kind: str) -> list[Entry]:
+        return [child for child in self.children if child.kind == kind]
+
+    def walk(self) -> Iterator[Entry]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @property
+    def root(self) -> Entry:
+        return self.parent.root if self.parent else self
+
+    @property
+    def anchor(self) -> str:
+        return str(self.id).replace("/", "--")
+
+    @property
+    def label(self) -> str:
+        """What the paper calls it, or our title for what the paper does not print."""
+        if self.kind != "printed" or not self.source:
+            return str(self.title)
+        label = str(self.source["label"])
+        on_poster = self.source["document"] == "poster" and "poster" not in label.lower()
+        return f"Poster, {label}" if on_poster else label
+
+    @property
+    def place(self) -> str:
+        if not self.source:
+            return ""
+        document, page = self.source["document"], self.source["page"]
+        return ", ".join(filter(None, [document != "paper" and document, page and f"page {page}"]))
+
+    @property
+    def stands(self) -> bool:
+        return self.verdict in ("proved", "holds")
+
+    @property
+    def is_mended(self) -> bool:
+        return any(repair.stands for repair in self.about("repair"))
+
+    @property
+    def fault(self) -> Fault | None:
+        """What of the paper's is false here. A refuted entry of our own is no erratum."""
+        if self.verdict != "refuted" or self.kind not in ("printed", "step"):
+            return None
+        if self.kind == "printed":
+            return "statement"
+        return "construction" if re.search("/.*(coupling|construction)", self.id) else "line"
+
+    def faults(self, fault: str) -> list[Entry]:
+        return [entry for entry in self.walk() if entry.fault == fault]
+
+    @property
+    def in_scope(self) -> int:
+        return int(sum(self.instances.values()) - self.instances["out_of_scope"])
+
+    @property
+    def witness_files(self) -> dict[str, Json]:
+        """Each witness by its path in the report's folder."""
+        return {
+            f"witnesses/{self.anchor}{f'.{number}' if number > 1 else ''}.json": witness
+            for number, witness in enumerate(self.witnesses, 1)
+        }
+
+    def changes(self, other: Entry | None) -> list[tuple[str, list[Json]]]:
+        """The formulas that the other entry lacks, each group after the word that introduces it."""
+
+        def own(part: str) -> list[Json]:
+            return [each for each in self.record[part] if other is None or each not in other.record[part]]
+
+        assume, conclude = own("assume"), own("conclude")
+        if self.kind != "repair":
+            conclude = conclude or self.conclude
+        groups = (("if", assume), ("then" if assume else "", conclude), ("where", own("where")))
+        return [(word, formulas) for word, formulas in groups if formulas]
+
+    @property
+    def tally(self) -> str:
+        counts = [f"{count:,} {words}" for key, words in _TALLY.items() if (count := self.instances[key])]
+        return f"Instances: {', '.join(counts) or 'none'}."
+
+    @property
+    def proof_heading(self) -> str:
+        faults = [
+            f"{MARKS['refuted']} {counted(len(found), noun)}"
+            for fault, noun in (("line", "false line"), ("construction", "failed construction"))
+            if (found := self.faults(fault))
+        ]
+        return ", ".join([f"The proof: {counted(len(self.about('step')), 'line')}", *faults])
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader of the verdict alone would miss."""
+        lines, constructions = self.faults("line"), self.faults("construction")
+        ingredients = [each for each in self.about("ingredient") if each.stands]
+        possible = (
+            (self.is_mended, "repaired"),
+            (constructions, "by another construction" if self.stands else "its construction fails too"),
+            (lines, f"{counted(len(lines), 'false line')} in its proof"),
+            (ingredients, f"{counted(len(ingredients), 'finite ingredient')} checked"),
+            (any(each.stands for each in self.about("sharper")), "can be sharpened"),
+        )
+        return [remark for applies, remark in possible if applies]
+
+
+def arrange(record: Json) -> dict[str, Entry]:
+    """Every entry by its id. One whose parent is not in the record stands on its own."""
+    entries = {claim["id"]: Entry(claim) for claim in record["claims"]}
+    mended = {repair: entry.id for entry in entries.values() for repair in entry.repairs}
+    for entry in entries.values():
+        entry.parent = entries.get(mended.get(entry.id, entry.of))
+        if entry.parent:
+            entry.parent.children.append(entry)
+    return entries

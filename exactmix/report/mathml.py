@@ -1,0 +1,77 @@
+"""LaTeX as MathML, which browsers lay out with no script and no download."""
+
+from collections.abc import Iterator
+from functools import cache
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from latex2mathml.converter import convert
+from markupsafe import Markup
+
+_OPENING, _CLOSING = set("([{⌈⌊"), set(")]}⌉⌋")
+_BARS = set("|‖")
+_BREAKS = set("<≤=≠≥>+−")
+
+
+@cache
+def mathml(latex: str, *, display: bool = True) -> Markup:
+    """One <math> element for each stretch between top-level signs, as browsers do not wrap formulas."""
+    row = _parsed(latex)
+    for parent in list(row.iter()):
+        if parent.tag == "mrow":
+            _space_like_tex(parent)
+    pieces = []
+    for stretch in _stretches(row):
+        math = Element("math", {"displaystyle": "true"} if display else {})
+        math.extend(stretch)
+        pieces.append(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
+    return Markup(f'<span class="math">{"<wbr>".join(pieces)}</span>')
+
+
+def _parsed(latex: str) -> Element:
+    # The converter passes unknown commands and raw markup through without a word.
+    try:
+        math = ElementTree.fromstring(convert(latex))
+    except ElementTree.ParseError as error:
+        raise ValueError(f"the formula {latex} does not convert to valid MathML") from error
+    if "\\" in "".join(math.itertext()):
+        raise ValueError(f"the formula {latex} has a command that MathML lacks")
+    for element in math.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        if element.tag == "mo" and _is_word(element):
+            element.tag, element.attrib = "mi", {}
+        if element.text in _BARS and element.get("stretchy") != "true":
+            element.tag, element.attrib = "mi", {"mathvariant": "normal"}
+    return math[0]
+
+
+def _space_like_tex(row: Element) -> None:
+    """A sign after an operator is unary, and a function's name stands off from the factors beside it."""
+    spaced = list(row[:1])
+    for before, element in zip(row, row[1:], strict=False):
+        after_operator = before.tag == "mo" and before.text not in _CLOSING
+        if after_operator and element.text in ("+", "−"):
+            element.set("form", "prefix")
+        touching = not after_operator and "mspace" not in (before.tag, element.tag)
+        if touching and (_is_word(element) or (_is_word(before) and element.tag not in ("mo", "mrow"))):
+            spaced.append(Element("mspace", {"width": "0.167em"}))
+        spaced.append(element)
+    row[:] = spaced
+
+
+def _stretches(row: Element) -> Iterator[list[Element]]:
+    stretch: list[Element] = []
+    depth = 0
+    for element in row:
+        sign = element.text if element.tag == "mo" else None
+        depth += (sign in _OPENING) - (sign in _CLOSING)
+        if stretch and not depth and sign in _BREAKS and "form" not in element.attrib:
+            element.set("form", "infix")
+            yield stretch
+            stretch = []
+        stretch.append(element)
+    yield stretch
+
+
+def _is_word(element: Element) -> bool:
+    return element.tag in ("mi", "mo") and len(element.text or "") > 1 and (element.text or "").isalpha()

@@ -1,0 +1,61 @@
+"""The templates, each with the escaping that its language needs."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from exactmix.report import escaping, values
+from exactmix.report.entries import MARKS
+from exactmix.report.mathml import mathml
+
+# Braces and percent signs belong to TeX.
+_TEX_DELIMITERS: dict[str, Any] = {
+    "block_start_string": "<%",
+    "block_end_string": "%>",
+    "variable_start_string": "<<",
+    "variable_end_string": ">>",
+    "comment_start_string": "<#",
+    "comment_end_string": "#>",
+}
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment(template.endswith(".tex")).get_template(template).render(context)
+
+
+def _svg_address(svg: str) -> str:
+    """As an image, a figure keeps its ids and styles to itself, and can run nothing."""
+    return "data:image/svg+xml," + quote(" ".join(svg.split()), safe=" =:/(),;'")
+
+
+@cache
+def _environment(for_tex: bool) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("exactmix.report"),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **(_TEX_DELIMITERS if for_tex else {}),
+    )
+    environment.globals.update(MARKS=MARKS)
+    environment.filters.update(
+        code=escaping.markdown_code,
+        counted=values.counted,
+        digits=values.digits,
+        ends=values.ends,
+        factor=values.factor,
+        joined=values.joined,
+        math=mathml,
+        md=escaping.markdown,
+        model_name=values.MODEL_NAMES.__getitem__,
+        nested=values.nested,
+        sentence=values.sentence,
+        settings=values.settings,
+        svg_address=_svg_address,
+        tex=escaping.tex,
+    )
+    return environment

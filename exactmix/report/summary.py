@@ -1,0 +1,104 @@
+"""The report's opening sentences, computed from the verdicts."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from exactmix.report.entries import Entry
+from exactmix.report.values import counted, joined
+
+_MESSAGE = ("corollary-5", "theorem-15")
+_BY_SEVERITY = {
+    "edge": ("fails only at degenerate parameters", "fail only at degenerate parameters"),
+    "rounding": ("only needs its bound rounded up", "only need their bounds rounded up"),
+    "formula": ("needs a change to its formula", "need a change to their formulas"),
+}
+
+
+class Paragraph(NamedTuple):
+    heading: str
+    text: str
+
+
+def opening(entries: Mapping[str, Entry]) -> list[Paragraph]:
+    listed = list(entries.values())
+    parts = (
+        ("Unexpected results", _surprises(listed)),
+        ("What stands", _standing(entries)),
+        ("What needs an erratum", _errata(listed)),
+        ("What can be sharpened", _sharper(listed)),
+    )
+    return [Paragraph(heading, text) for heading, sentences in parts if (text := " ".join(sentences))]
+
+
+def _surprises(entries: list[Entry]) -> Iterator[str]:
+    if odd := [entry.id for entry in entries if entry.surprises]:
+        yield f"This run differs from what the catalogue expects in {joined(odd)}."
+
+
+def _standing(entries: Mapping[str, Entry]) -> Iterator[str]:
+    if all(name in entries and (entries[name].stands or entries[name].is_mended) for name in _MESSAGE):
+        yield "The paper's message stands: weak weights mix fast, and strong ones can mix slowly."
+    printed = [entry for entry in entries.values() if entry.kind == "printed"]
+    checked = [entry for entry in printed if entry.verdict != "not-checkable"]
+    if standing := [entry for entry in checked if entry.stands]:
+        proved = sum(entry.verdict == "proved" for entry in standing)
+        yield (
+            f"Of {counted(len(checked), 'statement')} checked, {counted(len(standing), 'stands', 'stand')} "
+            "as printed" + (f", {proved} of them with a machine proof." if proved else ".")
+        )
+    if undecided := [entry for entry in checked if entry.verdict == "undecided"]:
+        yield f"The precision allowed left {_names(undecided)} undecided."
+    if beyond := [entry for entry in printed if entry.verdict == "not-checkable"]:
+        yield f"No finite computation can check {_names(beyond, 'or')}."
+    if ingredients := [entry for entry in entries.values() if entry.kind == "ingredient"]:
+        yield f"The finite ingredients can be checked, and {_share(ingredients, 'stands', 'stand')}."
+
+
+def _errata(entries: list[Entry]) -> Iterator[str]:
+    if false := [entry for entry in entries if entry.fault == "statement"]:
+        mended = sum(entry.is_mended for entry in false)
+        repairs = (
+            f"{mended} of them {'has' if mended == 1 else 'have'}"
+            if mended < len(false)
+            else ("it has" if mended == 1 else "each has")
+        )
+        yield (
+            f"{counted(len(false), 'statement is', 'statements are')} false as printed"
+            + (f", and {repairs} a repair that passes the same checks." if mended else ".")
+        )
+        for severity, (singular, plural) in _BY_SEVERITY.items():
+            group = [entry for entry in false if entry.severity == severity]
+            if 0 < len(group) <= 3:
+                yield f"{_names(group)} {singular if len(group) == 1 else plural}."
+            elif group:
+                yield f"{len(group)} {plural}."
+    if lines := [entry for entry in entries if entry.fault == "line"]:
+        sound = dict.fromkeys(line.root for line in lines if line.root.stands)
+        yield f"In the proofs, {counted(len(lines), 'line is', 'lines are')} false."
+        if sound:
+            yield f"{_names(sound)} {'stands' if len(sound) == 1 else 'stand'} despite such a line."
+    for entry in entries:
+        if entry.fault == "construction" and entry.root.stands:
+            yield f"{entry.root.label} stands by another construction than the paper's."
+
+
+def _sharper(entries: list[Entry]) -> Iterator[str]:
+    sharper = [entry for entry in entries if entry.kind == "sharper"]
+    if sharper:
+        improved = dict.fromkeys(entry.root for entry in sharper if entry.stands and entry.parent)
+        yield f"Of the sharper forms, which are ours and not the paper's, {_share(sharper, 'stands', 'stand')}."
+        if improved:
+            yield f"They improve on {_names(improved)}."
+    if any(entry.stands and entry.id == "corollary-5/sharper-s1" for entry in sharper):
+        yield "Above all, an RBM mixes fast whenever ‖W‖₁‖Wᵀ‖₁ < 16, where the paper asks for 4."
+
+
+def _share(entries: list[Entry], singular: str, plural: str) -> str:
+    standing = sum(entry.stands for entry in entries)
+    if standing == len(entries) > 1:
+        return f"all {standing} {plural}"
+    return f"{standing} of {len(entries)} {singular if standing == 1 else plural}"
+
+
+def _names(entries: Iterable[Entry], conjunction: str = "and") -> str:
+    return joined([entry.label for entry in entries], conjunction)

@@ -1,0 +1,81 @@
+"""The numbers and models of a record, as text for people."""
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from exactmix.certified.enclosure import Enclosure
+
+Json: TypeAlias = Mapping[str, Any]
+
+MODEL_NAMES = {
+    "rbm": "RBM",
+    "softmax-rbm": "softmax RBM",
+    "dbm": "DBM",
+    "ising": "Ising model",
+    "boltzmann": "Boltzmann machine",
+    "gaussian-rbm": "Gaussian-Gaussian RBM",
+    "nrelu-rbm": "Gaussian-NReLU RBM",
+    "chain": "Markov chain",
+}
+_LONGEST_END = 40
+
+
+def enclosure(side: Json) -> Enclosure:
+    return Enclosure(Fraction(side["lo"]), Fraction(side["hi"]))
+
+
+def digits(side: Json | None) -> str:
+    """The digits that both ends agree on, or else both ends."""
+    if side is None:
+        return "not computed"
+    if side["lo"] is None:
+        return "unbounded" if side["hi"] is None else f"at most {side['hi']}"
+    return f"at least {side['lo']}" if side["hi"] is None else str(enclosure(side))
+
+
+def ends(side: Json | None) -> str:
+    """Both ends as they were recorded, unless they are too long to read."""
+    if side is None or any(side[end] is None or len(str(side[end])) > _LONGEST_END for end in ("lo", "hi")):
+        return digits(side)
+    return str(side["lo"]) if side["lo"] == side["hi"] else f"[{side['lo']}, {side['hi']}]"
+
+
+def roughly(side: Json) -> str:
+    """Three digits, for ratios that only describe."""
+    if side["lo"] is None or side["hi"] is None:
+        return digits(side)
+    value = float(enclosure(side))
+    return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
+
+
+def factor(ratio: Json) -> str:
+    low, middle, high = (roughly(ratio[key]) for key in ("min", "median", "max"))
+    spread = low if low == high else f"{low} to {high}, with median {middle},"
+    return f"{spread} on {counted(ratio['instances'], 'instance')}"
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
+
+
+def nested(value: Any) -> str:
+    return f"[{', '.join(map(nested, value))}]" if isinstance(value, list | tuple) else str(value)
+
+
+def settings(values: Json) -> list[str]:
+    """`name = value` for each parameter of a model or of a claim."""
+    return [
+        f"{name} = {nested(value)}"
+        for name, value in values.items()
+        if name not in ("format", "type") and value is not None
+    ]
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def joined(words: Iterable[str], conjunction: str = "and") -> str:
+    *most, last = words
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
