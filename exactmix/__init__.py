@@ -16,6 +16,7 @@ _HOMES = {
     "budget": ("limits",),
     "certified.enclosure": ("Enclosure",),
     "claims.replay": ("replay",),
+    "claims.outcome": ("Outcome",),
     "errors": ("ExactmixError", "InputError", "LimitError", "UndecidedError", "UndefinedError"),
     "files.loading": ("load",),
     "files.saving": ("save",),
@@ -27,6 +28,7 @@ _HOMES = {
     "models.norms": ("norm",),
     "models.rbm": ("DBM", "RBM", "SoftmaxRBM"),
     "models.spin": ("Boltzmann", "Ising"),
+    "paper.lookup": ("check",),
     "search.hunt": ("hunt",),
     "search.sweep": ("sweep",),
 }

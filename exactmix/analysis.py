@@ -47,7 +47,7 @@ class Analysis:
                 raise InputError(f"--only does not know {quoted(name)}; try {', '.join(listed)}")
 
     def record(self) -> dict[str, Any]:
-        """A quantity that is undefined or too large is listed under "skipped", and leaves the rest standing."""
+        """What is undefined or too large is listed under "skipped", and leaves the rest standing."""
         record: dict[str, Any] = {"format": 1, "model": self._summary()}
         if self.start is not None or self._is_unbounded:
             record["start"] = [str(value) for value in self._origin() or ()]

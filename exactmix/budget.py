@@ -52,8 +52,8 @@ def require(job: str, *, seconds: float = 0, memory: float = 0) -> None:
     allowed = current()
     if not affordable(memory=memory):
         raise LimitError(
-            f"{job} needs {_amount(capped(memory) / GIGABYTE)} GB, and the limit is {allowed.gigabytes:g} GB; "
-            "raise it with --max-memory, or exactmix.limits(gigabytes=...)"
+            f"{job} needs {_amount(capped(memory) / GIGABYTE)} GB, and the limit is "
+            f"{allowed.gigabytes:g} GB; raise it with --max-memory, or exactmix.limits(gigabytes=...)"
         )
     if not affordable(seconds=seconds):
         raise LimitError(

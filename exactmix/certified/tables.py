@@ -125,7 +125,7 @@ class FloatTable(Table):
         return FloatTable(values, rel, terms * tiny, 1.01 * terms * self.top * other.top)
 
     def __truediv__(self, other: "FloatTable") -> "FloatTable":
-        # With y ≥ least ≥ 8η′, the divisor is y·θ′·(1 + x) with |x| ≤ 2η′/least ≤ 1/4, and |ln(1 + x)| ≤ 2|x|.
+        # The divisor is y·θ′·(1 + x) with |x| ≤ 2η′/least ≤ 1/4, and then |ln(1 + x)| ≤ 2|x|.
         least = float(other.values.min())
         if not least > max(8 * other.tiny, 1e-290):
             raise UndecidedError("a divisor is too small for floats")
@@ -173,7 +173,7 @@ class FlintTable(Table):
         """The two-dimensional table as an `arb_mat` or an `fmpq_mat`."""
         entries = self.values.ravel().tolist()
         kind = arb_mat if any(isinstance(entry, arb) for entry in entries) else fmpq_mat
-        return kind(*self.shape, entries)
+        return kind(self.shape[0], self.shape[1], entries)
 
     def rearranged(self, values: NDArray[Any]) -> "FlintTable":
         return FlintTable(values)
@@ -223,12 +223,12 @@ class Arithmetic(ABC):
     @property
     def entry_seconds(self) -> float:
         """The cost of one elementwise operation on one entry."""
-        return 3e-7 * (1 + (self.bits / 1024) ** 1.6)
+        return 3e-7 * (1 + math.pow(self.bits / 1024, 1.6))
 
     @property
     def term_seconds(self) -> float:
         """The cost of one term of a matrix product."""
-        return 1e-8 * (0.3 + (self.bits / 256) ** 1.4)
+        return 1e-8 * (0.3 + math.pow(self.bits / 256, 1.4))
 
 
 class Floats(Arithmetic):

@@ -1,11 +1,14 @@
 """`exactmix analyze`: what is within reach about one model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
+from rich.table import Table
+from rich.text import Text
 
-from exactmix.cli.common import Common, comma_list, emit, note
+from exactmix.cli.common import Common, comma_list, emit, note, safe
+from exactmix.cli.common import out as console
 from exactmix.cli.reading import ModelArgument, Reading
 from exactmix.errors import InputError, UndecidedError
 
@@ -67,15 +70,28 @@ def analyze(
     if common.json:
         emit(record)
     else:
-        from exactmix.cli.analysis_text import show
-
-        show(record)
+        _show(record)
     refused = {name: error for name, error in analysis.failures.items() if name in analysis.only}
     for name, error in refused.items():
         note(f"exactmix: {name.replace('_', '-')}: {error}")
     if not refused:
         return 0
     return 3 if all(isinstance(error, UndecidedError) for error in refused.values()) else 2
+
+
+def _show(record: dict[str, Any]) -> None:
+    from exactmix.analysis_rows import headline, sections
+
+    console.print(Text(headline(record["model"]), style="bold"))
+    for _, title, rows in sections(record):
+        table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+        table.add_column(style="cyan", overflow="fold")
+        table.add_column(overflow="fold")
+        for label, value in rows:
+            table.add_row(safe(label), safe(value))
+        if title:
+            console.print(Text(f"\n{title}", style="bold"))
+        console.print(table)
 
 
 def _examples(path: Path | None) -> object:

@@ -87,7 +87,7 @@ def _dispatch(name: str, arguments: Sequence[str]) -> int:
         default_command=getattr(import_module(f"exactmix.cli.{name}"), name),
         default_parameter=Parameter(negative=()),
         version_flags=(),
-        help_format="plaintext",
+        help_format="markdown",
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )

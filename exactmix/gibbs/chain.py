@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import exp
-from exactmix.certified.parse import whole
+from exactmix.certified.parse import floats, whole
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.tables import Arithmetic, Table
 from exactmix.errors import InputError, quoted
 from exactmix.gibbs.joint import Joint
 from exactmix.gibbs.rarest import least_log_weight
 from exactmix.gibbs.reduced import ReducedChain
-from exactmix.markov.base import EXACT_FIRST, FiniteChain
+from exactmix.markov.base import EXACT_STATES, FiniteChain
 from exactmix.markov.mixing import Bracket
 from exactmix.markov.spectrum import UNIT
 from exactmix.models.base import DiscreteModel
@@ -115,6 +115,11 @@ class GibbsChain(FiniteChain):
         return all(isinstance(exp(entry), Fraction) for array in parameters for entry in array.flat)
 
     @cached_property
+    def _height(self) -> int:
+        nats = sum(np.abs(floats(array)).sum() for array in (self._layers.W, self._layers.a, self._layers.b))
+        return math.ceil((nats + 1) * (self._layers.visible.size + self._layers.hidden.size))
+
+    @cached_property
     def _is_independent(self) -> bool:
         """With W = 0 one step is an exact draw, and no enclosure of 0 has relative accuracy."""
         return all(entry == 0 for entry in self._layers.W.flat)
@@ -183,7 +188,7 @@ class GibbsChain(FiniteChain):
             return least_log_weight(self._layers, None)[1]
 
     def _least_mass(self, origin: State | None, digits: int) -> Enclosure:
-        if self.size <= 2 * EXACT_FIRST and self._is_rational:
+        if self.size <= EXACT_STATES and self._is_rational:
             law = zip(self.states, self.stationary(digits=digits), strict=True)
             masses = [mass for state, mass in law if origin is None or state[: len(origin)] == origin]
             return Enclosure(min(mass.lo for mass in masses), min(mass.hi for mass in masses))

@@ -29,7 +29,9 @@ def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb
         features = [[*listed.tally(fixed[:n])[:, 1:].ravel().tolist(), 1]]
     matrix = FlintTable(each(ball, coefficients(oriented))).matrix()
     fields = FlintTable.of(arb_mat(features) * matrix).values
-    by_value = np.insert(fields[:, :-1].reshape(len(fields), len(other.counts), -1), 0, arb(0), axis=2)
+    by_value = np.insert(
+        fields[:, :-1].reshape(len(fields), len(other.counts), -1), 0, np.array(arb(0)), axis=2
+    )
     if fixed is not None and len(fixed) > n:
         chosen = (by_value * other.tally(fixed[n:]).astype(object)).sum(axis=2)
     else:

@@ -116,7 +116,7 @@ class ReducedChain:
 
     def approx_eigenvalues(self) -> NDArray[np.float64]:
         self._require_spectrum(FLOATS, 3)
-        return np.linalg.eigvalsh(self._symmetric_form().matrix.values)[::-1]
+        return np.linalg.eigvalsh(self._symmetric_form().matrix.values)[::-1].astype(np.float64)
 
     def _float_modulus(self, digits: int) -> Enclosure:
         self._require_spectrum(FLOATS, 6)

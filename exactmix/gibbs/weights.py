@@ -78,9 +78,9 @@ class FloatWeights(Weights):
 
     Each coefficient is split into a multiple of a power of two and a remainder. The grid is coarse enough
     that every integer combination of the multiples, and every difference of two, is exact in any order.
-    So the weight is exp(exact)·exp(x), where |x| ≤ L is the sum of the remainders. We use 1 + x, which
-    errs by L² at most, and x is summed with an error of (terms)·ROUND·L. What is left is one `exp`, one
-    sum and one product.
+    So the weight is exp(exact)·exp(x), where x sums the remainders: |x| ≤ L, with a rounding error of at
+    most (terms)·ROUND·L. While L² is below ROUND, 1 + x stands in for exp(x). What is left is at most two
+    `exp` and one product.
     """
 
     def __init__(self, layers: Layers) -> None:
@@ -103,11 +103,12 @@ class FloatWeights(Weights):
         )
         uses = float(most.sum()) + tallies
         remainder = 1.01 * uses * self._grid / 2
-        if not (remainder < 1e-3 and radius < self._grid):
+        if not (remainder < 1 and radius < self._grid / 200):
             raise UndecidedError("the weights are too large for floats")
         terms = sum(exact.shape) + tallies + 4
-        lost = 1.01 * remainder**2 + terms * ROUND * remainder + 1.01 * uses * max(radius, factorial_radius)
-        self._rel = EXP + 2 * ROUND + 1.01 * lost
+        lost = terms * ROUND * remainder + uses * max(radius, factorial_radius)
+        self._is_fine = remainder**2 < ROUND
+        self._rel = EXP + (3 * ROUND if self._is_fine else EXP) + ROUND + 1.01 * lost
         states = np.arange(self.columns)
         self._right = extended_features(hidden, states).T.astype(np.float64)
         self._right_factorials = self._log_factorials(hidden, states)
@@ -140,24 +141,22 @@ class FloatWeights(Weights):
 
     @cached_property
     def _column_tops(self) -> Floats:
-        return reduce(
-            np.maximum, (self._logs(rows, 1)[0].max(axis=0, keepdims=True) for rows in self.blocks())
-        )
+        tops = (self._logs(rows, 1)[0].max(axis=0, keepdims=True) for rows in self.blocks())
+        return np.asarray(reduce(np.maximum, tops))
 
     def block(self, rows: Indices, scale: Scale) -> FloatTable:
         values, fine = self._logs(rows)
         values -= values.max(axis=1, keepdims=True) if scale == "row" else self._column_tops
         np.exp(values, out=values)
-        fine += 1
-        values *= fine
-        return FloatTable(values, self._rel, 4 * UNDERFLOW, 1.01)
+        values *= np.add(fine, 1, out=fine) if self._is_fine else np.exp(fine, out=fine)
+        return FloatTable(values, self._rel, 8 * UNDERFLOW, 3)
 
     def column_scales(self) -> FloatTable:
         return FloatTable(np.exp(self._column_tops - self._column_tops.max()), EXP, UNDERFLOW, 1.01)
 
 
 class FlintWeights(Weights):
-    """Balls and rationals never overflow. Each weight is one product, of a factor for each half of its row."""
+    """Nothing overflows here. Each weight is one product, of a factor for each half of its row."""
 
     def __init__(self, layers: Layers, arithmetic: Arithmetic) -> None:
         super().__init__(layers)

@@ -23,8 +23,10 @@ from exactmix.markov.spectrum import UNIT, complement
 if TYPE_CHECKING:
     from exactmix.markov.conductance import Conductance
 
-# Up to this size, and this many steps, a rational chain gives exact fractions before anything else is tried.
+# A rational chain gives exact fractions while they are cheap: for a cut, a law, and the bits of a power.
 EXACT_FIRST = 64
+EXACT_STATES = 256
+_EXACT_BITS = 10**6
 _UNRESOLVED = Fraction(4, 2**LARGEST_EXPONENT)
 _COARSE_BITS = 20
 
@@ -67,7 +69,9 @@ class FiniteChain(ABC):
         self._require_one_law()
         if t == 0:
             return self._narrow_start(origin, digits)
-        exact_first = max(self.size, t) <= EXACT_FIRST
+        exact_first = (
+            self.size <= EXACT_STATES and self._is_rational and self.size**2 * t * self._height <= _EXACT_BITS
+        )
         return self._narrow(lambda arithmetic: self._distance(arithmetic, t, origin)[0], digits, exact_first)
 
     def mixing_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
@@ -115,6 +119,11 @@ class FiniteChain(ABC):
     @abstractmethod
     def _is_rational(self) -> bool:
         """Whether RATIONALS may be used."""
+
+    @property
+    @abstractmethod
+    def _height(self) -> int:
+        """For a rational chain, about how many bits each step adds to a probability."""
 
     @abstractmethod
     def _matrix(self, arithmetic: Arithmetic) -> Table:
@@ -202,7 +211,7 @@ class FiniteChain(ABC):
     def _list(self, compute: Callable[[Arithmetic], Table], count: int, digits: int) -> list[Enclosure]:
         job = f"listing {budget.count_text(count)} probabilities"
         budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
-        rungs = self._rungs(bits_for(digits), self.size <= 2 * EXACT_FIRST)
+        rungs = self._rungs(bits_for(digits), self.size <= EXACT_STATES)
         found: list[Enclosure] = []
         for found in self._attempts(lambda arithmetic: compute(arithmetic).enclosures(), rungs):
             if all(entry.has_digits(digits) or entry.hi < _UNRESOLVED for entry in found):

@@ -1,5 +1,6 @@
 """A finite Markov chain, given by its transition matrix."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -93,6 +94,10 @@ class MarkovChain(FiniteChain):
         return all(isinstance(entry, Fraction) for entry in self.P.flat)
 
     @cached_property
+    def _height(self) -> int:
+        return _denominator(self.P).bit_length()
+
+    @cached_property
     def _is_reversible(self) -> bool:
         """Whether masses carried along a spanning tree balance every flow, exactly."""
         support = self.P != 0
@@ -173,15 +178,19 @@ class MarkovChain(FiniteChain):
         )
         equations = self.P[np.ix_(members, members)].T - np.eye(count, dtype=object)
         equations[-1] = Fraction(1)
-        signed = arithmetic.table(equations)
-        assert isinstance(signed, FlintTable)
-        system = signed.matrix()
+        # FLINT clears denominators row by row, which is ruinous when each column has its own.
+        scales = np.array(
+            [_denominator(column) if arithmetic is RATIONALS else 1 for column in equations.T], object
+        )
+        system = _flint(
+            arithmetic.table(equations * scales if arithmetic is RATIONALS else equations)
+        ).matrix()
         try:
             solution = system.solve(type(system)(count, 1, [0] * (count - 1) + [1]))
         except ZeroDivisionError:
             raise UndecidedError("the stationary law needs more precision") from None
         law = arithmetic.table(np.full((1, self.size), Fraction(0), dtype=object))
-        law.values[0, list(members)] = FlintTable.of(solution).values[:, 0]
+        law.values[0, list(members)] = FlintTable.of(solution).values[:, 0] * scales
         return law
 
     def _evolution(self, arithmetic: Arithmetic) -> Evolution:
@@ -232,6 +241,10 @@ class MarkovChain(FiniteChain):
         return values[np.argsort(-np.abs(values), kind="stable")]
 
 
+def _denominator(entries: ExactArray) -> int:
+    return math.lcm(*{entry.denominator for entry in entries.flat})
+
+
 def _flint(table: Table) -> FlintTable:
     assert isinstance(table, FlintTable)
     return table
@@ -256,7 +269,8 @@ def _stochastic(P: Any, normalize: bool) -> ExactArray:
             if all(abs(enclose(total(column)).lo - 1) < _FLOAT_SHORTFALL for column in matrix.T):
                 raise InputError("the columns of P sum to 1 and its rows do not: transpose it (--transpose)")
             raise InputError(
-                f"row {i} of P sums to {enclose(row_sum)}, not 1; --normalize, or normalize=True, divides by the sums"
+                f"row {i} of P sums to {enclose(row_sum)}, not 1; "
+                "--normalize, or normalize=True, divides each row by its sum"
             )
         matrix[i] = [entry / row_sum for entry in matrix[i]]
     return frozen(matrix)

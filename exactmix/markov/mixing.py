@@ -74,7 +74,7 @@ def narrow(bracket: Bracket, evolution: Evolution, eps: Enclosure) -> None:
         )
         time = _follow(bracket, evolution, probes, eps, proposed)
         if time is None:
-            return
+            return None
         if len(probes) < len(open_states):
             open_states = open_states[~evolution.screen(time).below(eps)[open_states]]
         if len(probes) == evolution.size or not len(open_states):

@@ -58,7 +58,6 @@ class SlowModes(Evolution):
 
     def __init__(self, factor: arb_mat, law: FlintKernel, subspace: SlowSubspace) -> None:
         self.size = factor.ncols()
-        self._law = law
         self.target = law.centred(law)
         self._from_everywhere = {}
         roots = np.array([mass.sqrt() for mass in law.matrix.entries()], dtype=object)[:, None]
@@ -73,12 +72,12 @@ class SlowModes(Evolution):
         entries = FlintTable.of(basis).values
         self._into = FlintKernel(FlintTable(entries / roots).matrix())
         self._out_of = FlintTable((entries * roots).T).matrix()
+        self._centre = law @ self._into
         self._powers = Powers(FlintKernel(reduced))
 
     def trajectory(self, start: Kernel | Indices) -> Trajectory:
-        offset = FlintKernel(self._law.matrix * self._into.matrix)
         entered = start @ self._into if isinstance(start, FlintKernel) else self._into.rows(np.asarray(start))
-        at = self._powers.trajectory(entered.centred(offset))
+        at = self._powers.trajectory(entered.centred(self._centre))
 
         def laws(t: int) -> Kernel:
             inside = at(t)

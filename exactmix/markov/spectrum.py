@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, fmpq_mat
+from flint import arb, arb_mat
 from numpy.typing import NDArray
 
 from exactmix.certified.eigen import frobenius, top_eigenvalue
@@ -90,8 +91,8 @@ def _top_of_inverse(matrix: arb_mat, digits: int) -> arb:
         raise UndecidedError("the gap cannot be told from 0") from None
 
 
-def rational_modulus(matrix: fmpq_mat) -> Enclosure:
-    """The second largest modulus among the roots of the exact characteristic polynomial."""
+def rational_modulus(matrix: Any) -> Enclosure:
+    """The second largest modulus among the roots of an `fmpq_mat`'s characteristic polynomial."""
     polynomial = matrix.charpoly()
     moduli = [Enclosure.point(0)]
     for factor, _ in (polynomial // type(polynomial)([-1, 1])).factor()[1]:

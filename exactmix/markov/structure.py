@@ -1,6 +1,7 @@
 """What the support of a transition matrix decides: closed classes, their periods, transient states."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ def structure_of(support: NDArray[np.bool_]) -> Structure:
         return Structure((tuple(range(len(support))),), (1,), ())
     from scipy.sparse import csgraph, csr_array
 
-    graph = csr_array(support)
+    graph: Any = csr_array(support, dtype=np.float64)
     labels = csgraph.connected_components(graph, connection="strong")[1]
     sources, targets = np.nonzero(support)
     is_transient = np.isin(labels, labels[sources[labels[sources] != labels[targets]]])

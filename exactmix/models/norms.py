@@ -36,7 +36,7 @@ def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
     tall = W if W.shape[0] >= W.shape[1] else W.T
 
     def compute() -> arb:
-        matrix = arb_mat(*tall.shape, [ball(entry) for entry in tall.flat])
+        matrix = arb_mat([[ball(entry) for entry in row] for row in tall])
         return top_eigenvalue(matrix.transpose() * matrix, digits + 1).nonnegative_part().sqrt()
 
     return refine(compute, digits)

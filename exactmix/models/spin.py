@@ -45,7 +45,7 @@ class GraphModel(DiscreteModel):
 
     @classmethod
     def from_graph(cls, graph: Any, *, weight: str = "weight", field: str = "field") -> Self:
-        """Vertices in the graph's order. An edge without `weight` has 1, and a vertex without `field` has 0."""
+        """Vertices keep the graph's order. A missing `weight` is 1, and a missing `field` is 0."""
         return cls(*_read_graph(graph, weight, field))
 
     def to_ising(self) -> "Conversion[Ising]":

@@ -1,21 +1,17 @@
-"""The record of `analyze`, for reading in a terminal."""
+"""The record of `analyze`, as labelled rows of plain text for a terminal or a page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
-
 from exactmix.analysis import enclosure_of
-from exactmix.cli.common import out, safe
 from exactmix.markov.mixing import MixingTime
 
 Record = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
 
 _MOST_ROWS = 16
-_KINDS = {
+KINDS = {
     "rbm": "RBM",
     "softmax-rbm": "Softmax RBM",
     "dbm": "DBM",
@@ -34,38 +30,31 @@ _NORMS = {
 }
 
 
-def show(record: Record) -> None:
+def sections(record: Record) -> list[tuple[str, str | None, list[tuple[str, str]]]]:
+    """The key, the title and the (label, value) rows of each part that has any."""
     model = record["model"]
-    out.print(Text(_headline(model), style="bold"))
-    _section(None, _answers(record))
+    parts: list[tuple[str, str | None, Rows]] = [("answers", None, _answers(record))]
     if isinstance(law := record.get("stationary"), list):
-        _section("Stationary law", _law(model, law))
+        parts.append(("stationary", "Stationary law", _law(model, law)))
     elif law is not None:
-        _section("Stationary law of (v, h)", _normal(law))
-    for number, each_law in enumerate(record.get("stationary_laws", ()), 1):
+        parts.append(("stationary", "Stationary law of (v, h)", _normal(law)))
+    for count, each_law in enumerate(record.get("stationary_laws", ()), 1):
         if isinstance(each_law, list):
-            _section(f"Stationary law of closed class {number}", _law(model, each_law))
-    for normal in record.get("law", ()):
-        _section(f"Law of (v, h) at t = {normal['t']}", _normal(normal))
-    _section("Probability that each unit is 1" if "K" not in model else "Marginals", _marginals(record))
-    _section("Results that apply", _bounds(record.get("bounds", ())))
-    _section("Skipped", ((name.replace("_", "-"), why) for name, why in record["skipped"].items()))
+            parts.append(
+                ("stationary_laws", f"Stationary law of closed class {count}", _law(model, each_law))
+            )
+    parts += [("law", f"Law of (v, h) at t = {law['t']}", _normal(law)) for law in record.get("law", ())]
+    marginals = "Marginals" if "K" in model else "Probability that each unit is 1"
+    parts.append(("marginals", marginals, _marginals(record)))
+    parts.append(("bounds", "Results that apply", _bounds(record.get("bounds", ()))))
+    parts.append(
+        ("skipped", "Skipped", ((name.replace("_", "-"), why) for name, why in record["skipped"].items()))
+    )
+    return [(key, title, listed) for key, title, rows in parts if (listed := list(rows))]
 
 
-def _section(title: str | None, rows: Rows) -> None:
-    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
-    table.add_column(style="cyan", overflow="fold")
-    table.add_column(overflow="fold")
-    for label, value in rows:
-        table.add_row(safe(label), safe(value))
-    if table.row_count:
-        if title:
-            out.print(Text(f"\n{title}", style="bold"))
-        out.print(table)
-
-
-def _headline(model: Record) -> str:
-    parts = [_KINDS[model["type"]]]
+def headline(model: Record) -> str:
+    parts = [KINDS[model["type"]]]
     for key, name in (("size", "states"), ("vertices", "vertices"), ("edges", "edges"), ("K", "values")):
         if key in model:
             parts.append(f"{model[key]} {name}")
@@ -80,7 +69,7 @@ def _answers(record: Record) -> Rows:
     model = record["model"]
     for key, label in (("log_partition", "ln Z"), ("log_likelihood", "mean log-likelihood")):
         if key in record:
-            yield label, _number(record[key])
+            yield label, number(record[key])
     if structure := record.get("structure"):
         for members, period in zip(structure["closed_classes"], structure["periods"], strict=True):
             yield "closed class", f"{_states(model, members)}, period {period}"
@@ -96,18 +85,18 @@ def _answers(record: Record) -> Rows:
             )
     origin = f" from {_start(record['start'])}" if "start" in record else ""
     for distance in record.get("distance", ()):
-        yield f"d({distance['t']}){origin}", _number(distance)
+        yield f"d({distance['t']}){origin}", number(distance)
     for key, label in (("spectral_gap", "spectral gap"), ("rate", "rate")):
         if key in record:
-            yield label, _number(record[key])
+            yield label, number(record[key])
     if cut := record.get("conductance"):
-        yield "conductance Φ*", _number(cut)
+        yield "conductance Φ*", number(cut)
         if cut.get("set"):
             yield "  set", _states(model, cut["set"])
     for side, constant in record.get("contraction", {}).items():
-        yield f"contraction, {side}", _number(constant)
+        yield f"contraction, {side}", number(constant)
     for key, norm in record.get("norms", {}).items():
-        yield _NORMS[key], _number(norm)
+        yield _NORMS[key], number(norm)
 
 
 def _law(model: Record, law: Sequence[Record]) -> Rows:
@@ -115,7 +104,7 @@ def _law(model: Record, law: Sequence[Record]) -> Rows:
     if len(law) > _MOST_ROWS:
         order = sorted(order, key=lambda state: -float(Fraction(law[state]["hi"])))[: _MOST_ROWS // 2]
     for state in order:
-        yield _state(model, state), _number(law[state])
+        yield state_name(model, state), number(law[state])
     if len(order) < len(law):
         yield "…", f"the likeliest of {len(law):,} states; --json lists them all"
 
@@ -138,14 +127,12 @@ def _marginals(record: Record) -> Rows:
 def _bounds(bounds: Sequence[Record]) -> Rows:
     for bound in bounds:
         sides = (
-            f"{_number(bound['lhs'])} {bound['relation']} {_number(bound['rhs'])}"
-            if bound["relation"]
-            else ""
+            f"{number(bound['lhs'])} {bound['relation']} {number(bound['rhs'])}" if bound["relation"] else ""
         )
         yield bound["claim"], ": ".join(filter(None, (bound["outcome"], sides or bound["reason"])))
 
 
-def _number(value: Record | None) -> str:
+def number(value: Record | None) -> str:
     if value is None:
         return "(out of reach)"
     if value["lo"] is None or value["hi"] is None:
@@ -165,7 +152,7 @@ def _start(start: object) -> str:
     return ",".join(map(str, start)) if isinstance(start, list) else str(start)
 
 
-def _state(model: Record, index: int) -> str:
+def state_name(model: Record, index: int) -> str:
     if "states" in model:
         return str(model["states"][index])
     visible, hidden = divmod(index, 2 ** model["m"])
@@ -176,4 +163,4 @@ def _state(model: Record, index: int) -> str:
 
 def _states(model: Record, indices: Sequence[int]) -> str:
     more = f", … ({len(indices):,} in all)" if len(indices) > _MOST_ROWS // 2 else ""
-    return "{" + ", ".join(_state(model, index) for index in indices[: _MOST_ROWS // 2]) + more + "}"
+    return "{" + ", ".join(state_name(model, index) for index in indices[: _MOST_ROWS // 2]) + more + "}"

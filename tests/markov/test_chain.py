@@ -1,0 +1,107 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import exactmix as em
+from exactmix.markov import chain as chain_module
+
+weights = st.integers(2, 4).flatmap(
+    lambda size: st.lists(
+        st.lists(st.integers(0, 3), min_size=size, max_size=size).filter(any), min_size=size, max_size=size
+    )
+)
+
+
+def exact(enclosures):
+    assert all(entry.lo == entry.hi for entry in enclosures)
+    return np.array([entry.lo for entry in enclosures])
+
+
+def distance(chain, t):
+    return np.abs(np.linalg.matrix_power(chain.P, t) - exact(chain.stationary())).sum(1).max() / 2
+
+
+@given(weights)
+def test_any_small_chain_against_fractions(rows):
+    chain = em.MarkovChain(rows, normalize=True)
+    laws = [exact(law) for law in chain.stationary_laws()]
+    assert all((law @ chain.P == law).all() and law.sum() == 1 for law in laws)
+    moduli = np.sort(np.abs(np.linalg.eigvals(chain.P.astype(float))))
+    assert float(chain.lambda2()) == pytest.approx(moduli[-2], abs=1e-4)
+    assert (moduli > 1 - 1e-9).sum() == sum(chain.structure().periods)
+    if chain.structure().periods != (1,):
+        with pytest.raises(em.UndefinedError, match=r"closed classes|period"):
+            chain.mixing_time()
+        return
+    assert chain.distance(3) == em.Enclosure.point(distance(chain, 3))
+    # Each distance is its own tie.
+    for eps in {distance(chain, t) for t in (0, 1, 3)} - {0, 1}:
+        tau = int(chain.mixing_time(eps))
+        assert distance(chain, tau) < eps <= distance(chain, tau - 1)
+
+
+def test_a_large_chain_follows_probes_and_checks_every_start():
+    rng = np.random.default_rng(0)
+    P = rng.random((90, 90)) ** 12 + np.diag(10 ** rng.uniform(0, 3, 90))
+    chain = em.MarkovChain(P / P.sum(1, keepdims=True))
+    law = np.array([float(mass) for mass in chain.stationary()])
+    for eps in (0.5, 0.01):
+        tau = int(chain.mixing_time(eps))
+        before, after = (np.linalg.matrix_power(chain.transition_matrix(), t) for t in (tau - 1, tau))
+        assert np.abs(after - law).sum(1).max() / 2 < eps <= np.abs(before - law).sum(1).max() / 2
+
+
+@pytest.mark.parametrize(
+    "P",
+    [
+        [["1-1e-30", "1e-30", 0], [0.25, 0.5, 0.25], [0, "3e-30", "1-3e-30"]],
+        [[0.1, 0.9, 0], [0, 0.1, 0.9], [0.9, 0, 0.1]],
+        [[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]],
+        [[0, 0.5, 0, 0.5], [0, 0, 0.5, 0.5], [0.5, 0, 0, 0.5], [0, 0, 0, 1]],
+        [[0.01, 0.99], [0.98, 0.02]],
+    ],
+    ids=["reversible and slow", "complex pair", "defective", "transient cycle", "negative"],
+)
+def test_the_ball_spectrum_encloses_the_exact_roots(P, monkeypatch):
+    truth = em.MarkovChain(P).spectral_gap(digits=60)
+    monkeypatch.setattr(chain_module, "_LARGEST_CHARPOLY", 0)
+    found = em.MarkovChain(P).spectral_gap()
+    assert found.lo <= truth.hi and truth.lo <= found.hi and found.has_digits(9)
+
+
+def test_closed_forms_as_entries():
+    chain = em.MarkovChain([["1/e", "1 - 1/e"], [0.5, 0.5]])
+    assert float(chain.lambda2()) == pytest.approx(0.5 - np.exp(-1), rel=1e-12)
+    assert float(chain.stationary()[0]) == pytest.approx(0.5 / (1.5 - np.exp(-1)), rel=1e-12)
+
+
+def test_states_are_taken_by_name_or_index():
+    chain = em.MarkovChain([[0.5, 0.5], [0, 1]], ["wet", "dry"])
+    assert chain.mixing_time() == em.MixingTime(3, 3) and chain.mixing_time().start == "wet"
+    assert chain.distance(2, "wet").lo == chain.distance(2, 0).hi == Fraction(1, 4)
+    with pytest.raises(em.InputError, match="'damp' is not a state"):
+        chain.distance(1, "damp")
+
+
+def test_only_floats_are_forgiven_their_rounding():
+    assert exact(em.MarkovChain([[1 / 3] * 3] * 3).stationary()).tolist() == [Fraction(1, 3)] * 3
+    with pytest.raises(em.InputError, match="row 0 of P sums to"):
+        em.MarkovChain([["0.5", "0.49999999999999999"], [1, 0]])
+
+
+@pytest.mark.parametrize(
+    ("P", "cause"),
+    [
+        ([[0.5, 0.3], [0, 1]], "row 0 of P sums to 0.8.*--normalize"),
+        ([[0.5, 0.3], [0.5, 0.7]], "--transpose"),
+        ([[1.5, -0.5], [0, 1]], r"P\[0\]\[1\].*negative"),
+        ([[1, 0]], "square"),
+        ([[0, 0], [0, 1]], "all zero"),
+    ],
+)
+def test_bad_matrices_name_the_cause(P, cause):
+    with pytest.raises(em.InputError, match=cause):
+        em.MarkovChain(P)
