@@ -1,0 +1,25 @@
+"""The law of each visible unit given the hidden layer, in balls or in rationals."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.certified.exact import ball, exp, to_fmpq
+from exactmix.certified.parse import ExactArray
+from exactmix.certified.tables import RATIONALS, Arithmetic, each
+from exactmix.models.layers import Integers, Layers
+
+
+def exact_logits(layers: Layers, features: Integers) -> ExactArray:
+    """For each row of hidden features, each visible group and each of its values, the log odds against 0."""
+    logits = features.astype(object) @ layers.W.T + layers.a
+    logits = logits.reshape(len(features), -1, layers.visible.alphabet - 1)
+    return np.concatenate([np.full_like(logits[:, :, :1], Fraction(0)), logits], axis=2)
+
+
+def unit_laws(logits: ExactArray, arithmetic: Arithmetic) -> NDArray[Any]:
+    """The softmax along the last axis."""
+    odds = each((lambda z: to_fmpq(exp(z))) if arithmetic is RATIONALS else (lambda z: ball(z).exp()), logits)  # type: ignore[arg-type]
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -1,0 +1,124 @@
+"""Maximal couplings, and the chain that two coupled copies of a chain make together."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from flint import arb
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.exact import Real, decided_sign, divide, sign, total
+from exactmix.certified.parse import ExactArray, exact_array, frozen
+from exactmix.certified.tables import RATIONALS, Arithmetic, Table
+from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
+from exactmix.markov.chain import MarkovChain
+from exactmix.markov.pair_chain import PairChain, PairSystem
+
+Coupling = Literal["maximal", "independent"] | Callable[[Any, Any], object]
+
+
+def exact_laws(mu: object, nu: object) -> tuple[ExactArray, ExactArray]:
+    """Two probability vectors, checked."""
+    laws = exact_array(mu, "mu", 1), exact_array(nu, "nu", 1)
+    for name, law in zip(("mu", "nu"), laws, strict=True):
+        if any(sign(mass) not in (0, 1) for mass in law) or sign(total(law) - 1) in (-1, 1):
+            raise InputError(f"{name} is not a law: its entries must be non-negative and sum to exactly 1")
+    return laws
+
+
+def total_variation(mu: object, nu: object) -> Real:
+    return total(_excesses(mu, nu)[1])
+
+
+def maximal_coupling(mu: object, nu: object) -> ExactArray:
+    """A joint law of (X, Y) in which Pr(X ≠ Y) is the total variation distance.
+
+    The common mass stays on the diagonal, and what is left of the two laws is paired independently.
+    """
+    common, first, second = _excesses(mu, nu)
+    distance = total(first)
+    joint = np.full((len(common), len(common)), Fraction(0), dtype=object)
+    for x, y in product(np.flatnonzero(first != 0), np.flatnonzero(second != 0)):
+        joint[x, y] = first[x] * divide(second[y], distance)
+    np.fill_diagonal(joint, common)
+    return frozen(joint)
+
+
+def _excesses(mu: object, nu: object) -> tuple[ExactArray, ExactArray, ExactArray]:
+    """min(mu, nu), and what each law has beyond that."""
+    first, second = exact_laws(mu, nu)
+    if len(first) != len(second):
+        raise InputError(
+            f"mu has {len(first)} outcomes and nu has {len(second)}, but they must have the same"
+        )
+    common = np.where([decided_sign(difference) < 0 for difference in first - second], first, second)
+    return common, first - common, second - common
+
+
+def maximal_coupling_of_balls(mu: Sequence[arb], nu: Sequence[arb]) -> NDArray[Any]:
+    """Balls around the entries of `maximal_coupling`, even where they cannot tell the two laws apart."""
+    first = [(p - q).nonnegative_part() for p, q in zip(mu, nu, strict=True)]
+    second = [(q - p).nonnegative_part() for p, q in zip(mu, nu, strict=True)]
+    distance = sum(first, arb(0))
+    joint = np.empty((len(mu), len(nu)), dtype=object)
+    for x, y in product(range(len(mu)), repeat=2):
+        if x == y:
+            joint[x, y] = mu[x].min(nu[y])
+        elif distance > 0:
+            joint[x, y] = first[x] * second[y] / distance
+        else:
+            joint[x, y] = arb(0).union(first[x].min(second[y]))
+    return joint
+
+
+def pair_chain(chain: MarkovChain, coupling: Coupling = "maximal") -> PairChain:
+    """Two copies of `chain` under a Markovian coupling.
+
+    "maximal" couples each step maximally. "independent" runs the copies apart until they meet. A function
+    takes two states and returns the joint law of the next two, as a matrix; its marginals are checked.
+    """
+    if not callable(coupling) and coupling not in ("maximal", "independent"):
+        raise InputError(
+            f'the coupling must be "maximal", "independent" or a function, not {quoted(coupling)}'
+        )
+    entries = float(chain.size) ** 4
+    budget.require(f"the pair chain of {chain.size:,} states", seconds=5e-6 * entries, memory=300 * entries)
+    pairs = list(product(range(chain.size), repeat=2))
+    matrix = np.array([_step(chain, coupling, x, y).ravel() for x, y in pairs])
+    apart = np.array([[Fraction(x != y)] for x, y in pairs])
+
+    @cache
+    def kernel(arithmetic: Arithmetic) -> Table:
+        if arithmetic is RATIONALS and not all(isinstance(entry, Fraction) for entry in matrix.flat):
+            raise UndecidedError("the coupling is not rational")
+        return arithmetic.table(matrix)
+
+    def system(arithmetic: Arithmetic) -> PairSystem:
+        return PairSystem(None, kernel(arithmetic), kernel(arithmetic) @ arithmetic.table(apart))
+
+    def require_meeting() -> None:
+        can_meet, support = apart[:, 0] == 0, matrix != 0
+        while (more := ~can_meet & support[:, can_meet].any(axis=1)).any():
+            can_meet |= more
+        if not can_meet.all():
+            x, y = (quoted(chain.states[state]) for state in pairs[can_meet.argmin()])
+            raise UndefinedError(f"copies started at {x} and {y} never meet, so there is no coupling time")
+
+    return PairChain(chain, kernel, system, chain.states, chain._index, require_meeting)
+
+
+def _step(chain: MarkovChain, coupling: Coupling, x: int, y: int) -> ExactArray:
+    mu, nu = chain.P[x], chain.P[y]
+    if not callable(coupling):
+        return np.outer(mu, nu) if coupling == "independent" and x != y else maximal_coupling(mu, nu)
+    name = f"the coupling at ({quoted(chain.states[x])}, {quoted(chain.states[y])})"
+    joint = exact_array(coupling(chain.states[x], chain.states[y]), name, 2)
+    if joint.shape != chain.P.shape or any(sign(entry) not in (0, 1) for entry in joint.flat):
+        raise InputError(f"{name} must be a {chain.size} × {chain.size} matrix of probabilities")
+    if any(decided_sign(miss) for miss in (*(joint.sum(axis=1) - mu), *(joint.sum(axis=0) - nu))):
+        raise InputError(f"{name} does not have those two rows of P as its marginals")
+    return joint

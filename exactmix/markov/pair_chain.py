@@ -1,0 +1,159 @@
+"""Two coupled copies of a chain: how likely they are to differ, and when they have met (Tosh's Lemma 2)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import enclose
+from exactmix.certified.parse import threshold, whole
+from exactmix.certified.tables import RATIONALS, Arithmetic, FloatTable, Table, arithmetics
+from exactmix.errors import InputError, LimitError, UndecidedError, quoted
+from exactmix.markov.base import FiniteChain
+from exactmix.markov.mixing import Bracket, MixingTime, _first_false
+
+# Up to this many pairs and steps, a rational chain gives exact fractions.
+_EXACT_FIRST = 64
+_LONGEST_RATIONAL_RUN = 10**4
+
+
+@dataclass(frozen=True)
+class PairSystem:
+    """For t ≥ 1, entry · stepᵗ⁻¹ · apart is Pr(Xₜ ≠ Yₜ), with a row for each pair of starts."""
+
+    entry: Table | None
+    step: Table
+    apart: Table
+
+
+class PairChain:
+    """The chain of (Xₜ, Yₜ). Get one from `GibbsChain.pair_chain` or `MarkovChain.pair_chain`."""
+
+    def __init__(
+        self,
+        chain: FiniteChain,
+        kernel: Callable[[Arithmetic], Table],
+        system: Callable[[Arithmetic], PairSystem],
+        starts: Sequence[Any],
+        start_index: Callable[[object], int],
+        require_meeting: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._chain, self._kernel, self._system = chain, kernel, cache(system)
+        self._starts, self._start_index, self._require_meeting = starts, start_index, require_meeting
+        self._squares: dict[Arithmetic, list[Table]] = {}
+
+    def __repr__(self) -> str:
+        return f"<the pair chain of {self._chain!r}>"
+
+    @property
+    def states(self) -> list[tuple[Any, Any]]:
+        """The pairs of states, in the order of the matrix."""
+        budget.require("listing the pairs of states", memory=64 * budget.capped(self._chain.size) ** 2)
+        return list(product(self._chain.states, repeat=2))
+
+    def transition_matrix(self) -> NDArray[np.float64]:
+        """The full matrix on pairs, rounded to floats. It is for looking at."""
+        pairs = self._chain.size**2
+        budget.require(
+            f"the matrix of {budget.count_text(pairs)} pairs", memory=24 * budget.capped(pairs) ** 2
+        )
+        return np.array(next(self._chain._attempts(self._kernel, arithmetics())).values, dtype=np.float64)
+
+    def failure(self, t: int, start: object = None, *, digits: int = 9) -> Enclosure:
+        """Pr(Xₜ ≠ Yₜ), from `start`, a pair of starts, or from the worst pair."""
+        t, row = whole(t, "t"), None
+        if start is not None:
+            if isinstance(start, str) or not isinstance(start, Sequence) or len(start) != 2:
+                raise InputError(f"the start must be a pair of starts, not {quoted(start)}")
+            row = self._start_index(start[0]) * len(self._starts) + self._start_index(start[1])
+            if t == 0:
+                return Enclosure.point(int(self._chain._start(start[0]) != self._chain._start(start[1])))
+        if t == 0:
+            return Enclosure.point(int(self._chain.size > 1))
+        exact_first = max(t, len(self._starts) ** 2) <= _EXACT_FIRST
+        return self._chain._narrow(lambda numbers: self._failure(numbers, t, row)[0], digits, exact_first)
+
+    def coupling_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
+        """The least t with Pr(Xₜ ≠ Yₜ) ≤ eps from every pair, and the worst pair. A bracket if undecided."""
+        level = threshold(eps)
+        if self._chain.size == 1:
+            return MixingTime(0, 0, level)
+        self._require_meeting()
+        bracket = Bracket()
+
+        def attempt(arithmetic: Arithmetic) -> int:
+            if arithmetic is RATIONALS and bracket.lo > _LONGEST_RATIONAL_RUN:
+                raise UndecidedError("this is not a tie that rationals can decide")
+            before = bracket.lo
+            try:
+                self._narrow_time(arithmetic, enclose(level, min(arithmetic.bits // 3, 1000)), bracket)
+            except LimitError:
+                if bracket.lo == before:
+                    raise
+            return self._failure(arithmetic, max(bracket.lo - 1, 1), None)[1]
+
+        worst = 0
+        for worst in self._chain._attempts(attempt, self._chain._rungs()):  # noqa: B007 (the last one counts)
+            if bracket.lo == bracket.hi:
+                break
+        pair = tuple(self._starts[index] for index in divmod(worst, len(self._starts)))
+        return MixingTime(bracket.lo, bracket.hi, level, pair)
+
+    def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bracket: Bracket) -> None:
+        """The worst failure never rises, as one more step only averages it over starts. So bisect."""
+
+        def proved_apart(t: int) -> bool:
+            if arithmetic is RATIONALS and t > 4 * _LONGEST_RATIONAL_RUN:
+                raise UndecidedError("the fractions have grown too long")
+            found = self._failure(arithmetic, t, None)[0]
+            if found.lo > eps.hi:
+                bracket.lo = max(bracket.lo, t + 1)
+            elif found.hi <= eps.lo:
+                bracket.cap(t)
+            return found.lo > eps.hi
+
+        time = _first_false(proved_apart, bracket.lo)
+        for later in (time + 1, 2 * time):
+            if bracket.hi is None or bracket.hi > later:
+                proved_apart(later)
+
+    def _failure(self, arithmetic: Arithmetic, t: int, row: int | None) -> tuple[Enclosure, int]:
+        """The failure from one pair of starts or from the worst, and that pair's row."""
+        system = self._system(arithmetic)
+        column = system.apart
+        for level in range((t - 1).bit_length()):
+            if (t - 1) >> level & 1:
+                column = _probabilities(self._square(arithmetic, level) @ column)
+        if system.entry is not None:
+            column = system.entry @ column
+        if row is not None:
+            return column[row].enclosures()[0], row
+        found = column.enclosures()
+        worst = max(range(len(found)), key=lambda index: found[index].lo)
+        return Enclosure(found[worst].lo, max(entry.hi for entry in found)), worst
+
+    def _square(self, arithmetic: Arithmetic, level: int) -> Table:
+        squares = self._squares.setdefault(arithmetic, [self._system(arithmetic).step])
+        size = squares[0].shape[0]
+        # Bisecting takes a product with a vector for each pair of levels.
+        products = size**3 * arithmetic.term_seconds + level * (size**2 * arithmetic.entry_seconds + 5e-5)
+        budget.require(
+            f"following {size:,} pairs for 2^{level} steps",
+            seconds=level * products,
+            memory=(level + 3) * size**2 * arithmetic.entry_bytes,
+        )
+        while len(squares) <= level:
+            squares.append(_probabilities(squares[-1] @ squares[-1]))
+        return squares[level]
+
+
+def _probabilities(table: Table) -> Table:
+    """The table, with the knowledge that no true entry is above 1."""
+    return replace(table, top=2) if isinstance(table, FloatTable) else table
