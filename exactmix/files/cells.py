@@ -10,6 +10,7 @@ from exactmix.files.options import DecimalMark
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")
     | dict.fromkeys("\u200b\u200e\u200f\u2060", "")
+    | {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # Full-width forms.
     | {"\u2044": "/", "\u2019": "'"}
 )
 _VULGAR_FRACTION = re.compile("-?[\u00bc-\u00be\u2150-\u215e]")
@@ -22,6 +23,7 @@ _GROUPED = {
     "comma": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+(?:,[0-9]*)?"),
 }
 _PERCENTAGE = re.compile(r"([-+]?[0-9.]+)(?:[eE]([-+]?[0-9]{1,9}))? ?%")
+_TOTALS = re.compile(r"(grand )?totals?|sum|all", re.IGNORECASE)
 _FORMULA_START = tuple("=+-@'\t\r\n #")
 
 
@@ -43,6 +45,11 @@ def is_number(cell: str) -> bool:
 def is_label(cell: str) -> bool:
     """Whether `cell` is a name, as opposed to a number, a blank, or a sign of a missing value."""
     return bool(cell) and not is_number(cell) and not _NOT_A_VALUE.fullmatch(plain(cell))
+
+
+def names_totals(cell: str) -> bool:
+    """Whether `cell` is what spreadsheets and pandas call a row or a column of sums."""
+    return _TOTALS.fullmatch(cell) is not None
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
@@ -75,6 +82,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
 
 def spelled_plainly(number: str, mark: DecimalMark) -> str:
     """A `plain` cell in the spelling of the number parser, with all its digits kept."""
+    if re.fullmatch(r"\([0-9.,' %]+\)", number):
+        raise InputError(f"accountants write {quoted(number)} for a negative number. Give it a sign instead")
     if _GROUPED[mark].fullmatch(number):
         number = re.sub("[, ']" if mark == "point" else "[. ']", "", number)
     if ("," if mark == "point" else ".") in number:
@@ -88,7 +97,7 @@ def spelled_plainly(number: str, mark: DecimalMark) -> str:
 def guarded(label: str) -> str:
     """`label` as a cell that a spreadsheet shows as text, and never runs or converts."""
     risky = label.startswith(_FORMULA_START) or label[:1].isdigit() or not is_label(label)
-    return "'" + label if risky else label
+    return "'" + label if risky or names_totals(label) else label
 
 
 def unguarded(cell: str) -> str:

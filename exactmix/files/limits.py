@@ -15,6 +15,7 @@ MAX_DEPTH = 32
 MAX_UAI_FACTORS = 200_000
 MAX_UAI_NUMBERS = 2 * 10**6
 MAX_UAI_SCOPE = 8
+MAX_UAI_VALUES = 1000
 
 
 def require_at_most(count: int, limit: int, what: str) -> None:

@@ -18,7 +18,6 @@ from exactmix.markov.chain import MarkovChain
 
 # However few digits are given, a larger shortfall is more likely a mistake than rounding.
 _MOST_ROUNDING = Fraction(1, 20)
-_TOTALS = ("total", "totals", "sum", "all", "grand total")
 
 
 def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "") -> MarkovChain:
@@ -35,8 +34,6 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
         if sign(P[row, column]) == -1:
             entry = _shown(P[row, column])
             raise InputError(f"{matrix.row_name(row)} has {entry}, but a probability is not negative{advice}")
-    if states and str(states[-1]).casefold() in _TOTALS and _ends_with_totals(P):
-        raise InputError(f"the last column, {quoted(states[-1])}, holds totals. Remove it, and their row")
     if options.transpose:
         written, P = written.T, P.T
         notes.append("transposed: each column holds the moves from one state")
@@ -100,11 +97,6 @@ def _keys(labels: list[str]) -> list[str]:
     return [label.casefold().removeprefix("from").removeprefix("to").strip(" _:") for label in labels]
 
 
-def _ends_with_totals(P: ExactArray) -> bool:
-    parts = np.array([float(enclose(part)) for part in _row_sums(P[:, :-1])])
-    return bool(np.allclose(parts, P[:, -1].astype(float), rtol=float(_MOST_ROUNDING)))
-
-
 def _row_sums(P: ExactArray) -> list[Real]:
     return [total(row[np.nonzero(row)]) for row in P]
 
@@ -129,9 +121,9 @@ def _rounding(row: NDArray[Any]) -> Fraction:
     printing = (
         sum(Fraction(10) ** max(last_place, decimal.adjusted() + 1 - digits) for decimal in decimals) / 2
     )
-    # A row that was normalised in floating point is also off by a few units in the last place.
+    # A row that was normalised in floating point is instead off by a few units in the last place.
     unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
-    return min(Fraction(printing) + (len(decimals) + 16) * Fraction(float(unit)), _MOST_ROUNDING)
+    return min(max(Fraction(printing), (len(decimals) + 16) * Fraction(float(unit))), _MOST_ROUNDING)
 
 
 def _decimal(entry: object) -> Decimal | None:

@@ -27,6 +27,7 @@ _SAMPLE_CHARACTERS = 2**18
 class _Row(NamedTuple):
     line: int
     cells: list[str]
+    blanks_after: int = 0
 
 
 def parse_table(text: str, notes: list[str], *, square: bool, decimal: DecimalMark | None) -> Matrix:
@@ -43,6 +44,12 @@ def parse_table(text: str, notes: list[str], *, square: bool, decimal: DecimalMa
     header, body = _split_header(_without_margins(rows), notes, square)
     labelled = _has_row_labels(header, body, square)
     width = _common_width(body)
+    for line, label in [
+        (body[-1].line, body[-1].cells[0]),
+        *([(header.line, header.cells[-1])] if header else []),
+    ]:
+        if cells.names_totals(label):
+            raise InputError(f"line {line}: {quoted(label)} looks like totals. Remove them, or rename it")
     column_labels = None
     if header:
         if len(header.cells) not in (width - labelled, width):
@@ -73,7 +80,7 @@ def _rows(text: str, delimiter: str) -> Iterator[_Row]:
             while row and not row[-1]:
                 row.pop()
             if row and not all(re.fullmatch(r":?[-=]{3,}:?|", cell) for cell in row):
-                yield _Row(reader.line_num, row)
+                yield _Row(reader.line_num, row, len(raw) - len(row))
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}. Is a quote left open?") from None
 
@@ -114,7 +121,7 @@ def _without_margins(rows: list[_Row]) -> list[_Row]:
     if not indents:
         raise InputError("found no numbers in it")
     margin = min(indents)
-    trimmed = (_Row(row.line, row.cells[margin:]) for row in rows) if margin else rows
+    trimmed = (row._replace(cells=row.cells[margin:]) for row in rows) if margin else rows
     return [row for row in trimmed if row.cells]
 
 
@@ -161,7 +168,9 @@ def _is_header(rows: list[_Row], index: int, end: int, square: bool) -> bool:
             return False
         if len(row) == width - 1 == 1:  # A lone cell above labelled rows may be a title.
             return count == 1 and square
-        return len(row) == width or (len(row) == width - 1 and _first_is_label(below, count, width))
+        if len(row) == width - 1:
+            return cells.is_label(below[0]) or count == width - 1 or below[0] in ("0", "1")
+        return width <= len(row) <= width + rows[index + 1].blanks_after
     if _counts_up(row) and len(row) == width > 1:
         if square:
             return count == width
@@ -171,10 +180,6 @@ def _is_header(rows: list[_Row], index: int, end: int, square: bool) -> bool:
                 "Remove it or give the columns names, or else write its numbers as 1.0, 2.0"
             )
     return False
-
-
-def _first_is_label(row: list[str], count: int, width: int) -> bool:
-    return cells.is_label(row[0]) or count == width - 1 or row[0] in ("0", "1")
 
 
 def _counts_up(labels: list[str]) -> bool:

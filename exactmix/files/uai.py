@@ -74,7 +74,7 @@ def _network(words: _Words) -> tuple[list[int], list[Factor]]:
     variables = words.count("the number of variables")
     limits.require_at_most(variables, limits.MAX_UAI_FACTORS, "variables")
     alphabets = [words.count(f"the number of values of variable {i}") for i in range(variables)]
-    limits.require_at_most(sum(alphabets), limits.MAX_UAI_NUMBERS, "values of variables")
+    limits.require_at_most(max(alphabets, default=0), limits.MAX_UAI_VALUES, "values of one variable")
     if not alphabets or 0 in alphabets:
         raise InputError("a network needs variables, and each variable needs values")
     count = words.count("the number of factors")

@@ -116,6 +116,7 @@ def test_awkward_names_stay_text_and_come_back(tmp_path, name):
         'a,"b";c',
         "#1",
         "nan",
+        "Total",
         "τ",
         "two\nlines",
         "",

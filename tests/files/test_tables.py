@@ -104,7 +104,16 @@ def test_a_layout_makes_a_table_weights(saved, refusal):
 
 
 @pytest.mark.parametrize(
-    "text", ["1,2x\n3,4\n5,6", "0,1,2\n3,4,7\n5,6,7", "0,3\n1,4\n2,6", "3,4\n5,6\nnan,nan"]
+    "text",
+    [
+        "1,2x\n3,4\n5,6",
+        "0,1,2\n3,4,7\n5,6,7",
+        "0,3\n1,4\n2,6",
+        "3,4\n5,6\nnan,nan",
+        "(1.5),2\n3,4",
+        "a,2\nb,3\nTotal,5",
+        "u,x,y\na,2,\nb,3,",
+    ],
 )
 def test_no_row_or_column_of_weights_is_dropped_or_added_on_a_guess(saved, refusal, text):
     assert refusal(saved("w.csv", text), layout="visible-by-hidden")
