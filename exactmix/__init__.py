@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 _HOMES = {
     "budget": ("limits",),
     "certified.enclosure": ("Enclosure",),
-    "claims.replay": ("replay",),
     "claims.outcome": ("Outcome",),
     "errors": ("ExactmixError", "InputError", "LimitError", "UndecidedError", "UndefinedError"),
     "files.loading": ("load",),
@@ -29,8 +28,9 @@ _HOMES = {
     "models.rbm": ("DBM", "RBM", "SoftmaxRBM"),
     "models.spin": ("Boltzmann", "Ising"),
     "paper.lookup": ("check",),
-    "search.hunt": ("hunt",),
-    "search.sweep": ("sweep",),
+    "search.hunt": ("HuntResult", "hunt"),
+    "search.replay": ("Replay", "replay"),
+    "search.sweep": ("Sweep", "sweep"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

@@ -78,11 +78,11 @@ def subject_of(claim: Claim, model: Any, parameters: Mapping[str, object], chain
 def read_settings(
     wanted: Iterable[Parameter], given: Mapping[str, object], subject: Subject
 ) -> dict[str, Setting]:
-    settings = {}
-    for parameter in wanted:
-        value = given.get(parameter.name)
+    settings: dict[str, Setting] = {}
+    for parameter in sorted(wanted, key=lambda each: callable(each.default)):
+        value, default = given.get(parameter.name), parameter.default
         if value is None:
-            value = parameter.default(subject) if callable(parameter.default) else parameter.default
+            value = default(subject, settings) if callable(default) else default
         if value is None:
             meaning = parameter.meaning and f" ({parameter.meaning})"
             raise InputError(

@@ -144,6 +144,12 @@ class Claim:
         """The free parameters of the statement. A construction may take more."""
         return tuple({parameter.name: parameter for parameter in self.nodes(Parameter)}.values())
 
+    @property
+    def settable(self) -> tuple[Parameter, ...]:
+        """Those, and the parameters of its construction."""
+        built_from = self.construction.parameters if self.construction else ()
+        return tuple({each.name: each for each in (*built_from, *self.parameters)}.values())
+
     def nodes(self, kind: type[Node]) -> tuple[Node, ...]:
         """The statement's distinct nodes of one kind, in order of appearance."""
         found = (node for part in (*self.assume, *self.conclude) for node in part.walk())

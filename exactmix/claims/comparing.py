@@ -15,7 +15,7 @@ from exactmix.certified.enclosure import Enclosure, to_float
 from exactmix.certified.exact import ClosedForm, enclose
 from exactmix.certified.precision import bits_for, precision
 from exactmix.claims.arrays import Value, aligned
-from exactmix.claims.expressions import Comparison, Expr
+from exactmix.claims.expressions import Comparison, Expr, Quantity
 from exactmix.claims.intervals import ZERO, Interval
 from exactmix.claims.operations import Scalar, exact_sign, interval
 from exactmix.claims.parameters import Setting
@@ -87,7 +87,8 @@ def decide(
         if found.over_limit:
             return earlier
         # Brackets, as of the conductance of a large chain, do not narrow with more digits.
-        if rung > LADDER[1] and found.slack is not None and _same_width(found.slack, earlier.slack):
+        stalled = rung > LADDER[1] and found.slack is not None and _same_width(found.slack, earlier.slack)
+        if stalled and _rests_on_a_bracket(comparison, subject, settings):
             break
     return found
 
@@ -190,3 +191,11 @@ def _same_width(now: Side, before: Side | None) -> bool:
     if isinstance(now, Interval) or not isinstance(before, Enclosure):
         return isinstance(now, Interval) and before is not None
     return 2 * (now.hi - now.lo) > before.hi - before.lo
+
+
+def _rests_on_a_bracket(comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> bool:
+    """Whether some quantity has fallen far short of the digits that it was just asked for."""
+    with precision(bits_for(subject.digits)):
+        values = [subject.value(node, settings) for node in comparison.walk() if isinstance(node, Quantity)]
+    sides = (value.enclosure() for value in values if isinstance(value, Interval))
+    return any(isinstance(side, Interval) or not side.has_digits(subject.digits // 2) for side in sides)

@@ -29,19 +29,19 @@ MAX_DEPTH = 60
 
 VOCABULARY: Mapping[str, Expr] = {
     **{quantity.name: quantity for quantity in QUANTITIES},
-    **{"tau_mix": tau_mix, "eps": eps, "t": t, "pi": pi, "e": exp(1)},
+    "tau_mix": tau_mix, "eps": eps, "t": t, "pi": pi, "e": exp(1),
 }
 # How many arguments each function takes. None is one or more.
 FUNCTIONS: Mapping[str, int | None] = {
     **dict.fromkeys(("log", "exp", "sqrt", "tanh", "abs", "ceil", "floor", "sigmoid", "erf", "Phi"), 1),
     **dict.fromkeys(REDUCTIONS, 1),
-    **{"min": None, "max": None, "binomial": 2},
+    "min": None, "max": None, "binomial": 2,
 }
 
 _RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
 _SPELLINGS = {
-    **{"^": "**", "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "·": "*", "×": "*"},
-    **{"τ": "tau", "ε": "eps", "ϵ": "eps", "ln": "log"},
+    "^": "**", "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "·": "*", "×": "*",
+    "τ": "tau", "ε": "eps", "ϵ": "eps", "ln": "log",
 }
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _TOKEN = re.compile(

@@ -42,7 +42,7 @@ def apply(op: str, *args: Scalar) -> Scalar:
     if all(not isinstance(arg, Interval) and _length(arg) <= operation.longest for arg in args):
         with suppress(UndecidedError):
             if (result := operation.exactly(*args)) is not None:
-                return _within_limit(result)
+                return ZERO if _is_zero(result) else _within_limit(result)
     return narrowest(operation.on_intervals(*map(interval, args)))
 
 
@@ -60,9 +60,11 @@ def narrowest(value: Interval) -> Scalar:
 
 def exact_sign(value: Real) -> int | None:
     """The sign, with 0 decided by algebra."""
-    if isinstance(value, ClosedForm) and reals.ball(value).contains(0) and vanishes(value):
-        return 0
-    return reals.sign(value)
+    return 0 if _is_zero(value) else reals.sign(value)
+
+
+def _is_zero(value: Real) -> bool:
+    return reals.ball(value).contains(0) and vanishes(value) if isinstance(value, ClosedForm) else value == 0
 
 
 def _length(value: Real) -> int:

@@ -35,7 +35,11 @@ class Outcome:
     @property
     def decisive(self) -> Finding | None:
         """The conclusion that failed, or else the one that came closest to failing."""
-        return worst(list(self.conclusions)) if self.conclusions else None
+        found = list(self.conclusions)
+        if self.claim.construction and self.outcome == "holds":
+            # A construction meets its side conditions with nothing to spare, which says nothing.
+            found = [each for each in found if each.margin > 0] or found
+        return worst(found) if found else None
 
     @property
     def lhs(self) -> Side | None:

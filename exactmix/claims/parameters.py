@@ -31,7 +31,7 @@ class Parameter(Expr):
     """The domain of a scalar: more than `above`, at least `least`, less than `below`."""
     choices: tuple[str, ...] = ()
     default: int | str | Callable[..., object] | None = None
-    """A value, or a function of the subject that gives one."""
+    """A value, or a function of the subject and of the other parameters' values that gives one."""
     search: tuple[float, float] = (-10.0, 10.0)
     """The range in which a search may vary it, or each of its entries."""
     meaning: str = ""

@@ -38,7 +38,7 @@ def text(expr: Expr, *, abbreviate: bool = False) -> str:
 
     match expr:
         case Number():
-            return _number_text(expr.value)
+            return reals.text(expr.value)
         case Named():
             return expr.name if abbreviate else text(expr.body)
         case Parameter(name=name) | Quantity(name=name, args=()):
@@ -94,19 +94,15 @@ def latex(expr: Expr | Comparison) -> str:
 
 def _binding(expr: Expr) -> int:
     if isinstance(expr, Number):
-        shown = _number_text(expr.value)
+        shown = reals.text(expr.value)
         if shown.isalpha() or re.fullmatch(r"[0-9.]+(e-?[0-9]+)?", shown):
             return _ATOM
         return _SUM if shown.startswith("-") or " " in shown else _PRODUCT
     return _BINDING.get(expr.op, _ATOM) if isinstance(expr, Call) else _ATOM
 
 
-def _number_text(value: reals.Real) -> str:
-    return str(value) if isinstance(value, Fraction) and 1 < value.denominator < 10 else reals.text(value)
-
-
 def _number_latex(value: reals.Real) -> str:
-    shown = _number_text(value)
+    shown = str(value) if isinstance(value, Fraction) and 1 < value.denominator < 10 else reals.text(value)
     shown = re.sub(r"^(-?)([0-9]+)/([0-9]+)$", r"\1\\frac{\2}{\3}", shown)
     shown = re.sub(r"([0-9])e(-?[0-9]+)", r"\1 \\cdot 10^{\2}", shown)
     shown = re.sub(r"\*\*(-?[0-9]+)", r"^{\1}", shown).replace("*", r" \, ").replace("sqrt", r"\surd ")

@@ -21,7 +21,7 @@ def declaration_json(claim: Claim) -> dict[str, Any]:
         "models": list(claim.models),
         "parameters": [
             {"name": each.name, "latex": each.latex, "domain": each.domain, "meaning": each.meaning}
-            for each in claim.parameters
+            for each in claim.settable
         ],
         "assume": list(map(_formula, claim.assume)),
         "conclude": list(map(_formula, claim.conclude)),

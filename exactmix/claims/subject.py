@@ -85,7 +85,7 @@ class Subject:
 
 
 def as_value(result: Any) -> Value:
-    """What a quantity returned, in the evaluator's own types. A float is refused: it proves nothing."""
+    """What a quantity returned, in the evaluator's own types."""
     if isinstance(result, Fraction | ClosedForm):
         return result
     if isinstance(result, Integral | np.bool_):
@@ -97,6 +97,10 @@ def as_value(result: Any) -> Value:
     if isinstance(result, np.ndarray | list | tuple):
         entries: Value = np.frompyfunc(as_value, 1, 1)(np.asarray(result, dtype=object))
         return entries
+    if isinstance(result, float):
+        raise TypeError(
+            "a quantity gave a float, which proves nothing: give an exact real, a ball or a bracket"
+        )
     ends = ((result.lo, -np.inf), (result.hi, np.inf))
     return narrowest(Interval(*(far if end is None or end == far else Fraction(end) for end, far in ends)))
 

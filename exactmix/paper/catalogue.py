@@ -68,13 +68,15 @@ def canonical(name: str) -> str:
 
 
 def uses_graph(claims: Iterable[Claim] | None = None) -> nx.DiGraph[str]:
-    """An edge runs from each result to each result that its printed proof uses."""
+    """An edge runs from each result to each result that its printed proof uses, and to that proof's lines."""
     import networkx as nx
 
     graph: nx.DiGraph[str] = nx.DiGraph()
     for claim in catalogue().values() if claims is None else claims:
         graph.add_node(claim.id)
         graph.add_edges_from((claim.id, used) for used in claim.uses)
+        if claim.kind == "step" and claim.of:
+            graph.add_edge(claim.of, claim.id)
     return graph
 
 

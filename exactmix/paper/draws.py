@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.claims.claim import Case, Instances
+from exactmix.markov.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 Rng: TypeAlias = np.random.Generator
@@ -88,10 +89,12 @@ def rbm(rng: Rng, *, coupling: float | None = None, largest: int = 4) -> RBM:
     return RBM(short(W, 4), short(bias(rng, W.sum(axis=1))), short(bias(rng, W.sum(axis=0))))
 
 
-def softmax_rbm(rng: Rng, *, coupling: float | None = None, K: int | None = None) -> SoftmaxRBM:
+def softmax_rbm(
+    rng: Rng, *, coupling: float | None = None, K: int | None = None, largest: int = 3
+) -> SoftmaxRBM:
     """The same, where `coupling` is C(K, 2)‖W‖₁‖Wᵀ‖₁ for the matrix of largest differences."""
     K = K or pick(rng, 2, 3, 3, 4)
-    n, m = shape(rng, 3 if K == 2 else 2)
+    n, m = shape(rng, largest if K < 4 else min(largest, 2))
     differences = np.array([weights(rng, n, m) * (k == 1 or rng.random() < 0.7) for k in range(1, K)])
     W = np.concatenate([np.zeros((1, n, m)), differences])
     W = W * _scale(rng, coupling, coupling_of(np.ptp(W, axis=0)) * K * (K - 1) / 2)
@@ -118,6 +121,17 @@ def law(rng: Rng, size: int, *, zeros: bool = True) -> list[Fraction]:
     if zeros and rng.random() < 0.5:
         counts[rng.permutation(size)[: rng.integers(size)]] = 0
     return [Fraction(int(count), int(counts.sum())) for count in counts]
+
+
+def chain(rng: Rng, size: int) -> MarkovChain:
+    """A rational chain: arbitrary, reversible, a drifting cycle, or two halves that rarely meet."""
+    counts = rng.integers(1, 5, size=(size, size)) ** pick(rng, 1, 3)
+    sparse = counts * (rng.random((size, size)) < 0.6) + np.diag(rng.integers(0, 2, size=size))
+    cycle = np.roll(np.diag(counts[0]), 1, axis=1) + np.diag(counts[-1] * (rng.random(size) < 0.7))
+    half = np.arange(size) < rng.integers(1, size)
+    bottleneck = counts * np.where(half[:, None] == half, pick(rng, 5, 50, 1000), 1)
+    rates = pick(rng, counts, sparse, sparse + sparse.T, cycle, bottleneck)
+    return MarkovChain((rates + np.diag(rates.sum(axis=1) == 0)).tolist(), normalize=True)
 
 
 def _into_layers(stack: list[Floats]) -> list[Floats]:

@@ -98,7 +98,7 @@ def check(
         given["eps"] = EPS.read(eps)
     resolved = resolve(claim, assume, given)
     known = _parameter_names(resolved)
-    for name in given.keys() - {"eps", *known}:
+    for name in sorted(given.keys() - {"eps", *known}):
         hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
         raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
     outcome = evaluate(resolved, _as_model(model), given, thorough=True)
@@ -109,8 +109,7 @@ def check(
 
 
 def _parameter_names(claim: Claim) -> tuple[str, ...]:
-    built_from = claim.construction.parameters if claim.construction else ()
-    return tuple(dict.fromkeys(parameter.name for parameter in (*claim.parameters, *built_from)))
+    return tuple(parameter.name for parameter in claim.settable)
 
 
 def _starts_a_formula(text: str) -> bool:

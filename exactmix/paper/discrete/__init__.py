@@ -1,5 +1,13 @@
 """The printed statements about finite chains: Sections 2, 3 and 5, Lemma 22, and the poster."""
 
-from exactmix.paper.discrete import rbms
+from exactmix.paper.discrete import contraction, couplings, deep, lower_bounds, rbms, softmax, spins
 
-CLAIMS = (*rbms.CLAIMS,)
+CLAIMS = (
+    *couplings.CLAIMS,
+    *contraction.CLAIMS,
+    *rbms.CLAIMS,
+    *deep.CLAIMS,
+    *softmax.CLAIMS,
+    *lower_bounds.CLAIMS,
+    *spins.CLAIMS,
+)

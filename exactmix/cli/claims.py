@@ -1,0 +1,84 @@
+"""`exactmix claims`: list the catalogue, or show one declaration. Nothing is computed."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from exactmix.cli.common import Common, emit
+
+if TYPE_CHECKING:
+    from exactmix.claims.claim import Claim
+
+_LABEL_WIDTH = 16
+
+
+def claims(id: str | None = None, /, *, common: Common = Common()) -> int:
+    """List the catalogue, or show one claim.
+
+    Parameters
+    ----------
+    id
+        Such as corollary-5, or corollary-5/repaired.
+    """
+    from exactmix.claims.record import declaration_json
+    from exactmix.paper.catalogue import catalogue, find
+
+    everything = list(catalogue().values())
+    chosen = everything if id is None else [find(id)]
+    if common.json:
+        emit({"format": 1, "claims": [declaration_json(claim) for claim in chosen]})
+    else:
+        print("\n".join(_listing(everything) if id is None else _card(chosen[0], everything)))
+    return 0
+
+
+def _listing(everything: Sequence["Claim"]) -> Iterator[str]:
+    listed = [claim for claim in everything if claim.kind != "step"]
+    names = ["  " * bool(claim.of) + claim.id for claim in listed]
+    width = max(map(len, names))
+    yield f"{'claim':<{width}}  {'expected':<13}  about"
+    for name, claim in zip(names, listed, strict=True):
+        yield f"{name:<{width}}  {claim.expected:<13}  {claim.title}"
+    yield ""
+    yield f"`exactmix claims ID` shows one, with its proof lines ({len(everything) - len(listed)} in all)."
+    yield "`exactmix verify` computes the verdicts."
+
+
+def _card(claim: "Claim", everything: Sequence["Claim"]) -> Iterator[str]:
+    yield f"{claim.id}: {claim.title}"
+    width = max(min(shutil.get_terminal_size().columns, 110), 60)
+    for label, value in _fields(claim, everything):
+        first, later = f"  {label}".ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH
+        yield from textwrap.wrap(
+            value, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+        )
+
+
+def _fields(claim: "Claim", everything: Sequence["Claim"]) -> Iterator[tuple[str, str]]:
+    from exactmix.claims.record import declaration_json
+
+    record = declaration_json(claim)
+    yield "source", str(claim.source or "") if claim.kind in ("printed", "step") else ""
+    yield "kind", claim.kind + (f", of {claim.of}" if claim.of else "")
+    yield "statement", claim.statement
+    yield "models", ", ".join(claim.models)
+    for label, key in (("assume", "assume"), ("claim", "conclude"), ("where", "where")):
+        yield from ((label, formula["text"]) for formula in record[key])
+    yield from (("where", f"{each['name']} is {each['meaning']}") for each in record["quantities"])
+    for each in record["parameters"]:
+        yield "parameter", "; ".join(filter(None, (f"{each['name']}: {each['domain']}", each["meaning"])))
+    yield "construction", record["construction"] or ""
+    yield "uses", ", ".join(claim.uses)
+    yield "note", claim.note
+    yield "proof", claim.argument.name if claim.argument else ""
+    yield "expected", claim.expected + (f" ({claim.severity})" if claim.severity else "")
+    for case in claim.counterexamples:
+        values = (f"{name} = {value}" for name, value in case.parameters.items())
+        yield "fails at", ", ".join([*([] if case.model is None else [repr(case.model)]), *values])
+    for other in everything:
+        if other.of == claim.id:
+            yield (
+                other.kind,
+                f"{other.id} ({other.expected}): {other.statement if other.kind == 'repair' else other.title}",
+            )

@@ -1,0 +1,113 @@
+"""`exactmix verify`: judge the catalogue, and write the report."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from exactmix.cli.common import Common, emit, note
+
+Entry = Mapping[str, Any]
+
+# In a longer run, proof lines and the like are counted, and listed only if they are false or a surprise.
+_MOST_ROWS_IN_FULL = 30
+_KINDS = {
+    "printed": "Printed statements",
+    "repair": "Repairs",
+    "step": "Proof lines",
+    "sharper": "Sharper statements",
+    "ingredient": "Finite ingredients",
+    "conjecture": "Conjectures",
+}
+
+
+def verify(
+    *ids: str,
+    out: Path | None = None,
+    effort: Literal["quick", "full", "deep"] = "full",
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    common: Common = Common(),
+) -> int:
+    """Check the paper's results, and write the report.
+
+    Parameters
+    ----------
+    ids
+        Check only these claims, with their repairs and proof lines. By default, all.
+    out
+        The folder for report.json, README.md and index.html. By default reports/, or none if ids are given.
+    effort
+        quick draws a tenth of the instances, and deep five times as many.
+    seed
+        Draws other instances. The result for a seed is the same on any number of workers.
+    jobs
+        The number of processes. By default, one for each core.
+    scheduler
+        Run on the Dask cluster at this address.
+    """
+    from exactmix.paper import verification
+
+    directory = out if out is not None or ids else Path("reports")
+    if jobs is None:
+        jobs = 1 if scheduler is not None else min(_cores(), len(ids) or _cores())
+    if directory is not None:
+        from exactmix.report import check_directory
+
+        check_directory(directory)
+    with common.running():
+        record = verification.verify(ids, effort=effort, seed=seed, jobs=jobs, scheduler=scheduler)
+        if not common.json:
+            print("\n".join(verdict_table(record["claims"])), flush=True)
+        if directory is not None:
+            from exactmix.report import write_report
+
+            write_report(record, directory)
+            note(f"Wrote the report to {directory / 'index.html'}")
+    if common.json:
+        emit(record)
+    return verification.exit_code(record)
+
+
+def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
+    """A row for each entry that matters, then the counts, then each surprise."""
+    listed = [
+        entry
+        for entry in entries
+        if len(entries) <= _MOST_ROWS_IN_FULL
+        or entry["kind"] in ("printed", "repair")
+        or entry["verdict"] == "refuted"
+        or entry["surprises"]
+    ]
+    rows = [("claim", "verdict", "holds", "violated", "out of scope", "undecided"), *map(_row, listed)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{cell:{'<>'[k > 1]}{widths[k]}}" for k, cell in enumerate(row))
+        yield "  ".join(cells).rstrip()
+    yield ""
+    if any(entry.get("leans_on") and entry["kind"] == "printed" for entry in listed):
+        yield "* Its printed proof leans on a refuted statement or line."
+    for kind, name in _KINDS.items():
+        if verdicts := Counter(entry["verdict"] for entry in entries if entry["kind"] == kind):
+            yield f"{name}: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    surprises = [
+        f"Surprise: {entry['id']}: {surprise}" for entry in entries for surprise in entry["surprises"]
+    ]
+    yield from surprises or ["Every verdict is the one that the catalogue expects."]
+
+
+def _row(entry: Entry) -> tuple[str, ...]:
+    verdict = entry["verdict"] + (f" ({entry['severity']})" if entry["severity"] else "")
+    leans = " *" if entry.get("leans_on") and entry["kind"] == "printed" else ""
+    tally = (entry["instances"][key] for key in ("holds", "violated", "out_of_scope", "undecided"))
+    counts = ("" if entry["verdict"] == "not-checkable" else str(count) for count in tally)
+    return ("  " * bool(entry["of"]) + entry["id"], verdict + leans, *counts)
+
+
+def _cores() -> int:
+    from exactmix.parallel import MAX_JOBS
+
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, MAX_JOBS)

@@ -1,0 +1,116 @@
+"""Intervals contain the truth, and ties are decided by algebra or not at all."""
+
+import math
+from fractions import Fraction
+
+import mpmath
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import exactmix as em
+from exactmix.certified.precision import precision
+from exactmix.claims.checking import evaluate
+from exactmix.claims.claim import Claim
+from exactmix.claims.expressions import Quantity, ceil, exp, log
+from exactmix.claims.intervals import Interval
+from exactmix.claims.operations import apply, interval
+
+REFERENCE = {
+    "+": lambda x, y: x + y,
+    "-": lambda x, y: x - y,
+    "*": lambda x, y: x * y,
+    "/": lambda x, y: x / y,
+    "**": lambda x, y: x**y,
+    "min": min,
+    "max": max,
+}
+UNARY = {
+    **{
+        name: getattr(mpmath, name)
+        for name in ("log", "exp", "sqrt", "tanh", "erf", "floor", "ceil", "sigmoid")
+    },
+    "abs": abs, "neg": lambda x: -x, "Phi": mpmath.ncdf,
+}
+
+eighths = st.integers(-40, 40).map(lambda k: Fraction(k, 8))
+reaches = st.sampled_from([0, 0, Fraction(1, 2**40), Fraction(1, 3), 4, math.inf])
+points = st.builds(lambda x, below, above: (x, Interval(x - below, x + above)), eighths, reaches, reaches)
+
+
+def precise(number):
+    return mpmath.mpf(number.numerator) / number.denominator if isinstance(number, Fraction) else number
+
+
+@settings(max_examples=1500)
+@given(st.sampled_from([*REFERENCE, *UNARY]), points, points, st.sampled_from([2, 30, 128]))
+def test_an_interval_contains_the_value_at_any_point_inside(op, first, second, bits):
+    used = (first,) if op in UNARY else (first, second)
+    with mpmath.workprec(400), precision(bits):
+        try:
+            truth = (UNARY | REFERENCE)[op](*(precise(point) for point, _ in used))
+        except ZeroDivisionError:
+            truth = None
+        defined = isinstance(truth, mpmath.mpf) and mpmath.isfinite(truth)
+        try:
+            found = interval(apply(op, *(around for _, around in used)))
+        except em.UndefinedError:
+            assert not defined
+        except em.UndecidedError:
+            pass
+        else:
+            assert defined and precise(found.lo) <= truth <= precise(found.hi)
+
+
+@pytest.mark.parametrize(
+    ("formula", "outcome"),
+    [
+        ("ceil(log(8)/log(2)) == 3", "holds"),
+        ("log(8)/log(2) < 3", "violated"),
+        ("ceil(exp(1e-200)) == 2", "holds"),
+        ("ceil(1 + erf(1e-100)) == 2", "holds"),
+        ("sigmoid(1) + sigmoid(-1) == 1", "holds"),
+        ("floor(sigmoid(1) + sigmoid(-1)) == 1", "holds"),
+        ("sigmoid(1) + sigmoid(-1) == 1 + 1e-300", "violated"),
+        ("tanh(0.3) == 2*sigmoid(0.6) - 1", "holds"),
+        ("(1 + e)**7 == (1 + e)**3 * (1 + e)**4", "holds"),
+        ("sqrt(2)*sqrt(8) >= 4", "holds"),
+        ("erf(1) + erf(-1) == 0", "undecided"),
+        ("erf(1) <= erf(1) + 1e-100", "holds"),
+        ("0*log(0) <= 1", "out-of-scope"),
+        ("1/(log(4) - 2*log(2)) > 0", "out-of-scope"),
+        ("1/(sigmoid(1) + sigmoid(-1) - 1) > 0", "out-of-scope"),
+        ("log(sigmoid(1) + sigmoid(-1) - 1) > 0", "out-of-scope"),
+        ("1/(erf(1) - erf(1)) > 0", "undecided"),
+        ("sqrt(-1) > 0", "out-of-scope"),
+        ("(-8)**(1/3) < 0", "out-of-scope"),
+    ],
+)
+def test_ties_and_undefined_values(formula, outcome):
+    assert em.check(formula).outcome == outcome
+
+
+def test_the_sides_of_a_narrow_violation_do_not_overlap():
+    outcome = em.check("exp(1e-100) <= 1")
+
+    assert outcome.outcome == "violated"
+    assert Fraction(outcome.to_json()["lhs"]["lo"]) > 1
+
+
+def test_a_one_sided_bracket_decides_what_it_can():
+    seven_or_more = Quantity("x", "x", lambda _: Interval(Fraction(7), math.inf), integer=True)
+
+    def outcome(comparison):
+        return evaluate(Claim(id="one-sided", conclude=(comparison,)))
+
+    assert outcome(seven_or_more >= 7).outcome == "holds"
+    assert outcome(1 / log(seven_or_more) < 0.52).outcome == "holds"
+    assert outcome(ceil(exp(-seven_or_more)) <= 1).outcome == "holds"
+    assert outcome(seven_or_more <= 6).outcome == "violated"
+    assert outcome(seven_or_more > 7).outcome == "undecided"
+    assert outcome(seven_or_more <= 10**9).to_json()["lhs"] == {"lo": "7", "hi": None}
+
+
+def test_a_quantity_may_not_answer_with_a_float():
+    with pytest.raises(TypeError, match="float"):
+        evaluate(Claim(id="floating", conclude=(Quantity("x", "x", lambda _: 0.5) < 1,)))
