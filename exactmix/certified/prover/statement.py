@@ -98,6 +98,9 @@ def _simpler_cases(case: _Case) -> Iterator[list[_Case]]:
         if (sign := sign_of(modulus.args[0])).known:
             yield [case.where({modulus: modulus.args[0] * (-1 if -1 in sign.possible else 1)})]
     for modulus in moduli:
+        for function in _parts(f, sp.Function):
+            if len(function.free_symbols) > 1:
+                yield from _split(case, function.args[0])
         for x in variables(modulus):
             yield from _split(case, x)
     for function in _parts(f, sp.Function):

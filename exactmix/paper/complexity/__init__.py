@@ -1,0 +1,5 @@
+"""Section 6. Its theorems are about all algorithms and sizes, so only their finite ingredients are checked."""
+
+from exactmix.paper.complexity import annealing, counting, ferromagnets, hardness
+
+CLAIMS = (*ferromagnets.CLAIMS, *annealing.CLAIMS, *hardness.CLAIMS, *counting.CLAIMS)
