@@ -1,0 +1,120 @@
+"""`exactmix hunt`: search for a counterexample."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from exactmix.cli.app import INTERRUPTED
+from exactmix.cli.check import Formula, Formulas, assignments
+from exactmix.cli.common import Common, emit, note, safe
+from exactmix.errors import InputError, quoted
+
+_EXIT_CODES = {"holds": 0, "violated": 1, "out-of-scope": 3, "undecided": 3}
+
+Settings = Annotated[list[str] | None, Parameter(name="--set", json_list=False)]
+
+
+def hunt(
+    claim: Formula,
+    /,
+    *,
+    assume: Formulas = None,
+    family: str | None = None,
+    size: str | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+    eps: Formula | None = None,
+    settings: Settings = None,
+    vary: Formulas = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    out: Path | None = None,
+    common: Common = Common(),
+) -> int:
+    """Search for a small, certified counterexample, or else for the tightest instance.
+
+    Parameters
+    ----------
+    claim
+        An id such as corollary-5, or a formula such as 'lambda2 <= norm2(W)**2 / 20'.
+    assume
+        A further hypothesis, as a formula. May be repeated.
+    family
+        rbm, softmax-rbm, dbm, gaussian-rbm, nrelu-rbm, ising, boltzmann or chain. A formula is about RBMs
+        by default.
+    size
+        The largest size, as NxM; one number for a chain or a graph. Usually 3x3 by default.
+    budget
+        How many models to try. The default takes under a minute.
+    seed
+        The result depends on this, and not on the number of workers.
+    eps
+        Fix the target distance of tau. By default it is searched.
+    settings
+        NAME=VALUE fixes a free parameter, or a constant in the formula. May be repeated.
+    vary
+        NAME=LOW:HIGH searches a parameter in this range. May be repeated.
+    jobs
+        The number of processes.
+    scheduler
+        The address of a Dask scheduler that you trust, such as tcp://127.0.0.1:8786.
+    out
+        Write the witness to this JSON file or, if there is none, the tightest instance.
+    """
+    from exactmix.files.atomic import write_text
+    from exactmix.search import hunt as search
+
+    if out is not None:
+        require_place(out)
+    with common.running():
+        result = search.hunt(
+            claim,
+            assume=assume or (),
+            family=family,
+            size=size,
+            budget=budget,
+            seed=seed,
+            eps=eps,
+            parameters=assignments(settings or ()),
+            ranges=_ranges(vary or ()),
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+    record = result.to_json()
+    instance = record["witness"] or record["tightest"]
+    if not common.json:
+        print(safe(repr(result), keep="\n"))
+    if out is not None and instance is None:
+        note(f"There is no instance to write, so {out} was left alone")
+    elif out is not None:
+        write_text(out, json.dumps(instance, indent=1) + "\n")
+        note(f"Wrote the {'witness' if record['witness'] else 'tightest instance'} to {out}")
+    if common.json:
+        emit(record)
+    if result.stopped == "interrupted" and result.witness is None:
+        return INTERRUPTED
+    return _EXIT_CODES[result.outcome]
+
+
+def require_place(path: Path) -> None:
+    """Refuse a mistyped output path before the long work, and not after it."""
+    try:
+        if path.is_dir() or not path.parent.is_dir():
+            reason = "it is a directory" if path.is_dir() else f"there is no directory {path.parent}"
+            raise InputError(f"cannot write {path}: {reason}")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _ranges(items: Iterable[str]) -> dict[str, tuple[object, object]]:
+    ranges: dict[str, tuple[object, object]] = {}
+    for item in items:
+        name, _, span = (part.strip() for part in item.partition("="))
+        ends = span.split(":")
+        if len(ends) != 2 or name in ranges:
+            raise InputError(f"--vary takes NAME=LOW:HIGH, once for each name, not {quoted(item)}")
+        ranges[name] = (ends[0], ends[1])
+    return ranges

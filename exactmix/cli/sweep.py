@@ -1,0 +1,150 @@
+"""`exactmix sweep`: a table and a plot of quantities over one parameter."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from exactmix.certified.exact import Real, text
+from exactmix.certified.parse import exact, whole
+from exactmix.cli.check import Formula, Formulas, assignments
+from exactmix.cli.common import Common, emit, note, safe
+from exactmix.cli.hunt import Settings, require_place
+from exactmix.cli.reading import Reading
+from exactmix.errors import InputError, LimitError, quoted
+
+_PICTURES = (".png", ".svg", ".pdf")
+# The keys of a model file that hold words, not numbers.
+_WORDS = ("type", "states", "noise", "name", "description", "comment", "vertices")
+
+
+def sweep(
+    model: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    over: Formula,
+    of: Formulas = None,
+    log: bool = False,
+    eps: Formula | None = None,
+    settings: Settings = None,
+    jobs: int = 1,
+    out: Path | None = None,
+    plot: Path | None = None,
+    reading: Reading = Reading(),
+    common: Common = Common(),
+) -> int:
+    """Tabulate and plot certified quantities over the values of one parameter.
+
+    Parameters
+    ----------
+    model
+        Any model. In inline JSON or a .json file, entries may use the parameter: '[[r, -r], [-r, r]]'.
+    over
+        NAME=LOW:HIGH:COUNT for evenly spaced values, NAME=LOW:HIGH for steps of 1, or NAME=A,B,C.
+    of
+        A formula to tabulate, such as gap or 'norm2(W)**2 / 16'. May be repeated. By default tau.
+    log
+        Space the COUNT values by equal ratios, rounded to four digits.
+    eps
+        The target distance of tau. By default 1/4.
+    settings
+        NAME=VALUE, for a constant in the formulas. May be repeated.
+    jobs
+        The number of processes.
+    out
+        Write the table to this CSV file.
+    plot
+        Draw it in this .png, .svg or .pdf file.
+    """
+    from exactmix.files import atomic
+    from exactmix.search import sweep as sweeping
+
+    name, values = _values(over, log, sweeping.MAX_VALUES)
+    if plot is not None and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot takes a file ending in {', '.join(_PICTURES)}, not {quoted(plot.name)}")
+    for path in filter(None, (out, plot)):
+        require_place(path)
+    with common.running():
+        table = sweeping.sweep(
+            _template(model, name) or reading.load(model),
+            of or ["tau"],
+            over=name,
+            values=values,
+            eps=eps,
+            parameters=assignments(settings or ()),
+            jobs=jobs,
+        )
+    if out is not None:
+        atomic.write_text(out, table.to_csv())
+        note(f"Wrote {out}")
+    if plot is not None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(6.4, 4), dpi=150, layout="constrained")
+        table.plot(figure.subplots())
+        with atomic.writer(plot) as stream:
+            figure.savefig(stream, format=plot.suffix[1:].lower())
+        note(f"Wrote {plot}")
+    if common.json:
+        emit(table.to_json())
+    else:
+        print(safe(repr(table), keep="\n"))
+    return 0
+
+
+def _values(over: str, log: bool, most: int) -> tuple[str, list[Real]]:
+    name, _, span = (part.strip() for part in over.partition("="))
+    parts = span.split(":")
+    if not (re.fullmatch(r"[A-Za-z]\w*", name) and span) or len(parts) > 3:
+        raise InputError(f"--over takes NAME=LOW:HIGH:COUNT, NAME=LOW:HIGH or NAME=A,B,C, not {quoted(over)}")
+    if log and len(parts) != 3:
+        raise InputError("--log needs --over NAME=LOW:HIGH:COUNT")
+    if len(parts) == 1:
+        return name, [exact(value, name) for value in span.split(",")]
+    low, high = (exact(end, name) for end in parts[:2])
+    count = (
+        whole(parts[2], "COUNT", 2)
+        if len(parts) == 3
+        else whole(high - low, "without a COUNT, HIGH − LOW", 1) + 1
+    )
+    if count > most:
+        raise LimitError(f"a sweep is limited to {most:,} values")
+    if not log:
+        return name, [low + (high - low) * step / (count - 1) for step in range(count)]
+    if not all(exact("1e-300") < end < 10**300 for end in (low, high)):
+        raise InputError("--log needs both ends to lie between 1e-300 and 1e300")
+    shares = (step / (count - 1) for step in range(1, count - 1))
+    return name, [low, *(exact(f"{float(low) ** (1 - x) * float(high) ** x:.4g}") for x in shares), high]
+
+
+def _template(source: str, name: str) -> Callable[[Real], Any] | None:
+    """The model as a function of the parameter, if its entries mention the parameter."""
+    from exactmix.files import json_text, model_json
+
+    mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
+    if source.lstrip().startswith("[") and '"' not in source and mention.search(source):
+        document = json_text.parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
+    elif json_text.is_json(source):
+        document = json_text.parse_json(source)
+    elif source.lower().endswith(".json"):
+        document = json_text.read_json(source)
+    else:
+        return None
+
+    def filled(part: Any, value: str) -> Any:
+        if isinstance(part, list):
+            return [filled(each, value) for each in part]
+        if isinstance(part, dict):
+            return {key: each if key in _WORDS else filled(each, value) for key, each in part.items()}
+        return mention.sub(f"({value})", part) if isinstance(part, str) else part
+
+    def build(value: Real) -> Any:
+        try:
+            return model_json.from_json(filled(record, text(value)))
+        except InputError as error:
+            raise InputError(f"at {name} = {text(value)}: {error}") from None
+
+    record = document if isinstance(document, dict) else {"type": "rbm", "W": document}
+    return None if filled(record, "0") == record else build

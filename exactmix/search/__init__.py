@@ -1,0 +1,1 @@
+"""The search for counterexamples (propose, climb, shrink, certify) and parameter sweeps."""

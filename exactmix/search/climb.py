@@ -1,0 +1,120 @@
+"""Local search towards a violation, with SciPy's optimisers, staying inside the hypotheses."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from exactmix.search.candidate import Candidate, Floats
+from exactmix.search.gauge import Reading
+from exactmix.search.space import Range
+
+Read: TypeAlias = Callable[[Candidate], Reading]
+
+_LARGEST_ENTRY = 200.0
+_LARGEST_LOG = 12.0
+# Aim this far inside a hypothesis, so that exact arithmetic agrees that it is met.
+_INSIDE = 1e-7
+_WORST = 1e3
+
+
+class Coordinates:
+    """A candidate as a vector near 0, in which a unit step is a large but sensible change.
+
+    The first coordinate scales the whole model, since many extremes lie at very weak or strong weights.
+    """
+
+    def __init__(self, start: Candidate, ranges: Mapping[str, Range]) -> None:
+        self._start = start
+        self._ranges = {name: each for name, each in ranges.items() if not each.whole}
+        self._unit = max((np.abs(each).max() for each in start.layers("weight")), default=0) or 1.0
+        self.size = 1 + sum(block.values.size for block in start.blocks.values()) + len(self._ranges)
+
+    def candidate(self, point: Floats) -> Candidate:
+        point = np.clip(np.nan_to_num(point), -_LARGEST_LOG, _LARGEST_LOG)
+        scale, position, arrays = math.exp(point[0]), 1, {}
+        for name, block in self._start.blocks.items():
+            step = point[position : position + block.values.size].reshape(block.values.shape)
+            position += step.size
+            if block.role in ("deviation", "rate"):
+                arrays[name] = block.values * np.exp(step)
+            else:
+                moved = block.values * scale + step * (self._unit * scale if block.role == "weight" else 1)
+                arrays[name] = np.clip(moved, -_LARGEST_ENTRY, _LARGEST_ENTRY)
+        parameters = dict(self._start.parameters)
+        for (name, each), change in zip(self._ranges.items(), point[position:], strict=True):
+            value = parameters[name]
+            stride = abs(value) + (each.high - each.low) / 100
+            parameters[name] = each.clip(
+                value * math.exp(change) if each.low > 0 else value + change * stride
+            )
+        return replace(self._start.with_arrays(arrays), parameters=parameters)
+
+
+def to_the_edge(read: Read, start: Candidate) -> None:
+    """Scale the weights until a hypothesis changes its truth, and bisect. Many violations live there."""
+
+    def inside(exponent: float) -> bool:
+        return read(start.scaled(2**exponent)).scope == "in_scope"
+
+    at_start = inside(0)
+    largest = max((np.abs(each).max() for each in start.layers("weight")), default=0)
+    exponents = [each for each in (1, -1, 3, -3, 7, -7) if 0 < largest * 2**each <= _LARGEST_ENTRY]
+    beyond = next((each for each in exponents if inside(each) != at_start), None)
+    if beyond is not None:
+        near, far = 0.0, float(beyond)
+        for _ in range(12):
+            middle = (near + far) / 2
+            near, far = (middle, far) if inside(middle) == at_start else (near, middle)
+
+
+def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: int) -> None:
+    """Sequential quadratic programming on the smooth height, with each hypothesis as a constraint."""
+    from scipy.optimize import minimize
+
+    # The objective and the constraints are differenced at the same points.
+    @lru_cache(maxsize=4 * coordinates.size)
+    def at(point: bytes) -> Reading:
+        return read(coordinates.candidate(np.frombuffer(point)))
+
+    def margins(point: Floats) -> Floats:
+        found = np.array(at(point.tobytes()).margins or [-1.0] * hypotheses)
+        # An exact 0 is a hypothesis such as n >= 2, which no step can move.
+        return np.where(found == 0, 0, found - _INSIDE)
+
+    options: Any = {"maxiter": max(2, models // (coordinates.size + 2)), "ftol": 1e-9, "eps": 1e-6}
+    constraints: Any = [{"type": "ineq", "fun": margins}] if hypotheses else []
+    minimize(
+        lambda point: min(at(point.tobytes()).height, _WORST),
+        np.zeros(coordinates.size),
+        method="SLSQP",
+        bounds=[(-3, 3)] * coordinates.size,
+        constraints=constraints,
+        options=options,
+    )
+
+
+def by_simplex(read: Read, coordinates: Coordinates, models: int, rng: Generator) -> None:
+    """Nelder–Mead, which needs no slope and so also feels the steps of τ and the corners of norms."""
+    from scipy.optimize import minimize
+
+    # In many dimensions a simplex is too slow to turn, so it moves in a random few.
+    free = np.sort(rng.permutation(coordinates.size)[:8])
+
+    def objective(step: Floats) -> float:
+        point = np.zeros(coordinates.size)
+        point[free] = step
+        reading = read(coordinates.candidate(point))
+        if reading.scope == "in_scope":
+            return reading.height + reading.slack
+        return _WORST - max(min(reading.margins, default=-_WORST), -_WORST)
+
+    strides = rng.choice([-1, 1], len(free)) * 10 ** rng.uniform(-1.5, 0)
+    simplex = np.vstack([np.zeros(len(free)), np.diag(strides)])
+    minimize(
+        objective, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": models}
+    )

@@ -1,0 +1,178 @@
+"""How near a candidate comes to violating a claim, read in floats. A reading proves nothing."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from exactmix.claims.claim import Claim
+from exactmix.claims.expressions import Call, Comparison, Quantity
+from exactmix.claims.floats import approximate
+from exactmix.claims.quantities import tau
+from exactmix.search.candidate import Candidate
+from exactmix.search.float_chain import BeyondFloats, Undefined
+from exactmix.search.float_model import FloatModel, forms, plain
+
+Scope: TypeAlias = Literal["in_scope", "out_of_scope", "undefined", "undecided"]
+
+# Floats this close may be a tie. That only chooses what goes to the certified engine.
+TIE = 1e-9
+_LARGEST_LOG_RATIO = 40.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    scope: Scope
+    margins: tuple[float, ...] = ()
+    """The slack of each hypothesis."""
+    slack: float = math.inf
+    """The least slack of a conclusion, as a share of its larger side."""
+    height: float = math.inf
+    """What the climb lowers: like the slack, but logarithmic, and smooth where the slack has steps."""
+    suspect: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Least for the most promising."""
+        if self.scope != "in_scope":
+            return True, math.inf, -min(self.margins, default=-math.inf)
+        return not self.suspect, 0 if abs(self.slack) < TIE else self.slack, self.height
+
+
+def has_float_form(claim: Claim) -> bool:
+    return (
+        claim.construction is None
+        and all(
+            each.kind in ("real", "integer") or (isinstance(each.default, str) and not each.array)
+            for each in claim.parameters
+        )
+        and all(quantity.compute in forms() for quantity in claim.nodes(Quantity))
+    )
+
+
+class Gauge:
+    """Reads one claim, which must have a float form."""
+
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self._stepped = any(node.op in _SMOOTH for node in claim.nodes(Call)) or any(
+            node.compute == tau.compute for node in claim.nodes(Quantity)
+        )
+
+    def read(self, candidate: Candidate) -> Reading:
+        model = FloatModel(candidate)
+        parameters = {each.name: plain(candidate.parameters[each.name]) for each in self._claim.parameters}
+
+        def stepped(quantity: Quantity, *args: Any) -> Any:
+            value = model.value(quantity, *args)
+            return math.floor(value) + 1 if quantity.compute == tau.compute else value
+
+        def smooth(quantity: Quantity, *args: Any) -> Any:
+            value = model.value(quantity, *args)
+            return value + 1 if quantity.compute == tau.compute else value
+
+        margins: tuple[float, ...] = ()
+        try:
+            assumed = [_Sides(each, parameters, stepped, _STRICT) for each in self._claim.assume]
+            margins = tuple(sides.margin for sides in assumed)
+            met = all(sides.holds for sides in assumed)
+            concluded = [_Sides(each, parameters, stepped, _STRICT) for each in self._claim.conclude]
+        except Undefined:
+            return Reading("undefined" if min(margins, default=0) >= 0 else "out_of_scope", margins)
+        except BeyondFloats:
+            return Reading("undecided" if min(margins, default=0) >= 0 else "out_of_scope", margins)
+        # The noise is added so that a climb gains nothing by heading for it.
+        slacks = [sides.slack + 4 * model.noise for sides in concluded]
+        suspect = any(
+            slack < (TIE if sides.strict else -TIE) for slack, sides in zip(slacks, concluded, strict=True)
+        )
+        if self._stepped:
+            with suppress(Undefined, BeyondFloats):
+                concluded = [_Sides(each, parameters, smooth, _SMOOTHED) for each in self._claim.conclude]
+        height = min(sides.height for sides in concluded) + 4 * model.noise
+        return Reading("in_scope" if met else "out_of_scope", margins, min(slacks), height, suspect and met)
+
+
+class _Sides:
+    """One comparison as `small` against `large`. Between arrays, its worst entry."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        parameters: Mapping[str, float | str],
+        quantity: Callable[..., Any],
+        operations: Mapping[str, Callable[..., Any]],
+    ) -> None:
+        try:
+            rhs, lhs = (
+                approximate(side, parameters, quantity, operations)
+                for side in (comparison.rhs, comparison.lhs)
+            )
+            if np.ndim(lhs) or np.ndim(rhs):
+                left, right = np.broadcast_arrays(*(np.c_[np.atleast_1d(side)] for side in (lhs, rhs)))
+                pairs = list(zip(left.ravel().tolist(), right.ravel().tolist(), strict=True))
+            else:
+                pairs = [(float(lhs), float(rhs))]
+        except ValueError:  # The shapes of two arrays do not match.
+            raise Undefined from None
+        if not all(math.isfinite(left - right) for left, right in pairs):
+            raise BeyondFloats
+        self.strict = comparison.relation in ("<", ">", "!=")
+        self.small, self.large = min((_ordered(comparison.relation, *pair) for pair in pairs), key=_share)
+        self.slack = _share((self.small, self.large))
+
+    @property
+    def holds(self) -> bool:
+        return self.slack > 0 if self.strict else self.slack > -1e-14
+
+    @property
+    def margin(self) -> float:
+        # Against 0 the share is always ±1, which gives an optimiser no direction.
+        return self.slack if self.small and self.large else self.large - self.small
+
+    @property
+    def height(self) -> float:
+        gap = self.large - self.small
+        if gap == 0:
+            return 0.0
+        beyond = _LARGEST_LOG_RATIO + math.asinh(abs(gap))
+        if self.small and self.large and (self.small > 0) == (self.large > 0):
+            beyond = min(beyond, abs(math.log(abs(self.large)) - math.log(abs(self.small))))
+        return math.copysign(beyond, gap)
+
+
+def _ordered(relation: str, lhs: float, rhs: float) -> tuple[float, float]:
+    if relation in ("==", "!="):
+        return (max(lhs, rhs), min(lhs, rhs)) if relation == "==" else (min(lhs, rhs), max(lhs, rhs))
+    return (lhs, rhs) if relation in ("<", "<=") else (rhs, lhs)
+
+
+def _share(sides: tuple[float, float]) -> float:
+    small, large = sides
+    return (large - small) / max(abs(small), abs(large), 1e-300)
+
+
+def _guarded(operation: Callable[..., Any], undefined: Callable[..., Any]) -> Callable[..., Any]:
+    """Floats carry on through log 0 and 1/0, and may come out finite. The claim does not."""
+
+    def guarded(*args: Any) -> Any:
+        if undefined(*args).any():
+            raise Undefined
+        return operation(*args)
+
+    return guarded
+
+
+_STRICT = {
+    "/": _guarded(np.divide, lambda _, bottom: bottom == 0),
+    "log": _guarded(np.log, lambda x: x <= 0),
+    "sqrt": _guarded(np.sqrt, lambda x: x < 0),
+    "**": _guarded(
+        np.power, lambda base, power: ((base == 0) & (power < 0)) | ((base < 0) & (power % 1 != 0))
+    ),
+}
+_SMOOTH: dict[str, Callable[..., Any]] = {"ceil": np.positive, "floor": np.positive}
+_SMOOTHED = _STRICT | _SMOOTH

@@ -1,0 +1,200 @@
+"""The hunt: rounds of search in a fixed order, then one small, certified instance to report."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from exactmix.certified.parse import whole
+from exactmix.claims.claim import Case, Claim
+from exactmix.claims.outcome import Outcome
+from exactmix.errors import InputError
+from exactmix.paper.lookup import resolve
+from exactmix.parallel import workers
+from exactmix.progress import track
+from exactmix.search import rounds
+from exactmix.search.candidate import NO_MODEL, Candidate
+from exactmix.search.gauge import TIE, Gauge
+from exactmix.search.proposals import draw_shape, propose
+from exactmix.search.result import HuntResult, Stop
+from exactmix.search.rounds import CertifiedRound, Findings, FloatRound, certified
+from exactmix.search.shrink import shrink
+from exactmix.search.space import Space, space_of
+
+__all__ = ["HuntResult", "hunt"]
+
+FLOAT_BUDGET = 20_000
+CERTIFIED_BUDGET = 300
+
+_CERTIFIED_ROUND = 5
+_DRAWS_FOR_EACH_INSTANCE = 20
+_FLOAT_ATTEMPTS = 3000
+_CERTIFIED_ATTEMPTS = 80
+# The tightest instance may give up this share of its slack for the sake of shorter numbers.
+_SLACK_GIVEN_UP = 0.02
+
+
+def hunt(
+    claim: str | Claim,
+    *,
+    assume: str | Iterable[str] = (),
+    family: str | None = None,
+    size: str | int | tuple[int, int] | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+    eps: object = None,
+    parameters: Mapping[str, object] | None = None,
+    ranges: Mapping[str, tuple[object, object]] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> HuntResult:
+    """Search for a small, certified counterexample, or else for the tightest instance.
+
+    Ctrl-C ends the search and returns the best so far, with `stopped == "interrupted"`.
+
+    Parameters
+    ----------
+    claim
+        An id such as "corollary-5", or a formula such as "lambda2 <= norm2(W)**2 / 20".
+    assume
+        Further hypotheses, as formulas.
+    family
+        The type of model to try. By default, RBMs for a formula, and what a catalogue claim speaks of.
+    size
+        The largest size, such as "3x2" or (3, 2). For a bare chain or a graph, one number.
+    budget
+        How many models to try. The default takes under a minute.
+    seed
+        The result depends on it, and not on `jobs` or `scheduler`.
+    eps, parameters
+        Values that stay fixed. Every other free parameter of the claim is searched.
+    ranges
+        (low, high) for a parameter to search. A formula may use these names, and those of `parameters`.
+    jobs, scheduler
+        A number of local processes, or the address of a Dask scheduler.
+    """
+    fixed, spans = dict(parameters or {}), dict(ranges or {})
+    if eps is not None:
+        if "eps" in fixed:
+            raise InputError("eps is given twice")
+        fixed["eps"] = eps
+    space = space_of(resolve(claim, assume, [*fixed, *spans]), family, size, fixed, spans)
+    seed = whole(seed, "seed")
+    models = _default_budget(space) if budget is None else whole(budget, "budget", 1)
+
+    found = Findings()
+    stopped: Stop
+    try:
+        with workers(jobs, scheduler) as pool:
+            tasks, total = _plan(space, models, seed)
+            for more in track(pool.map(rounds.run, tasks), "hunting", total):
+                found = found.merged(more)
+                if found.violation:
+                    break
+        stopped = "budget" if found.origins.total() == models else "exhausted"
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+
+    closest = _closest(space.claim, found)
+    if closest is not None and stopped != "interrupted":
+        try:
+            closest = _simplified(space, *closest)
+        except KeyboardInterrupt:
+            stopped = "interrupted"
+    return HuntResult._of(space, found, closest[1] if closest else None, stopped, models, seed)
+
+
+def _default_budget(space: Space) -> int:
+    """From sizes alone, so that it is the same on every machine."""
+    n, m = space.size
+    if not space.in_floats:
+        if space.claim.instances:
+            return space.claim.count
+        return (
+            max(10, min(CERTIFIED_BUDGET, 2**18 // 2 ** (n + m))) if space.needs_states else CERTIFIED_BUDGET
+        )
+    if not space.needs_states or space.families == ("chain",):
+        return FLOAT_BUDGET
+    # The average model of a round costs far less than the largest, whose work is a few matrix products.
+    largest = 2 ** (n + m) * (2**m + 2 ** min(n, m) + 100)
+    return max(200, min(FLOAT_BUDGET, 10**11 // largest))
+
+
+def _plan(space: Space, models: int, seed: int) -> tuple[Iterator[FloatRound | CertifiedRound], int]:
+    """The rounds, and about how many there are."""
+    nothing_varies = space.families == (NO_MODEL,) and not space.ranges
+    if space.in_floats and not nothing_varies:
+        n, m = space.size
+        length = max(500, 25 * min(n * m + n + m, 120))
+        total = -(-models // length)
+        return _float_rounds(space, models, length, total, seed), total
+    cases = _cases(space, seed, 1 if nothing_varies and not space.claim.instances else models)
+    chunks = iter(lambda: tuple(islice(cases, _CERTIFIED_ROUND)), ())
+    return (CertifiedRound(space.claim, chunk) for chunk in chunks), -(-models // _CERTIFIED_ROUND)
+
+
+def _float_rounds(space: Space, models: int, length: int, total: int, seed: int) -> Iterator[FloatRound]:
+    for number in range(total):
+        # The first rounds are small, so that a claim that fails on a small model is refuted on one.
+        cap = number + 1 if number < total // 4 else max(space.size)
+        family = space.families[number % len(space.families)]
+        size = (min(space.size[0], cap + (family in ("chain", "dbm"))), min(space.size[1], cap))
+        yield FloatRound(space, family, size, min(length, models - number * length), (seed, number))
+
+
+def _cases(space: Space, seed: int, models: int) -> Iterator[tuple[Case, str]]:
+    rng = np.random.default_rng(seed)
+    if space.claim.instances is not None:
+        drawn = islice(space.claim.instances(rng), min(models * _DRAWS_FOR_EACH_INSTANCE, 2**62))
+        admitted = filter(None, (space.admit(rng, case) for case in drawn))
+        yield from ((case, rounds.OWN) for _, case in zip(range(models), admitted, strict=False))
+        return
+    for number in range(models):
+        family = space.families[number % len(space.families)]
+        candidate, origin = propose(rng, family, draw_shape(rng, family, space.size))
+        yield space.with_parameters(rng, candidate).case(), origin
+
+
+def _closest(claim: Claim, found: Findings) -> tuple[Case, Outcome] | None:
+    """The violation; or else the nearest lead that the engine decides; or else the nearest undecided one."""
+    undecided = None
+    for case in [found.violation] if found.violation else [lead.case for lead in found.leads]:
+        outcome = certified(claim, case, thorough=True)
+        if outcome.outcome in ("violated", "holds"):
+            return case, outcome
+        if outcome.outcome == "undecided":
+            undecided = undecided or (case, outcome)
+    return undecided
+
+
+def _simplified(space: Space, case: Case, outcome: Outcome) -> tuple[Case, Outcome]:
+    """A simpler instance that is certified to be a violation too, or to be about as tight."""
+    claim, violated = space.claim, outcome.outcome == "violated"
+    allowed = outcome.margin * (1 + _SLACK_GIVEN_UP) + TIE
+    gauge = Gauge(claim) if space.in_floats else None
+
+    def will_do(found: Outcome) -> bool:
+        return found.outcome == "violated" or (
+            not violated and found.outcome == "holds" and found.margin <= allowed
+        )
+
+    def looks_right(candidate: Candidate) -> bool:
+        if gauge is None:
+            return False
+        reading = gauge.read(candidate)
+        return reading.suspect if violated else reading.scope == "in_scope" and reading.slack <= allowed
+
+    def is_right(candidate: Candidate) -> bool:
+        with suppress(InputError):  # A simpler value may be outside a parameter's domain.
+            return will_do(certified(claim, candidate.case()))
+        return False
+
+    start = space.candidate_near(case)
+    with np.errstate(all="ignore"):
+        small = shrink(start, space.ranges, looks_right, _FLOAT_ATTEMPTS) if gauge else start
+        if small is start or not is_right(small):
+            small = shrink(start, space.ranges, is_right, _CERTIFIED_ATTEMPTS)
+    if small is not start and will_do(simpler := certified(claim, small.case(), thorough=True)):
+        return small.case(), simpler
+    return case, outcome

@@ -1,0 +1,214 @@
+"""One round of a hunt. It depends only on its own description, so it may run anywhere."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+
+from exactmix import budget
+from exactmix.claims.checking import evaluate
+from exactmix.claims.claim import Case, Claim
+from exactmix.claims.outcome import Outcome
+from exactmix.search import climb
+from exactmix.search.candidate import NO_MODEL, Candidate, nearest
+from exactmix.search.gauge import Gauge, Reading, Scope
+from exactmix.search.proposals import Shape, draw_shape, propose
+from exactmix.search.space import Space
+
+OWN = "the claim's own instances"
+CLIMBED = "climbing"
+
+_PROPOSED_SHARE = 0.3
+_OWN_INSTANCES = 8
+# For each round: how many suspects, and how many models that floats cannot read, are certified.
+_CERTIFIED = 3
+_SECONDS_FOR_A_QUANTITY = 2
+
+
+@dataclass(frozen=True)
+class Lead:
+    """An instance worth reporting. The lower its rank, the nearer it is to a violation."""
+
+    rank: tuple[Any, ...]
+    case: Case
+
+
+@dataclass
+class Findings:
+    """What one round saw, or several together."""
+
+    scopes: Counter[Scope] = field(default_factory=Counter)
+    shapes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The models in scope, by family and shape."""
+    origins: Counter[str] = field(default_factory=Counter)
+    leads: list[Lead] = field(default_factory=list)
+    violation: Case | None = None
+    """Certified."""
+
+    def merged(self, later: "Findings") -> "Findings":
+        return Findings(
+            self.scopes + later.scopes,
+            self.shapes + later.shapes,
+            self.origins + later.origins,
+            sorted(self.leads + later.leads, key=lambda lead: lead.rank)[: 2 * _CERTIFIED],
+            self.violation or later.violation,
+        )
+
+    def count(self, scope: Scope, candidate: Candidate) -> None:
+        self.scopes[scope] += 1
+        if scope == "in_scope" and candidate.family != NO_MODEL:
+            self.shapes[candidate.family, candidate.shape] += 1
+
+    def certify(self, claim: Claim, case: Case) -> None:
+        """Count one instance as the certified engine finds it."""
+        outcome = certified(claim, case)
+        self.count(_scope(outcome), nearest(outcome.model))
+        if outcome.outcome == "violated":
+            self.violation = case
+        elif outcome.outcome == "holds":
+            self.leads.append(Lead(Reading("in_scope", slack=float(f"{outcome.margin:.6g}")).rank, case))
+
+
+def certified(claim: Claim, case: Case, *, thorough: bool = False) -> Outcome:
+    """The outcome of one instance, on which no quantity may hold up the search for long."""
+    with budget.limits(seconds=min(budget.current().seconds, _SECONDS_FOR_A_QUANTITY)):
+        return evaluate(claim, case.model, case.parameters, thorough=thorough)
+
+
+def _scope(outcome: Outcome) -> Scope:
+    if outcome.outcome != "out-of-scope":
+        return "undecided" if outcome.outcome == "undecided" else "in_scope"
+    undefined = any(found.truth == "undefined" for found in (*outcome.hypotheses, *outcome.conclusions))
+    return "undefined" if undefined else "out_of_scope"
+
+
+@dataclass(frozen=True)
+class CertifiedRound:
+    """For a claim with no float form: each instance goes to the certified engine."""
+
+    claim: Claim
+    cases: tuple[tuple[Case, str], ...]
+    """With the origin of each."""
+
+    def run(self) -> Findings:
+        found = Findings()
+        for case, origin in self.cases:
+            found.origins[origin] += 1
+            found.certify(self.claim, case)
+            if found.violation:
+                break
+        return Findings().merged(found)
+
+
+@dataclass(frozen=True)
+class FloatRound:
+    """Propose, climb from the best proposal, and certify whatever looks like a violation."""
+
+    space: Space
+    family: str
+    size: tuple[int, int]
+    models: int
+    seed: tuple[int, int]
+
+    def run(self) -> Findings:
+        rng = np.random.default_rng(self.seed)
+        log = _Log(self.space.claim, self.models)
+        focus = draw_shape(rng, self.family, self.size)
+        with suppress(_Spent), np.errstate(all="ignore"):
+            starts = self._propose(rng, log, focus)
+            log.certify_suspects(simplest_first=True)
+            if not log.found.violation:
+                self._climb(rng, log, starts)
+        return log.close()
+
+    def _propose(self, rng: np.random.Generator, log: "_Log", focus: Shape) -> list["_Entry"]:
+        """Returns places to climb from, the best first, favouring one shape so that each gets its turn."""
+        space, favoured = self.space, []
+        for case in islice(space.claim.instances(rng) if space.claim.instances else (), _OWN_INSTANCES):
+            if admitted := space.admit(rng, case):
+                log.read(space.with_parameters(rng, space.candidate_near(admitted)), OWN)
+        for number in range(max(1, round(self.models * _PROPOSED_SHARE))):
+            shape = focus if number % 2 else draw_shape(rng, self.family, self.size)
+            candidate, origin = propose(rng, self.family, shape)
+            if log.read(space.with_parameters(rng, candidate), origin).scope == "in_scope" and shape == focus:
+                favoured.append(log.entries[-1])
+        return sorted(favoured or log.entries, key=_rank)
+
+    def _climb(self, rng: np.random.Generator, log: "_Log", starts: list["_Entry"]) -> None:
+        """Ends when the round's models are spent."""
+        claim, ranges = self.space.claim, self.space.ranges
+        for start in cycle(starts):
+            since = len(log.entries)
+
+            def best(start: "_Entry" = start, since: int = since) -> Candidate:
+                return min([start, *log.entries[since:]], key=_rank).candidate
+
+            if claim.assume:
+                climb.to_the_edge(log.read, start.candidate)
+            for share in (0.25, 0.2):
+                models = int(self.models * share)
+                climb.by_gradient(log.read, climb.Coordinates(best(), ranges), models, len(claim.assume))
+                climb.by_simplex(log.read, climb.Coordinates(best(), ranges), max(models // 2, 1), rng)
+
+
+class _Spent(Exception):
+    """The round has tried all its models."""
+
+
+@dataclass
+class _Entry:
+    candidate: Candidate
+    reading: Reading
+
+
+def _rank(entry: _Entry) -> tuple[bool, float, float]:
+    return entry.reading.rank
+
+
+class _Log:
+    """Every reading of a round. It ends the round by raising _Spent, from inside an optimiser if need be."""
+
+    def __init__(self, claim: Claim, models: int) -> None:
+        self._claim, self._gauge, self._models = claim, Gauge(claim), models
+        self.entries: list[_Entry] = []
+        self.found = Findings()
+
+    def read(self, candidate: Candidate, origin: str = CLIMBED) -> Reading:
+        if self.found.origins.total() == self._models:
+            raise _Spent
+        self.found.origins[origin] += 1
+        self.entries.append(_Entry(candidate, self._gauge.read(candidate)))
+        return self.entries[-1].reading
+
+    def certify_suspects(self, *, simplest_first: bool) -> None:
+        suspects = [entry for entry in self.entries if entry.reading.suspect]
+        suspects.sort(key=lambda entry: (sum(entry.candidate.sizes.values()) * simplest_first, _rank(entry)))
+        self._certify(suspects)
+
+    def close(self) -> Findings:
+        self.certify_suspects(simplest_first=False)
+        self._certify([entry for entry in self.entries if entry.reading.scope == "undecided"])
+        for entry in self.entries:
+            # A suspect that was not certified is no evidence for the claim.
+            unsettled = entry.reading.suspect and not self.found.violation
+            self.found.count("undecided" if unsettled else entry.reading.scope, entry.candidate)
+        held = [
+            entry for entry in self.entries if entry.reading.scope == "in_scope" and not entry.reading.suspect
+        ]
+        if held:
+            best = min(held, key=_rank)
+            self.found.leads.append(Lead(best.reading.rank, best.candidate.case()))
+        return self.found
+
+    def _certify(self, entries: list[_Entry]) -> None:
+        for entry in entries[:_CERTIFIED]:
+            if not self.found.violation:
+                self.entries = [other for other in self.entries if other is not entry]
+                self.found.certify(self._claim, entry.candidate.case())
+
+
+def run(task: FloatRound | CertifiedRound) -> Findings:
+    return task.run()

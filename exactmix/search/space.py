@@ -1,0 +1,193 @@
+"""What a hunt may vary: the families and sizes of models, and the ranges of free parameters."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.random import Generator
+
+from exactmix.certified.parse import exact
+from exactmix.claims import quantities
+from exactmix.claims.claim import Case, Claim
+from exactmix.claims.expressions import Quantity
+from exactmix.claims.formulas import suggestion
+from exactmix.claims.parameters import Parameter
+from exactmix.errors import InputError, LimitError, quoted
+from exactmix.search.candidate import NO_MODEL, Candidate, nearest
+from exactmix.search.float_model import FLOAT_FAMILIES
+from exactmix.search.gauge import has_float_form
+
+FAMILIES = (*quantities.FINITE, *quantities.CONTINUOUS)
+MAX_SIDE = 32
+MAX_UNITS = 20
+"""Of both layers together, where the claim needs the chain or the partition function."""
+
+_ONE_NUMBER = ("chain", "ising", "boltzmann")
+
+
+@dataclass(frozen=True)
+class Range:
+    """Where one parameter varies. A positive range is explored on a logarithmic scale too."""
+
+    low: float
+    high: float
+    whole: bool
+
+    def draw(self, rng: Generator) -> float:
+        if self.whole:
+            return float(rng.integers(math.ceil(self.low), math.floor(self.high) + 1))
+        anywhere = float(rng.uniform(self.low, self.high))
+        if rng.integers(2):
+            return anywhere
+        if self.low > 0:
+            return self.clip(math.exp(rng.uniform(math.log(self.low), math.log(self.high))))
+        centre = self.clip(0)
+        return self.clip(centre + (anywhere - centre) * 10 ** rng.uniform(-4, 0))
+
+    def clip(self, value: float) -> float:
+        return float(min(max(value, self.low), self.high))
+
+
+@dataclass(frozen=True)
+class Space:
+    claim: Claim
+    families: tuple[str, ...]
+    size: tuple[int, int]
+    size_given: bool
+    fixed: Mapping[str, Any]
+    ranges: Mapping[str, Range]
+    ranges_given: tuple[str, ...]
+
+    @property
+    def in_floats(self) -> bool:
+        chosen = any(self.fixed.get(name, default) != default for name, default in self._choices.items())
+        return has_float_form(self.claim) and set(self.families) <= set(FLOAT_FAMILIES) and not chosen
+
+    @property
+    def _choices(self) -> dict[str, Any]:
+        """Proposals leave a choice at its default. The claim's own instances bring in the others."""
+        return {each.name: each.default for each in self.claim.parameters if each.kind == "choice"}
+
+    @property
+    def needs_states(self) -> bool:
+        """Whether the work grows with the number of states, and not only of units."""
+        cheap = (quantities.n, quantities.m, quantities.K, quantities.states)
+        return any(
+            each.models and not each.array and each not in cheap for each in self.claim.nodes(Quantity)
+        )
+
+    def with_parameters(self, rng: Generator, candidate: Candidate) -> Candidate:
+        """The candidate with a value for each parameter that it lacks."""
+        drawn = {name: each.draw(rng) for name, each in self.ranges.items()}
+        return replace(candidate, parameters={**self._choices, **drawn, **candidate.parameters, **self.fixed})
+
+    def admit(self, rng: Generator, case: Case) -> Case | None:
+        """The claim's own instance with the user's values and ranges put in, unless it lies outside."""
+        if case.model is not None and self.claim.models:
+            if case.model.type not in self.families:
+                return None
+            extent = nearest(case.model).extent
+            if (self.size_given or self.in_floats) and (extent[0] > self.size[0] or extent[1] > self.size[1]):
+                return None
+        drawn = {name: self.ranges[name].draw(rng) for name in self.ranges_given}
+        return Case(case.model, **{**case.parameters, **drawn, **self.fixed})
+
+    def candidate_near(self, case: Case) -> Candidate:
+        given = {name: value for name, value in case.parameters.items() if value is not None}
+        moving = {name: float(exact(given[name])) for name in self.ranges if name in given}
+        return replace(nearest(case.model), parameters=given | moving)
+
+
+def space_of(
+    claim: Claim,
+    family: str | None,
+    size: object,
+    fixed: Mapping[str, object],
+    ranges: Mapping[str, tuple[object, object]],
+) -> Space:
+    """Check a user's options against the claim."""
+    if not claim.conclude:
+        raise InputError(f"{claim.id} is not checkable on an instance; `exactmix claims {claim.id}` says why")
+    built_from = claim.construction.parameters if claim.construction else ()
+    known = {parameter.name: parameter for parameter in (*claim.parameters, *built_from)}
+    for name in (*fixed, *ranges):
+        if name not in known:
+            hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
+            raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
+        if name in fixed and name in ranges:
+            raise InputError(f"{name} is both fixed and given a range")
+    families = _families(claim, family)
+    space = Space(
+        claim,
+        families,
+        _default_size(claim, families) if size is None else _size(size, families),
+        size is not None,
+        {name: known[name].read(value) for name, value in fixed.items()},
+        {
+            name: _range(parameter, ranges.get(name))
+            for name, parameter in known.items()
+            if name in ranges or (name not in fixed and parameter.kind in ("real", "integer"))
+        },
+        tuple(ranges),
+    )
+    units = space.size[0] if families[0] in _ONE_NUMBER else sum(space.size)
+    if space.needs_states and families != ("chain",) and units > MAX_UNITS:
+        raise LimitError(
+            f"a hunt for this claim is limited to {MAX_UNITS} units in all, and the size has {units}"
+        )
+    return space
+
+
+def _families(claim: Claim, family: str | None) -> tuple[str, ...]:
+    if family is not None:
+        if family not in FAMILIES:
+            raise InputError(f"the family must be one of {', '.join(FAMILIES)}, not {quoted(family)}")
+        if family not in claim.models:
+            spoken = f"{' or '.join(claim.models)} models" if claim.models else "no model"
+            raise InputError(f"the claim speaks of {spoken}, so the family cannot be {family}")
+        return (family,)
+    if not claim.models:
+        return (NO_MODEL,)
+    if claim.instances is None:  # A formula is about RBMs unless it says otherwise.
+        of_softmax = quantities.K in claim.nodes(Quantity) and "softmax-rbm" in claim.models
+        return ("softmax-rbm",) if of_softmax else claim.models[:1]
+    fast = tuple(each for each in claim.models if each in FLOAT_FAMILIES)
+    return fast if fast and has_float_form(claim) else claim.models
+
+
+def _default_size(claim: Claim, families: tuple[str, ...]) -> tuple[int, int]:
+    if families[0] in _ONE_NUMBER and len(families) == 1:
+        return 4, 4
+    # The conductance is a minimum over all sets of states.
+    return (2, 2) if quantities.conductance in claim.nodes(Quantity) else (3, 3)
+
+
+def _size(size: object, families: tuple[str, ...]) -> tuple[int, int]:
+    written = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[xX×]\s*([0-9]{1,9})\s*)?", written)
+    n, m = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if min(n, m) < 1:
+        raise InputError(
+            f"the size must be like 3x2, with at least one unit in each layer, not {quoted(size)}"
+        )
+    if max(n, m) > MAX_SIDE:
+        raise LimitError(f"a hunt is limited to a size of {MAX_SIDE}x{MAX_SIDE}, and this is {n}x{m}")
+    if n != m and set(families) <= set(_ONE_NUMBER):
+        raise InputError(f"the size of a {families[0]} model is one number, such as {max(n, m)}")
+    return n, m
+
+
+def _range(parameter: Parameter, ends: object) -> Range:
+    whole = parameter.kind == "integer"
+    if ends is None:
+        return Range(*parameter.search, whole)
+    if parameter.kind not in ("real", "integer"):
+        raise InputError(f"{parameter.name} is {parameter.domain}, so it has no range")
+    if not isinstance(ends, tuple | list) or len(ends) != 2:
+        raise InputError(f"the range of {parameter.name} must be two numbers, not {quoted(ends)}")
+    low, high = (exact(parameter.read(end)) for end in ends)
+    if not -(10**15) <= low < high <= 10**15:
+        raise InputError(f"the range of {parameter.name} must rise, and stay within ±1e15")
+    return Range(float(low), float(high), whole)

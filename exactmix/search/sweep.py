@@ -1,0 +1,217 @@
+"""Certified quantities over the values of one parameter: a table, its CSV and its plot."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from html import escape
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, Any
+
+from exactmix.certified.enclosure import to_float
+from exactmix.certified.exact import Real, text
+from exactmix.certified.parse import exact
+from exactmix.claims.checking import read_settings
+from exactmix.claims.comparing import Side, measure, side_json
+from exactmix.claims.expressions import Expr, Quantity
+from exactmix.claims.formulas import VOCABULARY, free_parameters, is_array, parse_expression
+from exactmix.claims.parameters import Parameter
+from exactmix.claims.subject import Subject
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
+from exactmix.files.cells import guarded
+from exactmix.parallel import workers
+from exactmix.progress import track
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_VALUES = 10_000
+_CSV_DIGITS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep:
+    """`columns[formula][i]` encloses the formula at `values[i]`. It is None where `notes[i]` says why."""
+
+    over: str
+    values: tuple[Real, ...]
+    columns: Mapping[str, tuple[Side | None, ...]]
+    notes: tuple[str, ...]
+
+    def to_csv(self) -> str:
+        """Two columns for each formula, its lower and upper end, as decimals rounded outwards."""
+        table = io.StringIO()
+        writer = csv.writer(table, lineterminator="\n")
+        headings = [f"{name} {end}" for name in self.columns for end in ("lo", "hi")]
+        writer.writerow(map(_as_text, [self.over, *headings, "note"]))
+        for row, (value, note) in enumerate(zip(self.values, self.notes, strict=True)):
+            ends = [end for column in self.columns.values() for end in _decimal_ends(column[row])]
+            writer.writerow([_as_text(text(value)), *ends, _as_text(note)])
+        return table.getvalue()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "over": self.over,
+            "values": list(map(text, self.values)),
+            "columns": {name: list(map(side_json, column)) for name, column in self.columns.items()},
+            "notes": [note or None for note in self.notes],
+        }
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """One line for each formula, shaded between its ends. An axis that spans decades is logarithmic."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots()[1]
+        order = sorted(range(len(self.values)), key=lambda row: float(self.values[row]))
+        xs, drawn = [float(self.values[row]) for row in order], []
+        for (name, column), marker in zip(self.columns.items(), cycle("osD^v<>")):
+            lows, highs = ([_plotted(column[row], end) for row in order] for end in ("lo", "hi"))
+            label = name if len(name) <= 60 else name[:59] + "…"
+            (line,) = ax.plot(xs, lows, marker=marker, markersize=3.5, label=label)
+            ax.fill_between(xs, lows, highs, color=line.get_color(), alpha=0.25, linewidth=0)
+            drawn += lows
+        bunched = _spans_decades(xs) and xs[len(xs) // 2] < xs[-1] / 4
+        ax.set(xlabel=self.over, xscale="log" if bunched else "linear")
+        ax.set_yscale("log" if _spans_decades(drawn) else "linear")
+        ax.grid(alpha=0.3)
+        ax.legend()
+        return ax
+
+    def _rows(self) -> list[list[str]]:
+        notes = ["note", *self.notes] if any(self.notes) else None
+        shown = [
+            [name, *("–" if cell is None else str(cell) for cell in column)]
+            for name, column in self.columns.items()
+        ]
+        columns = [[self.over, *map(text, self.values)], *shown, *([notes] if notes else [])]
+        return list(map(list, zip(*columns, strict=True)))
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: list[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        heading, *body = self._rows()
+        return f"<table>{line('th', heading)}{''.join(line('td', cells) for cells in body)}</table>"
+
+
+def sweep(
+    model: Any,
+    formulas: str | Iterable[str],
+    *,
+    over: str,
+    values: Iterable[object],
+    eps: object = None,
+    parameters: Mapping[str, object] | None = None,
+    jobs: int = 1,
+) -> Sweep:
+    """Enclose each formula at each value of one parameter.
+
+    Parameters
+    ----------
+    model
+        A function from one of `values` to a model, or one model if only the formulas vary.
+    formulas
+        Such as "tau" or "norm2(W)**2 / 16". They may use the name `over`.
+    over, values
+        The parameter's name, such as "r", "eps" or "t", and its values.
+    eps, parameters
+        Values that stay fixed. eps is 1/4 unless given.
+    jobs
+        The number of processes.
+    """
+    fixed = dict(parameters or {}) | ({} if eps is None else {"eps": eps})
+    if over in fixed:
+        raise InputError(f"{over} is both fixed and swept")
+    # A sweep over a size, such as n, leaves that name its meaning in formulas.
+    names = [*fixed, *([] if callable(model) and over in VOCABULARY else [over])]
+    vocabulary = {**VOCABULARY, **free_parameters(names)}
+    written = [formulas] if isinstance(formulas, str) else list(formulas)
+    trees = {" ".join(str(each).split()): parse_expression(each, vocabulary) for each in written}
+    if not trees:
+        raise InputError("a sweep needs at least one formula")
+    for name in (name for name, tree in trees.items() if is_array(tree)):
+        raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
+    if not callable(model) and not any(over in tree.parameter_names for tree in trees.values()):
+        raise InputError(f"neither the model nor any formula depends on {over}")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"the values of {over} must be a list of numbers, not {quoted(values)}")
+    given = list(islice(values, MAX_VALUES + 1))
+    if len(given) > MAX_VALUES:
+        raise LimitError(f"a sweep is limited to {MAX_VALUES:,} values")
+    if not given:
+        raise InputError(f"there are no values of {over}")
+    points = tuple(exact(value, over) for value in given)
+
+    def row(value: Any, point: Real) -> _Row:
+        built = model(point if isinstance(value, str) else value) if callable(model) else model
+        return _Row(built, trees, {**fixed, over: point})
+
+    with workers(jobs) as pool:
+        rows = list(track(pool.map(_Row.measured, map(row, given, points)), "sweeping", len(points)))
+    columns = {name: tuple(cells[name] for cells, _ in rows) for name in trees}
+    return Sweep(over, points, columns, tuple(note for _, note in rows))
+
+
+@dataclass(frozen=True)
+class _Row:
+    model: Any
+    trees: Mapping[str, Expr]
+    parameters: Mapping[str, object]
+
+    def measured(self) -> tuple[dict[str, Side | None], str]:
+        model = getattr(self.model, "model", self.model)  # A sampler stands for its model.
+        subject, kind = Subject(model), getattr(model, "type", None)
+        cells: dict[str, Side | None] = dict.fromkeys(self.trees)
+        notes = []
+        for name, tree in self.trees.items():
+            for node in tree.walk():
+                if isinstance(node, Quantity) and node.models and kind not in node.models:
+                    raise InputError(
+                        f"{node.name} needs a model of type {' or '.join(node.models)}, "
+                        f"not {kind or quoted(model)}"
+                    )
+            wanted = [node for node in tree.walk() if isinstance(node, Parameter)]
+            try:
+                cells[name] = measure(tree, subject, read_settings(wanted, self.parameters, subject))
+            except (UndefinedError, UndecidedError, LimitError) as error:
+                notes.append(f"{name}: {error}")
+        return cells, "; ".join(notes)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet must neither run a cell nor read 1/3 as a date."""
+    return cell if re.fullmatch(r"(-?[0-9.]+(e-?[0-9]+)?)?", cell) else guarded(cell)
+
+
+def _decimal_ends(side: Side | None) -> tuple[str, str]:
+    def decimal(end: Fraction | float, rounding: str) -> str:
+        if not isinstance(end, Fraction):
+            return ""
+        digits = _CSV_DIGITS + (end.numerator.bit_length() // 3 if end.denominator == 1 else 0)
+        context = Context(prec=digits, rounding=rounding, Emin=MIN_EMIN, Emax=MAX_EMAX)
+        return str(context.divide(Decimal(end.numerator), Decimal(end.denominator)))
+
+    return ("", "") if side is None else (decimal(side.lo, ROUND_FLOOR), decimal(side.hi, ROUND_CEILING))
+
+
+def _plotted(side: Side | None, end: str) -> float:
+    value = getattr(side, end, None)
+    return to_float(value) if isinstance(value, Fraction) and abs(value) < 10**300 else math.nan
+
+
+def _spans_decades(values: list[float]) -> bool:
+    known = [value for value in values if not math.isnan(value)]
+    return bool(known) and min(known) > 0 and max(known) >= 100 * min(known)
