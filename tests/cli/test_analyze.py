@@ -1,0 +1,128 @@
+import json
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from joint_oracle import standard
+
+from exactmix.analysis import QUANTITIES
+from exactmix.cli.app import COMMANDS, run
+from exactmix.files.model_json import to_json
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def analyze(capsys, *arguments):
+    code = run(["analyze", *map(str, arguments), "--json"])
+    return code, json.loads(capsys.readouterr().out)
+
+
+def near(enclosure, value):
+    lo, hi = Fraction(enclosure["lo"]), Fraction(enclosure["hi"])
+    return hi - lo <= abs(lo) / 10**9 and float(lo) == pytest.approx(value, rel=1e-9)
+
+
+def chain(P, **rest):
+    return json.dumps({"type": "chain", "P": P, **rest})
+
+
+def test_the_record_of_the_smallest_model(capsys):
+    code, record = analyze(capsys, "[[0.1]]", "--eps", "0.01", "--at", "1,0")
+    total = 3 + np.exp(0.1)
+    assert code == 0 and record["format"] == 1 and record["skipped"] == {}
+    assert record["model"] == {"type": "rbm", "n": 1, "m": 1}
+    assert near(record["log_partition"], np.log(total)) and near(record["stationary"][0], 1 / total)
+    assert record["mixing_time"] == {"eps": "1/100", "lo": 2, "hi": 2, "start": [0]}
+    assert [entry["t"] for entry in record["distance"]] == [1, 0]
+    assert near(record["distance"][0], 0.01280956630) and near(record["distance"][1], 1 - 1 / total)
+    outcomes = {bound["claim"]: bound["outcome"] for bound in record["bounds"]}
+    assert (outcomes["corollary-5"], outcomes["corollary-5/repaired"]) == ("violated", "holds")
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.json")), ids=lambda path: path.name)
+def test_every_quantity_is_given_or_skipped_with_a_reason(path, capsys):
+    code, record = analyze(capsys, path, "--only", ",".join(QUANTITIES), "--at", "2")
+    assert code == 2  # There is no data for the likelihood.
+    assert all((name in record) != bool(record["skipped"].get(name)) for name in QUANTITIES)
+    assert run(["analyze", str(path), "--at", "2"]) == 0
+    assert "τ(1/4)" in capsys.readouterr().out or "mixing_time" in record["skipped"]
+
+
+def test_a_large_model_gives_what_is_within_reach(capsys):
+    model = json.dumps(to_json(standard(60, 8, scale=0.01)))
+    code, record = analyze(capsys, model)
+    assert code == 0 and {"log_partition", "norms", "marginals", "bounds"} <= record.keys()
+    assert "2^60" in record["skipped"]["mixing_time"] and "--max-" in record["skipped"]["mixing_time"]
+    assert analyze(capsys, model, "--only", "mixing-time,log-partition")[0] == 2
+
+
+def test_a_reducible_chain_has_every_law_and_no_mixing_time(capsys):
+    P = [[0, 0.25, 0.5, 0.25], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]]
+    code, record = analyze(capsys, chain(P, states=list("abcd")))
+    assert code == 0 and "{'b', 'c'} and {'d'}" in record["skipped"]["mixing_time"]
+    assert record["structure"] == {"closed_classes": [[1, 2], [3]], "periods": [2, 1], "transient": [0]}
+    assert [[mass["lo"] for mass in law] for law in record["stationary_laws"]] == [
+        ["0", "0.5", "0.5", "0"],
+        ["0", "0", "0", "1"],
+    ]
+
+
+def test_distance_from_a_start(capsys):
+    gaussian = '{"type": "gaussian-rbm", "W": [[0.5]]}'
+    assert near(analyze(capsys, gaussian, "--at", "4", "--start", "-3")[1]["distance"][0], 0.008097512835399)
+    record = analyze(capsys, "[[0.1]]", "--at", "1", "--start", "1", "--only", "distance")[1]
+    weight = np.exp(0.1)
+    assert near(record["distance"][0], weight / (1 + weight) - (1 + weight) / (3 + weight))
+
+
+def test_state_names_cannot_steer_the_terminal(capsys):
+    assert run(["analyze", chain([[0.5, 0.5], [0.1, 0.9]], states=["[red]a", "\x1b[2Jb"])]) == 0
+    printed = capsys.readouterr().out
+    assert "[red]a" in printed and "\\x1b[2Jb" in printed and "\x1b" not in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["analyze", "[[1]]", "--eps", "1"], "--eps must lie strictly between"),
+        (["analyze", "[[1]]", "--eps", "-0.5"], "--eps must lie strictly between"),
+        (["analyze", "[[1]]", "--at", "1.5"], "--at must be a whole number"),
+        (["analyze", "[[1]]", "--only", "mixing"], "try mixing-time"),
+        (["analyze", "[[1]]", "--start", "2"], "start[0] is 2"),
+        (["analyze", "[[1]]", "--out", "page.txt"], ".html"),
+        (["analyze", "[[1]]", "--max-seconds", "0"], "positive"),
+        (["analyze", "[[1]]", "--colour"], "--colour"),
+        (["analyze"], "MODEL"),
+        (["analyse"], "did you mean analyze"),
+    ],
+)
+def test_bad_input_is_exit_2_with_the_cause(arguments, cause, capsys):
+    assert run([*arguments, "--json"]) == 2
+    printed = capsys.readouterr()
+    assert cause in printed.err and cause in json.loads(printed.out)["error"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_and_json(command, capsys):
+    assert run([command, "--help"]) == 0
+    assert "--json" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "rich", "cyclopts"}),
+        (
+            ["analyze", "[[0.1]]", "--only", "mixing-time"],
+            {"sympy", "matplotlib", "dask", "scipy", "networkx"},
+        ),
+    ],
+)
+def test_quick_commands_leave_heavy_libraries_alone(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "exactmix", *arguments]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "exactmix.errors" in loaded and not loaded & unwanted
