@@ -79,7 +79,7 @@ class Candidate:
         """The same model at another temperature."""
         return self.with_arrays(
             {
-                name: block.values * factor
+                name: block.values * factor + 0.0
                 for name, block in self.blocks.items()
                 if block.role in ("weight", "bias")
             }

@@ -74,12 +74,15 @@ def to_the_edge(read: Read, start: Candidate) -> None:
 
 def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: int) -> None:
     """Sequential quadratic programming on the smooth height, with each hypothesis as a constraint."""
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
 
     # The objective and the constraints are differenced at the same points.
     @lru_cache(maxsize=4 * coordinates.size)
     def at(point: bytes) -> Reading:
         return read(coordinates.candidate(np.frombuffer(point)))
+
+    def height(point: Floats) -> float:
+        return min(at(point.tobytes()).height, _WORST)
 
     def margins(point: Floats) -> Floats:
         found = np.array(at(point.tobytes()).margins or [-1.0] * hypotheses)
@@ -89,10 +92,10 @@ def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: i
     options: Any = {"maxiter": max(2, models // (coordinates.size + 2)), "ftol": 1e-9, "eps": 1e-6}
     constraints: Any = [{"type": "ineq", "fun": margins}] if hypotheses else []
     minimize(
-        lambda point: min(at(point.tobytes()).height, _WORST),
+        height,
         np.zeros(coordinates.size),
         method="SLSQP",
-        bounds=[(-3, 3)] * coordinates.size,
+        bounds=Bounds(-3.0, 3.0),
         constraints=constraints,
         options=options,
     )

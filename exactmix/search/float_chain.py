@@ -160,7 +160,7 @@ class FloatMarkov(FloatChain):
         totals = rates.sum(1, keepdims=True)
         if not totals.all():
             raise Undefined
-        self._matrix = rates / totals
+        self._matrix: Floats = rates / totals
         limit = self._matrix
         for _ in range(_MAX_DOUBLINGS + 8):
             limit = limit @ limit
@@ -177,7 +177,7 @@ class FloatMarkov(FloatChain):
 
 
 def row_laws(log_weights: Floats) -> Floats:
-    weights = np.exp(log_weights - log_weights.max(1, keepdims=True))
+    weights: Floats = np.exp(log_weights - log_weights.max(1, keepdims=True))
     return np.asarray(weights / weights.sum(1, keepdims=True), dtype=np.float64)
 
 

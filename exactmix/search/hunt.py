@@ -1,7 +1,6 @@
 """The hunt: rounds of search in a fixed order, then one small, certified instance to report."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -31,6 +30,8 @@ _CERTIFIED_ROUND = 5
 _DRAWS_FOR_EACH_INSTANCE = 20
 _FLOAT_ATTEMPTS = 3000
 _CERTIFIED_ATTEMPTS = 80
+# An undecided instance has cost the whole ladder of precisions, and simple numbers invite ties.
+_MOST_TIES = 3
 # The tightest instance may give up this share of its slack for the sake of shorter numbers.
 _SLACK_GIVEN_UP = 0.02
 
@@ -172,7 +173,9 @@ def _simplified(space: Space, case: Case, outcome: Outcome) -> tuple[Case, Outco
     """A simpler instance that is certified to be a violation too, or to be about as tight."""
     claim, violated = space.claim, outcome.outcome == "violated"
     allowed = outcome.margin * (1 + _SLACK_GIVEN_UP) + TIE
-    gauge = Gauge(claim) if space.in_floats else None
+    gauge, ties = Gauge(claim) if space.in_floats else None, 0
+    if gauge is None and claim.instances and not violated:
+        return case, outcome  # The claim's own instances are short already.
 
     def will_do(found: Outcome) -> bool:
         return found.outcome == "violated" or (
@@ -186,9 +189,15 @@ def _simplified(space: Space, case: Case, outcome: Outcome) -> tuple[Case, Outco
         return reading.suspect if violated else reading.scope == "in_scope" and reading.slack <= allowed
 
     def is_right(candidate: Candidate) -> bool:
-        with suppress(InputError):  # A simpler value may be outside a parameter's domain.
-            return will_do(certified(claim, candidate.case()))
-        return False
+        nonlocal ties
+        if ties == _MOST_TIES:
+            return False
+        try:
+            found = certified(claim, candidate.case())
+        except InputError:  # A simpler value may be outside a parameter's domain.
+            return False
+        ties += found.outcome == "undecided"
+        return will_do(found)
 
     start = space.candidate_near(case)
     with np.errstate(all="ignore"):

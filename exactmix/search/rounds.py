@@ -19,6 +19,7 @@ from exactmix.search.proposals import Shape, draw_shape, propose
 from exactmix.search.space import Space
 
 OWN = "the claim's own instances"
+ZERO = "zero weights"
 CLIMBED = "climbing"
 
 _PROPOSED_SHARE = 0.3
@@ -127,6 +128,8 @@ class FloatRound:
     def _propose(self, rng: np.random.Generator, log: "_Log", focus: Shape) -> list["_Entry"]:
         """Returns places to climb from, the best first, favouring one shape so that each gets its turn."""
         space, favoured = self.space, []
+        # No random draw gives zero weights, where strict inequalities so often fail.
+        log.read(space.with_parameters(rng, propose(rng, self.family, focus)[0].scaled(0)), ZERO)
         for case in islice(space.claim.instances(rng) if space.claim.instances else (), _OWN_INSTANCES):
             if admitted := space.admit(rng, case):
                 log.read(space.with_parameters(rng, space.candidate_near(admitted)), OWN)
