@@ -97,7 +97,7 @@ def _length(entries: Iterable[Scalar]) -> Scalar:
 
 
 def _norm1(array: Array) -> Scalar:
-    return apply("max", *(_sum(map(abs, column)) for column in array.T))  # type: ignore[arg-type]
+    return apply("max", *(_sum(map(abs, column)) for column in array.T))
 
 
 def _norm2(array: Array, digits: int) -> Scalar:

@@ -44,7 +44,7 @@ def evaluate(
         for comparison in comparisons:
             found.append(decide(comparison, subject, settings, claim.digits))
             if thorough:
-                found[-1] = polished(found[-1], subject, settings)
+                found[-1] = polished(found[-1], subject, settings, claim.digits)
             elif stop and found[-1].truth in ("false", "undefined"):
                 break
         return tuple(found)
@@ -63,6 +63,20 @@ def evaluate(
     elif status == "violated" and obstructed:
         reason = "no model can meet the conclusion"
     return replace(outcome, outcome=status, conclusions=conclusions, reason=reason)
+
+
+def is_tie(outcome: Outcome) -> bool:
+    """Whether an instance is in scope, and undecided only as its sides cannot be told apart."""
+    in_scope = all(found.truth == "true" for found in outcome.hypotheses)
+    compared = all(found.slack is not None and found.truth != "false" for found in outcome.conclusions)
+    return outcome.outcome == "undecided" and in_scope and compared
+
+
+def settled_by_proof(outcome: Outcome) -> Outcome:
+    """A tie of a claim whose machine proof has gone through."""
+    conclusions = tuple(replace(found, truth="true", reason="") for found in outcome.conclusions)
+    reason = "the sides cannot be told apart, and the claim's machine proof settles it"
+    return replace(outcome, outcome="holds", conclusions=conclusions, reason=reason)
 
 
 def subject_of(claim: Claim, model: Any, parameters: Mapping[str, object], chain: Any = None) -> Subject:

@@ -93,15 +93,20 @@ def decide(
     return found
 
 
-def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
-    """The finding with nine digits on each side, where a formula has lost a few of its quantities' digits."""
-    sides = (found.lhs, found.rhs)
-    if not any(
-        isinstance(side, Enclosure) and side.has_digits(2) and not side.has_digits(9) for side in sides
-    ):
-        return found
-    better = _at(LADDER[1], found.comparison, subject, settings)
-    return better if better.truth == found.truth and not better.over_limit else found
+def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting], digits: int) -> Finding:
+    """The finding with nine digits on each side, if it was reached with fewer or a formula has lost some."""
+    for rung in (rung for rung in LADDER[:2] if rung > digits):
+        rough = [
+            side for side in (found.lhs, found.rhs) if isinstance(side, Enclosure) and not side.has_digits(9)
+        ]
+        # What is far short of the digits asked for is a bracket, and will not improve.
+        if not any(side.has_digits(max(digits - 6, 0)) for side in rough):
+            break
+        better = _at(rung, found.comparison, subject, settings)
+        if better.truth != found.truth or better.over_limit:
+            break
+        found, digits = better, rung
+    return found
 
 
 def measure(expr: Expr, subject: Subject, settings: Mapping[str, Setting], digits: int = 9) -> Side:

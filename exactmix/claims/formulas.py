@@ -21,7 +21,7 @@ from exactmix.certified.parse import exact
 from exactmix.claims.arrays import REDUCTIONS
 from exactmix.claims.expressions import Call, Comparison, Expr, Number, Quantity, Relation, call, exp, pi
 from exactmix.claims.parameters import Parameter, eps, t
-from exactmix.claims.quantities import QUANTITIES, tau_mix
+from exactmix.claims.quantities import QUANTITIES, start, tau_mix
 from exactmix.errors import InputError, quoted
 
 MAX_LENGTH = 2000
@@ -29,19 +29,36 @@ MAX_DEPTH = 60
 
 VOCABULARY: Mapping[str, Expr] = {
     **{quantity.name: quantity for quantity in QUANTITIES},
-    "tau_mix": tau_mix, "eps": eps, "t": t, "pi": pi, "e": exp(1),
+    "tau_mix": tau_mix,
+    "eps": eps,
+    "t": t,
+    "start": start,
+    "pi": pi,
+    "e": exp(1),
 }
 # How many arguments each function takes. None is one or more.
 FUNCTIONS: Mapping[str, int | None] = {
     **dict.fromkeys(("log", "exp", "sqrt", "tanh", "abs", "ceil", "floor", "sigmoid", "erf", "Phi"), 1),
     **dict.fromkeys(REDUCTIONS, 1),
-    "min": None, "max": None, "binomial": 2,
+    "min": None,
+    "max": None,
+    "binomial": 2,
 }
 
 _RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
 _SPELLINGS = {
-    "^": "**", "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "·": "*", "×": "*",
-    "τ": "tau", "ε": "eps", "ϵ": "eps", "ln": "log",
+    "^": "**",
+    "=": "==",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "−": "-",
+    "·": "*",
+    "×": "*",
+    "τ": "tau",
+    "ε": "eps",
+    "ϵ": "eps",
+    "ln": "log",
 }
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _TOKEN = re.compile(
@@ -176,7 +193,10 @@ class _Parser:
     def chain(self, signs: tuple[str, ...], operand: Callable[[], Expr]) -> Expr:
         result = operand()
         while sign := self.take(*signs):
-            result = self.node(sign, result, operand())
+            token, right = self.tokens[self.index - 1], operand()
+            if sign == "@" and not (is_array(result) and is_array(right)):
+                self.fail("@ multiplies two arrays; for a number, use *", token)
+            result = self.node(sign, result, right)
         return result
 
     def node(self, op: str, *args: Expr) -> Expr:
@@ -228,10 +248,8 @@ class _Parser:
         if name not in FUNCTIONS or (known is not None and self.next.text != "("):
             if known is None:
                 hint = suggestion(name, [*self.vocabulary, *FUNCTIONS])
-                self.fail(
-                    f"unknown name {quoted(name)}{hint or f'; a constant can be given with --set {name[:40]}=VALUE'}",
-                    token,
-                )
+                hint = hint or f"; a constant can be given with --set {name[:40]}=VALUE"
+                self.fail(f"unknown name {quoted(name)}{hint}", token)
             if not (isinstance(known, Quantity) and known.args and self.next.text == "("):
                 return known
             args = self.arguments(token, len(known.args))

@@ -11,6 +11,7 @@ from exactmix.certified.exact import Atom, ClosedForm, Real, exp, total
 from exactmix.errors import LimitError
 
 _MOST_PRODUCTS = 20_000
+_HIGHEST_POWER = 32
 
 
 def vanishes(value: Real) -> bool:
@@ -30,6 +31,8 @@ def vanishes(value: Real) -> bool:
             top, bottom = _as_quotient(atom)
             powers = [dict(monomial).get(atom, 0) for monomial in value.terms]
             lowest, highest = min(powers), max(powers)
+            if highest - min(lowest, 0) > _HIGHEST_POWER:
+                return False
             cleared = []
             # Both top and bottom are non-zero where they are divided by, so scaling by them keeps the zeros.
             for (monomial, coefficient), power in zip(value.terms.items(), powers, strict=True):

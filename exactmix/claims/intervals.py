@@ -137,19 +137,19 @@ class Interval:
 
     def to_json(self) -> dict[str, Any]:
         """An infinite end is null."""
-        return {
-            name: None if isinstance(end, float) else _beside(end).to_json()[name] if end % 1 else str(end)
-            for name, end in (("lo", self.lo), ("hi", self.hi))
-        }
+        return {"lo": _end_text(self.lo, "lo"), "hi": _end_text(self.hi, "hi")}
 
     def __repr__(self) -> str:
         ends = self.to_json()
         return f"[{ends['lo'] or '-inf'}, {ends['hi'] or 'inf'}]"
 
 
-def _beside(end: Fraction) -> Enclosure:
-    """A narrow enclosure of `end`, whose own ends print with about 12 digits."""
-    return Enclosure(end - abs(end) / 10**11, end + abs(end) / 10**11)
+def _end_text(end: End, side: str) -> str | None:
+    """A short whole number as it is, and anything else rounded outwards to about 12 digits."""
+    if isinstance(end, float):
+        return None
+    spread = 0 if end.denominator == 1 and abs(end) < 10**30 else abs(end) / 10**11
+    return str(Enclosure(end - spread, end + spread).to_json()[side])
 
 
 def _plus(a: End, b: End) -> End:

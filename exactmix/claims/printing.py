@@ -50,7 +50,8 @@ def text(expr: Expr, *, abbreviate: bool = False) -> str:
         case Call(op="**", args=(base, exponent)):
             return f"{inner(base, _ATOM)}**{inner(exponent, _ATOM)}"
         case Call(op=op, args=(left, right)) if op in _BINDING:
-            sign = op if op == "*" else f" {op} "
+            after_quotient = isinstance(left, Call) and left.op == "/"
+            sign = op if op == "*" and not after_quotient else f" {op} "
             return f"{inner(left, _BINDING[op])}{sign}{inner(right, _BINDING[op] + 1)}"
         case Call(op=name, args=args) | Quantity(name=name, args=args):
             return f"{name}({', '.join(map(inner, args))})"

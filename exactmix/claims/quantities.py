@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from exactmix.certified.exact import Real, sign
 from exactmix.certified.parse import ExactArray, whole
 from exactmix.claims.expressions import Named, Quantity
-from exactmix.claims.parameters import eps, t
+from exactmix.claims.parameters import Parameter, eps, t
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, UndefinedError
 
@@ -62,11 +64,26 @@ def _mixing_time(subject: Subject, target: Real) -> Any:
 
 
 def _distance(subject: Subject, steps: Real) -> Any:
+    return subject.chain.distance(_steps(steps), digits=subject.digits)
+
+
+def _distance_from(subject: Subject, steps: Real, origin: ExactArray) -> Any:
+    units, values = two_layers(subject).n, np.ravel(origin).tolist()
+    finite = subject.model.type in LAYERED
+    if len(values) != units or (finite and any(value not in range(_values(subject)) for value in values)):
+        raise UndefinedError("the start is not a state of the visible units")
+    return subject.chain.distance(_steps(steps), values, digits=subject.digits)
+
+
+def _steps(value: Real) -> int:
     try:
-        count = whole(steps, "t")
+        return whole(value, "t")
     except InputError:
-        raise UndefinedError("d(t) needs a whole number of steps, 0 or more") from None
-    return subject.chain.distance(count, digits=subject.digits)
+        raise UndefinedError("a distance needs a whole number of steps, 0 or more") from None
+
+
+def _all_off(subject: Subject, _: object) -> list[int] | None:
+    return None if subject.model is None else [0] * int(two_layers(subject).n)
 
 
 def _gap(subject: Subject) -> Any:
@@ -112,6 +129,15 @@ tau = Quantity(
 )
 tau_mix = Named("tau_mix", r"\tau_{\mathrm{mix}}", tau("1/4"))
 d = Quantity("d", "d(#1)", _distance, models=FINITE, args=(t,), meaning="the distance from the worst start")
+start = Parameter("start", "v_0", kind="vector", default=_all_off, meaning="the visible units at time 0")
+d_from = Quantity(
+    "d_from",
+    "d_{#2}(#1)",
+    _distance_from,
+    models=WEIGHTED,
+    args=(t, start),
+    meaning="the distance from one start",
+)
 gap = Quantity("gap", r"\gamma_*", _gap, models=FINITE, meaning="the spectral gap")
 lambda2 = Quantity(
     "lambda2", r"\lambda_2", _lambda2, models=FINITE, meaning="the second largest eigenvalue modulus"
@@ -120,4 +146,4 @@ conductance = Quantity("conductance", r"\Phi^*", _conductance, models=FINITE, me
 pi_min = Quantity("pi_min", r"\pi_{\min}", _pi_min, models=FINITE, meaning="the least stationary probability")
 log_z = Quantity("log_z", r"\log Z", _log_z, models=LAYERED, meaning="the log partition function")
 
-QUANTITIES = (n, m, K, states, W, a, b, sigma, s, tau, d, gap, lambda2, conductance, pi_min, log_z)
+QUANTITIES = (n, m, K, states, W, a, b, sigma, s, tau, d, d_from, gap, lambda2, conductance, pi_min, log_z)

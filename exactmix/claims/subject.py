@@ -78,7 +78,7 @@ class Subject:
         return operate(expr.op, [self.value(arg, settings) for arg in expr.args], self.digits)
 
     def _quantity(self, quantity: Quantity, args: list[Any]) -> Value:
-        if any(isinstance(arg, Interval) for arg in args):
+        if any(isinstance(entry, Interval) for arg in args for entry in np.asarray(arg, dtype=object).flat):
             raise UndecidedError(f"the argument of {quantity.name} is not known exactly")
         key = (quantity.compute, 0 if quantity.integer else self.digits, *map(_hashable, args))
         return self.keep(key, lambda: as_value(quantity.compute(self, *args)))

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from exactmix.certified.parse import whole
-from exactmix.claims.checking import evaluate, subject_of
+from exactmix.claims.checking import evaluate, is_tie, settled_by_proof, subject_of
 from exactmix.claims.claim import Case, Claim, Severity, Verdict
 from exactmix.claims.comparing import Side, measure
 from exactmix.claims.expressions import Named, Quantity
@@ -57,11 +57,13 @@ def judge(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> Judgement:
         if claim.beats is not None and outcome.outcome == "holds":
             with suppress(UndefinedError, UndecidedError, LimitError):
                 factors.append(measure(claim.beats, subject, outcome.parameters, claim.digits))
+    everything = [*pinned, *drawn]
+    violations = [outcome for outcome in everything if outcome.outcome == "violated"]
+    rules, failure = ((), "") if violations else prove(claim)
     outcomes: dict[Status, list[Outcome]] = {status: [] for status in get_args(Status)}
-    for outcome in (*pinned, *drawn):
-        outcomes[outcome.outcome].append(outcome)
-    violations = outcomes["violated"]
-    rules, failure = ((), "") if violations else _prove(claim)
+    for outcome in everything:
+        settled = settled_by_proof(outcome) if rules and is_tie(outcome) else outcome
+        outcomes[settled.outcome].append(settled)
     tally = Counter({status: len(each) for status, each in outcomes.items()})
 
     verdict = _verdict(claim, tally, proved=bool(rules))
@@ -84,8 +86,8 @@ def judge(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> Judgement:
         verdict=verdict,
         severity=severity,
         tally=tally,
-        witnesses=tuple(confirmed or sorted(violations, key=_margin)[:_MOST_FOUND_WITNESSES]),
-        tightest=min(outcomes["holds"], key=_margin, default=None),
+        witnesses=tuple(map(_in_full, confirmed or sorted(violations, key=_margin)[:_MOST_FOUND_WITNESSES])),
+        tightest=_in_full(min(outcomes["holds"], key=_margin)) if outcomes["holds"] else None,
         first_undecided=next(iter(outcomes["undecided"]), None),
         rules=rules,
         factors=tuple(sorted(factors, key=float)),
@@ -122,7 +124,14 @@ def _margin(outcome: Outcome) -> float:
     return float(f"{outcome.margin:.6g}")
 
 
-def _prove(claim: Claim) -> tuple[tuple[str, ...], str]:
+def _in_full(outcome: Outcome) -> Outcome:
+    """An outcome that will be shown, with all the digits that `check` would give it."""
+    again = evaluate(outcome.claim, outcome.model, outcome.parameters, thorough=True)
+    return again if again.outcome == outcome.outcome else outcome
+
+
+def prove(claim: Claim) -> tuple[tuple[str, ...], str]:
+    """The rules of the claim's machine proof, or else why it failed."""
     if claim.argument is None:
         return (), ""
     try:
@@ -136,10 +145,9 @@ def _verdict(claim: Claim, tally: Counter[Status], *, proved: bool) -> Verdict:
         return "not-checkable"
     if tally["violated"]:
         return "refuted"
-    # A proof covers the instances too, among them the ties that no enclosure can settle.
-    if proved and tally["holds"] + tally["undecided"]:
-        return "proved"
-    return "holds" if tally["holds"] and not tally["undecided"] else "undecided"
+    if tally["undecided"] or not tally["holds"]:
+        return "undecided"
+    return "proved" if proved else "holds"
 
 
 def _severity(claim: Claim, violations: list[Outcome]) -> Severity:

@@ -78,7 +78,5 @@ def _fields(claim: "Claim", everything: Sequence["Claim"]) -> Iterator[tuple[str
         yield "fails at", ", ".join([*([] if case.model is None else [repr(case.model)]), *values])
     for other in everything:
         if other.of == claim.id:
-            yield (
-                other.kind,
-                f"{other.id} ({other.expected}): {other.statement if other.kind == 'repair' else other.title}",
-            )
+            about = other.statement if other.kind == "repair" else other.title
+            yield other.kind, f"{other.id} ({other.expected}): {about}"

@@ -1,6 +1,8 @@
 """`exactmix verify`: judge the catalogue, and write the report."""
 
+import json
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -60,7 +62,8 @@ def verify(
     with common.running():
         record = verification.verify(ids, effort=effort, seed=seed, jobs=jobs, scheduler=scheduler)
         if not common.json:
-            print("\n".join(verdict_table(record["claims"])), flush=True)
+            lines = [*verdict_table(record["claims"]), *(_witnesses(record["claims"]) if ids else ())]
+            print("\n".join(lines), flush=True)
         if directory is not None:
             from exactmix.report import write_report
 
@@ -96,6 +99,26 @@ def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
         f"Surprise: {entry['id']}: {surprise}" for entry in entries for surprise in entry["surprises"]
     ]
     yield from surprises or ["Every verdict is the one that the catalogue expects."]
+
+
+def _witnesses(entries: Sequence[Entry]) -> Iterator[str]:
+    """For each refuted statement, a command that shows its first witness."""
+    for entry in entries:
+        if entry["witnesses"] and (entry["kind"] != "step" or entry["surprises"] or entry is entries[0]):
+            witness = entry["witnesses"][0]
+            words = [
+                "exactmix",
+                "check",
+                entry["id"],
+                *([_compact(witness["model"])] if witness["model"] else []),
+            ]
+            for name, value in witness["parameters"].items():
+                words += ["--set", f"{name}={value if isinstance(value, str) else _compact(value)}"]
+            yield f"\nTo see {entry['id']} fail:\n  {shlex.join(words)}"
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 def _row(entry: Entry) -> tuple[str, ...]:

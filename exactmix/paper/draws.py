@@ -1,4 +1,4 @@
-"""Seeded models for the catalogue's instances. Entries are short decimals, so an instance is easy to quote."""
+"""Seeded models for the catalogue's instances. Entries are short decimals, which are easy to quote."""
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from exactmix.claims.checking import evaluate
+from exactmix.claims.checking import evaluate, is_tie, settled_by_proof
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Named, Quantity
+from exactmix.claims.expressions import Expr, Named, Quantity
 from exactmix.claims.formulas import VOCABULARY, free_parameters, parse, suggestion
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.parameters import eps as EPS
+from exactmix.claims.verdict import prove
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.paper.catalogue import find
 
@@ -28,14 +29,7 @@ def resolve(claim: str | Claim, assume: str | Iterable[str] = (), names: Iterabl
         raise InputError(f"a claim is an id or a formula, not {quoted(claim)}")
     if isinstance(claim, str) and _LOOKS_LIKE_AN_ID.fullmatch(claim) and not _starts_a_formula(claim):
         claim = find(claim)
-    own: dict[str, Any] = {}
-    if isinstance(claim, Claim):
-        own = {
-            node.name: node
-            for node in (*claim.nodes(Quantity), *claim.nodes(Named))
-            if node.name not in VOCABULARY
-        }
-        own |= {parameter.name: parameter for parameter in claim.parameters}
+    own = _own_names(claim) if isinstance(claim, Claim) else {}
     taken = _parameter_names(claim) if isinstance(claim, Claim) else ()
     vocabulary = {**VOCABULARY, **own, **free_parameters(name for name in names if name not in taken)}
 
@@ -105,7 +99,14 @@ def check(
     for found in (*outcome.hypotheses, *outcome.conclusions):
         if found.over_limit and outcome.outcome == "undecided":
             raise LimitError(found.reason)
-    return outcome
+    return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
+
+
+def _own_names(claim: Claim) -> dict[str, Expr]:
+    """What a further hypothesis may mention beyond the usual names."""
+    named: list[Quantity | Named] = [*claim.nodes(Quantity), *claim.nodes(Named)]
+    own: dict[str, Expr] = {node.name: node for node in named if node.name not in VOCABULARY}
+    return own | {parameter.name: parameter for parameter in claim.parameters}
 
 
 def _parameter_names(claim: Claim) -> tuple[str, ...]:

@@ -30,7 +30,9 @@ UNARY = {
         name: getattr(mpmath, name)
         for name in ("log", "exp", "sqrt", "tanh", "erf", "floor", "ceil", "sigmoid")
     },
-    "abs": abs, "neg": lambda x: -x, "Phi": mpmath.ncdf,
+    "abs": abs,
+    "neg": lambda x: -x,
+    "Phi": mpmath.ncdf,
 }
 
 eighths = st.integers(-40, 40).map(lambda k: Fraction(k, 8))

@@ -1,5 +1,7 @@
 import math
+import re
 from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -78,6 +80,15 @@ def test_the_engine_quantities():
     assert value("states") == 32
 
 
+def test_the_distance_from_one_start():
+    found = em.check("d_from(2, start) < 1", MODEL, parameters={"start": [1, 0]})
+    gaussian = em.check("d_from < 1", em.GaussianRBM([[0.5]]), parameters={"t": 4, "start": "3"})
+
+    assert float(found.lhs) == pytest.approx(float(em.GibbsChain(MODEL).distance(2, [1, 0])))
+    assert float(gaussian.lhs) == pytest.approx(0.008097512835399)
+    assert em.check("d_from(2, a) < 1", MODEL).outcome == "out-of-scope"
+
+
 def test_chains_and_conjunctions():
     assert list(map(str, parse("0 < n ≤ m and W ≠ 0"))) == ["0 < n", "n <= m", "W != 0"]
 
@@ -94,6 +105,7 @@ def test_chains_and_conjunctions():
         ("log(1, 2) > 0", "log takes 1 argument, not 2", 0),
         ("1 < log", "log is a function", 4),
         ("d(W) < 1", "takes a number", 0),
+        ("2 @ W < 1", "two arrays", 2),
         ("W.shape < 1", "found '.'", 1),
         ("W[0] < 1", "found '['", 1),
         ("__import__('os') < 1", "found '_'", 0),
@@ -140,9 +152,10 @@ def test_limits(source):
 def grow(inner):
     unary = sorted(name for name, count in FUNCTIONS.items() if count != 2)
     return st.one_of(
-        st.builds("({}) {} ({})".format, inner, st.sampled_from(["+", "-", "*", "/", "**", "@"]), inner),
+        st.builds("({}) {} ({})".format, inner, st.sampled_from(["+", "-", "*", "/", "**"]), inner),
         st.builds("{}({})".format, st.sampled_from(unary), inner),
         st.builds("{}({}, {})".format, st.sampled_from(["min", "max", "binomial"]), inner, inner),
+        st.builds("((W + {}) @ W.T)".format, inner),
         st.builds("-{}".format, inner),
         st.builds("({}).T".format, inner),
     )
@@ -179,3 +192,10 @@ def test_any_text_is_a_formula_or_a_clear_error(source):
         assert parse(source)
     except em.InputError as error:
         assert str(error).endswith("^")
+
+
+def test_the_manual_names_the_whole_language_and_its_example_runs():
+    page = (Path(__file__).resolve().parents[2] / "docs" / "formulas.md").read_text(encoding="utf-8")
+
+    assert {*VOCABULARY, *FUNCTIONS} <= set(re.findall(r"`(\w+)[`(]", page))
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})

@@ -101,6 +101,18 @@ def test_only_a_proof_that_goes_through_gives_proved():
     assert "no rule applies" in failed.surprises[0]
 
 
+def test_a_proof_settles_the_ties_that_enclosures_cannot():
+    tie = Claim(id="tie", conclude=(erf(x).equals(-erf(-x)),), instances=at(1, 2))
+    proved, failed = (replace(tie, argument=Given(works)) for works in (True, False))
+
+    assert (judge(proved).verdict, judge(proved).tally["holds"]) == ("proved", 2)
+    assert (judge(failed).verdict, judge(failed).tally["holds"]) == ("undecided", 0)
+    assert [em.check(each, parameters={"x": 1}).outcome for each in (proved, failed)] == [
+        "holds",
+        "undecided",
+    ]
+
+
 def test_a_violation_outweighs_a_proof():
     assert judge(replace(SQUARE, assume=(), argument=Given(works=True))).verdict == "refuted"
 

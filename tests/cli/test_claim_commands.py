@@ -1,6 +1,7 @@
 """`verify`, `claims` and `check`."""
 
 import json
+import shlex
 from dataclasses import replace
 
 import pytest
@@ -86,6 +87,14 @@ def test_verify_gives_one_record_on_any_number_of_workers_and_writes_nothing(as_
     assert (code, entry["verdict"], entry["severity"]) == (0, "refuted", "formula")
     assert entry["witnesses"][0]["parameters"] == {"eps": "1/100"}
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["remark-dbm-norms", "poster-theorem-2"])
+def test_verify_gives_a_command_that_shows_the_witness(capsys, name):
+    assert run(["verify", name, "--effort", "quick"]) == 0
+
+    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert (program, run(arguments)) == ("exactmix", 1)
 
 
 def test_verify_writes_the_report_where_it_is_told(tmp_path, capsys):

@@ -123,7 +123,7 @@ def contracting_models(rng: draws.Rng) -> Case:
     target = draws.target(rng)
     constants = draws.pick(rng, "best", "best", "best", "rational", "printed", "loose", "other", "other")
     if constants == "best":
-        family = draws.pick(rng, draws.rbm, draws.rbm, draws.softmax_rbm, draws.dbm)
+        family: Any = draws.pick(rng, draws.rbm, draws.rbm, draws.softmax_rbm, draws.dbm)
         return Case(family(rng, coupling=draws.below(rng, 20)), eps=target)
     if constants == "rational":
         # Logarithms of rationals make the best constants rational, so they are used with nothing to spare.
@@ -142,10 +142,10 @@ THEOREM_3 = Claim(
     id="theorem-3",
     title="Contractive conditionals mix fast",
     source=Source("Theorem 3", 4),
-    statement="If each half-step contracts a semimetric in expectation, and the product of the two constants is "
-    "below 1, the mixing time is logarithmic in 1/ε.",
-    note="γ is the least or greatest distance between different states of one layer. Between joint states, as "
-    "typeset, the least would be 0.",
+    statement="If each half-step contracts a semimetric in expectation, and the product of the two "
+    "constants is below 1, the mixing time is logarithmic in 1/ε.",
+    note="γ is the least or greatest distance between different states of one layer. Between joint "
+    "states, as typeset, the least would be 0.",
     uses=("lemma-2",),
     assume=(best_c1(semimetric) <= c1, best_c2(semimetric) <= c2, c1 * c2 < 1),
     conclude=(tau <= 1 + contracting_steps,),

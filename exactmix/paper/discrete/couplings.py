@@ -1,7 +1,7 @@
 """Lemmas 1 and 2: couplings bound distances and mixing times."""
 
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def _maximal(_: Subject, first: ExactArray, second: ExactArray) -> Any:
     return maximal_coupling(list(first), list(second))
 
 
-def _coupling_time(subject: Subject, target: Real, kind: str) -> Any:
+def _coupling_time(subject: Subject, target: Real, kind: Literal["maximal", "independent"]) -> Any:
     from exactmix.markov.coupling import pair_chain
 
     if subject.model.type == "chain":
@@ -70,7 +70,8 @@ coupling_time = Quantity(
     models=FINITE,
     args=(eps, kind),
     integer=True,
-    meaning="the first time at which the two copies differ with probability at most ε, from every pair of starts",
+    meaning="the first time at which the two copies differ with probability at most ε, from every pair "
+    "of starts",
 )
 
 
@@ -95,7 +96,9 @@ def couplings(rng: draws.Rng) -> Case:
     size = int(rng.integers(2, 7))
     laws = draws.law(rng, size), draws.law(rng, size)
     vertex = _vertex(rng, *laws)
-    return Case(joint=draws.pick(rng, vertex, vertex, (vertex + _vertex(rng, *laws)) / 2, np.outer(*laws)))
+    return Case(
+        joint=draws.pick(rng, vertex, vertex, (vertex + _vertex(rng, *laws)) / 2, np.outer(*np.array(laws)))
+    )
 
 
 @draws.endless
@@ -118,7 +121,8 @@ LEMMA_1A = Claim(
     id="lemma-1a",
     title="A coupling bounds the total variation",
     source=Source("Lemma 1(a)", 3),
-    statement="However two laws are coupled, the two draws differ at least as often as their total variation.",
+    statement="However two laws are coupled, the two draws differ at least as often as their total "
+    "variation.",
     assume=(joint >= 0, Sum(joint).equals(1)),
     conclude=(
         total_variation(Named("mu", r"\mu", row_sums), Named("nu", r"\nu", row_sums(joint.T)))
@@ -157,7 +161,8 @@ LEMMA_2 = Claim(
     severity="edge",
     repairs=(
         Repair(
-            "Assume that every state has positive stationary mass. The distance is then at most (1 − π_min)ε.",
+            "Assume that every state has positive stationary mass. The distance is then at most (1 − "
+            "π_min)ε.",
             nondegenerate=(pi_min > 0,),
             uses=("lemma-1a",),
         ),

@@ -32,12 +32,14 @@ def _stacked_energy(subject: Subject) -> ExactArray:
     model, x = subject.model, _layers(subject.model)
     terms = [bias @ layer for bias, layer in zip(model.biases, x, strict=True)]
     terms += [(x[k] * (matrix @ x[k + 1])).sum(axis=0) for k, matrix in enumerate(model.weights)]
-    return -np.sum(terms, axis=0)
+    energies: ExactArray = -np.sum(terms, axis=0)
+    return energies
 
 
 def _block_energy(subject: Subject) -> ExactArray:
     rbm, (v, h) = subject.model.unroll(), _two_sides(subject.model)
-    return -(rbm.a @ v + rbm.b @ h + (v * (rbm.W @ h)).sum(axis=0))
+    energies: ExactArray = -(rbm.a @ v + rbm.b @ h + (v * (rbm.W @ h)).sum(axis=0))
+    return energies
 
 
 def _stacked_logits(subject: Subject) -> ExactArray:
@@ -139,7 +141,8 @@ COROLLARY_6 = Claim(
     id="corollary-6",
     title="Weakly coupled DBMs mix fast",
     source=Source("Corollary 6", 5),
-    statement="Corollary 5 holds for a DBM, with W its block matrix and n and m the units in its odd and even layers.",
+    statement="Corollary 5 holds for a DBM, with W its block matrix and n and m the units in its odd and "
+    "even layers.",
     uses=("corollary-5", "remark-dbm-unrolling"),
     models=("dbm",),
     assume=(coupling < 4,),
@@ -154,9 +157,10 @@ NORMS = Claim(
     id="remark-dbm-norms",
     title="The norms of the block matrix",
     source=Source("Remark on a DBM's norms", 5),
-    statement="Each norm of the block matrix is the largest total weight on one unit, from the layers on either side.",
-    note="K = 2M is read as the number of weight matrices, as in Corollary 6. Where a sum runs off its matrix, "
-    "the missing entries count as 0.",
+    statement="Each norm of the block matrix is the largest total weight on one unit, from the layers on "
+    "either side.",
+    note="K = 2M is read as the number of weight matrices, as in Corollary 6. Where a sum runs off its "
+    "matrix, the missing entries count as 0.",
     uses=("remark-dbm-unrolling",),
     assume=(matrices.equals(2 * floor(matrices / 2)),),
     conclude=(norm1(W).equals(_even_layers("2k", 0)), norm1(W.T).equals(_odd_layers("2k+1", 0))),

@@ -48,13 +48,15 @@ weight_cap = 2 / Min(n, m) * log(4 * T * (n + m))
 norm_cap = 2 * Max(n, m) / Min(n, m) * log(4 * T * (n + m))
 
 TWO_BLOCKS = Construction(
-    "Split each layer in halves. Matching halves are joined by r = 2 log(4T(n + m))/min(n, m), the others by −r.",
+    "Split each layer in halves. Matching halves are joined by r = 2 log(4T(n + m))/min(n, m), the "
+    "others by −r.",
     _two_blocks,
     (*(Parameter(name, name, kind="integer", least=2, search=(2, 8)) for name in "nm"), T),
     necessary=(weight_cap >= 0,),
 )
 LONG_ENOUGH = Repair(
-    "Assume T ≥ 1/(4(n + m)). Below that the cap on the weights is negative, and the bound on τ says nothing.",
+    "Assume T ≥ 1/(4(n + m)). Below that the cap on the weights is negative, and the bound on τ says "
+    "nothing.",
     nondegenerate=(1 / (4 * (n + m)) <= T,),
     uses=("theorem-14",),
 )
@@ -84,7 +86,8 @@ THEOREM_14 = Claim(
     title="Conductance bounds the mixing time below",
     source=Source("Theorem 14", 7),
     statement="An irreducible, aperiodic chain needs at least 1/(4Φ*) steps to mix (Sinclair, 1988).",
-    note="Φ* is the minimum over all cuts, certified from below. The instances include chains that are not reversible.",
+    note="Φ* is the minimum over all cuts, certified from below. The instances include chains that are "
+    "not reversible.",
     assume=(ergodic.equals(1),),
     conclude=(tau_mix >= 1 / (4 * conductance),),
     instances=ergodic_chains,

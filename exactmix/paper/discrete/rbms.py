@@ -20,7 +20,8 @@ def printed_steps(strength: Expr) -> Expr:
 
 def one_more_step(strength: Expr, lemma: str) -> Repair:
     return Repair(
-        "Keep the extra step that Theorem 3 has, and round up, as τ is a whole number. Neither is enough alone.",
+        "Keep the extra step that Theorem 3 has, and round up, as τ is a whole number. Neither is enough "
+        "alone.",
         conclude=(tau <= 1 + ceil(printed_steps(strength)),),
         uses=("theorem-3/repaired", lemma),
     )
@@ -69,7 +70,8 @@ POSTER_LEMMA = Claim(
     id="poster-lemma",
     title="The poster's contraction lemma",
     source=Source("Poster lemma", document="poster"),
-    statement="Some coupling of the sampler contracts the Hamming distance in each half-step, as Lemma 4 says.",
+    statement="Some coupling of the sampler contracts the Hamming distance in each half-step, as Lemma 4 "
+    "says.",
     note="Coupling each unit maximally attains both best constants at once. " + FROM_A_TRANSCRIPTION,
     uses=("lemma-1b",),
     models=("rbm",),

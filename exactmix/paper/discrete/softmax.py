@@ -107,7 +107,8 @@ COROLLARY_8 = Claim(
     id="corollary-8",
     title="Weakly coupled softmax RBMs mix fast",
     source=Source("Corollary 8", 5),
-    statement="Corollary 5 holds for a softmax RBM, with its coupling multiplied by the number of pairs of values.",
+    statement="Corollary 5 holds for a softmax RBM, with its coupling multiplied by the number of pairs "
+    "of values.",
     uses=("theorem-3", "lemma-7"),
     models=SOFTMAX,
     assume=(softmax_coupling < 4,),
@@ -122,8 +123,8 @@ TWO_VALUES = Claim(
     id="remark-softmax-two",
     title="Two-valued softmax units are binary units",
     source=Source("Remark on K = 2", 5),
-    statement="With two values, the differences of the weights and of the visible biases give an ordinary RBM "
-    "with the same conditionals.",
+    statement="With two values, the differences of the weights and of the visible biases give an "
+    "ordinary RBM with the same conditionals.",
     assume=(K.equals(2),),
     conclude=(hidden_on.equals(sigmoid(b + binary_W.T @ v)), same_visible),
     instances=two_valued,
