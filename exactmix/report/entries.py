@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from exactmix.report.values import Json, counted
 
-Fault: TypeAlias = Literal["statement", "line", "construction"]
+Fault: TypeAlias = Literal["statement", "construction", "line", "ingredient"]
 
 MARKS = {
     "proved": "∎",
@@ -39,6 +39,11 @@ class Entry:
 
     def about(self, kind: str) -> list[Entry]:
         return [child for child in self.children if child.kind == kind]
+
+    @staticmethod
+    def beneath(ids: list[str]) -> list[str]:
+        """The results among these ids, without the lines of proofs."""
+        return [name for name in ids if "/" not in name]
 
     def walk(self) -> Iterator[Entry]:
         yield self
@@ -80,10 +85,10 @@ class Entry:
     @property
     def fault(self) -> Fault | None:
         """What of the paper's is false here. A refuted entry of our own is no erratum."""
-        if self.verdict != "refuted" or self.kind not in ("printed", "step"):
+        if self.verdict != "refuted" or self.kind not in ("printed", "step", "ingredient"):
             return None
-        if self.kind == "printed":
-            return "statement"
+        if self.kind != "step":
+            return "statement" if self.kind == "printed" else "ingredient"
         return "construction" if re.search("/.*(coupling|construction)", self.id) else "line"
 
     def faults(self, fault: str) -> list[Entry]:
@@ -131,11 +136,11 @@ class Entry:
     def remarks(self) -> list[str]:
         """What a reader of the verdict alone would miss."""
         lines, constructions = self.faults("line"), self.faults("construction")
-        ingredients = [each for each in self.about("ingredient") if each.stands]
+        ingredients = self.about("ingredient")
         possible = (
-            (self.is_mended, "repaired"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
             (lines, f"{counted(len(lines), 'false line')} in its proof"),
+            (self.faults("ingredient"), "a gap in its argument"),
             (ingredients, f"{counted(len(ingredients), 'finite ingredient')} checked"),
             (any(each.stands for each in self.about("sharper")), "can be sharpened"),
         )

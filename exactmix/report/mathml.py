@@ -18,6 +18,8 @@ def mathml(latex: str, *, display: bool = True) -> Markup:
     """One <math> element for each stretch between top-level signs, as browsers do not wrap formulas."""
     row = _parsed(latex)
     for parent in list(row.iter()):
+        if parent.tag in ("msub", "msup") and len(parent[0]) > 1 and parent[0][-1].text == "‖":
+            _script_on_last(parent)
         if parent.tag == "mrow":
             _space_like_tex(parent)
     pieces = []
@@ -43,6 +45,14 @@ def _parsed(latex: str) -> Element:
         if element.text in _BARS and element.get("stretchy") != "true":
             element.tag, element.attrib = "mi", {"mathvariant": "normal"}
     return math[0]
+
+
+def _script_on_last(scripted: Element) -> None:
+    """A norm's index hangs from its closing bar. From the whole group it would drop too far."""
+    (*body, bar), index = scripted[0], scripted[1]
+    last = Element(scripted.tag)
+    last.extend([bar, index])
+    scripted.tag, scripted[:] = "mrow", [*body, last]
 
 
 def _space_like_tex(row: Element) -> None:

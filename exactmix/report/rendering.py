@@ -53,6 +53,7 @@ def _environment(for_tex: bool) -> Environment:
         md=escaping.markdown,
         model_name=values.MODEL_NAMES.__getitem__,
         nested=values.nested,
+        printable=values.printable,
         sentence=values.sentence,
         settings=values.settings,
         svg_address=_svg_address,

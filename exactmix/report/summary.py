@@ -1,11 +1,13 @@
 """The report's opening sentences, computed from the verdicts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from exactmix.report.entries import Entry
 from exactmix.report.values import counted, joined
 
+_MOST_NAMED = 3
 _MESSAGE = ("corollary-5", "theorem-15")
 _BY_SEVERITY = {
     "edge": ("fails only at degenerate parameters", "fail only at degenerate parameters"),
@@ -49,9 +51,10 @@ def _standing(entries: Mapping[str, Entry]) -> Iterator[str]:
     if undecided := [entry for entry in checked if entry.verdict == "undecided"]:
         yield f"The precision allowed left {_names(undecided)} undecided."
     if beyond := [entry for entry in printed if entry.verdict == "not-checkable"]:
-        yield f"No finite computation can check {_names(beyond, 'or')}."
-    if ingredients := [entry for entry in entries.values() if entry.kind == "ingredient"]:
-        yield f"The finite ingredients can be checked, and {_share(ingredients, 'stands', 'stand')}."
+        yield (
+            f"No finite computation can check {_names(beyond, 'or')}, "
+            f"so only {'its' if len(beyond) == 1 else 'their'} finite ingredients are checked."
+        )
 
 
 def _errata(entries: list[Entry]) -> Iterator[str]:
@@ -66,12 +69,7 @@ def _errata(entries: list[Entry]) -> Iterator[str]:
             f"{counted(len(false), 'statement is', 'statements are')} false as printed"
             + (f", and {repairs} a repair that passes the same checks." if mended else ".")
         )
-        for severity, (singular, plural) in _BY_SEVERITY.items():
-            group = [entry for entry in false if entry.severity == severity]
-            if 0 < len(group) <= 3:
-                yield f"{_names(group)} {singular if len(group) == 1 else plural}."
-            elif group:
-                yield f"{len(group)} {plural}."
+        yield from _severities(false)
     if lines := [entry for entry in entries if entry.fault == "line"]:
         sound = dict.fromkeys(line.root for line in lines if line.root.stands)
         yield f"In the proofs, {counted(len(lines), 'line is', 'lines are')} false."
@@ -80,6 +78,23 @@ def _errata(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
         if entry.fault == "construction" and entry.root.stands:
             yield f"{entry.root.label} stands by another construction than the paper's."
+    if gaps := dict.fromkeys(entry.root for entry in entries if entry.fault == "ingredient" and entry.parent):
+        yield f"The argument has a gap in {_names(gaps)}."
+
+
+def _severities(false: list[Entry]) -> Iterator[str]:
+    """The mildest first."""
+    for severity, (singular, plural) in _BY_SEVERITY.items():
+        group = [entry for entry in false if entry.severity == severity]
+        if len(group) > _MOST_NAMED:
+            yield f"{'All' if group == false else 'Another'} {len(group)} {plural}."
+        elif group:
+            yield f"{_names(group)} {singular if len(group) == 1 else plural}."
+    by_repair = defaultdict(list)
+    for entry in false:
+        if entry.severity == "formula" and entry.is_mended:
+            by_repair[entry.about("repair")[0].statement].append(entry)
+    yield from (f"{_names(group)} share one repair." for group in by_repair.values() if len(group) > 1)
 
 
 def _sharper(entries: list[Entry]) -> Iterator[str]:
@@ -89,7 +104,7 @@ def _sharper(entries: list[Entry]) -> Iterator[str]:
         yield f"Of the sharper forms, which are ours and not the paper's, {_share(sharper, 'stands', 'stand')}."
         if improved:
             yield f"They improve on {_names(improved)}."
-    if any(entry.stands and entry.id == "corollary-5/sharper-s1" for entry in sharper):
+    if any(entry.stands and entry.id == "corollary-5/s1" for entry in sharper):
         yield "Above all, an RBM mixes fast whenever ‖W‖₁‖Wᵀ‖₁ < 16, where the paper asks for 4."
 
 

@@ -18,7 +18,8 @@ MODEL_NAMES = {
     "nrelu-rbm": "Gaussian-NReLU RBM",
     "chain": "Markov chain",
 }
-_LONGEST_END = 40
+_LONGEST_EXACT = 40
+_SHOWN_DIGITS = 12
 
 
 def enclosure(side: Json) -> Enclosure:
@@ -34,16 +35,24 @@ def digits(side: Json | None) -> str:
     return f"at least {side['lo']}" if side["hi"] is None else str(enclosure(side))
 
 
-def ends(side: Json | None) -> str:
-    """Both ends as they were recorded, unless they are too long to read."""
-    if side is None or any(side[end] is None or len(str(side[end])) > _LONGEST_END for end in ("lo", "hi")):
+def ends(side: Json | None, other: Json | None = None) -> str:
+    """Both ends, rounded outwards, with the digits that keep them clear of the other side."""
+    if side is None or not _is_bounded(side):
         return digits(side)
-    return str(side["lo"]) if side["lo"] == side["hi"] else f"[{side['lo']}, {side['hi']}]"
+    if side["lo"] == side["hi"] and len(str(side["lo"])) <= _LONGEST_EXACT:
+        return str(side["lo"])
+    value, shown = enclosure(side), _SHOWN_DIGITS
+    if other is not None and _is_bounded(other):
+        rival = enclosure(other)
+        gap = max(rival.lo - value.hi, value.lo - rival.hi)
+        while gap > 0 and gap * 10 ** (shown - 2) < max(abs(value.lo), abs(value.hi)):
+            shown += 1
+    return "[{}, {}]".format(*value._outward(shown))
 
 
 def roughly(side: Json) -> str:
     """Three digits, for ratios that only describe."""
-    if side["lo"] is None or side["hi"] is None:
+    if not _is_bounded(side):
         return digits(side)
     value = float(enclosure(side))
     return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
@@ -79,3 +88,14 @@ def counted(count: int, singular: str, plural: str | None = None) -> str:
 def joined(words: Iterable[str], conjunction: str = "and") -> str:
     *most, last = words
     return f"{', '.join(most)} {conjunction} {last}" if most else last
+
+
+def printable(value: object, longest: int = 200) -> str:
+    """A user's text, short, with control characters spelled out."""
+    whole = str(value)
+    shown = "".join(each if each.isprintable() else repr(each)[1:-1] for each in whole[: longest + 1])
+    return shown if len(shown) <= longest else shown[: longest - 1] + "…"
+
+
+def _is_bounded(side: Json) -> bool:
+    return side["lo"] is not None and side["hi"] is not None

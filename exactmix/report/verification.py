@@ -3,8 +3,10 @@
 import json
 
 from exactmix.files.model_json import dumps
+from exactmix.paper.catalogue import catalogue
 from exactmix.report import summary, wording
 from exactmix.report.entries import arrange
+from exactmix.report.figures.gallery import ABOUT, figures_for
 from exactmix.report.rendering import render
 from exactmix.report.values import Json
 
@@ -20,8 +22,11 @@ def stamp(name: str) -> str:
 def report_files(record: Json) -> dict[str, str]:
     """The text of each file, by its path in the report's folder."""
     entries = arrange(record)
-    figures = []
+    figures = figures_for(entries)
     files = {}
+    for figure in figures:
+        name = f"figures/{figure.name}.svg"
+        files[name] = f"<!-- {stamp(name)} -->\n{figure.svg}"
     for entry in entries.values():
         for name, witness in entry.witness_files.items():
             files[name] = dumps({"note": stamp(name)} | {key: witness[key] for key in _WITNESS_KEYS}) + "\n"
@@ -38,6 +43,7 @@ def report_files(record: Json) -> dict[str, str]:
         "opening": summary.opening(entries),
         "errata": errata,
         "figures": figures,
+        "about": ABOUT,
         "command": _command(record, [entry.id for entry in results]),
         "wording": wording,
     }
@@ -46,8 +52,6 @@ def report_files(record: Json) -> dict[str, str]:
 
 
 def _command(record: Json, results: list[str]) -> str:
-    from exactmix.paper.catalogue import catalogue
-
     is_whole = {claim["id"] for claim in record["claims"]} == set(catalogue())
     selection = [] if is_whole else [*results, "--out reports"]
     return " ".join(["exactmix verify", *selection, f"--effort {record['effort']} --seed {record['seed']}"])

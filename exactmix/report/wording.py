@@ -35,6 +35,11 @@ ERRATA = (
         "Lines of proofs",
         "A false line does not make the statement false. Each statement has its own verdict.",
     ),
+    ErrataGroup(
+        "ingredient",
+        "Gaps in the complexity arguments",
+        "The argument needs a finite fact that is false. That leaves a gap, and does not refute the theorem.",
+    ),
 )
 
 FIGURES = (

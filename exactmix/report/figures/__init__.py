@@ -1,0 +1,1 @@
+"""Pictures. Floats appear here only to place certified values on a page."""

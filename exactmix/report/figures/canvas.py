@@ -1,0 +1,98 @@
+"""The house style, and drawing to an SVG text that is the same on every run."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from exactmix.certified.enclosure import Enclosure, to_float
+
+INK, GREY, RED, BLUE, GREEN, AMBER = "#1c2128", "#6b7480", "#c23b22", "#1768b0", "#1b7a4a", "#a86a00"
+# Each kind of bound has its own dashes too, so that no colour is needed to tell them apart.
+BOUND_STYLES: dict[str, dict[str, Any]] = {
+    "printed": {"color": RED, "linestyle": "--"},
+    "repair": {"color": BLUE, "linestyle": "-."},
+    "sharper": {"color": GREEN, "linestyle": ":", "linewidth": 2.0},
+}
+MARKERS = "os^Dv"
+
+_STYLE = {
+    "svg.hashsalt": "exactmix",
+    "svg.fonttype": "none",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "legend.fontsize": 9,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.9,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    svg: str
+    wide: bool = False
+
+
+def picture(
+    name: str, title: str, draw: Callable[[Axes], str], *, size: tuple[float, float] = (5.2, 3.9)
+) -> Picture:
+    """`draw` returns the caption, so that it can quote what it computed."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Text stays text in the SVG, so the browser finds the glyphs that matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support .* natively")
+        figure = Figure(figsize=size, layout="constrained")
+        caption = draw(figure.add_subplot())
+        stream = io.StringIO()
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    svg = stream.getvalue()
+    return Picture(name, title, caption, svg[svg.index("<svg") :], wide=size[0] > 7)
+
+
+def logarithmic(ax: Axes, which: str) -> None:
+    """Log scales for the axes named in `which`, such as "xy"."""
+    for letter in which:
+        ax.set(**{f"{letter}scale": "log"})
+        plain_powers(getattr(ax, f"{letter}axis"))
+
+
+def plain_powers(axis: Axis) -> None:
+    """Ticks in ordinary text: matplotlib places the glyphs of its own maths for one font only."""
+
+    def label(value: float, _: object) -> str:
+        exponent = round(math.log10(value))
+        is_power = math.isclose(value, 10.0**exponent)
+        return (
+            f"10{str(exponent).translate(_SUPERSCRIPTS)}" if is_power and abs(exponent) > 2 else f"{value:g}"
+        )
+
+    axis.set_major_formatter(FuncFormatter(label))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def enclosures(ax: Axes, at: Sequence[float], values: Sequence[Enclosure], **style: Any) -> None:
+    """A line through the midpoints, with a bar wherever an enclosure is wide enough to see."""
+    style = {"color": INK, "marker": "o", "zorder": 3} | style
+    ax.plot(at, [float(value) for value in values], **style)
+    wide = [
+        (x, to_float(v.lo), to_float(v.hi)) for x, v in zip(at, values, strict=True) if not v.has_digits(1)
+    ]
+    if wide:
+        ax.vlines(*zip(*wide, strict=True), color=style["color"], linewidth=3, alpha=0.35)

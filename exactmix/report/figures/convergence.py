@@ -1,0 +1,91 @@
+"""The distance to the stationary law against time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from exactmix.certified.parse import threshold, whole
+from exactmix.errors import InputError, LimitError, UndefinedError
+from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.report.figures.bounds import COROLLARIES, draw_bounds
+from exactmix.report.figures.canvas import GREY, INK, enclosures, logarithmic
+
+_FEWEST_STEPS = 6
+_MOST_STEPS = 40
+_SAMPLED_TIMES = 30
+_LATEST = 10**300
+
+
+def mixing_scale(chain: Any, eps: object, start: object) -> int:
+    """The time that a picture should be built around."""
+    if isinstance(chain, ContinuousChain):
+        return chain.mixing_time(eps, start).lo
+    try:
+        return int(chain.mixing_time(eps).lo)
+    except UndefinedError:
+        return _FEWEST_STEPS  # A periodic chain has distances all the same.
+
+
+def times_for(scale: int) -> list[int]:
+    """Every step up to three times the scale or, where that is too many, times evenly spread in log t."""
+    last = max(3 * scale, _FEWEST_STEPS)
+    if last <= _MOST_STEPS:
+        return list(range(last + 1))
+    _require_in_range(last)
+    ending = [scale * share // 4 for share in (2, 3, 4, 6, 8, 12)]
+    return sorted({*map(round, np.geomspace(1, float(scale // 3), _SAMPLED_TIMES - len(ending))), *ending})
+
+
+def draw_distance(
+    ax: Axes,
+    chain: Any,
+    times: Iterable[int],
+    *,
+    eps: object,
+    start: object = None,
+    bounds: bool = True,
+    linear: bool = False,
+) -> str:
+    level = None if eps is None else float(threshold(eps))
+    at = sorted({whole(time, "a time") for time in times})
+    if not at:
+        raise InputError("times is empty, so there is nothing to draw")
+    _require_in_range(at[-1])
+    distances = [chain.distance(time, start, digits=3) for time in at]
+    places, heights = list(map(float, at)), [float(distance) for distance in distances]
+    is_stepwise = at[-1] - at[0] == len(at) - 1
+    label = "d(t), from the worst start" if start is None else "distance from the start"
+    drawstyle = "steps-post" if is_stepwise else "default"
+    enclosures(ax, places, distances, label=label, drawstyle=drawstyle, markersize=4 if len(at) < 20 else 2.5)
+
+    lowest = min(heights) / 3
+    if is_logarithmic := is_stepwise and not linear and 1e-300 < lowest < 0.01:
+        logarithmic(ax, "y")
+    if at[0] > 0 and at[-1] > _MOST_STEPS * at[0]:
+        logarithmic(ax, "x")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlim=ax.get_xlim(), ylim=(lowest, 1.6) if is_logarithmic else (-0.02, 1.04))
+    ax.set(xlabel="steps t", ylabel="total variation distance")
+    if level is not None:
+        ax.axhline(level, color=GREY, linewidth=0.8, label=f"ε = {level:.3g}")
+
+    caption = "The first t at which the distance is below ε is τ(ε)." if start is None else ""
+    model = getattr(chain, "model", None)
+    if bounds and model is not None and model.type in COROLLARIES:
+        if draw_bounds(ax, model, start, at, drawstyle):
+            caption += " Each bound claims that the black curve stays below it and to its left."
+        else:
+            caption += " No upper bound of the catalogue comes into view for this model."
+    if not all(distance.has_digits(1) for distance in distances):
+        caption += " A bar shows the bracket, where only bounds are proved."
+    ax.legend(labelcolor=INK)
+    return caption.strip()
+
+
+def _require_in_range(time: int) -> None:
+    if time > _LATEST:
+        raise LimitError("the times are past 1e300, which no axis can show")

@@ -1,0 +1,116 @@
+"""The report's figures about discrete models. Each function draws one and returns its caption."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from exactmix.claims.subject import Subject
+from exactmix.gibbs.chain import GibbsChain
+from exactmix.models.families import theorem_15_rbm
+from exactmix.models.rbm import RBM
+from exactmix.paper.catalogue import find
+from exactmix.report.figures.bounds import bound_of, short
+from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic
+from exactmix.report.figures.convergence import draw_distance
+from exactmix.report.values import nested
+
+_WEAK_WEIGHTS = [["0.1"]]
+_LEAST_LEVEL = 1e-10
+
+
+def distance_under_bounds(ax: Axes) -> str:
+    chain = GibbsChain(RBM(_WEAK_WEIGHTS))
+    draw_distance(ax, chain, range(6), eps=None)
+    ax.legend(loc="lower left")
+    return (
+        f"The RBM with W = {nested(_WEAK_WEIGHTS)} and no biases. Held level between steps, d(t) is also the "
+        "graph of τ(ε), so each bound claims that the black curve stays below it and to its left. The printed "
+        "bound cuts the first corners. The repair clears them all, and the sharper bound has the true slope."
+    )
+
+
+def failure_region(ax: Axes) -> str:
+    claim = find("corollary-5")
+    weights = [short(weight) for weight in np.geomspace(0.01, 1.99, 70)]
+    subjects = [Subject(RBM([[weight]])) for weight in weights]
+    # The bound is affine in log ε, so two of its values say at which ε it equals any number of steps.
+    tenth, hundredth = (
+        np.array([bound_of(claim, subject, eps=Fraction(1, scale)) for subject in subjects])
+        for scale in (10, 100)
+    )
+    across = np.array(weights, dtype=float)
+    before = np.array([float(subject.chain.distance(0, digits=3)) for subject in subjects])
+    for steps in range(1, 5):
+        after = np.array([float(subject.chain.distance(steps, digits=3)) for subject in subjects])
+        lower = np.maximum(after, 10 ** (-1 - (steps - tenth) / (hundredth - tenth)))
+        fails = (lower < before) & (before > _LEAST_LEVEL)
+        if fails.any():
+            ax.fill_between(
+                across, lower, before, list(lower < before), interpolate=True, fc="#f6cfc7", ec=RED, lw=0.8
+            )
+            place = np.argmax(lower > 10 * _LEAST_LEVEL) + 8
+            if fails[place] and before[place] > 5 * lower[place]:
+                ax.text(across[place], math.sqrt(lower[place] * before[place]), f"τ = {steps}", ha="center")
+        before = after
+    witness = claim.counterexamples[0]
+    point = float(witness.model.W[0, 0]), float(Fraction(str(witness.parameters["eps"])))
+    ax.plot(*point, "*", color=INK, markersize=10, label="the first witness")
+    ax.fill_between([], [], fc="#f6cfc7", ec=RED, label="τ(ε) exceeds the bound")
+    logarithmic(ax, "xy")
+    ax.set(xlim=(0.01, 2), ylim=(_LEAST_LEVEL, 1), xlabel="weight w", ylabel="target distance ε")
+    ax.set_xticks([0.01, 0.1, 1, 2])
+    ax.legend(loc="lower right")
+    return (
+        "One visible and one hidden unit, joined by w, with no biases. In each shaded band τ(ε) has the value "
+        "shown, and the printed bound is less. Elsewhere the bound holds."
+    )
+
+
+def threshold(ax: Axes) -> str:
+    sizes, roots = (4, 16, 40, 80, 160), [short(math.sqrt(P), 3) for P in range(1, 26)]
+    couplings = [float(root * root) for root in roots]
+    for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=True):
+        times = [GibbsChain(theorem_15_rbm(size, size, r=root / size)).mixing_time().lo for root in roots]
+        ax.plot(couplings, times, marker=marker, markersize=3, color=colour, label=f"n = m = {size}")
+    logarithmic(ax, "y")
+    for place, name, kind in (
+        (4, "the paper's\nthreshold", "printed"),
+        (16, "the sharp\nthreshold", "sharper"),
+    ):
+        ax.axvline(place, **BOUND_STYLES[kind])
+        ax.text(place + 0.3, 0.99, name, va="top", size=9, transform=ax.get_xaxis_transform())
+    ax.set(xlabel="P = ‖W‖₁‖Wᵀ‖₁", ylabel="mixing time τ(¼)", xticks=[0, 4, 9, 16, 25])
+    ax.legend(loc="center", bbox_to_anchor=(0.41, 0.52), reverse=True)
+    return (
+        "Theorem 15's pattern of signs, with weights ±√P/n. Corollary 5 promises fast mixing below P = 4, but "
+        f"nothing changes there. Past 16 the time grows exponentially with n, and at P = {couplings[-1]:g} and "
+        f"n = {sizes[-1]} it is {times[-1]:,} steps."
+    )
+
+
+def slow_construction(ax: Axes) -> str:
+    sizes = (2, 4, 8)
+    for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=False):
+        edge = Fraction(1, 8 * size)
+        targets = [edge, *(T for T in map(short, np.geomspace(0.01, 100, 17)) if edge < T)]
+        times = [GibbsChain(theorem_15_rbm(size, size, T=T)).mixing_time().lo for T in targets]
+        ax.plot(list(map(float, targets)), times, marker=marker, color=colour, label=f"n = m = {size}")
+    ax.plot([0.01, 100], [0.01, 100], label="τ = T, the claim", **BOUND_STYLES["printed"])
+    ax.axvspan(0.01, 1 / 16, color=GREY, alpha=0.12, lw=0)
+    logarithmic(ax, "xy")
+    ax.yaxis.set_minor_locator(NullLocator())
+    ax.set(xlabel="target time T", ylabel="mixing time τ(¼)", xlim=(0.01, 120))
+    ax.legend(loc="upper left", bbox_to_anchor=(0.2, 1))
+    return (
+        "The paper's construction meets its target with room to spare. Each curve starts at T = 1/(4(n + m)). "
+        "Below that, shaded for n = m = 2, the theorem caps the weights at a negative number, which is its "
+        "only fault."
+    )
+
+
+def _shades(count: int) -> list[tuple[float, float, float, float]]:
+    return [colormaps["Blues"](share) for share in np.linspace(0.45, 1, count)]

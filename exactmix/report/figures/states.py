@@ -1,0 +1,208 @@
+"""Pictures of a chain's states: its matrix, its stationary law, its spectrum and its bottleneck."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.parse import floats
+from exactmix.errors import LimitError, UndefinedError
+from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, logarithmic, plain_powers
+from exactmix.report.values import counted, printable
+
+Floats: TypeAlias = NDArray[np.float64]
+Namer: TypeAlias = Callable[[int], str]
+
+_MOST_PICTURED_STATES = 1024
+_MOST_NAMED = 16
+_MOST_ANNOTATED = 6
+_MOST_EIGENVALUES = 40
+_MOST_ON_A_SIDE = 8
+_LONGEST_NAME = 18
+_MOST_DECADES = 12
+
+
+def draw_matrix(ax: Axes, chain: Any) -> str:
+    require_small(chain)
+    matrix = chain.transition_matrix()
+    least, most = max(matrix[matrix > 0].min(), 10.0**-_MOST_DECADES), matrix.max()
+    is_spread = most > 1000 * least
+    scale = LogNorm(least, most, clip=True) if is_spread else Normalize(0, most)
+    image = ax.imshow(np.maximum(matrix, least) if is_spread else matrix, cmap="Blues", norm=scale)
+    image.set_interpolation("none" if len(matrix) <= 256 else "auto")
+    bar = ax.figure.colorbar(image, ax=ax, label="probability")
+    if is_spread:
+        plain_powers(bar.ax.yaxis)
+    ax.spines[:].set_visible(True)
+    ax.set(xlabel="to state", ylabel="from state")
+    _name_ticks(ax, "xy", _namer(chain), len(matrix))
+    if len(matrix) <= _MOST_ANNOTATED:
+        for (row, column), value in np.ndenumerate(matrix):
+            colour = "white" if scale(max(value, least)) > 0.6 else INK
+            ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour, size=9)
+    return "The probability of each step, rounded to floats" + (", on a log scale." if is_spread else ".")
+
+
+def draw_laws(ax: Axes, chain: Any, laws: Sequence[Sequence[float]]) -> str:
+    """One law, or one for each closed class. Those have no state in common, so they share the axes."""
+    masses = np.sum(laws, axis=0)
+    ax.set_ylabel("stationary probability")
+    if len(masses) > 4 * _MOST_NAMED and len(laws) == 1:
+        ranked = np.sort(masses[masses > 0])[::-1]
+        ranks = np.unique(np.geomspace(1, len(ranked), 400).round().astype(int))
+        ax.plot(ranks, ranked[ranks - 1], color=BLUE, marker="." if len(ranked) == 1 else "")
+        logarithmic(ax, "xy" if ranked[0] > 100 * ranked[-1] else "x")
+        ax.set_xlabel("states, from the likeliest down")
+        return f"The probabilities of the {len(masses):,} states, in falling order."
+    owners = np.argmax(laws, axis=0)
+    colours = [(BLUE, AMBER)[owner % 2] for owner in owners]
+    bars = ax.bar(range(len(masses)), masses, color=colours)
+    ax.set_xlabel("state")
+    _name_ticks(ax, "x", _namer(chain), len(masses))
+    if len(laws) == 1:
+        return "The probability of each state in the long run."
+    if len(masses) <= 2 * _MOST_NAMED:
+        ax.bar_label(
+            bars, [str(owner + 1) if mass else "" for owner, mass in zip(owners, masses, strict=True)]
+        )
+    return f"Each of the {len(laws)} closed classes has a law of its own, and the bars of each sum to 1."
+
+
+def draw_normal_law(ax: Axes, chain: Any) -> str:
+    law, n = chain.stationary(digits=3), chain.model.n
+    means = np.array([float(mean) for mean in law.mean])
+    spreads = 2 * np.sqrt([float(row[k]) for k, row in enumerate(law.covariance)])
+    units = np.arange(len(means))
+    for part, name, colour, marker in (
+        (slice(n), "visible", BLUE, "o"),
+        (slice(n, None), "hidden", AMBER, "s"),
+    ):
+        ax.errorbar(units[part], means[part], spreads[part], fmt=marker, color=colour, label=name)
+    _name_ticks(ax, "x", lambda k: f"v{k + 1}" if k < n else f"h{k - n + 1}", len(means))
+    ax.set(xlabel="unit", ylabel="mean ± 2 standard deviations", xlim=(-0.6, len(means) - 0.4))
+    ax.legend()
+    return "The stationary law is normal. Each unit's mean is drawn with two standard deviations either side."
+
+
+def draw_spectrum(ax: Axes, chain: Any) -> str:
+    values, caption = _eigenvalues(chain)
+    if np.abs(values.imag).max() > 1e-9:
+        turn = np.exp(2j * np.pi * np.linspace(0, 1, 121))
+        ax.plot(turn.real, turn.imag, color=GREY, linewidth=0.8)
+        ax.plot(values.real, values.imag, "o", color=BLUE)
+        ax.set(xlabel="real part (not certified)", ylabel="imaginary part", aspect="equal")
+        return f"{caption}, with the unit circle. They are floats, and not certified."
+    shown = values.real[:_MOST_EIGENVALUES]
+    ranks = np.arange(1, len(shown) + 1)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.vlines(ranks, 0, shown, color=BLUE, linewidth=1)
+    ax.plot(ranks, shown, "o", color=BLUE)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="rank, by modulus", ylabel="eigenvalue (not certified)", xlim=(0.4, len(shown) + 0.6))
+    only = f" Only the first {len(shown)} are drawn." if len(shown) < len(values) else ""
+    return f"{caption}. They are floats, and not certified.{only}"
+
+
+def draw_bottleneck(ax: Axes, chain: Any, members: Sequence[int]) -> str:
+    """The set on the left, the rest on the right, and the stationary flow from left to right."""
+    require_small(chain)
+    matrix, name = chain.transition_matrix(), _namer(chain)
+    masses = np.array([float(mass) for mass in chain.stationary(digits=3)])
+    flows = masses[:, None] * matrix
+    inside = np.isin(np.arange(len(masses)), members)
+    sides = [_groups(np.flatnonzero(side), masses) for side in (inside, ~inside)]
+    heights = [(len(groups) - 1) / 2 - np.arange(len(groups)) for groups in sides]
+    largest = max(masses[group].sum() for groups in sides for group in groups)
+    for x, (groups, levels) in enumerate(zip(sides, heights, strict=True)):
+        areas = [4 + 300 * masses[group].sum() / largest for group in groups]
+        ax.scatter([x] * len(groups), levels, areas, (BLUE, AMBER)[x], zorder=2)
+        for group, y in zip(groups, levels, strict=True):
+            text = name(group[0]) if len(group) == 1 else f"{len(group):,} others"
+            place, align = (x + 0.12, "left") if x else (x - 0.12, "right")
+            ax.text(place, y, text, ha=align, va="center", size=9, parse_math=False)
+        total = sum(masses[group].sum() for group in groups)
+        heading = f"{('the set S', 'the rest')[x]}\nπ ≈ {total:.3g}"
+        ax.text(x, _MOST_ON_A_SIDE / 2 + 0.1, heading, ha="center", va="bottom")
+    crossing = np.array([[flows[np.ix_(left, right)].sum() for right in sides[1]] for left in sides[0]])
+    pairs = np.argwhere(crossing > 0)
+    lines = [[(0, heights[0][left]), (1, heights[1][right])] for left, right in pairs]
+    widths = [0.2 + 4 * crossing[left, right] / crossing.max() for left, right in pairs]
+    ax.add_collection(LineCollection(lines, linewidths=widths, colors=GREY, alpha=0.5, zorder=1))
+    ax.set(xlim=(-1.1, 2.1), ylim=(-_MOST_ON_A_SIDE / 2, _MOST_ON_A_SIDE / 2 + 1.3))
+    ax.set_axis_off()
+    return (
+        f"S has {counted(len(members), 'state')}. A disc's area grows with its stationary probability, and "
+        "a line's width with the flow out of S along it. Φ(S) is the whole flow divided by π(S)."
+    )
+
+
+def draw_weights(ax: Axes, W: Floats) -> str:
+    largest = float(np.abs(W).max()) or 1.0
+    if largest > 1e300:
+        raise LimitError("the weights are past the range of floats")
+    image = ax.imshow(W, cmap="RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
+    image.set_interpolation("none" if W.size <= 2**16 else "auto")
+    ax.figure.colorbar(image, ax=ax, label="weight")
+    ax.spines[:].set_visible(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="hidden unit", ylabel="visible unit")
+    return "The matrix W that the norms and the bounds speak of, with units counted from 0."
+
+
+def _eigenvalues(chain: Any) -> tuple[NDArray[np.complex128], str]:
+    if isinstance(chain, ContinuousChain):
+        chain.rate(digits=3)  # Raises, with the reason, unless the chain is linear and converges.
+        rates = np.linalg.svd(floats(chain.model.W), compute_uv=False) ** 2
+        return rates.astype(np.complex128), "The eigenvalues of WᵀW, whose products are those of the chain"
+    if getattr(chain, "type", None) == "chain":
+        budget.require(f"the spectrum of {chain.size:,} states", seconds=2e-9 * chain.size**3)
+    values = chain._approx_eigenvalues()
+    zeros = ", less some that are 0" if len(values) < chain.size else ""
+    return values, f"The eigenvalues of the transition matrix{zeros}"
+
+
+def require_small(chain: Any) -> None:
+    if isinstance(chain, ContinuousChain):
+        raise UndefinedError("the state space is continuous, so there is no transition matrix")
+    if chain.size > _MOST_PICTURED_STATES:
+        raise LimitError(
+            f"there are {budget.count_text(chain.size)} states, and this picture is limited to "
+            f"{_MOST_PICTURED_STATES:,}"
+        )
+
+
+def _groups(states: NDArray[np.intp], masses: Floats) -> list[list[int]]:
+    """The likeliest states one by one, and then the others together."""
+    ranked = sorted(states.tolist(), key=lambda state: -masses[state])
+    return [[state] for state in ranked[: _MOST_ON_A_SIDE - 1]] + (
+        [ranked[_MOST_ON_A_SIDE - 1 :]] if len(ranked) >= _MOST_ON_A_SIDE else []
+    )
+
+
+def _namer(chain: Any) -> Namer:
+    def name(index: int) -> str:
+        state = chain.states[index]
+        if getattr(chain, "type", None) == "chain":
+            return printable(state, _LONGEST_NAME)
+        n, comma = chain.model.layers.visible.units, "," if max(chain.states[-1]) > 9 else ""
+        return f"{comma.join(map(str, state[:n]))}|{''.join(map(str, state[n:]))}"
+
+    return name
+
+
+def _name_ticks(ax: Axes, which: str, name: Namer, count: int) -> None:
+    if count > _MOST_NAMED:
+        return
+    names = [name(index) for index in range(count)]
+    for letter in which:
+        is_crowded = letter == "x" and count * max(map(len, names)) > 36
+        axis = getattr(ax, f"{letter}axis")
+        axis.set_ticks(range(count), names, rotation=90 * is_crowded, size=9, parse_math=False)
