@@ -1,4 +1,4 @@
-"""The sums over a graph in Lemma 22, built so that one edge and one vertex prove an identity for all graphs."""
+"""The sums over a graph in Lemma 22, built so that one edge and one vertex speak for all graphs."""
 
 from __future__ import annotations
 

@@ -89,7 +89,7 @@ class Translation:
 def number(value: Real) -> sp.Expr:
     if not isinstance(value, ClosedForm):
         return sp.Rational(value.numerator, value.denominator)
-    functions = {**OPERATIONS, "pi": lambda _: sp.pi, "": lambda x: x}
+    functions: dict[str, Callable[..., sp.Expr]] = {**OPERATIONS, "pi": lambda _: sp.pi, "": lambda x: x}
     result = sp.S.Zero
     for monomial, coefficient in value.terms.items():
         powers = (functions[atom.function](number(atom.argument)) ** times for atom, times in monomial)

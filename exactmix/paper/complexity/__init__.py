@@ -1,4 +1,4 @@
-"""Section 6. Its theorems are about all algorithms and sizes, so only their finite ingredients are checked."""
+"""Section 6. Its theorems are asymptotic, so only their finite ingredients are checked."""
 
 from exactmix.paper.complexity import annealing, counting, ferromagnets, hardness
 

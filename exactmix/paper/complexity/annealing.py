@@ -56,7 +56,7 @@ def _annealed(subject: Subject, count: Fraction) -> Any:
     return start * prod(mean for mean, _ in _stage_moments(subject, count, reals.exp))
 
 
-def _worst_variance(subject: Subject, count: Fraction) -> arb:
+def _worst_variance(subject: Subject, count: Fraction) -> Any:
     moments = _stage_moments(subject, count, lambda value: ball(value).exp())
     return reduce(arb.max, (square / (mean * mean) - 1 for mean, square in moments))
 
@@ -117,8 +117,9 @@ THEOREM_17II = Claim(
     id="theorem-17ii",
     title="Counting weakly coupled RBMs",
     source=Source("Theorem 17(ii)", 8),
-    statement="The partition function can be approximated efficiently if the product of the two norms is below 4, "
-    "by annealing with the Gibbs sampler (after Štefankovič, Vempala and Vigoda, 2009). " + ASYMPTOTIC,
+    statement="The partition function can be approximated efficiently if the product of the two norms is "
+    "below 4, by annealing with the Gibbs sampler (after Štefankovič, Vempala and Vigoda, 2009). "
+    + ASYMPTOTIC,
     note="The repaired Corollary 5 serves it as well as the printed one.",
     uses=("corollary-5",),
 )

@@ -44,16 +44,18 @@ def _adjacency(rng: draws.Rng) -> NDArray[np.int64]:
     import networkx as nx
 
     visible, hidden = draws.shape(rng, 5)
-    random = nx.bipartite.random_graph(visible, hidden, rng.uniform(0.2, 1), seed=int(rng.integers(2**31)))
-    random.add_edge(0, visible)
     if rng.random() < 0.7:
-        return nx.to_numpy_array(random, dtype=np.int64)[:visible, visible:]
-    family = draws.pick(
-        rng, nx.path_graph, nx.star_graph, nx.ladder_graph, lambda size: nx.cycle_graph(2 * size)
-    )
-    graph = family(visible + 1)
-    rows, columns = map(sorted, nx.bipartite.sets(graph))
-    return nx.to_numpy_array(graph, rows + columns, dtype=np.int64)[: len(rows), len(rows) :]
+        seed = int(rng.integers(2**31))
+        graph = nx.bipartite.random_graph(visible, hidden, rng.uniform(0.2, 1), seed=seed)
+        graph.add_edge(0, visible)
+        rows = list(range(visible))
+    else:
+        size = visible + 1
+        families = nx.path_graph(size), nx.star_graph(size), nx.ladder_graph(size), nx.cycle_graph(2 * size)
+        graph = draws.pick(rng, *families)
+        rows = sorted(nx.bipartite.sets(graph)[0])
+    columns = sorted(set(graph) - set(rows))
+    return np.array([[graph.has_edge(i, j) for j in columns] for i in rows], dtype=np.int64)
 
 
 @draws.endless
@@ -89,9 +91,9 @@ THEOREM_19 = Claim(
     id="theorem-19",
     title="Counting RBMs with positive weights",
     source=Source("Theorem 19", 8),
-    statement="With weights that are not negative, and a product of norms of order n² at least, approximating the "
-    "partition function is equivalent to approximating the number of independent sets of a bipartite graph "
-    "(after Goldberg and Jerrum, 2007). " + ASYMPTOTIC,
+    statement="With weights that are not negative, and a product of norms of order n² at least, "
+    "approximating the partition function is equivalent to approximating the number of independent sets of "
+    "a bipartite graph (after Goldberg and Jerrum, 2007). " + ASYMPTOTIC,
     uses=("lemma-22",),
 )
 
@@ -101,8 +103,8 @@ CLAIMS = (
         THEOREM_19,
         "gadget",
         "Z brackets the number of independent sets",
-        "Put the weight w on each edge of a bipartite graph, the bias −w times its degree on each visible unit, "
-        "and the bias −δ on each hidden unit.",
+        "Put the weight w on each edge of a bipartite graph, the bias −w times its degree on each visible "
+        "unit, and the bias −δ on each hidden unit.",
         exp(-m * delta) * count <= Z,
         count + 2 ** (n + m) * exp(-w) >= Z,
         assume=GADGET,

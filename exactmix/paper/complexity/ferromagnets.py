@@ -48,10 +48,11 @@ THEOREM_17I = Claim(
     id="theorem-17i",
     title="Counting ferromagnetic RBMs",
     source=Source("Theorem 17(i)", 8),
-    statement="The partition function can be approximated efficiently if no weight is negative and all biases "
-    "have one sign (after Jerrum and Sinclair, 1993). " + ASYMPTOTIC,
+    statement="The partition function can be approximated efficiently if no weight is negative and all "
+    "biases have one sign (after Jerrum and Sinclair, 1993). " + ASYMPTOTIC,
     note="The cited algorithm needs the fields of the ±1 form to share a sign. Biases that are not negative "
-    "give that. Negative ones do not, and that case is as hard as counting independent sets in bipartite graphs.",
+    "give that. Negative ones do not, and that case is as hard as counting independent sets in bipartite "
+    "graphs.",
     uses=("lemma-22", "theorem-17i/positive-biases", "theorem-17i/negative-biases"),
 )
 
@@ -91,8 +92,8 @@ CLAIMS = (
         THEOREM_17I,
         "negative-biases-count",
         "Negative biases can count independent sets",
-        "The RBM that counts a bipartite graph's independent sets meets the theorem's hypothesis, "
-        "if no visible vertex is isolated.",
+        "The RBM that counts a bipartite graph's independent sets meets the theorem's hypothesis, if no "
+        "visible vertex is isolated.",
         W >= 0,
         a < 0,
         b < 0,

@@ -80,11 +80,11 @@ THEOREM_18 = Claim(
     id="theorem-18",
     title="Counting strongly coupled RBMs is hard",
     source=Source("Theorem 18", 8),
-    statement="Unless P = NP, for weights of size ψ(n) = ω(n) and no biases, no efficient algorithm approximates the "
-    "partition function within exp(αψ(n)), for some constant α > 0 (after Long and Servedio, 2010). "
-    + ASYMPTOTIC,
-    note="The cited result is about ±1 units, and Lemma 22 introduces biases. Doubling both layers carries it "
-    "over to 0/1 units without them.",
+    statement="Unless P = NP, for weights of size ψ(n) = ω(n) and no biases, no efficient algorithm "
+    "approximates the partition function within exp(αψ(n)), for some constant α > 0 (after Long and "
+    "Servedio, 2010). " + ASYMPTOTIC,
+    note="The cited result is about ±1 units, and Lemma 22 introduces biases. Doubling both layers carries "
+    "it over to 0/1 units without them.",
     uses=("lemma-22", "theorem-18/no-biases"),
 )
 SHARED: dict[str, Any] = {"assume": no_biases, "instances": unbiased_rbms, "digits": 6}
@@ -95,7 +95,8 @@ CLAIMS = (
         THEOREM_18,
         "no-biases",
         "Lemma 22 keeps the biases at 0",
-        "To carry the cited result over, Lemma 22 would have to turn a model without fields into one without biases.",
+        "To carry the cited result over, Lemma 22 would have to turn a model without fields into one "
+        "without biases.",
         converted_biases.equals(0),
         counterexamples=(Case(RBM([[1]])),),
         severity="formula",

@@ -46,7 +46,7 @@ def sizes_and_times(rng: draws.Rng) -> Case:
 @draws.endless
 def near_the_threshold(rng: draws.Rng) -> Case:
     half = int(rng.integers(1, 9))
-    units = 2 * half - int(draws.pick(rng, 0, rng.integers(half)))
+    units = 2 * half - draws.pick(rng, 0, int(rng.integers(half)))
     return Case(n=2 * half, c=draws.short(rng.uniform(3, 10)), k=units)
 
 
@@ -54,7 +54,7 @@ r = Named("r", "r", 4 * (expressions.log(T) + (n + m + 1) * expressions.log(2)) 
 
 CLAIMS = (
     Claim(
-        id="theorem-15/s4",
+        id="theorem-15/sharper-s4",
         kind="sharper",
         of="theorem-15",
         title="S4: slow at smaller weights",
@@ -72,7 +72,7 @@ CLAIMS = (
         instances=sizes_and_times,
     ),
     Claim(
-        id="theorem-15/s4-threshold",
+        id="theorem-15/sharper-s4-threshold",
         kind="sharper",
         of="theorem-15",
         title="S4: 16 is sharp",

@@ -46,7 +46,7 @@ _OFF_CENTRE = Fraction(1, 700)
 
 def _influence(subject: Subject, steps: Fraction) -> arb:
     weights = subject.value(W)
-    influences = arb_mat(*weights.shape, [(abs(ball(weight)) / 4).tanh() for weight in weights.flat])
+    influences = arb_mat([[(abs(ball(weight)) / 4).tanh() for weight in row] for row in weights])
     across = influences.transpose()
     return sum(((across * influences) ** (int(steps) - 1) * across).entries(), arb(0))
 
@@ -66,9 +66,8 @@ def _off_centre(model: Any) -> Any:
 
 def _model(rng: draws.Rng, cap: float) -> Any:
     strength = draws.below(rng, draws.pick(rng, 4, cap))
-    if rng.random() < 0.6:
-        return draws.rbm(rng, coupling=strength)
-    return draws.pick(rng, draws.softmax_rbm, draws.dbm)(rng, coupling=strength)
+    family: Any = draws.pick(rng, draws.rbm, draws.rbm, draws.rbm, draws.softmax_rbm, draws.dbm)
+    return family(rng, coupling=strength)
 
 
 @draws.endless
@@ -129,9 +128,14 @@ s1_contraction = (best_c1 <= norm1(A), best_c2 <= norm1(A.T))
 
 
 def _sharper(of: str, name: str, title: str, statement: str, **options: Any) -> Claim:
-    shared = {"models": MODELS, "instances": models_and_times, "digits": 3, "note": WRITTEN_PROOF}
+    shared: dict[str, Any] = {
+        "models": MODELS,
+        "instances": models_and_times,
+        "digits": 3,
+        "note": WRITTEN_PROOF,
+    }
     return Claim(
-        id=f"{of}/{name}", kind="sharper", of=of, title=title, statement=statement, **shared | options
+        id=f"{of}/sharper-{name}", kind="sharper", of=of, title=title, statement=statement, **shared | options
     )
 
 
@@ -173,7 +177,8 @@ CLAIMS = (
         "corollary-5",
         "s1",
         "S1: the threshold is 16",
-        "An RBM, softmax RBM or DBM mixes fast whenever the product of the two norms is below 16, and not only 4.",
+        "An RBM, softmax RBM or DBM mixes fast whenever the product of the two norms is below 16, and not "
+        "only 4.",
         assume=(coupling < 16,),
         conclude=(tau <= s1_steps,),
         beats=weak * (1 + ceil(printed_steps(softmax_coupling))) / s1_steps,

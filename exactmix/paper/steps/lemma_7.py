@@ -128,7 +128,8 @@ shifts = Sum(abs(pair_shift) / 2) / 2
 columns = K * (K - 1) / 2 * Sum(W @ visible.differing) / 2
 bound = binomial(K, 2) * norm1(W) * visible.distance / 2
 SKIP_THE_QUOTIENT = Repair(
-    "Go straight from the gaps to the sum of tanh terms. A unit's total variation is at most its largest one.",
+    "Go straight from the gaps to the sum of tanh terms. A unit's total variation is at most its largest "
+    "one.",
     conclude=(value_gaps <= tanhs,),
 )
 
@@ -163,8 +164,8 @@ line(
     "The quotient of sums is said to equal a sum over the other values.",
     quotients.equals(tanhs),
     instances=_pairs("visible", rational=True),
-    note="The two sides agree for two values with equal biases, and not in general. The proof can do without "
-    "this line: see the repair of the one before.",
+    note="The two sides agree for two values with equal biases, and not in general. The proof can do "
+    "without this line: see the repair of the one before.",
     counterexamples=(Case(SoftmaxRBM([[[0]], [[0]], [[0]]]), x=[0], y=[1]),),
     severity="formula",
 )

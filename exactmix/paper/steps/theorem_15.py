@@ -8,7 +8,7 @@ import numpy as np
 
 from exactmix.certified.exact import Real, total
 from exactmix.claims.claim import Case
-from exactmix.claims.expressions import Named, Quantity, exp, sigmoid
+from exactmix.claims.expressions import Named, Quantity, exp, normmax, sigmoid
 from exactmix.claims.quantities import W, conductance, log_z, m, n
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
@@ -80,7 +80,8 @@ blocks = Quantity(
     models=RBMS,
     args=(r,),
     array=True,
-    meaning="r where two units agree in the canonical state x, whose layers begin with their 1s, and −r elsewhere",
+    meaning="r where two units agree in the canonical state x, whose layers begin with their 1s, and −r "
+    "elsewhere",
 )
 log_weight = Quantity(
     "log_weight",
@@ -150,9 +151,10 @@ line(
 line(
     8,
     "The chain's conductance",
-    "The least conductance is at most that of this state.",
+    "Whatever r is, the least conductance is at most that of this state.",
     conductance <= bottleneck,
-    instances=_constructions((2, 2)),
+    assume=(W.equals(blocks(normmax(W))), *no_biases),
+    instances=draws.endless(lambda rng: Case(theorem_15_rbm(2, 2, r=draws.log_uniform(rng, 0.05, 15)))),
     digits=3,
 )
 POSTER.line(

@@ -64,7 +64,7 @@ def _achieved(name: str, drawn: Side) -> Quantity:
 
 
 def _threshold(page: int, start: Expr, printed: Expr, note: str, **options: Any) -> None:
-    """`start` is the factor of ρ^(t−1) in the line before, and `printed` is what the threshold takes for it."""
+    """The line before ends in ρ^(t−1)·start. The printed threshold takes the logarithm of `printed`."""
     c1, c2 = contraction.c1, contraction.c2
     contractive = contraction.THEOREM_3.assume
     bound = (c1 * c2) ** (t - 1) * start
@@ -94,7 +94,8 @@ failure = Quantity(
     pairs.failure,
     models=RBMS,
     args=(t, x, y),
-    meaning="the probability that the copies differ, when each unit is coupled maximally from the visible starts x and y",
+    meaning="the probability that the copies differ, when each unit is coupled maximally from the visible "
+    "starts x and y",
 )
 c1, c2 = _achieved("1", "visible"), _achieved("2", "hidden")
 decay = (c1 * c2) ** (t - 1)
@@ -105,7 +106,8 @@ line = PROOF.line
 line(
     4,
     "The two constants change places",
-    "The proof draws h by a c₁-contractive coupling and v by a c₂-contractive one. The theorem has them the other way.",
+    "The proof draws h by a c₁-contractive coupling and v by a c₂-contractive one. The theorem has them the "
+    "other way.",
     best_c2(semimetric) <= contraction.c1,
     best_c1(semimetric) <= contraction.c2,
     assume=contraction.THEOREM_3.assume,

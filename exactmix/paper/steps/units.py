@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from operator import ne
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +16,8 @@ from exactmix.claims.expressions import Expr, Named, Quantity, Sum
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
+from exactmix.gibbs.unit_laws import exact_logits
+from exactmix.markov.coupling import maximal_coupling
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.paper import draws
 
@@ -42,12 +45,11 @@ def unit_laws(subject: Subject, drawn: Side, given: State) -> list[Law]:
 
     def compute() -> list[Law]:
         layers = subject.model.layers if drawn == "visible" else subject.model.layers.T
-        step = layers.hidden.alphabet - 1
-        active = [unit * step + value - 1 for unit, value in enumerate(given) if value]
-        fields = [total([bias, *row[active]]) for bias, row in zip(layers.a, layers.W, strict=True)]
-        units = np.array(fields, dtype=object).reshape(layers.visible.units, -1)
-        weights = ([Fraction(1), *map(exp, unit)] for unit in units)
-        return [[divide(weight, total(unit)) for weight in unit] for unit in weights]
+        features = np.eye(layers.hidden.alphabet, dtype=np.int64)[list(given), 1:].reshape(1, -1)
+        odds = [[exp(logit) for logit in unit] for unit in exact_logits(layers, features)[0]]
+        return [
+            [divide(each, mass) for each in unit] for unit, mass in zip(odds, map(total, odds), strict=True)
+        ]
 
     return subject.keep(("unit laws", drawn, given), compute)
 
@@ -60,8 +62,6 @@ def coupled_layer(
     convert: Callable[[Real], Any] = lambda mass: mass,
 ) -> dict[tuple[State, State], Any]:
     """The joint law of the two copies of a layer, when each unit is coupled maximally and independently."""
-    from exactmix.markov.coupling import maximal_coupling
-
     joint: dict[tuple[State, State], Any] = {((), ()): convert(Fraction(1))}
     for laws in zip(unit_laws(subject, drawn, first), unit_laws(subject, drawn, second), strict=True):
         cells = [(cell, convert(mass)) for cell, mass in np.ndenumerate(maximal_coupling(*laws)) if mass != 0]
@@ -140,9 +140,14 @@ class HalfStep:
 
 
 def logarithms(rng: draws.Rng, *shape: int, largest: int = 9) -> Any:
-    """Logarithms of small fractions. As parameters they make every probability rational, so ties are decided."""
+    """Logarithms of small fractions. They make every probability rational, so that ties are decided."""
     tops, bottoms = rng.integers(1, largest + 1, size=(2, *shape))
-    return np.frompyfunc(lambda top, bottom: log(Fraction(int(top), int(bottom))), 2, 1)(tops, bottoms)
+    return np.frompyfunc(_log_of_ratio, 2, 1)(tops, bottoms)
+
+
+@cache
+def _log_of_ratio(top: int, bottom: int) -> Real:
+    return log(Fraction(int(top), int(bottom)))
 
 
 def rational_rbm(rng: draws.Rng, largest: int = 3) -> RBM:
