@@ -1,6 +1,7 @@
 """From a matrix as written to a Markov chain: its state names, and rows that sum to exactly 1."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exactmix.certified.exact import Real, enclose, sign, total
+from exactmix.certified.exact import ClosedForm, Real, enclose, sign, total
 from exactmix.certified.parse import ExactArray
 from exactmix.errors import InputError, quoted
 from exactmix.files.limits import MAX_STATES, require_at_most
@@ -30,20 +31,21 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
         )
     states, order = _states(matrix, notes)
     written, P = matrix.written[:, order], matrix.exact()[:, order]
-    for row, column in zip(*np.nonzero(P), strict=True):
-        if sign(P[row, column]) == -1:
-            entry = _shown(P[row, column])
-            raise InputError(f"{matrix.row_name(row)} has {entry}, but a probability is not negative{advice}")
+    for index, entries in enumerate(P):
+        if negative := next(filter(_is_negative, entries), None):
+            raise InputError(
+                f"{matrix.row_name(index)} has {enclose(negative)}, but a probability is not negative{advice}"
+            )
     if options.transpose:
         written, P = written.T, P.T
         notes.append("transposed: each column holds the moves from one state")
 
-    sums = _row_sums(P)
+    sums = [_sum(row) for row in P]
     faulty = _first_faulty(written, sums)
     if faulty is not None:
         place = f"column {faulty + 1}" if options.transpose else matrix.row_name(faulty)
-        fault = f"{place} sums to {_shown(sums[faulty])}, not 1"
-        is_transposed = _first_faulty(written.T, _row_sums(P.T)) is None
+        fault = f"{place} sums to {enclose(sums[faulty])}, not 1"
+        is_transposed = _first_faulty(written.T, map(_sum, P.T)) is None
         if is_transposed and not options.normalize:
             other, verb = ("rows", "Leave out") if options.transpose else ("columns", "Give")
             raise InputError(f"{fault}, but the {other} do sum to 1. {verb} --transpose")
@@ -97,33 +99,41 @@ def _keys(labels: list[str]) -> list[str]:
     return [label.casefold().removeprefix("from").removeprefix("to").strip(" _:") for label in labels]
 
 
-def _row_sums(P: ExactArray) -> list[Real]:
-    return [total(row[np.nonzero(row)]) for row in P]
+def _sum(row: ExactArray) -> Real:
+    """Decimals have few denominators, and adding whole numbers is far quicker than adding fractions."""
+    numerators: defaultdict[int, int] = defaultdict(int)
+    closed_forms = []
+    for entry in row[np.nonzero(row)]:
+        if isinstance(entry, ClosedForm):
+            closed_forms.append(entry)
+        else:
+            numerators[entry.denominator] += entry.numerator
+    return total([*closed_forms, *(Fraction(top, bottom) for bottom, top in numerators.items())])
 
 
-def _first_faulty(written: NDArray[Any], sums: Sequence[Real]) -> int | None:
+def _first_faulty(written: NDArray[Any], sums: Iterable[Real]) -> int | None:
     """The first row whose distance from 1 is more than rounding explains."""
     for index, (row, row_sum) in enumerate(zip(written, sums, strict=True)):
-        if row_sum != 1 and sign(_rounding(row) - abs(row_sum - 1)) != 1:
+        if row_sum != 1 and not _is_rounding(row, enclose(abs(row_sum - 1)).hi):
             return index
     return None
 
 
-def _rounding(row: NDArray[Any]) -> Fraction:
-    """How far from 1 the sum may be, if the decimals in `row` are probabilities rounded to nearest."""
-    decimals = [decimal for entry in row if (decimal := _decimal(entry)) is not None]
-    if not decimals:
-        return Fraction(0)
+def _is_rounding(row: NDArray[Any], shortfall: Fraction) -> bool:
+    """Whether probabilities, rounded to the decimals in `row`, can miss a sum of 1 by `shortfall`."""
+    # A row that was normalised in floating point is off by a few units in the last place.
+    unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
+    if shortfall < min((len(row) + 16) * float(unit), _MOST_ROUNDING):
+        return any(map(_decimal, row))
+    decimals = list(filter(None, map(_decimal, row)))
+    if not decimals or shortfall >= _MOST_ROUNDING:
+        return False
     # Trailing zeros get dropped, so 0.5 beside 0.33333 stands for 0.50000. The row was written either to a
     # number of places or to a number of significant digits: allow for whichever is coarser.
     last_place = min(int(decimal.as_tuple().exponent) for decimal in decimals)
     digits = max(len(decimal.as_tuple().digits) for decimal in decimals)
-    printing = (
-        sum(Fraction(10) ** max(last_place, decimal.adjusted() + 1 - digits) for decimal in decimals) / 2
-    )
-    # A row that was normalised in floating point is instead off by a few units in the last place.
-    unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
-    return min(max(Fraction(printing), (len(decimals) + 16) * Fraction(float(unit))), _MOST_ROUNDING)
+    places = Counter(max(last_place, decimal.adjusted() + 1 - digits) for decimal in decimals)
+    return 2 * shortfall < sum(count * Fraction(10) ** place for place, count in places.items())
 
 
 def _decimal(entry: object) -> Decimal | None:
@@ -135,5 +145,5 @@ def _decimal(entry: object) -> Decimal | None:
     return decimal if decimal.is_finite() and decimal and int(decimal.as_tuple().exponent) < 0 else None
 
 
-def _shown(value: Real) -> str:
-    return str(enclose(value))
+def _is_negative(entry: Real) -> bool:
+    return sign(entry) == -1 if isinstance(entry, ClosedForm) else entry.numerator < 0

@@ -36,7 +36,7 @@ def parse_table(text: str, notes: list[str], *, square: bool, decimal: DecimalMa
         delimiter, text = hint[1], "\n" * hint[0].count("\n") + text[hint.end() :]
     else:
         delimiter = _find_delimiter(text, decimal)
-    require_at_most(text.count("\n"), 4 * MAX_SIDE, "lines")
+    require_at_most(text.count("\n"), MAX_SIDE, "lines")
     if delimiter == " ":
         text = re.sub(r"[^\S\n]{2,}|[^\S\n ]", " ", text)
     require_at_most(text.count(delimiter), MAX_NUMBERS + MAX_SIDE, "cells")

@@ -142,7 +142,7 @@ def test_options_and_data_reach_the_reader(analyze, saved):
     ]
     record = analyze(path, *options)
     assert_encloses(record["log_partition"], f"{math.log(4 * math.cosh(0.25) * math.cosh(0.5)):.12f}")
-    assert_encloses(record["mean_log_likelihood"], f"{-0.25 - math.log(2 * math.cosh(0.25)):.12f}")
+    assert_encloses(record["log_likelihood"], f"{-0.25 - math.log(2 * math.cosh(0.25)):.12f}")
 
 
 @pytest.mark.parametrize(
