@@ -6,6 +6,7 @@ import pytest
 from exactmix.budget import limits
 from exactmix.gibbs import conductance
 from exactmix.gibbs.chain import GibbsChain
+from exactmix.markov.conductance import proposals
 from exactmix.models.families import theorem_15_rbm
 from exactmix.models.rbm import RBM, SoftmaxRBM
 
@@ -84,3 +85,11 @@ def test_the_bracket_from_one_layer_encloses_the_truth(model, monkeypatch):
 def test_a_huge_slow_chain_gets_a_close_bracket():
     found = GibbsChain(theorem_15_rbm(100, 100, r=0.2)).conductance()
     assert found.set is None and not found.exact and 0 < found.hi < 2 * found.lo < 1e-20
+
+
+@pytest.mark.parametrize("model", [standard(4, 4), theorem_15_rbm(4, 4, r=8)], ids=["fast", "slow"])
+def test_lanczos_proposes_as_good_a_cut(model, monkeypatch):
+    with limits(seconds=1):
+        dense = GibbsChain(model).conductance()
+        monkeypatch.setattr(proposals, "_LARGE", 100)
+        assert GibbsChain(model).conductance().hi < 1.01 * dense.hi

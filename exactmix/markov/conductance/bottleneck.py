@@ -84,7 +84,7 @@ def conductance(
         lower, ties = _search(network, tree, bands, best, cuts, rational or digits > _FLOAT_DIGITS)
     value, cut = _least(chain, flows, ties or cuts, digits)
     if not ties:
-        lo = max(tree.lower, lower or 0)
+        lo = max(tree.lower, lower or Fraction(0))
         if rational and _no_fraction_between(flows, lo, value):
             lo = value.lo
         value = Enclosure(lo, value.hi)

@@ -1,5 +1,7 @@
 """Good cuts, found by sweeps and local moves. Nothing here is trusted."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from exactmix.markov.conductance.network import Floats, Indices, Mask, Network, ratio
@@ -7,6 +9,7 @@ from exactmix.markov.conductance.network import Floats, Indices, Mask, Network, 
 _EIGENVECTORS = 3
 _PAIR_CANDIDATES = 64
 _MOST_MOVES = 50
+_LARGE = 1024
 _LIGHTEST = 2.0**-600
 _MOVE_ENTRIES = 2**24
 
@@ -16,6 +19,8 @@ def good_cut(network: Network, known: Mask) -> Mask:
     alone = ratio(network.flow.sum(axis=1), network.mass, np.abs(network.mass.sum() - network.mass))
     starts = [known, np.arange(network.size) == alone.argmin()]
     starts += [_sweep(network, np.argsort(mode, kind="stable")) for mode in _slow_modes(network)]
+    if network.size > _LARGE:
+        starts = [_best(network, starts)]
     return _best(network, [_descend(network, start) for start in starts])
 
 
@@ -24,9 +29,19 @@ def _best(network: Network, cuts: list[Mask]) -> Mask:
 
 
 def _slow_modes(network: Network) -> Floats:
-    """The first few non-constant eigenvectors of the reversibilised chain, as rows."""
+    """The few slowest eigenvectors of the reversibilised chain, as rows."""
     root = np.sqrt(np.maximum(network.mass, _LIGHTEST))
     laplacian = (np.diag(network.flow.sum(axis=1)) - network.flow) / np.outer(root, root)
+    if network.size > _LARGE:
+        from scipy.sparse.linalg import ArpackError, eigsh
+
+        # Lanczos finds the top of a spectrum, and may blend the constant mode with a very slow one.
+        reflected = 2 * np.eye(network.size) - laplacian / laplacian.diagonal().max()
+        start = np.random.default_rng(0).random(network.size)
+        with suppress(ArpackError):
+            return np.asarray(
+                eigsh(reflected, 1 + _EIGENVECTORS, v0=start, maxiter=30, tol=1e-12)[1].T / root
+            )
     _, vectors = np.linalg.eigh(laplacian)
     return np.asarray(vectors[:, 1 : 1 + _EIGENVECTORS].T / root)
 

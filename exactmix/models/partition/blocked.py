@@ -36,7 +36,7 @@ _INNER = 16
 _RANGE = 340.0  # Half of what floats can hold, as the marginals divide by a factor and multiply back.
 _MOST_REPEATS = 8
 _COLUMNS = 1024
-_TILE = 2**16
+_TILE = 2**17
 _TABLE_ENTRIES = 2**23
 _THREADED_SECONDS = 0.03
 
@@ -52,7 +52,8 @@ def cost(layers: Layers, marginals: bool) -> tuple[float, float]:
     per_state = 2e-9 + alphabet * (7e-11 * counts[~direct].sum() + 2e-9 * direct.sum())
     tallies = sum(map(budget.capped, set(layers.hidden.radices))) * layers.hidden.alphabet
     seconds = states * per_state * (3 if marginals else 1) + 1e-6 * (layers.W.size + tallies)
-    return float(seconds), 8 * (6 * _TABLE_ENTRIES + 8 * layers.W.size + 4 * tallies)
+    tables = min(_TABLE_ENTRIES, 4 * states * alphabet * len(counts)) + min(_TILE, states) * alphabet
+    return float(seconds), 8 * (6 * tables + 8 * layers.W.size + 4 * tallies)
 
 
 def sums(layers: Layers, marginals: bool) -> Sums:
@@ -92,8 +93,8 @@ class _Centred:
         self.reach = (np.abs(self.logits) @ largest).max(axis=1) + entropy
         self.log_factorials = np.array([float(arb(k + 1).lgamma()) for k in range(max(hidden.counts) + 1)])
         self.log_orders = float(self.log_factorials[list(hidden.counts)].sum())
-        strength = (self.counts @ np.abs(logits).max(axis=1) + np.abs(biases)) @ largest
-        self.size = float(strength) + layers.visible.units * entropy + self.log_orders + 1
+        self.strength = float((self.counts @ np.abs(logits).max(axis=1) + np.abs(biases)) @ largest)
+        self.linear_reach = float(np.abs(self.linear) @ largest)
 
     def half(self, states: Integers, constant: int) -> tuple[Floats, Floats]:
         """These states' share of the logits, as (group, value, state), and of their own log weight."""
@@ -127,9 +128,9 @@ class _Tiles:
         self._model, self._marginals = model, marginals
         self._alphabet = model.layers.visible.alphabet
         per_block = max(1, int(math.log(_INNER + 0.5, self._alphabet)))
-        self._inner = self._alphabet**per_block
+        self._inner: int = self._alphabet**per_block
         direct = (model.counts > _MOST_REPEATS) | (model.reach > _RANGE)
-        self._direct = np.flatnonzero(direct)
+        self._direct: list[int] = np.flatnonzero(direct).tolist()
         units = np.repeat(np.arange(len(direct)), np.where(direct, 0, model.counts))
         self._blocks, self._runs = _pack(units[np.argsort(model.reach[units])], model.reach, per_block)
         room = max(1, _TABLE_ENTRIES // (len(self._blocks) * self._inner + model.logits[:, :, 0].size))
@@ -142,18 +143,23 @@ class _Tiles:
     def error(self) -> float:
         """A bound on |ln(computed / true)| for each state's weight, and for any sum of them.
 
-        T = `size` bounds the sum of the absolute values of all terms of any log weight, so no logarithm
-        met here exceeds 3T. With F features, in units of ROUND·T:
-        - rounding the parameters, centring them and gathering the linear term: 9;
-        - the logits, the linear term and the multiplicity, which are short sums: 2(F+1) + (F+1) + 4(F+2);
-        - adding p and q and shifting in a direct unit, 6, and the logarithms, which total 2T at most, 34;
-        - one addition for each run and direct group, 3 each; the linear term, 6;
-        - shifting by the tile's top, and then from top to top, 12.
+        Take F features. The sizes of all terms of a log weight add up to at most `strength` for the given
+        parameters, R for the centred logits, L for the linear term and M for the multiplicity. In units
+        of ROUND, the errors are:
+        - rounding the parameters, centring them and gathering the linear term: 9·strength;
+        - the short sums that give the logits, the linear term and the multiplicity: (F+1)(R + L) + 4(F+2)M;
+        - adding p and q, shifting and scaling in a direct group, 5R, and the logarithms, R·EXP/ROUND;
+        - R + L + M for each addition to the log weight: one for each run and direct group, and three more;
+        - twice that for shifting by the tile's top, and twice for all the shifts from top to top.
         Each unit adds two exponentials, and the products and the sum of its block. Each tile adds its own
         sums and one rescaling.
         """
         model, features = self._model, len(self._model.linear)
-        logarithms = (7 * features + 80 + 3 * (len(self._runs) + len(self._direct))) * ROUND * model.size
+        R, L, M = float(model.counts @ model.reach), model.linear_reach, model.log_orders
+        additions = len(self._runs) + len(self._direct) + 7
+        logarithms = R * EXP + ROUND * (
+            9 * model.strength + (features + 1 + additions) * (R + L + M) + 4 * (features + 2) * M + 5 * R
+        )
         units = model.layers.visible.units * (2 * EXP + (self._inner + 4) * ROUND)
         tile = EXP + (self._height + self._grid.width + self._inner + 8) * ROUND
         return logarithms + units + tile + len(self.starts) * (EXP + 2 * ROUND)

@@ -182,7 +182,7 @@ class Elimination:
 
     def _bucket(self, numbers: _Balls, turn: int, messages: dict[int, Array]) -> Array:
         low = self._low
-        factors = [((turn,), numbers.weights(self._fields[turn], [low, 1]))]
+        factors: list[tuple[Scope, Array]] = [((turn,), numbers.weights(self._fields[turn], [low, 1]))]
         factors += [
             ((other, turn), numbers.weights(weight, [low * low, low, low, 1]))
             for other, weight in sorted(self._edges[turn], key=lambda edge: edge[0])

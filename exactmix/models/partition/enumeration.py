@@ -43,7 +43,7 @@ class Enumeration:
             return blocked.cost(self.layers, marginals)
         entries = budget.capped(self.layers.hidden.size) * (len(self.layers.a) + 1)
         operations = (7 if marginals else 3) * entries + 8 * self.layers.W.size
-        memory = 8 * arithmetic.entry_bytes * (self.layers.W.size + _BALL_COLUMN_ENTRIES)
+        memory = 8 * arithmetic.entry_bytes * (self.layers.W.size + min(entries, _BALL_COLUMN_ENTRIES))
         return operations * arithmetic.entry_seconds, memory
 
     def log_partition(self, arithmetic: Arithmetic) -> arb:

@@ -112,7 +112,7 @@ def _visible_observed(layers: Layers, rows: Integers) -> _Evidence:
             )
             counts += features.sum(axis=0)
             result += softplus(features, weights)
-        return result + ball(_weighted(np.append(layers.a, layers.offset), counts))
+        return result + ball(_weighted(layers.a, counts[:-1]) + layers.offset * len(rows))
 
     return _Evidence(cost, compute)
 
@@ -143,7 +143,7 @@ def _first_layer_observed(model: DBM, rows: Integers) -> _Evidence:
 
     def cost(arithmetic: Arithmetic) -> Cost:
         seconds, memory = typical.cost(arithmetic)
-        building = 1e-3 + 5e-6 * sum(weights.size for weights in model.weights[1:])
+        building = 4e-3 + 5e-6 * sum(weights.size for weights in model.weights[1:])
         return len(distinct) * (seconds + building), memory + 200 * len(distinct) * model.sizes[1]
 
     def compute(arithmetic: Arithmetic) -> arb:

@@ -95,5 +95,4 @@ def _breadth_first(graph: Neighbours) -> Iterable[int]:
     """A front that sweeps across the graph, which suits a lattice however it is numbered."""
     import networkx as nx
 
-    adjacency = {vertex: sorted(around) for vertex, around in enumerate(graph)}
-    return list(nx.utils.cuthill_mckee_ordering(nx.Graph(adjacency)))
+    return list(nx.utils.cuthill_mckee_ordering(nx.from_dict_of_lists(dict(enumerate(map(sorted, graph))))))

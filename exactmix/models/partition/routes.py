@@ -18,7 +18,7 @@ from exactmix.models.partition.elimination import Elimination
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.ordering import WIDEST, elimination_order
 from exactmix.models.rbm import DBM, RBM
-from exactmix.models.spin import Boltzmann, GraphModel, Ising
+from exactmix.models.spin import GraphModel, Ising
 
 # Below this many estimated seconds, it does not pay to look for a better route or a cheaper arithmetic.
 _CHEAP = 0.05
@@ -95,14 +95,13 @@ def _sides(model: GraphModel | DBM) -> tuple[list[int], list[int]]:
 
 def _eliminations(model: GraphModel | RBM | DBM) -> Iterator[Route]:
     """Variable elimination, unless the graph is too wide."""
-    if isinstance(model, Ising | Boltzmann):
+    if isinstance(model, GraphModel):
         fields, edges, offset = list(model.fields), list(model.edges), model.offset
     else:
-        assert isinstance(model, RBM | DBM)
         weights, biases = (
             (model.weights, model.biases) if isinstance(model, DBM) else ([model.W], [model.a, model.b])
         )
-        fields, edges, offset = [], [], getattr(model, "offset", 0)
+        fields, edges, offset = [], [], model.offset if isinstance(model, RBM) else Fraction(0)
         for matrix, bias in zip(weights, biases, strict=False):
             if np.count_nonzero(matrix) > WIDEST * sum(matrix.shape):
                 return

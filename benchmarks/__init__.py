@@ -1,0 +1,1 @@
+"""Times exactmix beside plain NumPy and other tools. Run `python -m benchmarks --help`."""

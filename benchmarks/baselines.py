@@ -1,0 +1,99 @@
+"""What one would write in plain NumPy. Nothing here is certified."""
+
+import itertools
+
+import numpy as np
+
+EPS = 0.25
+_CHUNK = 2**12
+
+
+def states(units, start=0, count=None):
+    numbers = np.arange(start, min(2**units, start + (count or 2**units)))
+    return (numbers[:, None] >> np.arange(units)[::-1] & 1).astype(float)
+
+
+def joint_law(W, a, b):
+    v, h = states(len(a)), states(len(b))
+    law = v @ W @ h.T
+    law += (v @ a)[:, None]
+    law += h @ b
+    law -= law.max()
+    np.exp(law, out=law)
+    law /= law.sum()
+    return law
+
+
+def joint_chain(W, a, b):
+    """The full transition matrix and the stationary law."""
+    law = joint_law(W, a, b)
+    given_v, given_h = law / law.sum(axis=1, keepdims=True), law / law.sum(axis=0)
+    rows = (given_v[:, None] * given_h).reshape(len(law), -1)
+    return np.repeat(rows, law.shape[1], axis=0), law.ravel()
+
+
+def _worst_distance(rows, law):
+    step = max(1, 2**20 // len(law))
+    return max(np.abs(rows[i : i + step] - law).sum(axis=1).max() for i in range(0, len(rows), step)) / 2
+
+
+def tau_on_joint_matrix(W, a, b):
+    P, law = joint_chain(W, a, b)
+    rows, t = P, 1
+    while _worst_distance(rows, law) >= EPS:
+        rows, t = rows @ P, t + 1
+    return {"τ": t}
+
+
+def tau_on_one_layer(W, a, b):
+    law = joint_law(W, a, b)
+    target = law.sum(axis=0)
+    rows = law / law.sum(axis=1, keepdims=True)
+    back = np.divide(law, target, out=law).T
+    on_hidden = len(b) <= len(a)
+    step = back @ rows if on_hidden else rows @ back
+    del law, back
+    t = 1
+    while _worst_distance(rows, target) >= EPS:
+        rows, t = rows @ step if on_hidden else step @ rows, t + 1
+    return {"τ": t}
+
+
+def chunked_log_z(W, a, b):
+    parts = []
+    for start in range(0, 2 ** len(b), _CHUNK):
+        h = states(len(b), start, _CHUNK)
+        parts.append(np.logaddexp.reduce(h @ b + np.logaddexp(0, h @ W.T + a).sum(axis=1)))
+    return {"ln Z": float(np.logaddexp.reduce(parts))}
+
+
+def enumerated_conductance(W, a, b):
+    """Every cut, as matrix products over two halves of the states, in blocks that fit the cache."""
+    P, law = joint_chain(W, a, b)
+    flow = law[:, None] * P
+    half = len(law) // 2
+    first, second = states(half)[: 2 ** (half - 1)], states(half)
+    within = [
+        ((x @ block) * (1 - x)).sum(axis=1)
+        for x, block in ((first, flow[:half, :half]), (second, flow[half:, half:]))
+    ]
+    out_of_first, into_first = first @ flow[:half, half:], (1 - first) @ flow[half:, :half].T
+    rows = np.column_stack(
+        [into_first - out_of_first, within[0] + out_of_first.sum(axis=1), np.ones(len(first))]
+    )
+    columns = np.column_stack([second, np.ones(len(second)), within[1]])
+    masses = first @ law[:half], second @ law[half:]
+    best = np.inf
+    for i, j in itertools.product(range(0, len(rows), 32), range(0, len(columns), 512)):
+        mass = np.add.outer(masses[0][i : i + 32], masses[1][j : j + 512])
+        with np.errstate(invalid="ignore"):  # The empty set.
+            ratios = rows[i : i + 32] @ columns[j : j + 512].T / np.minimum(mass, 1 - mass)
+        best = min(best, np.fmin.reduce(ratios, axis=None))
+    return {"Φ*": float(best)}
+
+
+def one_product(W, a, b):
+    """A yardstick: one float64 product of the size of the smaller layer."""
+    matrix = np.full((2 ** min(W.shape),) * 2, 0.5)
+    np.matmul(matrix, matrix)
+    return {}

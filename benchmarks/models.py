@@ -1,0 +1,39 @@
+"""The models that are timed, as plain arrays that every contender can read."""
+
+import numpy as np
+
+
+def standard(n, m, scale=1.0):
+    rng = np.random.default_rng(0)
+    return rng.normal(0, scale, (n, m)), rng.normal(0, 0.5, n), rng.normal(0, 0.5, m)
+
+
+def two_blocks(n, r, jitter=0.0):
+    """The matrix of Theorem 15. Jitter changes each weight by up to that share, so that no twins are left."""
+    signs = np.repeat([1.0, -1.0], n // 2)
+    noise = np.random.default_rng(0).uniform(-jitter, jitter, (n, n))
+    return r * np.outer(signs, signs) * (1 + noise), np.zeros(n), np.zeros(n)
+
+
+def constant(n, m, weight):
+    return np.full((n, m), float(weight)), np.zeros(n), np.zeros(m)
+
+
+def two_wells(n, strength):
+    """Positive weights with centred biases: all units off and all units on, with a bottleneck between."""
+    W = strength * (1 + 0.1 * np.random.default_rng(0).normal(size=(n, n)))
+    return W, -W.sum(axis=1) / 2, -W.sum(axis=0) / 2
+
+
+def torus(side):
+    """Fields and edges of a spin glass."""
+    rng = np.random.default_rng(0)
+    cells = np.arange(side * side).reshape(side, side)
+    pairs = [pair for axis in (0, 1) for pair in zip(cells.flat, np.roll(cells, 1, axis).flat, strict=True)]
+    return rng.normal(0, 0.5, side * side), [(int(i), int(j), rng.normal()) for i, j in pairs]
+
+
+def deep(layers, units):
+    """Weights and biases of a DBM."""
+    rng = np.random.default_rng(0)
+    return list(rng.normal(0, 0.5, (layers - 1, units, units))), list(rng.normal(0, 0.5, (layers, units)))

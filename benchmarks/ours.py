@@ -1,0 +1,39 @@
+"""The jobs in exactmix, from the arrays to the answer. Each answer is the two ends of an enclosure."""
+
+import exactmix as em
+
+
+def _ends(found):
+    return [end if end is None or isinstance(end, int) else float(end) for end in (found.lo, found.hi)]
+
+
+def tau(W, a, b):
+    return {"τ": _ends(em.GibbsChain(em.RBM(W, a, b)).mixing_time())}
+
+
+def tau_past_the_limits(W, a, b):
+    with em.limits(seconds=3600, gigabytes=20):
+        return tau(W, a, b)
+
+
+def tau_gap_and_log_z(W, a, b):
+    model = em.RBM(W, a, b)
+    chain = em.GibbsChain(model)
+    found = {"τ": chain.mixing_time(), "gap": chain.spectral_gap(), "ln Z": model.log_partition()}
+    return {name: _ends(value) for name, value in found.items()}
+
+
+def rbm_log_z(W, a, b):
+    return {"ln Z": _ends(em.RBM(W, a, b).log_partition())}
+
+
+def ising_log_z(fields, edges):
+    return {"ln Z": _ends(em.Ising(fields, edges).log_partition())}
+
+
+def dbm_log_z(weights, biases):
+    return {"ln Z": _ends(em.DBM(weights, biases).log_partition())}
+
+
+def conductance(W, a, b):
+    return {"Φ*": _ends(em.GibbsChain(em.RBM(W, a, b)).conductance())}

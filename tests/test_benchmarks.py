@@ -1,0 +1,51 @@
+"""The baselines compute what they claim to, and the table tells the truth about them."""
+
+import importlib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[1])
+    names = ("baselines", "models", "ours", "rows", "table")
+    return SimpleNamespace(**{name: importlib.import_module(f"benchmarks.{name}") for name in names})
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (3, 1), (2, 2)])
+@pytest.mark.parametrize(
+    ("ours", "baseline"),
+    [
+        ("tau", "tau_on_joint_matrix"),
+        ("tau", "tau_on_one_layer"),
+        ("rbm_log_z", "chunked_log_z"),
+        ("conductance", "enumerated_conductance"),
+    ],
+)
+def test_baselines_agree_with_exactmix(bench, ours, baseline, shape):
+    W, _, _ = bench.models.standard(*shape, scale=8)
+    model = W, -W.sum(axis=1) / 2, -W.sum(axis=0) / 2
+    found = bench.rows.Result(1, answer=getattr(bench.ours, ours)(*model))
+    ((name, value),) = getattr(bench.baselines, baseline)(*model).items()
+    assert not bench.table.disagreements(found, bench.rows.Result(1, answer={name: value}))
+    assert bench.table.disagreements(found, bench.rows.Result(1, answer={name: value * 1.000001}))
+
+
+def test_targets_are_met_missed_or_not_checked(bench):
+    Result, target = bench.rows.Result, bench.rows.faster(20, bench.rows.CHUNKED)
+    rivals = [Result(30), Result(10), Result(0, failure="absent"), Result(60, failure="slow", timed_out=True)]
+    verdicts = [bench.table.verdict(target, Result(1), {target.rival: rival}) for rival in rivals]
+    assert verdicts == [True, False, None, True]
+    assert not bench.rows.EXACT.met(Result(1, answer={"τ": [10**30, 10**30 + 1]}), None)
+
+
+def test_rerunning_a_row_keeps_the_page_and_the_other_rows(bench, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("before\n<!-- benchmarks -->\n<!-- /benchmarks -->\nafter\n")
+    for name, text in (("b", "old"), ("a", "kept"), ("b", "new")):
+        bench.table.write(page, {name: f"| `{name}` | {text} |"}, ["a", "b"])
+    lines = page.read_text().splitlines()
+    assert lines[0] == "before"
+    assert lines[-4:] == ["| `a` | kept |", "| `b` | new |", "<!-- /benchmarks -->", "after"]
