@@ -42,7 +42,7 @@ def give_or_take(error: arb) -> arb:
 
 
 def ball_matrix(array: ExactArray) -> arb_mat:
-    return arb_mat(*array.shape, [ball(entry) for entry in array.flat])
+    return arb_mat([[ball(entry) for entry in row] for row in array])
 
 
 def ball_column(entries: Sequence[Real] | ExactArray) -> arb_mat:

@@ -6,17 +6,15 @@ from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, NoReturn
 
-from flint import fmpq_mat, fmpq_poly
-
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import Real, sign, text, to_fmpq
+from exactmix.certified.exact import Real, sign, text
 from exactmix.certified.parse import ExactArray, exact_array, threshold, whole
 from exactmix.certified.precision import bits_for
-from exactmix.errors import InputError, UndecidedError, UndefinedError
+from exactmix.errors import InputError, UndefinedError
+from exactmix.gibbs.continuous.gram import norm_is_below_one
 from exactmix.gibbs.continuous.law import NormalLaw
 from exactmix.markov.mixing import MixingTime
 from exactmix.models.gaussian import ContinuousModel
-from exactmix.models.norms import norm2
 
 # The search for a mixing time gives up past this many steps.
 LAST_TIME = 2**256
@@ -128,20 +126,7 @@ class ContinuousChain(ABC):
 
     @cached_property
     def _contracts(self) -> bool:
-        """Whether ‖W‖₂ < 1. A tie is decided exactly wherever the Gram matrix of W is rational."""
-        W = self.model.W
-        norm = norm2(W)
-        if 1 not in norm:
-            return norm.hi < 1
-        gram = W.T @ W if self.model.m <= self.model.n else W @ W.T
-        if all(isinstance(entry, Fraction) for entry in gram.flat):
-            # The roots of det(x + I − gram) are real, so they are negative iff its coefficients are positive.
-            polynomial = fmpq_mat(*gram.shape, [to_fmpq(entry) for entry in gram.flat]).charpoly()
-            return all(coefficient > 0 for coefficient in polynomial(fmpq_poly([1, 1])).coeffs())
-        norm = norm2(W, 300)
-        if 1 in norm:
-            raise UndecidedError("‖W‖₂ is 1 to 300 digits, so whether a stationary law exists is undecided")
-        return norm.hi < 1
+        return norm_is_below_one(self.model.W)
 
 
 def _first(reached: Callable[[int], bool]) -> int | None:

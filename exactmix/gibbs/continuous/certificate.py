@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -86,9 +87,10 @@ def find_certificate(density: int = 50, reach: int = 6) -> DualCertificate:
         rows = sparse.coo_array(
             (np.tile([1.0, -1.0, -1.0], len(ends)), (np.arange(len(ends)).repeat(3), columns))
         )
+        constraints: Any = sparse.vstack([rows, rising])  # SciPy's stubs allow only dense ones.
         solution = optimize.linprog(
             cost * 1e4,  # The weights of the outer knots would otherwise fall below the solver's tolerance.
-            A_ub=sparse.vstack([rows, rising]),
+            A_ub=constraints,
             b_ub=np.append(squares[active], np.zeros(count - 1)),
             bounds=[(0, 0), *[(0, 10 * reach)] * count],
         )

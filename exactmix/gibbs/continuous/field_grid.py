@@ -7,6 +7,7 @@ weights are only ever lowered or dropped, so whatever is left out shows as missi
 
 import math
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 from flint import arb, arb_poly
@@ -16,6 +17,7 @@ from exactmix.certified.exact import Real, ball
 from exactmix.certified.precision import precision
 from exactmix.gibbs.continuous.balls import ball_sum, give_or_take, normal_cdf, root_two_pi
 from exactmix.gibbs.continuous.rectified import Component, deviation, mixture_distance
+from exactmix.progress import track
 
 # On the strip |Im z| ≤ 0.3, the law of h given z continues to a complex measure of mass at most 6.
 STRIP = 0.3
@@ -29,6 +31,13 @@ class Weights(NamedTuple):
     masses: arb_poly
 
 
+class Row(NamedTuple):
+    """From one input, lower bounds on the chance that the unit is off, and on the weights where it is on."""
+
+    off: arb
+    on: Weights | None
+
+
 class FieldGrid:
     """The chain on a grid fine enough for an absolute error of about exp(−accuracy)."""
 
@@ -37,7 +46,7 @@ class FieldGrid:
     ) -> None:
         self._exact = offset, gain, variance, start
         self._noise, self._accuracy = noise, accuracy
-        self._rows: dict[int, Weights] = {}
+        self._rows: dict[int, Row] = {}
         self._path: list[Weights] = []
         self._limit: Weights | None = None
         with precision(128):
@@ -59,18 +68,21 @@ class FieldGrid:
             self._points = self._width + min(budget.capped(float(journey)), self._width * moves)
             self._bits = int(1.5 * self._exponent + 1.5 * float((1 + journey + 1 / spread).log())) + 64
 
-    def affordable(self, t: int) -> bool:
+    def affordable(self, t: int, share: float) -> bool:
+        """Whether t steps fit in this share of the time limit."""
         entries = self._points * self._band
-        steps = budget.capped(t + self._settling) * self._width * (5e-6 + 1.5e-7 * self._width)
-        return budget.affordable(seconds=(1.2e-5 * entries + steps) * self._bits / 128, memory=100 * entries)
+        steps = budget.capped(t + self._settling) * self._width * (5e-6 + 8e-8 * self._band)
+        return budget.affordable(
+            seconds=(4e-6 * entries + steps) * self._bits / 128 / share, memory=100 * entries
+        )
 
     def distance(self, t: int) -> arb:
         """The distance of h after t ≥ 1 steps from its stationary law."""
         with precision(self._bits):
             offset, gain, spread, start = self._scalars()
             if self._limit is None:
-                self._limit = self._row(arb(0))
-                for _ in range(self._settling - 1):
+                self._limit = self._from(arb(0))
+                for _ in track(range(self._settling - 1), "stationary law"):
                     self._limit = self._advance(self._limit)
             # Common noise contracts E|z − z′| by `gain` in a step, and the last step turns it into distance.
             field = self._stationary_field(offset, gain, spread, 1 - gain)
@@ -79,8 +91,8 @@ class FieldGrid:
             signed = {index: -mass for index, mass in self._items(self._limit)}
             components = [self._component(arb(1), start)] if t == 1 else []
             if t > 1:
-                while len(self._path) < t - 1:
-                    self._path.append(self._advance(self._path[-1]) if self._path else self._row(start))
+                for _ in track(range(len(self._path), t - 1), "steps"):
+                    self._path.append(self._advance(self._path[-1]) if self._path else self._from(start))
                 error += self._error(self._path[t - 2], t - 1)
                 for index, mass in self._items(self._path[t - 2]):
                     signed[index] = signed.get(index, 0) + mass
@@ -113,50 +125,59 @@ class FieldGrid:
 
     def _advance(self, weights: Weights) -> Weights:
         negligible = arb(-self._exponent).exp() / 16
-        rows = []
-        for index, mass in self._items(weights):
-            if mass > negligible:
-                if index not in self._rows:
-                    self._rows[index] = self._row(index * self._step)
-                rows.append((self._rows[index], mass))
-        first = min(row.first for row, _ in rows)
+        items = [(index, mass) for index, mass in self._items(weights) if mass > negligible]
+        for index, _ in items:
+            if index not in self._rows:
+                self._rows[index] = self._row(index * self._step)
+        return self._mix([(mass, self._rows[index]) for index, mass in items])
+
+    def _from(self, z: arb) -> Weights:
+        return self._mix([(arb(1), self._row(z))])
+
+    def _mix(self, rows: list[tuple[arb, Row]]) -> Weights:
+        """The law of the next input. Wherever the unit is off that law is the same, so it is added once."""
+        parts = [(mass, row.on) for mass, row in rows if row.on is not None]
+        off = ball_sum(mass * row.off for mass, row in rows)
+        if not off.is_zero():
+            parts.append((off, self._when_off))
+        first = min(part.first for _, part in parts)
         total = arb_poly()
-        for row, mass in rows:
-            total += (row.masses * mass).left_shift(row.first - first)
+        for mass, part in parts:
+            total += (part.masses * mass).left_shift(part.first - first)
         return Weights(first, total)
 
-    def _row(self, z: arb) -> Weights:
-        """Lower bounds on step × the density of the next input, given this one."""
+    @cached_property
+    def _when_off(self) -> Weights:
+        offset, _, spread, _ = self._scalars()
+        points = self._window(offset, spread)
+        scale = self._step / (spread * root_two_pi())
+        scores = ((index * self._step - offset) / spread for index in points)
+        return Weights(points.start, arb_poly([scale * (-u * u / 2).exp() for u in scores]))
+
+    def _row(self, z: arb) -> Row:
         offset, gain, spread, _ = self._scalars()
-        noise, reach, step = deviation(z, self._noise), self._reach, self._step
-        scale = step / root_two_pi()
-        lowest = self._index(offset - reach * spread)
-        parts = []
-        if not z > reach * noise:  # The unit is off.
-            off = (normal_cdf(arb(reach)) if z < -reach * noise else normal_cdf(-z / noise)) * scale / spread
-            points = range(lowest, self._index(offset + reach * spread) + 2)
-            bell = (((index * step - offset) / spread) for index in points)
-            parts.append(Weights(lowest, arb_poly([off * (-u * u / 2).exp() for u in bell])))
-        if not z < -reach * noise:  # The unit is on: a normal density, times Pr(h > 0 | the next input).
-            centre, width = offset + gain * z, (spread * spread + (gain * noise) ** 2).sqrt()
-            points = range(
-                max(lowest, self._index(centre - reach * width)), self._index(centre + reach * width) + 2
-            )
-            unit = -1 / (noise * spread * width * arb(2).sqrt())
-            base, slope = (
-                (z * spread * spread - gain * noise * noise * offset) * unit,
-                gain * noise * noise * unit,
-            )
-            height, sure = scale / (2 * width), -reach / math.sqrt(2)
-            surely = arb(sure).erfc()
-            masses = []
-            for index in points:
-                following = index * step
-                u, x = (following - centre) / width, base + slope * following
-                masses.append(height * (-u * u / 2).exp() * (surely if x < sure else x.erfc()))
-            parts.append(Weights(points.start, arb_poly(masses)))
-        first = min(part.first for part in parts)
-        return Weights(first, sum((part.masses.left_shift(part.first - first) for part in parts), arb_poly()))
+        noise, reach = deviation(z, self._noise), self._reach
+        if z < -reach * noise:
+            return Row(normal_cdf(arb(reach)), None)
+        # With the unit on, the next input has a normal density times Pr(h > 0 | that input).
+        centre, width = offset + gain * z, (spread * spread + (gain * noise) ** 2).sqrt()
+        points = self._window(centre, width)
+        points = range(max(points.start, self._window(offset, spread).start), points.stop)
+        unit = -1 / (noise * spread * width * arb(2).sqrt())
+        slope = gain * noise * noise * unit
+        base = z * spread * spread * unit - slope * offset
+        height, sure = self._step / (2 * width * root_two_pi()), arb(-reach / math.sqrt(2))
+        surely = sure.erfc()
+        masses = []
+        for index in points:
+            following = index * self._step
+            u, x = (following - centre) / width, base + slope * following
+            masses.append(height * (-u * u / 2).exp() * (surely if x < sure else x.erfc()))
+        off = arb(0) if z > reach * noise else normal_cdf(-z / noise)
+        return Row(off, Weights(points.start, arb_poly(masses)))
+
+    def _window(self, centre: arb, width: arb) -> range:
+        return range(self._index(centre - self._reach * width), self._index(centre + self._reach * width) + 2)
 
     def _index(self, z: arb) -> int:
         mantissa, exponent = (z / self._step).mid().man_exp()

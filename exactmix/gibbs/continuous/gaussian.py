@@ -116,7 +116,8 @@ class GaussianChain(ContinuousChain):
         def compute() -> arb:
             hidden = Autoregression(self.model)
             mean, covariance = hidden.visible(*hidden.limit())
-            return ball_sum(x * x for x in (hidden.column(start) - mean).entries()) + covariance.trace()
+            away = (hidden.column(start) - mean).entries()
+            return ball_sum([covariance.trace(), *(x * x for x in away)])
 
         return refine(compute, digits)
 

@@ -26,13 +26,17 @@ _BITS_PER_TERM = 16
 
 
 class InterleavedCoupling:
-    """Two copies of the sampler, whose visible units start `gap` apart."""
+    """Two copies of the sampler, whose visible units start `gap` apart.
 
-    def __init__(self, model: GaussianRBM, gap: object) -> None:
+    A result below `negligible` is not refined to its digits, which is slow for tiny probabilities.
+    """
+
+    def __init__(self, model: GaussianRBM, gap: object, *, negligible: Fraction = Fraction(0)) -> None:
         if not isinstance(model, GaussianRBM) or model.W.shape != (1, 1) or model.threshold is not None:
             raise InputError(
                 "the interleaved coupling is computed for a 1 × 1 GaussianRBM without a threshold"
             )
+        self._negligible = negligible
         self._shrink: Real = model.W[0, 0] ** 2
         self._sigma: Real = model.sigma[0]
         self._start: Real = abs(exact(gap, "gap")) / self._sigma
@@ -88,6 +92,8 @@ class InterleavedCoupling:
                 found = Enclosure.from_ball(total * ball(self._sigma**power))
             if found.has_digits(digits):
                 return found
+            if found.hi < self._negligible:
+                break
         assert found is not None
         return Bracket(max(found.lo, Fraction(0)), found.hi)
 

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 from flint import acb, arb, arb_mat
 
+from exactmix.certified.enclosure import LARGEST_EXPONENT
 from exactmix.gibbs.continuous.balls import ball_sum, give_or_take, length, whitening
 
 _MOST_SWEEPS = 40
@@ -82,7 +83,10 @@ def diagonal_distance(means: list[arb], losses: list[arb], digits: int) -> arb:
         return arb(0)
     if not (log_affinity.rad() < 1 and log_ceiling.is_finite()):
         return arb.nan()
+    blurred = not 4 * scale.rad() < scale.mid()
     scale = scale.abs_upper().sqrt().abs_upper()
+    if blurred or scale < arb(2) ** -LARGEST_EXPONENT:
+        return arb(0).union(scale)  # Pinsker's inequality. The integral would add nothing.
     ceiling = log_ceiling.max(arb(0)).exp()
 
     reach = (digits + 2) * math.log(10) + float((ceiling * scale.max(arb(1))).log())
@@ -103,4 +107,5 @@ def diagonal_distance(means: list[arb], losses: list[arb], digits: int) -> arb:
         total -= (logs / 2 - product * energies).expm1() * z / product
     strip = 2 / (arb.pi() ** 2 * density / 4).expm1()
     error = 2 * root_two * ceiling * scale * (strip + (arb(-nodes) / density).exp())
-    return (total.imag / density + give_or_take(error)) / arb.pi()
+    found = (total.imag / density + give_or_take(error)) / arb.pi()
+    return found if found.rad() < scale else arb(0).union(scale)

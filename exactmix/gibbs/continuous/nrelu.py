@@ -24,6 +24,7 @@ EXPANSION = {"variance": Fraction(28, 27), "sd": Fraction(17, 16)}
 
 # Where the digits asked for are past the limits, these are tried before giving up.
 _FALLBACK_DIGITS = 6
+_SHARE_FOR_A_GUESS = 0.05
 # The lower bound follows the mean for at most this many steps.
 _LONGEST_SKELETON = 2**12
 _BOUND_BITS = 256
@@ -68,18 +69,16 @@ class NReLUChain(ContinuousChain):
         found = self._bounds(t, start)
         if self.model.m > 1:
             return found
+        guess, share = found.hi / 100, 1.0
         for wanted in (digits, min(digits, _FALLBACK_DIGITS)):
-            guess = found.hi / 100
             while not found.has_digits(wanted):
                 size = found.lo if found.lo > found.hi / 2 else guess
-                finer = self._on_grid(t, start, size / 10 ** (wanted + 1))
-                if finer is None or finer.hi - finer.lo >= found.hi - found.lo > size:
+                finer = self._on_grid(t, start, size / 10 ** (wanted + 1), share)
+                if finer is None or found.intersection(finer) == found:
                     break
-                previous, found = found, found.intersection(finer)
-                if found == previous:
-                    break
-                # An enclosure that still reaches 0 says little of the size, so go well below it.
-                guess = found.hi / 10**4
+                found = found.intersection(finer)
+                # While the enclosure reaches 0 the size is unknown, and each deeper try may be in vain.
+                guess, share = found.hi / 10**4, 1 if found.lo else _SHARE_FOR_A_GUESS
         return found
 
     def _closing_in(self, t: int, start: ExactArray, level: Real) -> Iterator[Enclosure]:
@@ -90,7 +89,7 @@ class NReLUChain(ContinuousChain):
                 return
             yield found
 
-    def _on_grid(self, t: int, start: ExactArray, tolerance: Fraction) -> Enclosure | None:
+    def _on_grid(self, t: int, start: ExactArray, tolerance: Fraction, share: float = 1) -> Enclosure | None:
         """The distance with one hidden unit to about `tolerance`, or None if that is past the limits."""
         # Accuracies come in steps, so that nearby requests share a grid.
         accuracy = 4.0 * math.ceil((math.log(tolerance.denominator) - math.log(tolerance.numerator)) / 4)
@@ -98,7 +97,7 @@ class NReLUChain(ContinuousChain):
         grid = self._grids.get((field, accuracy)) or FieldGrid(
             *self._scalars, field, self.model.noise, accuracy
         )
-        if not grid.affordable(t):
+        if not grid.affordable(t, share):
             return None
         self._grids = {**dict(list(self._grids.items())[-2:]), (field, accuracy): grid}
         return Enclosure.from_ball(grid.distance(t))

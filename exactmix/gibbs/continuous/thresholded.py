@@ -12,11 +12,11 @@ from flint import arb, arb_mat, arb_poly
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, sign, text, total
-from exactmix.certified.parse import ExactArray, floats, threshold, whole
-from exactmix.certified.precision import bits_for, precision
+from exactmix.certified.parse import ExactArray, floats, threshold
+from exactmix.certified.precision import precision
 from exactmix.errors import InputError
 from exactmix.gibbs.continuous.balls import ball_sum, normal_cdf
-from exactmix.gibbs.continuous.base import ContinuousChain, probability
+from exactmix.gibbs.continuous.base import ContinuousChain
 from exactmix.markov.mixing import MixingTime
 from exactmix.models.gaussian import GaussianRBM
 
@@ -30,41 +30,38 @@ _BITS = 256
 class ThresholdedChain(ContinuousChain):
     model: GaussianRBM
 
-    def __init__(self, model: GaussianRBM) -> None:
+    def __init__(self, model: GaussianRBM, *, grid: bool = True) -> None:
+        """Without the grid, the lower bound on τ is far weaker, and takes no time."""
         if model.threshold is None:
             raise InputError("the model has no threshold")
         self.model = model
+        self._use_grid = grid
         self._box: Real = model.threshold
-
-    def distance(self, t: object, start: object = None, *, digits: int = 9) -> Enclosure:
-        """A bracket on the distance after t steps, from `start` or else from the worst start."""
-        bits_for(digits)
-        visible = self._corner[0] if start is None else self._start(start)
-        return probability(self._distance(whole(t, "t"), visible, digits, worst=start is None), digits)
 
     def mixing_time(self, eps: object = Fraction(1, 4), start: object = None) -> MixingTime:
         """Bounds on τ(eps), from `start` or else from the worst start."""
         level = threshold(eps)
-        visible = self._corner[0] if start is None else self._start(start)
+        visible = self._start(start)
         lo, hi = 1, self._doeblin_time(level)
         if self._is_cornered(visible) and sign(Fraction(1, 2) - level) == 1:
-            lo = max(self._corner_time(level), self._grid_time(level, hi))
+            lo = max(self._corner_time(level), self._grid_time(level, hi) if self._use_grid else 1)
         return MixingTime(lo, hi, level, tuple(map(text, visible)))
 
     def _require_stationary(self) -> None:
         """There always is one, by Doeblin's condition."""
 
     def _start(self, start: object) -> ExactArray:
+        if start is None:
+            return self._corner[0]
         visible = super()._start(start)
         if any(sign(self._box - abs(entry)) not in (0, 1) for entry in visible):
             raise InputError(f"start must lie within the threshold, ±{float(self._box):.6g}")
         return visible
 
-    def _distance(self, t: int, start: ExactArray, digits: int, *, worst: bool = False) -> Enclosure:
+    def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
+        """These bounds hold for the worst start too, if `start` is the corner."""
         if t == 0:
-            # The stationary law has atoms on the boundary only.
-            inside = worst or any(sign(self._box - abs(entry)) == 1 for entry in start)
-            return Enclosure(Fraction(int(inside)), Fraction(1))
+            return Enclosure.point(1)
         with precision(_BITS):
             overlap = self._overlap()
             if overlap == 1:
@@ -76,7 +73,7 @@ class ThresholdedChain(ContinuousChain):
             )
 
     def _overlap(self) -> arb:
-        """The mass that the laws of a layer have in common, over all states of the other: d(t) ≤ (1 − it)ᵗ."""
+        """The mass that all the conditional laws of h have in common. d(t) ≤ (1 − overlap)ᵗ."""
         model, box = self.model, ball(self._box)
         common = arb(1)
         for column, deviation in zip(model.W.T, model.s, strict=True):
@@ -165,7 +162,7 @@ def _log_complement(overlap: arb) -> arb:
 
 
 def _rounded_down(inputs: int, outputs: int, weight: arb, box: arb, deviation: arb, cells: int) -> arb_mat:
-    """The kernel from one layer's sum to the other's, with each unit rounded down to one of cells + 1 levels."""
+    """The kernel from one layer's sum to the other's, with each unit rounded down to a grid."""
     width = 2 * box / cells
     rows = []
     for level in range(inputs * cells + 1):

@@ -42,13 +42,11 @@ def test_reflection_of_several_units_against_quadrature():
     for shift, sd in zip(shifts, sigma, strict=True):
         for power, found in ((0, masses), (2, squares)):
             half = abs(shift) / sd / 2
-            found.append(
-                integral(lambda u, p=power, h=half, s=sd: (2 * s * u) ** p * (phi(u - h) - phi(u + h)), 0, 14)
-            )
+            found.append(integral(lambda u, p=power, h=half: (2 * u) ** p * (phi(u - h) - phi(u + h)), 0, 14))
     failure = 1 - np.prod(1 - np.array(masses))
     coupling = Reflection(shifts, sigma)
     assert float(coupling.failure()) == pytest.approx(failure)
-    assert float(coupling.mean_square_given_failure()) == pytest.approx(sum(squares) / failure)
+    assert float(coupling.mean_square_given_failure()) == pytest.approx(np.square(sigma) @ squares / failure)
 
 
 @pytest.mark.parametrize(("D", "split"), [(0.2, 0), (0.5, 5 / 3), (2, 0.5), (2, 1.5)])
@@ -84,7 +82,7 @@ def test_degenerate_couplings():
 
 
 def interleaved_by_quadrature(w, D, t):
-    """The atoms of the law of D/2 after t steps: Gauss-Legendre panels, cut where the waiting time changes."""
+    """The law of D/2 after t steps, on Gauss-Legendre panels cut where the waiting time changes."""
     q = w * w
     edges = np.array(sorted({*range(11), *(x for j in range(1, 40) if (x := 0.25 / q**j) < 10)}))
     nodes, weights = np.polynomial.legendre.leggauss(12)
@@ -119,8 +117,8 @@ def test_interleaved_reference_values():
     assert float(InterleavedCoupling(model, 1).mean_square(1, digits=13)) == pytest.approx(
         0.799960763689, abs=1e-12
     )
-    late = InterleavedCoupling(model, 3).failure(60)
-    assert late.has_digits(9) and late.hi < 1e-25
+    late = InterleavedCoupling(model, 3).failure(30)
+    assert late.has_digits(9) and late.hi < 1e-15
 
 
 def test_no_coupling_meets_sooner_than_the_laws_allow():

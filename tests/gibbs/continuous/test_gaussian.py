@@ -118,6 +118,13 @@ def test_tiny_distances_keep_their_digits_and_fall_at_the_rate():
     assert float(after.lo / before.lo) == pytest.approx(float(chain.rate()), rel=1e-8)
 
 
+def test_a_start_exactly_at_the_stationary_mean():
+    centred = chain_of([["1/3"]], [8]).distance(300, [9])
+    with mp.workdps(1500):
+        assert scalar_distance("1/3", 0, 300) in centred
+    assert centred.has_digits(9)
+
+
 def test_a_distance_too_small_to_write_is_a_marked_bracket():
     found = chain_of([[0.5]]).distance(10**30, [1])
     assert isinstance(found, Bracket) and found.lo == 0 and found.to_json()["bracket"]

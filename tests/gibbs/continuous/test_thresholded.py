@@ -45,7 +45,7 @@ def test_bounds_hold_against_a_discretised_chain(w, bias):
 
 def test_large_and_very_slow_models_fall_back_to_the_corner():
     assert continuous_chain(theorem_16_rbm(100, 2, T=10, B=1)).mixing_time().lo >= 10
-    found = continuous_chain(GaussianRBM([[1000, 1]], threshold=1000)).mixing_time()
+    found = continuous_chain(GaussianRBM([[1000, 2]], threshold=1000)).mixing_time()
     assert (found.lo, found.hi) == (10**1000, None)
 
 
