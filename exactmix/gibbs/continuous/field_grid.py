@@ -73,7 +73,7 @@ class FieldGrid:
         entries = self._points * self._band
         steps = budget.capped(t + self._settling) * self._width * (5e-6 + 8e-8 * self._band)
         return budget.affordable(
-            seconds=(4e-6 * entries + steps) * self._bits / 128 / share, memory=100 * entries
+            seconds=(7e-6 * entries + steps) * self._bits / 128 / share, memory=100 * entries
         )
 
     def distance(self, t: int) -> arb:

@@ -187,6 +187,7 @@ STEPS = (
         1,
         6,
         "With common noise, only the means of the units differ.",
+        title="Common noise",
         conclude=(visible_mean_square <= Sum(shift * shift),),
         instances=hidden_pairs,
     ),
@@ -195,6 +196,7 @@ STEPS = (
         2,
         6,
         "The Cauchy-Schwarz inequality, row by row, gives the Frobenius norm.",
+        title="Cauchy-Schwarz",
         models=CONTINUOUS,
         conclude=(Sum(shift * shift) <= Sum(W * W) * hidden_apart, Sum(W * W).equals(normF(W) ** 2)),
         instances=hidden_pairs,
@@ -204,6 +206,7 @@ STEPS = (
         1,
         6,
         "Rectifying does not widen a gap.",
+        title="Rectifying",
         conclude=(_after <= _before,),
         instances=_inputs,
     ),
@@ -213,6 +216,7 @@ STEPS = (
         6,
         "Lemma 20(a) is applied with the sigmoid as a standard deviation, but the paper defines it as a "
         "variance.",
+        title="A variance used as a deviation",
         conclude=(_before_variance.equals((z - z2) ** 2 + (sigmoid(z) - sigmoid(z2)) ** 2),),
         instances=_inputs,
         count=50,
@@ -231,6 +235,7 @@ STEPS = (
         3,
         "The sum over the hidden units. It holds in both readings, as rectifying makes up for the slip "
         "before.",
+        title="The sum over the hidden units",
         conclude=(hidden_mean_square <= _moved + _noise_term,),
     ),
     step(
@@ -238,6 +243,7 @@ STEPS = (
         4,
         6,
         "The sigmoid's slope is at most ½.",
+        title="The slope of the sigmoid",
         conclude=((sigmoid(z) - sigmoid(z2)) ** 2 <= ((z - z2) / 2) ** 2,),
         instances=_inputs,
         count=50,
@@ -246,6 +252,7 @@ STEPS = (
     _rectified_line(
         5,
         "The Cauchy-Schwarz inequality bounds both sums, which add up to the constant 5/4.",
+        title="The constant 5/4",
         conclude=(
             _moved <= frobenius * apart,
             _halved <= frobenius * apart / 4,

@@ -91,6 +91,7 @@ CLAIMS = (
     _line(
         1,
         "X lies in A whenever it has met a Y that does, which fails only if they differ or Y is outside.",
+        title="The coupling inequality",
         assume=(_met + _differ <= 1,),
         conclude=(_x_inside >= _met, _met >= 1 - (_differ + _y_outside)),
         instances=_joint_laws,
@@ -98,6 +99,7 @@ CLAIMS = (
     _line(
         2,
         "Copies whose visible units have met stay together. Checked on the interleaved coupling at 1 × 1.",
+        title="Met copies stay together",
         assume=(t >= 1,),
         conclude=(failure <= failure(t - 1, x - y),),
         instances=interleaving.close_starts,
@@ -106,8 +108,10 @@ CLAIMS = (
         3,
         "Lemma 10, as printed, bounds the failure one step earlier by δ. No coupling fails less than the "
         "left side.",
+        title="The use of Lemma 10",
         assume=(apart <= M, *ADMISSIBLE, t >= 1 + PRINTED_TIME),
         conclude=(separation(t - 1, x - y) <= delta,),
+        note="It holds from the time of the repaired Lemma 10 on.",
         instances=_one_step_later,
         counterexamples=(Case(QUARTER, x=[64], y=[0], M=4096, delta="1/2", t=2),),
     ),

@@ -98,7 +98,7 @@ LEMMA_12C = Claim(
     statement="From hidden states within the radius, some coupling of the visible layers fails with "
     "probability at most ¼, and then leaves an expected squared distance of at most M.",
     note="True, but not by the paper's coupling, which overshoots M. It is checked on the layered coupling.",
-    uses=("lemma-20b", "lemma-12c/step-5", "lemma-12c/step-9"),
+    uses=("lemma-20b", "lemma-12c/step-5", "lemma-12c/paper-coupling"),
     assume=_close,
     conclude=(_layered_failure <= "1/4", _layered_moment <= penalty),
     instances=_close_pairs,
@@ -122,7 +122,7 @@ _in_norms = (
 _all_move = (n >= 2, shift.differs(0))
 
 
-def _line(number: int, statement: str, **fields: Any) -> Claim:
+def _line(number: int | str, statement: str, **fields: Any) -> Claim:
     return step(
         "lemma-12c", number, 7, statement, **{"instances": _close_pairs, "models": CONTINUOUS} | fields
     )
@@ -144,6 +144,7 @@ STEPS = (
     _line(
         1,
         "The union bound over the visible units.",
+        title="The union bound",
         assume=_all_move,
         conclude=(_failure <= Sum(_unit_failures),),
         instances=_several_units,
@@ -151,16 +152,19 @@ STEPS = (
     _line(
         2,
         "The first half of Lemma 20(b), for each unit.",
+        title="Each unit's failure",
         conclude=(Sum(_unit_failures) <= Sum(abs(shift) / (2 * sigma)),),
     ),
     _line(
         3,
         "The Cauchy-Schwarz inequality on each row, whose lengths add up to the L₂,₁ norm.",
+        title="Cauchy-Schwarz for the failure",
         conclude=(Sum(abs(shift) / (2 * sigma)) <= _failure_bound,),
     ),
     _line(
         4,
         "Given that the layers differ, each unit adds at most what it would given that it differs itself.",
+        title="The moment, unit by unit",
         assume=_all_move,
         conclude=(_moment <= Sum(_unit_moments),),
         instances=_several_units,
@@ -168,21 +172,34 @@ STEPS = (
     _line(
         5,
         "The second half of Lemma 20(b), as printed, for each unit.",
+        title="Each unit's moment",
         conclude=(Sum(_unit_moments) <= _unit_bounds(1),),
         counterexamples=_on_the_edge,
         repairs=(Repair("Use the repaired Lemma 20(b).", conclude=(Sum(_unit_moments) <= _unit_bounds(2),)),),
     ),
-    _line(6, "The bracket is multiplied out.", conclude=(_unit_bounds(1).equals(_expanded),)),
-    _line(7, "The Cauchy-Schwarz inequality bounds the last two sums.", conclude=(_expanded <= _in_norms,)),
+    _line(
+        6,
+        "The bracket is multiplied out.",
+        title="Multiplying out",
+        conclude=(_unit_bounds(1).equals(_expanded),),
+    ),
+    _line(
+        7,
+        "The Cauchy-Schwarz inequality bounds the last two sums.",
+        title="Cauchy-Schwarz for the moment",
+        conclude=(_expanded <= _in_norms,),
+    ),
     _line(
         8,
         "Within the radius, the two bounds are at most δ₀ and M.",
+        title="Within the radius",
         assume=_close,
         conclude=(_failure_bound <= "1/4", _in_norms <= penalty),
     ),
     _line(
-        9,
+        "paper-coupling",
         "So the paper's own coupling would be a gamble with these constants.",
+        title="The paper's coupling overshoots M",
         assume=_close,
         conclude=(_failure <= "1/4", _moment <= penalty),
         counterexamples=_on_the_edge,

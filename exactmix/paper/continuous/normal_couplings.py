@@ -6,7 +6,7 @@ from typing import Any
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, enclose
 from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Named, Phi, Quantity, erf, exp, pi, sqrt
+from exactmix.claims.expressions import Expr, Min, Named, Phi, Quantity, erf, exp, pi, sqrt
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.gibbs.continuous import couplings
@@ -142,7 +142,7 @@ LEMMA_20B = Claim(
     "exact arithmetic verifies. That the paper's own coupling fails is a separate entry, the last step. "
     "With D = |μ_X − μ_Y|/σ, the layered coupling meets the bound from D = 0.3 on. Between there and D = "
     "0.00018 neither is known, and no instance is drawn.",
-    uses=("lemma-20b/step-5", "lemma-20b/step-6", "lemma-20b/step-10"),
+    uses=("lemma-20b/step-5", "lemma-20b/step-6", "lemma-20b/paper-coupling"),
     conclude=(least_moment <= moment_bound(1),),
     instances=_settled_shifts,
     counterexamples=(Case(mu_x="1/10000", mu_y=0, sd=1),),
@@ -173,10 +173,21 @@ def _truncated_square(name: str, mean: Expr) -> Expr:
     return Named(f"square_{name}", f"E[U_{name}^2]", body)
 
 
+def _density(point: Expr, mean: Expr) -> Expr:
+    return exp(-((point - mean) ** 2) / (2 * sd**2)) / (root_two_pi * sd)
+
+
+@draws.endless
+def _points(rng: draws.Rng) -> Case:
+    return Case(**{name: draws.log_uniform(rng, 0.3, 3) for name in ("u", "mu", "sd")})
+
+
 def _first_line(scale: Expr) -> Expr:
     return 4 / _mass * ((mu**2 + sd**2) * _mass + 2 * scale / root_two_pi * _bell)
 
 
+_u = Parameter("u", "u", least=0, search=(0, 5), meaning="a point on the line")
+_excess = Named("excess", "Z_U f_U(u)", _density(_u, mu) - _density(_u, -mu))
 _second_line = 4 * sd**2 * (1 + _e**2 + 2 * _e / (root_two_pi * _erf))
 _third_line = 4 * sd**2 * (1 + _e**2 + root_two_over_pi * (_e + sqrt(pi) / sqrt(2)))
 _SIGN = "A sign argument in one variable, with an interval cover and its tails."
@@ -184,15 +195,28 @@ _SIGN = "A sign argument in one variable, with an interval cover and its tails."
 _TIES = 5
 
 
-def _line(number: int, page: int, statement: str, **fields: Any) -> Claim:
+def _line(number: int | str, page: int, statement: str, **fields: Any) -> Claim:
     return step("lemma-20b", number, page, statement, **{"instances": _shifts, "count": 50} | fields)
 
 
 STEPS = (
     _line(
+        "marginals",
+        4,
+        "Right of 0, the overlap and the excess add up to the density of Y. The excess of X is its mirror "
+        "image.",
+        title="The coupling has the right marginals",
+        conclude=(
+            (Min(_density(_u, -mu), _density(_u, mu)) + _excess).equals(_density(_u, mu)),
+            (_density(-_u, -mu) - _density(-_u, mu)).equals(_excess),
+        ),
+        instances=_points,
+    ),
+    _line(
         1,
         4,
         "The mass of the overlap of the two densities, and of each excess.",
+        title="The normalising masses",
         conclude=(
             (1 - _failure).equals(2 * (1 - Phi(_e))),
             (2 * (1 - Phi(_e))).equals(1 - _erf),
@@ -205,15 +229,24 @@ STEPS = (
         2,
         5,
         "The coupling fails with the mass of an excess.",
+        title="The chance of failure",
         conclude=(failure.equals(erf(_gap / (2 * sd * sqrt(2)))),),
         count=_TIES,
         argument=_by_integration,
     ),
-    _line(3, 5, "That mass is at most ε.", conclude=(_erf <= _e,), argument=Signs(_SIGN)),
+    _line(
+        3,
+        5,
+        "That mass is at most ε.",
+        title="The bound on failure",
+        conclude=(_erf <= _e,),
+        argument=Signs(_SIGN),
+    ),
     _line(
         4,
         5,
         "The moment is a difference of the moments of two truncated normal laws.",
+        title="Two truncated normal laws",
         conclude=(
             _moment.equals(
                 4
@@ -228,6 +261,7 @@ STEPS = (
         5,
         5,
         "The closed form of the moment lacks a factor σ in its last term.",
+        title="A missing σ",
         conclude=(_moment.equals(_first_line(mu)),),
         counterexamples=(Case(mu=1, sd=2),),
         repairs=(
@@ -243,6 +277,7 @@ STEPS = (
         6,
         5,
         "The next line drops the factor exp(−ε²/2), so it is no equality.",
+        title="A dropped exponential",
         conclude=(_first_line(mu).equals(_second_line),),
         counterexamples=(Case(mu="1/2", sd=1),),
         repairs=(
@@ -257,23 +292,33 @@ STEPS = (
         7,
         5,
         "The scalar inequality that the proof quotes.",
+        title="The quoted inequality",
         conclude=(mu / erf(mu / sqrt(2)) <= mu + sqrt(pi / 2),),
         argument=Signs(_SIGN),
     ),
-    _line(8, 5, "It bounds the last term.", conclude=(_second_line <= _third_line,), argument=Signs(_SIGN)),
+    _line(
+        8,
+        5,
+        "It bounds the last term.",
+        title="The last term",
+        conclude=(_second_line <= _third_line,),
+        argument=Signs(_SIGN),
+    ),
     _line(
         9,
         5,
         "The last line has the constant 2, where the statement has 1.",
+        title="The constant is 2",
         conclude=(_third_line.equals(4 * sd**2 * (2 + _e * root_two_over_pi + _e**2)),),
         argument=Signs("Multiply out."),
     ),
     _line(
-        10,
+        "paper-coupling",
         5,
         "So the paper's own coupling would meet the printed bound. It fails for D below about 1.86.",
-        title="The paper's coupling for Lemma 20(b)",
+        title="The paper's coupling misses the bound",
         conclude=(moment <= moment_bound(1),),
+        note="It meets the bound with 2 for the 1 in the bracket.",
         count=200,
         counterexamples=(Case(mu_x=1, mu_y=0, sd=1),),
     ),

@@ -98,6 +98,7 @@ STEPS = (
     _line(
         1,
         "The distribution function, through the error function.",
+        title="Φ through erf",
         conclude=(Phi(x).equals((1 + erf(x / sqrt(2))) / 2),),
         argument=Signs("This is how Φ is defined for the prover."),
     ),
@@ -105,12 +106,14 @@ STEPS = (
         2,
         "The inequality to which the lemma is reduced.",
         50,
+        title="The reduced inequality",
         conclude=(erf(x) ** 2 >= 1 - exp(-(x**2)),),
         argument=Signs("Follow the signs of the derivatives to the limits."),
     ),
     _line(
         3,
         "The squared error function is an integral over a square.",
+        title="The square",
         conclude=((erf(x) ** 2).equals(4 / pi * _square),),
         argument=_Integrated(),
     ),
@@ -118,12 +121,14 @@ STEPS = (
         4,
         "The square contains a quarter disc.",
         50,
+        title="The quarter disc",
         conclude=(4 / pi * _square >= 4 / pi * _disc,),
         argument=_Integrated(),
     ),
     _line(
         5,
         "The integral over the quarter disc, in closed form.",
+        title="Polar coordinates",
         conclude=(
             _disc.equals(pi / 2 * ((1 - exp(-(x**2))) / 2)),
             (4 / pi * (pi / 2) * ((1 - exp(-(x**2))) / 2)).equals(1 - exp(-(x**2))),

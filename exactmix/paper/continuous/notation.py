@@ -103,7 +103,6 @@ def step(of: str, number: int | str, page: int, statement: str, **fields: Any) -
     name = f"{name[:-1]}({name[-1]})" if name[-1] in "abc" and name[-2].isdigit() else name
     numbered = isinstance(number, int)
     fields.setdefault("source", Source(f"Proof of {name}", page, "supplement"))
-    fields.setdefault("title", f"Proof of {name}, step {number}")
     if fields.get("counterexamples"):
         fields.setdefault("severity", "formula")
     return Claim(

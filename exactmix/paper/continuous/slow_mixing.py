@@ -215,6 +215,7 @@ STEPS = (
         1,
         "Inside the box, clipping keeps the distribution function: a draw stays on its side of any level "
         "there.",
+        title="Clipping",
         assume=(abs(p) < B, z.differs(p)),
         conclude=((Min(Max(z, -B), B) - p) * (z - p) > 0,),
         instances=_scalars(_draw_and_level),
@@ -222,23 +223,41 @@ STEPS = (
     _line(
         2,
         "A hidden unit's input is r times the difference of the two half-sums.",
+        title="A hidden unit's input",
         conclude=(_input.equals(r * Sum(_signed)),),
         instances=_scalars(_inside_the_set),
     ),
     _line(
         3,
         "From the slow set, that input is at least rnB/2, which bounds the chance that the unit leaves.",
+        title="From the slow set",
         assume=(_signed >= B / 2, _signed <= B),
         conclude=(Phi(B / 2 - _input) <= Phi(_margin(n)),),
         instances=_scalars(_inside_the_set),
     ),
-    _line(4, "Lemma 21 bounds it for a hidden unit.", conclude=(Phi(_margin(n)) <= tail_bound(_margin(n)),)),
-    _line(5, "And likewise for a visible unit.", conclude=(Phi(_margin(m)) <= tail_bound(_margin(m)),)),
-    _line(6, "The union bound on leaving the slow set in one step.", conclude=(_escape <= _union,)),
+    _line(
+        4,
+        "Lemma 21 bounds it for a hidden unit.",
+        title="Lemma 21, hidden units",
+        conclude=(Phi(_margin(n)) <= tail_bound(_margin(n)),),
+    ),
+    _line(
+        5,
+        "And likewise for a visible unit.",
+        title="Lemma 21, visible units",
+        conclude=(Phi(_margin(m)) <= tail_bound(_margin(m)),),
+    ),
+    _line(
+        6,
+        "The union bound on leaving the slow set in one step.",
+        title="The chance of escape",
+        conclude=(_escape <= _union,),
+    ),
     _line(
         7,
         "The chosen r is said to make that 1/(4T). It falls just short whenever n = m, as 1 − √(1 − u) > "
         "u/2.",
+        title="The last step falls short",
         conclude=(_union <= 1 / (4 * T),),
         counterexamples=(Case(n=2, m=2, T=1, B=1),),
         repairs=(

@@ -31,8 +31,8 @@ def witness(name, number=0):
         ("corollary-13b", 3, 0.747416638545, 0.5),
         ("lemma-10/step-7", 0, 1, 1 / 64),
         ("lemma-12b/step-2", 0, 1.016251899870, 1.005151944741),
-        ("lemma-12c/step-9", 0, 8.167359035782, 5.047884560803),
-        ("lemma-20b/step-10", 0, 8.677643381597, 6.595769121606),
+        ("lemma-12c/paper-coupling", 0, 8.167359035782, 5.047884560803),
+        ("lemma-20b/paper-coupling", 0, 8.677643381597, 6.595769121606),
         ("theorem-16/step-7", 0, 0.258342613226, 0.25),
     ],
 )
@@ -64,7 +64,9 @@ def test_no_coupling_meets_lemma_20b():
 
 
 def test_where_the_papers_coupling_starts_to_meet_lemma_20b():
-    outcomes = [evaluate(find("lemma-20b/step-10"), None, {"mu_x": D}).outcome for D in ("1.8622", "1.8624")]
+    outcomes = [
+        evaluate(find("lemma-20b/paper-coupling"), None, {"mu_x": D}).outcome for D in ("1.8622", "1.8624")
+    ]
     assert outcomes == ["violated", "holds"]
 
 
