@@ -35,6 +35,7 @@ _MEANINGS = {
     "ov": "visible offsets",
     "oh": "hidden offsets",
 }
+_UNITS_ASSUMED = "the units are taken to be 0/1; for ±1 give --units pm1"
 # Records of training, which have no part in the energy.
 _HARMLESS = (
     *("epoch", "epochs", "maxepoch", "step", "seed", "lr", "learning_rate", "momentum", "batch_size"),
@@ -108,14 +109,20 @@ def to_model(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> R
     notes.append(f"the weights are {layout}, {reason}")
     if missing := [_MEANINGS[role] for role in ("a", "b", *["c"] * bool(top)) if role not in exact]:
         notes.append(f"taken to be 0, as there is none: {', '.join(missing)}")
-    if top:
+    return _built(exact, options, notes)
+
+
+def _built(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> RBM | DBM:
+    """The model with these parameters, by role, once they are known to fit."""
+    if "W2" in exact:
         if exact.keys() & {"ov", "oh"}:
             raise InputError("a DBM with offsets is not read. Fold them into its biases")
         deep = DBM([exact["W"], exact["W2"]], [exact.get(role) for role in "abc"])
-        if options.units == "pm1":
-            notes.append("the DBM was unrolled to an RBM, which can carry the constant from its ±1 units")
-        converted = in_units(deep.unroll(), options, notes) if options.units == "pm1" else None
-        return converted or deep
+        if options.units != "pm1":
+            notes += [_UNITS_ASSUMED] if options.units is None else []
+            return deep
+        notes.append("the DBM was unrolled to an RBM, which can carry the constant from its ±1 units")
+        return in_units(deep.unroll(), options, notes)
     rbm = RBM(exact["W"], exact.get("a"), exact.get("b"))
     if any(exact[role].any() for role in exact.keys() & {"ov", "oh"}):
         notes.append("the offsets were folded into the biases and a constant")
@@ -129,7 +136,7 @@ def in_units(rbm: RBM, options: Options, notes: list[str]) -> RBM:
         notes.append("the units are ±1, and were rewritten as 0/1 (0 for −1) with the same Z")
         return _substituted(rbm, 2, Fraction(1), Fraction(1))
     if options.units is None:
-        notes.append("the units are taken to be 0/1; for ±1 give --units pm1")
+        notes.append(_UNITS_ASSUMED)
     return rbm
 
 

@@ -195,6 +195,8 @@ def _from_fields(document: Any, options: Options, notes: list[str]) -> AnyModel:
 
 def _from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> AnyModel:
     arrays = conventions.without_ignored(arrays, options, notes)
+    if arrays.keys() == {"P", "states"}:
+        arrays, options = {**arrays, "type": "chain"}, replace(options, keys={})
     if _has_type(arrays):
         return _from_fields(model_npz.gather(arrays), options, notes)
     key = options.keys.get("P")

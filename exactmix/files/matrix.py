@@ -29,7 +29,8 @@ class Matrix:
             exact_array(values, name, 2)  # Names a ragged row.
         written = dense(values, name)
         if written.ndim != 2 or written.size == 0:
-            raise InputError(f"{name} has the shape {written.shape}, and is not a matrix")
+            found = f"it has the shape {written.shape}" if written.ndim else f"it is {quoted(values)}"
+            raise InputError(f"{name} must be a matrix, but {found}")
         if hasattr(values, "columns") and hasattr(values, "index"):  # A pandas DataFrame.
             return Matrix(written, list(map(str, values.index)), list(map(str, values.columns)), name=name)
         return Matrix(written, name=name)

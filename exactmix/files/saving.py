@@ -68,7 +68,7 @@ def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
     nearest = {entry: float(value) for entry, value in distinct.items()}
     if any(exact(nearest[entry]) != value for entry, value in distinct.items()):
         lost = any(value != 0 and nearest[entry] == 0 for entry, value in distinct.items())
-        notes.append(f"{name} was rounded to float64{', some of it to 0' * lost}; JSON keeps it exactly")
+        notes.append(f"{name} was rounded to float64{', some of it to 0' * lost}; a .json model is exact")
     return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
 
 
@@ -95,7 +95,7 @@ def _uai_text(model: AnyModel, notes: list[str]) -> str:
         notes.append("some potentials are past the range of float64, and other tools may not read them")
     exactly = {entry: _exact_potential(entry) for entry in logs}
     if None in exactly.values():
-        notes.append(f"the potentials were rounded to {_UAI_DIGITS} digits; JSON keeps the model exactly")
+        notes.append(f"the potentials were rounded to {_UAI_DIGITS} digits; a .json model is exact")
     potentials = {entry: decimal or _rounded_potential(entry) for entry, decimal in exactly.items()}
     written = [[potentials[entry] for entry in table] for _, table in tables]
     return "\n".join(uai.uai_lines(alphabets, [scope for scope, _ in tables], written)) + "\n"

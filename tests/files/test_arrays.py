@@ -168,6 +168,7 @@ def test_matrices_of_other_libraries(tmp_path):
     graph = nx.DiGraph([(0, 0, {"weight": 0.75}), (0, 1, {"weight": "1/4"}), (1, 0)])
     for source in (P, sympy.Matrix(P), scipy.sparse.csr_array(floats), graph, *tmp_path.iterdir()):
         assert load(source).P.tolist() == P
+    assert load({"P": floats, "states": np.array(["x", "y"])}).states == ("x", "y")
     assert load({"T": floats, "other": W}, keys={"P": "T"}).P.tolist() == P
 
 
