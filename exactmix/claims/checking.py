@@ -101,7 +101,7 @@ def read_settings(
             meaning = parameter.meaning and f" ({parameter.meaning})"
             raise InputError(
                 f"the claim needs a value for {parameter.name}{meaning}, {parameter.domain}: "
-                f"give --set {parameter.name}=VALUE, or {parameter.name}=... in Python"
+                f"give --set {parameter.name}=VALUE, or parameters={{{parameter.name!r}: ...}} in Python"
             )
         settings[parameter.name] = parameter.read(value)
     return settings

@@ -18,7 +18,7 @@ from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
 from exactmix.claims.intervals import Interval
 from exactmix.claims.operations import narrowest
 from exactmix.claims.parameters import Parameter, Setting
-from exactmix.errors import LimitError, UndecidedError, UndefinedError
+from exactmix.errors import UndecidedError
 
 Kept = TypeVar("Kept")
 
@@ -46,13 +46,8 @@ class Subject:
     def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
         """`compute()`, once for each key. Put `digits` in the key of anything that depends on it."""
         if key not in self._kept:
-            try:
-                self._kept[key] = compute()
-            except (LimitError, UndefinedError) as error:
-                self._kept[key] = error
+            self._kept[key] = compute()
         kept: Kept = self._kept[key]
-        if isinstance(kept, Exception):
-            raise kept
         return kept
 
     def value(self, expr: Expr, parameters: Mapping[str, Setting] | None = None) -> Any:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from exactmix.claims.claim import Claim
@@ -24,9 +23,7 @@ _DOCUMENTS = ("paper", "supplement", "poster")
 
 @cache
 def part(name: str) -> dict[str, Claim]:
-    if find_spec(f"{__package__}.{name}") is None:  # TEMPORARY
-        return {}
-    declared = getattr(import_module(f"{__package__}.{name}"), "CLAIMS", ())
+    declared = import_module(f"{__package__}.{name}").CLAIMS
     return _by_id(each for claim in declared for each in (claim, *claim.repaired()))
 
 
@@ -64,7 +61,7 @@ def select(names: Iterable[str]) -> list[Claim]:
 
 
 def canonical(name: str) -> str:
-    return re.sub(r"[\s_]+", "-", re.sub(r"\s*\(([a-z]+)\)$", r"\1", name.strip().lower()))
+    return re.sub(r"[\s_]+", "-", re.sub(r" ?\(([a-z]{1,3})\)$", r"\1", name.strip().lower()))
 
 
 def uses_graph(claims: Iterable[Claim] | None = None) -> nx.DiGraph[str]:

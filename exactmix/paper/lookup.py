@@ -17,7 +17,7 @@ from exactmix.claims.verdict import prove
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.paper.catalogue import find
 
-_LOOKS_LIKE_AN_ID = re.compile(r"\s*[A-Za-z][\w\s/-]*(\([a-z]+\))?\s*")
+_LOOKS_LIKE_AN_ID = re.compile(r"[A-Za-z][\w\s/-]{0,200}(\([a-zA-Z]+\))?")
 
 
 def resolve(claim: str | Claim, assume: str | Iterable[str] = (), names: Iterable[str] = ()) -> Claim:
@@ -27,7 +27,7 @@ def resolve(claim: str | Claim, assume: str | Iterable[str] = (), names: Iterabl
     """
     if not isinstance(claim, str | Claim):
         raise InputError(f"a claim is an id or a formula, not {quoted(claim)}")
-    if isinstance(claim, str) and _LOOKS_LIKE_AN_ID.fullmatch(claim) and not _starts_a_formula(claim):
+    if isinstance(claim, str) and _LOOKS_LIKE_AN_ID.fullmatch(claim.strip()) and not _starts_a_formula(claim):
         claim = find(claim)
     own = _own_names(claim) if isinstance(claim, Claim) else {}
     taken = _parameter_names(claim) if isinstance(claim, Claim) else ()
