@@ -57,19 +57,19 @@ shift = _array(
     "hidden_shift",
     r"\Delta_j",
     _hidden_shifts,
-    "for each hidden unit j, its input under y less its input under x",
+    "the input of each hidden unit j under y, less its input under x",
 )
 pair_shift = _array(
     "pair_shift",
     r"G_{ikk'}",
     _pair_shifts,
-    "for each unit i and values k ≠ k′, the sum over j of (W⁽ᵏ′⁾ − W⁽ᵏ⁾)ᵢⱼ (yⱼ − xⱼ)",
+    "Σⱼ (W⁽ᵏ′⁾ − W⁽ᵏ⁾)ᵢⱼ (yⱼ − xⱼ), for each unit i and values k ≠ k′",
 )
 odds = _array(
     "odds_against",
     r"S_{ik}",
     _odds_against,
-    "for each unit i and value k, the sum over k′ ≠ k of exp(aᵢ⁽ᵏ′⁾ − aᵢ⁽ᵏ⁾ + G), with G as in pair_shift",
+    "the sum over k′ ≠ k of exp(aᵢ⁽ᵏ′⁾ − aᵢ⁽ᵏ⁾ + Σⱼ (W⁽ᵏ′⁾ − W⁽ᵏ⁾)ᵢⱼ (yⱼ − xⱼ)), for each unit i and value k",
 )
 
 hidden, visible = HalfStep("hidden", SOFTMAX), HalfStep("visible", SOFTMAX)
@@ -84,7 +84,7 @@ line(
     "Couple the hidden units",
     "Each hidden unit is coupled maximally, as in Lemma 4.",
     hidden.expected.equals(hidden_gaps),
-    uses=("lemma-1b",),
+    uses=("lemma-1b", "lemma-4"),
     instances=_pairs("hidden", rational=True),
 )
 line(

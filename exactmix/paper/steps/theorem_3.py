@@ -145,7 +145,14 @@ PROOF.document = "supplement"
 hidden_apart = _reaches("hidden", t, gamma_h_min)
 hidden_mean = _mean("hidden", t) / gamma_h_min
 hidden_start = decay * _mean("hidden", 1) / gamma_h_min
-line(1, "The hidden layers differ", "Equal hidden layers give equal states.", failure <= hidden_apart)
+line(
+    1,
+    "The hidden layers differ",
+    "Equal hidden layers give equal states.",
+    failure <= hidden_apart,
+    note="The two sides are equal. That is decided where the chain is rational, as with weights such as "
+    "log(3/2).",
+)
 line(1, "Markov's inequality", "Apply it to the hidden distance.", hidden_apart <= hidden_mean)
 line(1, "Contraction", "Each step shrinks the mean hidden distance.", hidden_mean <= hidden_start)
 line(
