@@ -1,7 +1,7 @@
 """Everything within reach about one model, as the record that `analyze` prints."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
 from functools import cached_property
@@ -96,7 +96,7 @@ class Analysis:
     def stationary(self) -> object:
         if (
             not isinstance(self.model, ContinuousModel)
-            and self.chain.size > _LONGEST_UNASKED_LIST
+            and _LONGEST_UNASKED_LIST < self.chain.size <= 2**22
             and not self.only
         ):
             raise LimitError(
@@ -111,10 +111,16 @@ class Analysis:
     def mixing_time(self) -> object:
         if isinstance(self.model, ContinuousModel):
             return self.chain.mixing_time(self.eps, start=self._origin())
-        return self.chain.mixing_time(self.eps)
+        time = self.chain.mixing_time(self.eps)
+        return (
+            replace(time, start=tuple(2 * x - 1 for x in time.start)) if self.model.type == "ising" else time
+        )
 
     def distance(self) -> object:
-        found = [(t, self.chain.distance(t, start=self._origin())) for t in self.times]
+        start = self._origin()
+        if start is not None and self.model.type == "ising":
+            start = [0 if value == "-1" else value for value in start]
+        found = [(t, self.chain.distance(t, start=start)) for t in self.times]
         return [
             {"t": t} | d.to_json() | ({} if d.has_digits(_DIGITS) else {"bracket": True}) for t, d in found
         ]
@@ -146,6 +152,11 @@ class Analysis:
         return [
             {key: value for key, value in outcome.to_json().items() if key in kept}
             | {"title": outcome.claim.title, "formula": outcome.claim.formula}
+            | {
+                "quantity": str(
+                    (outcome.decisive.comparison if outcome.decisive else outcome.claim.conclude[0]).lhs
+                )
+            }
             for outcome in outcomes
         ]
 

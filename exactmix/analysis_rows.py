@@ -47,9 +47,7 @@ def sections(record: Record) -> list[tuple[str, str | None, list[tuple[str, str]
     marginals = "Marginals" if "K" in model else "Probability that each unit is 1"
     parts.append(("marginals", marginals, _marginals(record)))
     parts.append(("bounds", "Results that apply", _bounds(record.get("bounds", ()))))
-    parts.append(
-        ("skipped", "Skipped", ((name.replace("_", "-"), why) for name, why in record["skipped"].items()))
-    )
+    parts.append(("skipped", "Skipped", _skipped(record["skipped"])))
     return [(key, title, listed) for key, title, rows in parts if (listed := list(rows))]
 
 
@@ -57,7 +55,9 @@ def headline(model: Record) -> str:
     parts = [KINDS[model["type"]]]
     for key, name in (("size", "states"), ("vertices", "vertices"), ("edges", "edges"), ("K", "values")):
         if key in model:
-            parts.append(f"{model[key]} {name}")
+            parts.append(
+                f"{model[key]} {name if model[key] != 1 else name.replace('ices', 'ex').removesuffix('s')}"
+            )
     if "layers" in model:
         parts.append("layers " + "-".join(map(str, model["layers"])))
     if "n" in model:
@@ -77,7 +77,7 @@ def _answers(record: Record) -> Rows:
             yield "transient", _states(model, structure["transient"])
     if time := record.get("mixing_time"):
         shown = str(MixingTime(time["lo"], time["hi"]))
-        yield f"τ({time['eps']})", shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
+        yield f"τ({_short(time['eps'])})", shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
         if time["start"] is not None:
             yield (
                 "  from" if model["type"] in ("gaussian-rbm", "nrelu-rbm") else "  worst start",
@@ -85,7 +85,7 @@ def _answers(record: Record) -> Rows:
             )
     origin = f" from {_start(record['start'])}" if "start" in record else ""
     for distance in record.get("distance", ()):
-        yield f"d({distance['t']}){origin}", number(distance)
+        yield f"d({_short(distance['t'])}){origin}", number(distance)
     for key, label in (("spectral_gap", "spectral gap"), ("rate", "rate")):
         if key in record:
             yield label, number(record[key])
@@ -125,11 +125,28 @@ def _marginals(record: Record) -> Rows:
 
 
 def _bounds(bounds: Sequence[Record]) -> Rows:
+    """Both sides of each bound. Those with nothing to show are gathered by outcome."""
+    bare: dict[str, list[str]] = {}
     for bound in bounds:
-        sides = (
-            f"{number(bound['lhs'])} {bound['relation']} {number(bound['rhs'])}" if bound["relation"] else ""
-        )
-        yield bound["claim"], ": ".join(filter(None, (bound["outcome"], sides or bound["reason"])))
+        if bound["outcome"] == "out-of-scope" or bound["rhs"] is None:
+            label = "hypotheses not met" if bound["outcome"] == "out-of-scope" else "out of reach"
+            bare.setdefault(label, []).append(bound["claim"])
+        elif bound["lhs"] is None:
+            yield bound["claim"], f"applies: {bound['quantity']} {bound['relation']} {number(bound['rhs'])}"
+        else:
+            sides = f"{number(bound['lhs'])} {bound['relation']} {number(bound['rhs'])}"
+            yield bound["claim"], f"{bound['outcome']}: {bound['quantity']} = {sides}"
+    yield from ((label, ", ".join(claims)) for label, claims in bare.items())
+
+
+def _skipped(skipped: Mapping[str, str]) -> Rows:
+    for why in dict.fromkeys(skipped.values()):
+        yield ", ".join(name.replace("_", "-") for name in skipped if skipped[name] == why), why
+
+
+def _short(value: object) -> str:
+    written = str(value)
+    return written if len(written) <= 24 else f"{written[:10]}…{written[-10:]}"
 
 
 def number(value: Record | None) -> str:
@@ -144,7 +161,7 @@ def number(value: Record | None) -> str:
 def _numbers(values: Sequence[Record]) -> str:
     """Six digits are enough at a glance, and are shown only where they are right."""
     found = [enclosure_of(value) for value in values[:_MOST_ROWS]]
-    shown = [f"{entry:.6g}" if entry.has_digits(7) else str(entry) for entry in found]
+    shown = [f"{entry:#.6g}" if entry.has_digits(7) else str(entry) for entry in found]
     return "  ".join(shown) + (f"  … ({len(values)} in all)" if len(values) > _MOST_ROWS else "")
 
 
@@ -158,7 +175,8 @@ def state_name(model: Record, index: int) -> str:
     visible, hidden = divmod(index, 2 ** model["m"])
     alphabet = model.get("K", 2)
     digits = [str(visible // alphabet**place % alphabet) for place in reversed(range(model["n"]))]
-    return f"v={('' if alphabet <= 10 else ',').join(digits)} h={hidden:0{model['m']}b}"
+    name = f"v={('' if alphabet <= 10 else ',').join(digits)} h={hidden:0{model['m']}b}"
+    return name.replace("0", "-").replace("1", "+") if model["type"] == "ising" else name
 
 
 def _states(model: Record, indices: Sequence[int]) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from exactmix.errors import InputError, LimitError
 
 GIGABYTE = 10**9
+_HOPELESS = 1e15
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ def affordable(*, seconds: float = 0, memory: float = 0) -> bool:
 def require(job: str, *, seconds: float = 0, memory: float = 0) -> None:
     """Refuse `job`, a phrase that names its size, if its estimate is past the limits."""
     allowed = current()
+    if max(seconds, memory) > _HOPELESS and not affordable(seconds=seconds, memory=memory):
+        raise LimitError(
+            f"{job} is beyond any machine, whatever --max-seconds and --max-memory allow; "
+            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB"
+        )
     if not affordable(memory=memory):
         raise LimitError(
             f"{job} needs {_amount(capped(memory) / GIGABYTE)} GB, and the limit is "
@@ -75,6 +81,4 @@ def count_text(count: int) -> str:
 
 
 def _amount(estimate: float) -> str:
-    if estimate >= 1e15:
-        return "over 1e15"
     return f"about {estimate:,.0f}" if 100 <= estimate < 1e6 else f"about {estimate:.2g}"

@@ -58,8 +58,9 @@ def analyze(
         raise InputError("--out writes a page, so its name must end in .html; for JSON, redirect --json")
     with common.running():
         loaded = reading.load(model)
-        origin = None if start is None else [start] if loaded.type == "chain" else comma_list([start])
-        analysis = Analysis(loaded, level, times, origin, _examples(data), comma_list(only or []))
+        origin = None if start is None else _start(start, loaded)
+        examples = None if data is None else reading.data(str(data))
+        analysis = Analysis(loaded, level, times, origin, examples, comma_list(only or []))
         record = analysis.record()
         if out is not None:
             from exactmix.files.atomic import write_text
@@ -94,13 +95,9 @@ def _show(record: dict[str, Any]) -> None:
         console.print(table)
 
 
-def _examples(path: Path | None) -> object:
-    if path is None:
-        return None
-    from exactmix.files.data import read_data
-
-    notes: list[str] = []
-    examples = read_data(path, notes)
-    for line in notes:
-        note(line)
-    return examples
+def _start(start: str, model: Any) -> list[str]:
+    """A bare chain's state, or the units' values. Binary ones may be run together, as they are printed."""
+    if model.type == "chain":
+        return [start]
+    is_binary = model.type in ("rbm", "dbm", "boltzmann") and set(start) <= set("01")
+    return list(start) if is_binary else comma_list([start])

@@ -77,9 +77,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _dispatch(name: str, arguments: Sequence[str]) -> int:
     if name not in COMMANDS:
-        close = get_close_matches(name, COMMANDS, n=1)
-        hint = f"did you mean {close[0]}?" if close else "the commands are " + ", ".join(COMMANDS)
-        raise InputError(f"{quoted(name)} is not a command; {hint}")
+        raise InputError(f"{_unknown(name, 'a command', list(COMMANDS))}. See `exactmix --help`.")
     from cyclopts import App, CycloptsError, Parameter
 
     app = App(
@@ -94,7 +92,17 @@ def _dispatch(name: str, arguments: Sequence[str]) -> int:
     try:
         return int(app(list(arguments), print_error=False, exit_on_error=False) or 0)
     except CycloptsError as error:
-        raise InputError(f"{error} See `exactmix {name} --help`.") from None
+        # MODEL may be "-", so a misspelt option before it would be taken for the model.
+        known = {option for argument in app.assemble_argument_collection() for option in argument.names}
+        typed = (argument.partition("=")[0] for argument in arguments if argument.startswith("--"))
+        unknown = [option for option in typed if option not in known and option != "--"]
+        cause = _unknown(unknown[0], "an option", sorted(known)) + "." if unknown else error
+        raise InputError(f"{cause} See `exactmix {name} --help`.") from None
+
+
+def _unknown(word: str, kind: str, known: Sequence[str]) -> str:
+    close = get_close_matches(word, known, n=1)
+    return f"{quoted(word)} is not {kind}" + (f" (did you mean {close[0]}?)" if close else "")
 
 
 def _fail(message: str, code: int, arguments: Sequence[str]) -> int:

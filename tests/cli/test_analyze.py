@@ -95,6 +95,7 @@ def test_state_names_cannot_steer_the_terminal(capsys):
         (["analyze", "[[1]]", "--out", "page.txt"], ".html"),
         (["analyze", "[[1]]", "--max-seconds", "0"], "positive"),
         (["analyze", "[[1]]", "--colour"], "--colour"),
+        (["analyze", "--jsn", "[[1]]"], "did you mean --json"),
         (["analyze"], "MODEL"),
         (["analyse"], "did you mean analyze"),
     ],
