@@ -12,7 +12,7 @@ from exactmix.report.values import Json, counted
 Fault: TypeAlias = Literal["statement", "construction", "line", "ingredient"]
 
 MARKS = {
-    "proved": "∎",
+    "proved": "✓✓",
     "holds": "✓",
     "refuted": "✗",
     "violated": "✗",
@@ -20,6 +20,8 @@ MARKS = {
     "not-checkable": "–",
     "out-of-scope": "–",
 }
+# Abbreviations that are typeset as what they stand for.
+_SELF_EXPLAINING = ("root_two_pi", "root_two_over_pi", "frobenius_squared")
 _TALLY = {"holds": "held", "violated": "violated", "undecided": "undecided", "out_of_scope": "out of scope"}
 
 
@@ -106,16 +108,20 @@ class Entry:
             for number, witness in enumerate(self.witnesses, 1)
         }
 
+    @property
+    def definitions(self) -> list[Json]:
+        return [each for each in self.where if each["text"].partition(" = ")[0] not in _SELF_EXPLAINING]
+
     def changes(self, other: Entry | None) -> list[tuple[str, list[Json]]]:
         """The formulas that the other entry lacks, each group after the word that introduces it."""
 
         def own(part: str) -> list[Json]:
-            return [each for each in self.record[part] if other is None or each not in other.record[part]]
+            return [each for each in getattr(self, part) if other is None or each not in getattr(other, part)]
 
         assume, conclude = own("assume"), own("conclude")
         if self.kind != "repair":
             conclude = conclude or self.conclude
-        groups = (("if", assume), ("then" if assume else "", conclude), ("where", own("where")))
+        groups = (("if", assume), ("then" if assume else "", conclude), ("where", own("definitions")))
         return [(word, formulas) for word, formulas in groups if formulas]
 
     @property

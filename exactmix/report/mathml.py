@@ -9,22 +9,25 @@ from latex2mathml.converter import convert
 from markupsafe import Markup
 
 _OPENING, _CLOSING = set("([{⌈⌊"), set(")]}⌉⌋")
-_BARS = set("|‖")
+_UNSPACED = set("|‖/")
 _BREAKS = set("<≤=≠≥>+−")
 
 
 @cache
-def mathml(latex: str, *, display: bool = True) -> Markup:
+def mathml(latex: str) -> Markup:
     """One <math> element for each stretch between top-level signs, as browsers do not wrap formulas."""
     row = _parsed(latex)
+    _unwrap_lone_rows(row)
     for parent in list(row.iter()):
-        if parent.tag in ("msub", "msup") and len(parent[0]) > 1 and parent[0][-1].text == "‖":
+        if parent.tag == "msup" and parent[0].tag == "msub":
+            parent.tag, parent[:] = "msubsup", [*parent[0], parent[1]]
+        if parent.tag in ("msub", "msup", "msubsup") and len(parent[0]) > 1 and parent[0][-1].text == "‖":
             _script_on_last(parent)
         if parent.tag == "mrow":
             _space_like_tex(parent)
     pieces = []
     for stretch in _stretches(row):
-        math = Element("math", {"displaystyle": "true"} if display else {})
+        math = Element("math")
         math.extend(stretch)
         pieces.append(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
     return Markup(f'<span class="math">{"<wbr>".join(pieces)}</span>')
@@ -42,16 +45,16 @@ def _parsed(latex: str) -> Element:
         element.tag = element.tag.rpartition("}")[2]
         if element.tag == "mo" and _is_word(element):
             element.tag, element.attrib = "mi", {}
-        if element.text in _BARS and element.get("stretchy") != "true":
+        if element.text in _UNSPACED and element.get("stretchy") != "true":
             element.tag, element.attrib = "mi", {"mathvariant": "normal"}
     return math[0]
 
 
 def _script_on_last(scripted: Element) -> None:
     """A norm's index hangs from its closing bar. From the whole group it would drop too far."""
-    (*body, bar), index = scripted[0], scripted[1]
+    (*body, bar), *scripts = scripted
     last = Element(scripted.tag)
-    last.extend([bar, index])
+    last.extend([bar, *scripts])
     scripted.tag, scripted[:] = "mrow", [*body, last]
 
 
@@ -67,6 +70,15 @@ def _space_like_tex(row: Element) -> None:
             spaced.append(Element("mspace", {"width": "0.167em"}))
         spaced.append(element)
     row[:] = spaced
+
+
+def _unwrap_lone_rows(row: Element) -> None:
+    """A row of one element only costs bytes."""
+    for parent in reversed(list(row.iter())):
+        parent[:] = [
+            each[0] if each.tag == "mrow" and len(each) == 1 and each[0].tag != "mo" else each
+            for each in parent
+        ]
 
 
 def _stretches(row: Element) -> Iterator[list[Element]]:

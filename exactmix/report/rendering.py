@@ -56,6 +56,7 @@ def _environment(for_tex: bool) -> Environment:
         printable=values.printable,
         sentence=values.sentence,
         settings=values.settings,
+        sign=values.sign,
         svg_address=_svg_address,
         tex=escaping.tex,
     )

@@ -8,6 +8,7 @@ from exactmix.report.entries import Entry
 from exactmix.report.values import counted, joined
 
 _MOST_NAMED = 3
+_PLURALS = {"Lemma": "Lemmas", "Theorem": "Theorems", "Corollary": "Corollaries"}
 _MESSAGE = ("corollary-5", "theorem-15")
 _BY_SEVERITY = {
     "edge": ("fails only at degenerate parameters", "fail only at degenerate parameters"),
@@ -27,6 +28,7 @@ def opening(entries: Mapping[str, Entry]) -> list[Paragraph]:
         ("Unexpected results", _surprises(listed)),
         ("What stands", _standing(entries)),
         ("What needs an erratum", _errata(listed)),
+        ("In the proofs", _proofs(listed)),
         ("What can be sharpened", _sharper(listed)),
     )
     return [Paragraph(heading, text) for heading, sentences in parts if (text := " ".join(sentences))]
@@ -70,16 +72,6 @@ def _errata(entries: list[Entry]) -> Iterator[str]:
             + (f", and {repairs} a repair that passes the same checks." if mended else ".")
         )
         yield from _severities(false)
-    if lines := [entry for entry in entries if entry.fault == "line"]:
-        sound = dict.fromkeys(line.root for line in lines if line.root.stands)
-        yield f"In the proofs, {counted(len(lines), 'line is', 'lines are')} false."
-        if sound:
-            yield f"{_names(sound)} {'stands' if len(sound) == 1 else 'stand'} despite such a line."
-    for entry in entries:
-        if entry.fault == "construction" and entry.root.stands:
-            yield f"{entry.root.label} stands by another construction than the paper's."
-    if gaps := dict.fromkeys(entry.root for entry in entries if entry.fault == "ingredient" and entry.parent):
-        yield f"The argument has a gap in {_names(gaps)}."
 
 
 def _severities(false: list[Entry]) -> Iterator[str]:
@@ -94,7 +86,22 @@ def _severities(false: list[Entry]) -> Iterator[str]:
     for entry in false:
         if entry.severity == "formula" and entry.is_mended:
             by_repair[entry.about("repair")[0].statement].append(entry)
-    yield from (f"{_names(group)} share one repair." for group in by_repair.values() if len(group) > 1)
+    for position, group in enumerate(group for group in by_repair.values() if len(group) > 1):
+        yield f"{_names(group)} share {'another' if position else 'one repair'}."
+
+
+def _proofs(entries: list[Entry]) -> Iterator[str]:
+    if lines := [entry for entry in entries if entry.fault == "line"]:
+        checked = sum(entry.kind == "step" for entry in entries)
+        sound = dict.fromkeys(line.root for line in lines if line.root.stands)
+        yield f"Of {counted(checked, 'line')} checked, {counted(len(lines), 'is', 'are')} false."
+        if sound:
+            yield f"{_names(sound)} {'stands' if len(sound) == 1 else 'stand'} despite such a line."
+    for entry in entries:
+        if entry.fault == "construction" and entry.root.stands:
+            yield f"{entry.root.label} stands by another construction than the paper's."
+    if gaps := dict.fromkeys(entry.root for entry in entries if entry.fault == "ingredient" and entry.parent):
+        yield f"There is a gap in the argument{'s' * (len(gaps) > 1)} for {_names(gaps)}."
 
 
 def _sharper(entries: list[Entry]) -> Iterator[str]:
@@ -103,8 +110,9 @@ def _sharper(entries: list[Entry]) -> Iterator[str]:
         improved = dict.fromkeys(entry.root for entry in sharper if entry.stands and entry.parent)
         yield f"Of the sharper forms, which are ours and not the paper's, {_share(sharper, 'stands', 'stand')}."
         if improved:
-            yield f"They improve on {_names(improved)}."
-    if any(entry.stands and entry.id == "corollary-5/s1" for entry in sharper):
+            named = _names(improved) if len(improved) <= _MOST_NAMED else f"{len(improved)} of its results"
+            yield f"They improve on {named}."
+    if any(entry.stands and entry.id == "corollary-5/sharper-s1" for entry in sharper):
         yield "Above all, an RBM mixes fast whenever ‖W‖₁‖Wᵀ‖₁ < 16, where the paper asks for 4."
 
 
@@ -116,4 +124,9 @@ def _share(entries: list[Entry], singular: str, plural: str) -> str:
 
 
 def _names(entries: Iterable[Entry], conjunction: str = "and") -> str:
-    return joined([entry.label for entry in entries], conjunction)
+    """Results of one kind are named together, as in "Corollaries 5, 6 and 8"."""
+    labels = [entry.label for entry in entries]
+    kinds, _, numbers = zip(*(label.partition(" ") for label in labels), strict=True)
+    if len(labels) > 1 and len(set(kinds)) == 1 and kinds[0] in _PLURALS:
+        return f"{_PLURALS[kinds[0]]} {joined(numbers, conjunction)}"
+    return joined(labels, conjunction)

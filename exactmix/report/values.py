@@ -64,6 +64,10 @@ def factor(ratio: Json) -> str:
     return f"{spread} on {counted(ratio['instances'], 'instance')}"
 
 
+def sign(relation: str) -> str:
+    return {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}.get(relation, relation)
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?")) else f"{text}."
 

@@ -48,7 +48,21 @@ def report_files(record: Json) -> dict[str, str]:
         "wording": wording,
     }
     files |= {name: render(name, stamp=stamp(name), **context) for name in PAGES}
-    return files | {"report.json": json.dumps(record, indent=1, ensure_ascii=False) + "\n"}
+    return files | {"report.json": _json_lines(record, depth=3) + "\n"}
+
+
+def _json_lines(value: object, depth: int, indent: str = "") -> str:
+    """JSON with a line for each key of a claim: small, and still good to diff."""
+    if not (depth and value and isinstance(value, dict | list)):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    keys = [f"{json.dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
+    items = value.values() if isinstance(value, dict) else value
+    lines = (
+        f"{indent} {key}{_json_lines(item, depth - 1, indent + ' ')}"
+        for key, item in zip(keys, items, strict=True)
+    )
+    opening, closing = ("{", "}") if isinstance(value, dict) else ("[", "]")
+    return "\n".join([opening, ",\n".join(lines), indent + closing])
 
 
 def _command(record: Json, results: list[str]) -> str:

@@ -11,7 +11,7 @@ from exactmix.gibbs.chain import GibbsChain
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.paper.catalogue import find
 from exactmix.paper.continuous.normal_couplings import least_moment, moment
-from exactmix.report.figures.bounds import bound_of, short
+from exactmix.report.figures.bounds import bound_of, short, value_of
 from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK
 from exactmix.report.figures.convergence import draw_distance
 
@@ -35,10 +35,13 @@ def coupling_moment(ax: Axes) -> str:
     subject = Subject()
     gaps = [short(gap) for gap in np.linspace(0.02, 3, 75)]
     across = list(map(float, gaps))
-    own = [measure(moment, subject, _shifted(gap), 3) for gap in gaps]
-    ax.plot(across, list(map(float, own)), color=INK, label="the paper's coupling")
-    best = [float(measure(least_moment, subject, _shifted(gap), 3).hi) for gap in gaps]
-    ax.plot(across, best, color=GREY, linewidth=1, label="the best coupling known")
+    own = np.array([value_of(moment, subject, **_shifted(gap)) for gap in gaps])
+    printed = np.array([bound_of(find("lemma-20b"), subject, **_shifted(gap)) for gap in gaps])
+    crossing = np.interp(0, printed - own, across)
+    needed = [gap for gap in gaps if gap < crossing]
+    best = [float(measure(least_moment, subject, _shifted(gap), 3).hi) for gap in needed]
+    ax.plot(across, own, color=INK, label="the paper's coupling")
+    ax.plot(across[: len(best)], best, color=GREY, linewidth=1, label="a layered coupling")
     for name, label in _LEMMA_20B.items():
         claim = find(name)
         bounds = [bound_of(claim, subject, **_shifted(gap)) for gap in gaps]
@@ -46,13 +49,11 @@ def coupling_moment(ax: Axes) -> str:
     ax.set(xlabel="distance D between the means, over σ", ylabel="E[(X − Y)² | X ≠ Y] / σ²")
     ax.set(xlim=(0, 3), ylim=(2, 24), yticks=range(4, 25, 4))
     ax.legend(loc="upper left")
-    _near_zero(ax.inset_axes((0.69, 0.1, 0.3, 0.22)), subject)
-    printed = [bound_of(find("lemma-20b"), subject, **_shifted(gap)) for gap in gaps]
-    crossing = np.interp(0, [bound - float(value) for bound, value in zip(printed, own, strict=True)], across)
+    _near_zero(ax.inset_axes((0.76, 0.09, 0.23, 0.24)), subject)
     return (
         f"The paper's own coupling exceeds the printed bound for D below about {crossing:.2f}, but another "
-        "coupling meets it over most of that range. The statement itself fails only very near D = 0 (inset), "
-        "where a certificate keeps every admissible coupling on or above the dots."
+        "coupling meets it over most of that range. What refutes the statement itself lies very near D = 0 "
+        "(inset), where a certificate keeps every admissible coupling on or above the dots."
     )
 
 

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from exactmix.certified.parse import threshold, whole
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.models.spin import GraphModel
 from exactmix.report.figures.bounds import COROLLARIES, draw_bounds
 from exactmix.report.figures.canvas import GREY, INK, enclosures, logarithmic
 
@@ -75,6 +76,7 @@ def draw_distance(
 
     caption = "The first t at which the distance is below ε is τ(ε)." if start is None else ""
     model = getattr(chain, "model", None)
+    model = model.to_rbm().model if isinstance(model, GraphModel) else model
     if bounds and model is not None and model.type in COROLLARIES:
         if draw_bounds(ax, model, start, at, drawstyle):
             caption += " Each bound claims that the black curve stays below it and to its left."

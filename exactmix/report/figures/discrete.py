@@ -16,10 +16,13 @@ from exactmix.paper.catalogue import find
 from exactmix.report.figures.bounds import bound_of, short
 from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic
 from exactmix.report.figures.convergence import draw_distance
+from exactmix.report.figures.states import Floats
 from exactmix.report.values import nested
 
 _WEAK_WEIGHTS = [["0.1"]]
-_LEAST_LEVEL = 1e-10
+_LEAST_LEVEL = 1e-8
+_MARGIN = 6
+_PALE_RED = "#f9ddd7"
 
 
 def distance_under_bounds(ax: Axes) -> str:
@@ -43,31 +46,41 @@ def failure_region(ax: Axes) -> str:
         for scale in (10, 100)
     )
     across = np.array(weights, dtype=float)
-    before = np.array([float(subject.chain.distance(0, digits=3)) for subject in subjects])
-    for steps in range(1, 5):
-        after = np.array([float(subject.chain.distance(steps, digits=3)) for subject in subjects])
+
+    def distances(t: int) -> Floats:
+        return np.array([float(subject.chain.distance(t, digits=3)) for subject in subjects])
+
+    steps, before = 0, distances(0)
+    while before.max() > _LEAST_LEVEL:
+        steps += 1
+        after = distances(steps)
         lower = np.maximum(after, 10 ** (-1 - (steps - tenth) / (hundredth - tenth)))
-        fails = (lower < before) & (before > _LEAST_LEVEL)
-        if fails.any():
-            ax.fill_between(
-                across, lower, before, list(lower < before), interpolate=True, fc="#f6cfc7", ec=RED, lw=0.8
-            )
-            place = np.argmax(lower > 10 * _LEAST_LEVEL) + 8
-            if fails[place] and before[place] > 5 * lower[place]:
-                ax.text(across[place], math.sqrt(lower[place] * before[place]), f"τ = {steps}", ha="center")
+        _band(ax, across, lower, before, f"τ = {steps}")
         before = after
     witness = claim.counterexamples[0]
     point = float(witness.model.W[0, 0]), float(Fraction(str(witness.parameters["eps"])))
-    ax.plot(*point, "*", color=INK, markersize=10, label="the first witness")
-    ax.fill_between([], [], fc="#f6cfc7", ec=RED, label="τ(ε) exceeds the bound")
+    ax.plot(*point, "*", color=INK, markersize=10)
+    ax.annotate("a witness", point, (4, -14), textcoords="offset points", size=9)
+    ax.text(0.98, 0.03, "the bound\nholds", ha="right", size=9, color=GREY, transform=ax.transAxes)
     logarithmic(ax, "xy")
     ax.set(xlim=(0.01, 2), ylim=(_LEAST_LEVEL, 1), xlabel="weight w", ylabel="target distance ε")
     ax.set_xticks([0.01, 0.1, 1, 2])
-    ax.legend(loc="lower right")
     return (
         "One visible and one hidden unit, joined by w, with no biases. In each shaded band τ(ε) has the value "
-        "shown, and the printed bound is less. Elsewhere the bound holds."
+        "shown, and the printed bound is less. Elsewhere the bound holds. By the repair, it is never short "
+        "by as much as two steps."
     )
+
+
+def _band(ax: Axes, across: Floats, lower: Floats, upper: Floats, name: str) -> None:
+    """Shade where lower < upper, and name the band where it is tallest, or else at its tip."""
+    ax.fill_between(across, lower, upper, list(lower < upper), interpolate=True, fc=_PALE_RED, ec=RED, lw=0.8)
+    floor = np.maximum(lower, _LEAST_LEVEL)
+    place = _MARGIN + np.argmax((upper / floor)[_MARGIN:])
+    if upper[place] > 30 * floor[place]:
+        ax.text(across[place], math.sqrt(floor[place] * upper[place]), name, ha="center", va="center", size=9)
+    elif len(inside := np.flatnonzero(floor < upper)):
+        ax.text(1.15 * across[inside[-1]], upper[inside[-1]], name, va="center", size=9)
 
 
 def threshold(ax: Axes) -> str:

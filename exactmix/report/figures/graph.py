@@ -75,22 +75,30 @@ def _draw(ax: Axes, graph: Graph, places: Places, entries: Mapping[str, Entry]) 
     columns, rows = np.max(list(places.values()), axis=0)
     ax.set(xlim=(-0.4, max(columns, 4) + 0.4), ylim=(rows + 0.5, -0.5))
     ax.set_axis_off()
+    false = [entries[name] for name in places if entries[name].verdict == "refuted"]
+    mended = " Each refuted result has a repair." if false and all(each.is_mended for each in false) else ""
     return (
         "An arrow runs from a result to each result whose printed proof uses it. Every verdict is reached on "
         "its own, so a result can stand although one under it does not. Results with no arrow are left out."
-    )
+    ) + mended
 
 
 def layout(graph: Graph) -> Places:
-    """A column and a row for each result. Each connected part gets a band of rows to itself."""
+    """A column and a row for each result. Each connected part gets a rectangle to itself."""
     column = {name: depth for depth, layer in enumerate(nx.topological_generations(graph)) for name in layer}
     for name in reversed(list(nx.topological_sort(graph))):
         column[name] = min((column[user] - 1 for user in graph.successors(name)), default=column[name])
     places: Places = {}
+    width = max(column.values()) + 1
     for members in nx.weakly_connected_components(graph):
-        top = max((row + 1.3 for _, row in places.values()), default=0)
         rows = _rows(graph, [name for name in graph if name in members], column)
-        places |= {name: (column[name], top + row) for name, row in rows.items()}
+        span = max(column[name] for name in rows) + 1
+        # As high as it will go, against the left edge or else the right.
+        top, shift = min(
+            (max((y + 1.3 for x, y in places.values() if shift <= x < shift + span), default=0), shift)
+            for shift in (0, width - span)
+        )
+        places |= {name: (column[name] + shift, top + row) for name, row in rows.items()}
     return places
 
 

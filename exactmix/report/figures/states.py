@@ -14,6 +14,7 @@ from exactmix import budget
 from exactmix.certified.parse import floats
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.markov.chain import MarkovChain
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, logarithmic, plain_powers
 from exactmix.report.values import counted, printable
 
@@ -47,7 +48,11 @@ def draw_matrix(ax: Axes, chain: Any) -> str:
         for (row, column), value in np.ndenumerate(matrix):
             colour = "white" if scale(max(value, least)) > 0.6 else INK
             ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour, size=9)
-    return "The probability of each step, rounded to floats" + (", on a log scale." if is_spread else ".")
+    return (
+        "The probability of each step, rounded to floats"
+        + (", on a log scale." if is_spread else ".")
+        + _naming(chain)
+    )
 
 
 def draw_laws(ax: Axes, chain: Any, laws: Sequence[Sequence[float]]) -> str:
@@ -162,10 +167,10 @@ def _eigenvalues(chain: Any) -> tuple[NDArray[np.complex128], str]:
         chain.rate(digits=3)  # Raises, with the reason, unless the chain is linear and converges.
         rates = np.linalg.svd(floats(chain.model.W), compute_uv=False) ** 2
         return rates.astype(np.complex128), "The eigenvalues of WᵀW, whose products are those of the chain"
-    if getattr(chain, "type", None) == "chain":
+    if isinstance(chain, MarkovChain):
         budget.require(f"the spectrum of {chain.size:,} states", seconds=2e-9 * chain.size**3)
     values = chain._approx_eigenvalues()
-    zeros = ", less some that are 0" if len(values) < chain.size else ""
+    zeros = ", without the many that are 0" if len(values) < chain.size else ""
     return values, f"The eigenvalues of the transition matrix{zeros}"
 
 
@@ -190,12 +195,18 @@ def _groups(states: NDArray[np.intp], masses: Floats) -> list[list[int]]:
 def _namer(chain: Any) -> Namer:
     def name(index: int) -> str:
         state = chain.states[index]
-        if getattr(chain, "type", None) == "chain":
+        if isinstance(chain, MarkovChain):
             return printable(state, _LONGEST_NAME)
         n, comma = chain.model.layers.visible.units, "," if max(chain.states[-1]) > 9 else ""
         return f"{comma.join(map(str, state[:n]))}|{''.join(map(str, state[n:]))}"
 
     return name
+
+
+def _naming(chain: Any) -> str:
+    if isinstance(chain, MarkovChain):
+        return ""
+    return " A state is written v|h." if chain.size <= _MOST_NAMED else " States are in the order of (v, h)."
 
 
 def _name_ticks(ax: Axes, which: str, name: Namer, count: int) -> None:
