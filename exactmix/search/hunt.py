@@ -111,7 +111,7 @@ def _default_budget(space: Space) -> int:
     n, m = space.size
     if not space.in_floats:
         if space.claim.instances:
-            return space.claim.count
+            return 4 * space.claim.count  # A claim with costly instances declares fewer.
         return (
             max(10, min(CERTIFIED_BUDGET, 2**18 // 2 ** (n + m))) if space.needs_states else CERTIFIED_BUDGET
         )

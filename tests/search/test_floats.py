@@ -1,0 +1,91 @@
+"""The float forms against the certified engine. They only propose, but a wrong one would hide violations."""
+
+import math
+
+import numpy as np
+import pytest
+
+import exactmix as em
+from exactmix.claims import quantities as q
+from exactmix.claims.comparing import measure
+from exactmix.claims.subject import Subject
+from exactmix.paper.discrete.contraction import best_c1, best_c2
+from exactmix.paper.lookup import resolve
+from exactmix.search.candidate import nearest
+from exactmix.search.float_chain import BeyondFloats
+from exactmix.search.float_model import FloatModel
+from exactmix.search.gauge import Gauge
+from exactmix.search.proposals import BIASES, PATTERNS, draw_shape, propose
+from exactmix.search.space import FAMILIES
+
+
+def proposals(family, count, size=(3, 2)):
+    rng = np.random.default_rng(1)
+    return [propose(rng, family, draw_shape(rng, family, size)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("family", ["rbm", "softmax-rbm", "dbm", "chain"])
+def test_each_float_form_is_near_the_certified_value(family):
+    wanted = [q.states, q.d(0), q.d(1), q.d(6), q.gap, q.lambda2, q.pi_min, q.conductance, q.tau("0.013")]
+    wanted += [] if family == "chain" else [q.n, q.m, q.log_z, best_c1, best_c2]
+    compared = set()
+    for candidate, _ in proposals(family, 12, (4, 4) if family == "chain" else (2, 2)):
+        floats, subject = FloatModel(candidate), Subject(candidate.case().model)
+        for quantity in wanted:
+            try:
+                value = floats.value(quantity, *(arg.value for arg in quantity.args))
+            except BeyondFloats:
+                continue
+            value = math.floor(value) + 1 if quantity.name == "tau" else value
+            truth = float(measure(quantity, subject, {}))
+            assert value == pytest.approx(truth, rel=1e-6 + 100 * floats.noise, abs=1e-300), (
+                quantity,
+                candidate,
+            )
+            compared.add(quantity)
+    assert compared == set(wanted)
+
+
+def test_the_stand_in_for_tau_is_continuous_where_tau_jumps():
+    model = em.RBM([[3, -3], [-3, 3]])
+    jump = float(em.GibbsChain(model).distance(4))
+    chain = FloatModel(nearest(model)).chain
+    below, above = chain.crossing_time(jump * (1 + 1e-7)), chain.crossing_time(jump * (1 - 1e-7))
+    assert 4 - 1e-5 < below < 4 < above < 4 + 1e-5
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_proposals_are_models_within_the_size(family):
+    for candidate, _ in proposals(family, 40):
+        model = candidate.case().model
+        assert model.type == family
+        assert candidate.extent[0] <= 3 and candidate.extent[1] <= 2
+        if family != "chain":
+            assert nearest(model).case().model == model
+
+
+def test_proposals_are_varied():
+    drawn = proposals("rbm", 600)
+    assert len({origin for _, origin in drawn}) == len(PATTERNS) * len(BIASES)
+    scales = [np.abs(candidate["W"]).max() for candidate, _ in drawn]
+    assert min(scales) < 0.002 and max(scales) > 30
+
+
+@pytest.mark.parametrize(
+    ("formula", "scope", "suspect"),
+    [
+        ("1 <= 1 / log(4 / norm1(W))", "undefined", False),
+        ("sqrt(n - 2) <= 1", "undefined", False),
+        ("W @ W <= 1", "undefined", False),
+        ("exp(1000 * n) <= 1", "undecided", False),
+        ("lambda2 <= 1", "undecided", False),
+        ("n <= 1", "in_scope", False),
+        ("n < 1", "in_scope", True),
+        ("n == m", "in_scope", True),
+        ("n != m", "in_scope", False),
+        ("W >= b", "in_scope", True),
+    ],
+)
+def test_readings(formula, scope, suspect):
+    reading = Gauge(resolve(formula)).read(nearest(em.RBM([[0, 0]], b=[0, 1])))
+    assert (reading.scope, reading.suspect) == (scope, suspect)
