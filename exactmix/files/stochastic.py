@@ -123,7 +123,7 @@ def _is_rounding(row: NDArray[Any], shortfall: Fraction) -> bool:
     """Whether probabilities, rounded to the decimals in `row`, can miss a sum of 1 by `shortfall`."""
     # A row that was normalised in floating point is off by a few units in the last place.
     unit = np.finfo(np.float32 if row.dtype.kind == "f" and row.itemsize <= 4 else np.float64).eps
-    if shortfall < min((len(row) + 16) * float(unit), _MOST_ROUNDING):
+    if shortfall < (len(row) + 16) * float(unit):
         return any(map(_decimal, row))
     decimals = list(filter(None, map(_decimal, row)))
     if not decimals or shortfall >= _MOST_ROUNDING:

@@ -144,7 +144,7 @@ def _split_header(rows: list[_Row], notes: list[str], square: bool) -> tuple[_Ro
 def _is_prose(row: _Row) -> bool:
     """Whether `row` is a title or a remark, and cannot be a row of numbers with a fault in it."""
     filled = [cell for cell in row.cells if cell]
-    return cells.is_label(filled[0]) and not any(map(cells.is_number, filled))
+    return not cells.is_number(filled[0]) and all(map(cells.is_label, filled[1:] or filled))
 
 
 def _is_header(rows: list[_Row], index: int, end: int, square: bool) -> bool:
@@ -153,7 +153,9 @@ def _is_header(rows: list[_Row], index: int, end: int, square: bool) -> bool:
         return False
     row, width, count = rows[index].cells, len(rows[end - 1].cells), end - index - 1
     for above in rows[:index]:
-        is_short_remark = cells.is_label(above.cells[0]) and len(above.cells) < width
+        is_short_remark = (cells.is_label(above.cells[0]) or len(above.cells) == 1) and len(
+            above.cells
+        ) < width
         if not (_is_prose(above) or is_short_remark):
             return False
     names = row[1:] if len(row) == width else row
