@@ -1,6 +1,7 @@
 """A tree as plain text, which the formula parser reads back, and as LaTeX."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 
 from exactmix.certified import exact as reals
@@ -74,22 +75,28 @@ def latex(expr: Expr | Comparison) -> str:
             return expr.latex
         case Quantity():
             return _filled(expr.latex, expr.args)
+        case Call(op="/", args=(Call(op="/"), _)):
+            return latex(_single_fraction(expr))
         case Call(op=op) if op in _TEMPLATES:
-            return _filled(_TEMPLATES[op], expr.args)
+            return _filled(_TEMPLATES[op], expr.args, _slashed if op.startswith("norm") else latex)
+        case Call(op="sum", args=(terms,)) if _binding(terms) >= _POWER or _is_square(terms):
+            return rf"\sum {latex(terms)}"
+        case Call(args=(base, _)) if _is_square(expr):
+            return _power(base, "2")
         case Call(op="T", args=(operand,)):
             return f"{{{_base(operand)}}}^{{T}}"
         case Call(op="**", args=(base, exponent)):
-            return f"{{{_base(base)}}}^{{{latex(exponent)}}}"
+            return _power(base, _slashed(exponent))
         case Call(op="neg", args=(operand,)):
             return f"-{_factor(operand)}"
         case Call(op="+" | "-" as op, args=(left, right)):
             return f"{latex(left)} {op} {_factor(right)}"
         case Call(op="*" | "@", args=(left, right)):
-            first = _bracketed(latex(left)) if _binding(left) == _SUM else latex(left)
+            first = _bracketed(latex(left)) if _binding(left) == _SUM or _ends_in_sum(left) else latex(left)
             second = _factor(right)
             return first + (r" \cdot " if re.match(r"\{*[0-9]|\\frac", second) else r" \, ") + second
         case Call(op=op, args=args):
-            return _FUNCTION_NAMES.get(op, "\\" + op) + _bracketed(", ".join(map(latex, args)))
+            return _FUNCTION_NAMES.get(op, "\\" + op) + _bracketed(", ".join(map(_slashed, args)))
     raise TypeError(f"{type(expr).__name__} is not a kind of expression")
 
 
@@ -110,12 +117,49 @@ def _number_latex(value: reals.Real) -> str:
     return re.sub(r"\b(pi|log|exp|tanh)\b", r"\\\1", shown)
 
 
-def _filled(template: str, args: tuple[Expr, ...]) -> str:
-    return re.sub(r"#([1-9])", lambda found: latex(args[int(found[1]) - 1]), template)
+def _filled(template: str, args: tuple[Expr, ...], show: Callable[[Expr], str] = latex) -> str:
+    return re.sub(r"#([1-9])", lambda found: show(args[int(found[1]) - 1]), template)
+
+
+def _single_fraction(expr: Expr) -> Expr:
+    match expr:
+        case Call(op="/", args=(Call(op="/", args=(top, first)), second)):
+            return _single_fraction(Call("/", (top, Call("*", (first, second)))))
+    return expr
+
+
+def _slashed(expr: Expr) -> str:
+    """For an argument or an exponent, where a stacked fraction would come out tiny."""
+    match _single_fraction(expr):
+        case Call(op="/", args=(top, bottom)):
+            above, below = _factor(top), _slashed(bottom) if isinstance(bottom, Number) else latex(bottom)
+            if r"\frac" not in above + below and not _ends_in_sum(top):
+                is_whole = _binding(bottom) >= _POWER and not re.search(r"\\,|/|\\cdot", below)
+                return f"{above}/{below if is_whole else _bracketed(below)}"
+        case Number():
+            return re.sub(r"^\\frac\{([0-9]+)\}\{([0-9]+)\}$", r"\1/\2", latex(expr))
+    return latex(expr)
+
+
+def _power(base: Expr, exponent: str) -> str:
+    if isinstance(base, Named) and base.latex.endswith("_F^2") and exponent.isdigit():
+        return f"{base.latex[:-1]}{{{2 * int(exponent)}}}"
+    return f"{{{_base(base)}}}^{{{exponent}}}"
+
+
+def _is_square(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.op == "*" and expr.args[0] == expr.args[1]
+
+
+def _ends_in_sum(expr: Expr) -> bool:
+    """Whether a factor written after it would seem to be under its sum sign."""
+    if not isinstance(expr, Call):
+        return False
+    return expr.op == "sum" or (expr.op in ("*", "@", "neg") and _ends_in_sum(expr.args[-1]))
 
 
 def _bracketed(inside: str) -> str:
-    tall = r"\frac" in inside or r"\binom" in inside
+    tall = r"\frac" in inside or r"\binom" in inside or r"\sum" in inside
     return rf"\left({inside}\right)" if tall else f"({inside})"
 
 
@@ -126,5 +170,5 @@ def _factor(expr: Expr) -> str:
 
 def _base(expr: Expr) -> str:
     shown = latex(expr)
-    plain = _binding(expr) == _ATOM and not re.match(r"\\frac|.*10\^", shown)
-    return shown if plain else _bracketed(shown)
+    plain = _binding(expr) == _ATOM and not re.match(r"\\frac|\\sum|.*10\^", shown)
+    return shown if plain else _bracketed(_slashed(expr))

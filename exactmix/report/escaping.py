@@ -41,6 +41,7 @@ _TEX_SYMBOLS = {
     "⌋": r"\rfloor",
     "ℓ": r"\ell",
 }
+_TEX_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0308": '"', "\u030c": "v"}
 _SCRIPTS = {"<sub>": "_", "<super>": "^"}
 
 
@@ -82,6 +83,7 @@ def _symbol(character: str) -> str | None:
 
 
 def _letter(character: str) -> str:
-    if not character.isascii() and character not in _TEX_SPECIALS:
-        raise ValueError(f"no LaTeX is known for the character {character}")
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if len(marks) == 1 and marks[0] in _TEX_ACCENTS:
+        return f"\\{_TEX_ACCENTS[marks[0]]}{{{letter}}}"
     return _TEX_SPECIALS.get(character, character)

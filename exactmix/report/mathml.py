@@ -1,12 +1,14 @@
 """LaTeX as MathML, which browsers lay out with no script and no download."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 _OPENING, _CLOSING = set("([{⌈⌊"), set(")]}⌉⌋")
 _UNSPACED = set("|‖/")
@@ -31,6 +33,11 @@ def mathml(latex: str) -> Markup:
         math.extend(stretch)
         pieces.append(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
     return Markup(f'<span class="math">{"<wbr>".join(pieces)}</span>')
+
+
+def prose(text: str) -> Markup:
+    """The catalogue's plain text, with π_min and the like set as subscripts."""
+    return Markup(re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", escape(text)))
 
 
 def _parsed(latex: str) -> Element:
@@ -61,7 +68,7 @@ def _script_on_last(scripted: Element) -> None:
 def _space_like_tex(row: Element) -> None:
     """A sign after an operator is unary, and a function's name stands off from the factors beside it."""
     spaced = list(row[:1])
-    for before, element in zip(row, row[1:], strict=False):
+    for before, element in pairwise(row):
         after_operator = before.tag == "mo" and before.text not in _CLOSING
         if after_operator and element.text in ("+", "−"):
             element.set("form", "prefix")

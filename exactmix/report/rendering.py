@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from exactmix.report import escaping, values
 from exactmix.report.entries import MARKS
-from exactmix.report.mathml import mathml
+from exactmix.report.mathml import mathml, prose
 
 # Braces and percent signs belong to TeX.
 _TEX_DELIMITERS: dict[str, Any] = {
@@ -54,6 +54,7 @@ def _environment(for_tex: bool) -> Environment:
         model_name=values.MODEL_NAMES.__getitem__,
         nested=values.nested,
         printable=values.printable,
+        prose=prose,
         sentence=values.sentence,
         settings=values.settings,
         sign=values.sign,

@@ -101,14 +101,15 @@ def _proofs(entries: list[Entry]) -> Iterator[str]:
         if entry.fault == "construction" and entry.root.stands:
             yield f"{entry.root.label} stands by another construction than the paper's."
     if gaps := dict.fromkeys(entry.root for entry in entries if entry.fault == "ingredient" and entry.parent):
-        yield f"There is a gap in the argument{'s' * (len(gaps) > 1)} for {_names(gaps)}."
+        arguments = "argument" if len(gaps) == 1 else "arguments"
+        yield f"There is a gap in the {arguments} for {_names(gaps)}."
 
 
 def _sharper(entries: list[Entry]) -> Iterator[str]:
     sharper = [entry for entry in entries if entry.kind == "sharper"]
     if sharper:
         improved = dict.fromkeys(entry.root for entry in sharper if entry.stands and entry.parent)
-        yield f"Of the sharper forms, which are ours and not the paper's, {_share(sharper, 'stands', 'stand')}."
+        yield f"Of the sharper forms, which are ours and not the paper's, {_share(sharper)}."
         if improved:
             named = _names(improved) if len(improved) <= _MOST_NAMED else f"{len(improved)} of its results"
             yield f"They improve on {named}."
@@ -116,11 +117,11 @@ def _sharper(entries: list[Entry]) -> Iterator[str]:
         yield "Above all, an RBM mixes fast whenever ‖W‖₁‖Wᵀ‖₁ < 16, where the paper asks for 4."
 
 
-def _share(entries: list[Entry], singular: str, plural: str) -> str:
+def _share(entries: list[Entry]) -> str:
     standing = sum(entry.stands for entry in entries)
     if standing == len(entries) > 1:
-        return f"all {standing} {plural}"
-    return f"{standing} of {len(entries)} {singular if standing == 1 else plural}"
+        return f"all {standing} stand"
+    return f"{standing} of {len(entries)} {'stands' if standing == 1 else 'stand'}"
 
 
 def _names(entries: Iterable[Entry], conjunction: str = "and") -> str:

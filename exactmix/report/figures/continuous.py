@@ -25,9 +25,10 @@ def gaussian_distance(ax: Axes) -> str:
     draw_distance(ax, chain, range(41), eps=None, start=[_START], linear=True)
     ax.legend(loc="upper right")
     return (
-        f"One Gaussian unit in each layer, with weight {_WEIGHT} and unit variances, started at v = {_START:,}. "
-        "Each bound claims that the black curve stays below it and to its left. The printed one is too early "
-        "for large targets δ and safe for small ones. The sharper one, S5, follows the true fall."
+        f"One Gaussian unit in each layer, with weight {_WEIGHT} and unit variances, started at v = "
+        f"{_START:,}. Each bound claims that the black curve stays below it and to its left. The printed "
+        "one is too early for large targets δ and safe for small ones. The sharper one, S5, follows the "
+        "true fall."
     )
 
 

@@ -30,9 +30,10 @@ def distance_under_bounds(ax: Axes) -> str:
     draw_distance(ax, chain, range(6), eps=None)
     ax.legend(loc="lower left")
     return (
-        f"The RBM with W = {nested(_WEAK_WEIGHTS)} and no biases. Held level between steps, d(t) is also the "
-        "graph of τ(ε), so each bound claims that the black curve stays below it and to its left. The printed "
-        "bound cuts the first corners. The repair clears them all, and the sharper bound has the true slope."
+        f"The RBM with W = {nested(_WEAK_WEIGHTS)} and no biases. Held level between steps, d(t) is also "
+        "the graph of τ(ε), so each bound claims that the black curve stays below it and to its left. The "
+        "printed bound cuts the first corners. The repair clears them all, and the sharper bound has the "
+        "true slope."
     )
 
 
@@ -66,9 +67,9 @@ def failure_region(ax: Axes) -> str:
     ax.set(xlim=(0.01, 2), ylim=(_LEAST_LEVEL, 1), xlabel="weight w", ylabel="target distance ε")
     ax.set_xticks([0.01, 0.1, 1, 2])
     return (
-        "One visible and one hidden unit, joined by w, with no biases. In each shaded band τ(ε) has the value "
-        "shown, and the printed bound is less. Elsewhere the bound holds. By the repair, it is never short "
-        "by as much as two steps."
+        "One visible and one hidden unit, joined by w, with no biases. In each shaded band τ(ε) has the "
+        "value shown, and the printed bound is less. Elsewhere the bound holds. By the repair, it is never "
+        "short by as much as two steps."
     )
 
 
@@ -99,9 +100,9 @@ def threshold(ax: Axes) -> str:
     ax.set(xlabel="P = ‖W‖₁‖Wᵀ‖₁", ylabel="mixing time τ(¼)", xticks=[0, 4, 9, 16, 25])
     ax.legend(loc="center", bbox_to_anchor=(0.41, 0.52), reverse=True)
     return (
-        "Theorem 15's pattern of signs, with weights ±√P/n. Corollary 5 promises fast mixing below P = 4, but "
-        f"nothing changes there. Past 16 the time grows exponentially with n, and at P = {couplings[-1]:g} and "
-        f"n = {sizes[-1]} it is {times[-1]:,} steps."
+        "Theorem 15's pattern of signs, with weights ±√P/n. Corollary 5 promises fast mixing below P = 4, "
+        "but nothing changes there. Past 16 the time grows exponentially with n, and at P = "
+        f"{couplings[-1]:g} and n = {sizes[-1]} it is {times[-1]:,} steps."
     )
 
 
@@ -119,9 +120,9 @@ def slow_construction(ax: Axes) -> str:
     ax.set(xlabel="target time T", ylabel="mixing time τ(¼)", xlim=(0.01, 120))
     ax.legend(loc="upper left", bbox_to_anchor=(0.2, 1))
     return (
-        "The paper's construction meets its target with room to spare. Each curve starts at T = 1/(4(n + m)). "
-        "Below that, shaded for n = m = 2, the theorem caps the weights at a negative number, which is its "
-        "only fault."
+        "The paper's construction meets its target with room to spare. Each curve starts at T = 1/(4(n + "
+        "m)). Below that, shaded for n = m = 2, the theorem caps the weights at a negative number, which "
+        "is its only fault."
     )
 
 
