@@ -1,6 +1,6 @@
 """From a matrix as written to a Markov chain: its state names, and rows that sum to exactly 1."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.certified.exact import ClosedForm, Real, enclose, sign, total
-from exactmix.certified.parse import ExactArray
 from exactmix.errors import InputError, quoted
 from exactmix.files.limits import MAX_STATES, require_at_most
 from exactmix.files.matrix import Matrix
@@ -40,12 +39,12 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
         written, P = written.T, P.T
         notes.append("transposed: each column holds the moves from one state")
 
-    sums = [_sum(row) for row in P]
+    sums = [total(row) for row in P]
     faulty = _first_faulty(written, sums)
     if faulty is not None:
         place = f"column {faulty + 1}" if options.transpose else matrix.row_name(faulty)
         fault = f"{place} sums to {enclose(sums[faulty])}, not 1"
-        is_transposed = _first_faulty(written.T, map(_sum, P.T)) is None
+        is_transposed = _first_faulty(written.T, map(total, P.T)) is None
         if is_transposed and not options.normalize:
             other, verb = ("rows", "Leave out") if options.transpose else ("columns", "Give")
             raise InputError(f"{fault}, but the {other} do sum to 1. {verb} --transpose")
@@ -97,18 +96,6 @@ def _states(matrix: Matrix, notes: list[str]) -> tuple[list[str] | None, list[in
 def _keys(labels: list[str]) -> list[str]:
     """Labels, but for their case and a word for the direction."""
     return [label.casefold().removeprefix("from").removeprefix("to").strip(" _:") for label in labels]
-
-
-def _sum(row: ExactArray) -> Real:
-    """Decimals have few denominators, and adding whole numbers is far quicker than adding fractions."""
-    numerators: defaultdict[int, int] = defaultdict(int)
-    closed_forms = []
-    for entry in row[np.nonzero(row)]:
-        if isinstance(entry, ClosedForm):
-            closed_forms.append(entry)
-        else:
-            numerators[entry.denominator] += entry.numerator
-    return total([*closed_forms, *(Fraction(top, bottom) for bottom, top in numerators.items())])
 
 
 def _first_faulty(written: NDArray[Any], sums: Iterable[Real]) -> int | None:
