@@ -52,7 +52,7 @@ def exact(value: object, name: str = "the value") -> Real:
     try:
         return _convert(value)
     except ExactmixError as error:
-        huge = isinstance(value, Rational) and max(abs(value.numerator), value.denominator) > 10**100
+        huge = isinstance(value, Fraction | int) and max(abs(value.numerator), value.denominator) > 10**100
         shown = "a very long number" if huge else quoted(value)
         raise InputError(f"{name} is {shown}: {error}") from None
 
