@@ -5,6 +5,7 @@ BLAS thread, under the caller's limits.
 So a function that depends only on its argument gives the same sequence anywhere.
 """
 
+import logging
 import os
 import signal
 import threading
@@ -46,6 +47,7 @@ class Pool:
     _executor: Executor | None = None
     _in_flight: int = 1
     _lost: tuple[type[BaseException], ...] = ()
+    _is_open: Callable[[], bool] = lambda: True
 
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
         """Yield `function(task)` for each task, lazily and in order; re-raise what a task raises.
@@ -70,8 +72,10 @@ class Pool:
                     return
                 if in_order[0].done():
                     yield in_order.popleft().result()
-                else:
+                elif self._is_open():
                     wait(running, timeout=1, return_when=FIRST_COMPLETED)
+                else:  # Dask never settles a future whose answer was in transit when its scheduler died.
+                    raise CancelledError
         except self._lost as error:
             raise ExactmixError(
                 "the workers were lost before the job was done: one may have been killed or run "
@@ -90,7 +94,7 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Pool]:
     if scheduler is not None:
         if jobs != 1:
             raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
-        with _cluster(scheduler) as pool:
+        with _dask_silenced(), _cluster(scheduler) as pool:
             yield pool
     elif jobs == 1:
         yield Pool()
@@ -161,6 +165,23 @@ def _interrupts_held() -> Iterator[None]:
 
 
 @contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """Dask logs a traceback when it loses its scheduler, which `Pool.map` reports in one line."""
+
+    def only_critical(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.CRITICAL
+
+    loggers = list(map(logging.getLogger, ("distributed.client", "tornado.application")))
+    for logger in loggers:
+        logger.addFilter(only_critical)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(only_critical)
+
+
+@contextmanager
 def _cluster(scheduler: str) -> Iterator[Pool]:
     try:
         import distributed
@@ -188,7 +209,8 @@ def _cluster(scheduler: str) -> Iterator[Pool]:
             ) from error
         # Room for workers that join later.
         in_flight = 32 + 2 * len(client.nthreads())
-        yield Pool(client.get_executor(pure=False), in_flight, (distributed.KilledWorker, CancelledError))
+        lost = (distributed.KilledWorker, distributed.client.ClosedClientError, CancelledError)
+        yield Pool(client.get_executor(pure=False), in_flight, lost, lambda: client.status != "closed")
     finally:
         with suppress(OSError):
             client.close()

@@ -124,7 +124,10 @@ def _template(source: str, name: str) -> Callable[[Real], Any] | None:
     from exactmix.files import json_text, model_json
 
     mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
-    if source.lstrip().startswith("[") and '"' not in source and mention.search(source):
+    unquoted = source.lstrip().startswith("[") and '"' not in source
+    if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
+        raise InputError(f"the model has a name in it, but {name} does not occur there")
+    if unquoted and mention.search(source):
         document = json_text.parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
     elif json_text.is_json(source):
         document = json_text.parse_json(source)

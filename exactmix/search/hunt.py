@@ -89,7 +89,7 @@ def hunt(
     try:
         with workers(jobs, scheduler) as pool:
             tasks, total = _plan(space, models, seed)
-            for more in track(pool.map(rounds.run, tasks), "hunting", total):
+            for more in track(pool.map(rounds.run, tasks), "hunting, in rounds", total):
                 found = found.merged(more)
                 if found.violation:
                     break
@@ -113,7 +113,9 @@ def _default_budget(space: Space) -> int:
         if space.claim.instances:
             return 4 * space.claim.count  # A claim with costly instances declares fewer.
         return (
-            max(10, min(CERTIFIED_BUDGET, 2**18 // 2 ** (n + m))) if space.needs_states else CERTIFIED_BUDGET
+            max(10, min(CERTIFIED_BUDGET, 2**20 // 2**space.units))
+            if space.needs_states
+            else CERTIFIED_BUDGET
         )
     if not space.needs_states or space.families == ("chain",):
         return FLOAT_BUDGET
@@ -164,6 +166,7 @@ def _closest(claim: Claim, found: Findings) -> tuple[Case, Outcome] | None:
         outcome = certified(claim, case, thorough=True)
         if outcome.outcome in ("violated", "holds"):
             return case, outcome
+        found.recount(outcome)
         if outcome.outcome == "undecided":
             undecided = undecided or (case, outcome)
     return undecided

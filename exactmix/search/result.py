@@ -55,7 +55,7 @@ class HuntResult:
         unsettled = found.scopes["undecided"] or found.scopes["in_scope"] or stopped == "interrupted"
         outcome = closest.outcome if closest is not None else "undecided" if unsettled else "out-of-scope"
         shapes: dict[str, dict[str, int]] = {}
-        for (family, shape), count in sorted(found.shapes.items(), key=lambda item: _natural(*item[0])):
+        for (family, shape), count in sorted((+found.shapes).items(), key=lambda item: _natural(*item[0])):
             shapes.setdefault(family, {})[shape] = count
         return cls(
             claim=space.claim.id,

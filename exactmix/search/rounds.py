@@ -14,7 +14,7 @@ from exactmix.claims.claim import Case, Claim
 from exactmix.claims.outcome import Outcome
 from exactmix.search import climb
 from exactmix.search.candidate import NO_MODEL, Candidate, nearest
-from exactmix.search.gauge import Gauge, Reading, Scope
+from exactmix.search.gauge import TIE, Gauge, Reading, Scope
 from exactmix.search.proposals import Shape, draw_shape, propose
 from exactmix.search.space import Space
 
@@ -35,6 +35,8 @@ class Lead:
 
     rank: tuple[Any, ...]
     case: Case
+    tied: bool = False
+    """Floats cannot tell its sides apart, and the engine may not either."""
 
 
 @dataclass
@@ -50,18 +52,26 @@ class Findings:
     """Certified."""
 
     def merged(self, later: "Findings") -> "Findings":
+        leads = sorted(self.leads + later.leads, key=lambda lead: lead.rank)
+        ties, clear = ([lead for lead in leads if lead.tied == tied][:_CERTIFIED] for tied in (True, False))
         return Findings(
             self.scopes + later.scopes,
             self.shapes + later.shapes,
             self.origins + later.origins,
-            sorted(self.leads + later.leads, key=lambda lead: lead.rank)[: 2 * _CERTIFIED],
+            sorted(ties + clear, key=lambda lead: lead.rank),
             self.violation or later.violation,
         )
 
-    def count(self, scope: Scope, candidate: Candidate) -> None:
-        self.scopes[scope] += 1
+    def count(self, scope: Scope, candidate: Candidate, times: int = 1) -> None:
+        self.scopes[scope] += times
         if scope == "in_scope" and candidate.family != NO_MODEL:
-            self.shapes[candidate.family, candidate.shape] += 1
+            self.shapes[candidate.family, candidate.shape] += times
+
+    def recount(self, outcome: Outcome) -> None:
+        """A lead that floats took to hold, and that the engine does not."""
+        candidate = nearest(outcome.model)
+        self.count("in_scope", candidate, -1)
+        self.count(_scope(outcome), candidate)
 
     def certify(self, claim: Claim, case: Case) -> None:
         """Count one instance as the certified engine finds it."""
@@ -201,9 +211,10 @@ class _Log:
         held = [
             entry for entry in self.entries if entry.reading.scope == "in_scope" and not entry.reading.suspect
         ]
-        if held:
-            best = min(held, key=_rank)
-            self.found.leads.append(Lead(best.reading.rank, best.candidate.case()))
+        for tied in (True, False):
+            if alike := [entry for entry in held if (entry.reading.slack < TIE) == tied]:
+                best = min(alike, key=_rank)
+                self.found.leads.append(Lead(best.reading.rank, best.candidate.case(), tied))
         return self.found
 
     def _certify(self, entries: list[_Entry]) -> None:

@@ -71,6 +71,11 @@ class Space:
         return {each.name: each.default for each in self.claim.parameters if each.kind == "choice"}
 
     @property
+    def units(self) -> int:
+        """Of the largest model."""
+        return self.size[0] if self.families[0] in _ONE_NUMBER else sum(self.size)
+
+    @property
     def needs_states(self) -> bool:
         """Whether the work grows with the number of states, and not only of units."""
         cheap = (quantities.n, quantities.m, quantities.K, quantities.states)
@@ -132,10 +137,9 @@ def space_of(
         },
         tuple(ranges),
     )
-    units = space.size[0] if families[0] in _ONE_NUMBER else sum(space.size)
-    if space.needs_states and families != ("chain",) and units > MAX_UNITS:
+    if space.needs_states and families != ("chain",) and space.units > MAX_UNITS:
         raise LimitError(
-            f"a hunt for this claim is limited to {MAX_UNITS} units in all, and the size has {units}"
+            f"a hunt for this claim is limited to {MAX_UNITS} units in all, and the size has {space.units}"
         )
     return space
 

@@ -193,7 +193,7 @@ class _Row:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet must neither run a cell nor read 1/3 as a date."""
-    return cell if re.fullmatch(r"(-?[0-9.]+(e-?[0-9]+)?)?", cell) else guarded(cell)
+    return cell if re.fullmatch(r"(-?[0-9.]+(e-?[0-9]+)?|[0-9].* (lo|hi))?", cell) else guarded(cell)
 
 
 def _decimal_ends(side: Side | None) -> tuple[str, str]:

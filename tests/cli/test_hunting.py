@@ -127,6 +127,7 @@ def test_sweep_templates_and_values(capsys, model, over, formula, expected):
         (["hunt", "tau <= 3", "--jobs", "0"], "jobs must be"),
         (["hunt", "tau <= 3", "--out", "missing/w.json"], "no directory"),
         (["replay", "missing.json"], "missing.json"),
+        (["sweep", "[[r]]", "--over", "q=1:3"], "q does not occur"),
         (["sweep", "[[r]]", "--over", "r"], "--over takes"),
         (["sweep", "[[r]]", "--over", "r=0:1:1000000000"], "limited to"),
         (["sweep", "[[r]]", "--over", "r=0:1:5", "--log"], "--log needs"),

@@ -44,3 +44,17 @@ def test_a_scheduler_without_workers(monkeypatch):
         pytest.raises(em.InputError, match="no workers"),
     ):
         em.hunt("corollary-5", scheduler=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_stops_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 2)
+    options = {"n_workers": 1, "processes": False, "protocol": "tcp://", "silence_logs": 50, **LOOPBACK}
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        parallel.workers(scheduler=cluster.scheduler_address) as pool,
+    ):
+        answers = pool.map(abs, range(10**9))
+        assert next(answers) == 0
+        cluster.close()
+        with pytest.raises(em.ExactmixError, match="workers were lost"):
+            sum(answers)

@@ -52,6 +52,12 @@ def test_a_violation_that_only_floats_see_is_not_reported():
     assert result.outcome == "holds" and result.coverage["undecided"] > 0
 
 
+def test_ties_that_the_engine_cannot_decide_are_counted_as_undecided():
+    touching = em.hunt("erf(x) + erf(-x) <= max(0, x - 2)", ranges={"x": (1, 3)}, budget=100)
+    assert touching.tightest.outcome == "holds" and touching.coverage["undecided"] > 0
+    assert em.hunt("erf(x) + erf(-x) <= 0", ranges={"x": (1, 3)}, budget=20).outcome == "undecided"
+
+
 def test_fixed_and_free_parameters():
     assert em.hunt("corollary-5", eps="1/3").witness.parameters == {"eps": Fraction(1, 3)}
     found = em.hunt("c * x <= 7", parameters={"c": 2}, ranges={"x": (3, 4)}).witness.parameters
