@@ -83,7 +83,7 @@ def _symbol(character: str) -> str | None:
 
 
 def _letter(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if len(marks) == 1 and marks[0] in _TEX_ACCENTS:
-        return f"\\{_TEX_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    if accent := _TEX_ACCENTS.get(parts[1:]):
+        return f"\\{accent}{{{parts[0]}}}"
     return _TEX_SPECIALS.get(character, character)

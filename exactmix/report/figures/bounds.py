@@ -89,8 +89,10 @@ def _gaussian_start(claim: Claim, subject: Subject, start: Any) -> dict[str, Any
         return None
     x = exact_array(np.atleast_1d(np.array(start, dtype=object)).tolist(), "start", 1)
     least = next(each.lhs for each in claim.assume if tuple(each.rhs.parameter_names) == ("M",))
-    M = 1.002 * value_of(least, subject, x=x)
-    return {"x": x, "M": short(M)} if math.isfinite(M) else None
+    try:
+        return {"x": x, "M": short(1.002 * float(measure(least, subject, {"x": x}, 3).hi))}
+    except (LimitError, UndecidedError, UndefinedError, OverflowError, ValueError):
+        return None
 
 
 def _time_needed(claim: Claim, subject: Subject, level: Fraction, given: dict[str, Any]) -> float:

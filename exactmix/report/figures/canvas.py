@@ -87,12 +87,14 @@ def plain_powers(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def enclosures(ax: Axes, at: Sequence[float], values: Sequence[Enclosure], **style: Any) -> None:
-    """A line through the midpoints, with a bar wherever an enclosure is wide enough to see."""
-    style = {"color": INK, "marker": "o", "zorder": 3} | style
-    ax.plot(at, [float(value) for value in values], **style)
-    wide = [
-        (x, to_float(v.lo), to_float(v.hi)) for x, v in zip(at, values, strict=True) if not v.has_digits(1)
-    ]
-    if wide:
-        ax.vlines(*zip(*wide, strict=True), color=style["color"], linewidth=3, alpha=0.35)
+def enclosures(
+    ax: Axes, at: Sequence[float], values: Sequence[Enclosure], *, label: str, **style: Any
+) -> None:
+    """A line where the values are sharp, and elsewhere a band, as a bracket's midpoint means nothing."""
+    sharp = [float(value) if value.has_digits(1) else math.nan for value in values]
+    if not all(map(math.isnan, sharp)):
+        ax.plot(at, sharp, color=INK, marker="o", zorder=3, label=label, **style)
+        label = "proved bracket"
+    if any(map(math.isnan, sharp)):
+        lows, highs = [to_float(value.lo) for value in values], [to_float(value.hi) for value in values]
+        ax.fill_between(at, lows, highs, facecolor="#dfe2e6", edgecolor=GREY, label=label)

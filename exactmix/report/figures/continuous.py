@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from exactmix.claims.comparing import measure
 from exactmix.claims.subject import Subject
-from exactmix.gibbs.chain import GibbsChain
+from exactmix.gibbs.continuous import continuous_chain
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.paper.catalogue import find
 from exactmix.paper.continuous.normal_couplings import least_moment, moment
@@ -21,7 +21,7 @@ _SMALL_GAPS = [Fraction(k, 100_000) for k in (1, 5, 10, 15, 20, 25)]
 
 
 def gaussian_distance(ax: Axes) -> str:
-    chain = GibbsChain(GaussianRBM([[_WEIGHT]]))
+    chain = continuous_chain(GaussianRBM([[_WEIGHT]]))
     draw_distance(ax, chain, range(41), eps=None, start=[_START], linear=True)
     ax.legend(loc="upper right")
     return (

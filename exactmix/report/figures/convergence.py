@@ -74,16 +74,17 @@ def draw_distance(
     if level is not None:
         ax.axhline(level, color=GREY, linewidth=0.8, label=f"ε = {level:.3g}")
 
-    caption = "The first t at which the distance is below ε is τ(ε)." if start is None else ""
+    caption = "The first t at which the distance is below ε is τ(ε)." if start is None and level else ""
     model = getattr(chain, "model", None)
     model = model.to_rbm().model if isinstance(model, GraphModel) else model
     if bounds and model is not None and model.type in COROLLARIES:
         if draw_bounds(ax, model, start, at, drawstyle):
             caption += " Each bound claims that the black curve stays below it and to its left."
+            caption += " Bounds that do not apply, or lie outside the axes, are left out."
         else:
             caption += " No upper bound of the catalogue comes into view for this model."
     if not all(distance.has_digits(1) for distance in distances):
-        caption += " A bar shows the bracket, where only bounds are proved."
+        caption += " Where only a bracket is proved, the distance lies in the grey band."
     ax.legend(labelcolor=INK)
     return caption.strip()
 

@@ -95,7 +95,7 @@ def layout(graph: Graph) -> Places:
         span = max(column[name] for name in rows) + 1
         # As high as it will go, against the left edge or else the right.
         top, shift = min(
-            (max((y + 1.3 for x, y in places.values() if shift <= x < shift + span), default=0), shift)
+            (max((y + 1.5 for x, y in places.values() if shift <= x < shift + span), default=0), shift)
             for shift in (0, width - span)
         )
         places |= {name: (column[name] + shift, top + row) for name, row in rows.items()}

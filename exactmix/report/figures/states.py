@@ -44,10 +44,7 @@ def draw_matrix(ax: Axes, chain: Any) -> str:
     ax.spines[:].set_visible(True)
     ax.set(xlabel="to state", ylabel="from state")
     _name_ticks(ax, "xy", _namer(chain), len(matrix))
-    if len(matrix) <= _MOST_ANNOTATED:
-        for (row, column), value in np.ndenumerate(matrix):
-            colour = "white" if scale(max(value, least)) > 0.6 else INK
-            ax.text(column, row, f"{value:.2g}", ha="center", va="center", color=colour, size=9)
+    _annotate(ax, matrix, lambda value: scale(max(value, least)) > 0.6)
     return (
         "The probability of each step, rounded to floats"
         + (", on a log scale." if is_spread else ".")
@@ -123,7 +120,8 @@ def draw_bottleneck(ax: Axes, chain: Any, members: Sequence[int]) -> str:
     flows = masses[:, None] * matrix
     inside = np.isin(np.arange(len(masses)), members)
     sides = [_groups(np.flatnonzero(side), masses) for side in (inside, ~inside)]
-    heights = [(len(groups) - 1) / 2 - np.arange(len(groups)) for groups in sides]
+    pitch = _MOST_ON_A_SIDE / max(map(len, sides))
+    heights = [pitch * ((len(groups) - 1) / 2 - np.arange(len(groups))) for groups in sides]
     largest = max(masses[group].sum() for groups in sides for group in groups)
     for x, (groups, levels) in enumerate(zip(sides, heights, strict=True)):
         areas = [4 + 300 * masses[group].sum() / largest for group in groups]
@@ -143,7 +141,8 @@ def draw_bottleneck(ax: Axes, chain: Any, members: Sequence[int]) -> str:
     ax.set(xlim=(-1.1, 2.1), ylim=(-_MOST_ON_A_SIDE / 2, _MOST_ON_A_SIDE / 2 + 1.3))
     ax.set_axis_off()
     return (
-        f"S has {counted(len(members), 'state')}. A disc's area grows with its stationary probability, and "
+        f"The set S of least conductance found has {counted(len(members), 'state')}. "
+        "A disc's area grows with its stationary probability, and "
         "a line's width with the flow out of S along it. Φ(S) is the whole flow divided by π(S)."
     )
 
@@ -158,8 +157,16 @@ def draw_weights(ax: Axes, W: Floats) -> str:
     ax.spines[:].set_visible(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    _annotate(ax, W, lambda weight: abs(weight) > 0.6 * largest)
     ax.set(xlabel="hidden unit", ylabel="visible unit")
     return "The matrix W that the norms and the bounds speak of, with units counted from 0."
+
+
+def _annotate(ax: Axes, matrix: Floats, is_dark: Callable[[float], object]) -> None:
+    if max(matrix.shape) <= _MOST_ANNOTATED:
+        for (row, column), value in np.ndenumerate(matrix):
+            colour = "white" if is_dark(float(value)) else INK
+            ax.text(column, row, f"{value:.3g}", ha="center", va="center", color=colour, size=9)
 
 
 def _eigenvalues(chain: Any) -> tuple[NDArray[np.complex128], str]:
@@ -170,7 +177,7 @@ def _eigenvalues(chain: Any) -> tuple[NDArray[np.complex128], str]:
     if isinstance(chain, MarkovChain):
         budget.require(f"the spectrum of {chain.size:,} states", seconds=2e-9 * chain.size**3)
     values = chain._approx_eigenvalues()
-    zeros = ", without the many that are 0" if len(values) < chain.size else ""
+    zeros = ", with some zeros left out" if len(values) < chain.size else ""
     return values, f"The eigenvalues of the transition matrix{zeros}"
 
 
