@@ -31,6 +31,7 @@ MAX_PARAMETER = 1e30
 
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE]([+-]?[0-9]+))?")
+_SHORT_DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{0,40})?(?:[eE][+-]?[0-9]{1,3})?")
 _ALLOWED = re.compile(r"[0-9a-zA-Z.+\-*/() ]+")
 _LOG_TERM = re.compile(r"(?:^| ?([+-]) ?)(?:([0-9.]{1,40}(?:/[1-9][0-9]?)?)\*)?log\(([0-9]{1,200})\)")
 _LOG_SUM = re.compile(rf"(-?[0-9./]++(?:e-?[0-9]+)?(?= [+-]))?(?:{_LOG_TERM.pattern}){{50,}}+")
@@ -76,9 +77,10 @@ def whole(value: object, name: str, least: int = 0) -> int:
 def exact_array(values: object, name: str, ndim: int) -> ExactArray:
     """Nested lists, or any array, as a read-only object array of exact reals. Errors name the entry."""
     shape, flat = _flatten(values, name, ndim)
-    result = np.empty(len(flat), dtype=object)
     seen: dict[tuple[type, object], Real] = {}
     for position, value in enumerate(flat):
+        if type(value) is Fraction and _is_modest(value):
+            continue
         # Hashing a Fraction costs more than converting it.
         key = (type(value), value if isinstance(value, float | int | str) else id(value))
         if key not in seen:
@@ -88,8 +90,8 @@ def exact_array(values: object, name: str, ndim: int) -> ExactArray:
                 place = name + "".join(f"[{index}]" for index in np.unravel_index(position, shape))
                 exact(value, place)
                 raise InputError(f"{place}: {error}") from None
-        result[position] = seen[key]
-    return frozen(result.reshape(shape))
+        flat[position] = seen[key]
+    return frozen(np.fromiter(flat, dtype=object, count=len(flat)).reshape(shape))
 
 
 def frozen(array: ExactArray) -> ExactArray:
@@ -103,11 +105,18 @@ def floats(array: ExactArray) -> NDArray[np.float64]:
 
 
 def _parameter(value: object) -> Real:
-    number = _convert(value)
-    small = isinstance(number, Fraction) and abs(number.numerator) < number.denominator << 64
-    if not small and not abs(reals.ball(number)) <= 2 * MAX_PARAMETER:
+    is_plain = type(value) is str and _SHORT_DECIMAL.fullmatch(value)
+    number = Fraction(*Decimal(str(value)).as_integer_ratio()) if is_plain else _convert(value)
+    modest = type(number) is Fraction and _is_modest(number)
+    if not modest and not abs(reals.ball(number)) <= 2 * MAX_PARAMETER:
         raise InputError(f"its size is past the limit of {MAX_PARAMETER:g}")
     return number
+
+
+def _is_modest(number: Fraction) -> bool:
+    """Whether it is plainly within every limit. Large arrays spend most of their time here."""
+    top, bottom = number.as_integer_ratio()
+    return top.bit_length() - 64 < bottom.bit_length() < _MAX_BITS - 64
 
 
 def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[Any]]:
