@@ -11,7 +11,7 @@ import numpy as np
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Call, Comparison, Quantity
 from exactmix.claims.floats import approximate
-from exactmix.claims.quantities import tau
+from exactmix.claims.quantities import d, tau
 from exactmix.search.candidate import Candidate
 from exactmix.search.float_chain import BeyondFloats, Undefined
 from exactmix.search.float_model import FloatModel, forms, plain
@@ -67,6 +67,8 @@ class Gauge:
         parameters = {each.name: plain(candidate.parameters[each.name]) for each in self._claim.parameters}
 
         def stepped(quantity: Quantity, *args: Any) -> Any:
+            if quantity.compute == d.compute and args[0] % 1 > 0:
+                raise Undefined
             value = model.value(quantity, *args)
             return math.floor(value) + 1 if quantity.compute == tau.compute else value
 

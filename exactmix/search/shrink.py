@@ -16,11 +16,12 @@ _DIGITS = (1, 2, 3, 4, 6, 9, 12)
 Move = Callable[[Candidate], Iterator[Candidate]]
 
 
-def complexity(candidate: Candidate) -> tuple[int, int, int]:
-    """The one meaning of "simpler": fewer units, then fewer non-zero entries, then less to write."""
+def complexity(candidate: Candidate) -> tuple[int, int, int, float]:
+    """The one meaning of "simpler": fewer units, fewer non-zero entries, less to write, lower counts."""
     entries = [value for block in candidate.blocks.values() for value in block.values.ravel().tolist()]
     parameters = [value for value in candidate.parameters.values() if isinstance(value, float)]
-    return sum(candidate.sizes.values()), sum(map(bool, entries)), sum(map(_length, entries + parameters))
+    written, counts = sum(map(_length, entries + parameters)), sum(abs(value) // 1 for value in parameters)
+    return sum(candidate.sizes.values()), sum(map(bool, entries)), written, counts
 
 
 def shrink(
@@ -92,7 +93,9 @@ def _with_simpler_entry(name: str, index: tuple[int, ...], candidate: Candidate)
 
 
 def _with_simpler_parameter(name: str, candidate: Candidate) -> Iterator[Candidate]:
-    return (candidate.with_parameter(name, value) for value in _simpler(candidate.parameters[name]))
+    value = candidate.parameters[name]
+    lower = map(float, range(1, min(int(value), 10)))  # As short, but perhaps a smaller size or time.
+    return (candidate.with_parameter(name, each) for each in (*_simpler(value), *lower))
 
 
 def _simpler(value: float) -> list[float]:

@@ -4,14 +4,16 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from numpy.random import Generator
 
+from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
 from exactmix.claims import quantities
 from exactmix.claims.claim import Case, Claim
-from exactmix.claims.expressions import Quantity
+from exactmix.claims.expressions import Number, Quantity
 from exactmix.claims.formulas import suggestion
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import InputError, LimitError, quoted
@@ -60,10 +62,15 @@ class Space:
     ranges: Mapping[str, Range]
     ranges_given: tuple[str, ...]
 
-    @property
+    @cached_property
     def in_floats(self) -> bool:
-        chosen = any(self.fixed.get(name, default) != default for name, default in self._choices.items())
-        return has_float_form(self.claim) and set(self.families) <= set(FLOAT_FAMILIES) and not chosen
+        if not (has_float_form(self.claim) and set(self.families) <= set(FLOAT_FAMILIES)):
+            return False
+        if any(self.fixed.get(name, default) != default for name, default in self._choices.items()):
+            return False
+        constants = (*(number.value for number in self.claim.nodes(Number)), *self.fixed.values())
+        sizes = (enclose(abs(each)).hi for each in constants if not isinstance(each, str))
+        return all(size == 0 or 1e-300 < size < 1e300 for size in sizes)
 
     @property
     def _choices(self) -> dict[str, Any]:

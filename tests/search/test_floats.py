@@ -76,6 +76,7 @@ def test_proposals_are_varied():
     [
         ("1 <= 1 / log(4 / norm1(W))", "undefined", False),
         ("sqrt(n - 2) <= 1", "undefined", False),
+        ("d(n / 2) <= 1", "undefined", False),
         ("W @ W <= 1", "undefined", False),
         ("exp(1000 * n) <= 1", "undecided", False),
         ("lambda2 <= 1", "undecided", False),

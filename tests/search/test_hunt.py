@@ -58,6 +58,16 @@ def test_ties_that_the_engine_cannot_decide_are_counted_as_undecided():
     assert em.hunt("erf(x) + erf(-x) <= 0", ranges={"x": (1, 3)}, budget=20).outcome == "undecided"
 
 
+def test_constants_beyond_the_range_of_floats_go_to_the_engine():
+    assert em.hunt("n * 1e400 <= c", parameters={"c": "2e400"}).witness.model.n == 3
+    assert em.hunt("tau <= 3", eps="1e-400").outcome == "violated"
+
+
+def test_a_construction_is_shrunk_through_its_parameters():
+    model = em.hunt("theorem-15", ranges={"T": (0.01, 0.02)}).witness.model
+    assert (model.n, model.m) == (2, 2)
+
+
 def test_fixed_and_free_parameters():
     assert em.hunt("corollary-5", eps="1/3").witness.parameters == {"eps": Fraction(1, 3)}
     found = em.hunt("c * x <= 7", parameters={"c": 2}, ranges={"x": (3, 4)}).witness.parameters
