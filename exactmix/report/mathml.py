@@ -37,7 +37,7 @@ def mathml(latex: str) -> Markup:
 
 def prose(text: str) -> Markup:
     """The catalogue's plain text, with π_min and the like set as subscripts."""
-    return Markup(re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", escape(text)))
+    return Markup(re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", str(escape(text))))
 
 
 def _parsed(latex: str) -> Element:

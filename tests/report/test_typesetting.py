@@ -16,7 +16,7 @@ from exactmix.claims.record import declaration_json
 from exactmix.paper.catalogue import catalogue
 from exactmix.paper.lookup import resolve
 from exactmix.report import escaping, values
-from exactmix.report.mathml import mathml
+from exactmix.report.mathml import mathml, prose
 
 CHILDREN = {"mfrac": 2, "msub": 2, "msup": 2, "msubsup": 3, "mover": 2, "munder": 2, "munderover": 3}
 PROSE = st.text(st.sampled_from("ab1 *_`[]()<>|\\&#$!~\n"), min_size=1).filter(str.strip)
@@ -55,6 +55,10 @@ def test_compact_notation_keeps_its_meaning(formula, shown):
 
 def test_a_formula_can_wrap_only_outside_brackets():
     assert mathml(r"a + f(b + c) \le -d").count("<wbr>") == 2
+
+
+def test_prose_gets_subscripts_and_no_other_markup():
+    assert prose("π_min < <b> best_c1") == "π<sub>min</sub> &lt; &lt;b&gt; best_c1"
 
 
 def test_all_prose_of_the_catalogue_has_a_latex_form():

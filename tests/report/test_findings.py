@@ -1,0 +1,21 @@
+"""docs/findings.md stays true to the catalogue."""
+
+import re
+from pathlib import Path
+
+from exactmix.paper.catalogue import catalogue
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "findings.md"
+VERDICTS = {
+    "Statements that need an erratum": {"refuted"},
+    "Faults in the proofs of statements that stand": {"holds", "proved"},
+    "The complexity theorems": {"not-checkable"},
+}
+
+
+def test_each_linked_result_has_the_verdict_of_its_section():
+    sections = dict(part.split("\n", 1) for part in PAGE.read_text(encoding="utf-8").split("\n## ")[1:])
+    for heading, verdicts in VERDICTS.items():
+        linked = re.findall(r"README\.md#([a-z0-9-]+)", sections[heading])
+        assert linked
+        assert {catalogue()[name].expected for name in linked} <= verdicts
