@@ -132,7 +132,8 @@ def _slashed(expr: Expr) -> str:
     """For an argument or an exponent, where a stacked fraction would come out tiny."""
     match _single_fraction(expr):
         case Call(op="/", args=(top, bottom)):
-            above, below = _factor(top), _slashed(bottom) if isinstance(bottom, Number) else latex(bottom)
+            above = _bracketed(latex(top)) if _binding(top) == _SUM else latex(top)
+            below = _slashed(bottom) if isinstance(bottom, Number) else latex(bottom)
             if r"\frac" not in above + below and not _ends_in_sum(top):
                 is_whole = _binding(bottom) >= _POWER and not re.search(r"\\,|/|\\cdot", below)
                 return f"{above}/{below if is_whole else _bracketed(below)}"
