@@ -9,6 +9,7 @@ equal numbers, which `sign` reports as undecided.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -180,9 +181,16 @@ def decided_sign(value: Real | int) -> int:
 def total(values: Iterable[Real | int]) -> Real:
     """The sum, in one pass."""
     terms: dict[Monomial, Fraction] = {}
+    numerators: defaultdict[int, int] = defaultdict(int)  # By denominator, as integers add far faster.
     for value in values:
-        for monomial, coefficient in _terms(value).items():
+        if not isinstance(value, ClosedForm):
+            numerators[int(value.denominator)] += int(value.numerator)
+            continue
+        for monomial, coefficient in value.terms.items():
             terms[monomial] = terms[monomial] + coefficient if monomial in terms else coefficient
+    for denominator, numerator in numerators.items():
+        part = Fraction(numerator, denominator)
+        terms[()] = terms[()] + part if () in terms else part
     terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
     return ClosedForm(terms) if terms.keys() - {()} else terms.get((), Fraction(0))
 
@@ -203,6 +211,8 @@ def power(base: Real | int, exponent: Real | int) -> Real:
             return exp(exponent * log(base))
         if base == 0 and decided_sign(exponent) > 0:
             return Fraction(0)
+        if base != 0 and isinstance(exponent, ClosedForm) and _may_be_whole(exponent):
+            raise UndecidedError("the exponent of a negative number cannot be told from a whole number")
         raise UndefinedError("a fractional power of a number that is not positive")
     if exponent.denominator == 2:
         return power(sqrt(base), exponent.numerator)
@@ -213,6 +223,8 @@ def power(base: Real | int, exponent: Real | int) -> Real:
         return Fraction(whole == 0)
     if abs(whole) > _LARGEST_EXPONENT:
         raise LimitError("an exponent is larger than the limit of 1e18")
+    if not isinstance(base, ClosedForm) and _power_bits(Fraction(base), whole) <= _LARGEST_POWER_BITS:
+        return Fraction(base) ** whole
     terms = _terms(base)
     if len(terms) > 1 and 0 < whole <= 4:
         return power(base, whole - 1) * base
@@ -309,6 +321,11 @@ def _printed_terms(value: ClosedForm) -> list[tuple[str, Fraction]]:
     return printed
 
 
+def _may_be_whole(value: ClosedForm) -> bool:
+    with precision(MAX_BITS):
+        return bool(ball(value).contains_integer())
+
+
 def _terms(value: Real | int) -> dict[Monomial, Fraction]:
     return value.terms if isinstance(value, ClosedForm) else {(): Fraction(value)}
 
@@ -361,7 +378,9 @@ def _monomial(factors: list[tuple[Atom, int]]) -> Real:
             kept.append((atom, times))
     coefficient = Fraction(1)
     for merged in (exp(total(exponents)), sqrt(radicand)):
-        if len(_terms(merged)) > 1:
+        # exp(log x) gives back the atoms of x, and no atom may stand twice in a monomial.
+        released = {atom for monomial in _terms(merged) for atom, _ in monomial}
+        if len(_terms(merged)) > 1 or any(atom in released for atom, _ in kept):
             outside = outside * merged
         else:
             ((monomial, scale),) = _terms(merged).items()

@@ -20,6 +20,8 @@ Indices = NDArray[np.int64]
 
 # Rows are compared in blocks of this many entries, which fit the cache.
 _BLOCK_ENTRIES = 2**17
+# Bringing a fraction to lowest terms costs about as much as this many products.
+_TERMS_IN_A_GCD = 100
 
 
 @dataclass(frozen=True)
@@ -205,11 +207,13 @@ class FlintKernel(Kernel):
         return FlintKernel(self.matrix * other.matrix, self.slack + other.slack)
 
     def square_cost(self) -> tuple[float, float]:
-        bits = ctx.prec
+        size, bits, terms = self.shape[0], ctx.prec, self.shape[0]
         if isinstance(self.matrix, fmpq_mat):
             bits = 2 * max(entry.height_bits() for entry in self.matrix.entries())
-        size, arithmetic = self.shape[0], Balls(bits)
-        return size**3 * arithmetic.term_seconds, size**2 * (48 + bits / 8)
+            terms += _TERMS_IN_A_GCD
+        # Each new square is also measured, which is most of the work on a few states.
+        seconds = size**2 * terms * Balls(bits).term_seconds + 40 * size * Balls(bits).entry_seconds
+        return seconds, size**2 * (48 + bits / 8)
 
     def rows(self, indices: Indices) -> "FlintKernel":
         columns = range(self.shape[1])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
@@ -16,21 +17,21 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import exp
 from exactmix.certified.parse import floats, whole
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.tables import Arithmetic, Table
-from exactmix.errors import InputError, quoted
+from exactmix.certified.tables import Arithmetic, Balls, Table
+from exactmix.errors import InputError, LimitError, UndecidedError, quoted
 from exactmix.gibbs.joint import Joint
 from exactmix.gibbs.rarest import least_log_weight
 from exactmix.gibbs.reduced import ReducedChain
 from exactmix.markov.base import EXACT_STATES, FiniteChain
 from exactmix.markov.mixing import Bracket
-from exactmix.markov.spectrum import UNIT
+from exactmix.markov.spectrum import UNIT, complement, gap_by_elimination
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 
 if TYPE_CHECKING:
     from exactmix.gibbs.contraction import Contraction
     from exactmix.markov.conductance import Conductance
-    from exactmix.markov.coupling import PairChain
+    from exactmix.markov.pair_chain import PairChain
 
 State = tuple[int, ...]
 Semimetric = Callable[[State, State], object]
@@ -178,7 +179,17 @@ class GibbsChain(FiniteChain):
             self._reduced.narrow_time(arithmetic, eps, bracket)
 
     def _modulus(self, arithmetic: Arithmetic, digits: int) -> Enclosure:
-        return Enclosure.point(0) if self._is_independent else self._reduced.modulus(arithmetic, digits)
+        if self._is_independent:
+            return Enclosure.point(0)
+        found = self._reduced.modulus(arithmetic, digits)
+        layers = min(self._layers.lumped, self._layers.lumped.T, key=lambda side: side.hidden.size)
+        # Elimination is elementwise and so slow, but it beats climbing the ladder if the states are few.
+        if isinstance(arithmetic, Balls) and found.hi == 1 and layers.hidden.size <= arithmetic.bits // 2:
+            with suppress(UndecidedError, LimitError):
+                joint = Joint(layers, arithmetic)
+                gap = gap_by_elimination(joint.round_trip(), joint.column_law, digits + 1)
+                return found.intersection(complement(gap))
+        return found
 
     def _approx_eigenvalues(self) -> NDArray[np.complex128]:
         return self._reduced.approx_eigenvalues().astype(np.complex128)

@@ -37,10 +37,10 @@ def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb
     else:
         chosen = _lesser.reduce(by_value, axis=2) * np.array(other.counts, dtype=object)
     totals = chosen.sum(axis=1) + fields[:, -1]
-    best = int(totals.astype(np.float64).argmin())
+    best = int(each(arb.mid, totals).argmin())
     if on_visible:
         start = listed.values(best) if fixed is None else fixed[:n]
     else:
-        cheapest = by_value[best].astype(np.float64).argmin(axis=1)
+        cheapest = each(arb.mid, by_value[best]).argmin(axis=1)
         start = tuple(renamed.index(cheapest[group]) for group, renamed in other.members)
     return reduce(arb.min, totals) + ball(layers.offset), start

@@ -37,13 +37,14 @@ Floats = NDArray[np.float64]
 Scale = Literal["row", "column"]
 
 _BLOCK_ENTRIES = 2**17
+_BLOCK_FEATURES = 2**22
 
 
 class Weights(ABC):
     def __init__(self, layers: Layers) -> None:
         self.layers = layers
         self.rows, self.columns = layers.visible.size, layers.hidden.size
-        self.block_rows = max(16, _BLOCK_ENTRIES // self.columns)
+        self.block_rows = max(16, min(_BLOCK_ENTRIES // self.columns, _BLOCK_FEATURES // len(layers.a)))
 
     def blocks(self) -> Iterator[Indices]:
         for first in range(0, self.rows, self.block_rows):

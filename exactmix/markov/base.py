@@ -1,10 +1,10 @@
 """The questions that every finite chain answers, and the ladder of arithmetics that answers them."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.enclosure import LARGEST_EXPONENT, Enclosure
-from exactmix.certified.exact import Real, enclose
+from exactmix.certified.exact import Real, enclose, log
 from exactmix.certified.parse import threshold, whole
-from exactmix.certified.precision import FIRST_BITS, MAX_DIGITS, bits_for, ladder
+from exactmix.certified.precision import FIRST_BITS, MAX_BITS, MAX_DIGITS, bits_for, ladder
 from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, Table
 from exactmix.errors import InputError, LimitError, UndecidedError, quoted
 from exactmix.markov.mixing import Bracket, MixingTime
@@ -29,6 +29,9 @@ EXACT_STATES = 256
 _EXACT_BITS = 10**6
 _UNRESOLVED = Fraction(4, 2**LARGEST_EXPONENT)
 _COARSE_BITS = 20
+_LONG_BITS = 400
+_FEW_STEPS = 64
+_GAMBLE_SECONDS = 0.1
 
 
 class FiniteChain(ABC):
@@ -66,13 +69,23 @@ class FiniteChain(ABC):
     def distance(self, t: int, start: object = None, *, digits: int = 9) -> Enclosure:
         """d(t): the total variation distance to π after t steps, from `start` or from the worst start."""
         t, origin = whole(t, "t"), None if start is None else self._start(start)
+        bits_for(digits)
         self._require_one_law()
         if t == 0:
             return self._narrow_start(origin, digits)
         exact_first = (
             self.size <= EXACT_STATES and self._is_rational and self.size**2 * t * self._height <= _EXACT_BITS
         )
-        return self._narrow(lambda arithmetic: self._distance(arithmetic, t, origin)[0], digits, exact_first)
+
+        def compute(arithmetic: Arithmetic) -> Enclosure:
+            # Each squaring doubles the length of a fraction, unless the chain is a very simple one.
+            is_a_gamble = arithmetic is RATIONALS and t > _FEW_STEPS and not exact_first
+            with budget.limits(
+                seconds=min(budget.current().seconds, _GAMBLE_SECONDS) if is_a_gamble else None
+            ):
+                return self._distance(arithmetic, t, origin)[0]
+
+        return self._narrow(compute, digits, exact_first)
 
     def mixing_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
         """τ(eps), the least t with d(t) < eps, and its worst start. A bracket if it cannot be decided."""
@@ -85,7 +98,7 @@ class FiniteChain(ABC):
         if bracket.hi is None and level < Fraction(1, 2**_COARSE_BITS):
             # d(kt) ≤ (2·d(t))ᵏ carries a coarser answer down to a tiny eps.
             coarse = self._search(Fraction(1, 2**_COARSE_BITS))[0].hi
-            halvings = math.ceil(1 / enclose(level).lo).bit_length()
+            halvings = enclose(log(level) / -log(2)).hi
             bracket.hi = coarse and coarse * (halvings // (_COARSE_BITS - 1) + 1)
         return MixingTime(0 if at_once is None else bracket.lo, bracket.hi, level, start)
 
@@ -99,6 +112,7 @@ class FiniteChain(ABC):
 
     def pi_min(self, *, digits: int = 9) -> Enclosure:
         """The least stationary probability of a state."""
+        bits_for(digits)
         return self._least_mass(None, digits)
 
     def conductance(self, *, digits: int = 9) -> "Conductance":
@@ -256,7 +270,19 @@ class FiniteChain(ABC):
             return self._distance(arithmetic, bracket.lo - 1, None)[1]
 
         start = None
-        for start in self._attempts(attempt, self._rungs()):  # noqa: B007 (the last one is the result)
+        for start in self._attempts(attempt, self._rungs()):
             if bracket.lo == bracket.hi:
                 break
+            if bracket.hi is None and bracket.lo.bit_length() > _LONG_BITS and self._is_out_of_reach(eps):
+                return Bracket(2**MAX_BITS), start
         return bracket, start
+
+    def _is_out_of_reach(self, eps: Real) -> bool:
+        """Whether τ is proved longer than any precision can follow, by 2·d(t) ≥ λ₂ᵗ ≥ 1 − t·gap."""
+        return 1 - (1 << MAX_BITS) * self._gap_ceiling >= 2 * enclose(eps).hi
+
+    @cached_property
+    def _gap_ceiling(self) -> Fraction:
+        with suppress(UndecidedError, LimitError), budget.limits(seconds=budget.current().seconds / 100):
+            return self.spectral_gap(digits=1).hi
+        return Fraction(1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flint import arb, ctx
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import enclose, sign, text, total
+from exactmix.certified.exact import Real, enclose, sign, text, total
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.parse import ExactArray, exact_array, floats, frozen
 from exactmix.certified.precision import bits_for, ladder
@@ -26,9 +26,15 @@ from exactmix.markov.evolution import Evolution
 from exactmix.markov.mixing import Bracket, narrow
 from exactmix.markov.structure import Structure, structure_of
 
+if TYPE_CHECKING:
+    from exactmix.markov.coupling import Coupling
+    from exactmix.markov.pair_chain import PairChain
+
 # A row of floats that should sum to 1 misses it by a few units in the last place of each entry.
 _FLOAT_SHORTFALL = Fraction(1, 10**12)
 _LARGEST_CHARPOLY = 64
+_CHARPOLY_SECONDS = 1.2e-10
+_QUICK_SECONDS = 0.2
 
 
 class MarkovChain(FiniteChain):
@@ -67,6 +73,15 @@ class MarkovChain(FiniteChain):
         classes = range(len(self._structure.closed_classes))
         return [self._list(partial(self._class_law, which=which), self.size, digits) for which in classes]
 
+    def pair_chain(self, coupling: "Coupling" = "maximal") -> "PairChain":
+        """Two copies of the chain, coupled "maximal", "independent", or by a function of two states.
+
+        The function returns the joint law of the next two states, as a matrix.
+        """
+        from exactmix.markov.coupling import pair_chain
+
+        return pair_chain(self, coupling)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MarkovChain) and (self._names, self.P.tolist()) == (
             other._names,
@@ -87,7 +102,7 @@ class MarkovChain(FiniteChain):
 
     @cached_property
     def _structure(self) -> Structure:
-        return structure_of(self.P != 0)
+        return structure_of(self.P.astype(bool))
 
     @cached_property
     def _is_rational(self) -> bool:
@@ -98,9 +113,13 @@ class MarkovChain(FiniteChain):
         return _denominator(self.P).bit_length()
 
     @cached_property
+    def _factors(self) -> list[Any]:
+        return spectrum.deflated_factors(_flint(self._matrix(RATIONALS)).matrix())
+
+    @cached_property
     def _is_reversible(self) -> bool:
         """Whether masses carried along a spanning tree balance every flow, exactly."""
-        support = self.P != 0
+        support = self.P.astype(bool)
         if self._structure.transient or not np.array_equal(support, support.T):
             return False
         masses: dict[int, Any] = {0: Fraction(1)}
@@ -224,7 +243,12 @@ class MarkovChain(FiniteChain):
         job = f"the spectrum of {self.size:,} states"
         product = self.size**3 * arithmetic.term_seconds
         if self._is_rational and self.size <= _LARGEST_CHARPOLY:
-            return spectrum.rational_modulus(_flint(self._matrix(RATIONALS)).matrix())
+            # Long fractions make the polynomial dear, so balls go first. They are slow on defective matrices.
+            seconds = budget.capped(self._height) * self.size**4 * _CHARPOLY_SECONDS
+            if seconds < _QUICK_SECONDS or (
+                ctx.prec >= 4 * bits_for(digits) and budget.affordable(seconds=seconds)
+            ):
+                return spectrum.rational_modulus(self._factors)
         matrix, law = _flint(self._matrix(arithmetic)), _flint(self._law(arithmetic))
         if self._is_reversible:
             budget.require(job, seconds=(6 if digits <= 10 else 4 * digits) * product)
@@ -254,10 +278,12 @@ def _stochastic(P: Any, normalize: bool) -> ExactArray:
     matrix = exact_array(P, "P", 2).copy()
     if matrix.size == 0 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"P must be square and not empty, but it is {matrix.shape[0]} × {matrix.shape[1]}")
-    for (i, j), entry in np.ndenumerate(matrix):
+    support = matrix.astype(bool)
+    for i, j in np.argwhere(support).tolist():
+        entry = matrix[i, j]
         if entry.numerator < 0 if isinstance(entry, Fraction) else sign(entry) != 1:
             raise InputError(f"P[{i}][{j}] is {text(entry)[:40]}, but a probability cannot be negative")
-    sums = [total(row) for row in matrix]
+    sums = [total(row[moves]) for row, moves in zip(matrix, support, strict=True)]
     for i, row_sum in enumerate(sums):
         if row_sum == 1:
             continue
@@ -272,13 +298,13 @@ def _stochastic(P: Any, normalize: bool) -> ExactArray:
                 f"row {i} of P sums to {enclose(row_sum)}, not 1; "
                 "--normalize, or normalize=True, divides each row by its sum"
             )
-        matrix[i] = [entry / row_sum for entry in matrix[i]]
+        matrix[i, support[i]] = [entry / row_sum for entry in matrix[i, support[i]]]
     return frozen(matrix)
 
 
-def _may_be_rounded(P: Any, row: int, row_sum: object) -> bool:
+def _may_be_rounded(P: Any, row: int, row_sum: Real) -> bool:
     """Whether the row came as floats, or is a sum of closed forms that algebra cannot tell from 1."""
-    if not isinstance(row_sum, Fraction):
+    if sign(row_sum - 1) is None:
         return True
     if hasattr(P, "dtype") and P.dtype != object:
         return True

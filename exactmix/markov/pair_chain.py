@@ -78,7 +78,13 @@ class PairChain:
         if t == 0:
             return Enclosure.point(int(self._chain.size > 1))
         exact_first = max(t, len(self._starts) ** 2) <= _EXACT_FIRST
-        return self._chain._narrow(lambda numbers: self._failure(numbers, t, row)[0], digits, exact_first)
+
+        def compute(arithmetic: Arithmetic) -> Enclosure:
+            if arithmetic is RATIONALS and t > _LONGEST_RATIONAL_RUN:
+                raise UndecidedError("the fractions would grow too long")
+            return self._failure(arithmetic, t, row)[0]
+
+        return self._chain._narrow(compute, digits, exact_first)
 
     def coupling_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
         """The least t with Pr(Xₜ ≠ Yₜ) ≤ eps from every pair, and the worst pair. A bracket if undecided."""

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from exactmix.certified.eigen import frobenius, norm_bounds
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import Distances, FlintKernel, Indices, Kernel, identity
+from exactmix.certified.precision import FIRST_BITS, MAX_BITS
 from exactmix.certified.rounding import ROUND
 from exactmix.certified.tables import FlintTable
 from exactmix.errors import UndecidedError
@@ -38,6 +39,7 @@ class SlowSubspace:
     """The float half of the work: the modes that outlive `horizon` steps, and μ, which bounds the rest."""
 
     def __init__(self, deflated: NDArray[np.float64], error: float, horizon: int, bits: int) -> None:
+        self.horizon = horizon
         values, vectors = np.linalg.eigh(deflated)
         self.values, self.vectors = np.clip(values[::-1], 0, 1), vectors[:, ::-1]
         alive = max(1, int((1 - self.values < 2 * bits / horizon + 1e-9).sum()))
@@ -62,6 +64,9 @@ class SlowModes(Evolution):
         self._from_everywhere = {}
         roots = np.array([mass.sqrt() for mass in law.matrix.entries()], dtype=object)[:, None]
         basis, reduced, self._residual = _refine(factor, FlintTable(roots).matrix(), subspace)
+        # The error here is absolute. Squaring the whole kernel keeps the digits of a tiny distance.
+        if ctx.prec > FIRST_BITS and _has_vanished(reduced, subspace.horizon):
+            raise UndecidedError("even the slow modes have died")
         self._skew = _norm(basis.transpose() * basis - identity(subspace.count))
         # Moving from the float basis to the refined one moves XΘXᵀ by at most 3 times as much.
         moved = _norm(basis - arb_mat(subspace.vectors[:, : subspace.count].tolist()))
@@ -119,6 +124,13 @@ def _refine(factor: arb_mat, root: arb_mat, subspace: SlowSubspace) -> tuple[arb
         ).mid()
     assert best is not None
     return best
+
+
+def _has_vanished(reduced: arb_mat, t: int) -> bool:
+    """Whether Tᵗ is below what the highest precision resolves."""
+    for _ in range(t.bit_length()):
+        reduced = reduced * reduced
+    return bool(_norm(reduced) < arb(2) ** -MAX_BITS)
 
 
 def _norm(matrix: arb_mat) -> arb:

@@ -1,18 +1,20 @@
 """The second largest eigenvalue modulus and the spectral gap, each with relative accuracy."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat
+from flint import arb, arb_mat, ctx
 from numpy.typing import NDArray
 
+from exactmix import budget
 from exactmix.certified.eigen import frobenius, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import identity
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FlintTable, FloatTable, each, flint_enclosure
+from exactmix.certified.tables import Balls, FlintTable, FloatTable, Table, each, flint_enclosure
 from exactmix.errors import UndecidedError
 
 UNIT = Enclosure(Fraction(0), Fraction(1))
@@ -80,8 +82,35 @@ def top_of_contraction(matrix: arb_mat, digits: int) -> Enclosure:
     top = UNIT.intersection(Enclosure.from_ball(top_eigenvalue(matrix, digits + 1)))
     if top.hi < 0.5 or complement(top).has_digits(digits):
         return top
-    gap = 1 / _top_of_inverse(identity(matrix.nrows()) - matrix, digits + 1)
-    return top.intersection(complement(Enclosure.from_ball(gap)))
+    with suppress(UndecidedError):
+        gap = 1 / _top_of_inverse(identity(matrix.nrows()) - matrix, digits + 1)
+        return top.intersection(complement(Enclosure.from_ball(gap)))
+    return top
+
+
+def gap_by_elimination(kernel: Table, law: Table, digits: int) -> Enclosure:
+    """The gap of a reversible kernel without negative eigenvalues, at a precision that need not grow with it.
+
+    Hold f at 0 in the heaviest state, and eliminate the others in turn from the Dirichlet form. That needs
+    no subtraction (Grassmann, Taksar and Heyman), and writes f = Fy with the form equal to ‖y‖². So 1/gap is
+    the largest variance of Fy over unit vectors y. Centring F cancels by a factor of N at most.
+    """
+    size = kernel.shape[0]
+    budget.require(f"the gap of {size:,} states", seconds=2 * size**3 * Balls(ctx.prec).entry_seconds)
+    order = np.argsort(each(arb.mid, law.values[0]))
+    masses, flows = law.values[:, order], (law.T * kernel).values[np.ix_(order, order)]
+    pivots = []
+    for k in range(size - 1):
+        later = slice(k + 1, size)
+        pivots.append(flows[k, later].sum())
+        flows[k, later] /= pivots[k]
+        flows[later, later] += np.outer(flows[later, k], flows[k, later])
+    factor = np.full((size, size - 1), arb(0))
+    for k in reversed(range(size - 1)):
+        factor[k] = flows[k, k + 1 :] @ factor[k + 1 :]
+        factor[k, k] = pivots[k].rsqrt()
+    centred = FlintTable((factor - masses @ factor) * each(arb.sqrt, masses).T).matrix()
+    return Enclosure.from_ball(1 / top_eigenvalue(centred.transpose() * centred, digits))
 
 
 def _top_of_inverse(matrix: arb_mat, digits: int) -> arb:
@@ -91,11 +120,16 @@ def _top_of_inverse(matrix: arb_mat, digits: int) -> arb:
         raise UndecidedError("the gap cannot be told from 0") from None
 
 
-def rational_modulus(matrix: Any) -> Enclosure:
-    """The second largest modulus among the roots of an `fmpq_mat`'s characteristic polynomial."""
+def deflated_factors(matrix: Any) -> list[Any]:
+    """The irreducible factors of a stochastic `fmpq_mat`'s characteristic polynomial, less one x − 1."""
     polynomial = matrix.charpoly()
+    return [factor for factor, _ in (polynomial // type(polynomial)([-1, 1])).factor()[1]]
+
+
+def rational_modulus(factors: list[Any]) -> Enclosure:
+    """The largest modulus among the roots of these polynomials."""
     moduli = [Enclosure.point(0)]
-    for factor, _ in (polynomial // type(polynomial)([-1, 1])).factor()[1]:
+    for factor in factors:
         if factor.degree() == 1:
             moduli.append(flint_enclosure(abs(factor[0] / factor[1])))
         else:

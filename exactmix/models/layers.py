@@ -1,13 +1,15 @@
 """Two layers of units with finite alphabets: the one form that every discrete model takes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix import budget
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray
 
@@ -109,14 +111,18 @@ class Layers:
 @lru_cache(maxsize=256)
 def group_tallies(count: int, alphabet: int) -> Integers:
     """Every way to share `count` units among the values. For one unit, row x has it take value x."""
-
-    def shares(left: int, values: int) -> Iterator[tuple[int, ...]]:
-        if values == 1 or left == 0:
-            yield (left, *[0] * (values - 1))
-        else:
-            for first in range(left, -1, -1):
-                yield from ((first, *rest) for rest in shares(left - first, values - 1))
-
-    result = np.eye(alphabet, dtype=np.int64) if count == 1 else np.array(list(shares(count, alphabet)))
+    ways = math.comb(count + alphabet - 1, count)
+    budget.require(
+        f"listing the {budget.count_text(ways)} states of units with {alphabet:,} values",
+        memory=24 * budget.capped(ways) * alphabet,
+    )
+    if count == 1:
+        result = np.eye(alphabet, dtype=np.int64)
+    else:
+        # Stars and bars: the shares are the gaps between alphabet − 1 bars.
+        places = count + alphabet - 1
+        bars = np.fromiter(chain.from_iterable(combinations(range(places), alphabet - 1)), dtype=np.int64)
+        result = np.diff(bars.reshape(ways, -1)[::-1], axis=1, prepend=-1, append=places)
+        result -= 1
     result.flags.writeable = False
     return result

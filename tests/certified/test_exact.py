@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import enclose, sign, text
+from exactmix.certified.exact import enclose, power, sign, text
 from exactmix.certified.parse import exact, exact_array
-from exactmix.errors import InputError
+from exactmix.errors import InputError, UndecidedError, UndefinedError
 
 mp = mpmath.mp.clone()
 mp.dps = 120
@@ -90,3 +90,14 @@ def test_printing_rounds_outwards_and_shows_only_true_digits(centre, digits, exp
         half_unit = Fraction(10) ** (int(power or 0) - len(mantissa.partition(".")[2])) / 2
         shown = Fraction(str(found).replace("…", ""))
         assert shown - half_unit <= found.lo and found.hi <= shown + half_unit
+
+
+def test_an_atom_released_by_exp_joins_its_equal():
+    assert exact("tanh(100)**(1/3) * tanh(100) * tanh(100)**(2/3)") == exact("tanh(100)**2")
+
+
+def test_a_power_that_may_be_whole_is_not_called_undefined():
+    with pytest.raises(UndecidedError):
+        power(-1, exact("sqrt(3 + 2*sqrt(2)) - sqrt(2)"))  # The exponent is 1.
+    with pytest.raises(UndefinedError):
+        power(-1, exact("sqrt(2)"))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joint_oracle import Oracle, encloses, layer_distances, real, standard
+from joint_oracle import Oracle, encloses, layer_distances, mp, real, standard
 
 import exactmix as em
 
@@ -188,3 +188,42 @@ def test_a_trained_model(public_data):
     model = em.RBM(arrays["w"], arrays["bv"].ravel(), arrays["bh"].ravel())
     assert int(em.GibbsChain(model).mixing_time()) == 4298514
     assert abs(model.log_partition().lo - Fraction("59.6749019652105")) < 5e-14
+
+
+def test_an_eps_below_the_range_of_enclosures_is_still_bracketed():
+    chain = em.GibbsChain(em.RBM([[1]]))
+    steps = 10**6 / -np.log(float(chain.lambda2()))  # d(t) is λ₂ᵗ times a modest constant.
+    found = chain.mixing_time("exp(-1000000)")
+    assert found.lo < steps - 5 and steps + 5 < found.hi
+
+
+@pytest.mark.parametrize("digits", ["x", None, 0, 1001])
+def test_digits_are_checked_where_no_ladder_is_climbed(digits):
+    chain = em.GibbsChain(em.RBM([[1]]))
+    for question in (chain.pi_min, lambda digits: chain.distance(0, digits=digits)):
+        with pytest.raises(em.InputError, match="digits"):
+            question(digits=digits)
+
+
+def test_a_gap_below_the_highest_precision_keeps_its_digits():
+    gap = em.GibbsChain(em.RBM([[20000]], [-10000], [-10000])).spectral_gap()
+    truth = mp.sech(5000) ** 2
+    assert gap.has_digits(9) and real(gap.lo) <= truth <= real(gap.hi)
+
+
+def test_a_hopeless_mixing_time_is_bounded_from_the_gap():
+    chain = em.GibbsChain(em.RBM([[1e6, -1e6], [-1e6, 1e6]]))
+    found = chain.mixing_time()
+    assert (found.lo, found.hi) == (2**8192, None)
+    assert chain.spectral_gap().hi < Fraction(1, 2**100_000)
+
+
+def test_the_rarest_start_is_found_beside_huge_weights():
+    model = em.RBM([[0, 0], [0, 0]], [-1e25, -1], [-1e25, 0])
+    assert em.GibbsChain(model).mixing_time().start == (1, 1)
+
+
+def test_softmax_units_with_very_many_values_are_refused_cleanly():
+    twins = em.SoftmaxRBM(np.repeat(np.arange(1100.0).reshape(-1, 1, 1) / 1000, 2, axis=1))
+    with pytest.raises(em.LimitError, match="1,100 values"):
+        em.GibbsChain(twins).mixing_time()

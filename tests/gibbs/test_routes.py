@@ -10,6 +10,7 @@ from exactmix.certified.tables import FLOATS, Balls
 from exactmix.gibbs import reduced
 from exactmix.gibbs.joint import Joint
 from exactmix.gibbs.reduced import ReducedChain
+from exactmix.markov import spectrum
 from exactmix.markov.slow_modes import SlowModes
 from exactmix.models.families import two_block_weights
 
@@ -109,3 +110,22 @@ def test_a_slow_chain_without_twins_gets_its_exact_time():
     heavier = max(map(float, chain.marginal("visible")))
     rate = int(chain.mixing_time()) * chain.spectral_gap().lo
     assert float(rate) == pytest.approx(np.log(4 * heavier), rel=1e-4)
+
+
+# The gap of "huge weights" is below the range in which enclosures hold digits.
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"huge weights"}))
+def test_the_gap_by_elimination_is_the_gap(name):
+    layers = MODELS[name].layers.lumped
+    with BALLS.active():
+        joint = Joint(layers, BALLS)
+        eliminated = spectrum.gap_by_elimination(joint.round_trip(), joint.column_law, 15)
+        inverted = spectrum.complement(ReducedChain(layers).modulus(BALLS, 15))
+    assert eliminated.has_digits(14) and inverted.has_digits(14)
+    assert eliminated.lo <= inverted.hi and inverted.lo <= eliminated.hi
+
+
+def test_slow_modes_give_way_once_they_too_have_died(monkeypatch):
+    plain = em.GibbsChain(MODELS["mild"]).distance(10_000)
+    monkeypatch.setattr(reduced, "_SLOW_MODES_FROM", 4)
+    found = em.GibbsChain(MODELS["mild"]).distance(10_000)
+    assert plain.hi < 2 * found.lo and found.has_digits(9) and found.lo <= plain.hi and plain.lo <= found.hi

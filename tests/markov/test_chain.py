@@ -105,3 +105,25 @@ def test_only_floats_are_forgiven_their_rounding():
 def test_bad_matrices_name_the_cause(P, cause):
     with pytest.raises(em.InputError, match=cause):
         em.MarkovChain(P)
+
+
+def test_a_slow_rational_chain_is_not_followed_in_fractions():
+    leak = Fraction(1, 10**40)
+    chain = em.MarkovChain([[1 - leak, leak], [leak, 1 - leak]])
+    assert float(chain.distance(10**40)) == pytest.approx(np.exp(-2) / 2, rel=1e-9)
+    assert float(chain.pair_chain().failure(10**40)) == pytest.approx(np.exp(-2), rel=1e-9)
+
+
+def test_closed_forms_that_miss_one_are_not_taken_for_rounded_floats():
+    with pytest.raises(em.InputError, match="row 0 of P sums to"):
+        em.MarkovChain([["exp(-100)", 1], [0, 1]])
+    hidden_one = ["1/(1 + e)", "e/(1 + e)"]
+    assert em.MarkovChain([hidden_one, [1, 0]]).size == 2
+
+
+def test_balls_and_the_characteristic_polynomial_agree_on_long_fractions(monkeypatch):
+    P = np.random.default_rng(0).random((12, 12))
+    by_polynomial = em.MarkovChain(P, normalize=True).lambda2()
+    monkeypatch.setattr(chain_module, "_QUICK_SECONDS", 0)
+    by_balls = em.MarkovChain(P, normalize=True).lambda2()
+    assert by_balls.has_digits(9) and by_balls.lo < by_polynomial.lo <= by_polynomial.hi < by_balls.hi

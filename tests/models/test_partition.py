@@ -251,3 +251,10 @@ def test_work_past_the_limits_is_refused():
         on_graph(Ising, nx.complete_graph(22), 1).log_partition()
     with pytest.raises(LimitError, match="to 30 digits"):
         random_rbm(40, 26, 1).log_partition(digits=30)
+
+
+def test_a_softmax_unit_with_very_many_values_is_summed_out():
+    weights = np.arange(5000) / 5000
+    with limits(gigabytes=0.1):
+        found = SoftmaxRBM(weights.reshape(-1, 1, 1)).log_partition()
+    assert float(found) == pytest.approx(np.log(5000 + np.exp(weights).sum()), rel=1e-9)

@@ -31,7 +31,9 @@ class Enumeration:
     @staticmethod
     def of(layers: Layers, order: Integers | None = None) -> "Enumeration":
         lumped = layers.lumped
-        exchanged = lumped.visible.size * len(lumped.b) < lumped.hidden.size * len(lumped.a)
+        # Listing a softmax layer also takes a tally for each further value of its units.
+        per_visible_state = len(lumped.b) + lumped.visible.alphabet - 2
+        exchanged = lumped.visible.size * per_visible_state < lumped.hidden.size * len(lumped.a)
         return Enumeration(lumped.T if exchanged else lumped, exchanged, order)
 
     @property
