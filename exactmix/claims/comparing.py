@@ -100,7 +100,7 @@ def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting], 
             side for side in (found.lhs, found.rhs) if isinstance(side, Enclosure) and not side.has_digits(9)
         ]
         # What is far short of the digits asked for is a bracket, and will not improve.
-        if not any(side.has_digits(max(digits - 6, 0)) for side in rough):
+        if not any(digits < LADDER[0] or side.has_digits(digits - 6) for side in rough):
             break
         better = _at(rung, found.comparison, subject, settings)
         if better.truth != found.truth or better.over_limit:

@@ -23,14 +23,17 @@ _ASIDES = {"conductance", "best_c1", "best_c2", "distance", "tanh"}
 _SHARE_FOR_AN_ASIDE = 1 / 60
 
 
-def theorems_for(model: Any, *, eps: object = "1/4", chain: Any = None) -> list[Outcome]:
+def theorems_for(
+    model: Any, *, eps: object = "1/4", start: object = None, chain: Any = None
+) -> list[Outcome]:
     """The outcome of each bound that needs nothing but the model and ε, whether or not it is in scope.
 
     Where the truth is out of reach the outcome is undecided, and still has its hypotheses and its bound.
     A bound that is itself out of reach is left out. `chain` is the model's chain, if the caller has one.
+    `start` is the visible start that the results on Gaussian models speak of.
     """
     subject = Subject(model, chain=chain)
-    parameters = dict.fromkeys(("eps", "delta"), EPS.read(eps))
+    parameters = {**dict.fromkeys(("eps", "delta"), EPS.read(eps)), "x": start}
     statements: dict[object, Claim] = {}
     for claim in (claim for name in _PARTS for claim in part(name).values() if _is_listed(claim, model)):
         statements.setdefault((claim.assume, claim.conclude), claim)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from exactmix.certified.parse import exact, exact_array, floats
+from exactmix.certified.parse import exact_array, floats
 from exactmix.claims.comparing import measure
-from exactmix.claims.expressions import Expr
+from exactmix.claims.expressions import Expr, Quantity
+from exactmix.claims.floats import approximate
 from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.paper import draws
@@ -58,12 +59,16 @@ def pair(rng: Rng, difference: Floats) -> dict[str, Any]:
 
 
 def value(expr: Expr, model: Any = None, parameters: Mapping[str, Any] | None = None) -> float:
-    """The upper end of an expression, roughly. It only steers the draws."""
-    settings = {
-        name: exact_array(given, name, 1) if isinstance(given, list) else exact(given)
-        for name, given in (parameters or {}).items()
-    }
-    return float(measure(expr, Subject(model), settings, 4).hi)
+    """An expression in floats, with each quantity at its upper end. It only steers the draws."""
+    subject, given = Subject(model), parameters or {}
+
+    def quantity(node: Quantity, *_: object) -> Any:
+        if node.array:
+            return floats(subject.value(node))
+        starts = {name: exact_array(given[name], name, 1) for name in node.parameter_names}
+        return float(measure(node, subject, starts).hi)
+
+    return float(approximate(expr, given, quantity))
 
 
 def above(rng: Rng, bound: float) -> float:

@@ -61,7 +61,6 @@ from exactmix.paper.continuous.notation import (
 
 # Drawn instances start at this many digits. Witnesses and close calls get nine or more.
 _ROUGH = 2
-_GRID_SECONDS = 10
 
 
 def _distance(subject: Subject, steps: Real, start: ExactArray) -> Any:
@@ -71,8 +70,8 @@ def _distance(subject: Subject, steps: Real, start: ExactArray) -> Any:
 def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> Any:
     """An NReLU distance takes a grid, so its closed-form bounds get the first try."""
     if subject.digits > _ROUGH:
-        # The grid that a tiny distance needs is not worth a wait here: the bracket is as good.
-        with budget.limits(seconds=min(budget.current().seconds, _GRID_SECONDS)):
+        # For a tiny distance the bracket is as good as a slow grid. Only a close call gets more time.
+        with budget.limits(seconds=min(budget.current().seconds, (subject.digits / 9) ** 4)):
             return _distance(subject, steps, start)
     return subject.chain._bounds(whole(steps, "t"), state(start, subject.model.n))
 

@@ -90,6 +90,8 @@ def _weight(visible: Expr, hidden: Expr, box: Expr) -> Expr:
 
 
 def _build(visible: Fraction, hidden: Fraction, time: Real, box: Real) -> GaussianRBM:
+    if 4 * time * max(visible, hidden) < 1:
+        raise UndefinedError("the cap on the weights is undefined for T below 1/(4 max(n, m))")
     return theorem_16_rbm(int(visible), int(hidden), T=time, B=box)
 
 
