@@ -11,6 +11,36 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from exactmix.budget import limits as limits
+    from exactmix.certified.enclosure import Enclosure as Enclosure
+    from exactmix.claims.outcome import Outcome as Outcome
+    from exactmix.errors import ExactmixError as ExactmixError
+    from exactmix.errors import InputError as InputError
+    from exactmix.errors import LimitError as LimitError
+    from exactmix.errors import UndecidedError as UndecidedError
+    from exactmix.errors import UndefinedError as UndefinedError
+    from exactmix.files.loading import load as load
+    from exactmix.files.saving import save as save
+    from exactmix.gibbs.chain import GibbsChain as GibbsChain
+    from exactmix.markov.chain import MarkovChain as MarkovChain
+    from exactmix.markov.coupling import maximal_coupling as maximal_coupling
+    from exactmix.markov.mixing import MixingTime as MixingTime
+    from exactmix.models.families import theorem_15_rbm as theorem_15_rbm
+    from exactmix.models.families import theorem_16_rbm as theorem_16_rbm
+    from exactmix.models.gaussian import GaussianRBM as GaussianRBM
+    from exactmix.models.gaussian import NReLURBM as NReLURBM
+    from exactmix.models.norms import norm as norm
+    from exactmix.models.rbm import DBM as DBM
+    from exactmix.models.rbm import RBM as RBM
+    from exactmix.models.rbm import SoftmaxRBM as SoftmaxRBM
+    from exactmix.models.spin import Boltzmann as Boltzmann
+    from exactmix.models.spin import Ising as Ising
+    from exactmix.paper.lookup import check as check
+    from exactmix.search.hunt import HuntResult as HuntResult
+    from exactmix.search.hunt import hunt as hunt
+    from exactmix.search.replay import Replay as Replay
+    from exactmix.search.replay import replay as replay
+    from exactmix.search.sweep import Sweep as Sweep
+    from exactmix.search.sweep import sweep as sweep
 
 _HOMES = {
     "budget": ("limits",),
@@ -21,6 +51,7 @@ _HOMES = {
     "files.saving": ("save",),
     "gibbs.chain": ("GibbsChain",),
     "markov.chain": ("MarkovChain",),
+    "markov.coupling": ("maximal_coupling",),
     "markov.mixing": ("MixingTime",),
     "models.families": ("theorem_15_rbm", "theorem_16_rbm"),
     "models.gaussian": ("GaussianRBM", "NReLURBM"),

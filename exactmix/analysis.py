@@ -147,7 +147,8 @@ class Analysis:
         from exactmix.paper.applicable import theorems_for
 
         model = self.model.to_rbm().model if isinstance(self.model, GraphModel) else self.model
-        outcomes = theorems_for(model, eps=self.eps, chain=self.chain)
+        start = self._origin() if isinstance(model, ContinuousModel) else None
+        outcomes = theorems_for(model, eps=self.eps, start=start, chain=self.chain)
         kept = ("claim", "outcome", "relation", "lhs", "rhs", "reason", "parameters")
         return [
             {key: value for key, value in outcome.to_json().items() if key in kept}
@@ -198,7 +199,7 @@ class Analysis:
             raise UndefinedError("a bare chain has no weights")
         if isinstance(self.model, SoftmaxRBM):
             return self.model.differences
-        return self.model.layers.W if isinstance(self.model, DiscreteModel) else self.model.W
+        return self.model._layers.W if isinstance(self.model, DiscreteModel) else self.model.W
 
     def _summary(self) -> dict[str, Any]:
         model = self.model

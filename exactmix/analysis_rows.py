@@ -135,7 +135,8 @@ def _bounds(bounds: Sequence[Record]) -> Rows:
             yield bound["claim"], f"applies: {bound['quantity']} {bound['relation']} {number(bound['rhs'])}"
         else:
             sides = f"{number(bound['lhs'])} {bound['relation']} {number(bound['rhs'])}"
-            yield bound["claim"], f"{bound['outcome']}: {bound['quantity']} = {sides}"
+            when = f", at t = {bound['parameters']['t']}" if "t" in bound["parameters"] else ""
+            yield bound["claim"], f"{bound['outcome']}: {bound['quantity']} = {sides}{when}"
     yield from ((label, ", ".join(claims)) for label, claims in bare.items())
 
 

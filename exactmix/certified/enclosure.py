@@ -99,6 +99,8 @@ class Enclosure:
         return int(math.log10(ratio.numerator) - math.log10(ratio.denominator))
 
     def _outward(self, digits: int) -> tuple[str, str]:
+        if all(end.denominator == 1 and abs(end) < 10**40 for end in (self.lo, self.hi)):
+            return str(self.lo), str(self.hi)  # A bracket on a number of steps.
         return (
             _decimal_text(_rounded(self.lo, digits, ROUND_FLOOR)),
             _decimal_text(_rounded(self.hi, digits, ROUND_CEILING)),

@@ -96,7 +96,7 @@ class Transitions:
 
 
 def _state_name(model: DiscreteModel, state: tuple[int, ...]) -> str:
-    visible = model.layers.visible
+    visible = model._layers.visible
     between = "" if visible.alphabet <= 10 else ","
     return f"v={between.join(map(str, state[: visible.units]))} h={''.join(map(str, state[visible.units :]))}"
 

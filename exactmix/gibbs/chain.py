@@ -55,7 +55,7 @@ class GibbsChain(FiniteChain):
         if not isinstance(model, DiscreteModel):
             raise InputError(f"GibbsChain needs a model, such as RBM(W), not {quoted(model)}")
         self.model = model
-        self._layers = model.layers
+        self._layers = model._layers
         self._n = self._layers.visible.units
         self._alphabets = (self._layers.visible.alphabet,) * self._n + (2,) * self._layers.hidden.units
 

@@ -32,7 +32,7 @@ _LARGEST_LISTED = 2**14
 def gibbs_conductance(chain: "GibbsChain", digits: int = 9) -> Conductance:
     if chain.size <= _LARGEST_JOINT:
         return conductance(chain, digits, lambda: _floor(chain))
-    lumped = chain.model.layers.lumped
+    lumped = chain.model._layers.lumped
     on_visible = lumped.visible.size < lumped.hidden.size
     layers = lumped.T if on_visible else lumped
     size = layers.hidden.size

@@ -54,14 +54,14 @@ def contraction(
     chain = GibbsChain(model)
     balls: list[Arithmetic] = [Balls(bits) for bits in ladder(bits_for(digits))]
     if visible is None and hidden is None:
-        sides = [model.layers.lumped, model.layers.lumped.T]
+        sides = [model._layers.lumped, model._layers.lumped.T]
         for layers in sides:
             _require_screen(layers)
         if chain._is_independent:
             return Contraction(Enclosure.point(0), Enclosure.point(0))
         rungs: list[Arithmetic] = [RATIONALS] if chain._is_rational else balls
         return Contraction(*(_largest(_hamming_ratios(layers), rungs, digits) for layers in sides))
-    layers = model.layers
+    layers = model._layers
     _require_programs(layers, balls[0])
     d_v, d_h = _distances(layers.visible, visible, "visible"), _distances(layers.hidden, hidden, "hidden")
     if chain._is_independent:

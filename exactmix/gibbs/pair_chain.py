@@ -29,7 +29,7 @@ from exactmix.models.layers import Layers
 def pair_chain(model: DiscreteModel) -> PairChain:
     """A start of the pair chain is two starts of the Gibbs chain."""
     chain = GibbsChain(model)
-    layers = model.layers
+    layers = model._layers
     visible, hidden = layers.visible, layers.hidden
     _require(layers, FLOATS)
 

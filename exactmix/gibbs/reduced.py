@@ -93,14 +93,14 @@ class ReducedChain:
             bracket.lo = max(bracket.lo, layer.lo)
         if layer.hi is not None:
             bracket.cap(layer.hi + 1)
-        while bracket.hi is not None and 0 < bracket.hi - bracket.lo <= 2:
-            distance = self.worst(arithmetic, bracket.lo)[0]
+        if bracket.hi is None or bracket.hi - bracket.lo > 2:
+            return
+        for t in range(bracket.lo, bracket.hi):
+            distance = self.worst(arithmetic, t)[0]
             if distance.hi < eps.lo:
-                bracket.cap(bracket.lo)
-            elif distance.lo >= eps.hi:
-                bracket.lo += 1
-            else:
-                break
+                return bracket.cap(t)
+            if distance.lo >= eps.hi:
+                bracket.lo = t + 1
 
     def modulus(self, arithmetic: Arithmetic, digits: int) -> Enclosure:
         """λ₂. Both layers' chains and the joint one share their non-zero eigenvalues, all positive."""

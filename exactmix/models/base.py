@@ -53,7 +53,7 @@ class DiscreteModel(Model):
     """A model whose units take finitely many values."""
 
     @property
-    def layers(self) -> "Layers":
+    def _layers(self) -> "Layers":
         """The model as two layers of units, which is all that the engine sees of it."""
         raise NotImplementedError
 

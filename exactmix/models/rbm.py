@@ -31,7 +31,7 @@ class RBM(DiscreteModel):
         self.offset = exact(offset, "offset")
 
     @cached_property
-    def layers(self) -> Layers:
+    def _layers(self) -> Layers:
         return Layers(Layer.of(self.n), Layer.of(self.m), self.W, self.a, self.b, self.offset)
 
 
@@ -57,7 +57,7 @@ class SoftmaxRBM(DiscreteModel):
         return frozen(self.W.max(axis=0) - self.W.min(axis=0))
 
     @cached_property
-    def layers(self) -> Layers:
+    def _layers(self) -> Layers:
         # Measured from value 0, whose weights move into the hidden biases.
         W = (self.W[1:] - self.W[0]).transpose(1, 0, 2).reshape(-1, self.m)
         a = (self.a[1:] - self.a[0]).T.ravel()
@@ -106,8 +106,8 @@ class DBM(DiscreteModel):
         return RBM(W, np.concatenate(self.biases[0::2]), np.concatenate(self.biases[1::2]))
 
     @property
-    def layers(self) -> Layers:
-        return self.unroll().layers
+    def _layers(self) -> Layers:
+        return self.unroll()._layers
 
 
 def _listed(values: object, name: str, each: str) -> list[Any]:

@@ -84,9 +84,9 @@ class GraphModel(DiscreteModel):
         return [vertex for vertex in graph if vertex not in hidden], sorted(hidden)
 
     @cached_property
-    def layers(self) -> Layers:
+    def _layers(self) -> Layers:
         converted = self.to_rbm()
-        layers = converted.model.layers
+        layers = converted.model._layers
         offset = layers.offset - converted.log_constant
         return Layers(layers.visible, layers.hidden, layers.W, layers.a, layers.b, offset)
 

@@ -46,7 +46,7 @@ def assert_within(floats, balls):
 @pytest.mark.parametrize("name", MODELS)
 def test_float_tables_enclose_balls(name):
     def tables(arithmetic):
-        joint = Joint(MODELS[name].layers.lumped, arithmetic)
+        joint = Joint(MODELS[name]._layers.lumped, arithmetic)
         rows = np.arange(joint.rows)
         found = (joint.given_row(rows), joint.given_column(rows), joint.law(), joint.row_law())
         return [table.enclosures() for table in (*found, joint.round_trip(), joint.symmetric_round_trip())]
@@ -60,7 +60,7 @@ def test_float_tables_enclose_balls(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_float_distances_enclose_balls(name, symmetric, monkeypatch):
     monkeypatch.setattr(reduced, "_SYMMETRIC_FROM", 1 if symmetric else 10**9)
-    chain = ReducedChain(MODELS[name].layers.lumped)
+    chain = ReducedChain(MODELS[name]._layers.lumped)
     starts = np.arange(chain.visible.size)
     for t in (1, 2, 7, 10**4, 10**8, 10**15):
         floats = chain.distances(FLOATS, t, starts)
@@ -72,7 +72,7 @@ def test_float_distances_enclose_balls(name, symmetric, monkeypatch):
 
 @pytest.mark.parametrize("model", [standard(4, 4), perturbed(4, 4, 9), perturbed(4, 2, 30)])
 def test_the_float_spectrum_encloses_balls(model):
-    chain = ReducedChain(model.layers)
+    chain = ReducedChain(model._layers)
     floats = chain.modulus(FLOATS, 9)
     with BALLS.active():
         assert_within([floats], [chain.modulus(BALLS, 40)])
@@ -84,9 +84,9 @@ def test_slow_modes_agree_with_squaring(model, monkeypatch):
     tau = int(em.GibbsChain(model).mixing_time())
     starts = np.arange(2**model.n)
     with BALLS.active():
-        squared = [ReducedChain(model.layers).distances(BALLS, t, starts) for t in (tau // 2, tau)]
+        squared = [ReducedChain(model._layers).distances(BALLS, t, starts) for t in (tau // 2, tau)]
         monkeypatch.setattr(reduced, "_SLOW_MODES_FROM", 1)
-        chain = ReducedChain(model.layers)
+        chain = ReducedChain(model._layers)
         assert isinstance(chain._evolution(BALLS, tau), SlowModes)
         for t, truth in zip((tau // 2, tau), squared, strict=True):
             found = chain.distances(BALLS, t, starts)
@@ -96,7 +96,7 @@ def test_slow_modes_agree_with_squaring(model, monkeypatch):
 
 
 def test_slow_modes_stay_true_at_times_they_were_not_built_for():
-    chain = ReducedChain(perturbed(4, 4, 3).layers)
+    chain = ReducedChain(perturbed(4, 4, 3)._layers)
     with BALLS.active():
         modes, squares = chain._slow_modes(BALLS, 10**6), chain._evolution(BALLS, 1)
         for t in (0, 1, 3, 10, 40):
@@ -115,7 +115,7 @@ def test_a_slow_chain_without_twins_gets_its_exact_time():
 # The gap of "huge weights" is below the range in which enclosures hold digits.
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"huge weights"}))
 def test_the_gap_by_elimination_is_the_gap(name):
-    layers = MODELS[name].layers.lumped
+    layers = MODELS[name]._layers.lumped
     with BALLS.active():
         joint = Joint(layers, BALLS)
         eliminated = spectrum.gap_by_elimination(joint.round_trip(), joint.column_law, 15)

@@ -172,7 +172,7 @@ def test_float_bound_holds_with_many_units_runs_and_twins(scale):
     W = rng.normal(0, scale, (150, 7))
     W[:20], W[20:23], W[:, 0] = W[0], W[20], W[:, 1]
     W[:20, 0] = W[:20, 1]
-    route = Enumeration.of(RBM(W).layers)
+    route = Enumeration.of(RBM(W)._layers)
     with precision(128):
         assert route.log_partition(FLOATS).contains(route.log_partition(Balls(128)))
         pairs = zip(route.marginals(FLOATS), route.marginals(Balls(128)), strict=True)

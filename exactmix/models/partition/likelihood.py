@@ -43,8 +43,8 @@ def mean_log_likelihood(model: DiscreteModel, data: object, digits: int = 9) -> 
         rows = _rows(data, model.sizes[0], [0, 1])
         evidence = _first_layer_observed(model, rows)
     else:
-        rows = _rows(data, model.layers.visible.units, list(range(model.layers.visible.alphabet)))
-        evidence = _visible_observed(model.layers, rows)
+        rows = _rows(data, model._layers.visible.units, list(range(model._layers.visible.alphabet)))
+        evidence = _visible_observed(model._layers, rows)
     route = choose_route(model)
 
     def cost(arithmetic: Arithmetic) -> Cost:

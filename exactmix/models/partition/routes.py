@@ -75,13 +75,13 @@ def _routes(model: DiscreteModel) -> Iterator[Route]:
         with suppress(UndefinedError):  # Raised for a graph that is not bipartite.
             visible, hidden = _sides(model)
             if len(visible) * len(hidden) * _FILL_SECONDS <= max(patience, _CHEAP):
-                yield Enumeration.of(model.layers, np.argsort(visible + hidden))
+                yield Enumeration.of(model._layers, np.argsort(visible + hidden))
     elif isinstance(model, DBM):
         visible, hidden = _sides(model)
-        yield Enumeration.of(model.layers, np.argsort(visible + hidden))
+        yield Enumeration.of(model._layers, np.argsort(visible + hidden))
         yield from _eliminations(model)
     else:
-        yield Enumeration.of(model.layers)
+        yield Enumeration.of(model._layers)
         if isinstance(model, RBM) and 2 * np.count_nonzero(model.W) <= model.W.size:
             yield from _eliminations(model)
 

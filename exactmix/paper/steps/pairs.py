@@ -95,7 +95,7 @@ class Achieved:
 
     def __call__(self, subject: Subject, metric: str) -> Any:
         _require(subject, 0)
-        layers = subject.model.layers
+        layers = subject.model._layers
         given = layers.hidden if self.drawn == "visible" else layers.visible
         pairs = combinations(map(given.values, range(given.size)), 2)
         ratios = [

@@ -33,7 +33,7 @@ y = Parameter("y", "y", kind="vector", search=(0, 1), meaning="another state of 
 
 def given_state(subject: Subject, drawn: Side, values: Any) -> State:
     """`values` as a state of the layer opposite to `drawn`."""
-    layers = subject.model.layers
+    layers = subject.model._layers
     layer = layers.hidden if drawn == "visible" else layers.visible
     if len(values) != layer.units or any(value not in range(layer.alphabet) for value in values):
         raise UndefinedError(f"a state needs {layer.units} whole numbers from 0 to {layer.alphabet - 1}")
@@ -44,7 +44,7 @@ def unit_laws(subject: Subject, drawn: Side, given: State) -> list[Law]:
     """Exactly, from the model's weights of states, and so without the paper's formulas for them."""
 
     def compute() -> list[Law]:
-        layers = subject.model.layers if drawn == "visible" else subject.model.layers.T
+        layers = subject.model._layers if drawn == "visible" else subject.model._layers.T
         features = np.eye(layers.hidden.alphabet, dtype=np.int64)[list(given), 1:].reshape(1, -1)
         odds = [[exp(logit) for logit in unit] for unit in exact_logits(layers, features)[0]]
         return [
@@ -165,6 +165,6 @@ def rational_softmax_rbm(rng: draws.Rng) -> SoftmaxRBM:
 
 def with_states(rng: draws.Rng, model: RBM | SoftmaxRBM, drawn: Side) -> Case:
     """The model with two different states of the layer opposite to `drawn`."""
-    layer = model.layers.hidden if drawn == "visible" else model.layers.visible
+    layer = model._layers.hidden if drawn == "visible" else model._layers.visible
     first, second = map(layer.values, rng.choice(layer.size, size=2, replace=False).tolist())
     return Case(model, x=first, y=second)

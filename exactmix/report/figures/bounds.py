@@ -106,7 +106,7 @@ def _time_needed(claim: Claim, subject: Subject, level: Fraction, given: dict[st
 
 def _discrete_sharper(model: Any) -> list[Claim]:
     """Those that bound d(t). A quantity of their own may take matrix powers, so only on small models."""
-    is_small = model.layers.W.size <= _MOST_WEIGHTS_FOR_POWERS
+    is_small = model._layers.W.size <= _MOST_WEIGHTS_FOR_POWERS
     return [
         claim
         for claim in part("sharper").values()

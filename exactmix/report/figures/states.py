@@ -204,7 +204,7 @@ def _namer(chain: Any) -> Namer:
         state = chain.states[index]
         if isinstance(chain, MarkovChain):
             return printable(state, _LONGEST_NAME)
-        n, comma = chain.model.layers.visible.units, "," if max(chain.states[-1]) > 9 else ""
+        n, comma = chain.model._layers.visible.units, "," if max(chain.states[-1]) > 9 else ""
         return f"{comma.join(map(str, state[:n]))}|{''.join(map(str, state[n:]))}"
 
     return name
