@@ -98,7 +98,8 @@ class ReducedChain:
         for t in range(bracket.lo, bracket.hi):
             distance = self.worst(arithmetic, t)[0]
             if distance.hi < eps.lo:
-                return bracket.cap(t)
+                bracket.cap(t)
+                return
             if distance.lo >= eps.hi:
                 bracket.lo = t + 1
 

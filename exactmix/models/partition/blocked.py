@@ -126,7 +126,7 @@ class _Tiles:
 
     def __init__(self, model: _Centred, marginals: bool) -> None:
         self._model, self._marginals = model, marginals
-        self._alphabet = model._layers.visible.alphabet
+        self._alphabet = model.layers.visible.alphabet
         per_block = max(1, int(math.log(_INNER + 0.5, self._alphabet)))
         self._inner: int = self._alphabet**per_block
         direct = (model.counts > _MOST_REPEATS) | (model.reach > _RANGE)
@@ -134,7 +134,7 @@ class _Tiles:
         units = np.repeat(np.arange(len(direct)), np.where(direct, 0, model.counts))
         self._blocks, self._runs = _pack(units[np.argsort(model.reach[units])], model.reach, per_block)
         room = max(1, _TABLE_ENTRIES // (len(self._blocks) * self._inner + model.logits[:, :, 0].size))
-        self._grid = Grid.of(model._layers.hidden, min(_COLUMNS, room))
+        self._grid = Grid.of(model.layers.hidden, min(_COLUMNS, room))
         self._height = max(1, min(_TILE // self._grid.width, room // 4))
         self.starts = range(0, self._grid.height, self._height)
         self._logits, self._linear = model.half(self._grid.columns(), 0)
@@ -160,7 +160,7 @@ class _Tiles:
         logarithms = R * EXP + ROUND * (
             9 * model.strength + (features + 1 + additions) * (R + L + M) + 4 * (features + 2) * M + 5 * R
         )
-        units = model._layers.visible.units * (2 * EXP + (self._inner + 4) * ROUND)
+        units = model.layers.visible.units * (2 * EXP + (self._inner + 4) * ROUND)
         tile = EXP + (self._height + self._grid.width + self._inner + 8) * ROUND
         return logarithms + units + tile + len(self.starts) * (EXP + 2 * ROUND)
 
@@ -183,7 +183,7 @@ class _Tiles:
         by_row = weights.sum(axis=1)
         if not self._marginals:
             return _Part(top, float(by_row.sum()), (np.empty(0), np.empty(0)))
-        hidden = self._model._layers.hidden
+        hidden = self._model.layers.hidden
         tallies = self._grid.merged(
             np.tensordot(by_row, hidden.tallies(states), 1),
             np.tensordot(weights.sum(axis=0), hidden.tallies(self._grid.columns()), 1),
