@@ -34,8 +34,6 @@ class Interval:
 
     @staticmethod
     def around(value: arb) -> Interval:
-        if not value.is_finite():
-            raise UndecidedError("the precision did not give a finite enclosure")
         found = Enclosure.from_ball(value)
         return Interval(found.lo, found.hi)
 

@@ -1,5 +1,6 @@
 """The engine's quantities, under the names that formulas use."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,20 +28,14 @@ def two_layers(subject: Subject) -> Any:
     return model
 
 
+@dataclass(frozen=True)
 class _Attribute:
     """Reads one attribute of the two-layer form. Unlike a lambda, it can be pickled."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    name: str
 
     def __call__(self, subject: Subject) -> Any:
         return getattr(two_layers(subject), self.name)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Attribute) and self.name == other.name
-
-    def __hash__(self) -> int:
-        return hash(self.name)
 
 
 def _weights(subject: Subject) -> ExactArray:

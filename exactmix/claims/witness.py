@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from exactmix.errors import InputError, quoted
+from exactmix.files import model_json
 
 FORMAT = 1
 
@@ -23,8 +24,6 @@ class Witness:
     rhs: Mapping[str, Any] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        from exactmix.files import model_json
-
         return {
             "format": FORMAT,
             "claim": self.claim,
@@ -38,8 +37,6 @@ class Witness:
     @classmethod
     def from_json(cls, record: object) -> Witness:
         """Keys that a witness does not need are ignored, so the output of `check` is one too."""
-        from exactmix.files import model_json
-
         if not isinstance(record, Mapping):
             raise InputError("a witness must be a JSON object")
         version = record.get("format", FORMAT)

@@ -23,8 +23,7 @@ from exactmix.markov.spectrum import UNIT, complement
 if TYPE_CHECKING:
     from exactmix.markov.conductance import Conductance
 
-# A rational chain gives exact fractions while they are cheap: for a cut, a law, and the bits of a power.
-EXACT_FIRST = 64
+# A rational chain gives exact fractions while they are cheap: up to so many states, and bits in a power.
 EXACT_STATES = 256
 _EXACT_BITS = 10**6
 _UNRESOLVED = Fraction(4, 2**LARGEST_EXPONENT)

@@ -11,7 +11,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.exact import Real, decided_sign, divide, sign, total
+from exactmix.certified.exact import decided_sign, divide, sign, total
 from exactmix.certified.parse import ExactArray, exact_array, frozen
 from exactmix.certified.tables import RATIONALS, Arithmetic, Table
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
@@ -19,19 +19,6 @@ from exactmix.markov.chain import MarkovChain
 from exactmix.markov.pair_chain import PairChain, PairSystem
 
 Coupling = Literal["maximal", "independent"] | Callable[[Any, Any], object]
-
-
-def exact_laws(mu: object, nu: object) -> tuple[ExactArray, ExactArray]:
-    """Two probability vectors, checked."""
-    laws = exact_array(mu, "mu", 1), exact_array(nu, "nu", 1)
-    for name, law in zip(("mu", "nu"), laws, strict=True):
-        if any(sign(mass) not in (0, 1) for mass in law) or sign(total(law) - 1) in (-1, 1):
-            raise InputError(f"{name} is not a law: its entries must be non-negative and sum to exactly 1")
-    return laws
-
-
-def total_variation(mu: object, nu: object) -> Real:
-    return total(_excesses(mu, nu)[1])
 
 
 def maximal_coupling(mu: object, nu: object) -> ExactArray:
@@ -48,9 +35,18 @@ def maximal_coupling(mu: object, nu: object) -> ExactArray:
     return frozen(joint)
 
 
+def _exact_laws(mu: object, nu: object) -> tuple[ExactArray, ExactArray]:
+    """Two probability vectors, checked."""
+    laws = exact_array(mu, "mu", 1), exact_array(nu, "nu", 1)
+    for name, law in zip(("mu", "nu"), laws, strict=True):
+        if any(sign(mass) not in (0, 1) for mass in law) or sign(total(law) - 1) in (-1, 1):
+            raise InputError(f"{name} is not a law: its entries must be non-negative and sum to exactly 1")
+    return laws
+
+
 def _excesses(mu: object, nu: object) -> tuple[ExactArray, ExactArray, ExactArray]:
     """min(mu, nu), and what each law has beyond that."""
-    first, second = exact_laws(mu, nu)
+    first, second = _exact_laws(mu, nu)
     if len(first) != len(second):
         raise InputError(
             f"mu has {len(first)} outcomes and nu has {len(second)}, but they must have the same"

@@ -9,25 +9,6 @@ import numpy as np
 from flint import arb, ctx
 
 from exactmix.certified.enclosure import Enclosure, rational_ball
-from exactmix.certified.exact import ball, sign
-from exactmix.certified.parse import exact_array
-from exactmix.certified.precision import refine
-from exactmix.errors import InputError
-from exactmix.markov.coupling import exact_laws
-
-
-def transport_cost(mu: object, nu: object, cost: object, digits: int = 9) -> Enclosure:
-    """min E[cost[X][Y]] over the couplings of `mu` and `nu`. Exact where all the numbers are rational."""
-    first, second = exact_laws(mu, nu)
-    costs = exact_array(cost, "cost", 2)
-    if costs.shape != (len(first), len(second)):
-        raise InputError(f"cost must be {len(first)} × {len(second)}: one entry for each pair of outcomes")
-    if any(sign(entry) not in (0, 1) for entry in costs.flat):
-        raise InputError("a cost cannot be negative")
-    arrays = [list(array.flat) for array in (first, second, costs)]
-    if all(isinstance(entry, Fraction) for array in arrays for entry in array):
-        return Enclosure.point(rational_transport(*arrays))
-    return refine(lambda: ball_transport(*([ball(entry) for entry in array] for array in arrays)), digits)
 
 
 def rational_transport(mu: Sequence[Fraction], nu: Sequence[Fraction], cost: Sequence[Fraction]) -> Fraction:

@@ -142,8 +142,9 @@ def sweep(
     trees = {" ".join(str(each).split()): parse_expression(each, vocabulary) for each in written}
     if not trees:
         raise InputError("a sweep needs at least one formula")
-    for name in (name for name, tree in trees.items() if is_array(tree)):
-        raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
+    for name, tree in trees.items():
+        if is_array(tree):
+            raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
     if not callable(model) and not any(over in tree.parameter_names for tree in trees.values()):
         raise InputError(f"neither the model nor any formula depends on {over}")
     if isinstance(values, str) or not isinstance(values, Iterable):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from exactmix.budget import limits
-from exactmix.certified.exact import ball
-from exactmix.certified.precision import precision
+from exactmix.certified.exact import ball, exp
+from exactmix.certified.precision import precision, refine
 from exactmix.errors import InputError, UndefinedError
 from exactmix.markov.chain import MarkovChain
-from exactmix.markov.coupling import maximal_coupling, maximal_coupling_of_balls, pair_chain, total_variation
-from exactmix.markov.transport import ball_transport, transport_cost
+from exactmix.markov.coupling import maximal_coupling, maximal_coupling_of_balls, pair_chain
+from exactmix.markov.transport import ball_transport, rational_transport
 
 LAWS = (
     st.lists(st.integers(0, 6), min_size=4, max_size=4)
@@ -29,8 +29,8 @@ def test_the_maximal_coupling_has_the_marginals_and_meets_the_distance(mu, nu):
     joint = maximal_coupling(mu, nu)
     assert joint.min() >= 0 and list(joint.sum(axis=1)) == mu and list(joint.sum(axis=0)) == nu
     distance = sum(abs(p - q) for p, q in zip(mu, nu, strict=True)) / 2
-    assert 1 - joint.trace() == total_variation(mu, nu) == distance
-    assert transport_cost(mu, nu, 1 - np.eye(4, dtype=int)).lo == distance
+    assert 1 - joint.trace() == distance
+    assert rational_transport(mu, nu, [int(x != y) for x in range(4) for y in range(4)]) == distance
     with precision(8):
         balls = maximal_coupling_of_balls([ball(p) for p in mu], [ball(q) for q in nu])
     assert all(around.overlaps(ball(entry)) for around, entry in zip(balls.flat, joint.flat, strict=True))
@@ -38,19 +38,19 @@ def test_the_maximal_coupling_has_the_marginals_and_meets_the_distance(mu, nu):
 
 @given(LAWS, LAWS, COSTS)
 def test_transport_matches_a_linear_program_and_survives_coarse_balls(mu, nu, cost):
-    found = transport_cost(mu, nu, np.reshape(cost, (4, 4)))
+    found = rational_transport(mu, nu, cost)
     marginals = np.vstack([np.kron(np.eye(4), np.ones(4)), np.kron(np.ones(4), np.eye(4))])
-    assert found.lo == found.hi
     assert float(found) == pytest.approx(
         linprog(cost, A_eq=marginals, b_eq=np.array(mu + nu, dtype=float)).fun
     )
     with precision(6):
         coarse = ball_transport([ball(p) for p in mu], [ball(q) for q in nu], [arb(c) / 3 for c in cost])
-    assert coarse.overlaps(ball(found.lo / 3))
+    assert coarse.overlaps(ball(found / 3))
 
 
 def test_transport_of_closed_forms_has_relative_accuracy():
-    found = transport_cost(["1 - exp(-900)", "exp(-900)"], [1, 0], [[0, 5], ["sqrt(4)", 0]])
+    arrays = [1 - exp(-900), exp(-900)], [1, 0], [0, 5, 2, 0]
+    found = refine(lambda: ball_transport(*(list(map(ball, array)) for array in arrays)))
     with precision(200):
         assert found.has_digits(9) and found.ball().overlaps(2 * arb(-900).exp())
 

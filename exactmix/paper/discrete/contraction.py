@@ -11,6 +11,7 @@ from exactmix.claims.expressions import Max, Min, Named, Quantity, ceil, log
 from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import LAYERED, m, n, tau
 from exactmix.claims.subject import Subject
+from exactmix.gibbs.contraction import contraction
 from exactmix.models.norms import norm1
 from exactmix.models.rbm import RBM
 from exactmix.paper import draws
@@ -42,8 +43,6 @@ SEMIMETRICS = {
 
 
 def _best(subject: Subject, name: str) -> Any:
-    from exactmix.gibbs.contraction import contraction
-
     distance = None if name == "hamming" else SEMIMETRICS[name]
     return subject.keep(
         ("contraction", name, subject.digits),

@@ -15,6 +15,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.gibbs.chain import GibbsChain
 from exactmix.markov.chain import MarkovChain
+from exactmix.markov.coupling import maximal_coupling
 from exactmix.paper import draws
 
 
@@ -29,18 +30,14 @@ def _off_diagonal(_: Subject, table: ExactArray) -> Real:
 
 
 def _maximal(_: Subject, first: ExactArray, second: ExactArray) -> Any:
-    from exactmix.markov.coupling import maximal_coupling
-
     if first.shape != second.shape:
         raise UndefinedError("the two laws are on different spaces")
     return maximal_coupling(list(first), list(second))
 
 
 def _coupling_time(subject: Subject, target: Real, kind: Literal["maximal", "independent"]) -> Any:
-    from exactmix.markov.coupling import pair_chain
-
     if subject.model.type == "chain":
-        return pair_chain(subject.model, coupling=kind).coupling_time(target)
+        return subject.model.pair_chain(kind).coupling_time(target)
     if kind != "maximal":
         raise UndefinedError("a Gibbs sampler is coupled maximally, unit by unit")
     return GibbsChain(subject.model).pair_chain().coupling_time(target)
