@@ -5,7 +5,7 @@ Estimates come from sizes alone, never from a clock, so the same job takes the s
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -41,6 +41,11 @@ def limits(*, seconds: float | None = None, gigabytes: float | None = None) -> I
         yield
     finally:
         _BUDGET.reset(token)
+
+
+def at_most(seconds: float) -> AbstractContextManager[None]:
+    """Inside this block, lower the limit on time to `seconds`. It is never raised."""
+    return limits(seconds=min(current().seconds, seconds))
 
 
 def affordable(*, seconds: float = 0, memory: float = 0) -> bool:

@@ -1,6 +1,7 @@
 """An interval with rational ends that contains a true value."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
@@ -33,7 +34,7 @@ class Enclosure:
 
     @staticmethod
     def point(value: Fraction | fmpq | int) -> "Enclosure":
-        exact = Fraction(int(value.p), int(value.q)) if isinstance(value, fmpq) else Fraction(value)
+        exact = from_fmpq(value) if isinstance(value, fmpq) else Fraction(value)
         return Enclosure(exact, exact)
 
     @staticmethod
@@ -64,26 +65,26 @@ class Enclosure:
 
     def to_json(self) -> dict[str, Any]:
         """The ends as strings that `Fraction` reads, rounded outwards."""
-        if self.lo == self.hi and _height(self.lo) < 3 * _MOST_DIGITS:
+        if self.lo == self.hi and height(self.lo) < 3 * _MOST_DIGITS:
             return dict.fromkeys(("lo", "hi"), rational_text(self.lo))
         digits = min(max(self._common_digits() + 3, 6), _MOST_DIGITS)
-        return dict(zip(("lo", "hi"), self._outward(digits), strict=True))
+        return dict(zip(("lo", "hi"), outward_ends(self, digits), strict=True))
 
     def __str__(self) -> str:
         """An exact value, or correctly rounded digits and an ellipsis, or else both ends."""
         if (
             self.lo == self.hi
-            and _height(self.lo) < _MOST_DIGITS
+            and height(self.lo) < _MOST_DIGITS
             and len(whole := rational_text(self.lo)) <= 42
         ):
             return whole
         common = self._common_digits()
         for digits in range(min(common + 1, _SHOWN_DIGITS), 3, -1):
-            low, high = (_rounded(end, digits, ROUND_HALF_EVEN) for end in (self.lo, self.hi))
+            low, high = (rounded_decimal(end, digits, ROUND_HALF_EVEN) for end in (self.lo, self.hi))
             if low == high:
                 mantissa, mark, exponent = _decimal_text(low, digits).partition("e")
                 return f"{mantissa}…{mark}{exponent}"
-        return "[{}, {}]".format(*self._outward(min(max(common + 2, 6), _SHOWN_DIGITS)))
+        return "[{}, {}]".format(*outward_ends(self, min(max(common + 2, 6), _SHOWN_DIGITS)))
 
     def __repr__(self) -> str:
         return str(self)
@@ -98,13 +99,35 @@ class Enclosure:
         ratio = max(abs(self.lo), abs(self.hi)) / (self.hi - self.lo)
         return int(math.log10(ratio.numerator) - math.log10(ratio.denominator))
 
-    def _outward(self, digits: int) -> tuple[str, str]:
-        if all(end.denominator == 1 and abs(end) < 10**40 for end in (self.lo, self.hi)):
-            return str(self.lo), str(self.hi)  # A bracket on a number of steps.
-        return (
-            _decimal_text(_rounded(self.lo, digits, ROUND_FLOOR)),
-            _decimal_text(_rounded(self.hi, digits, ROUND_CEILING)),
-        )
+
+UNIT = Enclosure(Fraction(0), Fraction(1))
+
+
+def complement(value: Enclosure) -> Enclosure:
+    return Enclosure(1 - value.hi, 1 - value.lo)
+
+
+def minimum(values: Sequence[Enclosure]) -> Enclosure:
+    """An enclosure of the least of the true values."""
+    return Enclosure(min(value.lo for value in values), min(value.hi for value in values))
+
+
+def maximum(values: Sequence[Enclosure]) -> Enclosure:
+    return Enclosure(max(value.lo for value in values), max(value.hi for value in values))
+
+
+def outward_ends(value: Enclosure, digits: int) -> tuple[str, str]:
+    """Both ends as text, rounded outwards."""
+    if all(end.denominator == 1 and abs(end) < 10**40 for end in (value.lo, value.hi)):
+        return str(value.lo), str(value.hi)  # A bracket on a number of steps.
+    return (
+        _decimal_text(rounded_decimal(value.lo, digits, ROUND_FLOOR)),
+        _decimal_text(rounded_decimal(value.hi, digits, ROUND_CEILING)),
+    )
+
+
+def from_fmpq(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))
 
 
 def rational_ball(value: Fraction | int) -> arb:
@@ -123,13 +146,14 @@ def rational_text(value: Fraction) -> str:
     """A decimal where one is exact, and otherwise p/q."""
     places = value.denominator.bit_length()
     if pow(10, places, value.denominator) == 0:
-        decimal = _decimal_text(_rounded(value, _height(value) + places + 1, ROUND_HALF_EVEN))
+        decimal = _decimal_text(rounded_decimal(value, height(value) + places + 1, ROUND_HALF_EVEN))
         if len(decimal) <= _MOST_DIGITS:
             return decimal
     return str(fmpq(value.numerator, value.denominator))
 
 
-def _height(value: Fraction) -> int:
+def height(value: Fraction) -> int:
+    """The length in bits of the longer of the numerator and the denominator."""
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
@@ -145,7 +169,7 @@ def _dyadic(point: arb) -> tuple[Fraction, Fraction]:
     return value, value
 
 
-def _rounded(value: Fraction, digits: int, rounding: str) -> Decimal:
+def rounded_decimal(value: Fraction, digits: int, rounding: str) -> Decimal:
     context = Context(prec=digits, rounding=rounding, Emin=MIN_EMIN, Emax=MAX_EMAX)
     return context.divide(Decimal(value.numerator), Decimal(value.denominator))
 

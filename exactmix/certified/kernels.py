@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx, fmpq_mat
 from numpy.typing import NDArray
 
-from exactmix.certified.enclosure import Enclosure, to_float
+from exactmix.certified.enclosure import UNIT, Enclosure, to_float
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import FLOATS, Balls, FlintTable, FloatTable, Table, flint_enclosure, objects
 
@@ -245,7 +245,7 @@ class FlintKernel(Kernel):
 
 def _distance(value: Any) -> Enclosure:
     if isinstance(value, arb) and not value.rad() < 1:
-        return Enclosure(Fraction(0), Fraction(1))
+        return UNIT
     return flint_enclosure(value)
 
 

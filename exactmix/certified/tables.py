@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat
@@ -23,7 +23,9 @@ from exactmix.certified.exact import ball, to_fmpq
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, ladder, precision
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.errors import UndecidedError
+from exactmix.errors import LimitError, UndecidedError
+
+Result = TypeVar("Result")
 
 
 class Table(ABC):
@@ -275,6 +277,25 @@ def arithmetics(bits: int = FIRST_BITS) -> Iterator[Arithmetic]:
     yield from map(Balls, ladder(bits))
 
 
+def attempts(compute: Callable[[Arithmetic], Result], rungs: Iterable[Arithmetic]) -> Iterator[Result]:
+    """The results of the rungs that can be afforded and that succeed. If there is none, the reason."""
+    failure: Exception | None = None
+    succeeded = False
+    for arithmetic in rungs:
+        try:
+            with arithmetic.active():
+                result = compute(arithmetic)
+        except (UndecidedError, LimitError) as error:
+            failure = failure if isinstance(failure, LimitError) else error
+            if isinstance(error, LimitError) and arithmetic is not RATIONALS:
+                break
+        else:
+            succeeded = True
+            yield result
+    if failure is not None and not succeeded:
+        raise failure
+
+
 def flint_enclosure(value: arb | fmpq | int) -> Enclosure:
     return Enclosure.from_ball(value) if isinstance(value, arb) else Enclosure.point(value)
 
@@ -285,6 +306,11 @@ def objects(entries: list[Any]) -> NDArray[Any]:
 
 def each(function: Callable[[Any], Any], array: NDArray[Any]) -> NDArray[Any]:
     return objects([function(entry) for entry in array.flat]).reshape(array.shape)
+
+
+def ball_matrix(entries: ExactArray) -> arb_mat:
+    """A matrix of exact reals, of any sign, as balls at the working precision."""
+    return arb_mat(entries.shape[0], entries.shape[1], [ball(entry) for entry in entries.flat])
 
 
 def table_sum(tables: Iterable[Any]) -> Any:

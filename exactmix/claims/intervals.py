@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from flint import arb, ctx
 
-from exactmix.certified.enclosure import Enclosure, rational_ball, to_float
+from exactmix.certified.enclosure import Enclosure, height, rational_ball, to_float
 from exactmix.errors import UndecidedError, UndefinedError
 
 End: TypeAlias = Fraction | float
@@ -115,11 +115,7 @@ class Interval:
 
     def _shortened(self) -> Interval:
         """Products double the length of the ends, so round them outwards once they are long."""
-        lengths = (
-            max(end.numerator.bit_length(), end.denominator.bit_length())
-            for end in (self.lo, self.hi)
-            if isinstance(end, Fraction)
-        )
+        lengths = (height(end) for end in (self.lo, self.hi) if isinstance(end, Fraction))
         return self.increasing(arb.__pos__) if max(lengths, default=0) > 4 * ctx.prec else self
 
     def enclosure(self) -> Enclosure | Interval:

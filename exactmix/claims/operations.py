@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from flint import arb
 
 from exactmix.certified import exact as reals
+from exactmix.certified.enclosure import height
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.claims.identities import vanishes
 from exactmix.claims.intervals import ZERO, Interval
@@ -73,7 +74,7 @@ def _length(value: Real) -> int:
             _length(scale) + sum(len(atom.text) for atom, _ in monomial)
             for monomial, scale in value.terms.items()
         )
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
+    return height(value)
 
 
 def _within_limit(value: Real) -> Real:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from flint import arb, fmpq
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import from_fmpq
 from exactmix.certified.exact import ClosedForm
 from exactmix.claims.arrays import REDUCTIONS, Value, operate
 from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
@@ -86,7 +86,7 @@ def as_value(result: Any) -> Value:
     if isinstance(result, Integral | np.bool_):
         return Fraction(int(result))
     if isinstance(result, fmpq):
-        return Enclosure.point(result).lo
+        return from_fmpq(result)
     if isinstance(result, arb):
         return narrowest(Interval.around(result))
     if isinstance(result, np.ndarray | list | tuple):

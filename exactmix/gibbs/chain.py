@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure, complement, minimum
 from exactmix.certified.exact import exp
 from exactmix.certified.parse import floats, whole
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
@@ -24,7 +24,7 @@ from exactmix.gibbs.rarest import least_log_weight
 from exactmix.gibbs.reduced import ReducedChain
 from exactmix.markov.base import EXACT_STATES, FiniteChain
 from exactmix.markov.mixing import Bracket
-from exactmix.markov.spectrum import UNIT, complement, gap_by_elimination
+from exactmix.markov.spectrum import gap_by_elimination
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 
@@ -202,7 +202,7 @@ class GibbsChain(FiniteChain):
         if self.size <= EXACT_STATES and self._is_rational:
             law = zip(self.states, self.stationary(digits=digits), strict=True)
             masses = [mass for state, mass in law if origin is None or state[: len(origin)] == origin]
-            return Enclosure(min(mass.lo for mass in masses), min(mass.hi for mass in masses))
+            return minimum(masses)
         size = abs(float(self.model.log_partition(digits=3)))
         wanted = min(digits + 2 + math.ceil(math.log10(size + 1)), 1000)
         log_z = self.model.log_partition(digits=wanted)

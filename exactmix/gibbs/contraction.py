@@ -16,7 +16,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, from_fmpq
 from exactmix.certified.exact import ball, sign
 from exactmix.certified.parse import ExactArray, exact, floats
 from exactmix.certified.precision import bits_for, ladder
@@ -198,7 +198,7 @@ def _transport_ratios(layers: Layers, drawn: ExactArray, given: ExactArray) -> R
         _require_programs(layers, arithmetic)
         laws = [reduce(np.multiply.outer, units).ravel().tolist() for units in unit_laws(logits, arithmetic)]
         if arithmetic is RATIONALS:
-            laws = [[Enclosure.point(mass).lo for mass in law] for law in laws]
+            laws = [list(map(from_fmpq, law)) for law in laws]
             costs = list(drawn.flat)
             return [
                 Enclosure.point(rational_transport(laws[x], laws[y], costs) / given[x, y]) for x, y in pairs

@@ -14,7 +14,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import from_fmpq
 from exactmix.certified.exact import Real
 from exactmix.certified.precision import FIRST_BITS
 from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, FlintTable, Table, float_table
@@ -85,7 +85,7 @@ def _coupled_draw(layers: Layers, arithmetic: Arithmetic) -> Table:
 def _unit_couplings(logits: NDArray[Any], arithmetic: Arithmetic) -> Table:
     """The maximal coupling of one unit's laws, for each pair of these distinct logits."""
     if arithmetic is RATIONALS:
-        exact = [[Enclosure.point(mass).lo for mass in law] for law in unit_laws(logits, arithmetic)]
+        exact = [list(map(from_fmpq, law)) for law in unit_laws(logits, arithmetic)]
         return arithmetic.table(np.array([[maximal_coupling(mu, nu) for nu in exact] for mu in exact]))
     # The couplings subtract, which floats with relative bounds cannot.
     balls = Balls(FIRST_BITS) if arithmetic is FLOATS else arithmetic

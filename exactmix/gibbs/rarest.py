@@ -7,7 +7,7 @@ from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.certified.exact import ball
-from exactmix.certified.tables import FlintTable, each
+from exactmix.certified.tables import FlintTable, ball_matrix, each
 from exactmix.gibbs.weights import coefficients, extended_features
 from exactmix.models.layers import Layers
 
@@ -27,7 +27,7 @@ def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb
         features = extended_features(listed, np.arange(listed.size)).tolist()
     else:
         features = [[*listed.tally(fixed[:n])[:, 1:].ravel().tolist(), 1]]
-    matrix = FlintTable(each(ball, coefficients(oriented))).matrix()
+    matrix = ball_matrix(coefficients(oriented))
     fields = FlintTable.of(arb_mat(features) * matrix).values
     by_value = np.insert(
         fields[:, :-1].reshape(len(fields), len(other.counts), -1), 0, np.array(arb(0)), axis=2

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.eigen import norm_bounds
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.kernels import Distances, FloatKernel, Indices, kernel_of
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import FLOATS, Arithmetic, Balls, FlintTable, FloatTable
@@ -123,10 +123,10 @@ class ReducedChain:
         self._require_spectrum(FLOATS, 6)
         lo, hi = self._float_bounds
         found = Enclosure(Fraction(lo), Fraction(min(hi, 1)))
-        if lo > 0.5 and digits <= 10 and not spectrum.complement(found).has_digits(digits):
+        if lo > 0.5 and digits <= 10 and not complement(found).has_digits(digits):
             with suppress(UndecidedError, LimitError), precision(FIRST_BITS):
                 self._require_spectrum(Balls(FIRST_BITS), 3)
-                found = found.intersection(spectrum.complement(self._symmetric_form().gap(digits + 1)))
+                found = found.intersection(complement(self._symmetric_form().gap(digits + 1)))
         return found
 
     @cached_property

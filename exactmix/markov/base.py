@@ -1,5 +1,6 @@
 """The questions that every finite chain answers, and the ladder of arithmetics that answers them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import LARGEST_EXPONENT, Enclosure
+from exactmix.certified.enclosure import LARGEST_EXPONENT, UNIT, Enclosure, complement
 from exactmix.certified.exact import Real, enclose, log
 from exactmix.certified.parse import threshold, whole
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, MAX_DIGITS, bits_for, ladder
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, Table
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, Table, attempts
 from exactmix.errors import InputError, LimitError, UndecidedError, quoted
 from exactmix.markov.mixing import Bracket, MixingTime
-from exactmix.markov.spectrum import UNIT, complement
 
 if TYPE_CHECKING:
     from exactmix.markov.conductance import Conductance
@@ -79,9 +79,7 @@ class FiniteChain(ABC):
         def compute(arithmetic: Arithmetic) -> Enclosure:
             # Each squaring doubles the length of a fraction, unless the chain is a very simple one.
             is_a_gamble = arithmetic is RATIONALS and t > _FEW_STEPS and not exact_first
-            with budget.limits(
-                seconds=min(budget.current().seconds, _GAMBLE_SECONDS) if is_a_gamble else None
-            ):
+            with budget.at_most(_GAMBLE_SECONDS if is_a_gamble else math.inf):
                 return self._distance(arithmetic, t, origin)[0]
 
         return self._narrow(compute, digits, exact_first)
@@ -193,29 +191,11 @@ class FiniteChain(ABC):
             if position == 0 and not exact_first and self._is_rational:
                 yield RATIONALS
 
-    def _attempts(self, compute: Callable[[Arithmetic], Any], rungs: Iterable[Arithmetic]) -> Iterator[Any]:
-        """The results of the rungs that can be afforded and that succeed. If there is none, the reason."""
-        failure: Exception | None = None
-        succeeded = False
-        for arithmetic in rungs:
-            try:
-                with arithmetic.active():
-                    result = compute(arithmetic)
-            except (UndecidedError, LimitError) as error:
-                failure = failure if isinstance(failure, LimitError) else error
-                if isinstance(error, LimitError) and arithmetic is not RATIONALS:
-                    break
-            else:
-                succeeded = True
-                yield result
-        if failure is not None and not succeeded:
-            raise failure
-
     def _narrow(
         self, compute: Callable[[Arithmetic], Enclosure], digits: int, exact_first: bool = False
     ) -> Enclosure:
         found = UNIT
-        for result in self._attempts(compute, self._rungs(bits_for(digits), exact_first)):
+        for result in attempts(compute, self._rungs(bits_for(digits), exact_first)):
             found = found.intersection(result)
             if found.has_digits(digits) or found.hi < _UNRESOLVED:
                 break
@@ -226,7 +206,7 @@ class FiniteChain(ABC):
         budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
         rungs = self._rungs(bits_for(digits), self.size <= EXACT_STATES)
         found: list[Enclosure] = []
-        for found in self._attempts(lambda arithmetic: compute(arithmetic).enclosures(), rungs):
+        for found in attempts(lambda arithmetic: compute(arithmetic).enclosures(), rungs):
             if all(entry.has_digits(digits) or entry.hi < _UNRESOLVED for entry in found):
                 break
         return found
@@ -258,18 +238,14 @@ class FiniteChain(ABC):
                 raise UndecidedError("the mixing time is too long for the precision allowed")
             if arithmetic is RATIONALS and (bracket.hi is None or bracket.hi > min(bracket.lo + 2, 10**5)):
                 raise UndecidedError("this is not a tie that rationals can decide")
-            before = bracket.lo
-            try:
+            with bracket.keeping_progress():
                 self._narrow_time(arithmetic, enclose(eps, min(arithmetic.bits // 3, 1000)), bracket)
-            except LimitError:
-                if bracket.lo == before:
-                    raise
             if bracket.lo == 1:
                 return self._rarest_start()
             return self._distance(arithmetic, bracket.lo - 1, None)[1]
 
         start = None
-        for start in self._attempts(attempt, self._rungs()):
+        for start in attempts(attempt, self._rungs()):
             if bracket.lo == bracket.hi:
                 break
             if bracket.hi is None and bracket.lo.bit_length() > _LONG_BITS and self._is_out_of_reach(eps):

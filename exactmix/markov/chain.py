@@ -13,12 +13,21 @@ from flint import arb, ctx
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure, minimum
 from exactmix.certified.exact import Real, enclose, sign, text, total
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.parse import ExactArray, exact_array, floats, frozen
 from exactmix.certified.precision import bits_for, ladder
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, FlintTable, Table, float_table
+from exactmix.certified.tables import (
+    FLOATS,
+    RATIONALS,
+    Arithmetic,
+    Balls,
+    FlintTable,
+    Table,
+    attempts,
+    float_table,
+)
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov import spectrum
 from exactmix.markov.base import FiniteChain
@@ -179,7 +188,7 @@ class MarkovChain(FiniteChain):
     def _class_law(self, arithmetic: Arithmetic, which: int) -> Table:
         if (arithmetic, which) not in self._laws:
             if arithmetic is FLOATS:
-                solved = self._attempts(
+                solved = attempts(
                     lambda balls: float_table(self._class_law(balls, which)), map(Balls, ladder())
                 )
                 self._laws[arithmetic, which] = next(solved)
@@ -222,7 +231,7 @@ class MarkovChain(FiniteChain):
     def _least_mass(self, origin: int | None, digits: int) -> Enclosure:
         law = self.stationary(digits=digits)
         masses = law if origin is None else [law[origin]]
-        return Enclosure(min(mass.lo for mass in masses), min(mass.hi for mass in masses))
+        return minimum(masses)
 
     def _rarest_start(self) -> Any:
         ceilings = [mass.hi for mass in self.stationary()]
@@ -255,7 +264,7 @@ class MarkovChain(FiniteChain):
             root = law.sqrt().values
             symmetric = FlintTable((matrix * matrix.T).sqrt().values - root.T * root).matrix()
             square = spectrum.top_of_contraction(symmetric * symmetric, digits + 1)
-            return spectrum.UNIT.intersection(Enclosure.from_ball(arb.nonnegative_part(square.ball()).sqrt()))
+            return UNIT.intersection(Enclosure.from_ball(arb.nonnegative_part(square.ball()).sqrt()))
         doublings = min(ctx.prec // 2, bits_for(digits) + ctx.prec // 8)
         budget.require(job, seconds=doublings * product)
         return spectrum.spectral_radius(FlintTable(matrix.values - law.values).matrix(), digits, doublings)

@@ -1,7 +1,7 @@
 """The search for the first time at which every start is within eps of the stationary law."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
@@ -12,7 +12,7 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, text
 from exactmix.certified.kernels import Distances, Indices
-from exactmix.errors import UndecidedError
+from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.evolution import Evolution
 
 _PROBES = 8
@@ -57,6 +57,16 @@ class Bracket:
 
     def cap(self, hi: int) -> None:
         self.hi = hi if self.hi is None else min(self.hi, hi)
+
+    @contextmanager
+    def keeping_progress(self) -> Iterator[None]:
+        """A search that meets a limit inside this block still counts, if it has raised the lower end."""
+        before = self.lo
+        try:
+            yield
+        except LimitError:
+            if self.lo == before:
+                raise
 
 
 def narrow(bracket: Bracket, evolution: Evolution, eps: Enclosure) -> None:
@@ -110,13 +120,13 @@ def _follow(
             raise UndecidedError("rounding has overtaken the distance")
         return True
 
-    _first_false(proved_unmixed, bracket.lo)
+    first_false(proved_unmixed, bracket.lo)
     with suppress(UndecidedError):
-        return _first_false(perhaps_unmixed, max(bracket.lo, earliest))
+        return first_false(perhaps_unmixed, max(bracket.lo, earliest))
     return None
 
 
-def _first_false(holds: Callable[[int], bool], earliest: int) -> int:
+def first_false(holds: Callable[[int], bool], earliest: int) -> int:
     """A time from `earliest` on at which `holds` was seen to fail; the first, if it never recovers."""
     level = (earliest - 1).bit_length()
     while holds(1 << level):

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.exact import enclose
 from exactmix.certified.parse import threshold, whole
-from exactmix.certified.tables import RATIONALS, Arithmetic, FloatTable, Table, arithmetics
-from exactmix.errors import InputError, LimitError, UndecidedError, quoted
+from exactmix.certified.tables import RATIONALS, Arithmetic, FloatTable, Table, arithmetics, attempts
+from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.markov.base import FiniteChain
-from exactmix.markov.mixing import Bracket, MixingTime, _first_false
+from exactmix.markov.mixing import Bracket, MixingTime, first_false
 
 # Up to this many pairs and steps, a rational chain gives exact fractions.
 _EXACT_FIRST = 64
@@ -64,7 +64,7 @@ class PairChain:
         budget.require(
             f"the matrix of {budget.count_text(pairs)} pairs", memory=24 * budget.capped(pairs) ** 2
         )
-        return np.array(next(self._chain._attempts(self._kernel, arithmetics())).values, dtype=np.float64)
+        return np.array(next(attempts(self._kernel, arithmetics())).values, dtype=np.float64)
 
     def failure(self, t: int, start: object = None, *, digits: int = 9) -> Enclosure:
         """Pr(Xₜ ≠ Yₜ), from `start`, a pair of starts, or from the worst pair."""
@@ -97,16 +97,12 @@ class PairChain:
         def attempt(arithmetic: Arithmetic) -> int:
             if arithmetic is RATIONALS and bracket.lo > _LONGEST_RATIONAL_RUN:
                 raise UndecidedError("this is not a tie that rationals can decide")
-            before = bracket.lo
-            try:
+            with bracket.keeping_progress():
                 self._narrow_time(arithmetic, enclose(level, min(arithmetic.bits // 3, 1000)), bracket)
-            except LimitError:
-                if bracket.lo == before:
-                    raise
             return self._failure(arithmetic, max(bracket.lo - 1, 1), None)[1]
 
         worst = 0
-        for worst in self._chain._attempts(attempt, self._chain._rungs()):  # noqa: B007 (the last one counts)
+        for worst in attempts(attempt, self._chain._rungs()):  # noqa: B007 (the last one counts)
             if bracket.lo == bracket.hi:
                 break
         pair = tuple(self._starts[index] for index in divmod(worst, len(self._starts)))
@@ -125,7 +121,7 @@ class PairChain:
                 bracket.cap(t)
             return found.lo > eps.hi
 
-        time = _first_false(proved_apart, bracket.lo)
+        time = first_false(proved_apart, bracket.lo)
         for later in (time + 1, 2 * time):
             if bracket.hi is None or bracket.hi > later:
                 proved_apart(later)
@@ -143,7 +139,7 @@ class PairChain:
             return column[row].enclosures()[0], row
         found = column.enclosures()
         worst = max(range(len(found)), key=lambda index: found[index].lo)
-        return Enclosure(found[worst].lo, max(entry.hi for entry in found)), worst
+        return maximum(found), worst
 
     def _square(self, arithmetic: Arithmetic, level: int) -> Table:
         squares = self._squares.setdefault(arithmetic, [self._system(arithmetic).step])

@@ -11,19 +11,14 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.eigen import frobenius, top_eigenvalue
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure, complement, maximum
 from exactmix.certified.kernels import identity
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import Balls, FlintTable, FloatTable, Table, each, flint_enclosure
 from exactmix.errors import UndecidedError
 
-UNIT = Enclosure(Fraction(0), Fraction(1))
 # Flows out of a state rarer than this could be lost to underflow.
 RAREST_SAFE = 1e-100
-
-
-def complement(value: Enclosure) -> Enclosure:
-    return Enclosure(1 - value.hi, 1 - value.lo)
 
 
 @dataclass(frozen=True)
@@ -134,7 +129,7 @@ def rational_modulus(factors: list[Any]) -> Enclosure:
             moduli.append(flint_enclosure(abs(factor[0] / factor[1])))
         else:
             moduli += [Enclosure.from_ball(abs(root)) for root, _ in factor.complex_roots()]
-    return UNIT.intersection(Enclosure(max(m.lo for m in moduli), max(m.hi for m in moduli)))
+    return UNIT.intersection(maximum(moduli))
 
 
 def spectral_radius(matrix: arb_mat, digits: int, doublings: int) -> Enclosure:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.exact import Real
-from exactmix.certified.parse import ExactArray
+from exactmix.certified.parse import ExactArray, frozen
 
 Integers = NDArray[np.int64]
 
@@ -124,5 +124,4 @@ def group_tallies(count: int, alphabet: int) -> Integers:
         bars = np.fromiter(chain.from_iterable(combinations(range(places), alphabet - 1)), dtype=np.int64)
         result = np.diff(bars.reshape(ways, -1)[::-1], axis=1, prepend=-1, append=places)
         result -= 1
-    result.flags.writeable = False
-    return result
+    return frozen(result)

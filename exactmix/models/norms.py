@@ -3,13 +3,14 @@
 import math
 from fractions import Fraction
 
-from flint import arb, arb_mat
+from flint import arb
 
 from exactmix.certified.eigen import top_eigenvalue
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import Real, ball, divide, enclose, power, sign, sqrt, total
+from exactmix.certified.exact import Real, divide, enclose, power, sign, sqrt, total
 from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.certified.precision import refine
+from exactmix.certified.tables import ball_matrix
 from exactmix.errors import InputError
 
 
@@ -36,7 +37,7 @@ def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
     tall = W if W.shape[0] >= W.shape[1] else W.T
 
     def compute() -> arb:
-        matrix = arb_mat([[ball(entry) for entry in row] for row in tall])
+        matrix = ball_matrix(tall)
         return top_eigenvalue(matrix.transpose() * matrix, digits + 1).nonnegative_part().sqrt()
 
     return refine(compute, digits)

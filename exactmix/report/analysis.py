@@ -35,7 +35,7 @@ def analysis_page(model: Any, chain: Any, record: Json) -> str:
     figures, undrawn = [], []
     for name, title, draw in _drawings(model, chain, record):
         try:
-            with budget.limits(seconds=min(budget.current().seconds, _SECONDS_FOR_A_VALUE)):
+            with budget.at_most(_SECONDS_FOR_A_VALUE):
                 figures.append(picture(name, title, draw))
         except (LimitError, UndecidedError, UndefinedError) as error:
             undrawn.append((f"picture: {title.lower()}", _without_advice(str(error))))
@@ -90,7 +90,7 @@ def _distance(ax: Axes, chain: Any, record: Json) -> str:
     draw = partial(convergence.draw_distance, ax, chain, times, eps=mixing["eps"])
     if start is None and mixing["start"] is not None and not isinstance(chain, ContinuousChain):
         try:
-            with budget.limits(seconds=min(budget.current().seconds, _SECONDS_FOR_A_POINT)):
+            with budget.at_most(_SECONDS_FOR_A_POINT):
                 return draw()
         except LimitError:
             return "From the start that is worst just before τ, as all starts would cost too much. " + draw(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, outward_ends
 
 Json: TypeAlias = Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def ends(side: Json | None, other: Json | None = None) -> str:
         gap = max(rival.lo - value.hi, value.lo - rival.hi)
         while gap > 0 and gap * 10 ** (shown - 2) < max(abs(value.lo), abs(value.hi)):
             shown += 1
-    return "[{}, {}]".format(*value._outward(shown))
+    return "[{}, {}]".format(*outward_ends(value, shown))
 
 
 def roughly(side: Json) -> str:

@@ -85,7 +85,7 @@ class Findings:
 
 def certified(claim: Claim, case: Case, *, thorough: bool = False) -> Outcome:
     """The outcome of one instance, on which no quantity may hold up the search for long."""
-    with budget.limits(seconds=min(budget.current().seconds, _SECONDS_FOR_A_QUANTITY)):
+    with budget.at_most(_SECONDS_FOR_A_QUANTITY):
         return evaluate(claim, case.model, case.parameters, thorough=thorough)
 
 

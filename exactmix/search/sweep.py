@@ -8,13 +8,13 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 from html import escape
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
-from exactmix.certified.enclosure import to_float
+from exactmix.certified.enclosure import rounded_decimal, to_float
 from exactmix.certified.exact import Real, text
 from exactmix.certified.parse import exact
 from exactmix.claims.checking import read_settings
@@ -202,8 +202,7 @@ def _decimal_ends(side: Side | None) -> tuple[str, str]:
         if not isinstance(end, Fraction):
             return ""
         digits = _CSV_DIGITS + (end.numerator.bit_length() // 3 if end.denominator == 1 else 0)
-        context = Context(prec=digits, rounding=rounding, Emin=MIN_EMIN, Emax=MAX_EMAX)
-        return str(context.divide(Decimal(end.numerator), Decimal(end.denominator)))
+        return str(rounded_decimal(end, digits, rounding))
 
     return ("", "") if side is None else (decimal(side.lo, ROUND_FLOOR), decimal(side.hi, ROUND_CEILING))
 

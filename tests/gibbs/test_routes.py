@@ -5,7 +5,7 @@ import pytest
 from joint_oracle import standard
 
 import exactmix as em
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.tables import FLOATS, Balls
 from exactmix.gibbs import reduced
 from exactmix.gibbs.joint import Joint
@@ -119,7 +119,7 @@ def test_the_gap_by_elimination_is_the_gap(name):
     with BALLS.active():
         joint = Joint(layers, BALLS)
         eliminated = spectrum.gap_by_elimination(joint.round_trip(), joint.column_law, 15)
-        inverted = spectrum.complement(ReducedChain(layers).modulus(BALLS, 15))
+        inverted = complement(ReducedChain(layers).modulus(BALLS, 15))
     assert eliminated.has_digits(14) and inverted.has_digits(14)
     assert eliminated.lo <= inverted.hi and inverted.lo <= eliminated.hi
 

@@ -11,10 +11,18 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.certified.eigen import norm_bounds
-from exactmix.certified.enclosure import LARGEST_EXPONENT, Enclosure
+from exactmix.certified.enclosure import LARGEST_EXPONENT, Enclosure, minimum
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.rounding import ROUND
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, FlintTable, FloatTable, arithmetics
+from exactmix.certified.tables import (
+    FLOATS,
+    RATIONALS,
+    Arithmetic,
+    FlintTable,
+    FloatTable,
+    arithmetics,
+    attempts,
+)
 from exactmix.errors import InputError, UndecidedError, UndefinedError
 from exactmix.markov.base import EXACT_STATES, FiniteChain
 from exactmix.markov.chain import MarkovChain
@@ -117,7 +125,7 @@ def _network(chain: FiniteChain, flows: Flows) -> tuple[WideNetwork, SpanningTre
         seconds=12 * flows.size**3 * FLOATS.term_seconds,
         memory=100 * flows.size**2,
     )
-    return next(chain._attempts(flows.network, arithmetics()))  # type: ignore[no-any-return]
+    return next(attempts(flows.network, arithmetics()))
 
 
 def _proposals(network: WideNetwork, tree: SpanningTree) -> tuple[list[Band], float, list[Mask]]:
@@ -170,7 +178,7 @@ def _least(chain: FiniteChain, flows: Flows, cuts: Sequence[Mask], digits: int) 
     def compute(arithmetic: Arithmetic) -> Enclosure:
         nonlocal cuts
         ratios = flows.ratios(arithmetic, cuts)
-        least = Enclosure(min(ratio.lo for ratio in ratios), min(ratio.hi for ratio in ratios))
+        least = minimum(ratios)
         order = sorted(range(len(cuts)), key=lambda k: ratios[k].hi)
         cuts = [cuts[k] for k in order if ratios[k].lo <= least.hi]
         return least
@@ -194,9 +202,7 @@ def _lighter_side(chain: FiniteChain, flows: Flows, cut: Mask) -> Mask:
         return [total(law[:, side]).enclosures()[0] for side in (cut, ~cut)]
 
     small = flows.size <= EXACT_STATES
-    for inside, outside in chain._attempts(
-        masses, islice(chain._rungs(exact_first=small), None if small else 2)
-    ):
+    for inside, outside in attempts(masses, islice(chain._rungs(exact_first=small), None if small else 2)):
         if inside.hi < outside.lo or outside.hi < inside.lo:
             return cut if inside.hi < outside.lo else ~cut
         if inside.lo == inside.hi:

@@ -9,7 +9,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.rounding import ROUND
 from exactmix.certified.tables import Arithmetic, FloatTable, Table
 from exactmix.errors import LimitError, UndecidedError
@@ -56,8 +56,8 @@ class Flows:
         result = []
         for cut in cuts:
             crossing = total(self.table(arithmetic)[np.ix_(cut, ~cut)])
-            first, second = ((crossing / total(masses[:, side])).enclosures()[0] for side in (cut, ~cut))
-            result.append(Enclosure(max(first.lo, second.lo), max(first.hi, second.hi)))
+            sides = [(crossing / total(masses[:, side])).enclosures()[0] for side in (cut, ~cut)]
+            result.append(maximum(sides))
         return result
 
     def network(self, arithmetic: Arithmetic) -> tuple[WideNetwork, SpanningTree]:

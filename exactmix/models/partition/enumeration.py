@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.exact import ball
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, each, objects
+from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each, objects
 from exactmix.models.layers import Integers, Layer, Layers
 from exactmix.models.partition import blocked
 from exactmix.models.partition.grid import Grid
@@ -67,7 +67,7 @@ class Enumeration:
 def _ball_sums(layers: Layers, marginals: bool) -> blocked.Sums:
     summed, listed = layers.visible, layers.hidden
     grid = Grid.of(listed, min(2 * math.isqrt(listed.size), _BALL_COLUMN_ENTRIES / len(layers.a)))
-    weights = FlintTable(each(ball, np.vstack([layers.W, layers.b]).T)).matrix()
+    weights = ball_matrix(np.vstack([layers.W, layers.b]).T)
 
     def exponentials(states: Integers) -> tuple[NDArray[Any], NDArray[Any]]:
         """What each state contributes to the odds of the summed units' values, and to its own weight."""

@@ -10,11 +10,11 @@ import numpy as np
 from flint import arb, arb_mat, fmpq_mat, fmpz_mat
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, from_fmpq
 from exactmix.certified.exact import Real, ball, to_fmpq, total
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.rounding import EXP, ROUND
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, each
+from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Integers, Layers
@@ -100,9 +100,7 @@ def _visible_observed(layers: Layers, rows: Integers) -> _Evidence:
         return seconds, 4 * (_BATCH_ENTRIES + parameters.size) * arithmetic.entry_bytes
 
     def compute(arithmetic: Arithmetic) -> arb:
-        weights: Any = (
-            floats(parameters) if arithmetic is FLOATS else FlintTable(each(ball, parameters)).matrix()
-        )
+        weights: Any = floats(parameters) if arithmetic is FLOATS else ball_matrix(parameters)
         softplus = _float_softplus if arithmetic is FLOATS else _ball_softplus
         counts, result = np.zeros(len(parameters), dtype=np.int64), arb(0)
         for start in range(0, len(rows), step):
@@ -165,4 +163,4 @@ def _exact_product(rows: Integers, weights: ExactArray) -> ExactArray:
     if not all(isinstance(weight, Fraction) for weight in weights.flat):
         return np.array([[total(column) for column in weights[row == 1].T] for row in rows], dtype=object)
     product = fmpq_mat(fmpz_mat(rows.tolist())) * FlintTable(each(to_fmpq, weights)).matrix()
-    return each(lambda entry: Enclosure.point(entry).lo, FlintTable.of(product).values)
+    return each(from_fmpq, FlintTable.of(product).values)

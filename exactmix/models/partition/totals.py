@@ -1,15 +1,12 @@
 """ln Z and the marginals of the units, by whichever route suits the model."""
 
-from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.models.base import DiscreteModel
 from exactmix.models.partition.routes import choose_route, climb
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
-
-_PROBABILITY = Enclosure(Fraction(0), Fraction(1))
 
 
 def log_partition(model: DiscreteModel, digits: int = 9) -> Enclosure:
@@ -34,7 +31,7 @@ def unit_marginals(model: DiscreteModel, digits: int = 9) -> dict[str, list[Any]
         route.marginals,
         digits,
     )
-    flat = [entry.intersection(_PROBABILITY) for entry in found]
+    flat = [entry.intersection(UNIT) for entry in found]
     if isinstance(model, SoftmaxRBM):
         end = model.n * model.K
         return {

@@ -71,7 +71,7 @@ def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> Any
     """An NReLU distance takes a grid, so its closed-form bounds get the first try."""
     if subject.digits > _ROUGH:
         # For a tiny distance the bracket is as good as a slow grid. Only a close call gets more time.
-        with budget.limits(seconds=min(budget.current().seconds, (subject.digits / 9) ** 4)):
+        with budget.at_most((subject.digits / 9) ** 4):
             return _distance(subject, steps, start)
     return subject.chain._bounds(whole(steps, "t"), state(start, subject.model.n))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING
 from fractions import Fraction
 from typing import Any
 
+from exactmix.certified.enclosure import rounded_decimal
 from exactmix.claims.claim import Case, Claim, Repair, Source
 from exactmix.claims.expressions import Max, Min, Named, Quantity, ceil, log
 from exactmix.claims.parameters import Parameter, eps
@@ -72,8 +73,7 @@ def _just_enough(best: Callable[[Subject, str], Any]) -> Callable[..., Fraction]
     def constant(subject: Subject, settings: dict[str, Any]) -> Fraction:
         found = best(subject, settings["semimetric"])
         top: Fraction = found.hi
-        rounding = Context(prec=6, rounding=ROUND_CEILING)
-        return top if found.lo == top else Fraction(rounding.divide(Decimal(top.numerator), top.denominator))
+        return top if found.lo == top else Fraction(rounded_decimal(top, 6, ROUND_CEILING))
 
     return constant
 
