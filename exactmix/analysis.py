@@ -1,6 +1,6 @@
 """Everything within reach about one model, as the record that `analyze` prints."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, enclose, text
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
-from exactmix.gibbs.chain import GibbsChain
+from exactmix.files import FORMAT
+from exactmix.gibbs.chain import chain_of
 from exactmix.markov.chain import MarkovChain
 from exactmix.models import norms
 from exactmix.models.base import DiscreteModel
@@ -48,7 +48,7 @@ class Analysis:
 
     def record(self) -> dict[str, Any]:
         """What is undefined or too large is listed under "skipped", and leaves the rest standing."""
-        record: dict[str, Any] = {"format": 1, "model": self._summary()}
+        record: dict[str, Any] = {"format": FORMAT, "model": self._summary()}
         if self.start is not None or self._is_unbounded:
             record["start"] = [str(value) for value in self._origin() or ()]
         wanted = [name for name in QUANTITIES if (name in self.only if self.only else self._applies(name))]
@@ -61,7 +61,7 @@ class Analysis:
 
     @cached_property
     def chain(self) -> Any:
-        return self.model if isinstance(self.model, MarkovChain) else GibbsChain(self.model)
+        return chain_of(self.model)
 
     def chain_if_any(self) -> Any:
         try:
@@ -81,7 +81,9 @@ class Analysis:
         return self._discrete("likelihood").mean_log_likelihood(self.data)
 
     def norms(self) -> object:
-        W = self._weights()
+        if isinstance(self.model, MarkovChain):
+            raise UndefinedError("a bare chain has no weights")
+        W = norms.weight_matrix(self.model)
         found = {"norm1": norms.norm1(W), "norm1_transpose": norms.norm1(W.T)}
         found |= {"normF": norms.norm_frobenius(W), "normmax": norms.norm_max(W)}
         return {name: enclose(value) for name, value in found.items()} | {"norm2": norms.norm2(W)}
@@ -194,13 +196,6 @@ class Analysis:
             raise UndefinedError(f"the {quantity} is given for Gaussian models")
         return self.chain
 
-    def _weights(self) -> Any:
-        if isinstance(self.model, MarkovChain):
-            raise UndefinedError("a bare chain has no weights")
-        if isinstance(self.model, SoftmaxRBM):
-            return self.model.differences
-        return self.model._layers.W if isinstance(self.model, DiscreteModel) else self.model.W
-
     def _summary(self) -> dict[str, Any]:
         model = self.model
         summary: dict[str, Any] = {"type": model.type}
@@ -242,11 +237,6 @@ QUANTITIES: dict[str, Callable[[Analysis], object]] = {
         Analysis.bounds,
     )
 }
-
-
-def enclosure_of(record: Mapping[str, Any]) -> Enclosure:
-    """An enclosure of the record, read back."""
-    return Enclosure(Fraction(record["lo"]), Fraction(record["hi"]))
 
 
 def _name(state: object) -> object:

@@ -4,22 +4,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from exactmix.analysis import enclosure_of
+from exactmix.certified.enclosure import enclosure_of
+from exactmix.gibbs.names import state_name
 from exactmix.markov.mixing import MixingTime
 
 Record = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
 
 _MOST_ROWS = 16
-KINDS = {
+MODEL_NAMES = {
     "rbm": "RBM",
-    "softmax-rbm": "Softmax RBM",
+    "softmax-rbm": "softmax RBM",
     "dbm": "DBM",
     "ising": "Ising model",
     "boltzmann": "Boltzmann machine",
     "gaussian-rbm": "Gaussian-Gaussian RBM",
     "nrelu-rbm": "Gaussian-NReLU RBM",
     "chain": "Markov chain",
+}
+_COUNTED = {
+    "size": ("state", "states"),
+    "vertices": ("vertex", "vertices"),
+    "edges": ("edge", "edges"),
+    "K": ("value", "values"),
 }
 _NORMS = {
     "norm1": "‖W‖₁",
@@ -52,12 +59,9 @@ def sections(record: Record) -> list[tuple[str, str | None, list[tuple[str, str]
 
 
 def headline(model: Record) -> str:
-    parts = [KINDS[model["type"]]]
-    for key, name in (("size", "states"), ("vertices", "vertices"), ("edges", "edges"), ("K", "values")):
-        if key in model:
-            parts.append(
-                f"{model[key]} {name if model[key] != 1 else name.replace('ices', 'ex').removesuffix('s')}"
-            )
+    kind = MODEL_NAMES[model["type"]]
+    parts = [kind[0].upper() + kind[1:]]
+    parts += [f"{model[key]} {names[model[key] != 1]}" for key, names in _COUNTED.items() if key in model]
     if "layers" in model:
         parts.append("layers " + "-".join(map(str, model["layers"])))
     if "n" in model:
@@ -69,7 +73,7 @@ def _answers(record: Record) -> Rows:
     model = record["model"]
     for key, label in (("log_partition", "ln Z"), ("log_likelihood", "mean log-likelihood")):
         if key in record:
-            yield label, number(record[key])
+            yield label, _number(record[key])
     if structure := record.get("structure"):
         for members, period in zip(structure["closed_classes"], structure["periods"], strict=True):
             yield "closed class", f"{_states(model, members)}, period {period}"
@@ -85,18 +89,18 @@ def _answers(record: Record) -> Rows:
             )
     origin = f" from {_start(record['start'])}" if "start" in record else ""
     for distance in record.get("distance", ()):
-        yield f"d({_short(distance['t'])}){origin}", number(distance)
+        yield f"d({_short(distance['t'])}){origin}", _number(distance)
     for key, label in (("spectral_gap", "spectral gap"), ("rate", "rate")):
         if key in record:
-            yield label, number(record[key])
+            yield label, _number(record[key])
     if cut := record.get("conductance"):
-        yield "conductance Φ*", number(cut)
+        yield "conductance Φ*", _number(cut)
         if cut.get("set"):
             yield "  set", _states(model, cut["set"])
     for side, constant in record.get("contraction", {}).items():
-        yield f"contraction, {side}", number(constant)
+        yield f"contraction, {side}", _number(constant)
     for key, norm in record.get("norms", {}).items():
-        yield _NORMS[key], number(norm)
+        yield _NORMS[key], _number(norm)
 
 
 def _law(model: Record, law: Sequence[Record]) -> Rows:
@@ -104,7 +108,7 @@ def _law(model: Record, law: Sequence[Record]) -> Rows:
     if len(law) > _MOST_ROWS:
         order = sorted(order, key=lambda state: -float(Fraction(law[state]["hi"])))[: _MOST_ROWS // 2]
     for state in order:
-        yield state_name(model, state), number(law[state])
+        yield _state(model, state), _number(law[state])
     if len(order) < len(law):
         yield "…", f"the likeliest of {len(law):,} states; --json lists them all"
 
@@ -132,9 +136,9 @@ def _bounds(bounds: Sequence[Record]) -> Rows:
             label = "hypotheses not met" if bound["outcome"] == "out-of-scope" else "out of reach"
             bare.setdefault(label, []).append(bound["claim"])
         elif bound["lhs"] is None:
-            yield bound["claim"], f"applies: {bound['quantity']} {bound['relation']} {number(bound['rhs'])}"
+            yield bound["claim"], f"applies: {bound['quantity']} {bound['relation']} {_number(bound['rhs'])}"
         else:
-            sides = f"{number(bound['lhs'])} {bound['relation']} {number(bound['rhs'])}"
+            sides = f"{_number(bound['lhs'])} {bound['relation']} {_number(bound['rhs'])}"
             when = f", at t = {bound['parameters']['t']}" if "t" in bound["parameters"] else ""
             yield bound["claim"], f"{bound['outcome']}: {bound['quantity']} = {sides}{when}"
     yield from ((label, ", ".join(claims)) for label, claims in bare.items())
@@ -150,7 +154,7 @@ def _short(value: object) -> str:
     return written if len(written) <= 24 else f"{written[:10]}…{written[-10:]}"
 
 
-def number(value: Record | None) -> str:
+def _number(value: Record | None) -> str:
     if value is None:
         return "(out of reach)"
     if value["lo"] is None or value["hi"] is None:
@@ -170,16 +174,17 @@ def _start(start: object) -> str:
     return ",".join(map(str, start)) if isinstance(start, list) else str(start)
 
 
-def state_name(model: Record, index: int) -> str:
+def _state(model: Record, index: int) -> str:
     if "states" in model:
         return str(model["states"][index])
     visible, hidden = divmod(index, 2 ** model["m"])
     alphabet = model.get("K", 2)
-    digits = [str(visible // alphabet**place % alphabet) for place in reversed(range(model["n"]))]
-    name = f"v={('' if alphabet <= 10 else ',').join(digits)} h={hidden:0{model['m']}b}"
+    values = [visible // alphabet**place % alphabet for place in reversed(range(model["n"]))]
+    values += [hidden >> place & 1 for place in reversed(range(model["m"]))]
+    name = state_name(values, model["n"], alphabet)
     return name.replace("0", "-").replace("1", "+") if model["type"] == "ising" else name
 
 
 def _states(model: Record, indices: Sequence[int]) -> str:
     more = f", … ({len(indices):,} in all)" if len(indices) > _MOST_ROWS // 2 else ""
-    return "{" + ", ".join(state_name(model, index) for index in indices[: _MOST_ROWS // 2]) + more + "}"
+    return "{" + ", ".join(_state(model, index) for index in indices[: _MOST_ROWS // 2]) + more + "}"

@@ -1,4 +1,4 @@
-"""The exceptions that exactmix raises on purpose."""
+"""The exceptions that exactmix raises on purpose, and how a user's text is shown in a message."""
 
 
 class ExactmixError(Exception):
@@ -25,3 +25,10 @@ def quoted(value: object, length: int = 40) -> str:
     """A user's value for a message: short, and with control characters escaped."""
     shown = repr(value[: length + 1] if isinstance(value, str) else value)
     return shown if len(shown) <= length + 2 else shown[:length] + "…"
+
+
+def safe(text: object, keep: str = "") -> str:
+    """The text with control characters spelt out, so that it cannot steer a terminal or hide in a page."""
+    return "".join(
+        c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in str(text)
+    )

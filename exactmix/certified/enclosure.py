@@ -1,7 +1,7 @@
 """An interval with rational ends that contains a true value."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
@@ -124,6 +124,11 @@ def outward_ends(value: Enclosure, digits: int) -> tuple[str, str]:
         _decimal_text(rounded_decimal(value.lo, digits, ROUND_FLOOR)),
         _decimal_text(rounded_decimal(value.hi, digits, ROUND_CEILING)),
     )
+
+
+def enclosure_of(record: Mapping[str, Any]) -> Enclosure:
+    """What `Enclosure.to_json` wrote, read back."""
+    return Enclosure(Fraction(record["lo"]), Fraction(record["hi"]))
 
 
 def from_fmpq(value: fmpq) -> Fraction:

@@ -11,6 +11,7 @@ from exactmix.claims.expressions import Named, Quantity
 from exactmix.claims.parameters import Parameter, eps, t
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, UndefinedError
+from exactmix.models.norms import weight_matrix
 
 LAYERED = ("rbm", "softmax-rbm", "dbm", "ising", "boltzmann")
 FINITE = (*LAYERED, "chain")
@@ -39,9 +40,7 @@ class _Attribute:
 
 
 def _weights(subject: Subject) -> ExactArray:
-    model = two_layers(subject)
-    weights: ExactArray = model.differences if model.type == "softmax-rbm" else model.W
-    return weights
+    return weight_matrix(two_layers(subject))
 
 
 def _values(subject: Subject) -> int:

@@ -19,6 +19,7 @@ from exactmix.claims.intervals import Interval
 from exactmix.claims.operations import narrowest
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.errors import UndecidedError
+from exactmix.gibbs.chain import chain_of
 
 Kept = TypeVar("Kept")
 
@@ -37,11 +38,7 @@ class Subject:
 
     @cached_property
     def chain(self) -> Any:
-        from exactmix.gibbs.chain import GibbsChain
-
-        if self.stand_in is not None:
-            return self.stand_in
-        return self.model if self.model.type == "chain" else GibbsChain(self.model)
+        return chain_of(self.model) if self.stand_in is None else self.stand_in
 
     def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
         """`compute()`, once for each key. Put `digits` in the key of anything that depends on it."""

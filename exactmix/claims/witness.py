@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import model_json
-
-FORMAT = 1
+from exactmix.files import FORMAT, model_json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from cyclopts import Parameter
 from rich.table import Table
 from rich.text import Text
 
-from exactmix.cli.common import Common, comma_list, emit, note, safe
+from exactmix.cli.common import Common, comma_list, emit, note
 from exactmix.cli.common import out as console
 from exactmix.cli.reading import ModelArgument, Reading
-from exactmix.errors import InputError, UndecidedError
+from exactmix.errors import InputError, UndecidedError, safe
 
 _MOST_TIMES = 10_000
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from exactmix import __version__
 from exactmix.errors import ExactmixError, InputError, UndecidedError, quoted
+from exactmix.files import FORMAT
 
 COMMANDS = {
     "verify": "Check the paper's results, and write the report",
@@ -110,5 +111,5 @@ def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
 
     note(f"exactmix: {message}")
     if "--json" in arguments:
-        emit({"format": 1, "error": message})
+        emit({"format": FORMAT, "error": message})
     return code

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from exactmix.cli.common import Common, emit, note, safe
+from exactmix.cli.common import Common, emit, note
 from exactmix.cli.reading import ModelArgument, Reading
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError, quoted, safe
 
 EXIT_CODES = {"holds": 0, "out-of-scope": 0, "violated": 1, "undecided": 3}
 

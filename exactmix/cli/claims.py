@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from exactmix.cli.common import Common, emit
+from exactmix.files import FORMAT
 
 if TYPE_CHECKING:
     from exactmix.claims.claim import Claim
@@ -27,7 +28,7 @@ def claims(id: str | None = None, /, *, common: Common = Common()) -> int:
     everything = list(catalogue().values())
     chosen = everything if id is None else [find(id)]
     if common.json:
-        emit({"format": 1, "claims": [declaration_json(claim) for claim in chosen]})
+        emit({"format": FORMAT, "claims": [declaration_json(claim) for claim in chosen]})
     else:
         print("\n".join(_listing(everything) if id is None else _card(chosen[0], everything)))
     return 0

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from exactmix import budget, progress
+from exactmix.errors import safe
 
 Item = TypeVar("Item")
 
@@ -57,13 +58,6 @@ def emit(record: Mapping[str, Any]) -> None:
 
 def note(message: str) -> None:
     print(safe(message, keep="\n"), file=sys.stderr)
-
-
-def safe(text: object, keep: str = "") -> str:
-    """The text with control characters spelt out, so that it cannot steer the terminal."""
-    return "".join(
-        c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in str(text)
-    )
 
 
 def comma_list(values: Iterable[str]) -> list[str]:

@@ -9,8 +9,8 @@ from cyclopts import Parameter
 
 from exactmix.cli.app import INTERRUPTED
 from exactmix.cli.check import Formula, Formulas, assignments
-from exactmix.cli.common import Common, emit, note, safe
-from exactmix.errors import InputError, quoted
+from exactmix.cli.common import Common, emit, note
+from exactmix.errors import InputError, quoted, safe
 
 _EXIT_CODES = {"holds": 0, "violated": 1, "out-of-scope": 3, "undecided": 3}
 

@@ -3,8 +3,10 @@
 import sys
 from pathlib import Path
 
-from exactmix.cli.common import Common, emit, note, safe
+from exactmix.cli.common import Common, emit, note
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
+from exactmix.errors import safe
+from exactmix.files import FORMAT
 
 
 def matrix(
@@ -22,7 +24,6 @@ def matrix(
     out
         FILE.csv, FILE.mtx, or FILE.npy with FILE.states.json beside it. Without it, the matrix is printed.
     """
-    from exactmix.files.model_json import FORMAT
     from exactmix.files.transitions import Transitions
 
     with common.running():

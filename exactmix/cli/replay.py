@@ -5,7 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from exactmix.cli.app import UNDECIDED
-from exactmix.cli.common import Common, emit, safe
+from exactmix.cli.common import Common, emit
+from exactmix.errors import safe
 
 
 def replay(

@@ -10,10 +10,10 @@ from cyclopts import Parameter
 from exactmix.certified.exact import Real, text
 from exactmix.certified.parse import exact, whole
 from exactmix.cli.check import Formula, Formulas, assignments
-from exactmix.cli.common import Common, emit, note, safe
+from exactmix.cli.common import Common, emit, note
 from exactmix.cli.hunt import Settings, require_place
 from exactmix.cli.reading import Reading
-from exactmix.errors import InputError, LimitError, quoted
+from exactmix.errors import InputError, LimitError, quoted, safe
 
 _PICTURES = (".png", ".svg", ".pdf")
 # The keys of a model file that hold words, not numbers.

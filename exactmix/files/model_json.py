@@ -10,6 +10,7 @@ import numpy as np
 
 from exactmix.certified.exact import ClosedForm, text
 from exactmix.errors import InputError, quoted
+from exactmix.files import FORMAT
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.base import Model
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
@@ -18,7 +19,6 @@ from exactmix.models.spin import Boltzmann, Ising
 
 AnyModel: TypeAlias = Model | MarkovChain
 
-FORMAT = 1
 _CLASSES: dict[str, Any] = {
     cls.type: cls for cls in (RBM, SoftmaxRBM, DBM, Ising, Boltzmann, GaussianRBM, NReLURBM, MarkovChain)
 }

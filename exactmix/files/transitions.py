@@ -20,6 +20,7 @@ from exactmix.files.matrix_market import state_comment
 from exactmix.files.model_json import AnyModel
 from exactmix.files.saving import checked_suffix, rounded_floats
 from exactmix.gibbs.chain import GibbsChain
+from exactmix.gibbs.names import state_name
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.base import DiscreteModel
 from exactmix.models.spin import GraphModel
@@ -41,7 +42,8 @@ class Transitions:
             seconds = _SECONDS_PER_WRITTEN_ENTRY * budget.capped(chain.size) ** 2
             budget.require(f"writing the matrix of {budget.count_text(chain.size)} states", seconds=seconds)
             self._entries = chain.transition_matrix()
-            self.states = [_state_name(model, state) for state in chain.states]
+            layer = model._layers.visible
+            self.states = [state_name(state, layer.units, layer.alphabet) for state in chain.states]
             self.notes.append("the entries are float64 approximations, not enclosures")
             if underflows := self._entries.size - np.count_nonzero(self._entries):
                 self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
@@ -93,12 +95,6 @@ class Transitions:
                 self.notes.append("entries with no finite decimal were rounded to float64")
             spell = decimals.__getitem__
         return (map(spell, row.tolist()) for row in track(rows, "Writing the matrix"))
-
-
-def _state_name(model: DiscreteModel, state: tuple[int, ...]) -> str:
-    visible = model._layers.visible
-    between = "" if visible.alphabet <= 10 else ","
-    return f"v={between.join(map(str, state[: visible.units]))} h={''.join(map(str, state[visible.units :]))}"
 
 
 def _decimal(entry: Real) -> str:

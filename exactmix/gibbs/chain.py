@@ -209,3 +209,8 @@ class GibbsChain(FiniteChain):
         with precision(bits_for(wanted) + 128):
             log_weight = least_log_weight(self._layers, origin)[0]
             return UNIT.intersection(Enclosure.from_ball((log_weight - log_z.ball()).exp()))
+
+
+def chain_of(model: Any) -> Any:
+    """A model's sampler. A bare chain is its own."""
+    return model if model.type == "chain" else GibbsChain(model)

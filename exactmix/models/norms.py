@@ -12,6 +12,16 @@ from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.certified.precision import refine
 from exactmix.certified.tables import ball_matrix
 from exactmix.errors import InputError
+from exactmix.models.base import DiscreteModel
+from exactmix.models.gaussian import ContinuousModel
+from exactmix.models.rbm import SoftmaxRBM
+
+
+def weight_matrix(model: DiscreteModel | ContinuousModel) -> ExactArray:
+    """The n × m matrix that the paper calls W, and that norms and bounds speak of."""
+    if isinstance(model, SoftmaxRBM):
+        return model.differences
+    return model._layers.W if isinstance(model, DiscreteModel) else model.W
 
 
 def norm_pq(W: ExactArray, p: Real | int | None, q: Real | int | None) -> Real:

@@ -10,11 +10,10 @@ from exactmix import __version__
 from exactmix.certified.parse import whole
 from exactmix.claims.record import judgement_json
 from exactmix.claims.verdict import Effort, judge
+from exactmix.files import FORMAT
 from exactmix.paper.catalogue import find, leaning, select
 from exactmix.parallel import workers
 from exactmix.progress import listening, track
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)

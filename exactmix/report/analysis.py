@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 from matplotlib.axes import Axes
 
 from exactmix import __version__, analysis_rows, budget
-from exactmix.analysis import Analysis
+from exactmix.certified.enclosure import enclosure_of
 from exactmix.certified.parse import floats
 from exactmix.claims.record import declaration_json
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files import model_json
 from exactmix.gibbs.continuous.base import ContinuousChain
 from exactmix.markov.mixing import MixingTime
+from exactmix.models.norms import weight_matrix
 from exactmix.paper.catalogue import find
 from exactmix.report import values
 from exactmix.report.entries import Entry
@@ -59,7 +60,7 @@ def _highlights(record: Json) -> Iterator[tuple[str, str]]:
     named = {"spectral_gap": "spectral gap", "conductance": "conductance Φ*", "log_partition": "ln Z"}
     for key, label in named.items():
         if key in record:
-            found = values.enclosure(record[key])
+            found = enclosure_of(record[key])
             is_sharp = found.lo != found.hi and found.has_digits(6) and 1e-300 < abs(float(found)) < 1e300
             yield label, f"≈ {found:.5g}" if is_sharp else str(found)
 
@@ -73,7 +74,7 @@ def _drawings(model: Any, chain: Any, record: Json) -> Iterator[tuple[str, str, 
         if isinstance(chain, ContinuousChain) and "stationary" in record:
             yield "stationary", "Stationary law", partial(states.draw_normal_law, chain=chain)
         elif laws := [record["stationary"]] if "stationary" in record else record.get("stationary_laws"):
-            masses = [[float(values.enclosure(mass)) for mass in law] for law in laws]
+            masses = [[float(enclosure_of(mass)) for mass in law] for law in laws]
             yield "stationary", "Stationary law", partial(states.draw_laws, chain=chain, laws=masses)
         if record.keys() & {"spectral_gap", "structure"}:
             yield "spectrum", "Spectrum", partial(states.draw_spectrum, chain=chain)
@@ -81,7 +82,7 @@ def _drawings(model: Any, chain: Any, record: Json) -> Iterator[tuple[str, str, 
             members = record["conductance"]["set"]
             yield "bottleneck", "Bottleneck", partial(states.draw_bottleneck, chain=chain, members=members)
     if "norms" in record:
-        yield "weights", "Weights", lambda ax: states.draw_weights(ax, floats(Analysis(model)._weights()))
+        yield "weights", "Weights", lambda ax: states.draw_weights(ax, floats(weight_matrix(model)))
 
 
 def _distance(ax: Axes, chain: Any, record: Json) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from exactmix.analysis_rows import MODEL_NAMES
 from exactmix.report import escaping, values
 from exactmix.report.entries import MARKS
 from exactmix.report.mathml import mathml, prose
@@ -51,7 +52,7 @@ def _environment(for_tex: bool) -> Environment:
         joined=values.joined,
         math=mathml,
         md=escaping.markdown,
-        model_name=values.MODEL_NAMES.__getitem__,
+        model_name=MODEL_NAMES.__getitem__,
         nested=values.nested,
         printable=values.printable,
         prose=prose,

@@ -1,29 +1,15 @@
 """The numbers and models of a record, as text for people."""
 
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 from typing import Any, TypeAlias
 
-from exactmix.certified.enclosure import Enclosure, outward_ends
+from exactmix.certified.enclosure import enclosure_of, outward_ends
+from exactmix.errors import safe
 
 Json: TypeAlias = Mapping[str, Any]
 
-MODEL_NAMES = {
-    "rbm": "RBM",
-    "softmax-rbm": "softmax RBM",
-    "dbm": "DBM",
-    "ising": "Ising model",
-    "boltzmann": "Boltzmann machine",
-    "gaussian-rbm": "Gaussian-Gaussian RBM",
-    "nrelu-rbm": "Gaussian-NReLU RBM",
-    "chain": "Markov chain",
-}
 _LONGEST_EXACT = 40
 _SHOWN_DIGITS = 12
-
-
-def enclosure(side: Json) -> Enclosure:
-    return Enclosure(Fraction(side["lo"]), Fraction(side["hi"]))
 
 
 def digits(side: Json | None) -> str:
@@ -32,7 +18,7 @@ def digits(side: Json | None) -> str:
         return "not computed"
     if side["lo"] is None:
         return "unbounded" if side["hi"] is None else f"at most {side['hi']}"
-    return f"at least {side['lo']}" if side["hi"] is None else str(enclosure(side))
+    return f"at least {side['lo']}" if side["hi"] is None else str(enclosure_of(side))
 
 
 def ends(side: Json | None, other: Json | None = None) -> str:
@@ -41,9 +27,9 @@ def ends(side: Json | None, other: Json | None = None) -> str:
         return digits(side)
     if side["lo"] == side["hi"] and len(str(side["lo"])) <= _LONGEST_EXACT:
         return str(side["lo"])
-    value, shown = enclosure(side), _SHOWN_DIGITS
+    value, shown = enclosure_of(side), _SHOWN_DIGITS
     if other is not None and _is_bounded(other):
-        rival = enclosure(other)
+        rival = enclosure_of(other)
         gap = max(rival.lo - value.hi, value.lo - rival.hi)
         while gap > 0 and gap * 10 ** (shown - 2) < max(abs(value.lo), abs(value.hi)):
             shown += 1
@@ -54,7 +40,7 @@ def roughly(side: Json) -> str:
     """Three digits, for ratios that only describe."""
     if not _is_bounded(side):
         return digits(side)
-    value = float(enclosure(side))
+    value = float(enclosure_of(side))
     return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
 
 
@@ -96,8 +82,7 @@ def joined(words: Iterable[str], conjunction: str = "and") -> str:
 
 def printable(value: object, longest: int = 200) -> str:
     """A user's text, short, with control characters spelled out."""
-    whole = str(value)
-    shown = "".join(each if each.isprintable() else repr(each)[1:-1] for each in whole[: longest + 1])
+    shown = safe(str(value)[: longest + 1])
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"
 
 

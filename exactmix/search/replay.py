@@ -14,11 +14,12 @@ from exactmix.claims.expressions import Quantity
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.quantities import QUANTITIES, conductance, d, gap, lambda2, log_z, pi_min, tau
 from exactmix.claims.replay_chain import MAX_STATES, BruteForce, count_states
-from exactmix.claims.subject import Subject
-from exactmix.claims.witness import FORMAT, Witness
+from exactmix.claims.witness import Witness
 from exactmix.errors import ExactmixError, InputError, LimitError, quoted
+from exactmix.files import FORMAT
 from exactmix.files.json_text import read_json
 from exactmix.files.source import located, name_of
+from exactmix.gibbs.chain import chain_of
 from exactmix.paper.lookup import resolve
 from exactmix.progress import track
 
@@ -148,7 +149,7 @@ class _SecondOpinion(BruteForce):
     """Any other question that a catalogue's own quantity asks of the chain goes to the engine."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(Subject(self._model).chain, name)
+        return getattr(chain_of(self._model), name)
 
 
 def _contradicts(recorded: Mapping[str, Any] | None, found: Side | None) -> bool:

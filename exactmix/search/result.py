@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.outcome import Outcome, Status
+from exactmix.files import FORMAT
 from exactmix.search.gauge import Scope
 from exactmix.search.rounds import Findings
 from exactmix.search.space import Space
@@ -89,7 +90,7 @@ class HuntResult:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": 1,
+            "format": FORMAT,
             "claim": self.claim,
             "outcome": self.outcome,
             "tried": self.tried,

@@ -24,6 +24,7 @@ from exactmix.claims.formulas import VOCABULARY, free_parameters, is_array, pars
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
+from exactmix.files import FORMAT
 from exactmix.files.cells import guarded
 from exactmix.parallel import workers
 from exactmix.progress import track
@@ -57,7 +58,7 @@ class Sweep:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": 1,
+            "format": FORMAT,
             "over": self.over,
             "values": list(map(text, self.values)),
             "columns": {name: list(map(side_json, column)) for name, column in self.columns.items()},

@@ -14,6 +14,7 @@ from exactmix import budget
 from exactmix.certified.parse import floats
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.gibbs.names import layer_digits
 from exactmix.markov.chain import MarkovChain
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, logarithmic, plain_powers
 from exactmix.report.values import counted, printable
@@ -204,8 +205,8 @@ def _namer(chain: Any) -> Namer:
         state = chain.states[index]
         if isinstance(chain, MarkovChain):
             return printable(state, _LONGEST_NAME)
-        n, comma = chain.model._layers.visible.units, "," if max(chain.states[-1]) > 9 else ""
-        return f"{comma.join(map(str, state[:n]))}|{''.join(map(str, state[n:]))}"
+        visible = chain.model._layers.visible
+        return "|".join(layer_digits(state, visible.units, visible.alphabet))
 
     return name
 
