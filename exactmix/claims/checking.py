@@ -12,7 +12,7 @@ from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.printing import brief
 from exactmix.claims.subject import Subject
-from exactmix.errors import InputError
+from exactmix.errors import InputError, LimitError
 
 _NOT_AN_EXAMPLE = "this model is not an example, but another may be"
 
@@ -31,8 +31,7 @@ def evaluate(
     A thorough check goes on past a false hypothesis, and gives each side nine digits where it can.
     A quantity that is past a limit makes the outcome undecided, and its finding says `over_limit`.
     """
-    if not claim.conclude:
-        raise InputError(f"{claim.id} is not checkable on an instance; `exactmix claims {claim.id}` says why")
+    require_checkable(claim)
     subject = model if isinstance(model, Subject) else subject_of(claim, model, parameters or {}, chain)
     if claim.models and subject.model.type not in claim.models:
         reason = f"it speaks of {' or '.join(claim.models)} models, and this one is {subject.model.type}"
@@ -63,6 +62,18 @@ def evaluate(
     elif status == "violated" and obstructed:
         reason = "no model can meet the conclusion"
     return replace(outcome, outcome=status, conclusions=conclusions, reason=reason)
+
+
+def require_checkable(claim: Claim) -> None:
+    if not claim.conclude:
+        raise InputError(f"{claim.id} is not checkable on an instance; `exactmix claims {claim.id}` says why")
+
+
+def require_within_limits(outcome: Outcome) -> None:
+    """Raise LimitError if it is undecided, and rests on a quantity that is past a limit."""
+    for found in (*outcome.hypotheses, *outcome.conclusions):
+        if found.over_limit and outcome.outcome == "undecided":
+            raise LimitError(found.reason)
 
 
 def is_tie(outcome: Outcome) -> bool:

@@ -108,3 +108,8 @@ class Outcome:
         )
         caption = f"<caption {cell}>{escape(self.claim.id)}: <strong>{self.outcome}</strong></caption>"
         return f"<table>{caption}{''.join(rows)}</table>"
+
+
+def rounded_margin(outcome: Outcome) -> float:
+    """For ranking: the last bits of one machine's floats must not choose between equally tight instances."""
+    return float(f"{outcome.margin:.6g}")

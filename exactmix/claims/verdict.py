@@ -18,7 +18,7 @@ from exactmix.claims.checking import evaluate, is_tie, settled_by_proof, subject
 from exactmix.claims.claim import Case, Claim, Severity, Verdict
 from exactmix.claims.comparing import Side, measure
 from exactmix.claims.expressions import Named, Quantity
-from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.outcome import Outcome, Status, rounded_margin
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 
@@ -86,8 +86,10 @@ def judge(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> Judgement:
         verdict=verdict,
         severity=severity,
         tally=tally,
-        witnesses=tuple(map(_in_full, confirmed or sorted(violations, key=_margin)[:_MOST_FOUND_WITNESSES])),
-        tightest=_in_full(min(outcomes["holds"], key=_margin)) if outcomes["holds"] else None,
+        witnesses=tuple(
+            map(_in_full, confirmed or sorted(violations, key=rounded_margin)[:_MOST_FOUND_WITNESSES])
+        ),
+        tightest=_in_full(min(outcomes["holds"], key=rounded_margin)) if outcomes["holds"] else None,
         first_undecided=next(iter(outcomes["undecided"]), None),
         rules=rules,
         factors=tuple(sorted(factors, key=float)),
@@ -117,11 +119,6 @@ def _drawn(claim: Claim, effort: Effort, seed: int) -> Iterator[tuple[Outcome, S
 def _outcome(claim: Claim, case: Case) -> tuple[Outcome, Subject]:
     subject = subject_of(claim, case.model, case.parameters)
     return evaluate(claim, subject, case.parameters), subject
-
-
-def _margin(outcome: Outcome) -> float:
-    # Rounded, so that the last bits of one machine's floats do not choose between equally tight instances.
-    return float(f"{outcome.margin:.6g}")
 
 
 def _in_full(outcome: Outcome) -> Outcome:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from exactmix.claims.checking import evaluate, is_tie, settled_by_proof
+from exactmix.claims.checking import evaluate, is_tie, require_within_limits, settled_by_proof
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Quantity
 from exactmix.claims.formulas import VOCABULARY, free_parameters, parse, suggestion
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.verdict import prove
-from exactmix.errors import InputError, LimitError, quoted
+from exactmix.errors import InputError, quoted
 from exactmix.paper.catalogue import find
 
 _LOOKS_LIKE_AN_ID = re.compile(r"[A-Za-z][\w\s/-]{0,200}(\([a-zA-Z]+\))?")
@@ -85,21 +85,32 @@ def check(
     LimitError
         If the outcome depends on a quantity that is past the limits of time or memory.
     """
+    given = with_eps(parameters, eps)
+    if eps is not None:
+        EPS.read(eps)  # It is checked even where the claim has no use for it.
+    resolved = resolve(claim, assume, given)
+    require_known(sorted(given.keys() - {"eps"}), _parameter_names(resolved))
+    outcome = evaluate(resolved, _as_model(model), given, thorough=True)
+    require_within_limits(outcome)
+    return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
+
+
+def with_eps(parameters: Mapping[str, object] | None, eps: object) -> dict[str, object]:
+    """A user's parameters, and `eps` among them if it is given."""
     given = dict(parameters or {})
     if eps is not None:
         if "eps" in given:
             raise InputError("eps is given twice")
-        given["eps"] = EPS.read(eps)
-    resolved = resolve(claim, assume, given)
-    known = _parameter_names(resolved)
-    for name in sorted(given.keys() - {"eps", *known}):
-        hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
-        raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
-    outcome = evaluate(resolved, _as_model(model), given, thorough=True)
-    for found in (*outcome.hypotheses, *outcome.conclusions):
-        if found.over_limit and outcome.outcome == "undecided":
-            raise LimitError(found.reason)
-    return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
+        given["eps"] = eps
+    return given
+
+
+def require_known(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a name that is not among a claim's parameters."""
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
+            raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
 
 
 def _own_names(claim: Claim) -> dict[str, Expr]:

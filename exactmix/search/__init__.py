@@ -1,1 +1,1 @@
-"""The search for counterexamples (propose, climb, shrink, certify) and parameter sweeps."""
+"""The search for counterexamples (propose, climb, shrink, certify), their replay, and parameter sweeps."""

@@ -9,7 +9,7 @@ from exactmix.certified.parse import whole
 from exactmix.claims.claim import Case, Claim
 from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError
-from exactmix.paper.lookup import resolve
+from exactmix.paper.lookup import resolve, with_eps
 from exactmix.parallel import workers
 from exactmix.progress import track
 from exactmix.search import rounds
@@ -75,11 +75,7 @@ def hunt(
     jobs, scheduler
         A number of local processes, or the address of a Dask scheduler.
     """
-    fixed, spans = dict(parameters or {}), dict(ranges or {})
-    if eps is not None:
-        if "eps" in fixed:
-            raise InputError("eps is given twice")
-        fixed["eps"] = eps
+    fixed, spans = with_eps(parameters, eps), dict(ranges or {})
     space = space_of(resolve(claim, assume, [*fixed, *spans]), family, size, fixed, spans)
     seed = whole(seed, "seed")
     models = _default_budget(space) if budget is None else whole(budget, "budget", 1)

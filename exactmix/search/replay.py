@@ -8,20 +8,20 @@ from typing import Any
 
 from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
-from exactmix.claims.checking import evaluate
+from exactmix.claims.checking import evaluate, require_within_limits
 from exactmix.claims.comparing import Side
 from exactmix.claims.expressions import Quantity
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.quantities import QUANTITIES, conductance, d, gap, lambda2, log_z, pi_min, tau
-from exactmix.claims.replay_chain import MAX_STATES, BruteForce, count_states
 from exactmix.claims.witness import Witness
-from exactmix.errors import ExactmixError, InputError, LimitError, quoted
+from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.json_text import read_json
 from exactmix.files.source import located, name_of
 from exactmix.gibbs.chain import chain_of
 from exactmix.paper.lookup import resolve
 from exactmix.progress import track
+from exactmix.search.brute_force import MAX_STATES, BruteForce, count_states
 
 _BY_BRUTE_FORCE = {each.compute for each in (tau, d, gap, lambda2, conductance, pi_min, log_z)}
 _READ_OFF = {each.compute for each in QUANTITIES} - _BY_BRUTE_FORCE
@@ -139,9 +139,7 @@ def _recompute(witness: Witness) -> tuple[Outcome, str]:
             return outcome, "brute-force" if needed <= _BY_BRUTE_FORCE else "mixed"
     # Past the reach of brute force, or at an exact tie that only the engine's algebra decides.
     outcome = evaluate(claim, model, witness.parameters, thorough=True)
-    for found in (*outcome.hypotheses, *outcome.conclusions):
-        if found.over_limit and outcome.outcome == "undecided":
-            raise LimitError(found.reason)
+    require_within_limits(outcome)
     return outcome, "engine"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from exactmix import budget
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import Case, Claim
-from exactmix.claims.outcome import Outcome
+from exactmix.claims.outcome import Outcome, rounded_margin
 from exactmix.search import climb
 from exactmix.search.candidate import NO_MODEL, Candidate, nearest
 from exactmix.search.gauge import TIE, Gauge, Reading, Scope
@@ -80,7 +80,7 @@ class Findings:
         if outcome.outcome == "violated":
             self.violation = case
         elif outcome.outcome == "holds":
-            self.leads.append(Lead(Reading("in_scope", slack=float(f"{outcome.margin:.6g}")).rank, case))
+            self.leads.append(Lead(Reading("in_scope", slack=rounded_margin(outcome)).rank, case))
 
 
 def certified(claim: Claim, case: Case, *, thorough: bool = False) -> Outcome:

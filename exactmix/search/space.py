@@ -12,11 +12,12 @@ from numpy.random import Generator
 from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
 from exactmix.claims import quantities
+from exactmix.claims.checking import require_checkable
 from exactmix.claims.claim import Case, Claim
 from exactmix.claims.expressions import Number, Quantity
-from exactmix.claims.formulas import suggestion
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import InputError, LimitError, quoted
+from exactmix.paper.lookup import require_known
 from exactmix.search.candidate import NO_MODEL, Candidate, nearest
 from exactmix.search.float_model import FLOAT_FAMILIES
 from exactmix.search.gauge import has_float_form
@@ -120,15 +121,12 @@ def space_of(
     ranges: Mapping[str, tuple[object, object]],
 ) -> Space:
     """Check a user's options against the claim."""
-    if not claim.conclude:
-        raise InputError(f"{claim.id} is not checkable on an instance; `exactmix claims {claim.id}` says why")
+    require_checkable(claim)
     built_from = claim.construction.parameters if claim.construction else ()
     known = {parameter.name: parameter for parameter in (*claim.parameters, *built_from)}
-    for name in (*fixed, *ranges):
-        if name not in known:
-            hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
-            raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
-        if name in fixed and name in ranges:
+    require_known((*fixed, *ranges), known)
+    for name in fixed:
+        if name in ranges:
             raise InputError(f"{name} is both fixed and given a range")
     families = _families(claim, family)
     space = Space(

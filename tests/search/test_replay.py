@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import exactmix as em
-from exactmix.claims.replay_chain import BruteForce
 from exactmix.markov.base import FiniteChain
+from exactmix.search.brute_force import BruteForce
 
 FIXTURES = sorted((Path(__file__).parent / "witnesses").glob("*.json"))
 REPORTS = Path(__file__).parents[2] / "reports"
