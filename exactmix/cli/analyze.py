@@ -9,6 +9,8 @@ from rich.text import Text
 
 from exactmix.cli.common import Common, comma_list, emit, note
 from exactmix.cli.common import out as console
+from exactmix.cli.exit_codes import BAD_INPUT, DONE, UNDECIDED
+from exactmix.cli.options import Verbatim
 from exactmix.cli.reading import ModelArgument, Reading
 from exactmix.errors import InputError, UndecidedError, safe
 
@@ -20,9 +22,9 @@ def analyze(
     /,
     *,
     only: list[str] | None = None,
-    eps: Annotated[str, Parameter(allow_leading_hyphen=True)] = "1/4",
+    eps: Verbatim = "1/4",
     at: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
-    start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    start: Verbatim | None = None,
     data: Path | None = None,
     out: Path | None = None,
     reading: Reading = Reading(),
@@ -76,8 +78,9 @@ def analyze(
     for name, error in refused.items():
         note(f"exactmix: {name.replace('_', '-')}: {error}")
     if not refused:
-        return 0
-    return 3 if all(isinstance(error, UndecidedError) for error in refused.values()) else 2
+        return DONE
+    is_undecided = all(isinstance(error, UndecidedError) for error in refused.values())
+    return UNDECIDED if is_undecided else BAD_INPUT
 
 
 def _show(record: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from exactmix import __version__
+from exactmix.cli.exit_codes import BAD_INPUT, BROKEN_PIPE, DONE, INTERRUPTED, UNDECIDED
 from exactmix.errors import ExactmixError, InputError, UndecidedError, quoted
 from exactmix.files import FORMAT
 
@@ -22,7 +23,6 @@ COMMANDS = {
     "replay": "Recompute a witness",
     "sweep": "Tabulate and plot quantities over a parameter",
 }
-BAD_INPUT, UNDECIDED, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
 
 _LISTED = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
 HELP = f"""\
@@ -60,10 +60,10 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print(HELP)
-        return 0
+        return DONE
     if arguments[0] == "--version":
         print(__version__)
-        return 0
+        return DONE
     try:
         return _dispatch(arguments[0], arguments[1:])
     except KeyboardInterrupt:

@@ -1,31 +1,23 @@
 """`exactmix check`: one claim or formula, on one model."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from exactmix.cli.common import Common, emit, note
+from exactmix.cli.common import Common, emit, note, show
+from exactmix.cli.exit_codes import DONE, UNDECIDED, VIOLATION
+from exactmix.cli.options import Formulas, Settings, Verbatim, assignments
 from exactmix.cli.reading import ModelArgument, Reading
-from exactmix.errors import InputError, quoted, safe
 
-EXIT_CODES = {"holds": 0, "out-of-scope": 0, "violated": 1, "undecided": 3}
-
-Formula = Annotated[str, Parameter(allow_leading_hyphen=True)]
-Formulas = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
+_EXIT_CODES = {"holds": DONE, "out-of-scope": DONE, "violated": VIOLATION, "undecided": UNDECIDED}
 
 
 def check(
-    claim: Formula,
+    claim: Verbatim,
     model: ModelArgument | None = None,
     /,
     *,
-    eps: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    settings: Annotated[
-        list[str] | None, Parameter(name="--set", json_list=False, consume_multiple=False)
-    ] = None,
+    eps: Verbatim | None = None,
+    settings: Settings = None,
     assume: Formulas = None,
     out: Path | None = None,
     reading: Reading = Reading(),
@@ -61,20 +53,5 @@ def check(
     if common.json:
         emit(outcome.to_json())
     else:
-        print(safe(repr(outcome), keep="\n"))
-    return EXIT_CODES[outcome.outcome]
-
-
-def assignments(settings: Iterable[str]) -> dict[str, object]:
-    """The values of `--set NAME=VALUE`. A value in square brackets is a JSON list."""
-    from exactmix.files.json_text import parse_json
-
-    values: dict[str, object] = {}
-    for setting in settings:
-        name, equals, value = (part.strip() for part in setting.partition("="))
-        if not (name and equals and value):
-            raise InputError(f"--set takes NAME=VALUE, not {quoted(setting)}")
-        if name in values:
-            raise InputError(f"--set gives {quoted(name)} twice")
-        values[name] = parse_json(value) if value.startswith("[") else value
-    return values
+        show(outcome)
+    return _EXIT_CODES[outcome.outcome]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from exactmix.cli.common import Common, emit
+from exactmix.cli.exit_codes import DONE
 from exactmix.files import FORMAT
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def claims(id: str | None = None, /, *, common: Common = Common()) -> int:
         emit({"format": FORMAT, "claims": [declaration_json(claim) for claim in chosen]})
     else:
         print("\n".join(_listing(everything) if id is None else _card(chosen[0], everything)))
-    return 0
+    return DONE
 
 
 def _listing(everything: Sequence["Claim"]) -> Iterator[str]:

@@ -56,6 +56,10 @@ def emit(record: Mapping[str, Any]) -> None:
     print(json_module.dumps(record, indent=1))
 
 
+def show(result: object) -> None:
+    print(safe(repr(result), keep="\n"))
+
+
 def note(message: str) -> None:
     print(safe(message, keep="\n"), file=sys.stderr)
 

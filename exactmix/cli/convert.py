@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from exactmix.cli.common import Common, note
+from exactmix.cli.exit_codes import DONE
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.files.options import Form
 
@@ -43,4 +44,4 @@ def convert(
         note(f"wrote {out}")
     if out is None or common.json:
         print(model_json.dumps(model_json.to_json(result) | remarks))
-    return 0
+    return DONE

@@ -3,22 +3,17 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
+from exactmix.cli.common import Common, emit, note, show
+from exactmix.cli.exit_codes import DONE, INTERRUPTED, UNDECIDED, VIOLATION
+from exactmix.cli.options import Formulas, Settings, Verbatim, assignments, require_place
+from exactmix.errors import InputError, quoted
 
-from exactmix.cli.app import INTERRUPTED
-from exactmix.cli.check import Formula, Formulas, assignments
-from exactmix.cli.common import Common, emit, note
-from exactmix.errors import InputError, quoted, safe
-
-_EXIT_CODES = {"holds": 0, "violated": 1, "out-of-scope": 3, "undecided": 3}
-
-Settings = Annotated[list[str] | None, Parameter(name="--set", json_list=False)]
+_EXIT_CODES = {"holds": DONE, "violated": VIOLATION, "out-of-scope": UNDECIDED, "undecided": UNDECIDED}
 
 
 def hunt(
-    claim: Formula,
+    claim: Verbatim,
     /,
     *,
     assume: Formulas = None,
@@ -26,7 +21,7 @@ def hunt(
     size: str | None = None,
     budget: int | None = None,
     seed: int = 0,
-    eps: Formula | None = None,
+    eps: Verbatim | None = None,
     settings: Settings = None,
     vary: Formulas = None,
     jobs: int = 1,
@@ -86,7 +81,7 @@ def hunt(
     record = result.to_json()
     instance = record["witness"] or record["tightest"]
     if not common.json:
-        print(safe(repr(result), keep="\n"))
+        show(result)
     if out is not None and instance is None:
         note(f"There is no instance to write, so {out} was left alone")
     elif out is not None:
@@ -97,16 +92,6 @@ def hunt(
     if result.stopped == "interrupted" and result.witness is None:
         return INTERRUPTED
     return _EXIT_CODES[result.outcome]
-
-
-def require_place(path: Path) -> None:
-    """Refuse a mistyped output path before the long work, and not after it."""
-    try:
-        if path.is_dir() or not path.parent.is_dir():
-            reason = "it is a directory" if path.is_dir() else f"there is no directory {path.parent}"
-            raise InputError(f"cannot write {path}: {reason}")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _ranges(items: Iterable[str]) -> dict[str, tuple[object, object]]:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from exactmix.cli.common import Common, emit, note
+from exactmix.cli.exit_codes import DONE
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import safe
 from exactmix.files import FORMAT
@@ -40,4 +41,4 @@ def matrix(
     print_notes(transitions.notes)
     if common.json:
         emit(record)
-    return 0
+    return DONE

@@ -1,17 +1,11 @@
 """`exactmix replay`: recompute a witness."""
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from exactmix.cli.app import UNDECIDED
-from exactmix.cli.common import Common, emit
-from exactmix.errors import safe
+from exactmix.cli.common import Common, emit, show
+from exactmix.cli.exit_codes import DONE, UNDECIDED, VIOLATION
+from exactmix.cli.options import Verbatim
 
 
-def replay(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, common: Common = Common()
-) -> int:
+def replay(file: Verbatim, /, *, common: Common = Common()) -> int:
     """Recompute a witness from its model and claim, by brute force where the model is small.
 
     Parameters
@@ -26,6 +20,8 @@ def replay(
     if common.json:
         emit(result.to_json())
     else:
-        print(safe(repr(result), keep="\n"))
+        show(result)
     unconfirmed = {each.outcome for each in result.outcomes} - {"violated"}
-    return UNDECIDED if unconfirmed == {"undecided"} else int(bool(unconfirmed))
+    if not unconfirmed:
+        return DONE
+    return UNDECIDED if unconfirmed == {"undecided"} else VIOLATION

@@ -1,33 +1,27 @@
 """`exactmix sweep`: a table and a plot of quantities over one parameter."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
 
-from cyclopts import Parameter
-
-from exactmix.certified.exact import Real, text
+from exactmix.certified.exact import Real
 from exactmix.certified.parse import exact, whole
-from exactmix.cli.check import Formula, Formulas, assignments
-from exactmix.cli.common import Common, emit, note
-from exactmix.cli.hunt import Settings, require_place
+from exactmix.cli.common import Common, emit, note, show
+from exactmix.cli.exit_codes import DONE
+from exactmix.cli.options import Formulas, Settings, Verbatim, assignments, require_place
 from exactmix.cli.reading import Reading
-from exactmix.errors import InputError, LimitError, quoted, safe
+from exactmix.errors import InputError, LimitError, quoted
 
 _PICTURES = (".png", ".svg", ".pdf")
-# The keys of a model file that hold words, not numbers.
-_WORDS = ("type", "states", "noise", "name", "description", "comment", "vertices")
 
 
 def sweep(
-    model: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    model: Verbatim,
     /,
     *,
-    over: Formula,
+    over: Verbatim,
     of: Formulas = None,
     log: bool = False,
-    eps: Formula | None = None,
+    eps: Verbatim | None = None,
     settings: Settings = None,
     jobs: int = 1,
     out: Path | None = None,
@@ -59,6 +53,7 @@ def sweep(
         Draw it in this .png, .svg or .pdf file.
     """
     from exactmix.files import atomic
+    from exactmix.files.templates import read_template
     from exactmix.search import sweep as sweeping
 
     name, values = _values(over, log, sweeping.MAX_VALUES)
@@ -68,7 +63,7 @@ def sweep(
         require_place(path)
     with common.running():
         table = sweeping.sweep(
-            _template(model, name) or reading.load(model),
+            read_template(model, name) or reading.load(model),
             of or ["tau"],
             over=name,
             values=values,
@@ -90,8 +85,8 @@ def sweep(
     if common.json:
         emit(table.to_json())
     else:
-        print(safe(repr(table), keep="\n"))
-    return 0
+        show(table)
+    return DONE
 
 
 def _values(over: str, log: bool, most: int) -> tuple[str, list[Real]]:
@@ -117,37 +112,3 @@ def _values(over: str, log: bool, most: int) -> tuple[str, list[Real]]:
         raise InputError("--log needs both ends to lie between 1e-300 and 1e300")
     shares = (step / (count - 1) for step in range(1, count - 1))
     return name, [low, *(exact(f"{float(low) ** (1 - x) * float(high) ** x:.4g}") for x in shares), high]
-
-
-def _template(source: str, name: str) -> Callable[[Real], Any] | None:
-    """The model as a function of the parameter, if its entries mention the parameter."""
-    from exactmix.files import json_text, model_json
-
-    mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
-    unquoted = source.lstrip().startswith("[") and '"' not in source
-    if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
-        raise InputError(f"the model has a name in it, but {name} does not occur there")
-    if unquoted and mention.search(source):
-        document = json_text.parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
-    elif json_text.is_json(source):
-        document = json_text.parse_json(source)
-    elif source.lower().endswith(".json"):
-        document = json_text.read_json(source)
-    else:
-        return None
-
-    def filled(part: Any, value: str) -> Any:
-        if isinstance(part, list):
-            return [filled(each, value) for each in part]
-        if isinstance(part, dict):
-            return {key: each if key in _WORDS else filled(each, value) for key, each in part.items()}
-        return mention.sub(f"({value})", part) if isinstance(part, str) else part
-
-    def build(value: Real) -> Any:
-        try:
-            return model_json.from_json(filled(record, text(value)))
-        except InputError as error:
-            raise InputError(f"at {name} = {text(value)}: {error}") from None
-
-    record = document if isinstance(document, dict) else {"type": "rbm", "W": document}
-    return None if filled(record, "0") == record else build

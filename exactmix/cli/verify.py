@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from exactmix.cli.common import Common, emit, note
+from exactmix.cli.exit_codes import DONE, UNDECIDED, VIOLATION
 
 Entry = Mapping[str, Any]
 
@@ -62,7 +63,7 @@ def verify(
     with common.running():
         record = verification.verify(ids, effort=effort, seed=seed, jobs=jobs, scheduler=scheduler)
         if not common.json:
-            lines = [*verdict_table(record["claims"]), *(_witnesses(record["claims"]) if ids else ())]
+            lines = [*_verdict_table(record["claims"]), *(_witnesses(record["claims"]) if ids else ())]
             print("\n".join(lines), flush=True)
         if directory is not None:
             from exactmix.report import write_report
@@ -71,10 +72,19 @@ def verify(
             note(f"Wrote the report to {directory / 'index.html'}")
     if common.json:
         emit(record)
-    return verification.exit_code(record)
+    return _exit_code(record["claims"])
 
 
-def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
+def _exit_code(entries: Sequence[Entry]) -> int:
+    """A surprise counts as a violation, unless every one is a claim left undecided."""
+    surprising = [entry for entry in entries if entry["surprises"]]
+    if not surprising:
+        return DONE
+    is_undecided = all(entry["first_undecided"] and entry["verdict"] == "undecided" for entry in surprising)
+    return UNDECIDED if is_undecided else VIOLATION
+
+
+def _verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
     """A row for each entry that matters, then the counts, then each surprise."""
     listed = [
         entry

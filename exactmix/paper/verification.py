@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,16 +47,6 @@ def record_of(entries: list[dict[str, Any]], *, effort: Effort, seed: int) -> di
     unsound = leaning({entry["id"]: entry["verdict"] for entry in entries})
     claims = [entry | {"leans_on": unsound.get(entry["id"], [])} for entry in entries]
     return {"format": FORMAT, "version": __version__, "seed": seed, "effort": effort, "claims": claims}
-
-
-def exit_code(record: Mapping[str, Any]) -> int:
-    """0 without a surprise, 3 if the only surprises are claims left undecided, and otherwise 1."""
-    surprising = [entry for entry in record["claims"] if entry["surprises"]]
-    if not surprising:
-        return 0
-    return (
-        3 if all(entry["first_undecided"] and entry["verdict"] == "undecided" for entry in surprising) else 1
-    )
 
 
 def _entry(task: _Task) -> dict[str, Any]:
