@@ -63,7 +63,7 @@ def verify(
     with common.running():
         record = verification.verify(ids, effort=effort, seed=seed, jobs=jobs, scheduler=scheduler)
         if not common.json:
-            lines = [*_verdict_table(record["claims"]), *(_witnesses(record["claims"]) if ids else ())]
+            lines = [*verdict_table(record["claims"]), *(_witnesses(record["claims"]) if ids else ())]
             print("\n".join(lines), flush=True)
         if directory is not None:
             from exactmix.report import write_report
@@ -84,7 +84,7 @@ def _exit_code(entries: Sequence[Entry]) -> int:
     return UNDECIDED if is_undecided else VIOLATION
 
 
-def _verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
+def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
     """A row for each entry that matters, then the counts, then each surprise."""
     listed = [
         entry
