@@ -41,10 +41,6 @@ def give_or_take(error: arb) -> arb:
     return arb(0, error.abs_upper()) if error.is_finite() else arb.nan()
 
 
-def ball_matrix(array: ExactArray) -> arb_mat:
-    return arb_mat([[ball(entry) for entry in row] for row in array])
-
-
 def ball_column(entries: Sequence[Real] | ExactArray) -> arb_mat:
     return arb_mat(len(entries), 1, [ball(entry) for entry in entries])
 

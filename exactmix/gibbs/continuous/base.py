@@ -1,19 +1,21 @@
 """What the continuous chains share: their questions, brackets, and the search for a mixing time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, NoReturn
 
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import Real, sign, text
+from flint import arb
+
+from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.exact import Real, ball, text
 from exactmix.certified.parse import ExactArray, exact_array, threshold, whole
-from exactmix.certified.precision import bits_for
+from exactmix.certified.precision import MAX_BITS, bits_for, precision
 from exactmix.errors import InputError, UndefinedError
 from exactmix.gibbs.continuous.gram import norm_is_below_one
 from exactmix.gibbs.continuous.law import NormalLaw
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing import MixingTime, first_false
 from exactmix.models.gaussian import ContinuousModel
 
 # The search for a mixing time gives up past this many steps.
@@ -29,7 +31,7 @@ class Bracket(Enclosure):
 
 def probability(found: Enclosure, digits: int) -> Enclosure:
     """`found`, cut to [0, 1], and marked as a bracket if it lacks the digits."""
-    cut = found.intersection(Enclosure(Fraction(0), Fraction(1)))
+    cut = found.intersection(UNIT)
     return cut if cut.has_digits(digits) else Bracket(cut.lo, cut.hi)
 
 
@@ -53,18 +55,7 @@ class ContinuousChain(ABC):
         level = threshold(eps)
         self._require_stationary()
         visible = self._start(start)
-
-        @cache
-        def below(t: int) -> bool | None:
-            for found in self._closing_in(t, visible, level):
-                if sign(level - found.hi) == 1:
-                    return True
-                if sign(found.lo - level) in (0, 1):
-                    return False
-            return None
-
-        lo = _first(lambda t: below(t) is not False) or LAST_TIME
-        hi = lo if below(lo) else _first(lambda t: below(t) is True)
+        lo, hi = self._time_bounds(level, visible)
         return MixingTime(lo, hi, level, tuple(map(text, visible)))
 
     def stationary(self, *, digits: int = 9) -> NormalLaw:
@@ -92,8 +83,18 @@ class ContinuousChain(ABC):
     def pi_min(self, **_: object) -> NoReturn:
         raise UndefinedError("the state space is continuous, so there is no least likely state")
 
-    def conductance(self, **_: object) -> NoReturn:
+    def conductance(self, *_: object, **__: object) -> NoReturn:
         raise UndefinedError("the conductance is computed for finite chains, and this one is continuous")
+
+    conductance_of = conductance
+
+    def marginal(self, *_: object, **__: object) -> NoReturn:
+        raise UndefinedError("the state space is continuous, so a layer's law is not a list of probabilities")
+
+    def contraction(self, *_: object, **__: object) -> NoReturn:
+        raise UndefinedError("pairs of states are coupled for finite chains, and this one is continuous")
+
+    pair_chain = contraction
 
     @abstractmethod
     def _require_stationary(self) -> None:
@@ -102,10 +103,8 @@ class ContinuousChain(ABC):
     @abstractmethod
     def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure: ...
 
-    def _closing_in(self, t: int, start: ExactArray, level: Real) -> Iterator[Enclosure]:
-        """Ever dearer and tighter enclosures of the distance, to compare with `level`."""
-        for digits in (2, 9, 30, 100):
-            yield self._distance(t, start, digits)
+    @abstractmethod
+    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]: ...
 
     def _start(self, start: object) -> ExactArray:
         if start is None:
@@ -129,14 +128,21 @@ class ContinuousChain(ABC):
         return norm_is_below_one(self.model.W)
 
 
-def _first(reached: Callable[[int], bool]) -> int | None:
-    """A t ≥ 1 where `reached` holds, and fails at t − 1 if that is positive. By doubling and bisection."""
-    before, after = 0, 1
-    while not reached(after):
-        if after >= LAST_TIME:
-            return None
-        before, after = after, 2 * after
-    while after - before > 1:
-        middle = (before + after) // 2
-        before, after = (before, middle) if reached(middle) else (middle, after)
-    return after
+def search_time(closing_in: Callable[[int], Iterable[tuple[arb, arb]]], eps: Real) -> tuple[int, int | None]:
+    """Bounds on the first t with d(t) < eps, from ever dearer pairs of bounds on d(t), which never rises.
+
+    The comparisons are in balls, since an eps may be too small for any enclosure.
+    """
+    with precision(MAX_BITS):
+        level = ball(eps)
+
+    @cache
+    def below(t: int) -> bool | None:
+        for lower, upper in closing_in(t):
+            if upper < level or lower >= level:
+                return bool(upper < level)
+        return None
+
+    lo = first_false(lambda t: t <= LAST_TIME and below(t) is False, 1)
+    hi = first_false(lambda t: t <= LAST_TIME and not below(t), lo)
+    return lo, hi if hi <= LAST_TIME else None

@@ -6,8 +6,8 @@ from fractions import Fraction
 from flint import arb
 
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import Real, ball, enclose, sign, sqrt, total
-from exactmix.certified.parse import exact, text
+from exactmix.certified.exact import Real, ball, decided_sign, enclose, sign, sqrt, text, total
+from exactmix.certified.parse import exact
 from exactmix.certified.precision import refine
 from exactmix.errors import InputError, UndefinedError
 from exactmix.gibbs.continuous.balls import ball_sum, tail_moments
@@ -62,7 +62,8 @@ class Gamble:
         self.sigma = tuple(positive(sd, "sigma") for sd in ([1] * len(shifts) if sigma is None else sigma))
         if len(self.shifts) != len(self.sigma):
             raise InputError(f"there are {len(self.shifts)} shifts, but {len(self.sigma)} deviations")
-        self._moved = [(abs(x) / sd, sd) for x, sd in zip(self.shifts, self.sigma, strict=True) if sign(x)]
+        units = zip(self.shifts, self.sigma, strict=True)
+        self._moved = [(abs(x) / sd, sd) for x, sd in units if decided_sign(x)]
 
     def failure(self, *, digits: int = 9) -> Enclosure:
         """Pr(X ≠ Y)."""

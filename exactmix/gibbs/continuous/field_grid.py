@@ -14,14 +14,18 @@ from flint import arb, arb_poly
 
 from exactmix import budget
 from exactmix.certified.exact import Real, ball
-from exactmix.certified.precision import precision
+from exactmix.certified.precision import MAX_BITS, precision
+from exactmix.errors import UndecidedError
 from exactmix.gibbs.continuous.balls import ball_sum, give_or_take, normal_cdf, root_two_pi
 from exactmix.gibbs.continuous.rectified import Component, deviation, mixture_distance
 from exactmix.progress import track
 
-# On the strip |Im z| ≤ 0.3, the law of h given z continues to a complex measure of mass at most 6.
+# On the strip |Im z| ≤ 0.3, the law of h given z continues to a complex measure of mass at most 6:
+# below 2.35 for its density, and so below 3.35 for its atom. Floats elsewhere only choose the grid.
 STRIP = 0.3
 STRIP_MASS = 6
+# No grid aims below exp(−this), about 1e-108: the last integral's cost grows as the fourth power.
+_DEEPEST = 250
 
 
 class Weights(NamedTuple):
@@ -44,16 +48,22 @@ class FieldGrid:
     def __init__(
         self, offset: Real, gain: Real, variance: Real, start: Real, noise: str, accuracy: float
     ) -> None:
-        self._exact = offset, gain, variance, start
+        # The stationary law is reached from the noiseless fixed point, rest = offset + gain·max(0, rest).
+        rest = offset / (1 - gain) if offset > 0 else offset
+        with precision(MAX_BITS):  # A closed form may cancel.
+            self._balls = ball(offset), ball(gain), ball(variance).sqrt(), ball(start)
+            self._rest, gap = ball(rest), ball(1 - gain)
+        if any(x.rel_accuracy_bits() < MAX_BITS // 2 for x in (*self._balls[1:3], gap)):
+            raise UndecidedError(f"‖W‖₂ cannot be told from 0 or 1 well enough at {MAX_BITS} bits")
         self._noise, self._accuracy = noise, accuracy
         self._rows: dict[int, Row] = {}
         self._path: list[Weights] = []
         self._limit: Weights | None = None
         with precision(128):
-            offset_, gain_, spread, start_ = self._scalars()
-            gap = ball(1 - gain).max(arb(2) ** -200)
+            _, gain_, spread, start_ = self._scalars()
+            gap = gap.max(arb(2) ** -200)
             forgetting = float(-(-gap).log1p() if gap < 0.5 else -gain_.log())
-            distant = (self._stationary_field(offset_, gain_, spread, gap) / spread).log()
+            distant = (self._stray(gain_, spread, gap) / spread).log()
             self._settling = max(math.ceil((accuracy + float(distant)) / forgetting), 1)
             self._exponent = accuracy + math.log(20 * self._settling)
             self._reach = math.sqrt(2 * self._exponent)
@@ -61,15 +71,18 @@ class FieldGrid:
             tilt = (self._strip / spread) ** 2 / 2
             self._step = (2 * arb.pi() * self._strip / (self._exponent + tilt)).mid()
             band = 2 * self._reach * (spread * spread + gain_ * gain_).sqrt() / self._step
-            journey = (abs(start_) + abs(offset_) / gap) / self._step
+            journey = abs(self._balls[3] - self._rest) / self._step
             self._band = budget.capped(float(band))
             self._width = budget.capped(float(0.6 * band / (2 * gap).min(arb(1)).sqrt())) + 1
             moves = float((1 + journey / self._width).log()) / forgetting
             self._points = self._width + min(budget.capped(float(journey)), self._width * moves)
-            self._bits = int(1.5 * self._exponent + 1.5 * float((1 + journey + 1 / spread).log())) + 64
+            extent = 1 + (abs(start_) + abs(self._rest)) / self._step + 1 / spread
+            self._bits = int(1.5 * self._exponent + 1.5 * float(extent.log())) + 64
 
     def affordable(self, t: int, share: float) -> bool:
         """Whether t steps fit in this share of the time limit."""
+        if self._accuracy > _DEEPEST or self._bits > MAX_BITS // 2:
+            return False
         entries = self._points * self._band
         steps = budget.capped(t + self._settling) * self._width * (5e-6 + 8e-8 * self._band)
         return budget.affordable(
@@ -79,14 +92,13 @@ class FieldGrid:
     def distance(self, t: int) -> arb:
         """The distance of h after t ≥ 1 steps from its stationary law."""
         with precision(self._bits):
-            offset, gain, spread, start = self._scalars()
+            _, gain, spread, start = self._scalars()
             if self._limit is None:
-                self._limit = self._from(arb(0))
+                self._limit = self._from(self._rest)
                 for _ in track(range(self._settling - 1), "stationary law"):
                     self._limit = self._advance(self._limit)
             # Common noise contracts E|z − z′| by `gain` in a step, and the last step turns it into distance.
-            field = self._stationary_field(offset, gain, spread, 1 - gain)
-            error = gain**self._settling * field / (spread * root_two_pi())
+            error = gain**self._settling * self._stray(gain, spread, 1 - gain) / (spread * root_two_pi())
             error += self._error(self._limit, self._settling)
             signed = {index: -mass for index, mass in self._items(self._limit)}
             components = [self._component(arb(1), start)] if t == 1 else []
@@ -100,13 +112,14 @@ class FieldGrid:
             return mixture_distance(components, self._accuracy + 3) + give_or_take(error)
 
     def _scalars(self) -> tuple[arb, arb, arb, arb]:
-        offset, gain, variance, start = map(ball, self._exact)
-        return offset, gain, variance.sqrt(), start
+        """Offset, gain, spread and start, rounded to the working precision."""
+        offset, gain, spread, start = self._balls
+        return +offset, +gain, +spread, +start
 
     @staticmethod
-    def _stationary_field(offset: arb, gain: arb, spread: arb, gap: arb) -> arb:
-        """A bound on the stationary E|z|, from E h ≤ E|z| + 1."""
-        return (abs(offset) + spread + gain) / gap
+    def _stray(gain: arb, spread: arb, gap: arb) -> arb:
+        """A bound on the stationary E|z − rest|, from E|h − max(0, rest)| ≤ E|z − rest| + 1."""
+        return (spread + gain) / gap
 
     def _component(self, weight: arb, z: arb) -> Component:
         return Component(weight, z, deviation(z, self._noise))

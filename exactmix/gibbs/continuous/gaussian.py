@@ -1,20 +1,21 @@
 """The Gaussian-Gaussian sampler. Every law is normal, and a stationary one exists iff ‖W‖₂ < 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from flint import arb, ctx
 
 from exactmix import budget
 from exactmix.certified.eigen import top_eigenvalue
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import sign
+from exactmix.certified.enclosure import LARGEST_EXPONENT, UNIT, Enclosure
+from exactmix.certified.exact import Real, sign
 from exactmix.certified.parse import ExactArray, whole
 from exactmix.certified.precision import MAX_BITS, bits_for, ladder, precision, refine
+from exactmix.certified.tables import ball_matrix
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.gibbs.continuous.autoregression import Autoregression, Matrix
-from exactmix.gibbs.continuous.balls import ball_matrix, ball_sum, length, whitening
-from exactmix.gibbs.continuous.base import ContinuousChain
+from exactmix.gibbs.continuous.balls import ball_sum, length, whitening
+from exactmix.gibbs.continuous.base import ContinuousChain, search_time
 from exactmix.gibbs.continuous.law import NormalLaw
 from exactmix.gibbs.continuous.normal_distance import normal_distance
 from exactmix.models.gaussian import GaussianRBM
@@ -77,24 +78,50 @@ class GaussianChain(ContinuousChain):
             )
 
     def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
-        """v given h is the same on both sides, so this is the distance between the laws of h."""
-        if t == 0 or all(sign(weight) == 0 for weight in self.model.W.flat):
-            return Enclosure.point(int(t == 0))
-        n, m = self.model.n, self.model.m
-        budget.require(
-            f"the distance of a {n} × {m} Gaussian model to {digits} digits",
-            seconds=(4e-5 * m**3 + 1e-5 * n * m + 3e-5 * m * (digits + 3) ** 2) * (1 + digits / 20)
-            + 1e-7 * m**3 * t.bit_length(),
-        )
+        if t == 0:
+            return Enclosure.point(1)
+        found = UNIT
+        for value in self._rungs(t, start, digits):
+            found = found.intersection(Enclosure.from_ball(value))
+            if found.has_digits(digits) or value < arb(2) ** -LARGEST_EXPONENT:
+                break
+        return found
 
-        def compute() -> arb:
-            hidden = Autoregression(self.model)
-            mean, excess = hidden.limit()
-            power = hidden.power(t - 1)
-            shift = power * (hidden.W.transpose() * (hidden.column(start) - hidden.a - hidden.W * mean))
-            return normal_distance(shift, power * excess * power, hidden.hidden_noise + excess, digits)
+    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
+        def closing_in(t: int) -> Iterator[tuple[arb, arb]]:
+            for digits in (2, 9, 30, 100):
+                for value in self._rungs(t, start, digits):
+                    yield value, value
+                    if value.rel_accuracy_bits() > 3 * digits:
+                        break
+                else:
+                    return
 
-        return refine(compute, digits)
+        return search_time(closing_in, eps)
+
+    def _rungs(self, t: int, start: ExactArray, digits: int) -> Iterator[arb]:
+        """The distance at t ≥ 1, at each precision that the limits allow and that gives a finite ball.
+
+        v given h is the same on both sides, so this is the distance between the laws of h.
+        """
+        if all(sign(weight) == 0 for weight in self.model.W.flat):
+            yield arb(0)
+            return
+        n, m, first = self.model.n, self.model.m, bits_for(digits)
+        seconds = (4e-5 * m**3 + 1e-5 * n * m + 3e-5 * m * (digits + 3) ** 2) * (1 + digits / 20)
+        seconds += 1e-7 * m**3 * t.bit_length()
+        budget.require(f"the distance of a {n} × {m} Gaussian model to {digits} digits", seconds=seconds)
+        for bits in ladder(first):
+            if not budget.affordable(seconds=seconds * bits / first):
+                return
+            with precision(bits):
+                hidden = Autoregression(self.model)
+                mean, excess = hidden.limit()
+                power = hidden.power(t - 1)
+                shift = power * (hidden.W.transpose() * (hidden.column(start) - hidden.a - hidden.W * mean))
+                value = normal_distance(shift, power * excess * power, hidden.hidden_noise + excess, digits)
+            if value.is_finite():
+                yield value
 
     def _separation(self, t: int, gap: ExactArray, digits: int = 9) -> Enclosure:
         """The distance between the laws of v after t ≥ 1 steps, from two starts that differ by `gap`."""

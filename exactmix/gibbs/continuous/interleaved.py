@@ -9,13 +9,14 @@ summed up by a few moments of μ, and the next gamble's moments are linear in th
 from fractions import Fraction
 from math import factorial, prod
 
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, enclose, sign
+from exactmix.certified.exact import power as raised
 from exactmix.certified.parse import exact, whole
-from exactmix.certified.precision import bits_for, ladder, precision
+from exactmix.certified.precision import bits_for, ladder, precision, refine
 from exactmix.errors import InputError
 from exactmix.gibbs.continuous.balls import ball_sum, tail_moments
 from exactmix.gibbs.continuous.base import Bracket
@@ -59,12 +60,15 @@ class InterleavedCoupling:
         """The step at which the first gamble is made. Until then nothing is random in the gap."""
         if self._start * self._shrink <= Fraction(1, 2):
             return 1
-        with precision(ctx.prec + 256):
-            estimate = (2 * ball(self._start)).log() / -ball(self._shrink).log()
-        step = max(int(Enclosure.from_ball(estimate).lo), 1)
-        while self._start * self._shrink**step > Fraction(1, 2):
+        estimate = refine(lambda: (2 * ball(self._start)).log() / -ball(self._shrink).log(), 30)
+        step = max(int(estimate.lo), 1)
+        while self._shrunk(step) > Fraction(1, 2):
             step += 1
         return step
+
+    def _shrunk(self, steps: int) -> Real:
+        """D after so many steps of common noise. A long power is not multiplied out."""
+        return self._start * raised(self._shrink, steps)
 
     def _expectation(
         self, t: int, power: int, beyond: Real, digits: int, *, regamble: bool = True
@@ -72,12 +76,13 @@ class InterleavedCoupling:
         """E[gapᵖᵒʷᵉʳ; gap > beyond] after t steps."""
         first, bits = self.first_gamble(), bits_for(digits)
         if t < first or self._start == 0:
-            gap = self._sigma * self._start * self._shrink**t
+            gap = self._sigma * self._shrunk(t)
             return enclose(gap**power if gap > beyond else 0, digits)
         found = None
         for rung in ladder(bits):
             terms = rung // _BITS_PER_TERM
-            seconds = budget.capped(t - first + 1) ** 2 * (3e-6 + 3e-10 * terms**2 * rung) + 3e-6 * terms**2
+            steps = budget.capped(t - first + 1)
+            seconds = steps**2 * (3e-6 + 3e-10 * terms**2 * rung) + steps * terms**2 * (2e-6 + 2e-9 * rung)
             if found is None:
                 budget.require(
                     f"the interleaved coupling after {budget.count_text(t)} steps", seconds=seconds
@@ -85,7 +90,7 @@ class InterleavedCoupling:
             elif not budget.affordable(seconds=seconds):
                 break
             with precision(rung):
-                half = ball(self._start * self._shrink**first) / 2
+                half = ball(self._shrunk(first)) / 2
                 total = self._after_gamble(
                     half, t - first, power, ball(beyond / self._sigma), terms, regamble
                 )

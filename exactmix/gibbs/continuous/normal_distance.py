@@ -10,7 +10,6 @@ from itertools import combinations
 import numpy as np
 from flint import acb, arb, arb_mat
 
-from exactmix.certified.enclosure import LARGEST_EXPONENT
 from exactmix.gibbs.continuous.balls import ball_sum, give_or_take, length, whitening
 
 _MOST_SWEEPS = 40
@@ -85,7 +84,7 @@ def diagonal_distance(means: list[arb], losses: list[arb], digits: int) -> arb:
         return arb.nan()
     blurred = not 4 * scale.rad() < scale.mid()
     scale = scale.abs_upper().sqrt().abs_upper()
-    if blurred or scale < arb(2) ** -LARGEST_EXPONENT:
+    if blurred:
         return arb(0).union(scale)  # Pinsker's inequality. The integral would add nothing.
     ceiling = log_ceiling.max(arb(0)).exp()
 

@@ -6,15 +6,16 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from flint import arb
+from flint import arb, arb_mat
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, enclose, sign, total
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import bits_for, precision
+from exactmix.certified.tables import ball_matrix
 from exactmix.errors import UndecidedError, UndefinedError
-from exactmix.gibbs.continuous.balls import ball_column, ball_matrix, length
-from exactmix.gibbs.continuous.base import Bracket, ContinuousChain
+from exactmix.gibbs.continuous.balls import ball_column, length
+from exactmix.gibbs.continuous.base import Bracket, ContinuousChain, search_time
 from exactmix.gibbs.continuous.field_grid import FieldGrid
 from exactmix.models.gaussian import NReLURBM
 from exactmix.models.norms import norm2
@@ -81,13 +82,18 @@ class NReLUChain(ContinuousChain):
                 guess, share = found.hi / 10**4, 1 if found.lo else _SHARE_FOR_A_GUESS
         return found
 
-    def _closing_in(self, t: int, start: ExactArray, level: Real) -> Iterator[Enclosure]:
-        yield self._bounds(t, start)
-        for digits in (3, 9, 20) if self.model.m == 1 else ():
-            found = self._on_grid(t, start, enclose(level).lo / 10**digits)
-            if found is None:
-                return
-            yield found
+    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
+        def closing_in(t: int) -> Iterator[tuple[arb, arb]]:
+            yield self._bound_balls(t, start)
+            for digits in (3, 9, 20) if self.model.m == 1 else ():
+                found = self._on_grid(t, start, enclose(eps).hi / 10**digits)
+                if found is None:
+                    return
+                with precision(_BOUND_BITS):
+                    ends = ball(found.lo), ball(found.hi)
+                yield ends
+
+        return search_time(closing_in, eps)
 
     def _on_grid(self, t: int, start: ExactArray, tolerance: Fraction, share: float = 1) -> Enclosure | None:
         """The distance with one hidden unit to about `tolerance`, or None if that is past the limits."""
@@ -104,12 +110,18 @@ class NReLUChain(ContinuousChain):
 
     def _bounds(self, t: int, start: ExactArray) -> Enclosure:
         """Closed-form bounds on the distance, for any number of hidden units."""
-        if t == 0 or self._norm.hi == 0:
-            return Enclosure.point(int(t == 0))
+        if t == 0:
+            return Enclosure.point(1)
+        lower, upper = self._bound_balls(t, start)
+        lo = Enclosure.from_ball(lower).lo if lower > 0 else Fraction(0)
+        return Enclosure(lo, Enclosure.from_ball(upper).hi if upper < 1 else Fraction(1))
+
+    def _bound_balls(self, t: int, start: ExactArray) -> tuple[arb, arb]:
+        """The two bounds at t ≥ 1. One that is NaN says nothing."""
+        if self._norm.hi == 0:
+            return arb(0), arb(0)
         with precision(_BOUND_BITS):
-            lower, upper = self._lower_bound(t, start), self._upper_bound(t, start)
-            lo = Enclosure.from_ball(lower).lo if lower > 0 else Fraction(0)
-            return Enclosure(lo, Enclosure.from_ball(upper).hi if upper < 1 else Fraction(1))
+            return self._lower_bound(t, start), self._upper_bound(t, start)
 
     def _upper_bound(self, t: int, start: ExactArray) -> arb:
         """Share the noise with a stationary copy up to h at t − 1, then compare two normal laws."""
@@ -126,22 +138,37 @@ class NReLUChain(ContinuousChain):
         return (shift / arb(8).sqrt()).erf()
 
     def _lower_bound(self, t: int, start: ExactArray) -> arb:
-        """Chebyshev's inequality twice: h stays near its noiseless path, and the stationary h near 0."""
+        """Chebyshev's inequality twice: h stays near its noiseless path, and the stationary h near rest.
+
+        The noiseless step F is `gain`-Lipschitz, so its fixed point is at least ‖x − F(x)‖/(1 + gain) from x.
+        The stationary h is also near 0, which says more where there are no biases.
+        """
         sizes = self._sizes()
         if t > _LONGEST_SKELETON or not sizes.hidden.is_finite():
             return arb(0)
         W, a = ball_matrix(self.model.W), ball_column(self.model.a)
-        visible, slip, reach = ball_column(start), arb(0), arb(0)
-        for _ in range(t):
+
+        def step(visible: arb_mat) -> tuple[arb_mat, arb]:
             # Radii would grow with the row sums of |W|, so midpoints go on and the slip is kept in norm.
             inputs = (W.transpose() * visible).entries()
-            slip = sizes.gain * slip + length(entry.rad() for entry in inputs)
-            hidden = [entry.mid().max(arb(0)).mid() for entry in inputs]
-            reach = length(hidden) - slip
-            if not reach > sizes.hidden:
+            hidden = [entry.mid() if entry.mid() > 0 else arb(0) for entry in inputs]
+            return arb_mat(len(hidden), 1, hidden), length(entry.rad() for entry in inputs)
+
+        (hidden, slip), best = step(ball_column(start)), arb(0)
+        for _ in range(t):
+            following, rounding = step(a + W * hidden)
+            from_zero = length(hidden.entries()) - slip
+            from_rest = (length((following - hidden).entries()) - rounding) / (1 + sizes.gain) - slip
+            bounds = [
+                (1 - ((sizes.wander**2).root(3) + (scatter**2).root(3)) ** 3 / reach**2).lower()
+                for reach, scatter in ((from_zero, sizes.hidden), (from_rest, sizes.wander))
+                if reach > scatter
+            ]
+            if not bounds:
                 return arb(0)
-            visible = a + W * type(W)(len(hidden), 1, hidden)
-        return 1 - ((sizes.wander**2).root(3) + (sizes.hidden**2).root(3)) ** 3 / reach**2
+            best = max(bounds)  # Exact numbers, so `max` is sound.
+            hidden, slip = following, sizes.gain * slip + rounding
+        return best
 
     def _mean_square(self, start: ExactArray, digits: int = 9) -> Enclosure:
         """Bounds on E‖start − v‖² for a stationary v."""

@@ -11,13 +11,12 @@ import numpy as np
 from flint import arb, arb_mat, arb_poly
 
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import Real, ball, sign, text, total
-from exactmix.certified.parse import ExactArray, floats, threshold
+from exactmix.certified.exact import Real, ball, sign, total
+from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError
 from exactmix.gibbs.continuous.balls import ball_sum, normal_cdf
 from exactmix.gibbs.continuous.base import ContinuousChain
-from exactmix.markov.mixing import MixingTime
 from exactmix.models.gaussian import GaussianRBM
 
 # Longer times are not reported: a lower bound stops here, and an upper bound becomes None.
@@ -38,14 +37,12 @@ class ThresholdedChain(ContinuousChain):
         self._use_grid = grid
         self._box: Real = model.threshold
 
-    def mixing_time(self, eps: object = Fraction(1, 4), start: object = None) -> MixingTime:
-        """Bounds on τ(eps), from `start` or else from the worst start."""
-        level = threshold(eps)
-        visible = self._start(start)
-        lo, hi = 1, self._doeblin_time(level)
-        if self._is_cornered(visible) and sign(Fraction(1, 2) - level) == 1:
-            lo = max(self._corner_time(level), self._grid_time(level, hi) if self._use_grid else 1)
-        return MixingTime(lo, hi, level, tuple(map(text, visible)))
+    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
+        """These bounds hold for the worst start too, if `start` is the corner."""
+        lo, hi = 1, self._doeblin_time(eps)
+        if self._is_cornered(start) and sign(Fraction(1, 2) - eps) == 1:
+            lo = max(self._corner_time(eps), self._grid_time(eps, hi) if self._use_grid else 1)
+        return lo, hi
 
     def _require_stationary(self) -> None:
         """There always is one, by Doeblin's condition."""
