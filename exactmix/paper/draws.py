@@ -1,13 +1,17 @@
-"""Seeded models for the catalogue's instances. Entries are short decimals, which are easy to quote."""
+"""Seeded models for the catalogue's instances.
+
+Entries are short decimals, which are easy to quote, or logarithms of small fractions.
+"""
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.certified.exact import Real, log
 from exactmix.claims.claim import Case, Instances
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
@@ -115,6 +119,25 @@ def dbm(rng: Rng, *, coupling: float | None = None, deepest: int = 5, widest: in
     return DBM([short(W, 4) for W in stack], [short(bias(rng, load)) for load in _into_layers(stack)])
 
 
+def logarithms(rng: Rng, *shape: int, largest: int = 9) -> Any:
+    """Logarithms of small fractions. They make every probability rational, so that ties are decided."""
+    tops, bottoms = rng.integers(1, largest + 1, size=(2, *shape))
+    return np.frompyfunc(_log_of_ratio, 2, 1)(tops, bottoms)
+
+
+def rational_rbm(rng: Rng, largest: int = 3) -> RBM:
+    n, m = shape(rng, largest)
+    biases = (logarithms(rng, size, largest=pick(rng, 1, 4, 40)) for size in (n, m))
+    return RBM(logarithms(rng, n, m, largest=pick(rng, 3, 9, 30)), *biases)
+
+
+def rational_softmax_rbm(rng: Rng) -> SoftmaxRBM:
+    K, (n, m) = pick(rng, 2, 3, 3, 4), shape(rng, 2)
+    spread = pick(rng, 1, 4, 40)
+    W = logarithms(rng, K, n, m, largest=pick(rng, 3, 9))
+    return SoftmaxRBM(W, logarithms(rng, K, n, largest=spread), logarithms(rng, m, largest=spread))
+
+
 def law(rng: Rng, size: int, *, zeros: bool = True) -> list[Fraction]:
     """A rational probability vector, often lopsided."""
     counts = rng.integers(1, 6, size=size) ** pick(rng, 1, 1, 3)
@@ -143,3 +166,8 @@ def _into_layers(stack: list[Floats]) -> list[Floats]:
 
 def _scale(rng: Rng, wanted: float | None, current: float) -> float:
     return log_uniform(rng, 0.02, 5) if wanted is None else float(np.sqrt(wanted / current))
+
+
+@cache
+def _log_of_ratio(top: int, bottom: int) -> Real:
+    return log(Fraction(int(top), int(bottom)))

@@ -11,8 +11,8 @@ from exactmix.claims.comparing import measure
 from exactmix.claims.subject import Subject
 from exactmix.paper import steps
 from exactmix.paper.catalogue import find
+from exactmix.paper.draws import rational_rbm
 from exactmix.paper.steps import theorem_3
-from exactmix.paper.steps.units import rational_rbm
 
 
 def test_these_lines_and_no_others_are_false():

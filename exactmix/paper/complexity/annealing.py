@@ -18,10 +18,9 @@ from exactmix.claims.quantities import W, m, n
 from exactmix.claims.subject import Subject
 from exactmix.gibbs.chain import GibbsChain
 from exactmix.paper import draws
-from exactmix.paper.complexity.entries import ASYMPTOTIC, RBMS, ingredient
+from exactmix.paper.complexity.entries import ASYMPTOTIC, ingredient
 from exactmix.paper.discrete.configurations import configurations
-from exactmix.paper.discrete.rbms import coupling, printed_steps, weak_rbms
-from exactmix.paper.steps.units import rational_rbm
+from exactmix.paper.discrete.rbms import RBMS, coupling, printed_steps, weak_rbms
 
 _SECONDS_A_TERM = 5e-4
 
@@ -77,7 +76,7 @@ def along_the_path(rng: draws.Rng) -> Iterator[Case]:
 
 @draws.endless
 def rational_schedules(rng: draws.Rng) -> Case:
-    model, count = rational_rbm(rng, 2), int(rng.integers(1, 6))
+    model, count = draws.rational_rbm(rng, 2), int(rng.integers(1, 6))
     return Case(model.replace(W=model.W * count), stages=count)
 
 

@@ -13,9 +13,9 @@ from exactmix.claims.quantities import W, a, b, log_z, m, n
 from exactmix.claims.subject import Subject
 from exactmix.models.rbm import RBM
 from exactmix.paper import draws
-from exactmix.paper.complexity.entries import ASYMPTOTIC, RBMS, ingredient
+from exactmix.paper.complexity.entries import ASYMPTOTIC, ingredient
 from exactmix.paper.discrete.couplings import row_sums
-from exactmix.paper.discrete.rbms import coupling
+from exactmix.paper.discrete.rbms import RBMS, coupling
 
 _SECONDS_A_SET = 2e-6
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Comparison
+from exactmix.paper.discrete.rbms import RBMS
 
-RBMS = ("rbm",)
 ASYMPTOTIC = "It is about running times as the size grows, so no finite instance can confirm or refute it."
 
 

@@ -11,8 +11,9 @@ from exactmix.models.rbm import RBM
 from exactmix.models.spin import Boltzmann
 from exactmix.paper import draws
 from exactmix.paper.complexity import counting
-from exactmix.paper.complexity.entries import ASYMPTOTIC, RBMS, ingredient
+from exactmix.paper.complexity.entries import ASYMPTOTIC, ingredient
 from exactmix.paper.discrete.couplings import row_sums
+from exactmix.paper.discrete.rbms import RBMS
 
 
 def _fields(subject: Subject) -> ExactArray:

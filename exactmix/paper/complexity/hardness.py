@@ -12,9 +12,10 @@ from exactmix.claims.subject import Subject
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Ising
 from exactmix.paper import draws
-from exactmix.paper.complexity.entries import ASYMPTOTIC, RBMS, ingredient
+from exactmix.paper.complexity.entries import ASYMPTOTIC, ingredient
 from exactmix.paper.discrete.configurations import configurations
 from exactmix.paper.discrete.lower_bounds import no_biases
+from exactmix.paper.discrete.rbms import RBMS
 
 
 def _spins(subject: Subject) -> Ising:

@@ -27,14 +27,13 @@ from exactmix.paper.continuous.notation import (
     hidden_apart,
     hidden_x,
     hidden_y,
-    sharper,
     shift,
     state,
-    step,
     unclipped,
     x,
     y,
 )
+from exactmix.paper.entries import sharper, step
 
 
 def _normal_layer(

@@ -51,13 +51,13 @@ from exactmix.paper.continuous.notation import (
     printed_time,
     radius,
     repaired_time,
-    sharper,
     spread,
     state,
     unclipped,
     whitened,
     x,
 )
+from exactmix.paper.entries import sharper
 
 # Drawn instances start at this many digits. Witnesses and close calls get nine or more.
 _ROUGH = 2

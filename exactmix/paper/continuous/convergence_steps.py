@@ -12,18 +12,8 @@ from exactmix.models.gaussian import GaussianRBM
 from exactmix.paper import draws
 from exactmix.paper.continuous import cases, interleaving
 from exactmix.paper.continuous.interleaving import PRINTED_TIME, QUARTER, failure, separation
-from exactmix.paper.continuous.notation import (
-    ADMISSIBLE,
-    M,
-    apart,
-    delta,
-    frobenius,
-    penalty,
-    spread,
-    step,
-    x,
-    y,
-)
+from exactmix.paper.continuous.notation import ADMISSIBLE, M, apart, delta, frobenius, penalty, spread, x, y
+from exactmix.paper.entries import step
 
 # The chances of the six ways in which X and Y can agree or not, and lie in a set A or not.
 _CELLS = {

@@ -25,10 +25,10 @@ from exactmix.paper.continuous.notation import (
     root_two_over_pi,
     root_two_pi,
     shift,
-    step,
     unclipped,
     whitened,
 )
+from exactmix.paper.entries import step
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,11 @@ from exactmix.paper.continuous.notation import (
     reflection_penalty,
     repaired_time,
     state,
-    step,
     unclipped,
     x,
     y,
 )
+from exactmix.paper.entries import step
 
 
 def _separation(subject: Subject, steps: Real, gap: ExactArray) -> Any:

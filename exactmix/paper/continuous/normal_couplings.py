@@ -13,7 +13,8 @@ from exactmix.gibbs.continuous import couplings
 from exactmix.gibbs.continuous.certificate import find_certificate
 from exactmix.paper import draws
 from exactmix.paper.arguments import CommonNoise, Reflection, Signs
-from exactmix.paper.continuous.notation import root_two_over_pi, root_two_pi, sharper, step
+from exactmix.paper.continuous.notation import root_two_over_pi, root_two_pi
+from exactmix.paper.entries import sharper, step
 
 # Past this distance between the means, the dual certificate is far below the printed bound.
 _CERTIFICATE_RANGE = Fraction(1, 100)

@@ -13,7 +13,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.paper import draws
 from exactmix.paper.arguments import Signs
-from exactmix.paper.continuous.notation import sharper, step
+from exactmix.paper.entries import sharper, step
 
 
 def tail_bound(point: Expr) -> Expr:

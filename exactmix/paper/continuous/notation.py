@@ -6,7 +6,6 @@ from typing import Any
 
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray
-from exactmix.claims.claim import Claim, Source
 from exactmix.claims.comparing import measure
 from exactmix.claims.expressions import Expr, Max, Named, Quantity, Sum, ceil, log, norm21, pi, sqrt
 from exactmix.claims.parameters import Parameter, Setting, t
@@ -95,27 +94,6 @@ def _least_bound(subject: Subject, settings: Mapping[str, Setting]) -> object:
 def first_time(bound: Expr, least: int = 1) -> Parameter:
     """The time t, which is by default the first that `bound` allows."""
     return replace(t, default=by_default(Max(least, ceil(bound))))
-
-
-def step(of: str, number: int | str, page: int, statement: str, **fields: Any) -> Claim:
-    """A line of the proof of `of`, on a page of the supplement unless a source is given."""
-    name = of.replace("-", " ").capitalize()
-    name = f"{name[:-1]}({name[-1]})" if name[-1] in "abc" and name[-2].isdigit() else name
-    numbered = isinstance(number, int)
-    fields.setdefault("source", Source(f"Proof of {name}", page, "supplement"))
-    if fields.get("counterexamples"):
-        fields.setdefault("severity", "formula")
-    return Claim(
-        id=f"{of}/{f'step-{number}' if numbered else number}",
-        kind="step",
-        of=of,
-        statement=statement,
-        **fields,
-    )
-
-
-def sharper(of: str, name: str, title: str, statement: str, **fields: Any) -> Claim:
-    return Claim(id=f"{of}/sharper-{name}", kind="sharper", of=of, title=title, statement=statement, **fields)
 
 
 best_contraction = Quantity(

@@ -23,7 +23,8 @@ from exactmix.models.families import theorem_16_rbm, two_block_weights
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.paper import draws
 from exactmix.paper.continuous.normal_tail import tail_bound
-from exactmix.paper.continuous.notation import GAUSSIAN, state, step
+from exactmix.paper.continuous.notation import GAUSSIAN, state
+from exactmix.paper.entries import step
 
 # The grid bound takes about a second, so only the first few instances use it.
 _ON_THE_GRID = ((2, 2, 1, 1), (2, 4, 2, "1/2"))

@@ -13,9 +13,9 @@ from exactmix.errors import LimitError
 from exactmix.models.families import theorem_15_rbm
 from exactmix.models.rbm import RBM
 from exactmix.paper import draws
-from exactmix.paper.discrete.rbms import FROM_A_TRANSCRIPTION
+from exactmix.paper.discrete.rbms import FROM_A_TRANSCRIPTION, RBMS
 
-MAX_LAYER = 1000
+_MAX_LAYER = 1000
 
 
 def _ergodic(subject: Subject) -> bool:
@@ -25,11 +25,16 @@ def _ergodic(subject: Subject) -> bool:
     return bool(structure.periods == (1,) and not structure.transient)
 
 
+def layer_sizes(visible: Real, hidden: Real) -> tuple[int, int]:
+    """The sizes for a construction, if it can afford them."""
+    sizes = whole(visible, "n", 2), whole(hidden, "m", 2)
+    if max(sizes) > _MAX_LAYER:
+        raise LimitError(f"the construction is limited to layers of {_MAX_LAYER:,} units")
+    return sizes
+
+
 def _two_blocks(visible: Real, hidden: Real, time: Real) -> RBM:
-    sizes = whole(visible, "n"), whole(hidden, "m")
-    if max(sizes) > MAX_LAYER:
-        raise LimitError(f"the construction is limited to layers of {MAX_LAYER:,} units")
-    return theorem_15_rbm(*sizes, T=time)
+    return theorem_15_rbm(*layer_sizes(visible, hidden), T=time)
 
 
 ergodic = Quantity(
@@ -100,7 +105,7 @@ THEOREM_15 = Claim(
     statement="For any even layer sizes and any T > 0, some RBM without biases, whose weights are only "
     "logarithmic in T, needs at least T steps to mix.",
     uses=("theorem-14",),
-    models=("rbm",),
+    models=RBMS,
     assume=even_layers,
     conclude=(tau_mix >= T, normmax(W) <= weight_cap, *no_biases),
     construction=TWO_BLOCKS,

@@ -8,6 +8,7 @@ from exactmix.models.rbm import RBM
 from exactmix.paper import draws
 from exactmix.paper.discrete.contraction import best_c1, best_c2
 
+RBMS = ("rbm",)
 FROM_A_TRANSCRIPTION = "The verdict rests on a transcription of the poster, not on a typeset copy."
 
 coupling = norm1(W) * norm1(W.T)
@@ -43,7 +44,7 @@ LEMMA_4 = Claim(
     source=Source("Lemma 4", 4),
     statement="In Hamming distance, each conditional of an RBM contracts by half a norm of the weights.",
     uses=("lemma-1b",),
-    models=("rbm",),
+    models=RBMS,
     conclude=(best_c1 <= norm1(W) / 2, best_c2 <= norm1(W.T) / 2),
     instances=any_rbms,
 )
@@ -54,7 +55,7 @@ COROLLARY_5 = Claim(
     source=Source("Corollary 5", 4),
     statement="An RBM whose weights are weak enough mixes in a time logarithmic in its smaller layer.",
     uses=("theorem-3", "lemma-4"),
-    models=("rbm",),
+    models=RBMS,
     assume=(coupling < 4,),
     conclude=(tau <= printed_steps(coupling),),
     instances=weak_rbms,
@@ -74,7 +75,7 @@ POSTER_LEMMA = Claim(
     "says.",
     note="Coupling each unit maximally attains both best constants at once. " + FROM_A_TRANSCRIPTION,
     uses=("lemma-1b",),
-    models=("rbm",),
+    models=RBMS,
     conclude=LEMMA_4.conclude,
     instances=any_rbms,
 )
@@ -86,7 +87,7 @@ POSTER_THEOREM_1 = Claim(
     statement="Corollary 5 at ε = 1/4, with the extra step kept and with n in place of the smaller layer.",
     note="The poster's own argument gives this bound only when it is rounded up. " + FROM_A_TRANSCRIPTION,
     uses=("poster-lemma", "lemma-2"),
-    models=("rbm",),
+    models=RBMS,
     assume=(coupling < 4,),
     conclude=(tau_mix <= 1 + log(4 * n) / (log(4) - log(coupling)),),
     instances=weak_rbms,

@@ -3,17 +3,23 @@
 from dataclasses import replace
 
 from exactmix.certified.exact import Real, divide, log
-from exactmix.certified.parse import whole
 from exactmix.claims import expressions
 from exactmix.claims.claim import Case, Claim, Construction
 from exactmix.claims.expressions import Named, binomial, exp, normmax
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, m, n, tau_mix
-from exactmix.errors import LimitError
 from exactmix.models.families import theorem_15_rbm
 from exactmix.models.rbm import RBM
 from exactmix.paper import draws
-from exactmix.paper.discrete.lower_bounds import MAX_LAYER, TWO_BLOCKS, T, even_layers, no_biases, weight_cap
+from exactmix.paper.discrete.lower_bounds import (
+    TWO_BLOCKS,
+    T,
+    even_layers,
+    layer_sizes,
+    no_biases,
+    weight_cap,
+)
+from exactmix.paper.discrete.rbms import RBMS
 from exactmix.paper.sharper.upper import WRITTEN_PROOF
 
 c = Parameter("c", "c", above=0, search=(1, 10), meaning="n times the size of the weights")
@@ -21,10 +27,7 @@ k = Parameter("k", "k", kind="integer", least=1, search=(2, 8), meaning="a numbe
 
 
 def _two_blocks(visible: Real, hidden: Real, total_weight: Real) -> RBM:
-    sizes = whole(visible, "n", 2), whole(hidden, "m", 2)
-    if max(sizes) > MAX_LAYER:
-        raise LimitError(f"the construction is limited to layers of {MAX_LAYER:,} units")
-    return theorem_15_rbm(*sizes, r=divide(total_weight, visible * hidden))
+    return theorem_15_rbm(*layer_sizes(visible, hidden), r=divide(total_weight, visible * hidden))
 
 
 def _for_time(visible: Real, hidden: Real, time: Real) -> RBM:
@@ -62,7 +65,7 @@ CLAIMS = (
         note=WRITTEN_PROOF
         + " The factor is the printed cap over ours. It is below 1 for the smallest layers.",
         uses=("theorem-14",),
-        models=("rbm",),
+        models=RBMS,
         assume=(*even_layers, T >= 1),
         conclude=(tau_mix >= T, normmax(W) <= r, *no_biases),
         construction=replace(
@@ -80,7 +83,7 @@ CLAIMS = (
         "share k/n, this bound grows exponentially in n.",
         note=WRITTEN_PROOF,
         uses=("theorem-14",),
-        models=("rbm",),
+        models=RBMS,
         assume=(n.equals(m), n < 2 * k, k <= n),
         conclude=(
             tau_mix >= binomial(n, k) ** 2 * exp(c / n * (k - n / 2) ** 2) / 2 ** (2 * n + 1),

@@ -29,11 +29,11 @@ from exactmix.models.rbm import RBM
 from exactmix.paper import draws
 from exactmix.paper.arguments import Signs
 from exactmix.paper.discrete.contraction import best_c1, best_c2
-from exactmix.paper.discrete.rbms import coupling, printed_steps
+from exactmix.paper.discrete.rbms import RBMS, coupling, printed_steps
 from exactmix.paper.discrete.softmax import softmax_coupling
+from exactmix.paper.entries import sharper
 from exactmix.paper.steps.lemma_4 import inputs, p, q, quotient
 from exactmix.paper.steps.theorem_3 import t
-from exactmix.paper.steps.units import logarithms
 
 MODELS = ("rbm", "softmax-rbm", "dbm")
 WRITTEN_PROOF = "Ours, not the paper's. Its proof in docs/proofs.md is model-written and not machine-checked."
@@ -90,7 +90,7 @@ def rbms_with_ties(rng: draws.Rng) -> Case:
     if rng.random() < 0.85:
         return Case(_off_centre(draws.rbm(rng)))
     # Centred and rational: the bound is attained, and the tie is decided exactly.
-    halves = logarithms(rng, int(rng.integers(1, 4)), 1)
+    halves = draws.logarithms(rng, int(rng.integers(1, 4)), 1)
     return Case(RBM(2 * halves, -halves[:, 0], -halves[0]))
 
 
@@ -134,9 +134,7 @@ def _sharper(of: str, name: str, title: str, statement: str, **options: Any) -> 
         "digits": 3,
         "note": WRITTEN_PROOF,
     }
-    return Claim(
-        id=f"{of}/sharper-{name}", kind="sharper", of=of, title=title, statement=statement, **shared | options
-    )
+    return sharper(of, name, title, statement, **shared | options)
 
 
 CLAIMS = (
@@ -239,7 +237,7 @@ CLAIMS = (
         title="A spectral bound for signed weights",
         statement="The second eigenvalue is at most a sixteenth of the squared spectral norm of the weights.",
         note="Ours, and open. S2 proves it where no weight is negative.",
-        models=("rbm",),
+        models=RBMS,
         conclude=(lambda2 <= norm2(W) ** 2 / 16,),
         instances=signed_rbms,
         digits=3,

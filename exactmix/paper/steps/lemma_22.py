@@ -25,7 +25,7 @@ from exactmix.paper.arguments.graphs import (
     weight,
 )
 from exactmix.paper.discrete.spins import ising_models
-from exactmix.paper.steps.proof import Proof
+from exactmix.paper.entries import Proof
 
 x = Parameter("x", "x", kind="vector", search=(-1, 1), meaning="a state of the Ising model")
 y = (x + 1) / 2

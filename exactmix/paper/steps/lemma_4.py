@@ -6,8 +6,9 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, a
 from exactmix.paper import draws
 from exactmix.paper.arguments import Signs
-from exactmix.paper.steps.proof import Proof
-from exactmix.paper.steps.units import HalfStep, rational_rbm, with_states, x, y
+from exactmix.paper.discrete.rbms import RBMS
+from exactmix.paper.entries import Proof
+from exactmix.paper.steps.units import HalfStep, with_states, x, y
 
 p = Parameter("p", "p", meaning="the input of a unit in one copy")
 q = Parameter("q", "q", meaning="its input in the other")
@@ -28,7 +29,7 @@ def any_pairs(rng: draws.Rng) -> Case:
 
 @draws.endless
 def rational_pairs(rng: draws.Rng) -> Case:
-    return with_states(rng, rational_rbm(rng), "visible")
+    return with_states(rng, draws.rational_rbm(rng), "visible")
 
 
 @draws.endless
@@ -37,7 +38,7 @@ def inputs(rng: draws.Rng) -> Case:
     return Case(p=first, q=draws.pick(rng, second, second, -first))
 
 
-visible = HalfStep("visible", ("rbm",))
+visible = HalfStep("visible", RBMS)
 shift = Named("Delta", r"\Delta", W @ (y - x))
 
 variations = Sum(visible.variations)
@@ -48,7 +49,7 @@ tanhs = Sum(abs(tanh(shift / 2)))
 shifts = Sum(abs(shift) / 2)
 columns = Sum(abs(W) @ visible.differing) / 2
 
-PROOF = Proof("lemma-4", "Lemma 4", "supplement", models=("rbm",), instances=any_pairs)
+PROOF = Proof("lemma-4", "Lemma 4", "supplement", models=RBMS, instances=any_pairs)
 line, scalar = PROOF.line, PROOF.scalar
 SCALARS = {"instances": inputs, "count": 50}
 

@@ -15,9 +15,9 @@ from exactmix.claims.subject import Subject
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.paper import draws
 from exactmix.paper.discrete.softmax import SOFTMAX
+from exactmix.paper.entries import Proof
 from exactmix.paper.steps.lemma_4 import quotient
-from exactmix.paper.steps.proof import Proof
-from exactmix.paper.steps.units import HalfStep, Side, given_state, rational_softmax_rbm, with_states, x, y
+from exactmix.paper.steps.units import HalfStep, Side, given_state, with_states, x, y
 
 
 def _hidden_shifts(subject: Subject, *states: Any) -> list[Real]:
@@ -44,7 +44,9 @@ def _odds_against(subject: Subject, *states: Any) -> list[list[Real]]:
 
 def _pairs(drawn: Side, *, rational: bool) -> Any:
     def draw(rng: draws.Rng) -> Case:
-        return with_states(rng, rational_softmax_rbm(rng) if rational else draws.softmax_rbm(rng), drawn)
+        return with_states(
+            rng, draws.rational_softmax_rbm(rng) if rational else draws.softmax_rbm(rng), drawn
+        )
 
     return draws.endless(draw)
 

@@ -15,10 +15,9 @@ from exactmix.errors import UndefinedError
 from exactmix.models.families import theorem_15_rbm, two_block_weights
 from exactmix.paper import draws
 from exactmix.paper.discrete.lower_bounds import T, no_biases, weight_cap
-from exactmix.paper.steps.proof import Proof
+from exactmix.paper.discrete.rbms import RBMS
+from exactmix.paper.entries import Proof
 from exactmix.paper.steps.units import Side, State, unit_laws
-
-RBMS = ("rbm",)
 
 
 def _canonical(units: int) -> State:

@@ -20,18 +20,17 @@ from exactmix.paper.discrete.contraction import (
     gamma_v_min,
     semimetric,
 )
-from exactmix.paper.discrete.rbms import FROM_A_TRANSCRIPTION, coupling, weak_rbms
+from exactmix.paper.discrete.rbms import FROM_A_TRANSCRIPTION, RBMS, coupling, weak_rbms
+from exactmix.paper.entries import Proof
 from exactmix.paper.steps import pairs
-from exactmix.paper.steps.proof import Proof
-from exactmix.paper.steps.units import Side, rational_rbm, with_states, x, y
+from exactmix.paper.steps.units import Side, with_states, x, y
 
-RBMS = ("rbm",)
 t = Parameter("t", "t", kind="integer", least=1, search=(1, 8), meaning="a number of steps")
 
 
 @draws.endless
 def coupled_starts(rng: draws.Rng) -> Case:
-    case = with_states(rng, rational_rbm(rng, 2), "hidden")
+    case = with_states(rng, draws.rational_rbm(rng, 2), "hidden")
     metric = draws.pick(rng, "hamming", *SEMIMETRICS)
     return Case(case.model, **case.parameters, t=int(rng.integers(1, 5)), semimetric=metric)
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
 from operator import ne
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.exact import Real, divide, exp, log, total
+from exactmix.certified.exact import Real, divide, exp, total
 from exactmix.claims.claim import Case
 from exactmix.claims.expressions import Expr, Named, Quantity, Sum
 from exactmix.claims.parameters import Parameter
@@ -137,30 +136,6 @@ class HalfStep:
         """The Hamming distance of the given states."""
         name = "d_h" if self.drawn == "visible" else "d_v"
         return Named(name, f"{name}(x, y)", Sum(self.differing))
-
-
-def logarithms(rng: draws.Rng, *shape: int, largest: int = 9) -> Any:
-    """Logarithms of small fractions. They make every probability rational, so that ties are decided."""
-    tops, bottoms = rng.integers(1, largest + 1, size=(2, *shape))
-    return np.frompyfunc(_log_of_ratio, 2, 1)(tops, bottoms)
-
-
-@cache
-def _log_of_ratio(top: int, bottom: int) -> Real:
-    return log(Fraction(int(top), int(bottom)))
-
-
-def rational_rbm(rng: draws.Rng, largest: int = 3) -> RBM:
-    n, m = draws.shape(rng, largest)
-    biases = (logarithms(rng, size, largest=draws.pick(rng, 1, 4, 40)) for size in (n, m))
-    return RBM(logarithms(rng, n, m, largest=draws.pick(rng, 3, 9, 30)), *biases)
-
-
-def rational_softmax_rbm(rng: draws.Rng) -> SoftmaxRBM:
-    K, (n, m) = draws.pick(rng, 2, 3, 3, 4), draws.shape(rng, 2)
-    spread = draws.pick(rng, 1, 4, 40)
-    W = logarithms(rng, K, n, m, largest=draws.pick(rng, 3, 9))
-    return SoftmaxRBM(W, logarithms(rng, K, n, largest=spread), logarithms(rng, m, largest=spread))
 
 
 def with_states(rng: draws.Rng, model: RBM | SoftmaxRBM, drawn: Side) -> Case:

@@ -1,9 +1,30 @@
-"""The lines of one printed proof, numbered in the order in which they are declared."""
+"""Makers of the entries that are about a printed statement: the lines of its proof, and sharper forms."""
 
 from typing import Any, Literal
 
 from exactmix.claims.claim import Claim, Source
 from exactmix.claims.expressions import Comparison
+
+
+def sharper(of: str, name: str, title: str, statement: str, **fields: Any) -> Claim:
+    return Claim(id=f"{of}/sharper-{name}", kind="sharper", of=of, title=title, statement=statement, **fields)
+
+
+def step(of: str, number: int | str, page: int, statement: str, **fields: Any) -> Claim:
+    """A line of the proof of `of`, on a page of the supplement unless a source is given."""
+    name = of.replace("-", " ").capitalize()
+    name = f"{name[:-1]}({name[-1]})" if name[-1] in "abc" and name[-2].isdigit() else name
+    numbered = isinstance(number, int)
+    fields.setdefault("source", Source(f"Proof of {name}", page, "supplement"))
+    if fields.get("counterexamples"):
+        fields.setdefault("severity", "formula")
+    return Claim(
+        id=f"{of}/{f'step-{number}' if numbered else number}",
+        kind="step",
+        of=of,
+        statement=statement,
+        **fields,
+    )
 
 
 class Proof:
