@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 from flint import arb, arb_mat, ctx
-from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Floats
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-
-Floats = NDArray[np.float64]
 
 
 def top_eigenvalue(matrix: arb_mat, digits: int = 9) -> arb:

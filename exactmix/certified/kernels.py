@@ -12,11 +12,10 @@ import numpy as np
 from flint import arb, arb_mat, ctx, fmpq_mat
 from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import UNIT, Enclosure, to_float
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import FLOATS, Balls, FlintTable, FloatTable, Table, flint_enclosure, objects
-
-Indices = NDArray[np.int64]
 
 # Rows are compared in blocks of this many entries, which fit the cache.
 _BLOCK_ENTRIES = 2**17

@@ -18,8 +18,6 @@ from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.certified.precision import precision
 from exactmix.errors import ExactmixError, InputError, quoted
 
-__all__ = ["ExactArray", "exact", "exact_array", "floats", "text", "threshold", "whole"]
-
 ExactArray: TypeAlias = NDArray[Any]
 
 MAX_LENGTH = 10_000

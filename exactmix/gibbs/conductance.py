@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from exactmix import budget
+from exactmix.certified.array_types import Mask
 from exactmix.certified.enclosure import Enclosure, rational_ball
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import Arithmetic
 from exactmix.gibbs.joint import Joint
 from exactmix.markov.conductance.bottleneck import Conductance, conductance, good_set
 from exactmix.markov.conductance.flows import Flows
-from exactmix.markov.conductance.network import Mask
 from exactmix.models.layers import Layers
 
 if TYPE_CHECKING:

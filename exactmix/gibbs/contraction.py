@@ -16,6 +16,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import Enclosure, from_fmpq
 from exactmix.certified.exact import ball, sign
 from exactmix.certified.parse import ExactArray, exact, floats
@@ -27,7 +28,7 @@ from exactmix.gibbs.chain import GibbsChain, Semimetric
 from exactmix.gibbs.unit_laws import exact_logits, unit_laws
 from exactmix.markov.transport import ball_transport, rational_transport
 from exactmix.models.base import DiscreteModel
-from exactmix.models.layers import Integers, Layer, Layers
+from exactmix.models.layers import Layer, Layers
 from exactmix.progress import track
 
 _BATCH_ENTRIES = 2**17

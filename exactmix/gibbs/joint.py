@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.kernels import Indices
+from exactmix.certified.array_types import Indices
 from exactmix.certified.tables import Arithmetic, Table, table_sum
 from exactmix.gibbs.weights import weights_in
 from exactmix.models.layers import Layers

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Indices
 from exactmix.certified.eigen import norm_bounds
 from exactmix.certified.enclosure import Enclosure, complement
-from exactmix.certified.kernels import Distances, FloatKernel, Indices, kernel_of
+from exactmix.certified.kernels import Distances, FloatKernel, kernel_of
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import FLOATS, Arithmetic, Balls, FlintTable, FloatTable
 from exactmix.errors import LimitError, UndecidedError

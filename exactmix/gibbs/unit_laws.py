@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import ball, exp, to_fmpq
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import RATIONALS, Arithmetic, each
-from exactmix.models.layers import Integers, Layers
+from exactmix.models.layers import Layers
 
 
 def exact_logits(layers: Layers, features: Integers) -> ExactArray:

@@ -15,8 +15,8 @@ import numpy as np
 from flint import arb, fmpq
 from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.exact import ball, exp
-from exactmix.certified.kernels import Indices
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
@@ -33,7 +33,6 @@ from exactmix.certified.tables import (
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Layer, Layers, group_tallies
 
-Floats = NDArray[np.float64]
 Scale = Literal["row", "column"]
 
 _BLOCK_ENTRIES = 2**17

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.kernels import Distances, Indices, Kernel
+from exactmix.certified.array_types import Indices
+from exactmix.certified.kernels import Distances, Kernel
 from exactmix.progress import track
 
 Trajectory = Callable[[int], Kernel]

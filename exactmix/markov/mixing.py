@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, text
-from exactmix.certified.kernels import Distances, Indices
+from exactmix.certified.kernels import Distances
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.evolution import Evolution
 

@@ -21,9 +21,10 @@ import numpy as np
 from flint import arb, arb_mat, ctx
 from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Indices
 from exactmix.certified.eigen import frobenius, norm_bounds
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.kernels import Distances, FlintKernel, Indices, Kernel, identity
+from exactmix.certified.kernels import Distances, FlintKernel, Kernel, identity
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS
 from exactmix.certified.rounding import ROUND
 from exactmix.certified.tables import FlintTable

@@ -7,13 +7,11 @@ from functools import cached_property, lru_cache
 from itertools import chain, combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray, frozen
-
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

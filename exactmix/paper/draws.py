@@ -9,15 +9,14 @@ from functools import cache, wraps
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Floats
 from exactmix.certified.exact import Real, log
 from exactmix.claims.claim import Case, Instances
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 Rng: TypeAlias = np.random.Generator
-Floats: TypeAlias = NDArray[np.float64]
 Option = TypeVar("Option")
 
 

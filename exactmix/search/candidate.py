@@ -11,13 +11,11 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import floats
 from exactmix.claims.claim import Case
 from exactmix.files import model_json
-
-Floats = NDArray[np.float64]
 
 NO_MODEL = "none"
 

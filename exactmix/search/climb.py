@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from exactmix.search.candidate import Candidate, Floats
+from exactmix.certified.array_types import Floats
+from exactmix.search.candidate import Candidate
 from exactmix.search.gauge import Reading
 from exactmix.search.space import Range
 

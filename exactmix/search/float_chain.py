@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from exactmix.search.candidate import Floats
+from exactmix.certified.array_types import Floats
 
 # A guess at the absolute error of a difference of probabilities, and the least one to steer by.
 _NOISE = 1e-15

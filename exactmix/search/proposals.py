@@ -6,15 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from exactmix.search.candidate import (
-    NO_MODEL,
-    Candidate,
-    Floats,
-    bare_chain,
-    deep,
-    on_graph,
-    two_layers,
-)
+from exactmix.certified.array_types import Floats
+from exactmix.search.candidate import NO_MODEL, Candidate, bare_chain, deep, on_graph, two_layers
 
 Shape = tuple[int, ...]
 

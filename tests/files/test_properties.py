@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactmix as em
-from exactmix.certified.parse import exact, text
+from exactmix.certified.exact import text
+from exactmix.certified.parse import exact
 from exactmix.files.loading import read
 from exactmix.files.options import Options
 from exactmix.files.table import parse_table

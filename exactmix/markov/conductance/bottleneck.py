@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from exactmix import budget
+from exactmix.certified.array_types import Mask
 from exactmix.certified.eigen import norm_bounds
 from exactmix.certified.enclosure import LARGEST_EXPONENT, Enclosure, minimum
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
@@ -27,7 +28,7 @@ from exactmix.errors import InputError, UndecidedError, UndefinedError
 from exactmix.markov.base import EXACT_STATES, FiniteChain
 from exactmix.markov.chain import MarkovChain
 from exactmix.markov.conductance.flows import Flows, total
-from exactmix.markov.conductance.network import Band, Mask, WideNetwork
+from exactmix.markov.conductance.network import Band, WideNetwork
 from exactmix.markov.conductance.proposals import good_cut
 from exactmix.markov.conductance.search import LEAF_STATES, Search
 from exactmix.markov.conductance.tree import SpanningTree

@@ -9,11 +9,12 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Mask
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.rounding import ROUND
 from exactmix.certified.tables import Arithmetic, FloatTable, Table
 from exactmix.errors import LimitError, UndecidedError
-from exactmix.markov.conductance.network import Mask, Wide, WideNetwork
+from exactmix.markov.conductance.network import Wide, WideNetwork
 from exactmix.markov.conductance.tree import SpanningTree, spanning_tree
 from exactmix.markov.spectrum import RAREST_SAFE
 

@@ -9,11 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.int64]
+from exactmix.certified.array_types import Floats, Indices, Mask
 
 BAND_BITS = 200
 # Added to every cut, so that underflow can only raise a ratio. The empty set gets infinity.

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from exactmix.markov.conductance.network import Floats, Indices, Mask, Network, ratio
+from exactmix.certified.array_types import Floats, Indices, Mask
+from exactmix.markov.conductance.network import Network, ratio
 
 _EIGENVECTORS = 3
 _PAIR_CANDIDATES = 64

@@ -15,7 +15,8 @@ from functools import cache
 
 import numpy as np
 
-from exactmix.markov.conductance.network import CUT_FLOOR, Floats, Indices, Mask, Network, ratio
+from exactmix.certified.array_types import Floats, Indices, Mask
+from exactmix.markov.conductance.network import CUT_FLOOR, Network, ratio
 
 LEAF_STATES = 11
 _NODE_BATCH = 2048

@@ -12,9 +12,10 @@ from fractions import Fraction
 import numpy as np
 from flint import arb
 
+from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.markov.conductance.network import Indices, Mask, Wide, WideNetwork
+from exactmix.markov.conductance.network import Wide, WideNetwork
 
 
 @dataclass(frozen=True)

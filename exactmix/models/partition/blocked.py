@@ -21,14 +21,14 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.parse import floats
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
 from exactmix.certified.tables import each
-from exactmix.models.layers import Integers, Layers
+from exactmix.models.layers import Layers
 from exactmix.models.partition.grid import Grid
 from exactmix.progress import track
 
-Floats = NDArray[np.float64]
 # ln Z without the offset, and the probability of each value for each visible and each hidden group.
 Sums = tuple[arb, NDArray[Any], NDArray[Any]]
 

@@ -9,9 +9,10 @@ from flint import arb, arb_mat
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import ball
 from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each, objects
-from exactmix.models.layers import Integers, Layer, Layers
+from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import blocked
 from exactmix.models.partition.grid import Grid
 from exactmix.progress import track

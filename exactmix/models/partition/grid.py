@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactmix.models.layers import Integers, Layer
+from exactmix.certified.array_types import Integers
+from exactmix.models.layers import Layer
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from flint import arb, arb_mat, fmpq_mat, fmpz_mat
 
 from exactmix import budget
+from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import Enclosure, from_fmpq
 from exactmix.certified.exact import Real, ball, to_fmpq, total
 from exactmix.certified.parse import ExactArray, floats
@@ -17,7 +18,7 @@ from exactmix.certified.rounding import EXP, ROUND
 from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import DiscreteModel
-from exactmix.models.layers import Integers, Layers
+from exactmix.models.layers import Layers
 from exactmix.models.partition.routes import Cost, choose_route, climb
 from exactmix.models.rbm import DBM
 from exactmix.models.spin import GraphModel, Ising

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import exact_array, floats
 from exactmix.claims.comparing import measure
 from exactmix.claims.expressions import Expr, Quantity
@@ -13,7 +14,7 @@ from exactmix.claims.floats import approximate
 from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.paper import draws
-from exactmix.paper.draws import Floats, Rng
+from exactmix.paper.draws import Rng
 
 
 def gaussian(

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from exactmix.certified.array_types import Floats
 from exactmix.claims.subject import Subject
 from exactmix.gibbs.chain import GibbsChain
 from exactmix.models.families import theorem_15_rbm
@@ -16,7 +17,6 @@ from exactmix.paper.catalogue import find
 from exactmix.report.figures.bounds import bound_of, short
 from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic
 from exactmix.report.figures.convergence import draw_distance
-from exactmix.report.figures.states import Floats
 from exactmix.report.values import nested
 
 _WEAK_WEIGHTS = [["0.1"]]

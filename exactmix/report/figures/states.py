@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import floats
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.gibbs.continuous.base import ContinuousChain
@@ -19,7 +20,6 @@ from exactmix.markov.chain import MarkovChain
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, logarithmic, plain_powers
 from exactmix.report.values import counted, printable
 
-Floats: TypeAlias = NDArray[np.float64]
 Namer: TypeAlias = Callable[[int], str]
 
 _MOST_PICTURED_STATES = 1024
