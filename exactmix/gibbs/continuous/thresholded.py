@@ -41,7 +41,7 @@ class ThresholdedChain(ContinuousChain):
         """These bounds hold for the worst start too, if `start` is the corner."""
         lo, hi = 1, self._doeblin_time(eps)
         if self._is_cornered(start) and sign(Fraction(1, 2) - eps) == 1:
-            lo = max(self._corner_time(eps), self._grid_time(eps, hi) if self._use_grid else 1)
+            lo = max(self._corner_time(eps), self._grid_time(eps, hi))
         return lo, hi
 
     def _require_stationary(self) -> None:
@@ -63,7 +63,9 @@ class ThresholdedChain(ContinuousChain):
             overlap = self._overlap()
             if overlap == 1:
                 return Enclosure.point(0)
-            lower = (t * self._log_stay()).exp() - 0.5 if self._is_cornered(start) else arb(0)
+            lower = arb(0)
+            if self._is_cornered(start):
+                lower = ((t * self._log_stay()).exp() - 0.5).max(self._grid_distance(t))
             upper = (t * _log_complement(overlap)).exp()
             return Enclosure(
                 Enclosure.from_ball(lower).lo if lower > 0 else Fraction(0), Enclosure.from_ball(upper).hi
@@ -118,39 +120,59 @@ class ThresholdedChain(ContinuousChain):
                 return LONGEST
             return max(int(Enclosure.from_ball(steps).lo), 0) + 1 if steps.is_finite() else 1
 
-    def _grid_time(self, eps: Real, limit: int | None) -> int:
-        """The same for "the visible sum is positive", where W = ±r with the signs of the corner.
+    def _grid_kernel(self, bits: int) -> arb_mat | None:
+        """A finite chain below the visible sum, for times of so many bits. Its last state is the corner.
 
-        The sum of a layer is then a monotone chain. Rounding each unit down to a grid gives a finite chain
-        below it, whose powers are taken by squaring.
+        Where W = ±r with the signs of the corner, the sum of a layer is a monotone chain, and rounding each
+        unit down to a grid can only lower it.
         """
         model = self.model
         visible, hidden = self._corner
         aligned = model.W * np.outer(visible, hidden) / (self._box * self._box)
-        if limit is None or any(len(set(values)) > 1 for values in (aligned.flat, model.sigma, model.s)):
-            return 1
-        bits = limit.bit_length()
+        if not self._use_grid or any(len(set(values)) > 1 for values in (aligned.flat, model.sigma, model.s)):
+            return None
         cells = int(_GRID * min(1, _GRID / bits) ** 0.75) // max(model.n, model.m)
         if cells < 2 or sign(aligned[0, 0]) != 1:
+            return None
+        weight, box = ball(aligned[0, 0]), ball(self._box)
+        to_hidden = _rounded_down(model.n, model.m, weight, box, ball(model.s[0]), cells)
+        return to_hidden * _rounded_down(model.m, model.n, weight, box, ball(model.sigma[0]), cells)
+
+    def _grid_time(self, eps: Real, limit: int | None) -> int:
+        """As `_corner_time`, for the event that the visible sum is positive."""
+        if limit is None:
             return 1
+        bits = limit.bit_length()
         with precision(bits + 64):
-            weight, box = ball(aligned[0, 0]), ball(self._box)
-            powers = [
-                _rounded_down(model.n, model.m, weight, box, ball(model.s[0]), cells)
-                * _rounded_down(model.m, model.n, weight, box, ball(model.sigma[0]), cells)
-            ]
-            top = model.n * cells
-
-            def still_positive(law: arb_mat) -> bool:
-                return ball_sum(law.entries()[top // 2 + 1 :]) >= ball(eps) + 0.5
-
-            law, t = arb_mat([[0] * top + [1]]), 0
-            while len(powers) <= bits and still_positive(law * powers[-1]):
+            if (kernel := self._grid_kernel(bits)) is None:
+                return 1
+            powers, law, t = [kernel], _at_corner(kernel), 0
+            while len(powers) <= bits and _excess(law * powers[-1]) >= ball(eps):
                 powers.append(powers[-1] * powers[-1])
             for doublings in reversed(range(len(powers))):
-                if still_positive(later := law * powers[doublings]):
+                if _excess(later := law * powers[doublings]) >= ball(eps):
                     law, t = later, t + 2**doublings
         return t + 1
+
+    def _grid_distance(self, t: int) -> arb:
+        """A lower bound on d(t), from the same event."""
+        with precision(t.bit_length() + 64):
+            if t > LONGEST or (power := self._grid_kernel(t.bit_length())) is None:
+                return arb(0)
+            law = _at_corner(power)
+            for bit in range(t.bit_length()):
+                power = power * power if bit else power
+                law = law * power if t >> bit & 1 else law
+            return _excess(law)
+
+
+def _at_corner(kernel: arb_mat) -> arb_mat:
+    return arb_mat([[0] * (kernel.nrows() - 1) + [1]])
+
+
+def _excess(law: arb_mat) -> arb:
+    """How far the probability of a positive sum is above ½, which is the most that π gives it."""
+    return ball_sum(law.entries()[(law.ncols() - 1) // 2 + 1 :]) - 0.5
 
 
 def _log_complement(overlap: arb) -> arb:

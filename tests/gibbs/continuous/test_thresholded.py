@@ -59,3 +59,9 @@ def test_starts():
 def test_zero_weights():
     chain = continuous_chain(GaussianRBM([[0]], threshold=1))
     assert chain.distance(1).hi == 0 and chain.mixing_time(Fraction(1, 10**9)).hi == 1
+
+
+def test_the_distance_is_proved_to_stay_above_eps_for_as_long_as_the_mixing_time_says():
+    chain = continuous_chain(GaussianRBM([[2]], threshold=1))
+    earliest = chain.mixing_time().lo
+    assert earliest > 2 and chain.distance(earliest - 1).lo >= 0.25 > chain.distance(earliest).lo
