@@ -23,6 +23,7 @@ from exactmix.errors import LimitError, UndecidedError
 from exactmix.gibbs.joint import Joint
 from exactmix.markov import spectrum
 from exactmix.markov.evolution import Evolution
+from exactmix.markov.isolated_gap import isolated_gap
 from exactmix.markov.mixing import Bracket, narrow
 from exactmix.markov.slow_modes import SlowModes, SlowSubspace
 from exactmix.models.layers import Layers
@@ -124,7 +125,15 @@ class ReducedChain:
         self._require_spectrum(FLOATS, 6)
         lo, hi = self._float_bounds
         found = Enclosure(Fraction(lo), Fraction(min(hi, 1)))
-        if lo > 0.5 and digits <= 10 and not complement(found).has_digits(digits):
+
+        def lacks_digits() -> bool:
+            return lo > 0.5 and digits <= 10 and not complement(found).has_digits(digits)
+
+        if lacks_digits():
+            with suppress(UndecidedError, LimitError):
+                self._require_spectrum(FLOATS, 18)
+                found = found.intersection(complement(isolated_gap(self._symmetric_form())))
+        if lacks_digits():
             with suppress(UndecidedError, LimitError), precision(FIRST_BITS):
                 self._require_spectrum(Balls(FIRST_BITS), 3)
                 found = found.intersection(complement(self._symmetric_form().gap(digits + 1)))

@@ -11,6 +11,7 @@ from exactmix.gibbs import reduced
 from exactmix.gibbs.joint import Joint
 from exactmix.gibbs.reduced import ReducedChain
 from exactmix.markov import spectrum
+from exactmix.markov.isolated_gap import isolated_gap
 from exactmix.markov.slow_modes import SlowModes
 from exactmix.models.families import two_block_weights
 
@@ -93,6 +94,33 @@ def test_slow_modes_agree_with_squaring(model, monkeypatch):
             assert (found.lo <= truth.hi).all() and (truth.lo <= found.hi).all()
             assert (found.hi - found.lo).max() < 1e-30
     assert int(em.GibbsChain(model).mixing_time()) == tau
+
+
+@pytest.mark.parametrize(
+    ("model", "digits"),
+    [
+        (standard(3, 4), 9),
+        (perturbed(4, 4, 3), 9),
+        (perturbed(4, 4, 6), 9),
+        (perturbed(4, 4, 15), None),
+        (em.theorem_15_rbm(60, 60, r=0.1), 9),
+        (em.RBM(np.diag([20, 20.001]), [-10, "-10.0005"], [-10, "-10.0005"]), 9),
+    ],
+)
+def test_temples_bound_encloses_balls(model, digits):
+    chain = ReducedChain(model._layers.lumped)
+    found = isolated_gap(chain._symmetric_form())
+    with BALLS.active():
+        modulus = chain.modulus(BALLS, 30)
+    assert found.lo <= 1 - modulus.hi and 1 - modulus.lo <= found.hi
+    assert digits is None or found.has_digits(digits)
+
+
+def test_temples_bound_is_refused_for_a_repeated_mode():
+    twice = em.RBM(np.diag([20, 20]), [-10, -10], [-10, -10])
+    with pytest.raises(em.UndecidedError, match="not isolated"):
+        isolated_gap(ReducedChain(twice._layers)._symmetric_form())
+    assert em.GibbsChain(twice).spectral_gap().has_digits(9)
 
 
 def test_slow_modes_stay_true_at_times_they_were_not_built_for():
