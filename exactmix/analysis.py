@@ -15,7 +15,7 @@ from exactmix.gibbs.chain import chain_of
 from exactmix.markov.chain import MarkovChain
 from exactmix.models import norms
 from exactmix.models.base import DiscreteModel
-from exactmix.models.gaussian import ContinuousModel
+from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import GraphModel
 from exactmix.progress import track
@@ -152,8 +152,9 @@ class Analysis:
         start = self._origin() if isinstance(model, ContinuousModel) else None
         outcomes = theorems_for(model, eps=self.eps, start=start, chain=self.chain)
         kept = ("claim", "outcome", "relation", "lhs", "rhs", "reason", "parameters")
+        # The model is left out, as writing a large one for each bound would cost more than the bounds.
         return [
-            {key: value for key, value in outcome.to_json().items() if key in kept}
+            {key: value for key, value in replace(outcome, model=None).to_json().items() if key in kept}
             | {"title": outcome.claim.title, "formula": outcome.claim.formula}
             | {
                 "quantity": str(
@@ -203,6 +204,8 @@ class Analysis:
             summary |= {"n": model.n, "m": model.m}
         if isinstance(model, SoftmaxRBM):
             summary["K"] = model.K
+        elif isinstance(model, GaussianRBM) and model.threshold is not None:
+            summary["threshold"] = text(model.threshold)
         elif isinstance(model, DBM):
             summary["layers"] = list(model.sizes)
         elif isinstance(model, MarkovChain):

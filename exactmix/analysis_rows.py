@@ -1,10 +1,11 @@
 """The record of `analyze`, as labelled rows of plain text for a terminal or a page."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from exactmix.certified.enclosure import enclosure_of
+from exactmix.certified.enclosure import enclosure_of, rational_text
 from exactmix.gibbs.names import state_name
 from exactmix.markov.mixing import MixingTime
 
@@ -66,7 +67,15 @@ def headline(model: Record) -> str:
         parts.append("layers " + "-".join(map(str, model["layers"])))
     if "n" in model:
         parts.append(f"{model['n']} visible × {model['m']} hidden")
+    if "threshold" in model:
+        parts.append(f"threshold {_short(model['threshold'])}")
     return ", ".join(parts)
+
+
+def eps_text(eps: str) -> str:
+    """The record's eps for a label. A long fraction may be a short decimal, such as 1e-30."""
+    is_long_fraction = len(eps) > 8 and re.fullmatch("[0-9]+/[0-9]+", eps)
+    return _short(min(eps, rational_text(Fraction(eps)), key=len) if is_long_fraction else eps)
 
 
 def _answers(record: Record) -> Rows:
@@ -81,7 +90,7 @@ def _answers(record: Record) -> Rows:
             yield "transient", _states(model, structure["transient"])
     if time := record.get("mixing_time"):
         shown = str(MixingTime(time["lo"], time["hi"]))
-        yield f"τ({_short(time['eps'])})", shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
+        yield f"τ({eps_text(time['eps'])})", shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
         if time["start"] is not None:
             yield (
                 "  from" if model["type"] in ("gaussian-rbm", "nrelu-rbm") else "  worst start",

@@ -1,6 +1,7 @@
 """An interval with rational ends that contains a true value."""
 
 import math
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
@@ -18,11 +19,12 @@ _MOST_DIGITS = 4000
 _SHOWN_DIGITS = 16
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Enclosure:
     """The true value lies in [lo, hi]. The ends agree where it is known exactly.
 
-    There is no `<` on enclosures, as it could not say "unknown". Compare the ends.
+    There is no `<` on enclosures, as it could not say "unknown". Compare the ends. `==` with a number
+    raises UndecidedError where it is unknown.
     """
 
     lo: Fraction
@@ -56,6 +58,23 @@ class Enclosure:
     def intersection(self, other: "Enclosure") -> "Enclosure":
         """What two enclosures of the same value prove together."""
         return Enclosure(max(self.lo, other.lo), min(self.hi, other.hi))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, numbers.Real):
+            return vars(self) == vars(other) if type(other) is type(self) else NotImplemented
+        number: Any = other if isinstance(other, numbers.Rational) else float(other)
+        if self.lo == self.hi == number:
+            return True
+        if number in self:
+            raise UndecidedError(
+                f"{self} is not known exactly, so == cannot be decided; use `in` or the ends"
+            )
+        if isinstance(number, float) and math.isfinite(number) and Fraction(repr(number)) in self:
+            raise UndecidedError(f"the float {number} is not exactly that decimal; compare with a Fraction")
+        return False
+
+    def __hash__(self) -> int:
+        return hash(self.lo if self.lo == self.hi else (self.lo, self.hi))
 
     def __contains__(self, value: Fraction | float) -> bool:
         return self.lo <= value <= self.hi

@@ -64,6 +64,13 @@ def threshold(value: object, name: str = "eps") -> Real:
     return number
 
 
+def positive(value: object, name: str) -> Real:
+    number = exact(value, name)
+    if reals.sign(number) != 1:
+        raise InputError(f"{name} must be positive, not {text(number)[:40]}")
+    return number
+
+
 def whole(value: object, name: str, least: int = 0) -> int:
     """An integer that is at least `least`."""
     number = exact(value, name)
@@ -184,6 +191,8 @@ def _parse(source: str) -> Real:
     source = source.strip().replace("−", "-").replace("^", "**")
     if _DECIMAL.fullmatch(source):
         return _decimal(source)
+    if source.endswith("%"):
+        return _bounded(_decimal(source[:-1].rstrip()) / 100)
     # Digits run into a keyword ("1if") would make Python's parser print a warning.
     if not _ALLOWED.fullmatch(source) or re.search(r"[0-9.](?![eE][-+0-9])[a-zA-Z]", source):
         raise InputError(_GRAMMAR)

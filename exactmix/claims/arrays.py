@@ -97,6 +97,8 @@ def _length(entries: Iterable[Scalar]) -> Scalar:
 
 
 def _norm1(array: Array) -> Scalar:
+    if set(map(type, array.flat)) == {Fraction}:
+        return apply("max", norms.norm1(array))  # For its limit on magnitude.
     return apply("max", *(_sum(map(abs, column)) for column in array.T))
 
 

@@ -20,7 +20,7 @@ from exactmix.claims.intervals import ZERO, Interval
 from exactmix.claims.operations import Scalar, exact_sign, interval
 from exactmix.claims.parameters import Setting
 from exactmix.claims.printing import brief
-from exactmix.claims.subject import Subject
+from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
 Truth: TypeAlias = Literal["true", "false", "undefined", "undecided"]
@@ -44,6 +44,7 @@ class Finding:
     """The side that should be the larger, less the other."""
     reason: str = ""
     over_limit: bool = False
+    misfit: bool = False
 
     @property
     def margin(self) -> float:
@@ -144,7 +145,8 @@ def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping
 
 def _failure(comparison: Comparison, error: Exception) -> Finding:
     truth: Truth = "undefined" if isinstance(error, UndefinedError) else "undecided"
-    return Finding(comparison, truth, reason=str(error), over_limit=isinstance(error, LimitError))
+    over_limit, misfit = isinstance(error, LimitError), isinstance(error, MisfitError)
+    return Finding(comparison, truth, reason=str(error), over_limit=over_limit, misfit=misfit)
 
 
 def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:

@@ -9,7 +9,7 @@ from exactmix.certified.exact import Real, sign
 from exactmix.certified.parse import ExactArray, whole
 from exactmix.claims.expressions import Named, Quantity
 from exactmix.claims.parameters import Parameter, eps, t
-from exactmix.claims.subject import Subject
+from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import InputError, UndefinedError
 from exactmix.models.norms import weight_matrix
 
@@ -63,9 +63,10 @@ def _distance(subject: Subject, steps: Real) -> Any:
 
 def _distance_from(subject: Subject, steps: Real, origin: ExactArray) -> Any:
     units, values = two_layers(subject).n, np.ravel(origin).tolist()
-    finite = subject.model.type in LAYERED
-    if len(values) != units or (finite and any(value not in range(_values(subject)) for value in values)):
-        raise UndefinedError("the start is not a state of the visible units")
+    if len(values) != units:
+        raise MisfitError(f"the start has {len(values)} values, but there are {units} visible units")
+    if subject.model.type in LAYERED and any(value not in range(_values(subject)) for value in values):
+        raise MisfitError(f"each value of the start must be a whole number from 0 to {_values(subject) - 1}")
     return subject.chain.distance(_steps(steps), values, digits=subject.digits)
 
 

@@ -18,10 +18,14 @@ from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
 from exactmix.claims.intervals import Interval
 from exactmix.claims.operations import narrowest
 from exactmix.claims.parameters import Parameter, Setting
-from exactmix.errors import UndecidedError
+from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.gibbs.chain import chain_of
 
 Kept = TypeVar("Kept")
+
+
+class MisfitError(UndefinedError):
+    """A given state does not fit the model. That is bad input to `check`, while a hunt passes over it."""
 
 
 class Subject:

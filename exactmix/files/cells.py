@@ -22,6 +22,7 @@ _GROUPED = {
     "point": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[, '][0-9]{3})+(?:\.[0-9]*)?"),
     "comma": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+(?:,[0-9]*)?"),
 }
+_POINTED = re.compile(r"-?[0-9]+\.[0-9]*(?:e[-+]?[0-9]+)?")
 _PERCENTAGE = re.compile(r"([-+]?[0-9.]+)(?:[eE]([-+]?[0-9]{1,9}))? ?%")
 _TOTALS = re.compile(r"(grand )?totals?|sum|all", re.IGNORECASE)
 _FORMULA_START = tuple("=+-@'\t\r\n #")
@@ -82,6 +83,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
 
 def spelled_plainly(number: str, mark: DecimalMark) -> str:
     """A `plain` cell in the spelling of the number parser, with all its digits kept."""
+    if mark == "point" and _POINTED.fullmatch(number):  # Most cells, and large tables have millions.
+        return number
     if re.fullmatch(r"\([0-9.,' %]+\)", number):
         raise InputError(f"accountants write {quoted(number)} for a negative number. Give it a sign instead")
     if _GROUPED[mark].fullmatch(number):

@@ -11,7 +11,7 @@ import numpy as np
 
 from exactmix.certified.exact import total
 from exactmix.certified.parse import exact
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.files import conventions, factors, formats, matrix_market, model_json, model_npz, uai
 from exactmix.files.json_text import is_json, parse_json
 from exactmix.files.limits import MAX_STATES, require_at_most
@@ -24,7 +24,7 @@ from exactmix.files.table import parse_table
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.base import Model
 from exactmix.models.rbm import RBM
-from exactmix.models.spin import Boltzmann, Ising
+from exactmix.models.spin import Boltzmann, GraphModel, Ising
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,18 @@ def load(
     return loaded.model
 
 
+def load_given(source: object) -> Any:
+    """A model given to `check` or `sweep`. As on the command line, a bare matrix is an RBM's weights."""
+    if not _is_matrix(source):
+        return load(source)
+    rbm = RBM(source)
+    if _looks_stochastic(rbm):
+        logging.getLogger("exactmix").warning(
+            "a bare matrix is the weights of an RBM. For a transition matrix give MarkovChain(P)"
+        )
+    return rbm
+
+
 def read(source: object, options: Options) -> Loaded:
     """As `load`, but the notes are returned."""
     notes: list[str] = []
@@ -104,7 +116,7 @@ def _from_inline(document: Any, options: Options, notes: list[str]) -> AnyModel:
     as_chain = 'For a transition matrix write {"type": "chain", "P": [[...]]}'
     options.allow_only("layout", "units", reading=f"a bare inline matrix, which is an RBM. {as_chain}")
     rbm = RBM(document)
-    if rbm.n == rbm.m > 1 and not options.layout and all(total(row) == 1 for row in rbm.W):
+    if not options.layout and _looks_stochastic(rbm):
         notes.append(f"a bare inline matrix is the weights of an RBM. {as_chain}")
     rbm = RBM(rbm.W.T) if options.layout == "hidden-by-visible" else rbm
     return conventions.in_units(rbm, options, notes) if options.units else rbm
@@ -123,9 +135,10 @@ def _from_content(content: bytes, suffix: str, options: Options, notes: list[str
         options.allow_only(reading="a UAI file")
         return factors.to_model(*uai.parse_uai(text), notes)
     if suffix == ".mtx" or matrix_market.BANNER.search(text, 0, 1000):
-        return _from_matrix(matrix_market.parse_matrix_market(text, notes), options, notes)
-    table = parse_table(text, notes, square=not options.layout, decimal=options.decimal)
-    return _from_matrix(table, replace(options, decimal=None), notes)
+        matrix = matrix_market.parse_matrix_market(text, notes, options.decimal)
+    else:
+        matrix = parse_table(text, notes, square=not options.layout, decimal=options.decimal)
+    return _from_matrix(matrix, replace(options, decimal=None), notes)
 
 
 def _from_object(source: Any, options: Options, notes: list[str]) -> AnyModel:
@@ -143,7 +156,7 @@ def _from_object(source: Any, options: Options, notes: list[str]) -> AnyModel:
         source = source.state_dict()
     if hasattr(source, "adjacency"):
         return _from_graph(source, options, notes)
-    if hasattr(source, "shape") or isinstance(source, list | tuple):
+    if _is_matrix(source):
         return _from_matrix(Matrix.of(source), options, notes)
     if isinstance(source, Mapping):
         return _from_arrays({str(key): value for key, value in source.items()}, options, notes)
@@ -187,10 +200,29 @@ def _from_fields(document: Any, options: Options, notes: list[str]) -> AnyModel:
     kind, parameters = model_json.checked_fields(document)
     if kind != "chain":
         options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")
-        return model_json.from_json(document)
+        model = model_json.from_json(document)
+        if isinstance(model, GraphModel):
+            notes += _changed_sides(model, document.get("vertices"))
+        return model
     options.allow_only("ignore", "transpose", "normalize", reading="a Markov chain")
     chain = to_chain(Matrix.of(parameters["P"], "P"), options, notes)
     return chain if parameters.get("states") is None else MarkovChain(chain.P, parameters["states"])
+
+
+def _changed_sides(model: GraphModel, recorded: object) -> list[str]:
+    """A graph does not keep the layers that `convert` recorded, and a unit without edges may change sides."""
+    if not isinstance(recorded, Mapping):
+        return []
+    try:
+        visible, hidden = model.sides()
+    except UndefinedError:
+        return []
+    if np.array_equal(np.array(recorded.get("visible"), dtype=object), visible):
+        return []
+    return [
+        f'the layers are not those of its "vertices": the graph gives {len(visible)} visible and '
+        f"{len(hidden)} hidden units, as the first vertex of each component is visible"
+    ]
 
 
 def _from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> AnyModel:
@@ -226,3 +258,11 @@ def _from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> AnyModel
 
 def _has_type(document: Mapping[str, Any]) -> bool:
     return any(key.lower() == "type" for key in document)
+
+
+def _is_matrix(source: object) -> bool:
+    return hasattr(source, "shape") or isinstance(source, list | tuple)
+
+
+def _looks_stochastic(rbm: RBM) -> bool:
+    return rbm.n == rbm.m > 1 and all(total(row) == 1 for row in rbm.W)

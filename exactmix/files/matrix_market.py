@@ -14,6 +14,7 @@ from exactmix.files import cells
 from exactmix.files.json_text import parse_json
 from exactmix.files.limits import require_shape
 from exactmix.files.matrix import Matrix
+from exactmix.files.options import DecimalMark
 from exactmix.files.source import located, whole_number
 
 BANNER = re.compile(r"^[^\S\n]*%+ ?MatrixMarket\b(.*)", re.IGNORECASE | re.MULTILINE)
@@ -34,7 +35,7 @@ def state_comment(number: int, name: str) -> str:
     return f"% state {number}: {json.dumps(name)}"
 
 
-def parse_matrix_market(text: str, notes: list[str]) -> Matrix:
+def parse_matrix_market(text: str, notes: list[str], decimal: DecimalMark | None = None) -> Matrix:
     """The matrix in `text`, with the other triangle of a symmetric one filled in."""
     storage, field, symmetry = _banner(text)
     lines = _data_lines(text)
@@ -53,7 +54,7 @@ def parse_matrix_market(text: str, notes: list[str]) -> Matrix:
         entries = _coordinates(lines, (height, width), declared[0], field == "pattern")
     else:
         entries = _by_columns(lines, (height, width), symmetry)
-    written = _filled((height, width), entries, symmetry)
+    written = _filled((height, width), entries, symmetry, decimal)
     notes.append(f"found a {height} by {width} Matrix Market matrix ({storage}, {symmetry})")
     names = [parse_json(name) for name in _STATE.findall(text)]
     return Matrix(written, row_labels=names if len(names) == height else None)
@@ -111,21 +112,26 @@ def _by_columns(lines: _Lines, shape: tuple[int, int], symmetry: str) -> _Entrie
         yield line, *next(places), words[0]
 
 
-def _filled(shape: tuple[int, int], entries: _Entries, symmetry: str) -> NDArray[Any]:
-    found: dict[tuple[int, int], str] = {}
-    numbers: dict[str, str] = {}
+def _filled(
+    shape: tuple[int, int], entries: _Entries, symmetry: str, decimal: DecimalMark | None
+) -> NDArray[Any]:
+    found: dict[tuple[int, int], tuple[str, bool]] = {}  # Each word, and whether it is to be negated.
+    first_lines: dict[str, int] = {}
     for line, row, column, word in entries:
-        if word not in numbers:
-            with located(f"line {line}"):
-                if not cells.is_number(word):
-                    raise InputError(f"{quoted(word)} is not a number")
-                numbers[word] = cells.spelled_plainly(cells.plain(word), "point")
+        if word not in first_lines and not cells.is_number(word):
+            raise InputError(f"line {line}: {quoted(word)} is not a number")
+        first_lines.setdefault(word, line)
         if (row, column) in found:
             raise InputError(f"line {line}: entry ({row + 1}, {column + 1}) is given twice")
-        number = found[row, column] = numbers[word]
+        found[row, column] = word, False
         if symmetry != "general" and row != column:
-            found[column, row] = f"-({number})" if symmetry == "skew-symmetric" else number
+            found[column, row] = word, symmetry == "skew-symmetric"
+    mark = decimal or cells.decimal_mark(map(cells.plain, first_lines), " ")
+    numbers = {}
+    for word, line in first_lines.items():
+        with located(f"line {line}"):
+            numbers[word] = cells.spelled_plainly(cells.plain(word), mark)
     written = np.full(shape, "0", dtype=object)
-    for place, number in found.items():
-        written[place] = number
+    for place, (word, negated) in found.items():
+        written[place] = f"-({numbers[word]})" if negated else numbers[word]
     return written

@@ -1,5 +1,6 @@
 """From a matrix as written to a Markov chain: its state names, and rows that sum to exactly 1."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.certified.exact import ClosedForm, Real, enclose, sign, total
+from exactmix.certified.parse import MAX_PARAMETER, exact_array
 from exactmix.errors import InputError, quoted
 from exactmix.files.limits import MAX_STATES, require_at_most
 from exactmix.files.matrix import Matrix
@@ -18,6 +20,8 @@ from exactmix.markov.chain import MarkovChain
 
 # However few digits are given, a larger shortfall is more likely a mistake than rounding.
 _MOST_ROUNDING = Fraction(1, 20)
+_SCREENED_FROM = 100
+_NORMALIZE = "Give --normalize to divide each row by its sum, as for counts"
 
 
 def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "") -> MarkovChain:
@@ -29,6 +33,8 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
             f"{matrix.name} has {height} rows and {width} columns, but a transition matrix is square{advice}"
         )
     states, order = _states(matrix, notes)
+    if height >= _SCREENED_FROM and not options.normalize:
+        _refuse_a_gross_row(matrix, options, advice)
     written, P = matrix.written[:, order], matrix.exact()[:, order]
     for index, entries in enumerate(P):
         if negative := next(filter(_is_negative, entries), None):
@@ -42,19 +48,15 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
     sums = [total(row) for row in P]
     faulty = _first_faulty(written, sums)
     if faulty is not None:
-        place = f"column {faulty + 1}" if options.transpose else matrix.row_name(faulty)
-        fault = f"{place} sums to {enclose(sums[faulty])}, not 1"
+        fault = f"{_place(matrix, options, faulty)} sums to {enclose(sums[faulty])}, not 1"
         is_transposed = _first_faulty(written.T, map(total, P.T)) is None
         if is_transposed and not options.normalize:
             other, verb = ("rows", "Leave out") if options.transpose else ("columns", "Give")
             raise InputError(f"{fault}, but the {other} do sum to 1. {verb} --transpose")
         if not options.normalize and sums[faulty] != 0:
-            raise InputError(
-                f"{fault}. Give --normalize to divide each row by its sum, as for counts{advice}"
-            )
+            raise InputError(f"{fault}. {_NORMALIZE}{advice}")
         if 0 in sums:
-            empty = sums.index(Fraction(0))
-            place = f"column {empty + 1}" if options.transpose else matrix.row_name(empty)
+            place = _place(matrix, options, sums.index(Fraction(0)))
             raise InputError(
                 f"{place} sums to 0, which even --normalize cannot mend. "
                 f"A state that is never left has 1 on the diagonal{advice}"
@@ -73,6 +75,29 @@ def to_chain(matrix: Matrix, options: Options, notes: list[str], advice: str = "
             f"rescaled {len(off)} of {height} rows to sum to 1 ({why if faulty is None else 'as asked'})"
         )
     return MarkovChain(P, states)
+
+
+def _place(matrix: Matrix, options: Options, state: int) -> str:
+    return f"column {state + 1}" if options.transpose else matrix.row_name(state)
+
+
+def _refuse_a_gross_row(matrix: Matrix, options: Options, advice: str) -> None:
+    """Floats pick the row whose sum is furthest from 1, so that one row is made exact before all are."""
+    written = matrix.written.T if options.transpose else matrix.written
+    try:
+        rounded = written.astype(np.float64)
+    except (ValueError, TypeError, OverflowError):
+        return
+    if not ((rounded >= 0) & (rounded < MAX_PARAMETER)).all():
+        return
+    row_misses, column_misses = (np.abs(rounded.sum(axis) - 1) for axis in (1, 0))
+    if column_misses.max() < float(_MOST_ROUNDING):
+        return  # It may be transposed, which the full check says.
+    row = int(row_misses.argmax())
+    place = _place(matrix, options, row)
+    row_sum = total(exact_array(written[row], place, 1))
+    if row_sum != 0 and abs(row_sum - 1) >= _MOST_ROUNDING:
+        raise InputError(f"{place} sums to {enclose(row_sum)}, not 1. {_NORMALIZE}{advice}")
 
 
 def _states(matrix: Matrix, notes: list[str]) -> tuple[list[str] | None, list[int]]:
@@ -126,7 +151,7 @@ def _is_rounding(row: NDArray[Any], shortfall: Fraction) -> bool:
 def _decimal(entry: object) -> Decimal | None:
     """The digits of an entry that may have been rounded. Fractions, zeros and whole numbers are exact."""
     try:
-        decimal = Decimal(str(entry))
+        decimal = Decimal(re.sub(" *%$", "e-2", str(entry)))
     except (InvalidOperation, ValueError):
         return None
     return decimal if decimal.is_finite() and decimal and int(decimal.as_tuple().exponent) < 0 else None

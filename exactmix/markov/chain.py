@@ -49,8 +49,9 @@ _QUICK_SECONDS = 0.2
 class MarkovChain(FiniteChain):
     """The chain with the row-stochastic matrix P, whose entries are exact reals.
 
-    A row of floats whose sum is within 1e-12 of 1 is divided by that sum. Any other row must sum to 1
-    exactly, unless `normalize` is set. `states` names the states; they are otherwise 0, 1, ….
+    A row of floats whose sum is within 1e-12 of 1, or within rounding in float32, is divided by that sum.
+    Any other row must sum to 1 exactly, unless `normalize` is set. `states` names the states; they are
+    otherwise 0, 1, ….
     """
 
     type = "chain"
@@ -298,9 +299,7 @@ def _stochastic(P: Any, normalize: bool) -> ExactArray:
             continue
         if row_sum == 0:
             raise InputError(f"row {i} of P is all zero, so state {i} has nowhere to go")
-        if not (
-            normalize or (abs(enclose(row_sum).lo - 1) < _FLOAT_SHORTFALL and _may_be_rounded(P, i, row_sum))
-        ):
+        if not (normalize or _is_rounded(P, i, row_sum, len(matrix))):
             if all(abs(enclose(total(column)).lo - 1) < _FLOAT_SHORTFALL for column in matrix.T):
                 raise InputError("the columns of P sum to 1 and its rows do not: transpose it (--transpose)")
             raise InputError(
@@ -311,13 +310,18 @@ def _stochastic(P: Any, normalize: bool) -> ExactArray:
     return frozen(matrix)
 
 
-def _may_be_rounded(P: Any, row: int, row_sum: Real) -> bool:
-    """Whether the row came as floats, or is a sum of closed forms that algebra cannot tell from 1."""
+def _is_rounded(P: Any, row: int, row_sum: Real, size: int) -> bool:
+    """Whether the row misses 1 by the rounding of its floats, or by what algebra cannot tell from 0."""
     if sign(row_sum - 1) is None:
         return True
     if hasattr(P, "dtype") and P.dtype != object:
-        return True
-    return isinstance(P, Sequence | np.ndarray) and any(isinstance(entry, float) for entry in P[row])
+        kinds = {str(P.dtype)}
+    else:
+        entries = P[row] if isinstance(P, Sequence | np.ndarray) else ()
+        kinds = {type(entry).__name__ for entry in entries if isinstance(entry, float | np.floating)}
+    is_single = any(kind.endswith("float32") for kind in kinds)
+    allowed = Fraction(size + 16, 2**23) if is_single else _FLOAT_SHORTFALL
+    return bool(kinds) and abs(enclose(row_sum).lo - 1) < allowed
 
 
 def _names(states: Iterable[object] | None, size: int) -> tuple[Any, ...]:

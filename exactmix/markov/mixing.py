@@ -1,8 +1,10 @@
 """The search for the first time at which every start is within eps of the stationary law."""
 
+import math
+import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -19,19 +21,34 @@ from exactmix.markov.evolution import Evolution
 _PROBES = 8
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class MixingTime:
     """lo ≤ τ(eps) ≤ hi. `hi` is None where no upper bound was proved. `start` is the worst start found."""
 
     lo: int
     hi: int | None
     eps: Real = Fraction(1, 4)
-    start: Any = field(default=None, compare=False)
+    start: Any = None
 
     def __int__(self) -> int:
         if self.lo != self.hi:
             raise UndecidedError(f"the mixing time is only known to be {self}")
         return self.lo
+
+    __index__ = __int__
+
+    def __eq__(self, other: object) -> bool:
+        """With a number, it raises UndecidedError if that is one of several that the bracket allows."""
+        if isinstance(other, MixingTime):
+            return (self.lo, self.hi, self.eps) == (other.lo, other.hi, other.eps)
+        if not isinstance(other, numbers.Real):
+            return NotImplemented
+        number: Any = other
+        is_allowed = self.lo <= number <= (math.inf if self.hi is None else self.hi) and number % 1 == 0
+        return bool(is_allowed and int(self) == number)
+
+    def __hash__(self) -> int:
+        return hash(self.lo if self.lo == self.hi else (self.lo, self.hi))
 
     def __str__(self) -> str:
         if self.hi is None:

@@ -1,7 +1,7 @@
 """The weight matrices that the paper constructs."""
 
-from exactmix.certified.exact import Real, divide, log, sign, sqrt
-from exactmix.certified.parse import exact, whole
+from exactmix.certified.exact import Real, divide, log, sqrt
+from exactmix.certified.parse import exact, positive, whole
 from exactmix.errors import InputError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.rbm import RBM
@@ -22,19 +22,12 @@ def theorem_15_rbm(n: int, m: int, *, T: object = None, r: object = None) -> RBM
     if (T is None) == (r is None):
         raise InputError("give either the target time T or the weight r")
     if r is None:
-        r = 2 * log(4 * _positive(T, "T") * (n + m)) / whole(min(n, m), "each layer's size", 2)
+        r = 2 * log(4 * positive(T, "T") * (n + m)) / whole(min(n, m), "each layer's size", 2)
     return RBM(two_block_weights(n, m, r))
 
 
 def theorem_16_rbm(n: int, m: int, *, T: object, B: object) -> GaussianRBM:
     """The Gaussian RBM of Tosh's Theorem 16, thresholded at B and built to need T steps."""
-    spread = sqrt(8 * log(4 * _positive(T, "T") * max(n, m)))
-    r = (1 + divide(spread, _positive(B, "B"))) / whole(min(n, m), "each layer's size", 2)
+    spread = sqrt(8 * log(4 * positive(T, "T") * max(n, m)))
+    r = (1 + divide(spread, positive(B, "B"))) / whole(min(n, m), "each layer's size", 2)
     return GaussianRBM(two_block_weights(n, m, r), threshold=B)
-
-
-def _positive(value: object, name: str) -> Real:
-    number = exact(value, name)
-    if sign(number) != 1:
-        raise InputError(f"{name} must be positive")
-    return number

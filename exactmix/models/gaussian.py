@@ -1,7 +1,7 @@
 """RBMs with Gaussian visible units."""
 
 from exactmix.certified.exact import sign, text
-from exactmix.certified.parse import ExactArray, exact
+from exactmix.certified.parse import ExactArray, positive
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import Model, unit_array, weight_array
 
@@ -36,9 +36,7 @@ class GaussianRBM(ContinuousModel):
         super().__init__(W, a, sigma)
         self.b = unit_array(b, "b", (self.m,), "column of W")
         self.s = _deviations(s, "s", self.m, "column of W")
-        self.threshold = None if threshold is None else exact(threshold, "threshold")
-        if self.threshold is not None and sign(self.threshold) != 1:
-            raise InputError(f"threshold must be positive, not {text(self.threshold)[:40]}")
+        self.threshold = None if threshold is None else positive(threshold, "threshold")
 
 
 class NReLURBM(ContinuousModel):

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import numpy as np
 from flint import arb
 
 from exactmix.certified.eigen import top_eigenvalue
@@ -10,11 +11,13 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, divide, enclose, power, sign, sqrt, total
 from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.certified.precision import refine
-from exactmix.certified.tables import ball_matrix
+from exactmix.certified.tables import ball_matrix, objects
 from exactmix.errors import InputError
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.rbm import SoftmaxRBM
+
+_LONGEST_DENOMINATOR = 1024  # In bits.
 
 
 def weight_matrix(model: DiscreteModel | ContinuousModel) -> ExactArray:
@@ -31,14 +34,20 @@ def norm_pq(W: ExactArray, p: Real | int | None, q: Real | int | None) -> Real:
 
 def norm1(W: ExactArray) -> Real:
     """The largest absolute column sum."""
+    if scaled := _in_integers(W):
+        return Fraction(np.abs(scaled[0]).sum(axis=0).max(), scaled[1])
     return norm_pq(W, 1, None)
 
 
 def norm_frobenius(W: ExactArray) -> Real:
+    if scaled := _in_integers(W):
+        return sqrt(Fraction((scaled[0] * scaled[0]).sum(), scaled[1] ** 2))
     return sqrt(total(entry * entry for entry in W.flat))
 
 
 def norm_max(W: ExactArray) -> Real:
+    if scaled := _in_integers(W):
+        return Fraction(np.abs(scaled[0]).max(), scaled[1])
     return norm_pq(W, None, None)
 
 
@@ -48,7 +57,7 @@ def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
 
     def compute() -> arb:
         matrix = ball_matrix(tall)
-        return top_eigenvalue(matrix.transpose() * matrix, digits + 1).nonnegative_part().sqrt()
+        return top_eigenvalue(matrix.transpose() * matrix, digits).nonnegative_part().sqrt()
 
     return refine(compute, digits)
 
@@ -59,6 +68,20 @@ def norm(W: object, p: object, q: object, *, digits: int = 9) -> Enclosure:
     if any(order is not None and sign(order) != 1 for order in orders):
         raise InputError("p and q must be positive")
     return enclose(norm_pq(exact_array(W, "W", 2), *orders), digits)
+
+
+def _in_integers(W: ExactArray) -> tuple[ExactArray, int] | None:
+    """A rational matrix as numerators over one denominator, if that is short: integers add far faster."""
+    if set(map(type, W.flat)) != {Fraction}:
+        return None
+    ratios = list(map(Fraction.as_integer_ratio, W.flat))
+    denominators, common = {denominator for _, denominator in ratios}, 1
+    for denominator in denominators:
+        common = math.lcm(common, denominator)
+        if common.bit_length() > _LONGEST_DENOMINATOR:
+            return None
+    scales = {denominator: common // denominator for denominator in denominators}
+    return objects([top * scales[bottom] for top, bottom in ratios]).reshape(W.shape), common
 
 
 def _vector_norm(entries: list[Real], order: Real | int | None) -> Real:

@@ -12,6 +12,7 @@ from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Quantity
 from exactmix.claims.formulas import VOCABULARY, free_parameters, parse, suggestion
 from exactmix.claims.outcome import Outcome
+from exactmix.claims.parameters import Parameter
 from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.verdict import prove
 from exactmix.errors import InputError, quoted
@@ -72,7 +73,8 @@ def check(
     claim
         An id such as "corollary-5", or a formula such as "tau <= 1 + norm1(W)".
     model
-        A model, a chain, or anything that `load` reads. None for a claim that needs no model.
+        A model, a chain, a matrix of an RBM's weights, or anything else that `load` reads. None for a
+        claim that needs no model.
     eps
         The target distance of `tau`. It is 1/4 unless given.
     parameters
@@ -90,9 +92,20 @@ def check(
         EPS.read(eps)  # It is checked even where the claim has no use for it.
     resolved = resolve(claim, assume, given)
     require_known(sorted(given.keys() - {"eps"}), _parameter_names(resolved))
-    outcome = evaluate(resolved, _as_model(model), given, thorough=True)
+    outcome = evaluate(resolved, as_model(model), given, thorough=True)
+    _require_fitting_states(outcome, given)
     require_within_limits(outcome)
     return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
+
+
+def as_model(source: Any) -> Any:
+    """The model that a user means by `source`, which may be None."""
+    model = getattr(source, "model", source)  # A sampler stands for its model.
+    if model is None or isinstance(getattr(model, "type", None), str):
+        return model
+    from exactmix.files.loading import load_given
+
+    return load_given(model)
 
 
 def with_eps(parameters: Mapping[str, object] | None, eps: object) -> dict[str, object]:
@@ -113,6 +126,14 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
 
 
+def _require_fitting_states(outcome: Outcome, given: Collection[str]) -> None:
+    """A state that the user gave must fit the model. One that a formula computes may be undefined."""
+    for found in (*outcome.hypotheses, *outcome.conclusions):
+        arrays = (node for node in found.comparison.walk() if isinstance(node, Parameter) and node.array)
+        if found.misfit and any(parameter.name in given for parameter in arrays):
+            raise InputError(found.reason)
+
+
 def _own_names(claim: Claim) -> dict[str, Expr]:
     """What a further hypothesis may mention beyond the usual names."""
     named: list[Quantity | Named] = [*claim.nodes(Quantity), *claim.nodes(Named)]
@@ -126,12 +147,3 @@ def _parameter_names(claim: Claim) -> tuple[str, ...]:
 
 def _starts_a_formula(text: str) -> bool:
     return re.split(r"[\s/(-]", text.strip())[0] in VOCABULARY
-
-
-def _as_model(source: Any) -> Any:
-    model = getattr(source, "model", source)  # A sampler stands for its model.
-    if model is None or isinstance(getattr(model, "type", None), str):
-        return model
-    from exactmix.files.loading import load
-
-    return load(model)

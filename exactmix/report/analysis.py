@@ -56,7 +56,7 @@ def analysis_page(model: Any, chain: Any, record: Json) -> str:
 
 def _highlights(record: Json) -> Iterator[tuple[str, str]]:
     if time := record.get("mixing_time"):
-        yield f"mixing time τ({time['eps']})", str(MixingTime(time["lo"], time["hi"]))
+        yield f"mixing time τ({analysis_rows.eps_text(time['eps'])})", str(MixingTime(time["lo"], time["hi"]))
     named = {"spectral_gap": "spectral gap", "conductance": "conductance Φ*", "log_partition": "ln Z"}
     for key, label in named.items():
         if key in record:

@@ -27,6 +27,10 @@ _HEADLINES = {
     "out-of-scope": "no model met the hypotheses, so nothing was tested",
     "undecided": "undecided, as no instance could be certified either way",
 }
+_WIDEN = (
+    "models stop at {}x{}, which --size changes. A drawn parameter hardly ever meets an equality, so fix "
+    "it with --eps or --set"
+)
 _SHAPES_LISTED = 9
 
 
@@ -48,6 +52,7 @@ class HuntResult:
     budget: int
     seed: int
     coverage: Mapping[str, Any]
+    _size: tuple[int, int]
 
     @classmethod
     def _of(
@@ -67,6 +72,7 @@ class HuntResult:
             stopped="violation" if found.violation and stopped != "interrupted" else stopped,
             budget=budget,
             seed=seed,
+            _size=space.size,
             coverage={
                 "arithmetic": "floats" if space.in_floats else "certified",
                 **{scope: found.scopes[scope] for scope in get_args(Scope)},
@@ -125,6 +131,8 @@ class HuntResult:
             few = len(names) <= _SHAPES_LISTED
             listed = "; ".join(names) if few else f"{len(names)} shapes, from {names[0]} to {names[-1]}"
             rows.append(("covered", f"{family} {listed}"))
+        if self.outcome == "out-of-scope":
+            rows.append(("hint", _WIDEN.format(*self._size)))
         return rows if self.ratio is None else [*rows, ("ratio", str(self.ratio))]
 
     def __repr__(self) -> str:

@@ -26,6 +26,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.cells import guarded
+from exactmix.paper.lookup import as_model
 from exactmix.parallel import workers
 from exactmix.progress import track
 
@@ -123,7 +124,8 @@ def sweep(
     Parameters
     ----------
     model
-        A function from one of `values` to a model, or one model if only the formulas vary.
+        A function from one of `values` to a model, or one model if only the formulas vary. A bare
+        matrix is the weights of an RBM.
     formulas
         Such as "tau" or "norm2(W)**2 / 16". They may use the name `over`.
     over, values
@@ -156,9 +158,10 @@ def sweep(
     if not given:
         raise InputError(f"there are no values of {over}")
     points = tuple(exact(value, over) for value in given)
+    one_model = None if callable(model) else as_model(model)
 
     def row(value: Any, point: Real) -> _Row:
-        built = model(point if isinstance(value, str) else value) if callable(model) else model
+        built = as_model(model(point if isinstance(value, str) else value)) if callable(model) else one_model
         return _Row(built, trees, {**fixed, over: point})
 
     with workers(jobs) as pool:
@@ -174,16 +177,14 @@ class _Row:
     parameters: Mapping[str, object]
 
     def measured(self) -> tuple[dict[str, Side | None], str]:
-        model = getattr(self.model, "model", self.model)  # A sampler stands for its model.
-        subject, kind = Subject(model), getattr(model, "type", None)
+        subject, kind = Subject(self.model), getattr(self.model, "type", None)
         cells: dict[str, Side | None] = dict.fromkeys(self.trees)
         notes = []
         for name, tree in self.trees.items():
             for node in tree.walk():
                 if isinstance(node, Quantity) and node.models and kind not in node.models:
                     raise InputError(
-                        f"{node.name} needs a model of type {' or '.join(node.models)}, "
-                        f"not {kind or quoted(model)}"
+                        f"{node.name} needs a model of type {' or '.join(node.models)}, not {kind}"
                     )
             wanted = [node for node in tree.walk() if isinstance(node, Parameter)]
             try:

@@ -2,6 +2,7 @@ import json
 import pickle
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import exactmix as em
@@ -135,3 +136,30 @@ def test_a_witness_holds_all_that_is_needed_to_check_it_again():
 def test_a_malformed_witness_is_refused(record):
     with pytest.raises(em.InputError):
         Witness.from_json(record)
+
+
+def test_a_bare_matrix_is_the_weights_of_an_rbm(caplog):
+    assert em.check("corollary-5", [[0.1]], eps=0.01).model == WEAK
+    assert em.sweep(np.array([[0.1]]), "tau", over="eps", values=[0.01]).columns["tau"][0] == 2
+    assert em.sweep(lambda r: [[r]], "norm1(W)", over="r", values=[-3]).columns["norm1(W)"][0] == 3
+    assert not caplog.text
+    assert em.check("tau >= 0", [[0.5, 0.5], [0, 1]]).model.type == "rbm" and "MarkovChain" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("claim", "model", "given"),
+    [
+        ("d_from(1, start) <= 1", WEAK, {"start": "1,0"}),
+        ("d_from(1, start) <= 1", WEAK, {"start": "2"}),
+        ("corollary-13a", em.GaussianRBM([[0.5]]), {"x": [1, 2]}),
+        ("lemma-4/step-2", WEAK, {"x": [0, 1], "y": [1, 1]}),
+    ],
+)
+def test_a_given_state_that_does_not_fit_is_bad_input(claim, model, given):
+    with pytest.raises(em.InputError, match=r"start|state"):
+        em.check(claim, model, parameters=given)
+
+
+def test_a_state_that_fits_a_model_out_of_scope_is_not_bad_input():
+    model = em.GaussianRBM([[0.1], [0.1]])
+    assert em.check("lemma-10/repaired", model, parameters={"x": [1, 2]}).outcome == "out-of-scope"

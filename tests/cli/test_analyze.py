@@ -127,3 +127,10 @@ def test_quick_commands_leave_heavy_libraries_alone(arguments, unwanted):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "exactmix.errors" in loaded and not loaded & unwanted
+
+
+def test_a_tiny_eps_and_a_threshold_are_readable(capsys):
+    run(["analyze", "[[0]]", "--eps", "1e-30", "--only", "mixing-time"])
+    assert "τ(1e-30)" in capsys.readouterr().out
+    run(["analyze", '{"type": "gaussian-rbm", "W": [[2]], "threshold": 1.5}', "--only", "norms"])
+    assert "1 hidden, threshold 1.5" in capsys.readouterr().out

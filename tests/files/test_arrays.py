@@ -8,6 +8,7 @@ import struct
 import zipfile
 import zlib
 from fractions import Fraction
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -229,3 +230,12 @@ def test_a_file_cut_short_is_refused(tmp_path, saved, refusal, extension):
     content = (tmp_path / f"m.{extension}").read_bytes()
     for length in (3, 100, len(content) - 5):
         assert "cut short" in refusal(saved(f"cut.{extension}", content[:length])).lower()
+
+
+def test_the_limit_on_a_declared_array_is_the_one_in_the_manual(saved, refusal):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**9)}
+    )
+    limit = refusal(saved("huge.npy", header.getvalue())).rpartition("the limit is ")[2]
+    assert f"| {limit} |" in (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")

@@ -164,3 +164,10 @@ def test_convert_by_lemma_22_and_back(tmp_path, capsys):
 def test_an_odd_cycle_is_no_rbm(capsys):
     assert run(["convert", str(EXAMPLES / "boltzmann.json"), "--to", "rbm"]) == 2
     assert "not bipartite" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("weights", "changed"), [("[[1, 0]]", True), ("[[1, 2]]", False)])
+def test_a_round_trip_through_a_graph_says_if_the_layers_change(capsys, weights, changed):
+    run(["convert", weights, "--to", "ising"])
+    run(["convert", capsys.readouterr().out, "--to", "rbm"])
+    assert ("the graph gives 2 visible and 1 hidden" in capsys.readouterr().err) == changed

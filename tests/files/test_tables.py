@@ -1,5 +1,6 @@
 """Text files of a matrix, as people and spreadsheets save them."""
 
+import json
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.sparse
 from exactmix.errors import InputError
 from exactmix.files.data import read_data
 from exactmix.files.loading import load
+from exactmix.files.matrix import Matrix
 
 P = [[Fraction(3, 4), Fraction(1, 4)], [Fraction(1, 8), Fraction(7, 8)]]
 CLEAN = "from,a,b\na,0.75,0.25\nb,0.125,0.875\n"
@@ -173,3 +175,31 @@ def test_data_in_arrays_and_grey_levels(tmp_path):
     np.savez(tmp_path / "grey.npz", x=[[0, 1], [0.5, 1]])
     with pytest.raises(InputError, match=r"row 2 .* '0\.5' in column 1"):
         read_data(tmp_path / "grey.npz")
+
+
+def test_percentages_in_json_are_read_as_in_a_table():
+    assert load('{"type": "chain", "P": [["75%", "25 %"], ["12.5%", "87.5%"]]}').P.tolist() == P
+    thirds = load(json.dumps({"type": "chain", "P": [["33.3%"] * 3] * 3}))
+    assert set(thirds.P.flat) == {Fraction(1, 3)}
+
+
+def test_matrix_market_takes_decimal_commas_where_they_are_plain(saved, refusal):
+    head = "%%MatrixMarket matrix array real general\n"
+    assert load(saved("p.mtx", head + "2 2\n0,75\n0,125\n0,25\n0,875\n")).P.tolist() == P
+    doubtful = saved("w.mtx", head + "1 1\n1,250\n")
+    assert "--decimal" in refusal(doubtful, layout="visible-by-hidden")
+    assert load(doubtful, layout="visible-by-hidden", decimal="comma").W[0, 0] == Fraction(5, 4)
+
+
+def test_a_gross_row_of_a_large_matrix_is_refused_before_the_rest_is_made_exact(refusal, monkeypatch):
+    matrix = np.full((128, 128), 1 / 128)
+    assert load(matrix).size == 128
+    lopsided = np.zeros((128, 128))
+    lopsided[0] = 1
+    assert "Give --transpose" in refusal(lopsided)
+    matrix[-1] *= 1.5
+    matrix[:, 0] += 0.001
+    assert load(matrix, normalize=True).size == 128
+    monkeypatch.delattr(Matrix, "exact")
+    assert "row 128 (matrix[127]) sums to 1.501" in refusal(matrix)
+    assert "column 128 sums to 1.501" in refusal(matrix.T, transpose=True)

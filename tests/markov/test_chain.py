@@ -127,3 +127,30 @@ def test_balls_and_the_characteristic_polynomial_agree_on_long_fractions(monkeyp
     monkeypatch.setattr(chain_module, "_QUICK_SECONDS", 0)
     by_balls = em.MarkovChain(P, normalize=True).lambda2()
     assert by_balls.has_digits(9) and by_balls.lo < by_polynomial.lo <= by_polynomial.hi < by_balls.hi
+
+
+def test_a_mixing_time_equals_a_number_only_where_that_is_decided():
+    time, bracket = em.GibbsChain(em.RBM([[0.1]])).mixing_time(0.01), em.MixingTime(2, None)
+    assert time == 2 and time != 3 and time in {2} and list(range(time)) == [0, 1]
+    assert bracket != 1 and bracket != 2.5 and bracket != "2" and bracket == em.MixingTime(2, None)
+    with pytest.raises(em.UndecidedError):
+        _ = bracket == 7
+
+
+def test_an_enclosure_equals_a_number_only_where_that_is_decided():
+    chain = em.MarkovChain([[0.8, 0.2], [0.8, 0.2]])
+    mass, rough = chain.stationary()[1], em.Enclosure(Fraction(1), Fraction(2))
+    assert mass == Fraction(1, 5) and mass != 0.25 and mass in {Fraction(1, 5)}
+    assert chain.conductance() == Fraction(4, 5) and chain.conductance() == chain.conductance()
+    assert rough != 3 and rough != mass and rough == em.Enclosure(Fraction(1), Fraction(2))
+    for enclosure, number in ((rough, 1), (rough, np.float32(1.5)), (mass, 0.2)):
+        with pytest.raises(em.UndecidedError):
+            _ = enclosure == number
+
+
+def test_rounding_in_float32_is_forgiven_and_no_more():
+    P = np.array([[0.1, 0.9], [0.3, 0.7]], dtype=np.float32)
+    assert em.MarkovChain(P) == em.MarkovChain(list(P)) == em.load(P)
+    for wrong in (P.astype(np.float64), P + np.float32(1e-4)):
+        with pytest.raises(em.InputError, match="sums to"):
+            em.MarkovChain(wrong)

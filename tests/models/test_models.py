@@ -92,3 +92,11 @@ def test_models_are_immutable_values_that_print_as_source():
 def test_bad_parameters_name_the_field(build, cause):
     with pytest.raises(em.InputError, match=cause):
         build()
+
+
+@pytest.mark.parametrize("last", ["-7/3", "1e-400", "-log(2)"])
+def test_norms_in_integers_agree_with_those_entry_by_entry(last):
+    W = em.RBM([*np.random.default_rng(0).normal(size=(4, 3)).tolist(), [0, "1/7", last]]).W
+    assert norms.norm1(W) == max(sum(map(abs, column)) for column in W.T)
+    assert norms.norm_max(W) == max(map(abs, W.flat))
+    assert norms.norm_frobenius(W) ** 2 == sum(entry * entry for entry in W.flat)

@@ -167,3 +167,8 @@ def test_a_failed_assertion_carries_its_witness(assertion):
     with pytest.raises(AssertionError) as failure:
         assertion("corollary-5", eps=0.01)
     assert em.replay(json.loads(str(failure.value).splitlines()[-1])).confirmed
+
+
+def test_a_hunt_that_meets_no_hypothesis_says_what_to_change():
+    shown = repr(em.hunt("tau <= 3", assume="n == 5", size="2x3", budget=30))
+    assert "stop at 2x3" in shown and "--size" in shown and "--eps" in shown

@@ -43,7 +43,7 @@ _FLOAT_DIGITS = 10
 _LARGEST_SLOW_GAP = 400
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Conductance(Enclosure):
     """Φ*, and a set of state indices with at most half the mass, whose conductance is the upper end.
 

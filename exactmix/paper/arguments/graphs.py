@@ -15,8 +15,7 @@ from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Quantity, exp
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.printing import latex
-from exactmix.claims.subject import Subject
-from exactmix.errors import UndefinedError
+from exactmix.claims.subject import MisfitError, Subject
 
 _SECONDS_A_STATE = 3e-4
 
@@ -41,7 +40,7 @@ class GraphSum:
         model = subject.model
         units = [Fraction(0)] * len(model.fields) if state is None else list(getattr(state, "flat", state))
         if len(units) != len(model.fields):
-            raise UndefinedError("a state needs one value for each vertex")
+            raise MisfitError("a state needs one value for each vertex")
         on_edge, on_vertex = subject.keep(self, lambda: self._summands(subject))
         edges = (on_edge(k, units[i], units[j]) for k, (i, j, _) in enumerate(model.edges))
         return total([*edges, *(on_vertex(i, unit) for i, unit in enumerate(units))])

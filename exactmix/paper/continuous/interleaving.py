@@ -54,7 +54,7 @@ def _separation(subject: Subject, steps: Real, gap: ExactArray) -> Any:
 def _coupling(subject: Subject, gap: ExactArray) -> InterleavedCoupling:
     try:
         negligible = Fraction(1, 10 ** (subject.digits + 6))
-        return InterleavedCoupling(subject.model, state(gap, 1)[0], negligible=negligible)
+        return InterleavedCoupling(subject.model, state(gap, subject.model.n)[0], negligible=negligible)
     except InputError as error:
         raise UndefinedError(str(error)) from None
 

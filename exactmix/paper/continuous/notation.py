@@ -10,7 +10,7 @@ from exactmix.claims.comparing import measure
 from exactmix.claims.expressions import Expr, Max, Named, Quantity, Sum, ceil, log, norm21, pi, sqrt
 from exactmix.claims.parameters import Parameter, Setting, t
 from exactmix.claims.quantities import CONTINUOUS, W, sigma
-from exactmix.claims.subject import Subject
+from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.gibbs.continuous.gaussian import GaussianChain
 from exactmix.gibbs.continuous.gram import exact_squared_norm
@@ -32,7 +32,7 @@ def unclipped(subject: Subject) -> Any:
 def state(values: ExactArray, size: int) -> ExactArray:
     """A vector or column as the state of a layer."""
     if values.size != size:
-        raise UndefinedError(f"the layer has {size} units, but its state has {values.size}")
+        raise MisfitError(f"the layer has {size} units, but its state has {values.size}")
     return values.reshape(size)
 
 

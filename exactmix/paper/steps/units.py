@@ -13,8 +13,7 @@ from exactmix.certified.exact import Real, divide, exp, total
 from exactmix.claims.claim import Case
 from exactmix.claims.expressions import Expr, Named, Quantity, Sum
 from exactmix.claims.parameters import Parameter
-from exactmix.claims.subject import Subject
-from exactmix.errors import UndefinedError
+from exactmix.claims.subject import MisfitError, Subject
 from exactmix.gibbs.unit_laws import exact_logits
 from exactmix.markov.coupling import maximal_coupling
 from exactmix.models.rbm import RBM, SoftmaxRBM
@@ -35,7 +34,7 @@ def given_state(subject: Subject, drawn: Side, values: Any) -> State:
     layers = subject.model._layers
     layer = layers.hidden if drawn == "visible" else layers.visible
     if len(values) != layer.units or any(value not in range(layer.alphabet) for value in values):
-        raise UndefinedError(f"a state needs {layer.units} whole numbers from 0 to {layer.alphabet - 1}")
+        raise MisfitError(f"a state needs {layer.units} whole numbers from 0 to {layer.alphabet - 1}")
     return tuple(int(value) for value in values)
 
 
