@@ -85,7 +85,10 @@ def _exit_code(entries: Sequence[Entry]) -> int:
 
 
 def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
-    """A row for each entry that matters, then the counts, then each surprise."""
+    """A row for each entry that matters, then the counts, then each surprise.
+
+    pytest's summary uses it too, on entries that have no "leans_on".
+    """
     listed = [
         entry
         for entry in entries
@@ -100,7 +103,7 @@ def verdict_table(entries: Sequence[Entry]) -> Iterator[str]:
         cells = (f"{cell:{'<>'[k > 1]}{widths[k]}}" for k, cell in enumerate(row))
         yield "  ".join(cells).rstrip()
     yield ""
-    if any(entry["leans_on"] and entry["kind"] == "printed" for entry in listed):
+    if any(entry.get("leans_on") and entry["kind"] == "printed" for entry in listed):
         yield "* Its printed proof leans on a refuted statement or line."
     for kind, name in _KINDS.items():
         if verdicts := Counter(entry["verdict"] for entry in entries if entry["kind"] == kind):
@@ -133,7 +136,7 @@ def _compact(value: object) -> str:
 
 def _row(entry: Entry) -> tuple[str, ...]:
     verdict = entry["verdict"] + (f" ({entry['severity']})" if entry["severity"] else "")
-    leans = " *" if entry["leans_on"] and entry["kind"] == "printed" else ""
+    leans = " *" if entry.get("leans_on") and entry["kind"] == "printed" else ""
     tally = (entry["instances"][key] for key in ("holds", "violated", "out_of_scope", "undecided"))
     counts = ("" if entry["verdict"] == "not-checkable" else str(count) for count in tally)
     return ("  " * bool(entry["of"]) + entry["id"], verdict + leans, *counts)

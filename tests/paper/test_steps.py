@@ -60,12 +60,12 @@ def test_lemma_4_can_be_followed_on_decimal_weights(line):
 
 
 @pytest.mark.parametrize("state", [[0], [0, 2], [0, 0.5], [0, -1]])
-def test_a_vector_that_is_no_state_is_out_of_scope(state):
+def test_a_vector_that_is_no_state_is_out_of_scope_and_bad_input_to_check(state):
+    model, given = em.RBM([[1, 2]]), {"x": state, "y": [1, 0]}
     for line in (1, 2, 3, 7, 8):
-        assert (
-            em.check(f"lemma-4/step-{line}", em.RBM([[1, 2]]), parameters={"x": state, "y": [1, 0]}).outcome
-            == "out-of-scope"
-        )
+        assert evaluate(find(f"lemma-4/step-{line}"), model, given).outcome == "out-of-scope"
+    with pytest.raises(em.InputError, match="a state needs 2"):
+        em.check("lemma-4/step-1", model, parameters=given)
 
 
 def test_a_large_model_is_refused_quickly():
