@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from exactmix.certified.tables import FLOATS, Balls, FlintTable, FloatTable, Tab
 
 # Rows are compared in blocks of this many entries, which fit the cache.
 _BLOCK_ENTRIES = 2**17
+_TILE = 128
 # Bringing a fraction to lowest terms costs about as much as this many products.
 _TERMS_IN_A_GCD = 100
 
@@ -58,6 +60,10 @@ class Kernel(ABC):
     @abstractmethod
     def square_cost(self) -> tuple[float, float]:
         """The estimated seconds and bytes of `squared`."""
+
+    def ceilings_after(self, ceilings: NDArray[Any]) -> NDArray[Any]:
+        """From upper bounds on each state's distance to π, such bounds one step later."""
+        return ceilings
 
     @abstractmethod
     def rows(self, indices: Indices) -> Self: ...
@@ -143,12 +149,15 @@ class FloatKernel(Kernel):
 
     @cached_property
     def _is_symmetric(self) -> bool:
-        values = self.values
-        return (
-            len(values) >= 128
-            and np.array_equal(values[0], values[:, 0])
-            and np.array_equal(values, values.T)
-        )
+        size = len(self.values)
+        tiles = [slice(first, first + _TILE) for first in range(0, size, _TILE)]
+        pairs = combinations_with_replacement(tiles, 2)
+        return size >= _TILE and all(np.array_equal(self.values[i, j], self.values[j, i].T) for i, j in pairs)
+
+    def ceilings_after(self, ceilings: NDArray[Any]) -> NDArray[Any]:
+        # Distance is convex. Using Q for the true kernel once moves a mean in [0, 1] by root + linear.
+        means = ((self._table @ FloatTable(ceilings[:, None])) / self._sums).bounds()[1][:, 0]
+        return np.asarray(np.minimum(ceilings, means + (1.001 * (self.root + self.linear) + 4 * ROUND)))
 
     def square_cost(self) -> tuple[float, float]:
         size = self.shape[0]

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -56,8 +57,8 @@ class Table(ABC):
         """A table of `values`, which must be entries of this one, or exact zeros."""
 
     @abstractmethod
-    def joined(self, others: Iterable[Self]) -> Self:
-        """This table's rows, and then the others'."""
+    def joined(self, others: Iterable[Self], rows: int) -> Self:
+        """This table's rows, and then the others', which make `rows` in all."""
 
     @abstractmethod
     def __add__(self, other: Self) -> Self: ...
@@ -104,10 +105,15 @@ class FloatTable(Table):
     def rearranged(self, values: NDArray[Any]) -> "FloatTable":
         return FloatTable(values, self.rel, self.tiny, self.top)
 
-    def joined(self, others: Iterable["FloatTable"]) -> "FloatTable":
-        parts = [self, *others]
-        rel, tiny, top = (max(getattr(part, name) for part in parts) for name in ("rel", "tiny", "top"))
-        return FloatTable(np.concatenate([part.values for part in parts]), rel, tiny, top)
+    def joined(self, others: Iterable["FloatTable"], rows: int) -> "FloatTable":
+        # Filling in as the parts arrive lets each reuse the memory of the last.
+        values, filled = np.empty((rows, *self.shape[1:])), 0
+        rel = tiny = top = 0.0
+        for part in chain([self], others):
+            values[filled : filled + len(part.values)] = part.values
+            filled += len(part.values)
+            rel, tiny, top = max(rel, part.rel), max(tiny, part.tiny), max(top, part.top)
+        return FloatTable(values[:filled], rel, tiny, top)
 
     def __add__(self, other: "FloatTable") -> "FloatTable":
         rel = max(self.rel, other.rel) + ROUND
@@ -180,7 +186,7 @@ class FlintTable(Table):
     def rearranged(self, values: NDArray[Any]) -> "FlintTable":
         return FlintTable(values)
 
-    def joined(self, others: Iterable["FlintTable"]) -> "FlintTable":
+    def joined(self, others: Iterable["FlintTable"], rows: int) -> "FlintTable":
         return FlintTable(np.concatenate([self.values, *(other.values for other in others)]))
 
     def __add__(self, other: "FlintTable") -> "FlintTable":

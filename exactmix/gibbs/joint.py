@@ -1,6 +1,6 @@
 """The conditionals, marginals and round trips of two layers, written once over any arithmetic."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -56,35 +56,41 @@ class Joint:
         return self.given_column(np.arange(self.rows)) * self.column_law
 
     def row_law(self) -> Table:
-        return _stacked(self.given_column(rows) @ self.column_law.T for rows in self.blocks("Summing")).T
+        return _stacked(
+            lambda rows: self.given_column(rows) @ self.column_law.T, self.blocks("Summing"), self.rows
+        ).T
 
     def round_trip(self) -> Table:
         """The kernel of column → row → column."""
         self._require_square(1)
         return table_sum(  # type: ignore[no-any-return]
-            _stacked(map(self.given_column, chunk)).T @ _stacked(map(self.given_row, chunk))
+            _stacked(self.given_column, *chunk).T @ _stacked(self.given_row, *chunk)
             for chunk in self._chunks()
         )
 
-    def symmetric_factor(self, blocks: Iterable[Indices]) -> Table:
-        """Rows of S = π(row, column)/√(π(row)·π(column)), the geometric mean of the two conditionals."""
-        return _stacked((self.given_column(rows) * self.given_row(rows)).sqrt() for rows in blocks)
+    def symmetric_factor(self) -> Table:
+        """S = π(row, column)/√(π(row)·π(column)), the geometric mean of the two conditionals."""
+        return _stacked(self._factor_rows, self.blocks("Building the layer kernel"), self.rows)
 
     def symmetric_round_trip(self) -> Table:
         """SᵀS, which is similar to the round trip."""
         self._require_square(0.5)
-        return table_sum(S.T @ S for S in map(self.symmetric_factor, self._chunks()))  # type: ignore[no-any-return]
+        factors = (_stacked(self._factor_rows, *chunk) for chunk in self._chunks())
+        return table_sum(S.T @ S for S in factors)  # type: ignore[no-any-return]
+
+    def _factor_rows(self, rows: Indices) -> Table:
+        return (self.given_column(rows) * self.given_row(rows)).sqrt()
 
     @cached_property
     def _column_sums(self) -> Table:
         sums = (self._weights.block(rows, "column").sum(0) for rows in self.blocks("Normalising"))
         return table_sum(sums)  # type: ignore[no-any-return]
 
-    def _chunks(self) -> Iterator[list[Indices]]:
+    def _chunks(self) -> Iterator[tuple[list[Indices], int]]:
         """Runs of blocks with as many rows as columns, so that products outweigh the sums between them."""
         blocks = iter(self.blocks("Building the layer kernel"))
         while chunk := list(islice(blocks, max(1, self.columns // self._weights.block_rows))):
-            yield chunk
+            yield chunk, sum(map(len, chunk))
 
     def _require_square(self, share: float) -> None:
         columns = budget.capped(self.columns)
@@ -99,6 +105,7 @@ class Joint:
         budget.require(self._job, seconds=seconds + passes, memory=memory)
 
 
-def _stacked(tables: Iterable[Table]) -> Table:
-    first, *rest = tables
-    return first.joined(rest) if rest else first
+def _stacked(table: Callable[[Indices], Table], blocks: Iterable[Indices], rows: int) -> Table:
+    parts = map(table, blocks)
+    first = next(parts)
+    return first.joined(parts, rows)

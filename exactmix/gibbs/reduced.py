@@ -191,7 +191,7 @@ class ReducedChain:
         subspace = SlowSubspace(*self._symmetric_form().deflated(), horizon=t // 2, bits=arithmetic.bits)
         if not budget.affordable(memory=2 * joint.rows * joint.columns * arithmetic.entry_bytes):
             raise UndecidedError("the factor does not fit in memory")
-        factor = joint.symmetric_factor(joint.blocks("Building the layer kernel"))
+        factor = joint.symmetric_factor()
         assert isinstance(factor, FlintTable)
         return SlowModes(factor.matrix(), kernel_of(joint.column_law), subspace)
 

@@ -44,6 +44,9 @@ class Weights(ABC):
         self.layers = layers
         self.rows, self.columns = layers.visible.size, layers.hidden.size
         self.block_rows = max(16, min(_BLOCK_ENTRIES // self.columns, _BLOCK_FEATURES // len(layers.a)))
+        if self.rows > self.block_rows:
+            # After freeing an array this large, glibc keeps each block's memory for the next one.
+            np.empty(16 * _BLOCK_ENTRIES)
 
     def blocks(self) -> Iterator[Indices]:
         for first in range(0, self.rows, self.block_rows):

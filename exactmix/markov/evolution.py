@@ -13,6 +13,7 @@ Trajectory = Callable[[int], Kernel]
 
 # A product with fewer rows than this costs as much, since it must still read the whole matrix.
 _FEW_ROWS = 64
+_SCREENING_STEPS = 5
 _NOTICEABLE_SECONDS = 0.5
 
 
@@ -21,6 +22,7 @@ class Powers:
 
     def __init__(self, step: Kernel) -> None:
         self.size = step.shape[0]
+        self.step = step
         self._squares = [step]
         self._seconds = self._memory = 0.0
         self._whole: tuple[int, Kernel] = (1, step)
@@ -103,5 +105,11 @@ class Evolution:
         return self._from_everywhere[t]
 
     def screen(self, t: int) -> Distances:
-        """Every state's distance at the cheapest time near t and not after it. Distances only fall."""
-        return self.distances(1 << (t.bit_length() - 1) if t else 0)
+        """Cheap upper bounds on each state's distance at t, from an earlier power of two."""
+        earlier = 1 << (t.bit_length() - 1) if t else 0
+        if earlier >= 4 and t - earlier // 2 <= _SCREENING_STEPS:
+            earlier //= 2  # A few steps on the bounds alone often spare a whole squaring.
+        ceilings = self.distances(earlier).hi
+        for _ in range(min(t - earlier, _SCREENING_STEPS)):
+            ceilings = self._powers.step.ceilings_after(ceilings)
+        return Distances(np.zeros_like(ceilings), ceilings)

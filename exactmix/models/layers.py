@@ -58,6 +58,8 @@ class Layer:
 
     def features(self, states: Integers) -> Integers:
         """The tallies of all values but 0, one row for each state: the v or h of the log weight."""
+        if self.alphabet == 2 and len(self.counts) == self.units:
+            return (states[:, None] >> np.arange(self.units - 1, -1, -1)) & 1
         return self.tallies(states)[:, :, 1:].reshape(len(states), -1)
 
     def tally(self, values: Sequence[int]) -> Integers:

@@ -123,6 +123,15 @@ def test_temples_bound_is_refused_for_a_repeated_mode():
     assert em.GibbsChain(twice).spectral_gap().has_digits(9)
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_screening_bounds_every_state_from_above(name):
+    chain = ReducedChain(MODELS[name]._layers.lumped)
+    for t in (3, 7, 1025):
+        ceilings = chain._evolution(FLOATS, 1).screen(t).hi
+        with BALLS.active():
+            assert (chain._evolution(BALLS, 1).distances(t).lo <= ceilings).all()
+
+
 def test_slow_modes_stay_true_at_times_they_were_not_built_for():
     chain = ReducedChain(perturbed(4, 4, 3)._layers)
     with BALLS.active():
