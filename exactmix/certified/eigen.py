@@ -6,6 +6,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx
 
 from exactmix.certified.array_types import Floats
+from exactmix.certified.gram import gram
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 
@@ -46,11 +47,11 @@ def norm_bounds(matrix: Floats, error: float) -> tuple[float, float]:
     kept = values > max(values[-1] * ROUND, 0)
     factor = vectors[:, kept] * np.sqrt(values[kept])
     del vectors
-    small = factor.T @ factor
+    small = gram(factor)
     diagonal = float(small.diagonal().max(initial=0))
     np.fill_diagonal(small, 0)
     products = 2 * (size + 2) * ROUND * frobenius(factor) ** 2 + size * size * UNDERFLOW
-    slack = (error + frobenius(matrix - factor @ factor.T) + frobenius(small) + products) * (1 + 8 * ROUND)
+    slack = (error + frobenius(matrix - gram(factor.T)) + frobenius(small) + products) * (1 + 8 * ROUND)
     return max(math.nextafter(diagonal - slack, 0), 0), math.nextafter(diagonal + slack, math.inf)
 
 

@@ -140,8 +140,7 @@ class FloatKernel(Kernel):
     def squared(self) -> "FloatKernel":
         if self._is_symmetric:
             # The rows of Q² are proportional to those of GᵀG, which BLAS forms at half the cost.
-            half = self._table / self._sums.sqrt()
-            product = half.T @ half
+            product = (self._table / self._sums.sqrt()).gram()
         else:
             product = (self._table / self._sums.T) @ self._table
         # k uses of the square are 2k uses of Q. The constant is √2, rounded up.

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball, to_fmpq
+from exactmix.certified.gram import gram
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, ladder, precision
 from exactmix.certified.rounding import ROUND, UNDERFLOW
@@ -47,6 +48,10 @@ class Table(ABC):
 
     def reshape(self, *shape: int) -> Self:
         return self.rearranged(self.values.reshape(shape))
+
+    def gram(self) -> Self:
+        """AᵀA."""
+        return self.T @ self
 
     def normalised(self) -> Self:
         """Each row divided by its sum."""
@@ -125,6 +130,9 @@ class FloatTable(Table):
 
     def __matmul__(self, other: "FloatTable") -> "FloatTable":
         return self._product(other, self.values @ other.values, self.shape[-1])
+
+    def gram(self) -> "FloatTable":
+        return self._product(self, gram(self.values), self.shape[0])
 
     def _product(self, other: "FloatTable", values: NDArray[np.float64], terms: int) -> "FloatTable":
         # (xθ + η)(yθ′ + η′) − xyθθ′ is at most 2xη′ + 2yη + ηη′ in each term.

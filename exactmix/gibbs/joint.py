@@ -76,7 +76,7 @@ class Joint:
         """SᵀS, which is similar to the round trip."""
         self._require_square(0.5)
         factors = (_stacked(self._factor_rows, *chunk) for chunk in self._chunks())
-        return table_sum(S.T @ S for S in factors)  # type: ignore[no-any-return]
+        return table_sum(factor.gram() for factor in factors)  # type: ignore[no-any-return]
 
     def _factor_rows(self, rows: Indices) -> Table:
         return (self.given_column(rows) * self.given_row(rows)).sqrt()

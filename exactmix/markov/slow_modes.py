@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from exactmix.certified.array_types import Indices
 from exactmix.certified.eigen import frobenius, norm_bounds
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.gram import gram
 from exactmix.certified.kernels import Distances, FlintKernel, Kernel, identity
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS
 from exactmix.certified.rounding import ROUND
@@ -50,7 +51,7 @@ class SlowSubspace:
         drops = -np.diff(self.values[alive - 1 : _MOST_MODES + 1])
         self.count = alive + int(np.argmax(np.minimum(drops, 1e-3)))
         factor = self.vectors[:, : self.count] * np.sqrt(self.values[: self.count])
-        rest = deflated - factor @ factor.T
+        rest = deflated - gram(factor.T)
         # Forming the factor, its product and the difference rounds (count + 6) times.
         rounding = (self.count + 6) * ROUND * (frobenius(factor) ** 2 + frobenius(rest))
         self.rest = norm_bounds(rest, error + rounding)[1]

@@ -8,6 +8,7 @@ from flint import arb, arb_mat
 from hypothesis import given
 from hypothesis import strategies as st
 
+from exactmix.certified import gram
 from exactmix.certified.eigen import norm_bounds, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import kernel_of
@@ -77,6 +78,12 @@ def test_the_square_root_law_survives_the_worst_errors_it_allows(leak):
             )
             floats, balls = floats.squared(), balls.squared()
     assert worst_share > leak**0.5 / 4  # The errors were felt.
+
+
+def test_a_tiled_gram_matrix_is_the_whole_one(monkeypatch):
+    monkeypatch.setattr(gram, "_TILE", 4)
+    matrix = np.random.default_rng(0).integers(0, 100, (7, 10))
+    assert np.array_equal(gram.gram(matrix.astype(float)), matrix.T @ matrix)
 
 
 def test_symmetric_squares_enclose_balls():

@@ -7,7 +7,7 @@ from flint import arb
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, decided_sign, enclose, sign, sqrt, text, total
-from exactmix.certified.parse import exact
+from exactmix.certified.parse import exact, positive
 from exactmix.certified.precision import refine
 from exactmix.errors import InputError, UndefinedError
 from exactmix.gibbs.continuous.balls import ball_sum, tail_moments
@@ -130,10 +130,3 @@ class Layered(Gamble):
         failure = whole + length * (parts[1][1] / 2 + parts[3][1])
         hops = length * (length * whole + 2 * parts[1][3] + parts[3][3])
         return failure, hops * ball_sum(ball(shift * shift) for shift in self.shifts) / (length * length)
-
-
-def positive(value: object, name: str) -> Real:
-    number = exact(value, name)
-    if sign(number) != 1:
-        raise InputError(f"{name} must be positive, not {text(number)[:40]}")
-    return number
