@@ -8,7 +8,7 @@ import exactmix as em
 from exactmix.markov.base import FiniteChain
 from exactmix.search.brute_force import BruteForce
 
-FIXTURES = sorted((Path(__file__).parent / "witnesses").glob("*.json"))
+FIXTURES = sorted((Path(__file__).parents[1] / "released" / "witnesses").glob("*.json"))
 REPORTS = Path(__file__).parents[2] / "reports"
 
 MODELS = [

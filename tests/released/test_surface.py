@@ -1,4 +1,4 @@
-"""What a release offered must still be there. Add to `released/surface.json`, and never take from it."""
+"""What a release offered must still be there. Add to `surface.json`, and never take from it."""
 
 import inspect
 import json
@@ -11,7 +11,7 @@ import pytest
 import exactmix as em
 from exactmix.cli.app import run
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 RELEASED = json.loads((ROOT / "tests" / "released" / "surface.json").read_text(encoding="utf-8"))
 
 
