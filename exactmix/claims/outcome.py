@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.claim import Claim
 from exactmix.claims.comparing import Finding, side_json, worst
-from exactmix.claims.expressions import Condition, Named, Quantity
+from exactmix.claims.expressions import Condition, Named
 from exactmix.claims.formulas import VOCABULARY, is_free
 from exactmix.claims.parameters import Setting, setting_json, setting_text
 from exactmix.claims.witness import Witness
@@ -79,7 +79,6 @@ class Outcome:
             lhs=side_json(self.lhs),
             rhs=side_json(self.rhs),
             sampler=self.sampler,
-            names_samplers=any(quantity.sampler for quantity in self.claim.nodes(Quantity)),
         )
         return witness if self.claim.known_by_id else _with_formulas(witness, self.claim)
 

@@ -46,7 +46,8 @@ def trial_of(claim: Claim, outcomes: Sequence[Outcome], trivial: int, tightest: 
     checksum = 0
     for outcome in outcomes:
         instance = outcome.witness().to_json()
-        checksum = zlib.crc32(json.dumps([instance["model"], instance["parameters"]]).encode(), checksum)
+        model = {key: value for key, value in (instance["model"] or {}).items() if key != "format"}
+        checksum = zlib.crc32(json.dumps([model, instance["parameters"]]).encode(), checksum)
         if outcome.model is not None and outcome.outcome != "out-of-scope" and not is_trivial(outcome):
             shapes[outcome.model.type].add(_shape(outcome.model))
     sizes = {kind: _between(found, kind) for kind, found in sorted(shapes.items())}

@@ -7,13 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import FORMAT, model_json
+from exactmix.files import FORMAT, model_json, require_format
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
-
-SECOND_FORMAT = 2
-"""Of a witness that names a sampler or carries its formulas, which a reader of format 1 would pass over."""
 
 KEYS = (
     *("format", "claim", "catalogue", "let", "assume", "conclude", "sampler"),
@@ -37,24 +34,20 @@ class Witness:
     catalogue: str | None = None
     """The name of the catalogue whose quantities the formulas may use."""
     sampler: Sampler = ALTERNATING
-    names_samplers: bool = False
-    """Whether a formula has a sampler in brackets."""
     lhs: Mapping[str, Any] | None = None
     rhs: Mapping[str, Any] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        is_second = bool(self.conclude) or self.names_samplers or self.sampler != ALTERNATING
         record = {
-            "format": SECOND_FORMAT if is_second else FORMAT,
+            "format": FORMAT,
             "claim": self.claim,
             "assume": list(self.assume),
+            "sampler": self.sampler.name,
             "model": None if self.model is None else model_json.to_json(self.model),
             "parameters": dict(self.parameters),
             "lhs": self.lhs,
             "rhs": self.rhs,
         }
-        if is_second:
-            record["sampler"] = self.sampler.name
         if self.conclude:
             record |= {"catalogue": self.catalogue, "let": dict(self.let), "conclude": list(self.conclude)}
         return {key: record[key] for key in KEYS if key in record}
@@ -64,12 +57,7 @@ class Witness:
         """Keys that a witness does not need are ignored, so the output of `check` is one too."""
         if not isinstance(record, Mapping):
             raise InputError("a witness must be a JSON object")
-        version = record.get("format", FORMAT)
-        if type(version) not in (int, float) or version not in (FORMAT, SECOND_FORMAT):
-            raise InputError(
-                f"the witness has format {quoted(version)}, and this version reads formats {FORMAT} and "
-                f"{SECOND_FORMAT}"
-            )
+        require_format(record.get("format", FORMAT))
         if "best" in record and "claim" not in record:
             raise InputError(
                 "it holds a best value, and no claim to replay. State a bound on that value, and check it "
@@ -91,7 +79,6 @@ class Witness:
             let=record.get("let") or {},
             catalogue=record.get("catalogue"),
             sampler=ALTERNATING if record.get("sampler") is None else sampler_of(record["sampler"]),
-            names_samplers=version == SECOND_FORMAT,
             lhs=record.get("lhs"),
             rhs=record.get("rhs"),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactmix.certified.exact import ClosedForm, text
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.files import FORMAT, costs
+from exactmix.files import FORMAT, costs, require_format
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.kinds import CLASSES, ModelOrChain
 
@@ -46,12 +46,7 @@ def checked_fields(document: object) -> tuple[str, dict[str, Any]]:
     fields = {"type" if str(key).lower() == "type" else str(key): value for key, value in document.items()}
     if len(fields) < len(document):
         raise InputError('"type" is given twice')
-    version = fields.pop("format", FORMAT)
-    if str(version) not in (str(FORMAT), f"{FORMAT}.0"):
-        raise InputError(
-            f'"format" is {quoted(version)}, but this version of exactmix reads format {FORMAT}. '
-            "A newer format needs a newer exactmix"
-        )
+    require_format(fields.pop("format", FORMAT))
     kind = _type(fields)
     keys = _keys(kind)
     parameters = {key: value for key, value in fields.items() if key not in ("type", *_REMARKS)}

@@ -29,9 +29,9 @@ from exactmix.claims.quantities import (
     tau,
 )
 from exactmix.claims.subject import Subject
-from exactmix.claims.witness import SECOND_FORMAT, Witness
+from exactmix.claims.witness import Witness
 from exactmix.errors import ExactmixError, InputError, quoted
-from exactmix.files import FORMAT
+from exactmix.files import FORMAT, require_format
 from exactmix.files.json_text import read_json
 from exactmix.files.source import located, name_of
 from exactmix.progress import track
@@ -167,11 +167,7 @@ def _with_sampler(record: object, sampler: Sampler | None) -> object:
 def _records(record: object) -> list[object]:
     if not isinstance(record, Mapping) or not record.keys() & {"claims", "witness"}:
         return [record]
-    if record.get("format", FORMAT) not in (FORMAT, SECOND_FORMAT):
-        raise InputError(
-            f"its format is {quoted(record['format'])}, and this version reads formats {FORMAT} and "
-            f"{SECOND_FORMAT}"
-        )
+    require_format(record.get("format", FORMAT))
     if "witness" in record:
         if record["witness"] is None:
             raise InputError("that hunt found no violation, so there is no witness to replay")

@@ -65,7 +65,7 @@ def test_a_file_gets_verdicts_a_report_and_witnesses_that_replay_without_it(writ
     (path,) = Path("out/witnesses").iterdir()
     witness = json.loads(path.read_text(encoding="utf-8"))
     assert (witness["format"], witness["let"], witness["conclude"]) == (
-        2,
+        3,
         {"t_rel": "1 / gap"},
         ["t_rel <= 2"],
     )
@@ -89,7 +89,7 @@ def test_ids_work_with_or_without_their_prefix(write, capsys):
     for typed in ("mine:gap-3.1", "gap-3.1", "Gap 3.1"):
         assert run(["check", typed, SLOW, "--catalogue", path]) == 1
     for typed in ("corollary-5", "tosh2016:corollary-5"):
-        assert em.check(typed, [[0.1]], catalogue=path).witness().to_json()["format"] == 1
+        assert em.check(typed, [[0.1]], catalogue=path).witness().to_json()["claim"] == "corollary-5"
     assert em.check("relaxation", SLOW, catalogue=path, assume="t_rel < 2").outcome == "out-of-scope"
     capsys.readouterr()
     assert run(["claims", "--catalogue", path]) == run(["claims", "relaxation", "--catalogue", path]) == 0
@@ -158,7 +158,7 @@ def test_each_entry_becomes_a_test_that_can_fail(write):
 
     assert mark.kwargs["ids"] == ["mine:true", "mine:gap-3.1"]
     test(true)
-    with pytest.raises(pytest.fail.Exception, match=r'(?s)expected holds, but it is refuted.*"format": 2'):
+    with pytest.raises(pytest.fail.Exception, match=r'(?s)expected holds, but it is refuted.*"format": 3'):
         test(false)
 
 
@@ -179,7 +179,7 @@ def test_a_quantity_of_ones_own_works_in_check_hunt_sweep_and_replay():
     for claim in ("own:light", "total <= 3"):
         hunted = em.hunt(claim, catalogue=OWN, size="1x1", budget=200)
         witness = json.loads(json.dumps(hunted.to_json()["witness"]))
-        assert (hunted.coverage["arithmetic"], witness["format"]) == ("floats", 2)
+        assert (hunted.coverage["arithmetic"], witness["format"]) == ("floats", 3)
         assert em.replay(witness, catalogue=OWN).confirmed
         with pytest.raises(em.InputError, match="catalogue="):
             em.replay(witness)

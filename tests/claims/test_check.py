@@ -162,7 +162,7 @@ def test_a_witness_holds_all_that_is_needed_to_check_it_again():
         {},
         {"claim": 1},
         *(
-            {"claim": "1 < 2", key: 3}
+            {"claim": "1 < 2", key: 4}
             for key in (
                 "format",
                 "let",

@@ -88,20 +88,20 @@ def test_check_never_drops_the_sampler():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "version"),
+    "arguments",
     [
-        (["tau < 3", "--sampler", "glauber"], 2),
-        (["tau[glauber] < 3"], 2),
-        (["tau < 1", "--assume", "reversible[glauber]"], 2),
-        (["tau < 1", "--sampler", "alternating"], 1),
-        (["x > 9", "--let", "y=1/gap", "--let", "x=y + 1", "--assume", "y > 0"], 1),
+        ["tau < 3", "--sampler", "glauber"],
+        ["tau[glauber] < 3"],
+        ["tau < 1", "--assume", "reversible[glauber]"],
+        ["tau < 1", "--sampler", "alternating"],
+        ["x > 9", "--let", "y=1/gap", "--let", "x=y + 1", "--assume", "y > 0"],
     ],
 )
-def test_a_witness_has_the_second_format_only_if_it_needs_it(tmp_path, arguments, version):
+def test_a_witness_has_the_current_format_and_replays(tmp_path, arguments):
     path = tmp_path / "witness.json"
 
     assert run(["check", arguments[0], "[[1, -2]]", *arguments[1:], "--out", str(path)]) == 1
-    assert json.loads(path.read_text(encoding="utf-8"))["format"] == version
+    assert json.loads(path.read_text(encoding="utf-8"))["format"] == 3
     replayed = em.replay(path)
     assert replayed.confirmed and not replayed.notes
 

@@ -34,7 +34,7 @@ def chain(P, **rest):
 def test_the_record_of_the_smallest_model(capsys):
     code, record = analyze(capsys, "[[0.1]]", "--eps", "0.01", "--at", "1,0")
     total = 3 + np.exp(0.1)
-    assert code == 0 and record["format"] == 1 and record["skipped"] == {}
+    assert code == 0 and record["format"] == 3 and record["skipped"] == {}
     assert record["model"] == {"type": "rbm", "n": 1, "m": 1}
     assert near(record["log_partition"], np.log(total)) and near(record["stationary"][0], 1 / total)
     assert record["mixing_time"] == {"eps": "1/100", "lo": 2, "hi": 2, "start": [0]}

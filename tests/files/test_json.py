@@ -59,7 +59,7 @@ def test_a_bare_matrix_is_weights_inline_and_transitions_in_a_file(saved):
         ('{"type": "rmb", "W": [[1]]}', "did you mean rbm"),
         ('{"type": "rbm"}', 'needs the key "W"'),
         ('{"W": [[1]]}', '"type" is missing'),
-        ('{"format": 2, "type": "rbm", "W": [[1]]}', "newer"),
+        ('{"format": 4, "type": "rbm", "W": [[1]]}', "newer"),
         ('{"type": "rbm", "W": [[1]], "W": [[2]]}', "'W' is given twice"),
         ('{"type": "rbm",\n "W": [[1', "line 2, column 10: the JSON stops"),
         ('{"type": "rbm", "W": [[1/3]]}', 'in quotes as "1/3"'),

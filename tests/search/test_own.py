@@ -34,7 +34,7 @@ def test_a_quantity_of_ones_own(approx, arithmetic):
     assert found.coverage["arithmetic"] == arithmetic and (found.witness.model.W != 0).sum() == 2
     assert em.replay(found).confirmed and em.replay(found).methods == ("mixed",)
     record = json.loads(json.dumps(found.to_json()))
-    assert record["witness"]["format"] == 2 and em.replay(record, catalogue=catalogue).confirmed
+    assert record["witness"]["format"] == 3 and em.replay(record, catalogue=catalogue).confirmed
     with pytest.raises(em.InputError, match="catalogue="):
         em.replay(record)
     table = em.sweep("[[r, 1]]", "edges", over="r", values=[0, 1], catalogue=catalogue)
@@ -49,7 +49,7 @@ def test_a_witness_replays_without_its_catalogue_and_imports_nothing(capsys, tmp
     (tmp_path / "mine.toml").unlink()
     (tmp_path / "mine.py").write_text("raise SystemExit('imported')")
     witness = json.loads((tmp_path / "w.json").read_text())
-    assert (witness["format"], witness["catalogue"], witness["model"]["type"]) == (2, "mine", "dbm")
+    assert (witness["format"], witness["catalogue"], witness["model"]["type"]) == (3, "mine", "dbm")
     assert run(["replay", "w.json"]) == 0 and "brute force" in capsys.readouterr().out
 
 

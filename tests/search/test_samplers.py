@@ -76,7 +76,7 @@ def test_brute_force_knows_that_metropolis_on_a_flat_model_never_mixes():
 def test_a_hunt_climbs_in_floats_and_its_witness_replays_by_brute_force(formula, options):
     found = em.hunt(formula, **options)
     witness = found.to_json()["witness"]
-    assert (found.coverage["arithmetic"], witness["format"]) == ("floats", 2)
+    assert (found.coverage["arithmetic"], witness["format"]) == ("floats", 3)
     assert witness["sampler"] == options.get("sampler", "alternating")
     assert em.replay(witness).confirmed and em.replay(witness).methods == ("brute-force",)
 
