@@ -29,6 +29,8 @@ from exactmix.errors import LimitError, UndecidedError, UndefinedError
 _LARGEST_POWER_BITS = 2**16
 _MOST_EXPANDED_TERMS = 64
 _LARGEST_EXPONENT = 10**18
+# 2 to this power is far below the least positive float.
+_BELOW_FLOATS = -1140
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,12 @@ class ClosedForm:
 
     @cached_property
     def _rounded(self) -> float:
-        return float(_ball_until(self, lambda around: around.rel_accuracy_bits() > 64))
+        def is_sharp(around: arb) -> bool:
+            return bool(around.rel_accuracy_bits() > 64 or around.rad() < arb(2) ** _BELOW_FLOATS)
+
+        if not is_sharp(around := _ball_until(self, is_sharp)):
+            raise UndecidedError(f"{text(self)[:80]} cannot be rounded to a float at {MAX_BITS} bits")
+        return float(around)
 
     def __add__(self, other: Real | int) -> Real:
         return total((self, other)) if isinstance(other, _EXACT) else NotImplemented

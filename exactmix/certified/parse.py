@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational
@@ -18,7 +19,7 @@ from exactmix.certified.functions import ARITIES, CONSTANTS, EXACT
 from exactmix.certified.grammar import LONGEST_BITS, LONGEST_NUMBER, TOO_LONG, Parser, Token, decimal
 from exactmix.certified.identities import proved_sign
 from exactmix.certified.precision import precision
-from exactmix.errors import ExactmixError, InputError, quoted
+from exactmix.errors import ExactmixError, InputError, UndecidedError, quoted
 
 ExactArray: TypeAlias = NDArray[Any]
 
@@ -105,8 +106,16 @@ def frozen(array: ExactArray) -> ExactArray:
 
 
 def floats(array: ExactArray) -> NDArray[np.float64]:
-    """Each exact entry, correctly rounded if it is rational. For proposals, not for proofs."""
-    return array.astype(np.float64)
+    """Each exact entry x as a float within ROUND·|x| + UNDERFLOW of it. A proof must count both terms.
+
+    A rational is correctly rounded. A closed form is rounded from a ball with 64 correct bits, which adds
+    2⁻⁶⁴·|x| to 2⁻⁵³·|x| and is within ROUND's margin, or from one narrower than any float. An entry past
+    the range of floats, which no parameter of a model is, raises UndecidedError.
+    """
+    with suppress(OverflowError):
+        if np.isfinite(rounded := array.astype(np.float64)).all():
+            return rounded
+    raise UndecidedError("a number is too large for floats")
 
 
 def _parameter(value: object) -> Real:

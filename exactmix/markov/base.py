@@ -271,7 +271,7 @@ class FiniteChain(EverydayQuestions):
         """Bounds on the first t ≥ 1 with d(t) < eps, and the worst start before it, if that is in reach."""
         bounds = TimeBounds()
 
-        reached: list[tuple[Solver, Arithmetic, int]] = []
+        reached: list[tuple[Solver, Arithmetic]] = []
 
         def ask(solver: Solver, arithmetic: Arithmetic) -> bool:
             if solver.follows_steps and not arithmetic.resolves(bounds.lo):
@@ -287,9 +287,9 @@ class FiniteChain(EverydayQuestions):
                     bounds.cap(time)
             if origin is not None:
                 return bounds.lo == bounds.hi
-            # The start is asked of the solver that proved the lower end, as a later one may only guess it.
+            # The start is asked first of the solver that proved the lower end.
             is_best = bounds.lo > before or not reached or reached[-1][0] is solver
-            reached.insert(len(reached) if is_best else 0, (solver, arithmetic, bounds.lo - 1))
+            reached.insert(len(reached) if is_best else 0, (solver, arithmetic))
             if bounds.hi is None and bounds.lo.bit_length() > _LONG_BITS and self._gap_ceiling is not None:
                 # 2·d(t) ≥ λ₂ᵗ ≥ 1 − t·gap. This spares the rungs that cannot follow so long a time.
                 bounds.lift(min((1 - 2 * enclose(eps).hi) // self._gap_ceiling, 2**MAX_BITS))
@@ -297,14 +297,25 @@ class FiniteChain(EverydayQuestions):
 
         rungs = partial(self._route.rungs, self.transition)
         climb(lambda solver: climb(partial(ask, solver), rungs(), until=bool), self._solvers, until=bool)
-        if bounds.start is not None:
+        if bounds.start is not None or origin is not None:
             return bounds, bounds.start
-        for solver, arithmetic, t in reversed(reached):
+        return bounds, self._slow_start(bounds.lo - 1, eps, reversed(reached))
+
+    def _slow_start(self, t: int, eps: Real, ways: Iterable[tuple[Solver, Arithmetic]]) -> int | None:
+        """The worst start at t that one of these ways finds, if it is proved not to have mixed by then."""
+        if t == 0:
+            with suppress(UndecidedError, LimitError):
+                state = self._rarest_state()
+                # The rarest state has a mass of 1/N at most, and rounding cannot double that.
+                is_plain = enclose(eps).hi <= 1 - Fraction(2, self.size)
+                return state if is_plain or not self._is_below(range(state, state + 1), eps) else None
+            return None
+        for solver, arithmetic in ways:
             with suppress(UndecidedError, LimitError), arithmetic.active():
-                return bounds, solver.distance(arithmetic, t, range(self.size))[
-                    1
-                ] if t else self._rarest_state()
-        return bounds, None
+                distance, start = solver.distance(arithmetic, t, range(self.size))
+                if start is not None and distance.lo >= enclose(eps, min(arithmetic.bits // 3, 1000)).hi:
+                    return start
+        return None
 
     @cached_property
     def _gap_ceiling(self) -> Fraction | None:

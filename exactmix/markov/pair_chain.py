@@ -122,15 +122,18 @@ class PairChain(Isolated):
         self._require_meeting()
         bounds = TimeBounds()
 
-        def attempt(arithmetic: Arithmetic) -> int:
+        def attempt(arithmetic: Arithmetic) -> tuple[Any, ...] | None:
             if arithmetic.is_exact and bounds.lo > _LONGEST_RATIONAL_RUN:
                 raise UndecidedError("this is not a tie that rationals can decide")
+            around = enclose(level, min(arithmetic.bits // 3, 1000))
             with bounds.keeping_progress():
-                self._narrow_time(arithmetic, enclose(level, min(arithmetic.bits // 3, 1000)), bounds)
-            return self._failure(arithmetic, max(bounds.lo - 1, 1), None)[1]
+                self._narrow_time(arithmetic, around, bounds)
+            failure, row = self._failure(arithmetic, max(bounds.lo - 1, 1), None)
+            first, second = divmod(row, len(self._starts))
+            is_slow = first != second if bounds.lo == 1 else failure.lo > around.hi
+            return (self._starts[first], self._starts[second]) if is_slow else None
 
-        worst = climb(attempt, BY_SIZE.rungs(self._chain.transition), lambda _: bounds.lo == bounds.hi)
-        pair = tuple(self._starts[index] for index in divmod(worst, len(self._starts)))
+        pair = climb(attempt, BY_SIZE.rungs(self._chain.transition), lambda _: bounds.lo == bounds.hi)
         return MixingTime(bounds.lo, bounds.hi, level, pair)
 
     def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:

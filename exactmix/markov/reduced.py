@@ -106,14 +106,14 @@ class Reduced(Solver):
         measured: list[tuple[Enclosure, int]] = []
         floor = 0.0
         for batch in np.split(order, range(first, len(order), most)):
-            batch = batch[ceilings[batch] >= floor]
+            batch = batch[~(ceilings[batch] < floor)]  # NaN rules out no start.
             if not len(batch):
                 break
             found = self._distances(arithmetic, t, starts[batch])
             measured.append((largest := found.largest(), int(starts[batch[found.lo.argmax()]])))
             floor = max(floor, math.nextafter(to_float(largest.lo), 0))
             ceilings[batch] = np.nextafter(found.hi.astype(np.float64), 2)
-        self._contenders[t] = starts[ceilings >= floor]
+        self._contenders[t] = starts[~(ceilings < floor)]
         start = max(measured, key=lambda pair: pair[0].lo)[1]
         self._worst[arithmetic, t] = maximum([largest for largest, _ in measured]), start
         return self._worst[arithmetic, t]

@@ -144,8 +144,8 @@ class Solver:
         """Whether it is tried before the stored kernel, and not only where that leaves a question open."""
         return False
 
-    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, int]:
-        """The largest distance at t ≥ 1 from any of `states`, and the state that seems to have it."""
+    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, int | None]:
+        """The largest distance at t ≥ 1 from any of `states`, and a state proved to reach its lower end."""
         raise NotServedError("no route gives this distance")
 
     def follow(self, arithmetic: Arithmetic, t: int, origin: Origin) -> Callable[[int], Enclosure]:

@@ -202,13 +202,15 @@ def _difference(layers: Layers, laws: Laws, is_softmax: bool, arithmetic: Arithm
 def _hidden_means(layers: Layers, rows: Indices, arithmetic: Arithmetic) -> Table:
     """E(h | v) and then 1, for each of these visible states.
 
-    In floats each logit is within (F + 2)·ROUND·Σ|weights|, and the logarithm of a sigmoid has a slope
-    below 1. The exponential, the sum and the quotient add their own errors.
+    In floats each logit is within (F + 2)·ROUND·Σ|weights| + 2F·UNDERFLOW, which counts the rounding of the
+    weights and of their sum. The logarithm of a sigmoid has a slope below 1. The exponential, the sum and the
+    quotient add their own errors. Logits are raised to −690 against overflow, where a mean is below 1e-298.
     """
     features, weights = extended_features(layers.visible, rows), np.vstack([layers.W, layers.b])
     if arithmetic is FLOATS:
         rounded = floats(weights)
         error = 1.01 * (len(weights) + 2) * ROUND * float(np.abs(rounded).sum(axis=0).max())
+        error += 2 * len(weights) * UNDERFLOW
         odds = np.exp(-np.maximum(features.astype(np.float64) @ rounded, -690))
         return FloatTable(
             1 / (1 + np.pad(odds, ((0, 0), (0, 1)))), error + EXP + 3 * ROUND, 1e-298 + UNDERFLOW

@@ -9,13 +9,15 @@ from flint import arb, arb_mat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactmix.certified import gram
+from exactmix.certified import gram, parse
 from exactmix.certified.eigen import norm_bounds, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import ball, exp
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
 from exactmix.certified.tables import FLOATS, Balls, FloatTable, each
+from exactmix.errors import UndecidedError
 
 BALLS = Balls(300)
 
@@ -115,3 +117,31 @@ def test_top_eigenvalue_of_a_known_spectrum(spectrum, digits):
     assert max(values) in found and found.has_digits(digits)
     lo, hi = norm_bounds((matrix / max(values)).astype(float), 8 * ROUND)
     assert lo <= 1 <= hi
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "1/3",
+        "-1e-310",
+        "1e-400",
+        "exp(-720)",
+        "exp(-1e9)",
+        "1 + 15*exp(-1e-9)/2**56",
+        "(exp(1e-40) - 1)*1e40",
+        "tanh(1)*(exp(2) + 1) - exp(2) + 1",
+    ],
+)
+def test_an_exact_number_is_rounded_within_the_stated_error(written):
+    number = parse.exact(written)
+    rounded = parse.floats(np.array([number], dtype=object)).item()
+    with precision(4000):
+        assert abs(ball(number) - rounded) < ROUND * abs(ball(number)) + UNDERFLOW
+
+
+@pytest.mark.parametrize(
+    "number", [Fraction(10**400), exp(1000), (exp(Fraction(1, 10**3000)) - 1) * 10**3000]
+)
+def test_a_number_that_no_float_is_proved_to_be_near_is_not_rounded(number):
+    with pytest.raises(UndecidedError, match="float"):
+        parse.floats(np.array([number], dtype=object))

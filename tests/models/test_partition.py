@@ -260,3 +260,10 @@ def test_a_softmax_unit_with_very_many_values_is_summed_out():
     with limits(gigabytes=0.1):
         found = SoftmaxRBM(weights.reshape(-1, 1, 1)).log_partition()
     assert float(found) == pytest.approx(np.log(5000 + np.exp(weights).sum()), rel=1e-9)
+
+
+@pytest.mark.parametrize("tiny", ["1e-310", "-1e-400", "exp(-720)"])
+def test_parameters_too_small_for_floats_are_within_the_error_bound(tiny):
+    model = RBM([[tiny, 1], [tiny, tiny], [-700, "1/3"]], [tiny, 0, 700], [tiny, "log(3)"])
+    with precision(400):
+        assert blocked.sums(model.layers, False)[0].contains(brute_force(model)[0])

@@ -154,7 +154,8 @@ class Tiles:
         - R + L + M for each addition to the log weight: one for each run and direct group, and three more;
         - twice that for shifting by the tile's top, and twice for all the shifts from top to top.
         Each unit adds two exponentials, and the products and the sum of its block. Each tile adds its own
-        sums and one rescaling.
+        sums and one rescaling. A parameter too small for floats errs by UNDERFLOW when it is rounded and at
+        each step of its centring, and a log weight has one for each pair of units and for each bias.
         """
         model, features = self._model, len(self._model.linear)
         R, L, M = float(model.counts @ model.reach), model.linear_reach, model.log_orders
@@ -164,7 +165,9 @@ class Tiles:
         )
         units = model.layers.visible.units * (2 * EXP + (self._inner + 4) * ROUND)
         tile = EXP + (self._height + self.grid.width + self._inner + 8) * ROUND
-        return logarithms + units + tile + len(self.starts) * (EXP + 2 * ROUND)
+        pairs = (model.layers.visible.units + 1) * (model.layers.hidden.units + 1)
+        lost = 8 * self._alphabet * pairs * UNDERFLOW
+        return logarithms + lost + units + tile + len(self.starts) * (EXP + 2 * ROUND)
 
     def parts(self) -> Iterator[_Part]:
         if cost(self._model.layers, self._marginals).seconds <= _THREADED_SECONDS:

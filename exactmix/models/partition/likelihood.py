@@ -174,7 +174,9 @@ def _ball_logs(features: Integers, weights: arb_mat) -> list[arb]:
 def _float_logs(features: Integers, weights: Floats) -> list[arb]:
     """Each z is within (F + 2)·ROUND·Σ|weights| of the truth, and ln(1 + exp(z)) has a slope below 1.
 
-    Its value takes 2(EXP + ROUND) from the exponential, the sum and the logarithm. The rest is one sum.
+    That counts one rounding of each weight by `floats`, and F of the sum. A feature is 0 or ±1, so underflow
+    adds 2·UNDERFLOW for each weight. The value of ln(1 + exp(z)) takes 2(EXP + ROUND) from the exponential,
+    the sum and the logarithm. The rest is one sum.
     """
     given = features.astype(float)
     z = given @ weights

@@ -182,3 +182,22 @@ def test_the_brackets_of_a_model_of_digits_are_narrow():
 def test_the_brackets_of_a_model_of_mnist_are_narrow(public_data):
     of_gap, of_time = widths(em.load(public_data / "pylearn2_mnistvh.mat"))
     assert of_gap < 1.5 and of_time < 10
+
+
+def test_the_slow_start_leads_into_the_well_although_the_well_seldom_draws_it():
+    """Given h = 1 each visible unit is likelier off, yet from all zeros the chain mixes in a step."""
+    biases = [Fraction(-4) + Fraction(i, 10**12) for i in range(60)]
+    assert em.GibbsChain(em.RBM([["19/5"]] * 60, biases, [-40])).mixing_time().start == (1,) * 60
+
+
+@pytest.mark.parametrize("kind", ["strong", "wells", "sticky"])
+def test_a_named_start_has_not_mixed_before_the_lower_end(kind):
+    named = 0
+    for seed in range(15):
+        chain = em.GibbsChain(drawn(kind, seed))
+        if chain.transition.one_layer is not None:
+            time = FiniteChain(chain.transition, chain.space, Route("one layer")).mixing_time()
+            if time.start is not None:
+                named += time.lo > 1
+                assert chain.distance(time.lo - 1, time.start) >= Fraction(1, 4)
+    assert named

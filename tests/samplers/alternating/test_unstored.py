@@ -176,3 +176,12 @@ def test_the_start_of_a_fast_chain_is_not_merely_a_bad_one(monkeypatch, seed, se
     monkeypatch.setattr(solver, "_FIRST_FROM", searched_to)
     model = standard(8, 8, seed=seed)
     assert forced(model, "unstored").mixing_time().start == em.GibbsChain(model).mixing_time().start
+
+
+def test_a_start_whose_bounds_are_nan_does_not_count_as_mixed(monkeypatch):
+    errors = slow.SlowDistances._errors
+    monkeypatch.setattr(
+        slow.SlowDistances, "_errors", lambda *given: np.where(given[-1] == 77, np.nan, errors(*given))
+    )
+    chain = forced(MODELS["wells"], "unstored")
+    assert chain.mixing_time().hi is None and chain.distance(10**5).hi == 1

@@ -7,7 +7,6 @@ import math
 from fractions import Fraction
 from functools import cached_property
 
-import numpy as np
 from flint import arb
 
 from exactmix.certified.array_types import Floats
@@ -75,10 +74,15 @@ class OneLayer:
             by_sum = kemeny + ((1 / level - 1) * relaxation * kemeny).abs_upper().sqrt()
             return lo, max(math.floor(Enclosure.from_ball(by_gap.min(by_sum)).hi), 0) + 2
 
-    def slow_state(self) -> int:
-        """The listed state that holds most of the slowest function's variance."""
-        weights = np.exp(self.flips.cube.log_mass) * (self.slow_functions[:, :1] ** 2).sum(axis=1)
-        return int(weights.argmax())
+    def slow_states(self, t: int) -> dict[int, Fraction]:
+        """Some listed states, each with a lower bound on that layer's distance after t steps from it."""
+        lows: dict[int, Fraction] = {}
+        with precision(_BITS):
+            for decay in self._decays:
+                low = Enclosure.from_ball(decay.share * (t * arb(-decay.rate).log1p()).exp() - decay.leak).lo
+                if low > lows.get(decay.state, 0):
+                    lows[decay.state] = low
+        return lows
 
     @cached_property
     def flips(self) -> Flips:

@@ -49,7 +49,7 @@ def ceilings(flips: Flips, core_states: int, count: int) -> tuple[Ceilings | Non
             functions = outskirts.extended(inner.functions)
     # So far the masses were exp(log_mass). The true ones are within one slack, and the other is for rounding.
     spare = math.exp(2 * cube.slack) * (1 + MARGIN)
-    return Ceilings(np.minimum(times, kemeny / np.arange(1, count + 1)) * spare, kemeny * spare), functions
+    return Ceilings(np.fmin(times, kemeny / np.arange(1, count + 1)) * spare, kemeny * spare), functions
 
 
 def _core(flips: Flips, tree: Tree, congestion: Floats, most: int) -> Mask:

@@ -3,10 +3,15 @@
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+import numpy as np
+from flint import arb
+
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, complement
+from exactmix.certified.exact import ball
 from exactmix.certified.ladder import NotServedError
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.precision import FIRST_BITS, precision
+from exactmix.certified.tables import FLOATS, Arithmetic, each
 from exactmix.markov.mixing import TimeBounds
 from exactmix.markov.transition import Solver
 from exactmix.models.layers import Layers
@@ -39,14 +44,14 @@ class OneLayerSolver(Solver):
         lumped = self._layers.lumped
         return max(lumped.visible.size, lumped.hidden.size) >= _UNLISTED_FROM
 
-    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, int]:
+    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, None]:
         if states.stop - states.start != self._layers.visible.size * self._layers.hidden.size:
             raise NotServedError("the distance from one start needs both layers' states to be listed")
-        return self.brackets(arithmetic).distance(t), self._slow_start()
+        return self.brackets(arithmetic).distance(t), None
 
     def narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:
         lo, hi = self.brackets(arithmetic).mixing_time(eps)
-        bounds.lift(lo)
+        bounds.lift(lo, self._slow_start(lo - 1, eps) if lo > bounds.lo else None)
         if hi is not None:
             bounds.cap(hi)
 
@@ -77,10 +82,25 @@ class OneLayerSolver(Solver):
         self._brackets = OneLayer(self._oriented)
         return self._brackets
 
-    def _slow_start(self) -> int:
-        """A joint state in the well that the slowest function singles out."""
-        cube, state = self.brackets().flips.cube, self.brackets().slow_state()
-        if not self.is_on_visible:
-            laws = cube.conditional(cube.points(cube.states[[state]]))[1]
-            state = int("".join(str(value) for value in laws[:, :, 0].argmax(axis=0)), 2)
-        return state * self._layers.hidden.size
+    def _slow_start(self, t: int, eps: Enclosure) -> int | None:
+        """A joint state whose distance after t ≥ 1 steps is proved to be eps or more, if one is found.
+
+        The joint distance is at least a layer's own. If the hidden layer is the listed one, the distance from
+        v after t steps is at least that from h after t − 1, less the chance that v does not draw h.
+        """
+        for state, low in self.brackets().slow_states(t if self.is_on_visible else t - 1).items():
+            start, miss = (state, Fraction(0)) if self.is_on_visible else self._leading_to(state)
+            if low - miss >= eps.hi:
+                return start * self._layers.hidden.size
+        return None
+
+    def _leading_to(self, hidden: int) -> tuple[int, Fraction]:
+        """The visible state whose fields most favour this hidden one, and a bound on P(h ≠ hidden | v)."""
+        cube = self.brackets().flips.cube
+        signs = 2 * cube.points(np.array([hidden]))[0].astype(int) - 1
+        is_on = cube.W @ signs > 0
+        with precision(FIRST_BITS):
+            fields = each(ball, np.vstack([self._layers.W[is_on], self._layers.b])).sum(axis=0)
+            # Direction j of the cube is unit m − 1 − j.
+            miss = sum((1 / (1 + field.exp()) for field in fields * signs[::-1].astype(object)), arb(0))
+            return int("".join(map(str, is_on.astype(int))), 2), Enclosure.from_ball(miss).hi

@@ -19,10 +19,15 @@ _NEGLIGIBLE = 1e-280
 
 @dataclass(frozen=True)
 class Decay:
-    """The gap is at most `rate`, and the layer's distance after t steps is at least share·(1 − rate)ᵗ."""
+    """The gap is at most `rate`, and the layer's distance after t steps is at least share·(1 − rate)ᵗ.
+
+    From `state` itself it is at least that, less `leak`.
+    """
 
     rate: float
     share: float
+    state: int
+    leak: float
 
 
 class Trials:
@@ -69,7 +74,12 @@ class Trials:
         return floors
 
     def _decay(self, function: Floats) -> Decay | None:
-        """For 0 ≤ f ≤ 1. Cov(f, Kᵗf) is at least Var f·(1 − D(f)/Var f)ᵗ, and at most E f·max f·distance."""
+        """For 0 ≤ f ≤ 1. Cov(f, Kᵗf) is at least Var f·(1 − D(f)/Var f)ᵗ, and at most E f·max f·distance.
+
+        That distance is the mean over starts x with the weights π(x)f(x), and none is above 1. So the
+        heaviest start has at least the mean, less the share of the weight that the others have. Where the
+        share is raised to ½, by s(t) ≥ λᵗ/2, no start is known.
+        """
         centre = self._low_masses @ function / self._low_masses.sum()
         # Centring rounds each value by a relative ROUND, which the variance's error allows for.
         centred = (function - centre)[:, None]
@@ -78,7 +88,11 @@ class Trials:
         if not energy < variance * (1 - MARGIN):
             return None
         reach = (float(self._high_masses @ function) + _NEGLIGIBLE) * float(function.max())
-        return Decay(energy / variance * (1 + 4 * ROUND), max(variance / reach * (1 - MARGIN), 0.5))
+        share, weights = variance / reach * (1 - MARGIN), self._high_masses * function
+        state = int(weights.argmax())
+        others = (float(np.delete(weights, state).sum()) + _NEGLIGIBLE) * float(function.max())
+        leak = others / reach * (1 + MARGIN) if share >= 0.5 else 1.0
+        return Decay(energy / variance * (1 + 4 * ROUND), max(share, 0.5), state, leak)
 
     @proposing()
     def separated(self, functions: Floats) -> Floats:

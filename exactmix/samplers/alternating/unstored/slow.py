@@ -65,19 +65,20 @@ class SlowDistances:
         rounding = (len(starts) + 2) * ROUND
         errors = self._errors(t, starts) + 1.01 * rounding / self._rel * self._rounding * self._reach[starts]
         error = float(shares @ errors) * (1 + 2 * rounding)
-        return middle - error, middle + error
+        low, high = _around(np.array(middle), np.array(error))
+        return float(low), float(high)
 
     def bounds(self, t: int, starts: Indices) -> tuple[Floats, Floats]:
         """Below and above the distance from each start."""
         amounts = self._amounts_at(t, starts)
         parts = np.array_split(amounts, -(-len(starts) // _BATCH))
         middle = np.concatenate([np.abs(part @ self._shapes).sum(axis=1) for part in parts])
-        return middle - self._errors(t, starts), middle + self._errors(t, starts)
+        return _around(middle, self._errors(t, starts))
 
     def ceilings(self, t: int, starts: Indices) -> Floats:
         """A cheaper upper bound, by the triangle inequality."""
         sizes = np.abs(self._shapes).sum(axis=1)
-        return np.asarray(np.abs(self._amounts_at(t, starts)) @ sizes + self._errors(t, starts))
+        return _around(np.abs(self._amounts_at(t, starts)) @ sizes, self._errors(t, starts))[1]
 
     def worst(self, t: int, starts: Indices, work: Work) -> tuple[float, float, int]:
         """Below and above the largest distance, and its start. Starts are taken by falling ceiling."""
@@ -143,6 +144,13 @@ class SlowDistances:
         return np.asarray(
             (error * self._reach[starts] + self._strays[starts]) * (1 + 2 * self._rel) + NEGLIGIBLE
         )
+
+
+def _around(middle: Floats, error: Floats) -> tuple[Floats, Floats]:
+    """Below and above each distance. Where floats gave out they are 0 and 1, as NaN would pass for mixed."""
+    is_known = np.isfinite(middle) & np.isfinite(error)
+    middle, error = np.where(is_known, middle, 0.5), np.where(is_known, error, 0.5)
+    return middle - error, middle + error
 
 
 def _first(passes: Callable[[int], bool], earliest: int) -> int | None:

@@ -39,7 +39,8 @@ _ROUGH = 1e-4
 
 
 def _distance_between(low: float, high: float) -> Enclosure:
-    return Enclosure(Fraction(max(low, 0.0)), Fraction(min(high, 1.0)))
+    """A bound that is NaN is no bound."""
+    return Enclosure(Fraction(np.fmax(low, 0.0)), Fraction(np.fmin(high, 1.0)))
 
 
 class Unstored(Solver):
@@ -217,9 +218,9 @@ class Unstored(Solver):
                 break
         if worst.t and bounds.start is not None:
             known = bounds.start // self._sizes[1]
-            bounds.start = self._worst_start(work, worst, bounds.lo - 1, known) * self._sizes[1]
+            bounds.start = self._worst_start(work, worst, bounds.lo - 1, known, eps_hi) * self._sizes[1]
 
-    def _worst_start(self, work: Work, screened: WorstStart, t: int, known: int) -> int:
+    def _worst_start(self, work: Work, screened: WorstStart, t: int, known: int, eps: float) -> int:
         """A probe proves the lower end, but is seldom the worst start at t.
 
         A full search nearly doubles the cost, so it is made only where a stored kernel would name that start.
@@ -227,5 +228,5 @@ class Unstored(Solver):
         """
         if self._kernel.size <= _FIRST_FROM:
             (searched := WorstStart(self._steps, work)).narrow(t)
-            return searched.worst_found(t, [searched.start, known])
-        return screened.worst_found(t, [known])
+            return searched.worst_found(t, [searched.start, known], eps)
+        return screened.worst_found(t, [known], eps)

@@ -69,13 +69,16 @@ class WorstStart:
                 self._follow(batch)
                 done = np.append(done, batch)
 
-    def worst_found(self, t: int, known: list[int]) -> int:
-        """Of `known` and the starts with the highest bounds, the worst at time t."""
+    def worst_found(self, t: int, known: list[int], eps: float) -> int:
+        """Of `known` and the starts with the highest bounds, the worst at time t.
+
+        The last of `known` is proved to be eps or more from π then, and gives way only to another that is.
+        """
         starts = np.append(known, np.argsort(-self.highs)[:PROBES])
         if not self._work.affords(self._work.means(2 * t * len(starts))):
             return known[-1]
         lows = next(islice(fast.exact_distances(self._steps, starts), t - 1, None))[0]
-        return int(starts[lows.argmax()])
+        return int(starts[lows.argmax()]) if lows.max() >= eps else known[-1]
 
     def _follow(self, starts: Indices) -> None:
         if len(starts):
@@ -93,6 +96,6 @@ class WorstStart:
         self._record(starts, *fast.pruned_distances(self._steps, starts, paths))
 
     def _record(self, starts: Indices, lows: Floats, highs: Floats) -> None:
-        self.highs[starts] = np.minimum(self.highs[starts], highs)
+        self.highs[starts] = np.fmin(self.highs[starts], highs)
         if lows.max() >= self.low:
             self.low, self.start = float(lows.max()), int(starts[lows.argmax()])
