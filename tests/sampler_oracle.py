@@ -124,7 +124,8 @@ def by_definition(model, name):
         "random-block": lambda: at_random([whole.redraw(h), whole.redraw(v)]),
         "flip-the-state": lambda: in_turn([whole.change(k, 0.5) for k in (*h, *v)]),
     }[name]()
-    return matrix, whole.law(), whole.states
+    low = getattr(model, "low", 0)
+    return matrix, whole.law(), [tuple(value or low for value in state) for state in whole.states]
 
 
 def sampler_oracle(model, name):

@@ -12,7 +12,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import ModelOrChain
-from exactmix.samplers.chain import Chain
+from exactmix.samplers.chain import Chain, GibbsChain
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 
@@ -67,16 +67,14 @@ class Question:
             return [0] * model.n
         return self.start
 
-    @property
-    def chain_start(self) -> Sequence[object] | None:
-        return None if self.origin is None else self.in_chain(self.origin)
-
-    def in_chain(self, state: Sequence[object]) -> Sequence[object]:
-        """A state in the chain's own values, which are 0 and 1 for spins too."""
-        return [0 if value == "-1" else value for value in state] if self.model.type == "ising" else state
+    def written(self, state: Sequence[object]) -> list[object]:
+        """A start or a target for the record. The values of discrete units are numbers, as in any state."""
+        if not isinstance(chain := self.chain_if_any(), GibbsChain):
+            return list(map(str, state))
+        return list(chain.space.name_of(chain.space.matching(state)))
 
     def check_start(self) -> None:
         """A chain checks a start before it estimates the work, so with no time allowed it does only that."""
         if self.start is not None and (chain := self.chain_if_any()) is not None:
             with budget.at_most(_NO_TIME), suppress(LimitError, UndecidedError, UndefinedError):
-                chain.distance(1, start=self.chain_start)
+                chain.distance(1, start=self.origin)

@@ -41,7 +41,7 @@ def analyze(question: Question) -> Analysis:
         record |= {"sampler": chain.sampler.name, "updates_per_step": str(chain.sampler.updates(chain.model))}
         record["model"]["layout"] = chain.space.to_json()
     if question.origin is not None:
-        record["start"] = list(map(str, question.origin))
+        record["start"] = question.written(question.origin)
     failures: dict[str, ExactmixError] = {}
     for key in track(_keys(question), "Quantities"):
         section, is_named = SECTIONS[key], key in question.named

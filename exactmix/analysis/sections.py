@@ -1,7 +1,7 @@
 """The sections of an analysis. One that is a quantity of formulas is computed by that quantity."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from exactmix import budget
 from exactmix.analysis.bounds import bounds
@@ -12,7 +12,6 @@ from exactmix.claims.expressions import Quantity
 from exactmix.errors import InputError, LimitError, UndefinedError, quoted, suggestion
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.chain import MarkovChain
-from exactmix.markov.mixing import MixingTime
 from exactmix.models import norms
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
@@ -95,7 +94,7 @@ def _structure(question: Question) -> object:
 def _mixing_time(question: Question) -> object:
     if isinstance(question.chain, ContinuousChain):
         return question.chain.mixing_time(question.eps, start=question.origin)
-    return _in_spins(quantities.tau.certified(question.subject, question.eps), question)
+    return quantities.tau.certified(question.subject, question.eps)
 
 
 def _mixing_time_from_start(question: Question) -> object:
@@ -103,13 +102,7 @@ def _mixing_time_from_start(question: Question) -> object:
         raise UndefinedError("the mixing time from a start needs one: give --start")
     if isinstance(question.chain, ContinuousChain):
         return _mixing_time(question)
-    return _in_spins(question.chain.mixing_time(question.eps, question.chain_start), question)
-
-
-def _in_spins(time: MixingTime, question: Question) -> MixingTime:
-    if question.model.type == "ising" and time.start is not None:
-        return replace(time, start=tuple(2 * int(x) - 1 for x in time.start))
-    return time
+    return question.chain.mixing_time(question.eps, question.start)
 
 
 def _cd_bias(question: Question) -> object:
@@ -127,8 +120,8 @@ def _cd_bias(question: Question) -> object:
 def _hitting(question: Question) -> object:
     if not question.targets or question.start is None:
         raise UndefinedError("a hitting time needs a start and targets: give --start X --hit STATES")
-    chain, start = _finite(question, "hitting times"), question.chain_start
-    targets = [state[0] if _is_bare(question) else question.in_chain(state) for state in question.targets]
+    chain, start = _finite(question, "hitting times"), question.start
+    targets = [state[0] if _is_bare(question) else state for state in question.targets]
     for given, target in zip(question.targets, targets, strict=True):
         try:
             chain.space.matching(target)
@@ -142,13 +135,17 @@ def _hitting(question: Question) -> object:
         if probability.lo == 1:
             raise
         time = None  # The set may never be reached, so the mean is infinite.
-    return {"targets": question.targets, "probability": probability, "time": time}
+    return {
+        "targets": list(map(question.written, question.targets)),
+        "probability": probability,
+        "time": time,
+    }
 
 
 def _distance(question: Question) -> object:
     # The latest time costs most, so a refusal comes before the work on the others.
     order = dict.fromkeys([max(question.times, default=0), *question.times])
-    found = {t: question.chain.distance(t, start=question.chain_start) for t in order}
+    found = {t: question.chain.distance(t, start=question.origin) for t in order}
     brackets = {t: {} if d.has_digits(_DIGITS) else {"bracket": True} for t, d in found.items()}
     return [{"t": t} | found[t].to_json() | brackets[t] for t in question.times]
 

@@ -102,7 +102,7 @@ def start_text(start: object) -> str:
     written = ",".join(map(str, start))
     if len(written) <= _LONGEST_START:
         return written
-    if len(start) > _LONGEST_START and set(values := list(map(str, start))) <= {"0", "1"}:
+    if len(start) > _LONGEST_START and set(values := list(map(str, start))) <= {"-1", "0", "1"}:
         return f"{len(start):,} units, {values.count('1'):,} of them 1"
     are_digits = len(written) < 2 * len(start)
     return f"{short(written.replace(',', '') if are_digits else written)} ({len(start)} units)"
@@ -112,7 +112,7 @@ def state_text(model: Record, index: int) -> str:
     if "states" in model:
         return str(model["states"][index])
     space = _space(model)
-    return space.label(_signed(model, space.values(index)))
+    return space.label(space.values(index))
 
 
 def states_text(model: Record, indices: Sequence[int]) -> str:
@@ -141,18 +141,17 @@ def likeliest_text(model: Record, mode: Record) -> str:
     if "states" in model:
         return str(state)
     if mode["layer"] is None:
-        return _space(model).label(_signed(model, state))
-    values = list(map(str, _signed(model, state)))
-    return f"{mode['layer'][0]}={('' if model.get('K', 2) <= 10 else ',').join(values)}"
-
-
-def _signed(model: Record, values: Sequence[int]) -> Sequence[Any]:
-    return ["-+"[value > 0] for value in values] if model["type"] == "ising" else values
+        return _space(model).label(state)
+    layer = {"name": mode["layer"][0], "units": len(state), "values": model.get("K", 2)}
+    return _space({**model, "layout": [layer]}).label(state)
 
 
 def _space(model: Record) -> UnitStates:
-    layers = (("v", model.get("n"), model.get("K", 2)), ("h", model.get("m"), 2))
-    return UnitStates.from_json(
-        model.get("layout")
-        or [{"name": name, "units": units, "values": values} for name, units, values in layers]
-    )
+    low = -1 if model["type"] == "ising" else 0
+    if "layout" in model:
+        return UnitStates.from_json(model["layout"], low)
+    if "vertices" in model:
+        order = model["visible"] + model["hidden"]
+        return UnitStates.from_json([{"name": "x", "units": len(order), "values": 2, "order": order}], low)
+    layers = (("v", model["n"], model.get("K", 2)), ("h", model["m"], 2))
+    return UnitStates.from_json([{"name": name, "units": n, "values": values} for name, n, values in layers])

@@ -13,7 +13,7 @@ from exactmix.certified.parse import exact
 from exactmix.claims.checking import read_settings
 from exactmix.claims.claim import Case, Instances
 from exactmix.claims.parameters import Parameter
-from exactmix.claims.quantities import start, start_alphabets
+from exactmix.claims.quantities import start
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models.base import DiscreteModel
@@ -112,11 +112,13 @@ def completed(rng: Rng, parameters: Sequence[Parameter], candidate: Candidate, s
 
 def case_of(candidate: Candidate) -> Case:
     """The exact instance."""
-    model, state = candidate.model(), candidate.state
-    if state and isinstance(model, GraphModel):
-        with suppress(UndefinedError):
-            state = tuple(state[vertex] for vertex in model.sides()[0])
-    return Case(model, **candidate.parameters, **({start.name: state} if state else {}))
+    state = start_of(candidate)
+    return Case(candidate.model(), **candidate.parameters, **({start.name: state} if state else {}))
+
+
+def start_of(candidate: Candidate) -> tuple[float, ...]:
+    """In the units' own values. A candidate holds a spin of −1 as 0."""
+    return tuple(2 * x - 1 for x in candidate.state) if candidate.family == "ising" else candidate.state
 
 
 def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
@@ -127,7 +129,9 @@ def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
         if moving[name] == start:
             state = np.array(start.read(given.pop(name)), dtype=np.float64)
             if isinstance(case.model, GraphModel):
-                state = np.bincount(case.model.sides()[0], state, len(case.model.fields)).astype(np.float64)
+                count = len(case.model.fields)
+                vertices = range(count) if len(state) == count else case.model.sides()[0]
+                state = np.bincount(vertices, state > 0, count).astype(np.float64)
             candidate = _starting_at(candidate, iter(state))
         elif moving[name].kind in ("real", "integer"):
             given[name] = float(exact(given[name]))
@@ -151,9 +155,9 @@ def _with_start(rng: Rng, candidate: Candidate, sampler: Sampler) -> Candidate:
         model := candidate.model(), DiscreteModel
     ):
         with suppress(UndefinedError):
-            return candidate.with_parameters(
-                {start.name: rng.integers(start_alphabets(model, sampler)).tolist()}
-            )
+            space = sampler.states(model)
+            digits = rng.integers(space.alphabets[: space.visible]).tolist()
+            return candidate.with_parameters({start.name: list(space.written(digits))})
 
     def draw(units: int) -> Floats:
         if candidate.family in CONTINUOUS:

@@ -31,7 +31,6 @@ from exactmix.models.spin import GraphModel
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.approx.model import FloatModel
 from exactmix.samplers.named import ALTERNATING
-from exactmix.samplers.sampler import Sampler
 
 MAX_ONES = 100_000
 
@@ -93,33 +92,28 @@ def _distance(subject: Subject, steps: Real) -> Enclosure:
     return _answers(subject).distance(steps_of(steps), digits=subject.digits)
 
 
-def start_alphabets(model: DiscreteModel, sampler: Sampler) -> tuple[int, ...]:
-    """How many values each unit of a start has: the visible units, or all where a state has no such layer."""
-    space = sampler.states(model)
-    return space.alphabets[: space.visible]
-
-
-def _start_length(subject: Subject) -> int:
-    if isinstance(subject.model, DiscreteModel):
-        return len(start_alphabets(subject.model, subject.sampler))
-    return int(two_layers(subject).n)
-
-
 def _distance_from(subject: Subject, steps: Real, origin: ExactArray) -> Enclosure:
-    units, values = _start_length(subject), np.ravel(origin).tolist()
-    if len(values) != units:
+    model, values = subject.model, np.ravel(origin).tolist()
+    space = subject.sampler.states(model) if isinstance(model, DiscreteModel) else None
+    units = int(two_layers(subject).n) if space is None else space.visible
+    is_whole_graph = space is not None and bool(space.places) and len(values) == len(space.places)
+    if len(values) != units and not is_whole_graph:
         kind = "visible units" if subject.sampler == ALTERNATING else f"units in a start of {subject.sampler}"
         raise MisfitError(f"the start has {len(values)} values, but there are {units} {kind}")
-    if isinstance(subject.model, DiscreteModel):
+    if space is not None:
         values = list(map(whole_value, values))
-        for value, count in zip(values, start_alphabets(subject.model, subject.sampler), strict=True):
-            if value not in range(count):
-                raise MisfitError(f"each value of the start must be a whole number from 0 to {count - 1}")
+        for value, count in zip(values, space.alphabets, strict=False):
+            if value not in (space.low, *range(1, count)):
+                allowed = "-1 or 1" if space.low else f"a whole number from 0 to {count - 1}"
+                raise MisfitError(f"each value of the start must be {allowed}")
     return _answers(subject).distance(steps_of(steps), values, digits=subject.digits)
 
 
 def _all_off(subject: Subject, _: object) -> list[int] | None:
-    return None if subject.model_or_none is None else [0] * _start_length(subject)
+    if isinstance(model := subject.model_or_none, DiscreteModel):
+        space = subject.sampler.states(model)
+        return [space.low] * space.visible
+    return None if model is None else [0] * int(two_layers(subject).n)
 
 
 def _gap(subject: Subject) -> Enclosure:

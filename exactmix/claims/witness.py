@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from exactmix.claims.quantities import start
 from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT, model_json, require_format
 from exactmix.models.kinds import ModelOrChain
+from exactmix.models.spin import GraphModel
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
+from exactmix.samplers.standard import Tempering
 
 KEYS = (
     *("format", "claim", "catalogue", "let", "assume", "conclude", "sampler"),
     *("model", "parameters", "lhs", "rhs"),
 )
 """Those of a witness, among the keys of an outcome."""
+
+# A whole call of d_from on the start, or else the start anywhere else.
+_START = re.compile(r"(d_from(?:\[[^]]*\])?\((?:[^(),]|\([^()]*\))*,\s*start\s*\))|\bstart\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +79,7 @@ class Witness:
                 raise InputError(f'"{key}" in a witness must be an object, not {quoted(record[key])}')
         if not isinstance(record.get("catalogue"), str | None):
             raise InputError(f'"catalogue" in a witness must be a name, not {quoted(record["catalogue"])}')
-        return cls(
+        witness = cls(
             claim=record["claim"],
             model=None if record.get("model") is None else model_json.from_json(record["model"]),
             parameters=record.get("parameters") or {},
@@ -82,6 +91,33 @@ class Witness:
             lhs=record.get("lhs"),
             rhs=record.get("rhs"),
         )
+        return _with_start_respelt(witness) if float(record.get("format", FORMAT)) < 3 else witness
+
+
+def _with_start_respelt(witness: Witness) -> Witness:
+    """Formats 1 and 2 wrote a spin of −1 as 0, and each copy of a tempered graph one side after the other."""
+    model, given = witness.model, witness.parameters.get(start.name)
+    if not isinstance(model, GraphModel) or given is None:
+        return witness
+    values, count = np.ravel(start.read(given)), len(model.fields)
+    if not set(values) <= {0, 1}:
+        return witness
+    if (len(values) > count or isinstance(witness.sampler, Tempering)) and len(values) % count == 0:
+        values = values.reshape(-1, count)[:, np.argsort(np.concatenate(model.sides()))].ravel()
+
+    def respelt(formula: str) -> str:
+        """Arithmetic on the start, as in `sum(start)`, keeps its value."""
+        return _START.sub(lambda found: found[1] or "((start + 1)/2)", formula) if model.low else formula
+
+    is_formula = not witness.conclude and bool(set(witness.claim) & set("<=>"))
+    return replace(
+        witness,
+        claim=respelt(witness.claim) if is_formula else witness.claim,
+        assume=tuple(map(respelt, witness.assume)),
+        conclude=tuple(map(respelt, witness.conclude)),
+        let={name: respelt(text) if isinstance(text, str) else text for name, text in witness.let.items()},
+        parameters={**witness.parameters, start.name: [int(value) or model.low for value in values]},
+    )
 
 
 def _formulas(record: Mapping[str, Any], key: str) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.spin import GraphModel
 from exactmix.progress import track
+from exactmix.samplers.alternating.sampler import LayerAlone
 from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -50,11 +51,9 @@ class Transitions:
             underflows = self._entries.size - np.count_nonzero(self._entries)
             if underflows and sampler == ALTERNATING:  # Other samplers have true zeros.
                 self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
-            if isinstance(model, GraphModel) and not sampler.needs_layers:
-                self.notes.append("x is the vertices in their own order; 0 is the lower value")
-            elif isinstance(model, GraphModel):
-                visible, hidden = model.sides()
-                self.notes.append(f"v is the vertices {visible} and h is {hidden}; 0 is the lower value")
+            if isinstance(model, GraphModel) and isinstance(sampler, LayerAlone):
+                vertices = model.sides()[sampler.layer == "hidden"]
+                self.notes.append(f"a state has the values of the vertices {vertices}")
         else:
             raise InputError(f"the type {model.type} has continuous states, and so no transition matrix")
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from exactmix import budget
+from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, total
 from exactmix.certified.listing import Enclosures, Statistics
@@ -131,6 +132,9 @@ class GraphModel(DiscreteModel):
         if self.low:
             vertices, edges = 2 * vertices - 1, 4 * edges - 2 * vertices[ends].sum(axis=1) + 1
         return Statistics(vertices=Enclosures(vertices), edges=Enclosures(edges))
+
+    def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
+        return np.where(super().sample(count, seed=seed) > 0, 1, self.low)
 
     def _as_layers(self) -> Layers:
         visible, hidden = self.sides()

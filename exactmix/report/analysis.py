@@ -135,18 +135,18 @@ def _distance(ax: Axes, chain: Chain, record: Json) -> str:
         convergence.draw_distance, ax, chain, times, eps=mixing["eps"], curves=catalogue_of().curves
     )
     if isinstance(chain, ContinuousChain) or (start is not None and "distance" in record):
-        origin = "" if start is None else f"From the start {values.printable(', '.join(start), 60)}. "
-        is_spins = start is not None and record["model"]["type"] == "ising"
-        return origin + draw(start=[0 if x == "-1" else x for x in record["start"]] if is_spins else start)
+        origin = (
+            "" if start is None else f"From the start {values.printable(', '.join(map(str, start)), 60)}. "
+        )
+        return origin + draw(start=start)
     if mixing["start"] is None:
         return draw()
     with suppress(LimitError), budget.at_most(_SECONDS_FOR_A_POINT):
         # Within so little time there may be only a bracket, where τ itself is known.
         if mixing["lo"] != mixing["hi"] or chain.distance(mixing["lo"], digits=3).is_settled(1):
             return draw()
-    worst = [max(x, 0) for x in mixing["start"]] if record["model"]["type"] == "ising" else mixing["start"]
     return "From the start that is worst just before τ, as all starts would cost too much. " + draw(
-        start=worst
+        start=mixing["start"]
     )
 
 

@@ -49,8 +49,9 @@ Chain: TypeAlias = FiniteChain | ContinuousChain
 class GibbsChain(FiniteChain):
     """The chain on joint states (v₁…vₙ, h₁…hₘ), which are in the order of `itertools.product`.
 
-    A start is a state, or only the values of the visible units, which stand for the worst state that has
-    them. For a Gaussian model the result is a continuous chain, which answers what makes sense there.
+    A state of a model on a graph has the values of its vertices, in their order, as `model.sample` gives
+    them. A start is a state, or only the values of the visible units, which stand for the worst state
+    that has them. For a Gaussian model the result is a continuous chain.
 
     Args:
         model: An RBM, or any other model of this package.
@@ -187,17 +188,18 @@ class GibbsChain(FiniteChain):
 
     def _modes(self, count: int | None, digits: int) -> Modes:
         if isinstance(self.transition, AlternatingStep):
-            return layer_modes(self.transition, count, digits, self._route)
+            return layer_modes(self.transition, self.space, count, digits, self._route)
         modes = super()._modes(count, digits)
         if self.sampler.name == "hidden":
             return Modes(
-                replace(mode, pictures=visible_means(self.model.layers, mode.states)) for mode in modes
+                replace(mode, pictures=visible_means(self.model.layers, mode.states, self.space.low))
+                for mode in modes
             )
         shown = self.space.parts[0][1]
         return Modes(replace(mode, pictures=np.array(mode.states, np.float64)[:, :shown]) for mode in modes)
 
     def _empirical(self, data: object) -> Empirical:
-        found = empirical(data, self.model, self.space, self.sampler.needs_layers)
+        found = empirical(data, self.space)
         if self.structure().transient and not found.is_of_states:
             raise UndefinedError("this sampler leaves some states for good, so give whole states as its data")
         return found

@@ -10,24 +10,19 @@ from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.errors import InputError
 from exactmix.markov.empirical import Empirical
-from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood
 from exactmix.models.partition.enumeration import Enumeration
-from exactmix.models.spin import GraphModel
 from exactmix.samplers.states import UnitStates
 
 
-def empirical(data: Any, model: DiscreteModel, space: UnitStates, needs_layers: bool) -> Empirical:
-    """Rows have the visible values or all of them. A graph's vertices are in its own order and values."""
-    units = len(space.alphabets)
-    values = (model.low, 1) if isinstance(model, GraphModel) else range(max(space.alphabets))
-    rows = np.maximum(likelihood.observed_rows(data, space.visible, values, units), 0)
+def empirical(data: Any, space: UnitStates) -> Empirical:
+    """Rows are whole states, or have the values of the visible units."""
+    values = (space.low, *range(1, max(space.alphabets)))
+    rows = space.digits_of_rows(likelihood.observed_rows(data, space.visible, values, len(space.alphabets)))
     if (beyond := rows >= space.alphabets[: rows.shape[1]]).any():
         i, j = np.argwhere(beyond)[0]
         raise InputError(f"data[{i}][{j}] is {rows[i, j]}, but a hidden unit is 0 or 1")
-    if isinstance(model, GraphModel) and needs_layers and rows.shape[1] == units == len(model.fields):
-        rows = rows[:, np.concatenate(model.sides())]
     return counted(rows, space)
 
 
@@ -40,7 +35,7 @@ def counted(rows: Integers, space: UnitStates) -> Empirical:
 def block_masses(layers: Layers, blocks: Sequence[range], digits: int) -> list[Enclosure]:
     """π of each joint state, or of each visible one, with no list of the others."""
     space, is_joint = UnitStates.of(layers), blocks[0].stop - blocks[0].start == 1
-    rows = np.array([space.values(block.start) for block in blocks])
+    rows = np.array([space.digits(block.start) for block in blocks])
     evidence = (
         likelihood.joint_observed(layers, rows)
         if is_joint

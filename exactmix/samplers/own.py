@@ -217,8 +217,9 @@ def _position(unit: object) -> int:
 
 
 def _within(unit: int, target: Target) -> int:
+    """The target's unit at this position of a written state."""
     if unit not in target.units:
         raise UndefinedError(
             f"there is no unit {quoted(unit)}: this model's are 0 to {len(target.units) - 1}"
         )
-    return unit
+    return target.space.units_as_written[unit]

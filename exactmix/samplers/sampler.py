@@ -37,7 +37,7 @@ class Sampler(ABC):
 
     @property
     def needs_layers(self) -> bool:
-        """If so, a graph must be bipartite, and its units are in the order of its two sides."""
+        """If so, a graph must be bipartite."""
         return True
 
     def update(self, model: DiscreteModel, target: Target) -> Update:

@@ -47,7 +47,7 @@ def _metropolis(target: Target) -> Update:
 
 
 def _scan(target: Target) -> Update:
-    return InTurn([HeatBath(target, [unit]) for unit in target.units])
+    return InTurn([HeatBath(target, [unit]) for unit in target.space.units_as_written])
 
 
 def _random_block(target: Target) -> Update:
@@ -81,7 +81,7 @@ class _ScanOfLayers(ComposedStep):
         def starts_among(states: range) -> Indices:
             if states.stop - states.start > 1:
                 return np.arange(starts.size)
-            return np.array([starts.index(space.values(states.start)[space.visible :])])
+            return np.array([starts.index(space.digits(states.start)[space.visible :])])
 
         def state_of(start: int) -> int:
             return space.beginning((0,) * space.visible + starts.values(start)).start
@@ -112,7 +112,7 @@ class Tempering(Sampler):
         return len(self.betas) * unit_count(model)
 
     def on(self, model: DiscreteModel) -> Transition:
-        one = TwoLayers(model.layers)
+        one = TwoLayers(model)
         target, copies = Copies(one, self.betas), range(len(self.betas))
         steps = [
             HeatBath(target, target.of_copy(k, layer)) for k in copies for layer in (one.hidden, one.visible)
@@ -123,7 +123,7 @@ class Tempering(Sampler):
         return ComposedStep(InTurn([*steps, *swaps]), is_ergodic=True)
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return Copies(TwoLayers(model.layers), self.betas).space
+        return Copies(TwoLayers(model), self.betas).space
 
 
 @dataclass(frozen=True, repr=False)

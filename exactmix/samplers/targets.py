@@ -14,7 +14,7 @@ from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import Arithmetic, Table
 from exactmix.models.base import DiscreteModel
-from exactmix.models.layers import Layers, are_rational, log_weights
+from exactmix.models.layers import are_rational, log_weights
 from exactmix.models.spin import GraphModel
 from exactmix.samplers.states import UnitStates
 
@@ -75,9 +75,9 @@ class Target(ABC):
 
 
 class TwoLayers(Target):
-    def __init__(self, layers: Layers) -> None:
-        super().__init__(UnitStates.of(layers))
-        self.layers = layers
+    def __init__(self, model: DiscreteModel) -> None:
+        super().__init__(UnitStates.of_model(model))
+        self.layers = model.layers
 
     def neighbours(self, unit: int) -> Units:
         n = len(self.visible)
@@ -101,11 +101,11 @@ class TwoLayers(Target):
 
 
 class OnGraph(Target):
-    """The units are the vertices in their own order, and each takes the values 0 and 1."""
+    """The units are the vertices in their own order."""
 
     def __init__(self, model: GraphModel) -> None:
         count = len(model.fields)
-        super().__init__(UnitStates((2,) * count, count, (("x", count),)))
+        super().__init__(UnitStates((2,) * count, count, (("x", count),), low=model.low))
         self._model = model
 
     def neighbours(self, unit: int) -> Units:
@@ -126,7 +126,8 @@ class Copies(Target):
     def __init__(self, one: Target, betas: Sequence[Real]) -> None:
         alphabets = one.space.alphabets * len(betas)
         parts = tuple((f"{name}{k + 1}", count) for k in range(len(betas)) for name, count in one.space.parts)
-        super().__init__(UnitStates(alphabets, len(alphabets), parts))
+        places = tuple(k * len(one.units) + place for k in range(len(betas)) for place in one.space.places)
+        super().__init__(UnitStates(alphabets, len(alphabets), parts, low=one.space.low, places=places))
         self._one, self._betas = one, betas
 
     def of_copy(self, copy: int, units: range) -> range:
@@ -143,4 +144,4 @@ class Copies(Target):
 
 
 def target_of(model: DiscreteModel, needs_layers: bool) -> Target:
-    return OnGraph(model) if isinstance(model, GraphModel) and not needs_layers else TwoLayers(model.layers)
+    return OnGraph(model) if isinstance(model, GraphModel) and not needs_layers else TwoLayers(model)

@@ -141,7 +141,8 @@ class BruteForce:
             raise UndecidedError("brute force takes a start only where a state is one joint state")
         units = range(len(start)) if len(start) == self._logs.ndim else visible_units(self._model)
         values = np.indices(self._logs.shape).reshape(self._logs.ndim, -1)[list(units)]
-        return [row for row, state in enumerate(values.T.tolist()) if state == list(start)]
+        digits = [0 if value == -1 else value for value in start]
+        return [row for row, state in enumerate(values.T.tolist()) if state == digits]
 
     @cached_property
     def _logs(self) -> Array:

@@ -13,6 +13,7 @@ from exactmix.claims import quantities
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Call, Comparison, Expr, Quantity
 from exactmix.claims.floats import approximate
+from exactmix.claims.instances import start_of
 from exactmix.claims.operations import OPERATIONS
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.proposals.candidate import Candidate
@@ -84,7 +85,7 @@ class Gauge:
     def read(self, candidate: Candidate) -> Estimate:
         models = {sampler: FloatModel(candidate, sampler) for sampler in self._samplers}
         model = models[self._sampler]
-        given = {quantities.start.name: candidate.state, **candidate.parameters}
+        given = {quantities.start.name: start_of(candidate), **candidate.parameters}
         parameters = {each.name: _plain(given[each.name]) for each in self._claim.parameters}
         known: dict[object, Any] = {}
 

@@ -25,7 +25,7 @@ def test_analyze_answers_for_the_sampler_and_applies_none_of_the_papers_bounds(c
 def test_a_graph_without_layers_has_a_chain_and_a_start_in_spins(capsys):
     assert run(["analyze", TRIANGLE, "--sampler", "scan", "--start=-1,1,1", "--at", "2"]) == 0
     shown, chain = capsys.readouterr().out, em.GibbsChain(em.load(TRIANGLE), "scan")
-    assert "x=+-+" in shown and str(chain.distance(2, [0, 1, 1])) in shown
+    assert "x=+-+" in shown and str(chain.distance(2, [-1, 1, 1])) in shown
 
 
 @pytest.mark.parametrize(

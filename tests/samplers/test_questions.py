@@ -263,10 +263,10 @@ def test_two_wells_of_a_layer_that_cannot_be_listed():
 def test_a_graphs_data_is_in_its_own_order_and_values():
     model = em.Ising([0.5, 0, -1], [(0, 1, 1), (1, 2, -0.5)])
     row, chance = [-1, 1, -1], model.log_probability([[-1, 1, -1]])[0].exp()
-    for sampler, start in (("alternating", (0, 0, 1)), ("glauber", (0, 1, 0))):
+    for sampler in ("alternating", "glauber"):
         chain = em.GibbsChain(model, sampler)
         assert float(chain.distance(0, data=[row])) == pytest.approx(1 - float(chance))
-        assert float(chain.distance(2, data=[row])) == pytest.approx(float(chain.distance(2, start)))
+        assert float(chain.distance(2, data=[row])) == pytest.approx(float(chain.distance(2, row)))
 
 
 def test_a_sampler_that_cannot_reach_every_state():

@@ -14,9 +14,7 @@ def test_another_librarys_model_is_sent_to_load():
     assert em.GibbsChain(em.load(fitted)).size == 32
 
 
-def test_a_sampled_spin_is_no_start():
+def test_a_sampled_spin_is_a_start():
     model = em.Ising([-30, 30], [(0, 1, 0)])
     chain, spins = em.GibbsChain(model, "glauber"), model.sample(1, seed=0)[0]
-    with pytest.raises(em.InputError, match="a spin of −1 is written 0"):
-        chain.distance(0, spins)
-    assert chain.distance(0, np.maximum(spins, 0)) < 1e-9
+    assert chain.distance(0, spins) < 1e-9

@@ -32,7 +32,7 @@ def test_brute_force_agrees_with_the_engine(model):
         for name in ("lambda2", "spectral_gap", "pi_min", "conductance")
     ]
     if model.type != "chain":
-        start = [1, 0][: len(model.sides()[0])] if hasattr(model, "sides") else [1, 0][: model.n]
+        start = [1, model.low][: len(model.sides()[0])] if hasattr(model, "sides") else [1, 0][: model.n]
         pairs += [(brute.distance(t, start), engine.distance(t, start)) for t in (0, 2)]
         pairs.append((brute.log_partition(), model.log_partition()))
     for ours, theirs in pairs:

@@ -28,6 +28,8 @@ def sample(route: Summation, count: object, seed: object) -> Integers:
         seconds=1.5 * seconds + 1e-7 * entries,
         memory=memory + 16 * entries + 40 * budget.capped(rows),
     )
+    if rows == 0:
+        return np.empty((0, route.units), dtype=np.int64)
     if isinstance(route, Elimination):
         states, error = route.draw(rows, rng)
     else:

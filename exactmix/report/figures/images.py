@@ -60,7 +60,10 @@ def draw_modes(
         raise UndefinedError("these modes have no visible units to draw")
     darkest = max(1.0, *(float(each.max()) for each in drawn))
     if frame is None:
-        image = ax.imshow([each[0] for each in drawn], cmap="gray_r", vmin=0, vmax=darkest, aspect="auto")
+        lightest = math.floor(min(0.0, *(float(each.min()) for each in drawn)))
+        image = ax.imshow(
+            [each[0] for each in drawn], cmap="gray_r", vmin=lightest, vmax=darkest, aspect="auto"
+        )
         image.set_interpolation("none")
         ax.figure.colorbar(image, ax=ax, label="mean")
         ax.hlines(np.arange(1, len(drawn)) - 0.5, *ax.get_xlim(), color="white", linewidth=3)

@@ -163,7 +163,7 @@ def namer(chain: FiniteChain) -> Namer:
         state = chain.states[index]
         if not isinstance(chain, GibbsChain):
             return printable(state, _LONGEST_NAME)
-        return "|".join(chain.space.digits(state))
+        return "|".join(chain.space.spelt(state))
 
     return name
 

@@ -31,7 +31,7 @@ from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layer, Layers, are_independent, are_rational
 from exactmix.progress import track
 from exactmix.samplers.alternating.unit_laws import exact_logits, unit_laws
-from exactmix.samplers.states import State
+from exactmix.samplers.states import State, UnitStates, lowest_value
 
 _BATCH_ENTRIES = 2**17
 
@@ -66,7 +66,8 @@ def contraction(
         return Contraction(*(_largest(_hamming_ratios(layers), rungs, digits) for layers in sides))
     layers = model.layers
     _require_programs(layers, balls[0])
-    d_v, d_h = _distances(layers.visible, visible, "visible"), _distances(layers.hidden, hidden, "hidden")
+    d_v = _distances(layers.visible, lowest_value(model), visible, "visible")
+    d_h = _distances(layers.hidden, lowest_value(model), hidden, "hidden")
     if are_independent(layers):
         return Contraction(Enclosure.point(0), Enclosure.point(0))
     rational = are_rational(model.layers) and all(
@@ -172,9 +173,9 @@ def _require_programs(layers: Layers, arithmetic: Arithmetic) -> None:
     )
 
 
-def _distances(layer: Layer, semimetric: Semimetric | None, name: str) -> ExactArray:
+def _distances(layer: Layer, low: int, semimetric: Semimetric | None, name: str) -> ExactArray:
     """The semimetric on all pairs of the layer's states, checked."""
-    states = list(product(range(layer.alphabet), repeat=layer.units))
+    states = UnitStates.of_layer(layer, name, low).names
     if semimetric is None:
         return np.array([[Fraction(sum(map(int.__ne__, x, y))) for y in states] for x in states])
     if not callable(semimetric):

@@ -21,7 +21,9 @@ from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.states import UnitStates
 
 
-def layer_modes(step: AlternatingStep, count: int | None, digits: int, route: Route) -> Modes:
+def layer_modes(
+    step: AlternatingStep, joint: UnitStates, count: int | None, digits: int, route: Route
+) -> Modes:
     """From the stored kernel where that is in reach, and otherwise as brackets."""
     found = None
     layer, is_visible = step.core.layers.hidden, step.is_on_visible
@@ -36,23 +38,26 @@ def layer_modes(step: AlternatingStep, count: int | None, digits: int, route: Ro
             layer = step.layers.visible if is_visible else step.layers.hidden
     parts, log_law = found
     name, arrangements = "visible" if is_visible else "hidden", _arrangements(layer)
+    space = UnitStates.of_layer(layer, name, joint.low)
     log_each = log_law - np.array([math.log(ways) for ways in arrangements])
 
     def mode(part: Part) -> Mode:
-        states = tuple(map(layer.values, part.likeliest(log_each).tolist()))
-        pictures = np.array(states, dtype=np.float64) if is_visible else visible_means(step.layers, states)
-        size, position = int(arrangements[part.members].sum()), partial(_position, layer)
+        states = tuple(space.written(layer.values(state)) for state in part.likeliest(log_each).tolist())
+        pictures = (
+            np.array(states, np.float64) if is_visible else visible_means(step.layers, states, joint.low)
+        )
+        size, position = int(arrangements[part.members].sum()), partial(_position, layer, space, joint)
         return Mode(states, part.mass, part.escape, size, name, pictures, part.members, position)
 
     return Modes.of(map(mode, parts))
 
 
-def visible_means(layers: Layers, hidden: Sequence[Sequence[int]]) -> Floats:
-    """The mean of each visible unit, given each of these hidden states."""
-    logits = np.array(hidden) @ floats(layers.W).T + floats(layers.a)
+def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], low: int) -> Floats:
+    """The mean of each visible unit, given each of these hidden states. A unit's least value is `low`."""
+    logits = np.maximum(hidden, 0) @ floats(layers.W).T + floats(layers.a)
     logits = np.pad(logits.reshape(len(hidden), layers.visible.units, -1), ((0, 0), (0, 0), (1, 0)))
     odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-    return np.asarray(odds @ np.arange(layers.visible.alphabet) / odds.sum(axis=2))
+    return np.asarray(odds @ np.array([low, *range(1, layers.visible.alphabet)]) / odds.sum(axis=2))
 
 
 def _bracketed_parts(solver: OneLayerSolver, count: int | None, digits: int) -> tuple[list[Part], Floats]:
@@ -84,6 +89,11 @@ def _arrangements(layer: Layer) -> np.ndarray:
     return np.array([orders // math.prod(map(math.factorial, tally.flat)) for tally in tallies], dtype=object)
 
 
-def _position(layer: Layer, state: object) -> int:
-    space = UnitStates((layer.alphabet,) * layer.units, layer.units, ())
-    return layer.index(space.values(space.index(state)))
+def _position(layer: Layer, space: UnitStates, joint: UnitStates, state: object) -> int:
+    """Of the layer's own values, or of those that it has in a whole state."""
+    if isinstance(state, Sequence | np.ndarray) and np.shape(state) == (len(joint.alphabets),):
+        digits = joint.digits(joint.index(state))
+        return layer.index(
+            digits[: joint.visible] if space.parts[0][0] == "visible" else digits[joint.visible :]
+        )
+    return layer.index(space.digits(space.index(state)))

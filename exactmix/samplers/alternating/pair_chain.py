@@ -6,7 +6,6 @@ is therefore done on pairs of states of one layer, the smaller.
 
 from fractions import Fraction
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def pair_chain(chain: FiniteChain, layers: Layers) -> PairChain:
         vs, hs = v * visible.size + other_v, h * hidden.size + other_h
         return to_hidden[np.ix_(vs, hs)] * to_visible[hs, vs]
 
-    starts = list(product(range(visible.alphabet), repeat=visible.units))
+    starts = [chain.space.start_name(row * hidden.size) for row in range(visible.size)]
     return PairChain(
         chain, kernel, system, starts, lambda start: chain.space.matching(start).start // hidden.size
     )

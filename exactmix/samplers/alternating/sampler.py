@@ -12,7 +12,7 @@ from exactmix.models.layers import Layers, are_independent
 from exactmix.samplers.alternating.step import AlternatingStep, LayerStep, smaller_layer
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import HeatBath
-from exactmix.samplers.states import UnitStates
+from exactmix.samplers.states import UnitStates, lowest_value
 from exactmix.samplers.targets import Target
 from exactmix.samplers.updates import InTurn, Update
 
@@ -33,7 +33,7 @@ class Alternating(Sampler):
         return AlternatingStep(model)
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return UnitStates.of(model.layers, forgets=True)
+        return UnitStates.of_model(model, forgets=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,8 +53,7 @@ class LayerAlone(Sampler):
         return _SeenAlone(self._layers(model))
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        seen = self._layers(model).hidden
-        return UnitStates((seen.alphabet,) * seen.units, seen.units, ((self.layer[0], seen.units),))
+        return UnitStates.of_layer(self._layers(model).hidden, self.layer[0], lowest_value(model))
 
     def _layers(self, model: DiscreteModel) -> Layers:
         return model.layers.T if self.layer == "visible" else model.layers
