@@ -21,7 +21,25 @@ class LimitError(ExactmixError):
 
 
 class UndefinedError(ExactmixError):
-    """The quantity does not exist, like log 0 or the mixing time of a periodic chain."""
+    """The quantity does not exist, like log 0 or the mixing time of a periodic chain.
+
+    `needs` is the condition that is not met, as a clause such as "the graph is bipartite". A claim that
+    uses the quantity has that condition as a hypothesis.
+    """
+
+    def __init__(self, *args: object, needs: str | None = None) -> None:
+        super().__init__(*args)
+        self.needs = needs
+
+
+# The conditions that the built-in quantities and samplers need.
+BIPARTITE = "the graph is bipartite"
+TWO_VERTICES = "the graph has two vertices or more"
+IRREDUCIBLE = "the chain is irreducible but for transient states"
+APERIODIC = "the chain is aperiodic"
+TWO_STATES = "two states or more have stationary mass"
+BINARY_UNITS = "every unit is binary"
+DISCRETE_UNITS = "the model has discrete units"
 
 
 class UndecidedError(ExactmixError):

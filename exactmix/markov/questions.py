@@ -7,7 +7,7 @@ from exactmix.certified.isolation import Isolated
 from exactmix.certified.listing import Enclosures
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import bits_for
-from exactmix.errors import UndefinedError
+from exactmix.errors import APERIODIC, IRREDUCIBLE, UndefinedError
 from exactmix.markov import hitting
 from exactmix.markov.autocorrelation import autocorrelation_time
 from exactmix.markov.modes import Modes, named_modes
@@ -106,14 +106,16 @@ class EverydayQuestions(Isolated):
             named = " and ".join(self.space.text(members) for members in classes[:4])
             raise UndefinedError(
                 f"the chain has {len(classes)} closed classes ({named}{', …' if len(classes) > 4 else ''}), "
-                "each with a stationary law of its own, so it never forgets its start"
+                "each with a stationary law of its own, so it never forgets its start",
+                needs=IRREDUCIBLE,
             )
 
     def _require_mixing(self) -> None:
         self.require_one_law()
         if (period := self.transition.structure().periods[0]) > 1:
             raise UndefinedError(
-                f"the chain has period {period}, so it never mixes; the lazy chain (I + P)/2 does"
+                f"the chain has period {period}, so it never mixes; the lazy chain (I + P)/2 does",
+                needs=APERIODIC,
             )
 
     @cached_property

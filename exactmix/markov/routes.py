@@ -22,6 +22,8 @@ _CHOLESKY_FROM = 1024
 _SLOW_MODES_FROM = 100
 _SCREEN_FROM = 128
 _LARGEST_POLYNOMIAL = 64
+# So many digits are asked for when two sides may be equal, which only an exact eigenvalue can show.
+_DIGITS_OF_A_TIE = 30
 _PUSHES_FROM = 300
 _QUICK_SECONDS = 0.2
 _INSTANT_SECONDS = 1e-3
@@ -87,14 +89,17 @@ def _discs_pay(step: Transition, floats: Arithmetic, digits: int, found: Enclosu
 
 
 def _has_polynomial(step: Transition, arithmetic: Arithmetic) -> bool:
-    return isinstance(arithmetic, Balls) and step.size <= _LARGEST_POLYNOMIAL and step.is_rational
+    return isinstance(arithmetic, Balls) and step.size <= 4 * _LARGEST_POLYNOMIAL and step.is_rational
 
 
 def _polynomial_pays(step: Transition, balls: Arithmetic, digits: int, found: Enclosure | None) -> bool:
     """Long fractions make the polynomial dear, so balls go first. They are slow on defective matrices."""
     seconds = moduli.polynomial_seconds(step)
+    if digits >= _DIGITS_OF_A_TIE and budget.affordable(seconds=4 * seconds):
+        return True
     is_late = balls.bits >= 4 * bits_for(digits) and budget.affordable(seconds=seconds)
-    return step.symmetry < Symmetry.POSITIVE and (seconds < _QUICK_SECONDS or is_late)
+    is_small = step.size <= _LARGEST_POLYNOMIAL
+    return is_small and step.symmetry < Symmetry.POSITIVE and (seconds < _QUICK_SECONDS or is_late)
 
 
 def _unless_positive(step: Transition, balls: Arithmetic, digits: int, found: Enclosure | None) -> bool:

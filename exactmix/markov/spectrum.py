@@ -1,5 +1,6 @@
 """The second largest eigenvalue modulus and the spectral gap, each with relative accuracy."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,6 +15,7 @@ from exactmix.certified.eigen import frobenius, top_eigenvalue
 from exactmix.certified.enclosure import UNIT, Enclosure, complement, maximum
 from exactmix.certified.kernels import identity
 from exactmix.certified.precision import ladder, precision
+from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import Balls, FlintTable, FloatTable, Table, each, flint_enclosure
 from exactmix.errors import UndecidedError
@@ -132,9 +134,20 @@ def rational_modulus(factors: list[Any]) -> Enclosure:
     for factor in factors:
         if factor.degree() == 1:
             moduli.append(flint_enclosure(abs(factor[0] / factor[1])))
+        elif (modulus := _modulus_of_a_pair(factor)) is not None:
+            moduli.append(Enclosure.point(modulus))
         else:
             moduli += [Enclosure.from_ball(abs(root)) for root in _roots(factor)]
     return UNIT.intersection(maximum(moduli))
+
+
+def _modulus_of_a_pair(factor: Any) -> Fraction | None:
+    """Complex roots of ax² + bx + c have modulus √(c/a). None for other roots, or an irrational modulus."""
+    if factor.degree() != 2 or factor[1] ** 2 >= 4 * factor[0] * factor[2]:
+        return None
+    square = from_fmpq(factor[0] / factor[2])
+    root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
+    return root if root**2 == square else None
 
 
 def _roots(factor: Any) -> list[acb]:

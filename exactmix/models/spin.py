@@ -14,7 +14,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, total
 from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import exact, exact_array, frozen, whole
-from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.errors import BIPARTITE, TWO_VERTICES, InputError, UndefinedError, quoted
 from exactmix.models.base import DiscreteModel, weight_array
 from exactmix.models.clamping import held_units
 from exactmix.models.graph import Edge, Graph
@@ -105,10 +105,11 @@ class GraphModel(DiscreteModel):
         for i, j in graph.edges:
             if depth[i] == depth[j]:
                 raise UndefinedError(
-                    f"the graph is not bipartite (edge {i}–{j} closes an odd cycle), so it has no two layers"
+                    f"the graph is not bipartite (edge {i}–{j} closes an odd cycle), so it has no two layers",
+                    needs=BIPARTITE,
                 )
         if len(graph) == 1:
-            raise UndefinedError("a single vertex does not make two layers")
+            raise UndefinedError("a single vertex does not make two layers", needs=TWO_VERTICES)
         hidden = {vertex for vertex in graph if depth[vertex] % 2} or {len(graph) - 1}
         return [vertex for vertex in graph if vertex not in hidden], sorted(hidden)
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import exact
-from exactmix.errors import InputError, UndefinedError
+from exactmix.errors import BINARY_UNITS, InputError, UndefinedError
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -139,7 +139,7 @@ class Definition:
                     steps = [numbers.mean([moves.change(unit, Fraction(1)) for unit in units])]
                 case _:
                     if max(logs.shape) > 2:
-                        raise UndefinedError("flip-the-state needs binary units")
+                        raise UndefinedError("flip-the-state needs binary units", needs=BINARY_UNITS)
                     steps = [moves.change(unit, Fraction(1, 2)) for unit in (*hidden, *visible)]
         return reduce(numbers.product, steps), moves.given_the_rest(tuple(range(moves.logs.ndim)))
 

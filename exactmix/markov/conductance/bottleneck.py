@@ -26,7 +26,7 @@ from exactmix.certified.tables import (
     FloatTable,
     arithmetics,
 )
-from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError
+from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.markov.conductance.flows import Flows, total
 from exactmix.markov.conductance.network import Band, WideNetwork
 from exactmix.markov.conductance.proposals import good_cut
@@ -101,7 +101,9 @@ def conductance(
     bits_for(digits)
     flows = _flows(chain)
     if flows.size == 1:
-        raise UndefinedError("one state has all the stationary mass, so no set has between 0 and 1/2 of it")
+        raise UndefinedError(
+            "one state has all the stationary mass, so no set has between 0 and 1/2 of it", needs=TWO_STATES
+        )
     network, tree = _network(flows)
     bands, best, cuts = _proposals(network, tree)
     lower, ties = Fraction(0), None

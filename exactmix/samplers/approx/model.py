@@ -10,7 +10,7 @@ import numpy as np
 
 from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import exact
-from exactmix.errors import UndefinedError
+from exactmix.errors import BIPARTITE, TWO_VERTICES, UndefinedError
 from exactmix.models.kinds import GRAPHS
 from exactmix.models.proposals.candidate import Candidate
 from exactmix.samplers.approx.chain import (
@@ -254,7 +254,7 @@ def _as_rbm(graph: Candidate) -> Candidate:
     if not upper.any():
         side[-1] = -1
     if len(side) == 1 or couplings[side[:, None] == side].any():
-        raise UndefinedError
+        raise UndefinedError(needs=TWO_VERTICES if len(side) == 1 else BIPARTITE)
     return Candidate.of(
         "rbm", W=couplings[np.ix_(side > 0, side < 0)], a=fields[side > 0], b=fields[side < 0]
     )
