@@ -37,12 +37,15 @@ def top_eigenvalue(matrix: arb_mat, digits: int = 9) -> arb:
     if scale.is_zero():
         return arb(0)
     scaled = [entry / scale for entry in entries]
+    is_sharp = float(max(entry.rad() for entry in scaled)) < 1e-17
+    if size <= 3 and is_sharp:  # Without LAPACK, so that a claim's instances may be steered by the result.
+        return _by_squaring(matrix / scale, max(digits, 14)) * scale
     rounded = np.array([float(entry) for entry in scaled]).reshape(size, size)
     radii = np.array([float(entry.rad()) for entry in scaled]) + 2 * ROUND * np.abs(rounded.ravel())
     input_error = frobenius(radii)
     lo, hi = norm_bounds(rounded, input_error)
     found = arb(lo).union(arb(hi))
-    if hi - lo > 0.1 * 10.0**-digits * lo and float(max(entry.rad() for entry in scaled)) < 1e-17:
+    if hi - lo > 0.1 * 10.0**-digits * lo and is_sharp:
         found = found.intersection(_by_squaring(matrix / scale, digits))
     return found * scale
 

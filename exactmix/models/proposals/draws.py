@@ -2,16 +2,23 @@
 
 Entries are short decimals, which are easy to quote, or logarithms of small fractions. A report's instances
 follow from its seed through these functions, so a change in what they take from `rng` changes the report.
+
+A seed gives the same draws on every machine. IEEE 754 fixes the results of +, −, ×, ÷ and √, but not those of
+a BLAS, of LAPACK, or of the exp, log and pow of NumPy and the C library. So code that draws takes those from
+this module, which computes them in Arb's integer arithmetic and rounds once.
 """
 
+import math
 from fractions import Fraction
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from flint import arb, arb_mat
 
 from exactmix.certified.array_types import Floats
 from exactmix.certified.exact import Real, log
+from exactmix.certified.precision import precision
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
@@ -32,9 +39,72 @@ PATTERNS = (
 BIASES = ("zero", "centred", "random", "extreme")
 CHAINS = ("dense", "sparse", "reversible", "cycle", "bottleneck", "absorbing")
 
+_BITS = 128
+_NORMAL_TAIL = 3.65  # Past 3.654, NumPy's ziggurat computes a draw with the C library's logarithm.
+_SQUARINGS = 64
+
 
 def pick(rng: Rng, *options: Option) -> Option:
     return options[rng.integers(len(options))]
+
+
+def uniform(rng: Rng, low: float, high: float, size: int | None = None) -> Any:
+    """As `rng.uniform`, whose multiplication and addition a compiler may fuse into one rounding."""
+    return low + (high - low) * rng.random(size)
+
+
+def normal(rng: Rng, size: int | tuple[int, ...] | None = None) -> Any:
+    """Standard normal draws, clipped at 3.65 deviations."""
+    return np.clip(rng.normal(size=size), -_NORMAL_TAIL, _NORMAL_TAIL)
+
+
+def exp(x: float) -> float:
+    with precision(_BITS):
+        return float(arb(x).exp())
+
+
+def ln(x: float) -> float:
+    with precision(_BITS):
+        return float(arb(x).log())
+
+
+def power(base: float, exponent: float) -> float:
+    with precision(_BITS):
+        return float(arb(float(base)) ** float(exponent))
+
+
+def length(values: Floats) -> float:
+    """The Euclidean norm of a vector, or the Frobenius norm of a matrix."""
+    return math.sqrt(math.fsum((values * values).flat))
+
+
+def spectral_norm(matrix: Floats) -> float:
+    """‖A‖₂. With G = AᵀA, the ratio tr(Gᵖ⁺¹) / tr(Gᵖ) tends to ‖A‖₂², here at p = 2⁶⁴."""
+    with precision(_BITS):
+        gram = _gram(matrix)
+        high = _squared(gram, _SQUARINGS)
+        return float((gram * high).trace().sqrt())
+
+
+def most_stretched(matrix: Floats, vector: Floats) -> Floats:
+    """(AᵀA)²⁵⁶ times `vector`, up to a factor: nearly its part along the top singular vectors of A."""
+    with precision(_BITS):
+        return _floats(_squared(_gram(matrix), 8) * arb_mat(vector[:, None].tolist()))[:, 0]
+
+
+def nearest_orthogonal(matrix: Floats) -> Floats:
+    """UVᵀ for the singular value decomposition UΣVᵀ, by the Newton–Schulz iteration X ← (3X − XXᵀX) / 2."""
+    if len(matrix) < matrix.shape[1]:
+        return nearest_orthogonal(matrix.T).T
+    with precision(_BITS):
+        current = arb_mat(matrix.tolist()) / length(matrix)
+        # Each singular value starts in (0, 1], and grows by half until it converges to 1 quadratically.
+        for _ in range(_BITS):
+            gram = current.transpose() * current
+            if matrix.shape[1] - float(gram.trace()) < 1e-15:
+                break
+            current = ((3 * current - current * gram) / 2).mid()
+        return _floats(current)
 
 
 def short(values: Any, digits: int = 3) -> Any:
@@ -48,7 +118,7 @@ def short(values: Any, digits: int = 3) -> Any:
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
-    return float(short(np.exp(rng.uniform(np.log(low), np.log(high)))))
+    return float(short(exp(uniform(rng, ln(low), ln(high)))))
 
 
 def target(rng: Rng) -> float:
@@ -58,7 +128,7 @@ def target(rng: Rng) -> float:
 
 def below(rng: Rng, cap: float) -> float:
     """A value under `cap`: far below it, anywhere, or on its edge."""
-    return cap * pick(rng, log_uniform(rng, 1e-4, 1), rng.uniform(0.05, 1), 1 - log_uniform(rng, 1e-3, 0.1))
+    return cap * pick(rng, log_uniform(rng, 1e-4, 1), uniform(rng, 0.05, 1), 1 - log_uniform(rng, 1e-3, 0.1))
 
 
 def shape(rng: Rng, largest: int = 4) -> tuple[int, int]:
@@ -67,16 +137,15 @@ def shape(rng: Rng, largest: int = 4) -> tuple[int, int]:
 
 def weights(rng: Rng, n: int, m: int, pattern: str | None = None) -> Floats:
     """A non-zero matrix of unit scale, in one of `PATTERNS`. By default, any but the last two."""
-    dense = rng.normal(size=(n, m))
+    dense = normal(rng, (n, m))
     if pattern == "twins":  # Few distinct units in each layer; the rest are their copies or opposites.
         rows, columns = (rng.integers((size + 1) // 2, size=size) for size in (n, m))
         return np.asarray(dense[np.ix_(rows, columns)] * pick(rng, np.ones((n, 1)), np.sign(dense[:, :1])))
     if pattern == "orthogonal":  # All singular values are equal, so the norms differ most.
-        left, _, right = np.linalg.svd(dense, full_matrices=False)
-        return np.asarray(left @ right, dtype=np.float64)
+        return nearest_orthogonal(dense)
     sparse = dense * (rng.random((n, m)) < 0.4)
     sparse[rng.integers(n), rng.integers(m)] = 1
-    rank_one = rng.normal(size=(n, 1)) * rng.normal(size=m)
+    rank_one = normal(rng, (n, 1)) * normal(rng, m)
     drawn: tuple[Floats, ...] = (
         dense,
         abs(dense),
@@ -96,7 +165,7 @@ def coupling_of(W: Floats) -> float:
 
 def bias(rng: Rng, incoming: Floats, style: str | None = None) -> Floats:
     """For units whose weights add up to `incoming`, in one of `BIASES`. Centred is the most sensitive."""
-    noise = rng.normal(size=incoming.shape)
+    noise = normal(rng, incoming.shape)
     drawn: tuple[Floats, ...] = (np.zeros_like(noise), -incoming / 2, noise, 4 * noise)
     return drawn[BIASES.index(style or pick(rng, "zero", "centred", *BIASES[1:]))]
 
@@ -117,7 +186,7 @@ def softmax_rbm(
     differences = np.array([weights(rng, n, m) * (k == 1 or rng.random() < 0.7) for k in range(1, K)])
     W = np.concatenate([np.zeros((1, n, m)), differences])
     W = W * _scale(rng, coupling, coupling_of(np.ptp(W, axis=0)) * K * (K - 1) / 2)
-    shift = np.round(pick(rng, 0, 1) * rng.normal(size=(n, m)), 1)
+    shift = np.round(pick(rng, 0, 1) * normal(rng, (n, m)), 1)
     exact = np.vectorize(lambda value: Fraction(repr(value)), otypes=[object])
     b = bias(rng, (W.max(axis=0) + W.min(axis=0) + 2 * shift).sum(axis=0))
     shifted = exact(np.array(short(W, 4), dtype=object)) + exact(shift.astype(object))
@@ -186,6 +255,23 @@ def into_layers(stack: list[Floats]) -> list[Floats]:
 
 def _scale(rng: Rng, wanted: float | None, current: float) -> float:
     return log_uniform(rng, 0.02, 5) if wanted is None else float(np.sqrt(wanted / current))
+
+
+def _gram(matrix: Floats) -> arb_mat:
+    balls = arb_mat(matrix.tolist())
+    return balls.transpose() * balls
+
+
+def _squared(matrix: arb_mat, times: int) -> arb_mat:
+    """Squared so many times, and scaled to trace 1."""
+    for _ in range(times):
+        square = matrix * matrix
+        matrix = (square / square.trace()).mid()
+    return matrix
+
+
+def _floats(matrix: arb_mat) -> Floats:
+    return np.array([float(entry) for entry in matrix.entries()]).reshape(matrix.nrows(), matrix.ncols())
 
 
 @cache

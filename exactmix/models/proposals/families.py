@@ -50,10 +50,11 @@ def propose(rng: Rng, family: str, shape: Shape) -> tuple[Candidate, str]:
     if family == "chain":
         kind = pick(rng, *CHAINS)
         # A power keeps the zeros and the symmetry, and spreads the rates over many scales.
-        rates = draws.rates(rng, shape[0])[kind] ** pick(rng, 1.0, rng.uniform(0.3, 4))
+        counts = draws.rates(rng, shape[0])[kind].astype(np.float64)
+        rates = np.vectorize(draws.power)(counts, pick(rng, 1.0, draws.uniform(rng, 0.3, 4)))
         return Candidate.of(family, P=rates), kind
     pattern, style = pick(rng, *PATTERNS), pick(rng, *BIASES)
-    scale = 10 ** (rng.uniform(-1, 0.7) if rng.integers(2) else rng.uniform(-3, 1.7))
+    scale = draws.power(10, draws.uniform(rng, -1, 0.7) if rng.integers(2) else draws.uniform(rng, -3, 1.7))
 
     def weights(n: int, m: int) -> Floats:
         return scale * draws.weights(rng, n, m, pattern)
@@ -93,9 +94,9 @@ def _assemble(
     if family == "rbm":
         return Candidate.of(family, **arrays)
     spread = rng.integers(2)
-    arrays["sigma"] = np.exp(spread * rng.normal(size=n))
+    arrays["sigma"] = np.vectorize(draws.exp)(spread * draws.normal(rng, n))
     if family == "gaussian-rbm":
-        return Candidate.of(family, **arrays, s=np.exp(spread * rng.normal(size=m)))
+        return Candidate.of(family, **arrays, s=np.vectorize(draws.exp)(spread * draws.normal(rng, m)))
     return replace(Candidate.of(family, **arrays), settings={"noise": pick(rng, "variance", "sd")})
 
 

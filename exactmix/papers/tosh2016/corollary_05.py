@@ -101,7 +101,7 @@ def off_centre_models(rng: draws.Rng) -> Case:
 @endless
 def uneven_rbms(rng: draws.Rng) -> Case:
     visible, hidden = draws.shape(rng)
-    weights = rng.normal(size=(visible, hidden + (visible == 1))) * draws.log_uniform(rng, 0.05, 3)
+    weights = draws.normal(rng, (visible, hidden + (visible == 1))) * draws.log_uniform(rng, 0.05, 3)
     return Case(RBM(draws.short(weights, 8)), t=int(rng.integers(1, 7)))
 
 

@@ -59,7 +59,7 @@ def _gaussian(rng: draws.Rng) -> ContinuousModel:
 
 
 def _nrelu(rng: draws.Rng) -> ContinuousModel:
-    return gaussian_cases.nrelu(rng, draws.below(rng, 0.8**0.25))
+    return gaussian_cases.nrelu(rng, draws.below(rng, draws.power(0.8, 0.25)))
 
 
 def _corollary_cases(

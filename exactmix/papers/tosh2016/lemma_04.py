@@ -54,7 +54,7 @@ def rational_pairs(rng: draws.Rng) -> Case:
 
 @endless
 def inputs(rng: draws.Rng) -> Case:
-    first, second = draws.short(draws.log_uniform(rng, 1e-3, 30) * rng.normal(size=2))
+    first, second = draws.short(draws.log_uniform(rng, 1e-3, 30) * draws.normal(rng, 2))
     return Case(p=first, q=draws.pick(rng, second, second, -first))
 
 

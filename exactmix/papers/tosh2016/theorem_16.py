@@ -140,14 +140,14 @@ def _scalars(extra: Callable[[draws.Rng, dict[str, Any]], dict[str, Any]] = lamb
 
 
 def _inside_the_set(rng: draws.Rng, sizes: dict[str, Any]) -> dict[str, Any]:
-    shares = 0.501 + 0.499 * rng.random(sizes["n"]) ** draws.pick(rng, 1, 10)
+    shares = 0.501 + 0.499 * np.vectorize(draws.power)(rng.random(sizes["n"]), draws.pick(rng, 1, 10))
     return {"x": draws.short(np.repeat([1, -1], sizes["n"] // 2) * shares * sizes["B"], 4)}
 
 
 def _draw_and_level(rng: draws.Rng, sizes: dict[str, Any]) -> dict[str, Any]:
     return {
-        "z": draws.short(2 * sizes["B"] * rng.normal()),
-        "p": draws.short(sizes["B"] * rng.uniform(-1, 1)),
+        "z": draws.short(2 * sizes["B"] * draws.normal(rng)),
+        "p": draws.short(sizes["B"] * draws.uniform(rng, -1, 1)),
     }
 
 

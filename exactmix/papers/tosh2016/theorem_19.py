@@ -54,15 +54,13 @@ def _adjacency(rng: draws.Rng) -> NDArray[np.int64]:
 
     visible, hidden = draws.shape(rng, 5)
     if rng.random() < 0.7:
-        seed = int(rng.integers(2**31))
-        graph = nx.bipartite.random_graph(visible, hidden, rng.uniform(0.2, 1), seed=seed)
-        graph.add_edge(0, visible)
-        rows = list(range(visible))
-    else:
-        size = visible + 1
-        families = nx.path_graph(size), nx.star_graph(size), nx.ladder_graph(size), nx.cycle_graph(2 * size)
-        graph = draws.pick(rng, *families)
-        rows = sorted(nx.bipartite.sets(graph)[0])
+        edges = (rng.random((visible, hidden)) < draws.uniform(rng, 0.2, 1)).astype(np.int64)
+        edges[0, 0] = 1
+        return edges
+    size = visible + 1
+    families = nx.path_graph(size), nx.star_graph(size), nx.ladder_graph(size), nx.cycle_graph(2 * size)
+    graph = draws.pick(rng, *families)
+    rows = sorted(nx.bipartite.sets(graph)[0])
     columns = sorted(set(graph) - set(rows))
     return np.array([[graph.has_edge(i, j) for j in columns] for i in rows], dtype=np.int64)
 

@@ -34,21 +34,22 @@ from exactmix.papers.tosh2016.support import gaussian_cases
 @endless
 def close_starts(rng: draws.Rng) -> Case:
     """A 1 × 1 model, with starts whose first gamble comes at one of the first few steps."""
-    model = gaussian_cases.gaussian(rng, rng.uniform(0.25, 0.95), shape=(1, 1))
-    return _waiting_for(rng, model, rng.uniform(1.05, 4), int(rng.integers(1, 6)))
+    model = gaussian_cases.gaussian(rng, draws.uniform(rng, 0.25, 0.95), shape=(1, 1))
+    return _waiting_for(rng, model, draws.uniform(rng, 1.05, 4), int(rng.integers(1, 6)))
 
 
 @endless
 def _two_rounds(rng: draws.Rng) -> Case:
     """The same, where both an early and a late second gamble are likely."""
     length = int(rng.integers(2, 4))
-    model = gaussian_cases.gaussian(rng, rng.uniform(0.8, 0.95), shape=(1, 1))
-    return _waiting_for(rng, model, rng.uniform(1.1, length - 0.05), length)
+    model = gaussian_cases.gaussian(rng, draws.uniform(rng, 0.8, 0.95), shape=(1, 1))
+    return _waiting_for(rng, model, draws.uniform(rng, 1.1, length - 0.05), length)
 
 
 def _waiting_for(rng: draws.Rng, model: GaussianRBM, wait: float, length: int) -> Case:
-    gap = float(model.sigma[0]) / 2 / float(model.W[0, 0]) ** 2 * abs(float(model.W[0, 0])) ** (2 - 2 * wait)
-    bound = gaussian_cases.above(rng, max(gap**2, 10 * float(model.sigma[0]) ** 2))
+    deviation, weight = float(model.sigma[0]), abs(float(model.W[0, 0]))
+    gap = deviation / 2 * draws.power(weight, -2 * wait)
+    bound = gaussian_cases.above(rng, max(gap * gap, 10 * deviation * deviation))
     return Case(
         model,
         **gaussian_cases.pair(rng, np.array([gap])),

@@ -18,15 +18,16 @@ from exactmix.papers.tosh2016.support import gaussian_cases
 
 def loose_constants(rng: draws.Rng, model: GaussianRBM) -> dict[str, float]:
     """Constants that Lemma 12 allows: the best ones, or worse."""
-    best = np.linalg.norm(floats(model.W), 2) ** 2
+    best = draws.power(draws.spectral_norm(floats(model.W)), 2)
     first, second = (
-        draws.short(best ** draws.pick(rng, 1, rng.uniform(0.5, 1)) * 1.002, 4) for _ in range(2)
+        draws.short(draws.power(best, draws.pick(rng, 1, draws.uniform(rng, 0.5, 1))) * 1.002, 4)
+        for _ in range(2)
     )
     return {
         "c1": first,
         "c2": second,
         "eps0": draws.short(
-            gaussian_cases.value(radius, model) * draws.pick(rng, 0.999, rng.uniform(0.05, 1))
+            gaussian_cases.value(radius, model) * draws.pick(rng, 0.999, draws.uniform(rng, 0.05, 1))
         ),
         "delta0": draws.pick(rng, 0.25, 0.25, 0.3, 0.5),
         "delta": draws.target(rng),
@@ -35,7 +36,7 @@ def loose_constants(rng: draws.Rng, model: GaussianRBM) -> dict[str, float]:
 
 def one_gamble(rng: draws.Rng, model: ContinuousModel, time: Expr, least: Expr, fewest: int) -> Case:
     """The best constants, a target that allows a single round, and the furthest start for that round."""
-    best = draws.short(float(model.W[0, 0]) ** 2 * 1.002, 4)
+    best = draws.short(draws.power(float(model.W[0, 0]), 2) * 1.002, 4)
     reach = draws.short(gaussian_cases.value(radius, model) * 0.999, 4)
     steps = fewest + int(rng.integers(3))
     return gaussian_cases.furthest(

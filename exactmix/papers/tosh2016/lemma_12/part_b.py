@@ -66,7 +66,7 @@ def _unrectified(_: Subject, first: Real, second: Real, noise: str = "variance")
 
 @endless
 def _inputs(rng: draws.Rng) -> Case:
-    first = np.round(rng.uniform(-4, 4), 2)
+    first = np.round(draws.uniform(rng, -4, 4), 2)
     second = np.round(first + draws.pick(rng, 1, -1) * draws.log_uniform(rng, 0.01, 4), 2)
     return Case(z=first, z2=second, noise=draws.pick(rng, "variance", "sd"))
 

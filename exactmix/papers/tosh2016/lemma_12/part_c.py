@@ -1,9 +1,8 @@
 """Definition 9 and Lemma 12(c): from close hidden states, the visible layers can be made to meet."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.claims.claim import Case, Claim, Repair, Source
@@ -83,7 +82,7 @@ _unit_failures, _unit_moments = _moments(
 
 def _within_radius(rng: draws.Rng, model: ContinuousModel) -> Case:
     scaled = floats(model.W) / floats(model.sigma)[:, None]
-    reach = draws.below(rng, 1 / (2 * np.linalg.norm(scaled, axis=1).sum()))
+    reach = draws.below(rng, 1 / (2 * math.fsum(map(draws.length, scaled))))
     return Case(model, **gaussian_cases.pair(rng, gaussian_cases.direction(rng, scaled) * reach))
 
 

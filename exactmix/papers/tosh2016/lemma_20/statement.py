@@ -92,7 +92,7 @@ def moment_bound(constant: int) -> Expr:
 
 @endless
 def _two_laws(rng: draws.Rng) -> Case:
-    first, second = draws.short(rng.normal(size=2) * draws.log_uniform(rng, 0.01, 100))
+    first, second = draws.short(draws.normal(rng, 2) * draws.log_uniform(rng, 0.01, 100))
     return Case(
         mu_x=first,
         mu_y=second,

@@ -23,9 +23,9 @@ def ising_models(rng: draws.Rng) -> Case:
     )
     scale = draws.log_uniform(rng, 0.1, 30)
     for *_, edge in graph.edges(data=True):
-        edge["weight"] = draws.short(scale * rng.normal())
+        edge["weight"] = draws.short(scale * draws.normal(rng))
     for _, vertex in graph.nodes(data=True):
-        vertex["field"] = draws.short(scale * rng.normal() * (rng.random() < 0.8))
+        vertex["field"] = draws.short(scale * draws.normal(rng) * (rng.random() < 0.8))
     return Case(Ising.from_graph(graph))
 
 

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from exactmix.certified.array_types import Floats
-from exactmix.certified.parse import exact_array, floats
+from exactmix.certified.parse import exact, exact_array, floats
 from exactmix.claims.claim import Case
 from exactmix.claims.comparing import measure
-from exactmix.claims.expressions import Expr, Quantity
-from exactmix.claims.floats import approximate
+from exactmix.claims.expressions import Expr
 from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.models.proposals import draws
 from exactmix.models.proposals.draws import Rng
+
+_RUNGS = 8192
 
 
 def gaussian(
@@ -42,12 +43,11 @@ def any_scale(rng: Rng) -> ContinuousModel:
 
 def direction(rng: Rng, matrix: Floats) -> Floats:
     """A unit vector for `matrix` to act on: any, or the one that it stretches most."""
-    vector = rng.normal(size=matrix.shape[1])
+    vector = draws.normal(rng, matrix.shape[1])
     if rng.random() < 0.5:
-        # Where singular values tie, an SVD's choice of vector would differ from one machine to the next.
-        scaled = matrix / np.linalg.norm(matrix, 2)
-        vector = np.linalg.matrix_power(scaled.T @ scaled, 200) @ vector
-    unit: Floats = vector / np.linalg.norm(vector) * draws.pick(rng, 1, -1)
+        vector = draws.most_stretched(matrix, vector)
+    # Rounding makes a zero of what the iteration has only made tiny.
+    unit: Floats = np.round(vector / draws.length(vector), 12) * draws.pick(rng, 1, -1)
     return unit
 
 
@@ -61,28 +61,24 @@ def start(rng: Rng, model: ContinuousModel, furthest: float = 1e5) -> list[float
 
 def pair(rng: Rng, difference: Floats) -> dict[str, Any]:
     """States x and y whose difference is a short form of the one given, and no longer than it."""
-    y = exact_array(np.round(draws.pick(rng, 0, 1, 3) * rng.normal(size=len(difference)), 1), "y", 1)
+    y = exact_array(np.round(draws.pick(rng, 0, 1, 3) * draws.normal(rng, len(difference)), 1), "y", 1)
     return {"x": list(y + exact_array(draws.short(difference), "x", 1)), "y": list(y)}
 
 
 def value(
     expr: Expr, model: ContinuousModel | None = None, parameters: Mapping[str, Any] | None = None
 ) -> float:
-    """An expression in floats, with each quantity at its upper end. It only steers the draws."""
-    subject, given = Subject(model), parameters or {}
-
-    def quantity(node: Quantity, *_: object) -> Any:
-        if node.array:
-            return floats(subject.value(node))
-        starts = {name: exact_array(given[name], name, 1) for name in node.parameter_names}
-        return float(measure(node, subject, starts).hi)
-
-    return float(approximate(expr, given, quantity))
+    """The upper end of an expression. Floats would be quicker, but differ from one machine to the next."""
+    settings = {
+        name: exact_array(given, name, 1) if isinstance(given, list) else exact(given, name)
+        for name, given in (parameters or {}).items()
+    }
+    return float(measure(expr, Subject(model), settings).hi)
 
 
 def above(rng: Rng, bound: float) -> float:
     """A short decimal on the edge of `bound`, or a few times larger."""
-    return float(draws.short(bound * draws.pick(rng, 1.002, 1.002, 1.002, rng.uniform(1.1, 5)), 4))
+    return float(draws.short(bound * draws.pick(rng, 1.002, 1.002, 1.002, draws.uniform(rng, 1.1, 5)), 4))
 
 
 def time_from(rng: Rng, bound: float, least: int = 0) -> int:
@@ -104,22 +100,26 @@ def furthest(model: ContinuousModel, time: Expr, least: Expr, steps: int, **give
     Rounding the time up then leaves nothing to spare, which is where a bound comes nearest to failing.
     """
     floor = value(least, model, {"x": [0], "y": [0]})
-    bounds = floor * np.geomspace(1.1, 1e20, 2**13)
-    allowed = bisect_right(bounds, float(steps), key=lambda M: value(time, model, given | {"M": M}))
-    M = float(draws.short(bounds[max(allowed - 1, 0)], 4))
+
+    def bound(rung: int) -> float:
+        """From 1.1 to 10²⁰ times the floor, in equal ratios."""
+        return float(draws.short(floor * 1.1 * draws.power(1e20 / 1.1, rung / (_RUNGS - 1)), 4))
+
+    allowed = bisect_right(range(_RUNGS), steps, key=lambda k: value(time, model, given | {"M": bound(k)}))
+    M = bound(max(allowed - 1, 0))
     return Case(model, x=[draws.short(0.99 * math.sqrt(M - floor))], y=[0], M=M, t=steps, **given)
 
 
 def _weights(rng: Rng, size: float, shape: tuple[int, int] | None, operator: bool) -> list[list[float]]:
     W = draws.weights(rng, *(shape or draws.shape(rng, 3)))
-    found: list[list[float]] = draws.short(W * size / np.linalg.norm(W, 2 if operator else None))
+    found: list[list[float]] = draws.short(W * size / (draws.spectral_norm if operator else draws.length)(W))
     return found
 
 
 def _biases(rng: Rng, count: int) -> Floats:
-    return np.round(draws.pick(rng, 0, 1, 3) * rng.normal(size=count), 1)
+    return np.round(draws.pick(rng, 0, 1, 3) * draws.normal(rng, count), 1)
 
 
 def _deviations(rng: Rng, count: int) -> Floats:
-    logs: Floats = draws.pick(rng, 0, 0.3, 1) * rng.uniform(-1.5, 1.5, size=count)
-    return np.exp(logs).round(1)
+    logs: Floats = draws.pick(rng, 0, 0.3, 1) * draws.uniform(rng, -1.5, 1.5, size=count)
+    return np.round([draws.exp(each) for each in logs], 1)

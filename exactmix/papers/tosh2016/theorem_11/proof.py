@@ -60,11 +60,11 @@ def _never_met(quiet: bool) -> Instances:
 
     def draw(rng: draws.Rng) -> Case:
         w, steps, target = (
-            draws.short(rng.uniform(0.3, 0.95), 2),
+            draws.short(draws.uniform(rng, 0.3, 0.95), 2),
             int(rng.integers(1, 20)),
             draws.target(rng),
         )
-        gap = draws.short(2.1 / (w ** (2 * steps) * np.sqrt(target * (1 - w * w))))
+        gap = draws.short(2.1 / (draws.power(w, 2 * steps) * np.sqrt(target * (1 - w * w))))
         scale = draws.short(1 / gap) if quiet else 1
         return Case(
             GaussianRBM([[w]], sigma=[scale], s=[scale]),

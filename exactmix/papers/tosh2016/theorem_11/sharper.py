@@ -35,7 +35,9 @@ def _s5_cases(rng: draws.Rng) -> Iterator[Case]:
             # With little hidden noise the last half-step loses nothing, and the bound is nearly met.
             model = GaussianRBM(model.W, model.a, sigma=model.sigma, s=["0.01"] * model.m)
         elif family < 0.15:
-            model = gaussian_cases.nrelu(rng, rng.uniform(0.1, 0.3), shape=(int(rng.integers(1, 4)), 1))
+            model = gaussian_cases.nrelu(
+                rng, draws.uniform(rng, 0.1, 0.3), shape=(int(rng.integers(1, 4)), 1)
+            )
             steps, furthest = int(rng.integers(2, 4)), 100
         start = gaussian_cases.start(rng, model, furthest)
         yield Case(

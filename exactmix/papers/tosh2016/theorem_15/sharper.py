@@ -43,14 +43,14 @@ def near_the_threshold(rng: draws.Rng) -> Case:
     half = int(rng.integers(1, 9))
     units = 2 * half - draws.pick(rng, 0, int(rng.integers(half)))
     # Below this c the bound is under one step, and so could not fail.
-    least = 2 * half * math.log(2 ** (4 * half + 1) / math.comb(2 * half, units) ** 2) / (units - half) ** 2
-    return Case(n=2 * half, c=draws.short(least * rng.uniform(1.02, 1.2)), k=units)
+    least = 2 * half * draws.ln(2 ** (4 * half + 1) / math.comb(2 * half, units) ** 2) / (units - half) ** 2
+    return Case(n=2 * half, c=draws.short(least * draws.uniform(rng, 1.02, 1.2)), k=units)
 
 
 @endless
 def past_the_threshold(rng: draws.Rng) -> Case:
     # With smaller c, the bound is below 1 at every size that is quick to compute.
-    return Case(n=2 * int(rng.integers(2, 6)), c=draws.short(rng.uniform(14, 40)))
+    return Case(n=2 * int(rng.integers(2, 6)), c=draws.short(draws.uniform(rng, 14, 40)))
 
 
 r = Named("r", "r", 4 * (expressions.log(T) + (n + m + 1) * expressions.log(2)) / (n * m))
