@@ -1,14 +1,19 @@
 """`exactmix matrix`."""
 
+import json
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from exactmix.cli.common import Common, emit, note
 from exactmix.cli.exit_codes import DONE
 from exactmix.cli.options import require_output
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
-from exactmix.errors import safe
+from exactmix.errors import InputError, safe
 from exactmix.files import FORMAT
+
+_MOST_BYTES = 10**8
 
 
 def matrix(
@@ -40,6 +45,8 @@ def matrix(
         if chosen.name != "alternating":
             record["sampler"] = chosen.name
         if out is not None:
+            if out.suffix.lower() == ".npy":
+                _require_free_for_states(out, transitions.states)
             written = record["files"] = [str(path) for path in transitions.write(out)]
             note(f"wrote the {record['size']} × {record['size']} matrix to {' and '.join(written)}")
         elif common.json:
@@ -51,3 +58,25 @@ def matrix(
     if common.json:
         emit(record)
     return DONE
+
+
+def _require_free_for_states(out: Path, states: list[str]) -> None:
+    """The user did not name the file of states, so it is replaced only if that loses nothing of theirs.
+
+    That is so if it lists these very states, or is our list for the matrix that `out` now holds.
+    """
+    from numpy.lib.format import open_memmap
+
+    beside = out.with_suffix(".states.json")
+    if not os.path.lexists(beside):
+        return
+    with suppress(OSError, ValueError, RecursionError):
+        text = beside.read_text("utf-8") if beside.is_file() and beside.stat().st_size < _MOST_BYTES else ""
+        old = json.loads(text)
+        is_ours = isinstance(old, list) and text == json.dumps(list(map(str, old)), indent=0) + "\n"
+        if is_ours and (old == states or (out.is_file() and open_memmap(out, "r").shape == (len(old),) * 2)):
+            return
+    raise InputError(
+        f"the states' names would overwrite {beside}, which was not written with {out.name}; "
+        "move it, or give --out another name"
+    )

@@ -1,9 +1,18 @@
-"""Putting a report into a folder that may hold other people's files too."""
+"""Putting a report into a folder that may hold other people's files too.
 
+A report is many files, and no file system replaces many at once. So a process of its own writes them, which
+finishes even if the caller is killed, and it holds a lock on the folder, so that two runs take turns.
+"""
+
+import json
 import os
-from collections.abc import Iterable
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.errors import InputError
@@ -13,26 +22,65 @@ from exactmix.report.verification import PAGES, report_files, stamp
 
 _SUBFOLDERS = ("figures", "witnesses")
 _HEAD_BYTES = 1000
+_LOCK = ".exactmix.lock"
+_DRAFT = ".report"
+_REFUSED = 2
+_WRITER = "from exactmix.report.folder import _write_from_input; _write_from_input()"
 
 
 def write_report(record: Json, directory: str | os.PathLike[str], catalogue: CatalogueSource = None) -> None:
     """Write the record, its pages, figures and witnesses, and remove what is left of an earlier report."""
-    folder = Path(directory)
     files = report_files(record, catalogue_of(catalogue))
-    _require_free(folder, files)
-    for name, text in files.items():
-        _make_folder((folder / name).parent)
-        atomic.write_text(folder / name, text)
-    for path in [path for subfolder in _SUBFOLDERS for path in (folder / subfolder).glob("*")]:
-        name = path.relative_to(folder).as_posix()
-        if name not in files and _is_ours(folder, name):
-            with suppress(OSError):
-                path.unlink()
+    _require_free(Path(directory), ())
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _WRITER],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as writer:
+        refusal, fault = writer.communicate(json.dumps([os.fspath(directory), files]).encode())
+    if writer.returncode == _REFUSED:
+        raise InputError(json.loads(refusal))
+    if writer.returncode:
+        raise RuntimeError(f"the report's writer exited with {writer.returncode}: {fault[-200:]!r}")
 
 
 def check_directory(directory: str | os.PathLike[str]) -> None:
     """Refuse, before the work of a long run, a folder that cannot take its report."""
     _require_free(Path(directory), (*PAGES, "report.json"))
+
+
+def _write_from_input() -> None:
+    """If the caller dies while it sends the files, they are not valid JSON, and nothing is written."""
+    directory, files = json.load(sys.stdin.buffer)
+    folder = Path(directory)
+    try:
+        _make_folder(folder)
+        with FileLock(folder / _LOCK):
+            try:
+                _replace_report(folder, files)
+            finally:
+                with suppress(OSError):  # On Windows it is open, and its release removes it.
+                    (folder / _LOCK).unlink()
+    except (InputError, OSError) as error:
+        print(json.dumps(str(error)))
+        sys.exit(_REFUSED)
+
+
+def _replace_report(folder: Path, files: Mapping[str, str]) -> None:
+    _require_free(folder, files)
+    for parent in {(folder / name).parent for name in files}:
+        _make_folder(parent)
+    atomic.write_together({folder / name: text for name, text in files.items()}, _DRAFT)
+    inside = [path for subfolder in _SUBFOLDERS for path in (folder / subfolder).glob("*")]
+    for path in [*inside, *folder.glob(f".exactmix-*{_DRAFT}")]:
+        name = path.relative_to(folder).as_posix()
+        # Drafts are left only if the writer itself was stopped, as by a power cut.
+        if path.match(f".exactmix-*{_DRAFT}") or (name not in files and _is_ours(folder, name)):
+            with suppress(OSError):
+                path.unlink()
 
 
 def _require_free(folder: Path, names: Iterable[str]) -> None:

@@ -36,3 +36,44 @@ def test_a_link_and_the_mode_survive(saved, tmp_path):
 def test_a_place_that_cannot_be_written_is_named(tmp_path, name):
     with pytest.raises(InputError, match="cannot write"):
         atomic.write_text(tmp_path / name, "text")
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "link", "folder/{}", "/proc/self/fd/{}"])
+def test_an_open_descriptor_is_added_to(tmp_path, name, mode):
+    if name.startswith("/proc") and not os.path.isdir("/proc/self/fd"):
+        pytest.skip("needs /proc")
+    with (tmp_path / "log").open(mode, buffering=0) as log:
+        (tmp_path / "link").symlink_to(f"/dev/fd/{log.fileno()}")
+        (tmp_path / "folder").symlink_to("/dev/fd")
+        log.write(b"before ")
+        with atomic.writer(tmp_path / name.format(log.fileno())) as stream:
+            stream.write(b"?ew ")
+            stream.seek(0)
+            stream.write(b"n")
+        log.write(b"after")
+    assert (tmp_path / "log").read_text() == "before new after"
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_descriptor_that_is_open_for_reading_is_left_alone(saved):
+    with saved("input", "old").open() as source:
+        with pytest.raises(InputError, match="cannot write"):
+            atomic.write_text(f"/dev/fd/{source.fileno()}", "new")
+        assert source.read() == "old"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_a_pipe_stays_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        atomic.write_text(tmp_path / "pipe", "text")
+        assert reader.read() == b"text" and (tmp_path / "pipe").is_fifo()
+
+
+def test_files_written_together_are_all_kept_if_one_fails(saved, tmp_path):
+    path = saved("first", "old")
+    with pytest.raises(InputError, match="cannot write"):
+        atomic.write_together({path: "new", tmp_path / "missing" / "second": "new"}, ".tmp")
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

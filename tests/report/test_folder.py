@@ -3,11 +3,15 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from markdown_it import MarkdownIt
+from processes import python
 
 import exactmix as em
 from exactmix.report import check_directory, write_report
@@ -97,3 +101,43 @@ def test_an_entry_without_its_statement_stands_alone(record, tmp_path):
         assert f'<article class="card" id="{name.replace("/", "--")}">' in (
             tmp_path / "index.html"
         ).read_text("utf-8")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 150
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_two_runs_into_one_folder_leave_one_whole_report(record, tmp_path):
+    records = [only(record, "lemma-2"), only(record, "lemma-20b/step-5"), only(record, "lemma-21")]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write_report, records, [tmp_path / "shared"] * 3))
+    write_report(json.loads((tmp_path / "shared" / "report.json").read_bytes()), tmp_path / "alone")
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="kills a process group")
+def test_a_run_that_is_killed_as_it_writes_leaves_one_whole_report(record, tmp_path):
+    folder, new = tmp_path / "killed", only(record, "lemma-2")
+    write_report(only(record, "lemma-20b/step-5"), folder)
+    write_report(new, tmp_path / "whole")
+    code = "import json, sys, exactmix.report as r; r.write_report(json.load(sys.stdin.buffer), 'killed')"
+    before = folder.stat().st_mtime_ns
+    with (
+        (tmp_path / "whole" / "report.json").open("rb") as given,
+        python("-c", code, cwd=tmp_path, stdin=given) as process,
+    ):
+        wait_until(lambda: folder.stat().st_mtime_ns != before)
+        os.killpg(process.pid, signal.SIGKILL)
+    wait_until(lambda: not (folder / ".exactmix.lock").exists())
+    assert contents(folder) == contents(tmp_path / "whole")
+
+
+def test_the_next_run_clears_what_a_power_cut_left(record, tmp_path):
+    (tmp_path / "witnesses").mkdir()
+    for name in (".exactmix.lock", ".exactmix-00.report", "witnesses/.exactmix-01.report"):
+        (tmp_path / name).write_text("")
+    write_report(only(record, "lemma-21"), tmp_path)
+    assert contents(tmp_path).keys() == {"report.json", "README.md", "index.html", "errata.tex"}
