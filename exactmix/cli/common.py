@@ -64,8 +64,13 @@ def show(result: object) -> None:
     print(safe(repr(result), keep="\n"))
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    """Each on one line, so that a newline in a user's text cannot pass for a line of ours."""
+    print("\n".join(map(safe, lines)), flush=True)
+
+
 def note(message: str) -> None:
-    print(safe(message, keep="\n"), file=sys.stderr)
+    print(safe(message), file=sys.stderr)
 
 
 def write_plot(path: Path, draw: Callable[["Axes"], object], size: tuple[float, float] = (6.4, 4)) -> None:

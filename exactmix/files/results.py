@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from exactmix.certified.digits import decimal_ends
 from exactmix.certified.enclosure import Enclosure
+from exactmix.errors import safe
 
 
 def enclosures_csv(
@@ -19,8 +20,8 @@ def enclosures_csv(
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
     headings = (f"{name} {end}" for name in columns for end in ("lo", "hi"))
-    writer.writerow(map(guard, [corner, *headings, "note"]))
+    writer.writerow(guard(safe(cell)) for cell in (corner, *headings, "note"))
     for label, note, *values in zip(labels, notes, *columns.values(), strict=True):
         ends = [end for x in values for end in (("", "") if x is None else decimal_ends(x.lo, x.hi))]
-        writer.writerow([guard(label), *ends, guard(note)])
+        writer.writerow([guard(safe(label)), *ends, guard(safe(note))])
     return table.getvalue()

@@ -1,5 +1,6 @@
 """The templates, each with the escaping that its language needs."""
 
+import re
 from functools import cache, partial
 from typing import Any
 from urllib.parse import quote
@@ -8,10 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup
 
 from exactmix.analysis.rows import MODEL_NAMES
+from exactmix.errors import safe
 from exactmix.report import escaping, values
 from exactmix.report.entries import MARKS
 from exactmix.report.mathml import mathml, prose
 
+# All but printable ASCII, line ends, tabs, and the fixed spaces of typography.
+_UNUSUAL = re.compile(r"[^ -~\n\t\u00a0\u2000-\u200a\u202f]+")
 # Braces and percent signs belong to TeX.
 _TEX_DELIMITERS: dict[str, Any] = {
     "block_start_string": "<%",
@@ -24,7 +28,9 @@ _TEX_DELIMITERS: dict[str, Any] = {
 
 
 def render(template: str, **context: Any) -> str:
-    return _environment(template.endswith(".tex")).get_template(template).render(context)
+    """Whatever a template leaves unfiltered, no control or bidirectional character gets past this."""
+    text = _environment(template.endswith(".tex")).get_template(template).render(context)
+    return _UNUSUAL.sub(lambda found: safe(found[0]), text)
 
 
 def _typeset(latex: str) -> Markup:
