@@ -14,6 +14,7 @@ from exactmix.claims.expressions import Condition, Named
 from exactmix.claims.formulas import VOCABULARY, is_free
 from exactmix.claims.parameters import Setting, setting_json, setting_text
 from exactmix.claims.witness import Witness
+from exactmix.errors import safe
 from exactmix.layout import labelled
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.named import ALTERNATING
@@ -122,9 +123,10 @@ class Outcome:
     def _repr_html_(self) -> str:
         cell = 'style="text-align:left"'
         rows = (
-            f"<tr><th {cell}>{k}</th><td {cell}><code>{escape(v)}</code></td></tr>" for k, v in self._rows()
+            f"<tr><th {cell}>{k}</th><td {cell}><code>{escape(safe(v))}</code></td></tr>"
+            for k, v in self._rows()
         )
-        caption = f"<caption {cell}>{escape(self.claim.id)}: <strong>{self.outcome}</strong></caption>"
+        caption = f"<caption {cell}>{escape(safe(self.claim.id))}: <strong>{self.outcome}</strong></caption>"
         return f"<table>{caption}{''.join(rows)}</table>"
 
 

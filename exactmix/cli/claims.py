@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from exactmix.cli.common import Common, emit
+from exactmix.cli.common import Common, emit, print_lines
 from exactmix.cli.exit_codes import DONE
-from exactmix.errors import safe
 from exactmix.files import FORMAT
 
 if TYPE_CHECKING:
@@ -34,9 +33,9 @@ def claims(id: str | None = None, /, *, catalogue: str | None = None, common: Co
     if common.json:
         emit({"format": FORMAT, "claims": [_declaration(claim, home) for claim in chosen]})
     elif id is None:
-        print(safe("\n".join(_listing(chosen, catalogue)), keep="\n"))
+        print_lines(_listing(chosen, catalogue))
     else:
-        print(safe("\n".join(_card(chosen[0], home)), keep="\n"))
+        print_lines(_card(chosen[0], home))
     return DONE
 
 

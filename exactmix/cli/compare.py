@@ -13,11 +13,11 @@ from exactmix.certified.digits import rounded
 from exactmix.certified.exact import text
 from exactmix.certified.parse import threshold
 from exactmix.certified.rationals import rounded_decimal
-from exactmix.cli.common import Common, emit, write_plot
+from exactmix.cli.common import Common, emit, print_lines, write_plot
 from exactmix.cli.exit_codes import BAD_INPUT, DONE, UNDECIDED
 from exactmix.cli.options import PICTURES, Verbatim, require_output
 from exactmix.cli.reading import ModelArgument, Reading
-from exactmix.errors import UndecidedError, safe
+from exactmix.errors import UndecidedError
 from exactmix.layout import columns
 from exactmix.samplers.named import sampler_of
 from exactmix.search import compare as comparing
@@ -52,7 +52,7 @@ def compare(
     if common.json:
         emit(race.to_json())
     else:
-        print(safe("\n".join(_lines(race)), keep="\n"))
+        print_lines(_lines(race))
     if plot is not None:
         write_plot(plot, race.plot, size=(7.6, 4))
     if any(len(each.skipped) < 2 for each in race.entrants):

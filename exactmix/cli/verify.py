@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from exactmix.cli.common import Common, emit, note
+from exactmix.cli.common import Common, emit, note, print_lines
 from exactmix.cli.exit_codes import DONE, UNDECIDED, VIOLATION
 from exactmix.cli.options import Whole
 from exactmix.cli.verdicts import Judged, verdict_table
-from exactmix.errors import safe
 
 
 def verify(
@@ -56,7 +55,7 @@ def verify(
         )
         if not common.json:
             lines = [*verdict_table(record["claims"]), *_witnesses(record["claims"], ids, catalogue)]
-            print(safe("\n".join(lines), keep="\n"), flush=True)
+            print_lines(lines)
         if directory is not None:
             from exactmix.report import write_report
 
@@ -91,7 +90,7 @@ def _witnesses(entries: Sequence[Judged], ids: Sequence[str], catalogue: str | N
             words += [] if catalogue is None else ["--catalogue", catalogue]
             for name, value in witness["parameters"].items():
                 words += ["--set", f"{name}={value if isinstance(value, str) else _compact(value)}"]
-            yield f"\nTo see {entry['id']} fail:\n  {shlex.join(words)}"
+            yield from ("", f"To see {entry['id']} fail:", f"  {shlex.join(words)}")
 
 
 def _compact(value: object) -> str:

@@ -72,7 +72,8 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
 def _json_lines(value: object, depth: int, indent: str = "") -> str:
     """JSON with a line for each key of a claim: small, and still good to diff."""
     if not (depth and value and isinstance(value, dict | list)):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
     keys = [f"{json.dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
     items = value.values() if isinstance(value, dict) else value
     lines = (
