@@ -18,6 +18,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import CONTINUOUS, GRAPHS
+from exactmix.models.proposals import draws
 from exactmix.models.proposals.candidate import NO_MODEL, Candidate
 from exactmix.models.proposals.draws import Rng, pick, short
 from exactmix.models.proposals.families import draw_shape, propose
@@ -53,13 +54,13 @@ class Range:
     def draw(self, rng: Rng) -> float:
         if self.whole:
             return float(rng.integers(math.ceil(self.low), math.floor(self.high) + 1))
-        anywhere = float(rng.uniform(self.low, self.high))
+        anywhere = float(draws.uniform(rng, self.low, self.high))
         if rng.integers(2):
             return anywhere
         if self.low > 0:
-            return self.clip(math.exp(rng.uniform(math.log(self.low), math.log(self.high))))
+            return self.clip(draws.exp(draws.uniform(rng, draws.ln(self.low), draws.ln(self.high))))
         centre = self.clip(0)
-        return self.clip(centre + (anywhere - centre) * 10 ** rng.uniform(-4, 0))
+        return self.clip(centre + (anywhere - centre) * draws.power(10, draws.uniform(rng, -4, 0)))
 
     def clip(self, value: float) -> float:
         return float(min(max(value, self.low), self.high))

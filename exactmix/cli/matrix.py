@@ -10,7 +10,7 @@ from exactmix.cli.common import Common, emit, note
 from exactmix.cli.exit_codes import DONE
 from exactmix.cli.options import require_output
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
-from exactmix.errors import InputError, safe
+from exactmix.errors import InputError
 from exactmix.files import FORMAT
 
 _MOST_BYTES = 10**8
@@ -52,8 +52,7 @@ def matrix(
         elif common.json:
             record["P"] = transitions.floats().tolist()
         else:
-            lines = transitions.csv_lines()
-            sys.stdout.writelines(safe(line, keep="\n") for line in lines)
+            sys.stdout.writelines(transitions.csv_lines())
     print_notes(transitions.notes)
     if common.json:
         emit(record)

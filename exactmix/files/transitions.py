@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.exact import Real, text
-from exactmix.errors import InputError
+from exactmix.errors import InputError, safe
 from exactmix.files import atomic, cells, costs
 from exactmix.files.limits import MAX_DENSE_STATES
 from exactmix.files.matrix_market import state_comment
@@ -80,7 +80,9 @@ class Transitions:
         return written
 
     def csv_lines(self) -> Iterator[str]:
-        labels = [cells.guarded(state) for state in self.states]
+        labels = [cells.guarded(safe(state)) for state in self.states]
+        if not all(map(str.isprintable, self.states)):
+            self.notes.append("control characters in the states' names were spelt out; .mtx keeps the names")
         yield _csv_cells(["from", *labels]) + "\n"
         for label, row in zip(labels, self._spelled(self._entries), strict=True):
             yield ",".join([_csv_cells([label]), *row]) + "\n"

@@ -34,6 +34,7 @@ from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.json_text import read_json
 from exactmix.files.source import located, name_of
+from exactmix.layout import columns
 from exactmix.progress import track
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -96,9 +97,8 @@ class Replay:
             word = "Confirmed" if self.confirmed else "Not confirmed"
             lines = [repr(self.outcomes[0]), f"{word}, by {_METHODS[self.methods[0]]}."]
         else:
-            width = max(len(each.claim.id) for each in self.outcomes)
             rows = zip(self.outcomes, self.methods, strict=True)
-            lines = [f"{each.claim.id:<{width}}  {each.outcome:<12}  {method}" for each, method in rows]
+            lines = columns([(each.claim.id, each.outcome, method) for each, method in rows])
             count = sum(each.outcome == "violated" for each in self.outcomes)
             lines.append(f"Confirmed {count} of {len(self.outcomes)} witnesses.")
         return "\n".join([*lines, *self.notes])

@@ -18,7 +18,8 @@ ODD = f"a{CONTROLS}b\nFORGED"
 
 def assert_is_text(output):
     assert not set(CONTROLS) & set(output)
-    assert not [line for line in output.splitlines() if line.startswith("FORGED")]
+    is_page = output.startswith("<!doctype html>")  # There a newline shows as a space.
+    assert is_page or not [line for line in output.splitlines() if line.startswith("FORGED")]
 
 
 @pytest.fixture(autouse=True)

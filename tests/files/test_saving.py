@@ -125,7 +125,8 @@ def test_awkward_names_stay_text_and_come_back(tmp_path, name):
     chain = em.MarkovChain(np.roll(np.eye(len(states)), 1, axis=1), states)
     em.save(chain, tmp_path / "chain.json")
     assert run(["matrix", str(tmp_path / "chain.json"), "--out", str(tmp_path / name)]) == 0
-    assert em.load(tmp_path / name) == chain
+    shown = [state.replace("\n", r"\n") for state in states] if name == "P.csv" else states
+    assert em.load(tmp_path / name) == em.MarkovChain(chain.P, shown)
     if name == "P.csv":
         with (tmp_path / name).open(encoding="utf-8", newline="") as file:
             assert not any(cell[0] in "=+-@0123456789" for cell in next(csv.reader(file)))
