@@ -15,7 +15,7 @@ from exactmix.cli.common import Common, comma_list, emit, note, write_plot
 from exactmix.cli.common import out as console
 from exactmix.cli.exit_codes import BAD_INPUT, DONE, UNDECIDED
 from exactmix.cli.options import PICTURES, Verbatim, require_output
-from exactmix.cli.reading import ModelArgument, Reading
+from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import ExactmixError, InputError, LimitError, UndecidedError, UndefinedError, safe
 from exactmix.files import FORMAT
 from exactmix.layout import columns
@@ -84,7 +84,7 @@ def analyze(
     from exactmix.certified.exact import text
     from exactmix.certified.parse import exact, threshold
     from exactmix.cli import analyze_options as options
-    from exactmix.files.source import name_of
+    from exactmix.files.source import located, name_of
     from exactmix.samplers.named import sampler_of
 
     sources, names = [model, *checkpoints], checked_names(comma_list(only or []))
@@ -116,9 +116,17 @@ def analyze(
 
     def question_of(source: str) -> Question:
         nonlocal frame
-        loaded = reading.load(source, quietly=source != sources[0])
-        frame = None if shape is None else options.shape_of(shape, loaded)
-        loaded = options.changed(loaded, scale, held)
+        found = reading.read(source, quietly=source != sources[0])
+        frame = None if shape is None else options.shape_of(shape, found.model)
+        if held and found.numbers:
+            if shape is not None:
+                raise InputError(
+                    "--shape cannot place what --clamp holds in this file. Convert it to JSON first"
+                )
+            with located("--clamp"):
+                found = found.clamped(held)
+            print_notes(found.notes if source == sources[0] else ())
+        loaded = options.changed(found.model, scale, {} if found.numbers else held)
         kind = loaded.type, getattr(loaded, "K", 2)
         if data is not None and kind not in examples:
             examples[kind] = reading.data(str(data), loaded)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from exactmix.files.loading import Loaded
     from exactmix.models.kinds import ModelOrChain
 
 ModelArgument = Annotated[
@@ -30,9 +31,9 @@ ModelArgument = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     format: Format | None = None
-    """Lines of "from to probability"; lines of "i j J" for an energy; or a PyTorch checkpoint."""
+    """Lines of "from to probability"; lines of "i j J" for an energy of ±1 spins; or a PyTorch checkpoint."""
     layout: Layout | None = None
-    """Which way round the weights are. It also says that a bare matrix holds weights, not transitions."""
+    """The order of the weights' axes. It also says that a bare matrix holds weights, not transitions."""
     keys: list[str] | None = None
     """The array that plays each role: W=NAME,a=NAME,b=NAME, or P=NAME for a transition matrix."""
     ignore: list[str] | None = None
@@ -52,12 +53,16 @@ class Reading:
 
     def load(self, source: str, *, quietly: bool = False) -> "ModelOrChain":
         """The model in `source`. How it was read goes to standard error, unless `quietly`."""
+        return self.read(source, quietly=quietly).model
+
+    def read(self, source: str, *, quietly: bool = False) -> "Loaded":
+        """As `load`, with the file's own numbers for the units."""
         from exactmix.files.loading import read
 
         keys, ignore = _roles(comma_list(self.keys or ())), comma_list(self.ignore or ())
         loaded = read(source, Options(**dict[str, Any](vars(self), keys=keys, ignore=ignore)))
         print_notes(() if quietly else loaded.notes)
-        return loaded.model
+        return loaded
 
     def data(self, path: str, model: "ModelOrChain") -> "NDArray[np.int16]":
         """The examples in a data file, in the units of the `model` that `load` gave."""

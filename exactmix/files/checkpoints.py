@@ -13,8 +13,8 @@ from exactmix.files import archives
 from exactmix.files.limits import MAX_ARRAYS, MAX_NESTING, require_at_most
 from exactmix.files.source import damaged
 
-# Before this version, the weights-only loader could be made to run code.
-_OLDEST_TORCH = (2, 6)
+# Before this version, the weights-only loader could be made to run code (CVE-2026-24747).
+_OLDEST_TORCH = (2, 10)
 _LEGACY_MAGIC = re.compile(
     rb"\x80[\x02-\x05].{0,9}\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", re.DOTALL
 )
@@ -82,5 +82,8 @@ def _torch() -> Any:
     except (ImportError, OSError):
         raise InputError(f"{wanted}, and it cannot be imported here. Install it: pip install torch") from None
     if tuple(map(int, re.findall("[0-9]+", torch.__version__)[:2])) < _OLDEST_TORCH:
-        raise InputError(f"{wanted}, whose weights-only loader runs no code, but this is {torch.__version__}")
+        raise InputError(
+            f"{wanted}, but this is {torch.__version__}, whose weights-only loader a file can make run code. "
+            "Upgrade it: pip install --upgrade torch"
+        )
     return torch

@@ -1,6 +1,5 @@
 """From named arrays to a model: the names that other tools use, and what those names settle."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,7 +11,7 @@ import numpy as np
 from exactmix.certified.exact import total
 from exactmix.certified.parse import ExactArray, exact_array
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs
+from exactmix.files import costs, markers
 from exactmix.files.limits import MAX_NUMBERS, require_at_most
 from exactmix.files.matrix import dense
 from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
@@ -38,14 +37,16 @@ _MEANINGS = {
     "oh": "hidden offsets",
 }
 _UNITS_ASSUMED = "the units are taken to be binary, 0/1; for ±1 give --units pm1"
-_OTHER_UNITS = re.compile(
-    "(?i:gauss|[rs]elu|rectif|sigmoid|spike|poisson|softmax)|Conv(?!e)|Continuous|^GB?RBM"
-)
+# Numbers of units that a file may record. They have no part in the energy, but must fit the weights.
+_SIZES = {
+    "visible": ("n_visible", "num_visible", "n_vis", "numdims", "n_features_in_"),
+    "hidden": ("n_hidden", "num_hidden", "n_hid", "n_components"),
+}
 # Records of training, which have no part in the energy.
 _HARMLESS = (
     *("epoch", "epochs", "maxepoch", "step", "seed", "lr", "learning_rate", "momentum", "batch_size"),
-    *("numhid", "numdims", "numpen", "numcases", "numbatches", "errsum", "loss", "n_iter", "n_components"),
-    *("h_samples_", "n_features_in_", "vishidinc", "hidbiasinc", "visbiasinc"),
+    *("numhid", "numpen", "numcases", "numbatches", "errsum", "loss", "n_iter"),
+    *("h_samples_", "vishidinc", "hidbiasinc", "visbiasinc"),
     *(
         "losses",
         "best_loss",
@@ -53,11 +54,11 @@ _HARMLESS = (
         "val_loss",
         "global_step",
         "iteration",
-        "k",
         "cd_k",
         "weight_decay",
     ),
-    *("n_visible", "n_hidden", "num_visible", "num_hidden", "n_vis", "n_hid"),
+    *_SIZES["visible"],
+    *_SIZES["hidden"],
 )
 
 
@@ -85,31 +86,51 @@ def without_ignored(arrays: Mapping[str, Any], options: Options, notes: list[str
         key
         for key in arrays
         if key not in options.keys.values()
-        and (_short(key) in _HARMLESS or any(_matches(key, pattern) for pattern in options.ignore))
+        and (_is_harmless(_short(key), arrays[key]) or is_ignored(key, options))
     ]
     if left_out:
         notes.append(f"left out {_listed(left_out)}")
     return {key: value for key, value in arrays.items() if key not in left_out}
 
 
-def require_binary_units(estimator: Any) -> None:
-    """Refuse an object whose class says that its arrays, though named as usual, are not a binary RBM's."""
-    parts = estimator.modules() if hasattr(estimator, "modules") else [estimator]
-    for part in parts:
-        for cls in type(part).__mro__:
-            if _OTHER_UNITS.search(cls.__name__) and not cls.__module__.startswith("torch."):
-                raise InputError(
-                    f"a {type(part).__name__} is not an RBM of binary units, though its arrays have the same "
-                    "names. For the binary RBM with those numbers, load its state_dict()"
-                )
+def is_ignored(key: str, options: Options) -> bool:
+    return any(_matches(key, pattern) for pattern in options.ignore)
+
+
+def _is_harmless(name: str, value: Any) -> bool:
+    """One number `k` counts the steps of contrastive divergence. An array of that name may be anything."""
+    return name in _HARMLESS or (name == "k" and _scalar(value) is not None)
+
+
+def _scalar(value: Any) -> Any:
+    if hasattr(value, "item") and all(side == 1 for side in value.shape):
+        value = value.item()
+    return value if isinstance(value, int | float) else None
+
+
+def declared_sizes(arrays: Mapping[str, Any], options: Options) -> list[tuple[str, str, Any]]:
+    """Each key that records the size of a layer, with that layer and the size."""
+    return [
+        (key, layer, size)
+        for key, value in arrays.items()
+        for layer, names in _SIZES.items()
+        if _short(key) in names and not is_ignored(key, options) and (size := _scalar(value)) is not None
+    ]
+
+
+def names_a_bias(name: str) -> bool:
+    """`v` and `h` are left out, since an object also keeps its chain's state under those names."""
+    return name not in ("v", "h") and any(name in _NAMES[role] for role in ("a", "b", "ov", "oh"))
 
 
 def names_weights(key: str) -> bool:
     return _short(key) in _NAMES["W"]
 
 
-def to_model(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> RBM | SoftmaxRBM | DBM:
-    """The model whose parameters are all of `arrays`."""
+def to_model(
+    arrays: Mapping[str, Any], options: Options, notes: list[str], sizes: list[tuple[str, str, Any]]
+) -> RBM | SoftmaxRBM | DBM:
+    """The model whose parameters are all of `arrays`. `sizes` are from `declared_sizes`."""
     options.allow_only("layout", "keys", "ignore", "units", reading="the named parameters of a model")
     keys = _roles(arrays, options)
     found = {role: _numbers(arrays[key], key) for role, key in keys.items()}
@@ -133,6 +154,13 @@ def to_model(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> R
             raise InputError(
                 f"{quoted(keys[role])}, the {_MEANINGS[role]}, has length {len(exact[role])}, "
                 f"but the weights, read as {layout}, need {size}"
+            )
+    for key, layer, size in sizes:
+        # Sizes that fit neither way round are of another layer, as in a stack of RBMs.
+        if n != m and size == (m if layer == "visible" else n):
+            raise InputError(
+                f"{quoted(key)} is {size:g}, but the weights, read as {layout}, have {n} visible and {m} "
+                f"hidden units. Say which is which with --layout and --keys, or give --ignore {_label(key)}"
             )
     kind = f"a DBM with layers of {n}, {m} and {top}" if top else f"an RBM with {n} visible and {m} hidden"
     notes.append(f"read as {kind} units: {_assignment(keys)}")
@@ -208,10 +236,22 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
             f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
             "For the different model without them, give --ignore 'lab*'"
         )
+    if spreads := [key for key in unknown if markers.SPREAD.fullmatch(_setting(key))]:
+        raise InputError(
+            f"{_listed(spreads)} looks like the spread of Gaussian units. Where both layers are Gaussian, "
+            'write the JSON type "gaussian-rbm". Gaussian units beside binary ones are not read. Only if all '
+            "the units are binary, and it merely records how training began, leave it out with --ignore NAME"
+        )
+    if heats := [key for key in unknown if markers.TEMPERATURE.fullmatch(_setting(key))]:
+        raise InputError(
+            f"{_listed(heats)} may change the energy. If it is a temperature T, leave it out with --ignore "
+            "NAME and then apply it: --beta 1/T, or model.tempered(1/T). If it is a bias, name it with --keys"
+        )
     if unknown:
         raise InputError(
             f"{_listed(unknown)} may change the energy, and will not be dropped unasked. Give each a role "
-            "with --keys (a=NAME is the visible bias, b=NAME the hidden), or leave it out with --ignore NAME"
+            "with --keys (a=NAME is the visible bias, b=NAME the hidden) or, only if the model is a binary "
+            "RBM without it, leave it out with --ignore NAME"
         )
     return {role: keys[role] for role in _NAMES if role in keys}
 
@@ -219,7 +259,7 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
 def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tuple[Layout, str]:
     """Which way round the weights are, and what says so."""
     if options.layout:
-        return options.layout, "as --layout says"
+        return "hidden-by-visible" if options.has_hidden_rows() else "visible-by-hidden", "as --layout says"
     rows, columns = found["W"].shape
     lengths = {role: len(found[role]) for role in "ab" if role in found}
     fitting: list[Layout] = []
@@ -230,6 +270,17 @@ def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tu
     if not fitting:
         sizes = " and ".join(f"{quoted(keys[role])} has length {size}" for role, size in lengths.items())
         raise InputError(f"{sizes}, which does not fit {quoted(keys['W'])}, a {rows} by {columns} matrix")
+    # Some authors call the hidden bias a, or the visible one b. The letters count only beside W as n × m.
+    letters = {
+        role: keys[role] for role in lengths if _short(keys[role]) == role and role not in options.keys
+    }
+    if fitting == ["hidden-by-visible"] and len(letters) == len(lengths):
+        swapped = ",".join(f"{'b' if role == 'a' else 'a'}={_label(key)}" for role, key in letters.items())
+        raise InputError(
+            f"the names and the shapes disagree: {quoted(keys['W'])} is {rows} by {columns}, but a is "
+            f"usually the bias of its rows and b of its columns. Give --keys {swapped} if there are {rows} "
+            f"visible units, or --layout hidden-by-visible if there are {columns}"
+        )
     if len(fitting) == 1 or rows == columns == 1:
         return fitting[0], "as the lengths of the biases show"
     roles = tuple(_short(keys.get(role, "")) for role in "Wab")
@@ -237,26 +288,38 @@ def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tu
         if roles[: len(convention.names)] == convention.names:
             return convention.layout, f"as these names are those of {convention.source}"
     why = "is square" if rows == columns else "comes without biases"
+    is_symmetric = rows == columns and (found["W"] == found["W"].T).all()
     raise InputError(
         f"{quoted(keys['W'])} {why}, and tools that use these names store it both ways. Give {LAYOUT_ADVICE}"
+        + '. If it couples the units of one layer, write the JSON type "ising" or "boltzmann"'
+        * bool(is_symmetric)
     )
 
 
 def _potts(found: dict[str, Any], keys: dict[str, str], options: Options, notes: list[str]) -> SoftmaxRBM:
-    """Weights n × K × m, as the rbms package stores them."""
-    options.allow_only("keys", "ignore", reading="a Potts model")
-    if _short(keys["W"]) != "weight_matrix" or not found.keys() <= set("Wab"):
+    """Weights n × K × m or K × n × m. The same names are used for both, and the biases fit both."""
+    options.allow_only("layout", "keys", "ignore", reading="a Potts model")
+    shape = found["W"].shape
+    if "value" not in (options.layout or ""):
         raise InputError(
-            f"{quoted(keys['W'])} has three axes, whose order is known only for the weight_matrix of "
-            'the rbms package. Add "type": "softmax-rbm", with W as K × n × m and a as K × n'
+            f"{quoted(keys['W'])} has three axes, and nothing says in which order. For a softmax RBM, give "
+            f"--layout visible-by-value-by-hidden if it has {shape[0]} units of {shape[1]} values, as in the "
+            f"rbms package, or --layout value-by-visible-by-hidden if it has {shape[1]} units of {shape[0]}"
         )
-    W = exact_array(found["W"], _label(keys["W"]), 3)
-    n, K, m = W.shape
-    if "a" in found and found["a"].shape != (n, K):
-        raise InputError(f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {n, K}")
-    notes.append(f"read as a softmax RBM, {n} visible units by {K} values by {m} hidden: {_assignment(keys)}")
-    a = found["a"].T if "a" in found else None
-    return SoftmaxRBM(W.transpose(1, 0, 2), a, _vector(found["b"], keys["b"]) if "b" in found else None)
+    if others := [keys[role] for role in found if role not in ("W", "a", "b")]:
+        raise InputError(f"a softmax RBM has only weights and two biases, and no place for {_listed(others)}")
+    if "a" in found and found["a"].shape != shape[:2]:
+        raise InputError(
+            f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {shape[:2]}"
+        )
+    W, a = exact_array(found["W"], _label(keys["W"]), 3), found.get("a")
+    if options.layout == "visible-by-value-by-hidden":
+        W, a = W.transpose(1, 0, 2), None if a is None else a.T
+    K, n, m = W.shape
+    notes.append(
+        f"read as a softmax RBM, {n} visible units of {K} values and {m} hidden: {_assignment(keys)}"
+    )
+    return SoftmaxRBM(W, a, _vector(found["b"], keys["b"]) if "b" in found else None)
 
 
 def _numbers(value: Any, key: str) -> Any:
@@ -279,6 +342,10 @@ def _matches(key: str, pattern: str) -> bool:
 def _short(key: str) -> str:
     """A key without the modules or structs around it."""
     return key.rpartition(".")[2]
+
+
+def _setting(key: str) -> str:
+    return _short(key).removeprefix("metadata:")
 
 
 def _label(key: str) -> str:

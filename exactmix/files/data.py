@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import costs, formats, spreadsheet
+from exactmix.files import costs, formats, markers, spreadsheet
 from exactmix.files.delimited import find_delimiter
 from exactmix.files.headings import Expected
 from exactmix.files.json_text import is_json, parse_json
@@ -124,6 +124,7 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
 
 
 def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
+    markers.require_units(matrix.column_labels)
     written = matrix.written
     costs.require_bytes(written.nbytes + 3 * written.size)
     values: NDArray[Any] = written

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.files import conventions, costs, edges, model_json, model_npz
+from exactmix.files import conventions, costs, edges, markers, model_json, model_npz
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
@@ -15,6 +15,8 @@ from exactmix.markov.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import GraphModel
+
+_NOT_MOVES = ". Rates of continuous time, and the terms of an Ising model or a QUBO, are no moves of a chain"
 
 
 def from_document(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
@@ -45,13 +47,15 @@ def from_moves(document: object, options: Options, notes: list[str]) -> MarkovCh
 
 def from_edges(listed: edges.Edges, options: Options, notes: list[str]) -> MarkovChain:
     options.allow_only(*CHAIN_OPTIONS, reading="a list of a chain's moves")
+    if listed.why_no_chain:
+        raise InputError(listed.why_no_chain)
     matrix = edges.to_matrix(listed, notes)
     notes.append(f"read as {len(listed.weights):,} moves of a chain of {matrix.shape[0]:,} states")
-    return to_chain(matrix, options, notes)
+    return to_chain(matrix, options, notes, _NOT_MOVES)
 
 
 def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> ModelOrChain:
-    arrays = conventions.without_ignored(arrays, options, notes)
+    given, arrays = arrays, conventions.without_ignored(arrays, options, notes)
     if len({key.rpartition(".")[0] for key in arrays}) == 1 and not options.keys:
         fields = {key.rpartition(".")[2]: value for key, value in arrays.items()}  # Of one struct.
         arrays = fields if _has_type(fields) or "states" in fields else arrays
@@ -61,7 +65,7 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
     if key is None and len(others) == 1 and not options.keys and not conventions.names_weights(*others):
         (key,) = others
     if key is None:
-        return conventions.to_model(arrays, options, notes)
+        return conventions.to_model(arrays, options, notes, conventions.declared_sizes(given, options))
     if key not in arrays or len(options.keys) > 1:
         raise InputError(f"--keys P={quoted(key)} must name one of the arrays, and go with no other role")
     options = replace(options, keys={}, ignore=())
@@ -72,6 +76,12 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
 
 
 def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> ModelOrChain:
+    columns = matrix.column_labels or []
+    if len(columns) == 3 and markers.names_both_ends(columns) and columns != matrix.row_labels:
+        raise InputError(
+            f"its columns {quoted(columns, 80)} are those of a list of edges. "
+            'Give --format edges for a file, or frame.to_dict("records") for a DataFrame'
+        )
     if options.layout is None:
         advice = f". If it holds the weights of an RBM, give {LAYOUT_ADVICE}"
         options.allow_only(*CHAIN_OPTIONS, reading=f"a transition matrix{advice}")
@@ -79,7 +89,10 @@ def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> ModelOrCh
         notes.append(f"read as the transition matrix of a chain of {chain.size:,} states")
         return chain
     options.allow_only("layout", "units", reading="a matrix of weights")
-    rbm = RBM(matrix.exact() if options.layout == "visible-by-hidden" else matrix.exact().T)
+    is_turned = options.has_hidden_rows()
+    labels = [matrix.row_labels, matrix.column_labels]
+    markers.require_weights(labels[is_turned], labels[not is_turned])
+    rbm = RBM(matrix.exact().T if is_turned else matrix.exact())
     notes.append(
         f"read as the weights of an RBM with {rbm.n} visible and {rbm.m} hidden units, and no biases"
     )

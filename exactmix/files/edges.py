@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from numbers import Number
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from exactmix.certified.exact import Real, text, total
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import cells, costs
+from exactmix.files import cells, costs, markers
 from exactmix.files.delimited import TableRow, find_delimiter, split_rows
 from exactmix.files.limits import MAX_LINES, require_at_most
 from exactmix.files.matrix import Matrix, SparsePlaces
@@ -25,25 +26,32 @@ from exactmix.models.spin import Ising
 
 # The first line of Storm's files, and of PRISM's later ones.
 MODEL_KIND = re.compile(r"\s*+(?:# Transitions \((\w+)\)|(dtmc|ctmc|mdp|ma))[^\S\n]*\n", re.IGNORECASE)
-_SOURCE = re.compile(r"(state.?)?from(.?state)?|source|src", re.IGNORECASE)
-_TARGET = re.compile(r"(state.?)?to(.?state)?|target|dst|dest(ination)?", re.IGNORECASE)
+_REMARK = re.compile(r"^[^\S\n]*(?:#|% |//).*", re.MULTILINE)
+_MOST_TITLE_ROWS = 40
 _LONGEST_LINE = 200
 _INDEX = re.compile("0|[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
 class Edges:
-    """`count` is how many vertices the source declares, if it does."""
+    """`count` is how many vertices the source declares, if it does.
+
+    `why_no_chain` and `why_no_spins` hold what its header or its remarks say against those readings.
+    """
 
     sources: Sequence[Hashable]
     targets: Sequence[Hashable]
     weights: Sequence[Any]
     count: int | None = None
+    why_no_chain: str | None = None
+    why_no_spins: str | None = None
 
     def vertices(self) -> list[Hashable]:
         """Numbers in their order, and names in that of the sources and then of the targets."""
         named = list(dict.fromkeys([*self.sources, *self.targets]))
-        if not all(_INDEX.fullmatch(str(name)) for name in named):
+        if not are_numbers(named):
+            if self.count not in (None, len(named)):
+                raise InputError(f"it declares {self.count} states, but names {len(named)}")
             return named
         named.sort(key=lambda name: int(str(name)))
         if self.count is None:
@@ -64,7 +72,19 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
         )
     delimiter = find_delimiter(content, decimal)
     costs.require_text(content, costs.EDGE_WORD)
-    rows, sizes = _edge_rows(split_rows(content, delimiter), notes)
+    rows = split_rows(content, delimiter)
+    margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
+    rows = [row._replace(cells=row.cells[margin:]) for row in rows]
+    remarks = _comments(content, rows)
+    rows, header = _in_order(rows, remarks, delimiter)
+    rows, sizes, titles = _edge_rows(rows)
+    remarks = [remark for remark in remarks if header is None or remark[0] != header.line]
+    remarks += [(title.line, " ".join(title.cells)) for title in titles]
+    why_no_chain, why_no_spins = _objections(header, remarks, titles, rows)
+    if header:
+        notes.append("took the columns {} to {}, with the numbers in {}".format(*map(quoted, header.cells)))
+    skipped = [title for title in titles if title.cells[0].lower() != "dtmc"]
+    notes += (f"skipped the text on line {row.line}: {quoted(' '.join(row.cells))}" for row in skipped[:8])
     if sizes and sizes[1] != len(rows):
         raise InputError(f"it declares {sizes[1]:,} edges, but lists {len(rows):,}. Is it cut short?")
     for row in rows:
@@ -77,7 +97,35 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
         [row.cells[2] for row in rows], lambda k: f"line {rows[k].line}", delimiter, decimal
     )
     sources, targets = ([_vertex(row.cells[side]) for row in rows] for side in (0, 1))
-    return Edges(sources, targets, numbers.texts, sizes[0] if sizes else None)
+    return Edges(sources, targets, numbers.texts, sizes[0] if sizes else None, why_no_chain, why_no_spins)
+
+
+def _objections(
+    header: TableRow | None, remarks: list[tuple[int, str]], titles: list[TableRow], rows: list[TableRow]
+) -> tuple[str | None, str | None]:
+    """What the text around `rows` says against reading them as a chain's moves, and as an energy."""
+    above = [title for title in titles if title.line < rows[0].line and len(title.cells) > 2]
+    if header or not above or len(above[-1].cells) != len(rows[0].cells):
+        value = header.cells[2] if header else ""
+        return markers.against_a_chain(value, remarks), markers.against_spins(value, remarks)
+    line, names = above[-1][:2]
+    shown = f"line {line}: the header {quoted(' '.join(names), 80)}"
+    if len(names) > 3:
+        raise InputError(f"{shown} has {len(names)} columns. Keep from, to and one column of numbers")
+    unknown = (
+        "does not say which column is which. Name them {}, in the order in which they stand. "
+        "If the line is a title, begin it with #"
+    )
+    # An energy has no direction, so it is enough to know which column has the numbers.
+    is_plain = names[2] == "J" or markers.role(names[2]) == "value" or cells.is_label(rows[0].cells[0])
+    return (
+        f"{shown} {unknown.format('from, to and probability (or count)')}",
+        markers.against_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
+    )
+
+
+def are_numbers(names: Iterable[Hashable]) -> bool:
+    return all(_INDEX.fullmatch(str(name)) for name in names)
 
 
 def _vertex(cell: str) -> str:
@@ -88,10 +136,66 @@ def _vertex(cell: str) -> str:
     return unicodedata.normalize("NFC", cells.unguarded(cell))
 
 
-def _edge_rows(rows: list[TableRow], notes: list[str]) -> tuple[list[TableRow], list[int] | None]:
-    """The lines that hold edges, with the source first, and the numbers of states and edges if declared."""
-    margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
-    rows = [row._replace(cells=row.cells[margin:]) for row in rows]
+def _comments(content: str, rows: list[TableRow]) -> list[tuple[int, str]]:
+    """The lines that are comments, with their numbers."""
+    if not _REMARK.search(content):
+        return []
+    read = {row.line for row in rows}
+    lines = enumerate(content.split("\n"), start=1)
+    return [(k, line.strip()[:1000]) for k, line in lines if k not in read and _REMARK.match(line)]
+
+
+def _in_order(
+    rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str
+) -> tuple[list[TableRow], TableRow | None]:
+    """The rows as source, target and number, and the header that says which is which, in that order too."""
+    for header, is_spaced in _headers(rows, comments, delimiter):
+        names, body = header.cells, [row for row in rows if row.line > header.line]
+        has_index = len(names) == 4 and not names[0]  # As pandas and R write one.
+        order = markers.edge_columns(names[has_index:], may_be_a_title=is_spaced)
+        places = [k + has_index for k in order or range(3)]
+        full = [row for row in body if len(row.cells) == len(names)]
+        if order is None and not has_index:
+            continue
+        if any(row.cells[k] in names[has_index:] for row in full for k in places[:2]):
+            continue  # These are states, in an edge with a fault in it.
+        for row in body if places != [0, 1, 2] else ():
+            if len(row.cells) != len(names) and len(row.cells) > 2 and any(map(_is_weight, row.cells)):
+                raise InputError(
+                    f"line {row.line} has {len(row.cells)} cells, but the header has {len(names)}"
+                )
+        header, *full = (row._replace(cells=[row.cells[k] for k in places]) for row in (header, *full))
+        ordered = {row.line: row for row in (*rows, header, *full)}
+        if order:
+            del ordered[header.line]
+        return list(ordered.values()), header if order else None
+    return rows, None
+
+
+def _headers(
+    rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str
+) -> Iterator[tuple[TableRow, bool]]:
+    """Each line that could name the columns, and whether only spaces part its names. NumPy's is a comment."""
+    for row, below in pairwise(rows[:_MOST_TITLE_ROWS]):
+        if any(map(_is_weight, row.cells[2:])):
+            break
+        names = row.cells[not row.cells[0] :]
+        if len(names) > 2 and all(map(cells.is_label, names)) and any(map(_is_weight, below.cells)):
+            yield row, delimiter == " "
+            if len(row.cells) == len(below.cells):
+                return
+            break
+    first = next((row.line for row in rows if len(row.cells) > 2 and any(map(_is_weight, row.cells))), 0)
+    for line, comment in [each for each in comments if each[0] < first][::-1][:_MOST_TITLE_ROWS]:
+        listed = comment.lstrip("#%/ ").rpartition(":")[2].strip()
+        is_spaced = not re.search(r"[\t,;|]", listed)
+        names = listed.split() if is_spaced else re.split(r" *[\t,;|] *", listed)
+        if all(map(cells.is_label, names)):
+            yield TableRow(line, names), is_spaced
+
+
+def _edge_rows(rows: list[TableRow]) -> tuple[list[TableRow], list[int] | None, list[TableRow]]:
+    """The lines that hold edges, the numbers of states and edges if declared, and the other lines."""
     listed = [k for k, row in enumerate(rows) if len(row.cells) > 2 and any(map(_is_weight, row.cells[2:]))]
     if not listed:
         raise InputError("found no lines of two names and a number in it")
@@ -105,18 +209,12 @@ def _edge_rows(rows: list[TableRow], notes: list[str]) -> tuple[list[TableRow], 
     ):
         sizes = list(map(int, above.pop().cells))
     vertices = {cell for row in body for cell in row.cells[:2]}
-    if above and len(names := above[-1].cells) > 2 and vertices.isdisjoint(names[:2]):
-        above.pop()
-        if not names[0] and len(names) == 4:  # The index of pandas or R.
-            names, body = names[1:], [row._replace(cells=row.cells[1:]) for row in body]
-        if _TARGET.fullmatch(names[0]) and _SOURCE.fullmatch(names[1]):
-            body = [row._replace(cells=row.cells[1::-1] + row.cells[2:]) for row in body]
+    titles = []
     for row in above + below:
-        if row.cells[0] in vertices:
-            body.append(row)  # An edge with a fault in it.
-        elif row.cells[0].lower() != "dtmc" and len(notes) < 8:
-            notes.append(f"skipped the text on line {row.line}: {quoted(' '.join(row.cells))}")
-    return body, sizes
+        # A line that begins with a state or a number is an edge with a fault in it.
+        is_edge = row.cells[0] in vertices or (len(row.cells) <= 3 and all(map(cells.is_number, row.cells)))
+        (body if is_edge else titles).append(row)
+    return body, sizes, titles
 
 
 def _is_weight(cell: str) -> bool:
@@ -126,8 +224,11 @@ def _is_weight(cell: str) -> bool:
 def edges_in(document: object) -> Edges | None:
     """The edges of PyDTMC's records, of a dict of dicts of numbers, or of a dict whose keys are pairs."""
     triples: list[tuple[Any, Any, Any]]
+    why_no_chain = None
     if isinstance(document, list) and document and all(isinstance(each, Mapping) for each in document):
-        triples = [_record(number, each) for number, each in enumerate(document, start=1)]
+        keys = _record_keys(document)
+        triples = [(each[keys[0]], each[keys[1]], each[keys[2]]) for each in document]
+        why_no_chain = markers.against_a_chain(str(keys[2]))
     elif not isinstance(document, Mapping) or not document:
         return None
     elif all(isinstance(key, tuple) and len(key) == 2 for key in document):
@@ -138,17 +239,21 @@ def edges_in(document: object) -> Edges | None:
         return None
     costs.require_each(3 * len(triples), costs.EDGE_WORD)
     sources, targets, weights = zip(*triples, strict=True)
-    return Edges(list(map(str, sources)), list(map(str, targets)), weights)
+    return Edges(list(map(str, sources)), list(map(str, targets)), weights, why_no_chain=why_no_chain)
 
 
-def _record(number: int, record: Mapping[Any, Any]) -> tuple[Any, Any, Any]:
-    source, target = ([key for key in record if role.fullmatch(str(key))] for role in (_SOURCE, _TARGET))
-    rest = [key for key in record if key not in source + target]
-    if not len(source) == len(target) == len(rest) == 1:
-        raise InputError(
-            f"record {number} needs the keys from, to and probability, not {quoted(list(record), 80)}"
-        )
-    return record[source[0]], record[target[0]], record[rest[0]]
+def _record_keys(records: list[Mapping[Any, Any]]) -> list[Any]:
+    """The keys of the source, the target and the number."""
+    keys = list(records[0])
+    order = markers.edge_columns(list(map(str, keys)))
+    if order is None:
+        raise InputError(f"record 1 needs the keys from, to and probability, not {quoted(keys, 80)}")
+    for number, record in enumerate(records, start=1):
+        if record.keys() != records[0].keys():
+            raise InputError(
+                f"record {number} needs the keys {quoted(keys, 80)}, not {quoted(list(record), 80)}"
+            )
+    return [keys[k] for k in order]
 
 
 def _is_scalar(value: object) -> bool:
@@ -184,8 +289,13 @@ def summed(
     return Matrix(written, places=SparsePlaces(shape, rows, columns))
 
 
-def to_ising(edges: Edges, notes: list[str]) -> Ising:
-    """The model whose energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ. Its weights are those of exp(−energy)."""
+def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) -> Ising:
+    """The model whose energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ. Its weights are those of exp(−energy).
+
+    Where every pair is listed both ways alike, only a format that `adds_both_ways` says what is meant.
+    """
+    if edges.why_no_spins:
+        raise InputError(edges.why_no_spins)
     vertices = edges.vertices()
     for vertex in map(str, vertices):
         if cells.is_number(vertex) and not vertex.isdigit():
@@ -193,21 +303,27 @@ def to_ising(edges: Edges, notes: list[str]) -> Ising:
     costs.require_each(len(vertices) + len(edges.weights), costs.STATE)
     position = {vertex: k for k, vertex in enumerate(vertices)}
     terms: defaultdict[tuple[int, ...], list[Real]] = defaultdict(list)
-    for i, j, energy in zip(edges.sources, edges.targets, edges.weights, strict=True):
-        terms[tuple(sorted({position[i], position[j]}))].append(
-            -exact(energy, f"J of {quoted(i)}, {quoted(j)}")
+    lines: Counter[tuple[Hashable, Hashable, Real]] = Counter()
+    for i, j, written in zip(edges.sources, edges.targets, edges.weights, strict=True):
+        energy = exact(written, f"J of {quoted(i)}, {quoted(j)}")
+        terms[tuple(sorted({position[i], position[j]}))].append(-energy)
+        lines[i, j, energy] += i != j and energy != 0
+    if not adds_both_ways and lines.total() and all(lines[j, i, J] == n for (i, j, J), n in lines.items()):
+        raise InputError(
+            "every pair is listed both ways with the same J, so its coupling may be J or 2J. "
+            "List each pair once, with its whole coupling"
         )
     if len(terms) < len(edges.weights):
         notes.append(
-            f"{len(edges.weights) - len(terms):,} lines repeat a pair, in either order, and were added "
-            "to the earlier ones. If the file lists each edge both ways, keep one"
+            f"{len(edges.weights) - len(terms):,} lines repeat a pair, and were added to the earlier ones"
         )
     couplings = [(*pair, total(parts)) for pair, parts in terms.items() if len(pair) == 2]
     notes.append(
-        f"read as an Ising model of {len(vertices)} spins and {len(couplings)} edges. The weight is "
-        f"exp(−energy), so every J changed its sign. The vertices 0 to {len(vertices) - 1} are the spins "
-        f"that the file names, from {quoted(vertices[0])} to {quoted(vertices[-1])}"
+        f"read as an Ising model of {len(vertices)} spins and {len(couplings)} edges. The spins are ±1, "
+        "and the weight is exp(−energy), so every J changed its sign"
     )
+    if not are_numbers(vertices):
+        notes.append(f"the vertices, counted from 0, are the spins {quoted(vertices, 80)}")
     return Ising([total(terms.get((k,), ())) for k in range(len(vertices))], couplings)
 
 
@@ -218,9 +334,9 @@ def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
     with suppress(InputError, LimitError):
         edges = parse_edges(content, [], decimal)
         names = {str(name) for name in (*edges.sources, *edges.targets)}
-        are_numbers = all(map(_INDEX.fullmatch, names))
+        is_numbered = are_numbers(names)
         if set(edges.sources).isdisjoint(edges.targets) or not (
-            are_numbers or all(map(cells.is_label, names))
+            is_numbered or all(map(cells.is_label, names))
         ):
             return None
         weights = [float(exact(weight)) for weight in edges.weights]
@@ -230,11 +346,13 @@ def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
         if min(weights) >= 0 and all(abs(each - 1) < 0.05 for each in sums.values()):
             return "it looks like lines of `from to probability`. Give --format edges"
         repeats = max(Counter(zip(edges.sources, edges.targets, strict=True)).values()) > 1
-        if are_numbers and (len(weights) <= 3 or repeats):
+        if is_numbered and (len(weights) <= 3 or repeats):
             return None
         choices = ["--format edges --normalize for the counts of a chain's moves"] * (min(weights) >= 0)
-        choices.append("--format ising-energy for the couplings of spins")
-        if are_numbers and all(weight.is_integer() for weight in weights) and len(weights) < len(names):
+        choices.append("--format ising-energy for ±1 spins with the energy +ΣJ·sᵢsⱼ")
+        if is_numbered and all(weight.is_integer() for weight in weights) and len(weights) < len(names):
             choices.append(f"{LAYOUT_ADVICE} for the weights of an RBM")
-        return f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}"
+        return (
+            f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}. {markers.NOT_A_QUBO}"
+        )
     return None

@@ -48,6 +48,35 @@ def to_model(alphabets: list[int], factors: list[Factor], notes: list[str]) -> B
     return model
 
 
+def unit_numbers(alphabets: list[int]) -> tuple[int, ...]:
+    """The variable that each unit of the model stands for. A softmax RBM has its binary ones last."""
+    return tuple(sorted(range(len(alphabets)), key=lambda variable: alphabets[variable] == 2))
+
+
+def clamp_softmax(model: SoftmaxRBM, values: dict[int, int], notes: list[str]) -> SoftmaxRBM:
+    """The model given units of either layer, with the hidden ones numbered after the visible.
+
+    Its Z is the total weight of the states that agree with `values`.
+    """
+    visible = {unit: value for unit, value in values.items() if unit < model.n}
+    on = [unit - model.n for unit, value in values.items() if unit >= model.n and value]
+    free = [unit for unit in range(model.m) if model.n + unit not in values]
+    rest = [unit for unit in range(model.n) if unit not in visible]
+    if not rest:
+        raise InputError(f"all the variables of {model.K} values are clamped, but one must be free")
+    a = model.a + model.W[:, :, on].sum(axis=2)
+    constant = total([*model.b[on], *(a[value, unit] for unit, value in visible.items())])
+    b = model.b + model.W[list(visible.values()), list(visible)].sum(axis=0)
+    W, a, b = model.W[:, rest][:, :, free], a[:, rest], b[free]
+    if not free:
+        notes.append(
+            "no binary variable is free, so the hidden unit shown is a fair coin that touches nothing"
+        )
+        W, b, constant = np.zeros((*a.shape, 1), dtype=int), None, constant - log(Fraction(2))
+    a[:, 0] += constant
+    return SoftmaxRBM(W, a, b)
+
+
 def log_tables(model: DiscreteModel) -> tuple[list[int], list[tuple[tuple[int, ...], list[Real]]]]:
     """How many values each variable has, and each factor's scope and log potentials."""
     zero = Fraction(0)

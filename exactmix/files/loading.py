@@ -9,7 +9,7 @@ from typing import Any
 
 from exactmix.certified.exact import total
 from exactmix.certified.isolation import quiet_underflow
-from exactmix.errors import InputError
+from exactmix.errors import InputError, quoted
 from exactmix.files import (
     checkpoints,
     conventions,
@@ -17,6 +17,7 @@ from exactmix.files import (
     edges,
     factors,
     formats,
+    markers,
     matrix_market,
     objects,
     spreadsheet,
@@ -28,17 +29,45 @@ from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Optio
 from exactmix.files.source import checked_path, decode, located, name_of, read_bytes
 from exactmix.files.table import parse_table
 from exactmix.models.kinds import ModelOrChain
-from exactmix.models.rbm import RBM
+from exactmix.models.partition.likelihood import values_text
+from exactmix.models.rbm import RBM, SoftmaxRBM
+from exactmix.models.spin import Ising
 
 _FOR_A_CHECKPOINT = "Give --format torch to open it with the weights-only loader of your own PyTorch"
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A model, and what its owner should know of how it was read."""
+    """A model, and what its owner should know of how it was read.
+
+    `numbers` has the file's own number for each unit, hidden ones last, where `model.clamp` counts otherwise.
+    """
 
     model: ModelOrChain
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    numbers: tuple[int, ...] | None = None
+
+    def clamped(self, values: Mapping[int, int]) -> "Loaded":
+        """The model given `values`, whose keys are among `numbers`."""
+        assert self.numbers and isinstance(self.model, Ising | SoftmaxRBM)
+        units = {number: unit for unit, number in enumerate(self.numbers)}
+        for number, value in values.items():
+            if number not in units:
+                raise InputError(f"the file has no variable {number}, but only {quoted(sorted(units), 80)}")
+            allowed: Sequence[int] = (-1, 1)
+            if isinstance(self.model, SoftmaxRBM):
+                allowed = range(self.model.K if units[number] < self.model.n else 2)
+            if value not in allowed:
+                raise InputError(f"variable {number} is clamped to {value}, but it is {values_text(allowed)}")
+        held, notes = {units[number]: value for number, value in values.items()}, list[str]()
+        model = (
+            self.model.clamp(held)
+            if isinstance(self.model, Ising)
+            else factors.clamp_softmax(self.model, held, notes)
+        )
+        free = tuple(number for number in self.numbers if number not in values)
+        notes.append(f"the free units are the file's variables {quoted(list(free), 80)}, in that order")
+        return Loaded(model, tuple(notes), free)
 
 
 def load(
@@ -59,11 +88,12 @@ def load(
 
     Args:
         source: A path, `"-"` for standard input, or JSON text; a fitted scikit-learn `BernoulliRBM`; a dict
-            of arrays or a PyTorch module; a networkx graph; or a dense or sparse matrix.
-        layout: Which way round the weights are. It also says that a bare matrix holds weights, not
+            of arrays or a PyTorch module; a networkx graph; a dimod model; or a dense or sparse matrix.
+        layout: The order of the weights' axes. It also says that a bare matrix holds weights, not
             transitions.
         keys: The array that plays each role, as in `{"W": "kernel", "a": "c"}`, or `{"P": "T"}` for a chain.
-        ignore: Names or glob patterns of arrays that are no part of the model.
+            In a graph, the attribute.
+        ignore: Names or glob patterns of arrays or attributes that are no part of the model.
         units: `"pm1"` if the parameters are for ±1 units, or `"01"`.
         transpose: The columns of the transition matrix sum to 1.
         normalize: Divide each row of the transition matrix by its sum.
@@ -124,8 +154,8 @@ def read(source: object, options: Options) -> Loaded:
             return Loaded(_from_inline(parse_json(str(source)), options, notes), tuple(notes))
     path = checked_path(source)
     with located(name := name_of(path)):
-        model = _from_content(read_bytes(path), Path(path), options, notes)
-    return Loaded(model, tuple(f"{name}: {note}" for note in notes))
+        found = _from_content(read_bytes(path), Path(path), options, notes)
+    return replace(found, notes=tuple(f"{name}: {note}" for note in notes))
 
 
 def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
@@ -136,44 +166,71 @@ def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrCh
     rbm = RBM(document)
     if not options.layout and _looks_stochastic(rbm):
         notes.append(f"a bare inline matrix is the weights of an RBM. {as_chain}")
-    rbm = RBM(rbm.W.T) if options.layout == "hidden-by-visible" else rbm
+    rbm = RBM(rbm.W.T) if options.has_hidden_rows() else rbm
     return conventions.in_units(rbm, options, notes) if options.units else rbm
 
 
-def _from_content(content: bytes, path: Path, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_content(content: bytes, path: Path, options: Options, notes: list[str]) -> Loaded:
     if options.format == "torch":
         arrays = checkpoints.parse_checkpoint(content, notes)
-        return documents.from_arrays(arrays, replace(options, format=None), notes)
+        return Loaded(documents.from_arrays(arrays, replace(options, format=None), notes))
     if spreadsheet.is_workbook(content):
         if len(options.keys) > 1 or options.keys.keys() - {"P", "W"}:
             raise InputError("in a workbook, --keys names one sheet, as P=NAME or W=NAME")
         text = spreadsheet.sheet_text(content, next(iter(options.keys.values()), None), notes)
         return _from_text(text, path, replace(options, keys={}), notes)
     if (found := formats.parse_binary(content, path.suffix.lower(), _FOR_A_CHECKPOINT)) is not None:
-        return documents.from_arrays(found, options, notes)
+        return Loaded(documents.from_arrays(found, options, notes))
     return _from_text(decode(content, notes, options.encoding), path, options, notes)
 
 
-def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loaded:
     suffix, rest = path.suffix.lower(), replace(options, decimal=None, format=None)
     if suffix == ".json" or is_json(text):
         options = replace(options, format=None) if options.format == "edges" else options
-        return documents.from_document(parse_json(text), options, notes)
+        return Loaded(documents.from_document(parse_json(text), options, notes))
     if suffix == ".uai" or uai.PREAMBLE.match(text):
         options.allow_only(reading="a UAI file")
+        if suffix == ".lg":
+            raise InputError("a .LG file holds the logarithms of potentials. Save the potentials, as .uai")
         notes += uai.evidence_notes(path)
-        return factors.to_model(*uai.parse_uai(text), notes)
+        alphabets, tables = uai.parse_uai(text)
+        return _numbered(factors.to_model(alphabets, tables, notes), factors.unit_numbers(alphabets), notes)
     if suffix == ".mtx" or matrix_market.BANNER.search(text, 0, 1000):
         matrix = matrix_market.parse_matrix_market(text, notes, options.decimal)
-        return documents.from_matrix(matrix, replace(options, decimal=None), notes)
+        return Loaded(documents.from_matrix(matrix, replace(options, decimal=None), notes))
+    is_dimods = markers.declares_spins(text)
+    if suffix == ".qubo" and not is_dimods:
+        raise InputError(f"it is named as a QUBO. {markers.NOT_A_QUBO}")
     if options.format == "ising-energy":
         rest.allow_only(reading="a list of energies")
-        return edges.to_ising(edges.parse_edges(text, notes, options.decimal), notes)
+        listed = edges.parse_edges(text, notes, options.decimal)
+        model, spins = (
+            edges.to_ising(listed, notes, adds_both_ways=is_dimods),
+            list(map(str, listed.vertices())),
+        )
+        return _numbered(model, tuple(map(int, spins)), notes) if edges.are_numbers(spins) else Loaded(model)
+    if is_dimods:
+        raise InputError("its header says that it is an energy of ±1 spins. Give --format ising-energy")
     if options.format == "edges" or suffix == ".tra" or edges.MODEL_KIND.match(text):
-        return documents.from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes)
+        return Loaded(documents.from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes))
+    return Loaded(_from_table(text, options, notes))
+
+
+def _numbered(model: ModelOrChain, numbers: tuple[int, ...], notes: list[str]) -> Loaded:
+    if numbers == tuple(range(len(numbers))):
+        return Loaded(model, numbers=numbers if isinstance(model, SoftmaxRBM) else None)
+    notes.append(
+        f"the units, in order, are the file's variables {quoted(list(numbers), 80)}. --clamp takes the "
+        "file's numbers, and the model in Python counts its units from 0"
+    )
+    return Loaded(model, numbers=numbers)
+
+
+def _from_table(text: str, options: Options, notes: list[str]) -> ModelOrChain:
     try:
         matrix = parse_table(text, notes, Expected(square=not options.layout), options.decimal)
-        model = documents.from_matrix(matrix, rest, notes)
+        model = documents.from_matrix(matrix, replace(options, decimal=None), notes)
     except InputError as error:
         if (advice := edges.format_advice(text, options.decimal)) is None:
             raise

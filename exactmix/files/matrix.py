@@ -26,7 +26,7 @@ class Matrix:
     """`written` holds floats or text, and so still shows how many digits were given.
 
     It has two axes, or else one, and `places` beside it. A reader that found only plain decimals keeps
-    their floats as `rounded`.
+    their floats as `rounded`. `corner` is what a table calls its rows and columns, as in `from\\to`.
     """
 
     written: NDArray[Any]
@@ -36,6 +36,7 @@ class Matrix:
     name: str = "matrix"
     rounded: NDArray[np.float64] | None = None
     places: SparsePlaces | None = None
+    corner: str = ""
 
     @staticmethod
     def of(values: Any, name: str = "matrix") -> "Matrix":
@@ -55,7 +56,10 @@ class Matrix:
         for cell in written.flat if written.dtype.kind in "OU" else ():  # A pandas DataFrame.
             if isinstance(cell, str) and cells.is_label(cell):
                 raise InputError(f"{name}: {cells.why_no_number(cell)}. Make labels the frame's index")
-        return Matrix(written, list(map(str, values.index)), list(map(str, values.columns)), name=name)
+        axes = values.index, values.columns
+        rows, columns = (list(map(str, axis)) for axis in axes)
+        corner = "\\".join(str(getattr(axis, "name", None) or "") for axis in axes).rstrip("\\")
+        return Matrix(written, rows, columns, name=name, corner=corner)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted
 from exactmix.files import cells, costs, edges
 from exactmix.files.json_text import parse_json
@@ -17,7 +18,7 @@ from exactmix.files.options import DecimalMark
 from exactmix.files.source import located, whole_number
 
 BANNER = re.compile(r"^[^\S\n]*%+ ?MatrixMarket\b(.*)", re.IGNORECASE | re.MULTILINE)
-_STATE = re.compile(r'^% state [0-9]+: (".*")[^\S\n]*$', re.MULTILINE)
+_STATE = re.compile(r'^% state ([0-9]{1,9}): (".*")[^\S\n]*$', re.MULTILINE)
 _CHOICES = (
     ("matrix",),
     ("coordinate", "array"),
@@ -59,12 +60,15 @@ def parse_matrix_market(text: str, notes: list[str], decimal: DecimalMark | None
         entries = _by_columns(lines, (height, width), symmetry)
     matrix = _gathered((height, width), list(entries), symmetry, notes, decimal)
     notes.append(f"found a {height} by {width} Matrix Market matrix ({storage}, {symmetry})")
-    names = [parse_json(name) for name in _STATE.findall(text)]
+    named = sorted((int(number), name) for number, name in _STATE.findall(text))
+    if named and [number for number, _ in named] != list(range(1, height + 1)):
+        raise InputError(f"its `% state` comments must name each of the states 1 to {height} once")
+    names = [parse_json(name) for _, name in named]
     if matrix.places and storage == "array":
         written = np.full((height, width), "0", dtype=object)
         written[matrix.places[1:]] = matrix.written
         matrix = Matrix(written)
-    return replace(matrix, row_labels=names if len(names) == height else None)
+    return replace(matrix, row_labels=names or None)
 
 
 def _banner(text: str) -> list[str]:
@@ -139,4 +143,6 @@ def _gathered(
                 )
             places.append((column, row))
             values.append(f"-({value})" if symmetry == "skew-symmetric" else value)
+        elif symmetry == "skew-symmetric" and exact(value, f"line {line}") != 0:
+            raise InputError(f"line {line}: a skew-symmetric matrix has only zeros on its diagonal")
     return edges.summed(shape, places, values, notes)

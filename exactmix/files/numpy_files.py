@@ -14,6 +14,18 @@ from exactmix.files.limits import MAX_BYTES, MAX_LINES, require_at_most, require
 from exactmix.files.source import damaged, located
 
 NPY_MAGIC = b"\x93NUMPY"
+_SPARSE_PARTS = {
+    "format",
+    "shape",
+    "data",
+    "indices",
+    "indptr",
+    "offsets",
+    "row",
+    "col",
+    "coords",
+    "_is_array",
+}
 
 
 def parse_npy(content: bytes) -> NDArray[Any]:
@@ -42,6 +54,8 @@ def parse_npz(content: bytes) -> dict[str, Any]:
     arrays = _members(content)
     if not arrays.keys() >= {"format", "shape", "data"}:
         return arrays
+    if others := sorted(arrays.keys() - _SPARSE_PARTS):
+        raise InputError(f"it has {quoted(others, 80)} beside a sparse matrix. Save the matrix alone")
     from scipy.sparse import load_npz
 
     # SciPy trusts the sizes in the file, which have now been checked.

@@ -1,16 +1,19 @@
 """From the Python objects of other libraries to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from exactmix.errors import InputError
-from exactmix.files import checkpoints, conventions, costs, documents, edges
+from exactmix.certified.exact import sign
+from exactmix.certified.parse import exact
+from exactmix.errors import InputError, quoted
+from exactmix.files import checkpoints, conventions, costs, documents, edges, markers
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
 from exactmix.markov.chain import MarkovChain
-from exactmix.models.base import Model
+from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.graph import attribute_values
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.spin import Boltzmann, Ising
 
@@ -19,17 +22,18 @@ def from_object(source: Any, options: Options, notes: list[str]) -> ModelOrChain
     if isinstance(source, Model | MarkovChain):
         options.allow_only(reading="a model that is already built")
         return source
-    if hasattr(source, "state_dict") or hasattr(source, "gibbs"):
-        conventions.require_binary_units(source)
     if hasattr(source, "gibbs") and hasattr(source, "get_params"):
         if not hasattr(source, "components_"):
-            raise InputError("the BernoulliRBM has not been fitted")
-        source = {
-            key: getattr(source, key) for key in ("components_", "intercept_visible_", "intercept_hidden_")
-        }
-        options = replace(options, units=options.units or "01")
-    elif hasattr(source, "state_dict"):
-        source = source.state_dict()
+            raise InputError(f"the {type(source).__name__} has not been fitted")
+        names = "components_", "intercept_visible_", "intercept_hidden_"
+        arrays = {name: getattr(source, name) for name in names}
+        return _from_estimator(source, arrays, replace(options, units=options.units or "01"), notes)
+    if hasattr(source, "state_dict"):
+        return _from_estimator(source, checkpoints.flattened(source.state_dict(), notes), options, notes)
+    if all(hasattr(source, name) for name in ("vartype", "linear", "quadratic", "offset")):
+        options.allow_only(reading="a model of dimod")
+        pairs = [(*pair, bias) for pair, bias in source.quadratic.items()]
+        return _from_energy(source.linear, pairs, source.offset, source.vartype, notes)
     if hasattr(source, "adjacency"):
         return _from_graph(source, options, notes)
     if (chain := documents.from_moves(source, options, notes)) is not None:
@@ -44,26 +48,175 @@ def from_object(source: Any, options: Options, notes: list[str]) -> ModelOrChain
     )
 
 
-def _from_graph(graph: Any, options: Options, notes: list[str]) -> ModelOrChain:
-    if not graph.is_directed():
-        options.allow_only("units", reading="an undirected graph. For a random walk, use graph.to_directed()")
-        model = (Boltzmann if options.units == "01" else Ising).from_graph(graph)
-        units = "0/1 units" if options.units == "01" else "±1 units (units='01' gives 0/1)"
+def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes: list[str]) -> ModelOrChain:
+    """The model of `arrays`, with whatever else `source` and its submodules keep that bears on it."""
+    parts = list(source.modules()) if hasattr(source, "modules") else [source]
+    saved = {key.rpartition(".")[2] for key in arrays}
+    temperatures = set()
+    for part in parts:
+        _require_binary_units(part)
+        settings = {
+            name: value
+            for name, value in _attributes(part).items()
+            if name not in saved and value is not None
+        }
+        if hasattr(part, "hidden_sampling") and "T" in settings and not conventions.is_ignored("T", options):
+            temperatures.add(exact(settings.pop("T"), "the temperature T"))  # As in learnergy.
+        if "Drop" in type(part).__name__:  # Its sampler masks units or weights.
+            settings["dropout"] = settings.get("p", True)
+        arrays |= {
+            name: value
+            for name, value in settings.items()
+            if markers.changes_the_model(name, value)
+            or (conventions.names_a_bias(name) and hasattr(value, "shape"))
+        }
+    if len(temperatures) > 1:
+        raise InputError("its parts have different temperatures T. Load one of them")
+    model = documents.from_arrays(arrays, options, notes)
+    for temperature in temperatures - {1}:
+        if sign(temperature) != 1 or not isinstance(model, DiscreteModel):
+            raise InputError("the temperature T must be positive, and belong to a model of discrete units")
         notes.append(
-            f"read as a model of {units}, with each edge's 'weight' or 1 and each vertex's 'field' or 0"
+            f"every parameter was divided by T = {float(temperature):g}, as the module's sampler does"
         )
-        return model
-    options.allow_only(*CHAIN_OPTIONS, reading="a directed graph, which is a Markov chain")
-    costs.require_each(3 * graph.number_of_edges(), costs.EDGE_WORD)
-    moves = list(graph.edges(data="weight", default=1))
+        model = model.tempered(1 / temperature)
+    return model
+
+
+def _attributes(part: Any) -> dict[str, Any]:
+    """What an object keeps by name, with its buffers, and with `_T` as the `T` of its property."""
+    kept = dict(getattr(part, "__dict__", {}))
+    if hasattr(part, "named_buffers"):
+        kept.update(part.named_buffers(recurse=False))
+    return {name.lstrip("_"): value for name, value in kept.items()}
+
+
+def _require_binary_units(part: Any) -> None:
+    """Refuse an object whose class says that its arrays, though named as usual, are not a binary RBM's."""
+    for cls in type(part).__mro__:
+        if markers.OTHER_UNITS.search(cls.__name__) and not cls.__module__.startswith("torch."):
+            raise InputError(
+                f"a {type(part).__name__} is not an RBM of binary units, though its arrays are named like one"
+            )
+
+
+def _from_energy(
+    linear: Mapping[Any, Any],
+    pairs: Iterable[tuple[Any, Any, Any]],
+    offset: Any,
+    vartype: Any,
+    notes: list[str],
+) -> Ising | Boltzmann:
+    """dimod's biases are those of an energy, and the weight is exp(−energy)."""
+    kind = getattr(vartype, "name", vartype)
+    if kind not in ("SPIN", "BINARY"):
+        raise InputError(f"its vartype must be SPIN or BINARY, not {quoted(kind)}")
+    index = {variable: k for k, variable in enumerate(linear)}
+    notes.append(
+        f"read as an energy of {'±1' if kind == 'SPIN' else '0/1'} units, as in dimod. The weight is "
+        "exp(−energy), so every bias and the offset changed their signs"
+    )
+    notes += _vertex_order(list(index))
+    return (Ising if kind == "SPIN" else Boltzmann)(
+        [-exact(bias, f"the bias of {quoted(variable)}") for variable, bias in linear.items()],
+        [(index[u], index[v], -exact(bias, f"the bias of {quoted((u, v))}")) for u, v, bias in pairs],
+        offset=-exact(offset, "offset"),
+    )
+
+
+def _vertex_order(vertices: list[Any]) -> list[str]:
+    if vertices == list(range(len(vertices))):
+        return []
+    return [f"the vertices, counted from 0, are {quoted(vertices, 80)}"]
+
+
+def _from_graph(graph: Any, options: Options, notes: list[str]) -> ModelOrChain:
     if len(graph) == 0:
         raise InputError("the graph has no vertices")
-    listed = edges.Edges(
-        [move[0] for move in moves], [move[1] for move in moves], [move[2] for move in moves]
+    costs.require_each(3 * graph.number_of_edges(), costs.EDGE_WORD)
+
+    def kept(attributes: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {
+            key: value for key, value in attributes.items() if not conventions.is_ignored(str(key), options)
+        }
+
+    settings = kept(
+        graph.graph | {key: getattr(graph, key) for key in ("vartype", "offset") if hasattr(graph, key)}
     )
-    notes.append("read as a Markov chain, with each edge's 'weight' or 1")
-    matrix = replace(edges.to_matrix(listed, notes, list(graph)), row_labels=list(map(str, graph)))
+    vertices = {vertex: kept(attributes) for vertex, attributes in graph.nodes(data=True)}
+    links = [(u, v, kept(attributes)) for u, v, attributes in graph.edges(data=True)]
+    # A copy of one of dimod's graphs keeps the vartype of each vertex, but not its own.
+    vartypes = [each.pop("vartype") for each in (settings, *vertices.values()) if "vartype" in each]
+    offset = settings.pop("offset", 0) if vartypes else 0
+    for name, value in settings.items():
+        if markers.changes_the_model(str(name), value):
+            raise InputError(
+                f"the graph's attribute {quoted(name)} may change the model. Fold it into the weights and "
+                f"fields, or see that it has no part in them, and then give ignore=[{quoted(name)}]"
+            )
+    if graph.is_directed():
+        if vartypes:
+            raise InputError("the graph has a vartype, as an energy has, but it is directed, as a chain is")
+        return _from_moves(list(vertices), links, options, notes)
+    reading = "an undirected graph. For a random walk, use graph.to_directed()"
+    options.allow_only("keys", "ignore", *["units"] * (not vartypes), reading=reading)
+    names = {"W": "bias", "a": "bias"} if vartypes else {"W": "weight", "a": "field"}
+    names |= _chosen(options, {"W": [link[2] for link in links], "a": list(vertices.values())})
+    advice = 'Name it with keys={{"{}": NAME}}, or leave it out with ignore=[NAME]'
+    if not vartypes:
+        advice += ". The weight is exp(+Σ), so the terms of an energy, as in dimod, must change their signs"
+    weights = attribute_values(
+        (link[2] for link in links), names["W"], 0 if vartypes else 1, "edges", advice.format("W")
+    )
+    fields = attribute_values(vertices.values(), names["a"], 0, "vertices", advice.format("a"))
+    pairs = [(u, v, weight) for (u, v, _), weight in zip(links, weights, strict=True)]
+    if vartypes:
+        if any(each != vartypes[0] for each in vartypes):
+            raise InputError("the graph's vertices do not all have one vartype")
+        if not hasattr(graph, "offset") and "offset" not in graph.graph:
+            notes.append("the graph has no offset, which a copy loses: ln Z is that of an offset of 0")
+        return _from_energy(dict(zip(vertices, fields, strict=True)), pairs, offset, vartypes[0], notes)
+    units = "0/1 units" if options.units == "01" else "±1 units (units='01' gives 0/1)"
+    notes.append(
+        f"read as a model of {units}, with each edge's {quoted(names['W'])} or 1 and each vertex's "
+        f"{quoted(names['a'])} or 0"
+    )
+    notes += _vertex_order(list(vertices))
+    index = {vertex: k for k, vertex in enumerate(vertices)}
+    return (Boltzmann if options.units == "01" else Ising)(
+        fields, [(index[u], index[v], w) for u, v, w in pairs]
+    )
+
+
+def _from_moves(
+    states: list[Any], links: list[tuple[Any, Any, dict[Any, Any]]], options: Options, notes: list[str]
+) -> MarkovChain:
+    options.allow_only("keys", "ignore", *CHAIN_OPTIONS, reading="a directed graph, which is a Markov chain")
+    attributes = [link[2] for link in links]
+    found = {key for each in attributes for key in each}
+    usual = sorted(found & (markers.CHANCES | {"weight"}))
+    name = _chosen(options, {"P": attributes}).get("P")
+    if name is None and len(usual) > 1:
+        raise InputError(f'each of {quoted(usual)} could give the moves. Choose with keys={{"P": NAME}}')
+    name = name or (usual[0] if usual else "weight")
+    advice = 'If it holds probabilities or counts, give keys={"P": NAME}. To leave it out, give ignore=[NAME]'
+    weights = attribute_values(attributes, name, 1, "edges", advice)
+    listed = edges.Edges([link[0] for link in links], [link[1] for link in links], weights)
+    notes.append(f"read as a Markov chain, with each edge's {quoted(name)} or 1")
+    matrix = replace(edges.to_matrix(listed, notes, states), row_labels=list(map(str, states)))
     return to_chain(matrix, options, notes)
+
+
+def _chosen(options: Options, attributes: Mapping[str, list[dict[Any, Any]]]) -> dict[str, str]:
+    """The attribute that `keys` names for each role, among the `attributes` that could play it."""
+    for role, name in options.keys.items():
+        if role not in attributes:
+            raise InputError(
+                f"the roles of keys in this graph are {' and '.join(attributes)}, not {quoted(role)}"
+            )
+        if not any(name in each for each in attributes[role]):
+            raise InputError(f"keys names the attribute {quoted(name)} for {role}, but the graph has none")
+    return dict(options.keys)
 
 
 def is_matrix(source: object) -> bool:

@@ -6,7 +6,9 @@ from typing import Literal, get_args
 
 from exactmix.errors import InputError, quoted
 
-Layout = Literal["visible-by-hidden", "hidden-by-visible"]
+Layout = Literal[
+    "visible-by-hidden", "hidden-by-visible", "visible-by-value-by-hidden", "value-by-visible-by-hidden"
+]
 Units = Literal["01", "pm1"]
 DecimalMark = Literal["point", "comma"]
 Format = Literal["edges", "ising-energy", "torch"]
@@ -55,6 +57,12 @@ class Options:
             value = getattr(self, name)
             if value is not None and (hasattr(value, "__len__") or value not in (True, False)):
                 raise InputError(f"{name} must be True or False, not {quoted(value)}")
+
+    def has_hidden_rows(self) -> bool:
+        """Whether the layout says that a matrix of weights has a row for each hidden unit."""
+        if self.layout and "value" in self.layout:
+            raise InputError(f"--layout {self.layout} is for weights with three axes. Give {LAYOUT_ADVICE}")
+        return self.layout == "hidden-by-visible"
 
     def allow_only(self, *allowed: str, reading: str) -> None:
         """Refuse an option that would do nothing, since whoever gave it expects something.

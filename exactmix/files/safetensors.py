@@ -1,14 +1,15 @@
 """The .safetensors format, within the limits, and with bfloat16, which NumPy lacks."""
 
+import json
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs
+from exactmix.files import costs, markers
 from exactmix.files.limits import MAX_ARRAYS, MAX_BYTES, require_at_most, require_shape
-from exactmix.files.source import damaged, located
+from exactmix.files.source import in_rust, located
 
 _DTYPES = {"BOOL": "u1", "BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8"} | {
     f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)
@@ -20,15 +21,21 @@ def is_safetensors(content: bytes) -> bool:
     return content[4:9] == b"\0\0\0\0{"
 
 
-def parse_safetensors(content: bytes) -> dict[str, NDArray[Any]]:
-    """The tensors in a .safetensors file, by name."""
+def parse_safetensors(content: bytes) -> dict[str, Any]:
+    """The tensors in a .safetensors file by name, with any of its metadata that could change the model."""
     from safetensors import deserialize
 
     require_at_most(content.count(b'"data_offsets"'), MAX_ARRAYS, "tensors")
     costs.require_bytes(2 * len(content))
-    with damaged(".safetensors file"):
+    with in_rust(".safetensors file"):
         entries = dict(deserialize(content))  # type: ignore[no-untyped-call]
-        return {name: _tensor(name, entries[name]) for name in sorted(entries)}
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        settings = {
+            f"metadata:{name}": value
+            for name, value in (header.get("__metadata__") or {}).items()
+            if markers.changes_the_model(name, value) or markers.names_other_units(name, value)
+        }
+        return {name: _tensor(name, entries[name]) for name in sorted(entries)} | settings
 
 
 def _tensor(name: str, entry: Any) -> NDArray[Any]:

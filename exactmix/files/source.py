@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from exactmix.files import costs
 from exactmix.files.limits import MAX_BYTES, require_at_most
 
 _CONTROLS = "\0\1\2\3\4\5\6"
+_STANDARD_ERROR = threading.RLock()
 
 
 def checked_path(path: object) -> str:
@@ -48,6 +50,24 @@ def damaged(kind: str) -> Iterator[None]:
         raise
     except Exception as error:  # They document no narrower set, and do raise almost anything.
         raise InputError(f"this {kind} is damaged or cut short ({quoted(str(error), 80)})") from None
+
+
+@contextmanager
+def in_rust(kind: str) -> Iterator[None]:
+    """As `damaged`, for a parser in Rust. Its panic is no Exception, and prints itself to descriptor 2."""
+    with _STANDARD_ERROR, Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as kept:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            with damaged(kind):
+                yield
+        except BaseException as error:
+            if type(error).__module__ != "pyo3_runtime":  # Each library has its own class, and exports none.
+                raise
+            raise InputError(
+                f"this {kind} is damaged, or has a value that cannot be read ({quoted(str(error), 80)})"
+            ) from None
+        finally:
+            os.dup2(kept.fileno(), 2)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

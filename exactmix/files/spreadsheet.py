@@ -8,11 +8,15 @@ import zipfile
 from exactmix.errors import InputError, quoted
 from exactmix.files import archives, costs
 from exactmix.files.limits import MAX_LINES, MAX_NUMBERS, require_at_most
-from exactmix.files.source import damaged
+from exactmix.files.source import damaged, in_rust
 
 # A cell that is not empty, and what it says of itself.
 _CELL = re.compile(rb"<(?:\w+:)?c\b([^<>]*+)(?<!/)>")
 _ADDRESS = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
+# What follows the tag of a cell whose formula no spreadsheet has computed.
+_NO_RESULT = re.compile(
+    rb"\s*+<(?:\w+:)?f\b[^<>]*+>(?:[^<]*+</(?:\w+:)?f>)?\s*+(?:<(?:\w+:)?v ?/>|<v></v>)?\s*+</(?:\w+:)?c>"
+)
 _ROW = re.compile(rb"<(?:\w+:)?row\b([^<>]*+)(?<!/)>")
 
 
@@ -24,15 +28,15 @@ def sheet_text(content: bytes, name: str | None, notes: list[str]) -> str:
     """The sheet of that name, or else the only one with numbers, with tabs between its cells."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    with damaged("workbook"):
-        with archives.opened(content) as archive:
-            _require_small(archive)
+    with damaged("workbook"), archives.opened(content) as archive:
+        _require_small(archive)
+    with in_rust("workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None and name not in book.sheet_names:
             raise InputError(f"it has no sheet {quoted(name)}, but only {quoted(book.sheet_names, 200)}")
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = {
-            each: book.get_sheet_by_name(each).to_python(skip_empty_area=False)
+            each: book.get_sheet_by_name(each, load_merged_cells=False).to_python(skip_empty_area=False)
             for each in (shown if name is None else [name])
         }
     filled = [each for each, rows in sheets.items() if any(map(_is_numeric, rows))] or list(sheets)[:1]
@@ -61,6 +65,11 @@ def _require_small(archive: zipfile.ZipFile) -> None:
             if b't="e"' in cell[1]:
                 raise InputError(
                     f"the cell {b''.join(address.groups()).decode()} holds an error, such as #DIV/0!"
+                )
+            if b't="str"' not in cell[1] and _NO_RESULT.match(xml, cell.end()):
+                raise InputError(
+                    f"the cell {b''.join(address.groups()).decode()} holds a formula without its result. "
+                    "Open the workbook in a spreadsheet, and save it"
                 )
             height, width = max(height, int(address[2])), max(width, _column(address[1]))
         area += height * (width + (_longest_row(xml) if unaddressed else 0))

@@ -1,6 +1,7 @@
 """From a matrix as written to a Markov chain, whose rows sum to exactly 1."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs
+from exactmix.files import costs, markers
 from exactmix.files.limits import MAX_DENSE_STATES, require_at_most
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import EMPTY_ROWS_ADVICE, Options
@@ -34,6 +35,10 @@ def to_chain(
     """The chain with this transition matrix. `advice` says what else the matrix might be."""
     if matrix.row_labels and not set(matrix.row_labels).isdisjoint(matrix.column_labels or ()):
         advice = ""  # The two layers of an RBM share no names.
+    if (by_columns := markers.columns_are_left(matrix.row_labels, matrix.column_labels)) is not None:
+        if options.transpose and not by_columns:
+            raise InputError("its labels say that each row is the state that is left. Leave out --transpose")
+        options = replace(options, transpose=by_columns)
     labels, state_of_column = match_states(matrix, options, notes, advice)
     size = len(labels or state_of_column)
     if matrix.places is None:
@@ -50,6 +55,13 @@ def to_chain(
         moves = moves.transposed()
         notes.append("transposed: each column holds the moves from one state")
     moves = _without_negatives(moves, place, notes, advice)
+    if by_columns is None and not options.transpose and markers.corner_puts_targets_first(matrix.corner):
+        other_way = moves.transposed()
+        if options.normalize or _first_faulty(other_way, other_way.sums()) is None:
+            raise InputError(
+                f"its rows are headed {quoted(matrix.corner)}. Give --transpose if each column is the state "
+                "that is left, or head the rows `from` if each row is"
+            )
     sums = moves.sums()
     _check_sums(moves, sums, place, options, notes, advice)
     if empty := [state for state, row_sum in enumerate(sums) if row_sum == 0]:

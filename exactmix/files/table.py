@@ -46,7 +46,9 @@ def parse_table(text: str, notes: list[str], expected: Expected, decimal: Decima
     notes.append("found " + ", ".join(found))
     row_labels = [cells.unguarded(row.cells[0]) for row in body] if labelled else None
     entries = np.fromiter(texts, dtype=object, count=len(texts)).reshape(shape)
-    return Matrix(entries, row_labels, column_labels, [row.line for row in body], rounded=rounded)
+    corner = header.cells[0] if header and labelled and len(header.cells) == width else ""
+    lines = [row.line for row in body]
+    return Matrix(entries, row_labels, column_labels, lines, rounded=rounded, corner=corner)
 
 
 def _question_the_commas(rows: list[TableRow], notes: list[str]) -> None:

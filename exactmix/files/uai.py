@@ -73,8 +73,8 @@ def evidence_notes(path: Path) -> Iterator[str]:
                 beside.stat().st_size > 20 or beside.read_bytes().split() not in _NO_EVIDENCE
             ):
                 yield (
-                    f"the evidence in {name_of(beside.name)} is ignored: this is the network without it, "
-                    "though published answers include it"
+                    f"the evidence in {name_of(beside.name)} is ignored: this is the network without it. "
+                    "Published answers include it: for those, give its pairs as --clamp VARIABLE=VALUE,..."
                 )
 
 

@@ -1,17 +1,23 @@
 """Binary units on any graph: the form of a discrete model that needs no layers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
-from typing import TypeAlias
+from numbers import Number
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.exact import Real
+from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.parse import ExactArray
+from exactmix.errors import InputError, quoted
 
 Edge: TypeAlias = tuple[int, int, Real]
+
+# What networkx's generators and drawings keep on vertices and edges.
+_DECORATIONS = {"bipartite", "block", "subset", "community", "color", "id", "label", "name", "pos", "x", "y"}
 
 
 @dataclass(frozen=True)
@@ -33,3 +39,27 @@ class Graph:
             for i, j in np.argwhere(matrix).tolist()
         ]
         return Graph([bias for layer in biases for bias in layer], edges, offset)
+
+
+def attribute_values(
+    attributes: Iterable[Mapping[Any, Any]], name: str, default: int, items: str, advice: str
+) -> list[Any]:
+    """The attribute `name` of each of a networkx graph's `items`, which are its vertices or its edges.
+
+    One that lacks it has the `default`, unless it has another number, which may be meant in its place.
+    """
+    listed = list(attributes)
+    harmless = _DECORATIONS.union(key for each in listed if name in each for key in each)
+    for each in listed:
+        for key, value in each.items():
+            if key not in harmless and _is_number(value):
+                raise InputError(
+                    f"the graph has {items} with the attribute {quoted(key)} and no {quoted(name)}. {advice}"
+                )
+    return [each.get(name, default) for each in listed]
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"[-+]?\.?[0-9][-+0-9.eE/]*|.*\b(log|exp|sqrt)\(.*", value) is not None
+    return isinstance(value, Number | ClosedForm) and not isinstance(value, bool)

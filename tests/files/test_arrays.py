@@ -113,7 +113,9 @@ def test_a_matlab_dbm_in_a_struct_and_in_version_4(tmp_path):
 
 def test_a_potts_model():
     weights, bias = np.arange(24.0).reshape(2, 3, 4), np.arange(6.0).reshape(2, 3)
-    model = load({"weight_matrix": weights, "vbias": bias, "hbias": np.ones(4)})
+    model = load(
+        {"weight_matrix": weights, "vbias": bias, "hbias": np.ones(4)}, layout="visible-by-value-by-hidden"
+    )
     assert model == SoftmaxRBM([weights[:, k] for k in range(3)], bias.T, np.ones(4))
 
 

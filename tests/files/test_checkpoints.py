@@ -16,7 +16,7 @@ MODEL = em.RBM([[0.5, -1], [2, 0.25], [-0.75, 1.5]], [0.125, -0.5, 1], [-2, 0.75
 def torch():
     if os.environ.get("EXACTMIX_REQUIRE_TORCH"):
         return import_module("torch")
-    return pytest.importorskip("torch", "2.6", reason="PyTorch is not installed, and is no dependency")
+    return pytest.importorskip("torch", "2.10", reason="PyTorch is not installed, and is no dependency")
 
 
 @pytest.fixture
@@ -73,7 +73,8 @@ def test_only_weights_within_the_limits_are_opened(torch, module, tmp_path, save
     for cut in rng.sample(range(1, len(whole) - 1), 30):
         assert "cut.pt: " in refusal(saved("cut.pt", whole[:cut]), format="torch")
 
-    monkeypatch.setattr(torch, "__version__", "2.5.1")
-    assert "2.6 or later" in refusal(path, format="torch")
+    for version in ("2.6.0", "2.9.1+cpu"):
+        monkeypatch.setattr(torch, "__version__", version)
+        assert "2.10 or later" in refusal(path, format="torch")
     monkeypatch.setitem(sys.modules, "torch", None)
     assert "pip install torch" in refusal(path, format="torch")

@@ -127,7 +127,7 @@ SPINS = st.sampled_from([1, 2, 3, 7])
 @given(st.lists(st.tuples(SPINS, SPINS, st.decimals(-2, 2, places=2)), min_size=1, max_size=8))
 def test_every_state_has_the_weight_of_its_energy(lines):
     text = "".join(f"{i} {j} {J}\n" for i, j, J in lines)
-    model = edges.to_ising(edges.parse_edges(text, [], None), [])
+    model = edges.to_ising(edges.parse_edges(text, [], None), [], adds_both_ways=True)
     names = sorted({spin for line in lines for spin in line[:2]})
     for x in itertools.product((-1, 1), repeat=len(names)):
         s = dict(zip(names, x, strict=True))

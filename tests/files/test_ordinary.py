@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import random
 import struct
 import zipfile
@@ -137,6 +138,35 @@ def test_a_workbook_is_its_table(saved, refusal):
     assert "D5 holds an error" in refusal(saved("p.xlsx", workbook(table | {"D5": b""})))
     assert "too many cells" in refusal(saved("p.xlsx", workbook({"A1": 1, "XFD1048576": 1})))
     assert read_data(saved("d.xlsx", workbook({"A1": 1, "B1": 0}))).tolist() == [[1, 0]]
+
+
+def rewritten(content, old, new, **parts):
+    """A workbook with `new` for `old` in its parts, and with further parts."""
+    source, stream = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, source.read(name).decode().replace(old, new))
+        for name, xml in parts.items():
+            archive.writestr(f"xl/{name}.xml", xml)
+    return stream.getvalue()
+
+
+def test_a_panic_in_rust_is_a_quiet_refusal(saved, refusal, capfd):
+    dates = '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>'
+    content = rewritten(workbook({"A1": -1e20}), '<c r="A1"', '<c r="A1" s="1"', styles=dates)
+    assert "has a value that cannot be read" in refusal(saved("p.xlsx", content))
+    os.write(2, b"still open")
+    assert capfd.readouterr().err == "still open"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_formula_counts_only_with_its_result(saved, refusal):
+    content = workbook({"A1": 0.5, "B1": 7})
+    computed = rewritten(content, "<v>7</v>", "<f>3+4</f><v>7</v>")
+    assert em.load(saved("w.xlsx", computed), **WEIGHTS).W.tolist() == [[0.5, 7]]
+    for result in ("", "<v/>", "<v></v>"):
+        path = saved("w.xlsx", rewritten(content, "<v>7</v>", "<f>3+4</f>" + result))
+        assert "B1 holds a formula without its result" in refusal(path, **WEIGHTS)
 
 
 def test_a_workbook_that_is_damaged_inside_is_read_or_refused(saved):

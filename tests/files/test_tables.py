@@ -102,7 +102,10 @@ def test_a_layout_makes_a_table_weights(saved, refusal):
     path = saved("w.csv", "Weights\n,h1,h2,h3\nv1,−1,2,0.5\nv2,4,5,–6\n")
     W = [[-1, 2, 0.5], [4, 5, -6]]
     assert load(path, layout="visible-by-hidden").W.tolist() == W
-    assert load(path, layout="hidden-by-visible").W.T.tolist() == W
+    assert "'h1' in the visible layer" in refusal(path, layout="hidden-by-visible")
+    assert (
+        load(saved("u.csv", path.read_text().replace("h", "u")), layout="hidden-by-visible").W.T.tolist() == W
+    )
     assert "--layout" in refusal(path)
 
 

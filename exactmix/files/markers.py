@@ -1,0 +1,225 @@
+"""What a source says about its own numbers, in the names of its columns, its remarks and its settings.
+
+Whatever could change the model is understood here, or else gives the reason to refuse the source.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from exactmix.errors import InputError, quoted
+
+NOT_A_QUBO = (
+    'A QUBO, whose variables are 0/1, is not read from such lines: write it as the JSON type "boltzmann", '
+    "with -Q as its fields and edges"
+)
+_RENAME = "Name the columns from, to and probability (or count), in the order in which they stand"
+_DELETE = "If that does not apply to these numbers, delete the line"
+
+_PLAIN_SOURCES = {"from", "source", "src", "origin", "orig"}
+_PLAIN_TARGETS = {"to", "target", "dst", "dest", "destination", "tgt"}
+_SOURCES = _PLAIN_SOURCES | {"start", "current", "previous", "prev", "before", "old", "today", "sender"}
+_TARGETS = _PLAIN_TARGETS | {"end", "next", "after", "new", "tomorrow", "receiver", "successor"}
+# Names that say which is first only as a pair.
+_PAIRS = (("i", "j"), ("u", "v"), ("a", "b"), ("x", "y"), ("row", "col"), ("row", "column"), ("s", "s'"))
+CHANCES = {"p", "prob", "probability", "count", "counts", "n", "freq", "frequency"}
+_NOT_CHANCES = {"rate", "rates", "intensity", "log", "logprob", "logp", "logit", "cost", "distance", "energy"}
+_VALUES = CHANCES | _NOT_CHANCES | {"weight", "w", "value", "coupling", "bias", "q"}
+
+_VARTYPE = re.compile(r"^[^\S\n]*#.{0,200}?vartype[^\S\n]*[:=][^\S\n]*(\w+)", re.IGNORECASE | re.MULTILINE)
+_QBSOLV = re.compile(r"^[^\S\n]*p[^\S\n]+qubo\b", re.IGNORECASE | re.MULTILINE)
+_AGAINST_A_CHAIN = re.compile(
+    r"\b(ctmc|mdp|continuous.time|transition rates|rate matrix|undirected|qubo|vartype)\b|^% sym\b", re.I
+)
+_AGAINST_SPINS = re.compile(
+    r"\b(qubo|dtmc|ctmc|(binary|0/1|boolean) (variables|units))\b|\{0, ?1\}"
+    r"|\b(offset|constant|beta|temperature) ?[=:]? ?[-+]?[.0-9]|\b(H|E|energy)(\(\w\))? ?= ?[-−] ?[^0-9. ]",
+    re.IGNORECASE,
+)
+
+TEMPERATURE = re.compile(r"T|(?i:temp|temperature|beta|inv(erse)?_?temp(erature)?)")
+SPREAD = re.compile(r"(?i)(.*_)?(log_?)?(sigmas?2?|std|stddev|stdev|var|variances?|precision)(_.*)?")
+_KIND_OF_UNITS = re.compile(r"(?i)units|vartype|(v|h|vis|hid|visible|hidden)(_units?|_layer)?_type|unit_type")
+_FLAG = re.compile(r"(?i)(is_|use_)?(gauss(ian)?|spins?|ising|pm1|cent(e)?red)(_.*)?")
+OTHER_UNITS = re.compile(
+    "(?i:gauss|[rs]elu|rectif|sigmoid|spike|poisson|softmax)|Conv(?!e)|Continuous|^GB?RBM"
+)
+
+
+def changes_the_model(name: str, value: object) -> bool:
+    """Whether a setting that is kept beside the arrays says that they are not those of a plain 0/1 model."""
+    if value is None or callable(value):
+        return False
+    shown = str(value).lower() if isinstance(value, str | int | float) else None
+    if TEMPERATURE.fullmatch(name):
+        return shown not in ("1", "1.0")
+    if _KIND_OF_UNITS.fullmatch(name):
+        return shown not in ("binary", "bin", "bernoulli", "01", "0/1")
+    if _FLAG.fullmatch(name) or name in ("offset", "dropout"):
+        return shown not in ("0", "0.0", "false")
+    return SPREAD.fullmatch(name) is not None and (shown is None or "sigma" in name)
+
+
+def names_other_units(name: str, value: str) -> bool:
+    """Whether a setting such as `model_class` names a kind of RBM that is not binary."""
+    is_kind = {"type", "class", "model", "architecture", "kind"}.intersection(words(name))
+    return bool(is_kind and OTHER_UNITS.search(value))
+
+
+def words(name: str) -> list[str]:
+    """The words of a name such as `FromNodeId` or `next_state`, in lower case."""
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def role(name: str) -> str | None:
+    """Whether a column of this name holds the `source` of a move, its `target` or its `value`."""
+    found = set(words(re.sub("(?i)^(from|to)(?=state|node)|(?<=^state)(?=from|to)", r"\1 ", name)))
+    if found & (_VALUES - {"n", "p", "q", "w"}) or name.strip().lower() in _VALUES:
+        return "value"
+    for sources, targets in ((_PLAIN_SOURCES, _PLAIN_TARGETS), (_SOURCES, _TARGETS)):
+        if bool(found & sources) != bool(found & targets):
+            return "source" if found & sources else "target"
+    return None
+
+
+def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple[int, int, int] | None:
+    """Which of three columns hold the source, the target and the value, if their names say so.
+
+    Two of them settle the third, but words that `may_be_a_title`, such as `next state counts`, turn the
+    columns round only if they name both ends.
+    """
+    if len(names) != 3:
+        return None
+    roles = list(map(role, names))
+    known = [each for each in roles if each]
+    if len(set(known)) == len(known) >= 2:
+        source, target, value = (
+            roles.index(each if each in known else None) for each in ("source", "target", "value")
+        )
+        is_sure = not may_be_a_title or {"source", "target"} <= set(known) or (source, target) == (0, 1)
+        return (source, target, value) if is_sure else None
+    pairs = [
+        (first, second, 3 - first - second)
+        for first in range(3)
+        for second in range(3)
+        if _is_pair(names[first], names[second]) and roles[first] is roles[second] is None
+    ]
+    return pairs[0] if len(pairs) == 1 else None
+
+
+def _is_pair(first: str, second: str) -> bool:
+    """As `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`. A capital J is a coupling."""
+    if (first, second) in _PAIRS:
+        return True
+    return any(
+        first.lower().endswith(one) and first.lower().removesuffix(one) + other == second.lower()
+        for one, other in (*_PAIRS[:4], ("1", "2"), ("0", "1"))
+        if len(first) > 1
+    )
+
+
+def names_both_ends(names: Iterable[str]) -> bool:
+    """Whether these are plainly the columns of a list of edges, and not states."""
+    found = [set(words(name)) for name in names]
+    return all(sum(bool(each & side) for each in found) == 1 for side in (_PLAIN_SOURCES, _PLAIN_TARGETS))
+
+
+def against_a_chain(value: str, remarks: Iterable[tuple[int, str]] = ()) -> str | None:
+    """Why edges whose numbers have the name `value`, under these numbered lines, are no chain's moves."""
+    if _NOT_CHANCES.intersection(words(value)):
+        return (
+            f"its numbers are named {quoted(value)}, but a chain needs the probabilities of one step, or "
+            "counts of moves. If that is what they are, name them probability or count"
+        )
+    for line, remark in remarks:
+        if found := _AGAINST_A_CHAIN.search(remark):
+            return (
+                f"line {line} says {quoted(found[0])}, but a chain needs each move in its own direction, "
+                f"with the probability of one step. {_DELETE}"
+            )
+        if _turns_the_columns(words(remark)):
+            return f"line {line} may name the columns in an unusual order. {_RENAME}, or delete the line"
+    return None
+
+
+def _turns_the_columns(said: list[str]) -> bool:
+    """Whether a short line that is not plainly a header could put the target or the number first."""
+    ends = [role(word) for word in said if word in _PLAIN_SOURCES | _PLAIN_TARGETS]
+    if ends == ["target", "source"] and len(said) <= 7:
+        return True
+    roles = [role(word) for word in said if word not in ("state", "node", "id")]
+    return len(roles) > 1 and None not in roles and roles[0] != "source"
+
+
+def against_spins(value: str, remarks: Iterable[tuple[int, str]]) -> str | None:
+    """Why such edges are not the terms of an energy ΣJ·sᵢsⱼ + ΣJ·sᵢ of ±1 spins."""
+    if value.lower() in ("q", "qij", "q_ij"):
+        return f"its numbers are named {quoted(value)}, as in a QUBO. {NOT_A_QUBO}. For ±1 spins, name them J"
+    for line, remark in remarks:
+        if found := _AGAINST_SPINS.search(remark):
+            return (
+                f"line {line} says {quoted(found[0])}, but --format ising-energy reads ±1 spins with the "
+                f"energy +ΣJ·sᵢsⱼ, no constant and a temperature of 1. {_DELETE}. Otherwise write the model "
+                'as the JSON type "ising" (±1) or "boltzmann" (0/1), whose numbers are those of −energy'
+            )
+    return None
+
+
+def declares_spins(text: str) -> bool:
+    """Whether `text` has dimod's line for ±1 variables. Its line for others, and qbsolv's, are refused."""
+    kinds = {kind.upper() for kind in _VARTYPE.findall(text)} if "#" in text else set()
+    if kinds - {"SPIN"} or _QBSOLV.search(text, 0, 2**16):
+        raise InputError(f"its header says that its variables are not ±1 spins. {NOT_A_QUBO}")
+    return bool(kinds)
+
+
+def columns_are_left(rows: Sequence[str] | None, columns: Sequence[str] | None) -> bool | None:
+    """Whether labels such as `from A` and `to A` put the state that is left in the columns, if they say."""
+
+    def all_begin(labels: Sequence[str] | None, word: str) -> bool:
+        return bool(labels) and all(re.match(f"(?i){word}[ _:.]+.", label) for label in labels or ())
+
+    by_columns = all_begin(columns, "from") or all_begin(rows, "to")
+    by_rows = all_begin(rows, "from") or all_begin(columns, "to")
+    return by_columns if by_columns != by_rows else None
+
+
+def corner_puts_targets_first(corner: str) -> bool:
+    """Whether the corner of a table, as `to\\from` or `next`, suggests that its rows are entered."""
+    of_rows, *of_columns = map(role, re.split(r"[\\/|]", corner))
+    return of_rows == "target" or (of_rows is None and of_columns == ["source"])
+
+
+def require_weights(visible: Sequence[str] | None, hidden: Sequence[str] | None) -> None:
+    """Refuse the labels of a table of weights where they deny what it is taken for."""
+    for labels, other in ((visible, "h|hid|hidden"), (hidden, "vis|visible|pixel")):
+        for label in labels or ():
+            if {"bias", "biases", "intercept", "const"}.intersection(words(label)):
+                raise InputError(
+                    f"{quoted(label)} looks like biases, which a table of weights cannot hold. "
+                    'Write the model as {"type": "rbm", "W": ..., "a": ..., "b": ...}'
+                )
+        if labels and all(re.fullmatch(f"(?i)({other})[ _.]?[0-9]+", label) for label in labels):
+            raise InputError(
+                f"--layout puts {quoted(labels[0])} in the {'visible' if labels is visible else 'hidden'} "
+                "layer, against its name. Give the other layout, or rename the units"
+            )
+
+
+def require_units(columns: Sequence[str] | None) -> None:
+    """Refuse the header of a table of examples unless its columns can be the units, in their order."""
+    for name in columns or ():
+        if name.lower() in ("count", "counts", "freq", "frequency", "weight", "label", "class", "target"):
+            raise InputError(
+                f"the column {quoted(name)} looks like no unit. Give one row for each example and one column "
+                "for each unit; if it is a unit, rename it"
+            )
+    parts = [found for name in columns or () if (found := re.fullmatch(r"(\D*)([0-9]{1,9})", name))]
+    if columns and len(parts) == len(columns) and len({found[1] for found in parts}) == 1:
+        for before, after in pairwise(parts):
+            if int(after[2]) < int(before[2]):
+                raise InputError(
+                    f"the column {quoted(before[0])} comes before {quoted(after[0])}, but columns are "
+                    "matched to units by position. Put them in the order of the model's units, and number "
+                    "them in that order"
+                )
