@@ -209,7 +209,7 @@ def _edge_rows(rows: list[TableRow]) -> tuple[list[TableRow], list[int] | None, 
     ):
         sizes = list(map(int, above.pop().cells))
     vertices = {cell for row in body for cell in row.cells[:2]}
-    titles = []
+    titles: list[TableRow] = []
     for row in above + below:
         # A line that begins with a state or a number is an edge with a fault in it.
         is_edge = row.cells[0] in vertices or (len(row.cells) <= 3 and all(map(cells.is_number, row.cells)))

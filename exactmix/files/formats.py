@@ -11,7 +11,8 @@ from exactmix.files import archives, checkpoints, matlab, numpy_files, safetenso
 
 _PICKLE = """\
 it is a pickle, which can run any code when opened, so exactmix never opens one. If you trust it, open it in \
-Python, and save its arrays with numpy.savez("model.npz", W=W, a=a, b=b). For a model of scikit-learn:
+Python, and save its arrays with numpy.savez("model.npz", W=W, a=a, b=b), where W has a row for \
+each visible unit. For a model of scikit-learn:
   exactmix.save(exactmix.load(joblib.load("model.pkl")), "model.npz")"""
 _FROM_R = (
     "it is R's own format, which is not read. In R, load() or readRDS() it, and then "
@@ -31,7 +32,8 @@ _NOT_READ = (
     (rb"version https://git-lfs", "it is a Git LFS pointer. Fetch the real file with `git lfs pull`"),
     (
         rb"\x89HDF",
-        "HDF5 is not read. Take the arrays out with h5py, and numpy.savez('model.npz', W=W, a=a, b=b)",
+        "HDF5 is not read. Take all the arrays out with h5py, and save them with numpy.savez "
+        "under the same names",
     ),
 )
 

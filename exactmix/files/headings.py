@@ -69,6 +69,7 @@ def has_index(header: TableRow | None, body: list[TableRow], expected: Expected)
     if width == 1:
         return False
     if header and (not header.cells[0] or len(header.cells) == width - 1):
+        _require_no_gap(header, column, expected)
         return True
     if 2 * sum(map(cells.is_label, column)) > len(column) or _has_quoted_index(body):
         return True
@@ -83,6 +84,17 @@ def has_index(header: TableRow | None, body: list[TableRow], expected: Expected)
     if expected.values is not None:
         return expected.excludes(column) and (is_named_apart or (_counts_up(column) and len(column) > 2))
     return _has_index_of_weights(header, body, is_named_apart)
+
+
+def _require_no_gap(header: TableRow, column: list[str], expected: Expected) -> None:
+    """A first example that lacks its first value looks like a header above an index. But no index repeats."""
+    numerals = [*filter(None, header.cells), *column]
+    if expected.values is None or len(set(column)) == len(column) or not all(map(_WHOLE.fullmatch, numerals)):
+        return
+    if not expected.excludes(numerals):
+        raise InputError(
+            f"line {header.line} lacks a value. If it is a header, put names such as x1, x2 in it"
+        )
 
 
 def _has_index_of_weights(header: TableRow | None, body: list[TableRow], is_named_apart: bool) -> bool:
@@ -130,8 +142,8 @@ def _text_is_header(row: TableRow, body: list[TableRow], expected: Expected) -> 
     below, width, column = body[0].cells, len(body[-1].cells), [each.cells[0] for each in body]
     if _keys(row.cells[1:] if len(row.cells) == width else row.cells) == _keys(column):
         return True
-    if not below[0] and _counts_up(below[1:]):
-        return False
+    if not below[0] and _counts_up(below[1:]):  # As pandas heads its columns, or numbers with one missing.
+        return len(row.cells) == width and not expected.square
     if len(row.cells) == width - 1 == 1:  # A lone cell above labelled rows may be a title.
         return len(body) == 1 and expected.square
     if len(row.cells) == width - 1:

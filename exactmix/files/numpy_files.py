@@ -39,7 +39,8 @@ def parse_npy(content: bytes) -> NDArray[Any]:
         if dtype.hasobject:
             raise InputError(
                 "it holds pickled Python objects, which exactmix never opens. "
-                'Save plain arrays, as in numpy.savez("model.npz", W=W, a=a, b=b)'
+                'Save plain arrays, as in numpy.savez("model.npz", W=W, a=a, b=b), '
+                "where W has a row for each visible unit"
             )
         require_shape(shape, "the array", limit=MAX_BYTES, side=MAX_BYTES)
         count = math.prod(shape)

@@ -17,7 +17,7 @@ from exactmix.certified.parse import exact, exact_array, frozen, whole
 from exactmix.errors import BIPARTITE, TWO_VERTICES, InputError, UndefinedError, quoted
 from exactmix.models.base import DiscreteModel, weight_array
 from exactmix.models.clamping import held_units
-from exactmix.models.graph import Edge, Graph
+from exactmix.models.graph import Edge, Graph, attribute_values
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import moments
 from exactmix.models.partition.likelihood import Evidence, fully_observed, observed_rows
@@ -242,9 +242,15 @@ def _read_graph(graph: Any, weight: str, field: str) -> tuple[list[object], list
         raise InputError("weight and field must be the names of attributes")
     if graph.is_directed():
         raise InputError("the graph is directed, but a model's edges have no direction")
-    index = {vertex: k for k, vertex in enumerate(graph)}
-    fields = [value for _, value in graph.nodes(data=field, default=0)]
-    return fields, [(index[u], index[v], w) for u, v, w in graph.edges(data=weight, default=1)]
+    if hasattr(graph, "vartype") or any(kind for _, kind in graph.nodes(data="vartype")):
+        raise InputError("the graph has a vartype, so it holds an energy of dimod. Use exactmix.load(graph)")
+    advice = (
+        "Name it with from_graph(graph, {}=NAME), or leave it out with exactmix.load(graph, ignore=[NAME])"
+    )
+    index, links = {vertex: k for k, vertex in enumerate(graph)}, list(graph.edges(data=True))
+    fields = attribute_values(graph.nodes.values(), field, 0, "vertices", advice.format("field"))
+    weights = attribute_values((link[2] for link in links), weight, 1, "edges", advice.format("weight"))
+    return fields, [(index[u], index[v], w) for (u, v, _), w in zip(links, weights, strict=True)]
 
 
 def _edges(edges: object, vertices: int) -> tuple[Edge, ...]:

@@ -193,6 +193,14 @@ def test_labels_that_are_no_units(saved, refusal):
                 read_data(saved("d.csv", header + "\n1,0,1" * rows))
 
 
+def test_a_row_with_a_gap_is_no_header(saved, refusal):
+    rows = ",0,1\n1,1,0\n0,0,1\n1,0,1\n"
+    for text, cause in (("x,y,z\n" + rows, "line 2, column 1: it is empty"), (rows, "line 1 lacks a value")):
+        with pytest.raises(em.InputError, match=cause):
+            read_data(saved("d.csv", text))
+    assert "it is empty" in refusal(saved("w.csv", "x,y,z\n" + rows), layout="visible-by-hidden")
+
+
 def test_matrix_market_and_sparse_archives(saved, refusal, tmp_path):
     text = '%%MatrixMarket matrix array real general\n% state 2: "b"\n% state 1: "a"\n2 2\n1\n1\n0\n0\n'
     assert em.load(saved("p.mtx", text)).states == ("a", "b")
@@ -286,6 +294,8 @@ def test_dimods_models_and_graphs_are_energies(refusal, vartype, values):
     for source in (model, graph):
         assert float(em.load(source).log_partition()) == log_z(values, 0.5)
         assert "--units does not apply" in refusal(source, units="01")
+    with pytest.raises(em.InputError, match="vartype"):
+        em.Ising.from_graph(graph, weight="bias", field="bias")
     assert float(em.load(graph.copy()).log_partition()) == log_z(values)
 
 
@@ -297,6 +307,9 @@ def test_the_attributes_of_a_graph(refusal):
     assert "has none" in refusal(graph, keys={"W": "j"})
     assert em.load(graph, keys={"W": "J", "a": "h"}) == em.Ising([0, "1/3"], [(0, 1, -2)])
     assert em.load(graph, ignore=["J", "h"]) == em.Ising([0, 0], [(0, 1, 1)])
+    assert em.Ising.from_graph(graph, weight="J", field="h") == em.Ising([0, "1/3"], [(0, 1, -2)])
+    with pytest.raises(em.InputError, match="'h' and no 'field'"):
+        em.Ising(graph)
     assert "'beta' may change" in refusal(nx.Graph([(0, 1)], beta=0.44))
 
     def moves(*names):
