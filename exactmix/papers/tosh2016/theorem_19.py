@@ -54,7 +54,9 @@ def _adjacency(rng: draws.Rng) -> NDArray[np.int64]:
 
     visible, hidden = draws.shape(rng, 5)
     if rng.random() < 0.7:
-        edges = (rng.random((visible, hidden)) < draws.uniform(rng, 0.2, 1)).astype(np.int64)
+        edges: NDArray[np.int64] = (rng.random((visible, hidden)) < draws.uniform(rng, 0.2, 1)).astype(
+            np.int64
+        )
         edges[0, 0] = 1
         return edges
     size = visible + 1

@@ -105,7 +105,9 @@ def furthest(model: ContinuousModel, time: Expr, least: Expr, steps: int, **give
         """From 1.1 to 10²⁰ times the floor, in equal ratios."""
         return float(draws.short(floor * 1.1 * draws.power(1e20 / 1.1, rung / (_RUNGS - 1)), 4))
 
-    allowed = bisect_right(range(_RUNGS), steps, key=lambda k: value(time, model, given | {"M": bound(k)}))
+    allowed = bisect_right(
+        range(_RUNGS), float(steps), key=lambda k: value(time, model, given | {"M": bound(k)})
+    )
     M = bound(max(allowed - 1, 0))
     return Case(model, x=[draws.short(0.99 * math.sqrt(M - floor))], y=[0], M=M, t=steps, **given)
 
@@ -122,4 +124,4 @@ def _biases(rng: Rng, count: int) -> Floats:
 
 def _deviations(rng: Rng, count: int) -> Floats:
     logs: Floats = draws.pick(rng, 0, 0.3, 1) * draws.uniform(rng, -1.5, 1.5, size=count)
-    return np.round([draws.exp(each) for each in logs], 1)
+    return np.array([draws.exp(each) for each in logs]).round(1)
