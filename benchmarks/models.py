@@ -36,6 +36,22 @@ def dense_chain(states, reversible=False):
     return (weights / weights.sum(axis=1, keepdims=True),)
 
 
+def weakly_joined(states):
+    """A dense chain in three blocks, whose moves between blocks have probabilities of about 1e-300."""
+    P, block = np.random.default_rng(0).random((states, states)), np.arange(states) * 3 // states
+    P[block[:, None] != block] *= 1e-300
+    return (P / P.sum(axis=1, keepdims=True),)
+
+
+def falling_walk(states):
+    """It steps up with probability 1/4, so state k has a mass of about 3⁻ᵏ."""
+    from scipy.sparse import diags
+
+    stays = np.zeros(states)
+    stays[[0, -1]] = 0.75, 0.25
+    return (diags([np.full(states - 1, 0.75), stays, np.full(states - 1, 0.25)], [-1, 0, 1]).tocsr(),)
+
+
 def saved_chain(states):
     """A dense chain, and the path of the CSV that `numpy.savetxt` makes of it."""
     folder = tempfile.mkdtemp()

@@ -1,6 +1,7 @@
 """Limits on time and memory, checked against an estimate before the work starts.
 
-Estimates come from sizes alone, never from a clock, so the same job takes the same route everywhere.
+Estimates come from sizes and from the lengths of numbers, never from a clock, so the same job takes the same
+route everywhere.
 """
 
 import math
@@ -16,6 +17,9 @@ from exactmix.errors import InputError, LimitError, quoted
 
 GIGABYTE = 10**9
 _HOPELESS = 1e15
+# Past a week or a terabyte, a refusal does not advise raising a limit.
+_MOST_SECONDS = 7 * 86400
+_MOST_BYTES = 1e12
 
 
 @dataclass(frozen=True)
@@ -66,15 +70,18 @@ def affordable(*, seconds: float = 0, memory: float = 0) -> bool:
     return seconds <= current().seconds and memory <= current().gigabytes * GIGABYTE
 
 
-def require(job: str, *, seconds: float = 0, memory: float = 0) -> None:
-    """Refuse `job`, a phrase that names its size, if its estimate is past the limits. It names each."""
+def require(job: str, *, seconds: float = 0, memory: float = 0, reach: str = "") -> None:
+    """Refuse `job`, a phrase that names its size, if its estimate is past the limits.
+
+    `reach` is a clause that says what can be had instead.
+    """
     if affordable(seconds=seconds, memory=memory):
         return
-    allowed = current()
+    allowed, instead = current(), f"; {reach}" if reach else ""
     if max(seconds, memory) > _HOPELESS:
         raise LimitError(
             f"{job} is beyond any machine, whatever --max-seconds and --max-memory allow; "
-            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB"
+            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB{instead}"
         )
     exceeded = []
     if not affordable(seconds=seconds):
@@ -84,9 +91,14 @@ def require(job: str, *, seconds: float = 0, memory: float = 0) -> None:
         exceeded.append((needed, f"{allowed.gigabytes:g} GB", "--max-memory", "gigabytes=..."))
     needs, bounds, flags, arguments = zip(*exceeded, strict=True)
     subject, pronoun = ("limit is", "it") if len(exceeded) == 1 else ("limits are", "both")
+    refusal = f"{job} needs {' and '.join(needs)}, and the {subject} {' and '.join(bounds)}"
+    if seconds > _MOST_SECONDS or memory > _MOST_BYTES:
+        excess = max(seconds / allowed.seconds, memory / GIGABYTE / allowed.gigabytes)
+        instead = instead or f"; a job {_amount(excess)} times smaller is within reach"
+        raise LimitError(f"{refusal}; no practical limit would allow it{instead}")
     raise LimitError(
-        f"{job} needs {' and '.join(needs)}, and the {subject} {' and '.join(bounds)}; "
-        f"raise {pronoun} with {' and '.join(flags)}, or exactmix.limits({', '.join(arguments)})"
+        f"{refusal}; raise {pronoun} with {' and '.join(flags)}, "
+        f"or exactmix.limits({', '.join(arguments)}){instead}"
     )
 
 
@@ -144,5 +156,9 @@ class Cost(NamedTuple):
     def then(self, later: "Cost") -> "Cost":
         return Cost(self.seconds + later.seconds, max(self.memory, later.memory))
 
-    def require(self, job: str) -> None:
-        require(job, seconds=self.seconds, memory=self.memory)
+    @property
+    def is_affordable(self) -> bool:
+        return affordable(seconds=self.seconds, memory=self.memory)
+
+    def require(self, job: str, reach: str = "") -> None:
+        require(job, seconds=self.seconds, memory=self.memory, reach=reach)

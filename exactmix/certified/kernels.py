@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.rationals import to_float
+from exactmix.certified.rationals import LARGEST_EXPONENT, to_float
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import (
     FLOATS,
@@ -33,6 +33,7 @@ _BLOCK_ENTRIES = 2**17
 _TILE = 128
 # Bringing a fraction to lowest terms costs about as much as this many products.
 _TERMS_IN_A_GCD = 100
+_USELESS_RADIUS = 2**1000
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Kernel(ABC):
     @abstractmethod
     def square_cost(self) -> tuple[float, float]:
         """The estimated seconds and bytes of `squared`."""
+
+    def limit(self) -> Self | None:
+        """One kernel that encloses every power of this one, if further squares would tell nothing more."""
+        return None
 
     def ceilings_after(self, ceilings: NDArray[Any]) -> NDArray[Any]:
         """From upper bounds on each state's distance to π, such bounds one step later."""
@@ -233,6 +238,20 @@ class FlintKernel(Kernel):
         like = Balls(2 * max(entry.height_bits() for entry in self.matrix.entries()))
         seconds, memory = like.square_cost(size)
         return seconds + size**2 * _TERMS_IN_A_GCD * like.term_seconds, memory
+
+    def limit(self) -> "FlintKernel | None":
+        """Each square doubles the exponents of balls that vanish or blow up, and FLINT's memory with them.
+
+        If no row's sizes add up to more than δ < 1, then no entry of any power is larger than δ.
+        """
+        if isinstance(self.matrix, fmpq_mat):
+            return None
+        entries, negligible = self.matrix.entries(), arb(2) ** (-2 * LARGEST_EXPONENT)
+        if all(entry.abs_upper() * self.shape[1] < negligible for entry in entries):
+            return FlintKernel(arb_mat(*self.shape, [arb(0, negligible)] * len(entries)))
+        if not all(entry.rad() < _USELESS_RADIUS for entry in entries):
+            return FlintKernel(arb_mat(*self.shape, [arb(0, math.inf)] * len(entries)))
+        return None
 
     def rows(self, indices: Indices) -> "FlintKernel":
         columns = range(self.shape[1])

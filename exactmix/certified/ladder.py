@@ -43,25 +43,34 @@ def climb(
 
     A rung may be anything. One that has `active()` is run inside it. A rung that raises UndecidedError is
     passed over. A LimitError ends the climb, as later rungs cost more, unless the rung `is_detour`. What was
-    found is returned even if `until` never held; if nothing was, the reason is raised.
+    found is returned even if `until` never held. If nothing was, the reason is raised, and a refusal also
+    says why the cheaper rung before it would not do.
     """
     found: list[Result] = []
-    failure: Exception | None = None
+    undecided: UndecidedError | None = None
+    refusal: LimitError | None = None
+    is_final = False
     for rung in rungs:
         try:
             with getattr(rung, "active", nullcontext)():
                 result = compute(rung)
-        except (UndecidedError, LimitError) as error:
-            if not (isinstance(failure, LimitError) or (failure and isinstance(error, NotServedError))):
-                failure = error
-            if isinstance(error, LimitError) and not getattr(rung, "is_detour", False):
+        except UndecidedError as error:
+            if undecided is None or not isinstance(error, NotServedError):
+                undecided = error
+        except LimitError as error:
+            if not is_final:
+                has_cause = undecided is not None and not isinstance(undecided, NotServedError)
+                refusal = LimitError(f"{error}. A cheaper way failed: {undecided}") if has_cause else error
+                # Exact fractions are seldom the cheapest way, so a later refusal is the better advice.
+                is_final = not getattr(rung, "is_exact", False)
+            if not getattr(rung, "is_detour", False):
                 break
         else:
             found = [merge(found[0], result) if found else result]
             if until(found[0]):
                 break
     if not found:
-        raise failure or AssertionError("a ladder has no rungs")
+        raise refusal or undecided or AssertionError("a ladder has no rungs")
     return found[0]
 
 

@@ -50,6 +50,11 @@ def height(value: Fraction) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
+def fraction_seconds(bits: float) -> float:
+    """FLINT's time for one sum or product of fractions so long, most of which goes to lowest terms."""
+    return 2.5e-10 * math.pow(bits, 1.43)
+
+
 def power_bits(base: Fraction, exponent: int) -> int:
     """About the height of base**exponent."""
     return (max(abs(base.numerator), base.denominator) - 1).bit_length() * abs(exponent)

@@ -15,11 +15,18 @@ import numpy as np
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from numpy.typing import NDArray
 
+from exactmix import budget
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.gram import gram
+from exactmix.certified.rationals import LARGEST_EXPONENT, fraction_seconds
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.errors import UndecidedError
+
+# Estimates from sizes alone allow for numbers of so many bits. Longer ones are charged where they are met.
+SHORT_BITS = 1024
+# A question takes several operations on its longest table, and each is checked alone.
+_OPERATIONS = 4
 
 
 class Table(ABC):
@@ -236,16 +243,33 @@ class FlintTable(Table):
         return FlintTable(np.concatenate([self.values, *(other.values for other in others)]))
 
     def __add__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
         return FlintTable(self.values + other.values)
 
     def __mul__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
         return FlintTable(self.values * other.values)
 
     def __truediv__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
         return FlintTable(self.values / other.values)
 
     def __matmul__(self, other: "FlintTable") -> "FlintTable":
+        # A sum of products is brought to lowest terms once, which costs as much as some 20 products.
+        self._require_fractions(other, self.shape[0] * other.shape[1] * (1 + self.shape[1] / 20))
         return FlintTable.of(self.matrix() * other.matrix())
+
+    def _require_fractions(self, other: "FlintTable", count: float | None = None) -> None:
+        """Refuse `count` operations on the entries of the two tables, or one for each pair that meets."""
+        if self.values.size and isinstance(self.values.flat[0], fmpq):
+            bits = _mean_height(self.values) + _mean_height(other.values)
+            if bits > SHORT_BITS:
+                count = count or np.broadcast(self.values, other.values).size
+                budget.require(
+                    f"exact arithmetic on fractions of {bits:,.0f} bits",
+                    seconds=_OPERATIONS * count * fraction_seconds(bits),
+                    memory=_OPERATIONS * count * bits / 4,
+                )
 
     def sum(self, axis: int) -> "FlintTable":
         return FlintTable(self.values.sum(axis, keepdims=True))
@@ -266,7 +290,7 @@ class FlintTable(Table):
         return FlintTable(each(lambda entry: arb(entry).nonnegative_part().sqrt(), self.values))
 
     def enclosures(self) -> list[Enclosure]:
-        found = map(flint_enclosure, self.values.flat)
+        found = flint_enclosures(self.values.ravel().tolist())
         return [Enclosure(max(entry.lo, Fraction(0)), entry.hi) for entry in found]
 
 
@@ -282,6 +306,34 @@ def as_flint(table: Table) -> FlintTable:
 
 def flint_enclosure(value: arb | fmpq | int) -> Enclosure:
     return Enclosure.from_ball(value) if isinstance(value, arb) else Enclosure.point(value)
+
+
+def flint_enclosures(values: Sequence[arb | fmpq | int]) -> list[Enclosure]:
+    """Refused if the ends are too long: a ball around 2⁻ᵇ is short, but as a fraction it takes b bits."""
+    lengths = [bits for bits in map(_written_bits, values) if bits > SHORT_BITS]
+    if lengths:
+        # Python brings an exact fraction to lowest terms again, in quadratic time.
+        squares = sum(value.height_bits() ** 2 for value in values if isinstance(value, fmpq))
+        budget.require(
+            f"writing {len(lengths):,} numbers as fractions of up to {max(lengths):,} bits",
+            seconds=5e-9 * sum(lengths) + 7e-13 * squares,
+            memory=0.27 * sum(lengths),
+        )
+    return list(map(flint_enclosure, values))
+
+
+def _written_bits(value: arb | fmpq | int) -> int:
+    if not isinstance(value, arb):
+        return int(fmpq(value).height_bits())
+    if not value.is_finite():
+        return 0
+    return min(max(abs(int(part.man_exp()[1])) for part in (value.mid(), value.rad())), LARGEST_EXPONENT)
+
+
+def _mean_height(values: NDArray[Any]) -> float:
+    return float(
+        sum(entry.height_bits() for entry in values.flat if isinstance(entry, fmpq)) / (values.size or 1)
+    )
 
 
 def objects(entries: list[Any]) -> NDArray[Any]:

@@ -17,12 +17,13 @@ from typing import Any, TypeVar
 import numpy as np
 from flint import arb_mat
 
-from exactmix.certified.exact import ball, exp
+from exactmix.certified.exact import ClosedForm, ball, exp
 from exactmix.certified.ladder import climb
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, ladder, precision
 from exactmix.certified.rationals import to_fmpq
 from exactmix.certified.rounding import ROUND, UNDERFLOW
+from exactmix.certified.table_types import SHORT_BITS
 from exactmix.certified.table_types import FlintTable as FlintTable
 from exactmix.certified.table_types import FloatTable as FloatTable
 from exactmix.certified.table_types import Table as Table
@@ -30,6 +31,7 @@ from exactmix.certified.table_types import as_flint as as_flint
 from exactmix.certified.table_types import as_floats as as_floats
 from exactmix.certified.table_types import each as each
 from exactmix.certified.table_types import flint_enclosure as flint_enclosure
+from exactmix.certified.table_types import flint_enclosures as flint_enclosures
 from exactmix.certified.table_types import objects as objects
 from exactmix.errors import UndecidedError
 
@@ -49,6 +51,11 @@ class Arithmetic(ABC):
     def resolves(self, t: int) -> bool:
         """Whether a distance can keep some digits for so many steps."""
         return t.bit_length() + 64 <= self.bits
+
+    @property
+    def manner(self) -> str:
+        """For a refusal, where the length of the numbers is part of the cost."""
+        return " in exact fractions" if self.is_exact else f" at {self.bits:,} bits" if self.subtracts else ""
 
     @abstractmethod
     def table(self, entries: ExactArray) -> Table:
@@ -124,7 +131,7 @@ class Balls(Arithmetic):
 class Rationals(Arithmetic):
     """Exact, for ties. Only for problems whose entries are all rational."""
 
-    bits = 1024  # A typical size, for estimates.
+    bits = SHORT_BITS  # Tables and solvers charge for longer fractions when they meet them.
     is_exact = True
     is_detour = True  # Its being past the limits says nothing of the rungs after it.
 
@@ -132,6 +139,8 @@ class Rationals(Arithmetic):
         return 0, 0  # It depends on the length of the fractions, so each square is charged as it is taken.
 
     def table(self, entries: ExactArray) -> FlintTable:
+        if any(isinstance(entry, ClosedForm) for entry in entries.flat):  # A huge power is kept as one.
+            raise UndecidedError("the fractions are too long to write out")
         return FlintTable(each(to_fmpq, entries))
 
     def exp(self, entries: ExactArray) -> FlintTable:

@@ -17,7 +17,7 @@ from exactmix.certified.array_types import Floats
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, FloatTable, Table, as_floats, objects
 from exactmix.errors import UndecidedError
-from exactmix.markov.solving import solving_cost
+from exactmix.markov.solving import solved, solving_cost
 
 _PASSES = 4
 _BLOCK_ENTRIES = 2**17
@@ -46,9 +46,8 @@ def gathered(moves: Table, exits: Table, sources: NDArray[Any]) -> NDArray[Any]:
     equations = -moves.values
     np.fill_diagonal(equations, 0)
     np.fill_diagonal(equations, exits.values[:, 0] - equations.sum(axis=1))
-    system = FlintTable(equations).matrix()
     try:
-        return objects(system.solve(type(system)(len(sources), 1, sources.tolist())).entries())
+        return solved(equations, sources.tolist()).values[:, 0]
     except ZeroDivisionError:
         raise UndecidedError("the chain is too slow for the precision allowed") from None
 

@@ -18,7 +18,7 @@ from flint import arb
 from exactmix import budget
 from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.exact import Real
-from exactmix.certified.rationals import height
+from exactmix.certified.rationals import fraction_seconds, height
 from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.tables import Arithmetic, FlintTable, FloatTable, objects
 from exactmix.errors import UndecidedError
@@ -64,12 +64,15 @@ class Balance:
         """π in balls or rationals, and (N − 1)η. Rationals are exact if the chain is reversible."""
         moves, values = self._moves, self._moves.table(arithmetic).values
         masses = objects([values[0] * 0 + 1] * moves.size)
+        account, bits = budget.Account(), 0
         for move in self._tree:
-            masses[moves.targets[move]] = (
-                masses[moves.sources[move]] * values[move] / values[self._back[move]]
-            )
+            mass = masses[moves.sources[move]] * values[move] / values[self._back[move]]
+            masses[moves.targets[move]] = mass
+            if arithmetic.is_exact:  # Each mass is made, added to the total and divided by it.
+                bits += (length := mass.height_bits())
+                account.require("the stationary law in exact fractions", 4 * fraction_seconds(length), bits)
         if arithmetic.is_exact:
-            return FlintTable(masses[None] / masses.sum()), 0
+            return FlintTable(masses[None]).normalised(), 0
         # The balls hold masses that balance the tree exactly, so only the other moves count.
         others = self._others
         there = masses[moves.sources[others]] * values[others]

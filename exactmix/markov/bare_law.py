@@ -18,12 +18,13 @@ from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import residual_law
 from exactmix.markov.balance import Balance
 from exactmix.markov.moves import Moves
-from exactmix.markov.solving import solution_of, solving_cost
+from exactmix.markov.solving import eliminated_law, solution_of, solving_cost
 
 # A law in floats with a larger error than the first is redone in balls if that is quick, and with a larger
 # one than the second if that is within the limits.
 _FINE, _ROUGH = 1e-10, 1e-7
 _QUICK_SECONDS = 2
+_LARGEST_ELIMINATED = 256
 
 
 class BareLaw:
@@ -62,7 +63,7 @@ class BareLaw:
 
     def law(self, arithmetic: Arithmetic) -> Table:
         if arithmetic not in self._known:
-            self.cost(arithmetic).require(self._job)
+            self.cost(arithmetic).require(self._job + arithmetic.manner)
             if self._moves.size == 1:
                 self._known[arithmetic] = arithmetic.table(np.full((1, 1), Fraction(1)))
             else:
@@ -103,9 +104,23 @@ class BareLaw:
             raise
 
     def _solved(self, arithmetic: Arithmetic) -> Table:
+        """A probability of 2⁻ᵇ can cost the equations b bits. Elimination is slower, but loses few."""
+        size = self._moves.size
+        seconds = self._solving_cost(arithmetic).seconds + 0.7 * size**3 * arithmetic.entry_seconds
+        if arithmetic.is_exact or size > _LARGEST_ELIMINATED or not budget.affordable(seconds=seconds):
+            return self._from_equations(arithmetic)
+        with suppress(UndecidedError):
+            law = self._from_equations(arithmetic)
+            if all(mass.rel_accuracy_bits() > arithmetic.bits / 4 for mass in law.values.flat):
+                return law
+        return eliminated_law(self._moves.dense(self._moves.table(arithmetic)))
+
+    def _from_equations(self, arithmetic: Arithmetic) -> Table:
         """π(P − I) = 0, with the last equation replaced by Σπ = 1."""
         size = self._moves.size
-        self._moves.cost(arithmetic).then(self._solving_cost(arithmetic)).require(self._job)
+        self._moves.cost(arithmetic).then(self._solving_cost(arithmetic)).require(
+            self._job + arithmetic.manner
+        )
         equations = self._moves.exact_matrix().T - np.eye(size, dtype=object)
         equations[-1] = Fraction(1)
         # FLINT clears denominators row by row, which is ruinous when each column has its own.

@@ -29,6 +29,8 @@ _SCREENING_STEPS = 5
 # On each entry of a kernel, to convert it and to measure its rows.
 _ENTRY_OPERATIONS = 20
 _NOTICEABLE_SECONDS = 0.5
+# Every so many squares, the last is examined for whether any more are needed.
+_SQUARES_BETWEEN_CHECKS = 4
 
 
 class Powers:
@@ -38,6 +40,7 @@ class Powers:
         self.size = step.shape[0]
         self.step = step
         self._squares = [step]
+        self._limit: Kernel | None = None  # It stands for every power from the last square on.
         self._seconds = self._memory = 0.0
         self._whole: tuple[int, Kernel] = (1, step)
         self._known_powers: dict[int, Kernel] = {}
@@ -52,6 +55,8 @@ class Powers:
             if isinstance(start, Kernel) and count > self.size:
                 return start @ self._power(t)
             top = self._top_level(t, count)
+            if self._limit is not None and t >> top:
+                return start @ self._limit if isinstance(start, Kernel) else self._limit.rows(start)
             levels = []
             while t and t not in known:
                 levels.append(min((t & -t).bit_length() - 1, top))
@@ -78,7 +83,7 @@ class Powers:
 
     def _top_level(self, t: int, rows: int) -> int:
         wanted = _squarings(self.size, t, rows)
-        while len(self._squares) <= wanted:
+        while len(self._squares) <= wanted and self._limit is None:
             seconds, memory = self._squares[-1].square_cost()
             left = wanted + 1 - len(self._squares)
             cost = _with_scratch(self._seconds + left * seconds, self._memory + left * memory, memory)
@@ -90,6 +95,8 @@ class Powers:
             self._squares += [
                 last.squared() for last in (track(work, label) if seconds > _NOTICEABLE_SECONDS else work)
             ]
+            if len(self._squares) % _SQUARES_BETWEEN_CHECKS == 0:
+                self._limit = self._squares[-1].limit()
         return len(self._squares) - 1
 
 
@@ -191,6 +198,14 @@ def squaring_cost(step: Transition, arithmetic: Arithmetic, t: int, rows: int) -
 
 def symmetric_cost(step: Transition, floats: Arithmetic, t: int, rows: int) -> Cost:
     return step.cost(floats, "symmetric").then(_powers_cost(step.size, floats, t, rows, 0.5))
+
+
+def most_states(arithmetic: Arithmetic) -> int:
+    """The largest power of two whose kernel the limits allow to be followed for some hundreds of steps."""
+    size = 1
+    while _powers_cost(2 * size, arithmetic, 2**8, size, 1).is_affordable and size < 2**32:
+        size *= 2
+    return size
 
 
 def screening_time(t: int) -> int:

@@ -11,7 +11,7 @@ from exactmix import budget
 from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.enclosure import UNIT, Enclosure, maximum, minimum
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, Table, flint_enclosure
+from exactmix.certified.tables import FLOATS, Arithmetic, Table, flint_enclosures
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.markov.absorption import gathered, signed
 from exactmix.markov.narrowing import EXACT_STATES, narrowed
@@ -120,11 +120,11 @@ def _means(chain: Wandering, rewards: Table, arithmetic: Arithmetic) -> list[Enc
     """From each start, the mean total of the rewards for the states that the chain steps from."""
     with precision(max(arithmetic.bits, FIRST_BITS)):
         totals = gathered(chain.moves, chain.exits, signed(rewards)[:, 0])
-        return list(map(flint_enclosure, signed(chain.entries) @ totals))
+        return flint_enclosures((signed(chain.entries) @ totals).tolist())
 
 
 def _require(view: View, arithmetic: Arithmetic, quantity: str) -> None:
-    view.cost(arithmetic).require(f"a hitting {quantity} among {view.step.description}")
+    view.cost(arithmetic).require(f"a hitting {quantity} among {view.step.description}{arithmetic.manner}")
 
 
 def _is_irreducible(step: Transition) -> bool:

@@ -117,7 +117,9 @@ def _deflated(step: Transition, balls: Arithmetic) -> arb_mat:
 
 def _require(step: Transition, arithmetic: Arithmetic, products: float, copies: float = 7) -> None:
     """Refuse to build the symmetric form, unless the work on it can follow."""
-    step.cost(arithmetic, "symmetric").then(work(step, arithmetic, products, copies)).require(_job(step))
+    step.cost(arithmetic, "symmetric").then(work(step, arithmetic, products, copies)).require(
+        _job(step) + arithmetic.manner
+    )
 
 
 def _job(step: Transition) -> str:

@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mat
 from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.precision import FIRST_BITS
+from exactmix.certified.rationals import fraction_seconds
+from exactmix.certified.table_types import SHORT_BITS
 from exactmix.certified.tables import Arithmetic, Balls, FlintTable, Table
 from exactmix.errors import UndecidedError
 
@@ -22,13 +25,51 @@ def solved_law(matrix: Table) -> Table:
     return solution_of(equations)
 
 
+def eliminated_law(matrix: Table) -> Table:
+    """π by removing one state at a time, and passing its moves on to the others.
+
+    Watched only on the states below k, the chain moves by P(x, y) + P(x, k)P(k, y)/s, where s is the chance
+    of leaving k for one of them. And π(k)·s is the flow from them into k. Nothing is subtracted, so tiny
+    probabilities cost no precision.
+    """
+    moves, size = matrix.values.copy(), matrix.shape[0]
+    for k in range(size - 1, 0, -1):
+        moves[:k, k] /= moves[k, :k].sum()
+        moves[:k, :k] += moves[:k, k, None] * moves[k, :k]
+    masses = np.full(size, moves[0, 0] * 0 + 1, dtype=object)
+    for k in range(1, size):
+        masses[k] = masses[:k] @ moves[:k, k]
+    return FlintTable(masses[None]).normalised()
+
+
 def solution_of(equations: NDArray[Any]) -> FlintTable:
     """As a row, where the last equation sums to 1 and the others to 0."""
-    system, size = FlintTable(equations).matrix(), len(equations)
     try:
-        return FlintTable.of(system.solve(type(system)(size, 1, [0] * (size - 1) + [1]))).T
+        return solved(equations, [0] * (len(equations) - 1) + [1]).T
     except ZeroDivisionError:
         raise UndecidedError("the stationary law needs more precision") from None
+
+
+def solved(equations: NDArray[Any], right: list[Any]) -> FlintTable:
+    """The column x with equations·x = right. Raises ZeroDivisionError unless it is proved unique."""
+    system, size = FlintTable(equations).matrix(), len(equations)
+    if isinstance(system, fmpq_mat):
+        # By Cramer's rule and Hadamard's inequality, x is about as long as the rows together, once each is
+        # cleared of its denominators. The right side adds its own length only once.
+        bits = sum(map(_cleared_bits, equations.tolist())) + _cleared_bits(right)
+        if bits > SHORT_BITS:
+            budget.require(
+                f"solving {size:,} equations in fractions of about {bits:,} bits",
+                seconds=6 * size * fraction_seconds(bits),
+                memory=2 * size * bits,
+            )
+    return FlintTable.of(system.solve(type(system)(size, 1, right)))
+
+
+def _cleared_bits(row: list[Any]) -> int:
+    """The length of the largest of these rationals, times their common denominator."""
+    numerators = fmpq_mat(1, len(row), row).numer_denom()[0]
+    return max(int(entry.bit_length()) for entry in numerators.entries())
 
 
 def solving_cost(size: int, arithmetic: Arithmetic) -> Cost:

@@ -1,18 +1,20 @@
 """Distances, mixing times and the spectrum, from a chain's own stored kernel."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import Distances, kernel_of
 from exactmix.certified.tables import Arithmetic, kept_for
 from exactmix.errors import ExactmixError, LimitError, UndecidedError
 from exactmix.markov.empirical import Origin
-from exactmix.markov.evolution import Evolution, largest_of, mixed_by
+from exactmix.markov.evolution import Evolution, largest_of, mixed_by, most_states
 from exactmix.markov.mixing import TimeBounds
-from exactmix.markov.routes import MODULI, ModulusMethod, Route
+from exactmix.markov.routes import MODULI, EvolutionMethod, ModulusMethod, Route
 from exactmix.markov.transition import Solver, Transition
 
 _PROBES = 8
@@ -93,10 +95,10 @@ class Stored(Solver):
         known = self._evolutions.get(arithmetic)
         if known is not None and known.serves(t):
             return known
-        failure: ExactmixError = UndecidedError("no route follows the chain so far in this arithmetic")
+        failure: ExactmixError = UndecidedError("floats cannot follow so many steps")
         for method in self._route.evolutions(self._step, arithmetic, t):
             try:
-                method.cost(self._step, arithmetic, t, starts).require(f"following {self._step.description}")
+                self._require(method, arithmetic, t, starts)
                 self._evolutions.pop(arithmetic, None)
                 return kept_for(
                     arithmetic, self._evolutions, partial(method.build, self._step, arithmetic, t)
@@ -104,6 +106,21 @@ class Stored(Solver):
             except (UndecidedError, LimitError) as error:
                 failure = failure if isinstance(failure, LimitError) else error
         raise failure
+
+    def _require(self, method: EvolutionMethod, arithmetic: Arithmetic, t: int, starts: int) -> None:
+        """Where a shorter time would be allowed, the refusal says how short."""
+
+        def is_refused(bits: int) -> bool:
+            return not method.cost(self._step, arithmetic, 1 << bits, starts).is_affordable
+
+        if not (cost := method.cost(self._step, arithmetic, t, starts)).is_affordable:
+            job, reach = f"following {self._step.description}{arithmetic.manner}", ""
+            if (bits := bisect_left(range(t.bit_length()), True, key=is_refused)) > 1:
+                job += f" for {budget.count_text(t)} steps"
+                reach = f"{budget.count_text(1 << (bits - 1))} steps are within reach"
+            elif self._step.size > (states := most_states(arithmetic)) > 1:
+                reach = f"a kernel of about {states:,} states is within reach"
+            cost.require(job, reach)
 
     def _modulus_by(self, method: ModulusMethod, arithmetic: Arithmetic, digits: int) -> Enclosure:
         key = (method.name, arithmetic, digits if method.heeds_digits else None)

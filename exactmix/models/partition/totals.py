@@ -8,7 +8,7 @@ from exactmix.budget import Cost
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.ladder import climb
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, arithmetics
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls, arithmetics, flint_enclosures
 from exactmix.errors import LimitError
 from exactmix.models.partition.routes import CHEAP, Summation
 
@@ -44,9 +44,12 @@ def enclosed(
     def attempt(arithmetic: Arithmetic) -> list[Enclosure]:
         try:
             finer = job if digits <= _USUAL_DIGITS else f"{job}, to {digits} digits,"
-            cost(arithmetic).require(finer)
+            has_fewer = arithmetic is not FLOATS and digits > _USUAL_DIGITS and cost(FLOATS).is_affordable
+            cost(arithmetic).require(
+                finer, f"{_USUAL_DIGITS} digits, in floats, are within the limits" if has_fewer else ""
+            )
             with precision(max(arithmetic.bits, FIRST_BITS)):
-                return list(map(Enclosure.from_ball, compute(arithmetic)))
+                return flint_enclosures(compute(arithmetic))
         except LimitError as refusal:
             refusals.append(refusal)
             raise
