@@ -53,17 +53,20 @@ def solution_of(equations: NDArray[Any]) -> FlintTable:
 def solved(equations: NDArray[Any], right: list[Any]) -> FlintTable:
     """The column x with equations·x = right. Raises ZeroDivisionError unless it is proved unique."""
     system, size = FlintTable(equations).matrix(), len(equations)
-    if isinstance(system, fmpq_mat):
-        # By Cramer's rule and Hadamard's inequality, x is about as long as the rows together, once each is
-        # cleared of its denominators. The right side adds its own length only once.
-        bits = sum(map(_cleared_bits, equations.tolist())) + _cleared_bits(right)
-        if bits > SHORT_BITS:
-            budget.require(
-                f"solving {size:,} equations in fractions of about {bits:,} bits",
-                seconds=6 * size * fraction_seconds(bits),
-                memory=2 * size * bits,
-            )
-    return FlintTable.of(system.solve(type(system)(size, 1, right)))
+    if not isinstance(system, fmpq_mat):
+        return FlintTable.of(system.solve(type(system)(size, 1, right)))
+    # By Cramer's rule and Hadamard's inequality, x is about as long as the rows together, once each is
+    # cleared of its denominators. The right side adds its own length only once.
+    bits = sum(map(_cleared_bits, equations.tolist())) + _cleared_bits(right)
+    if bits > SHORT_BITS:
+        budget.require(
+            f"solving {size:,} equations in fractions of about {bits:,} bits",
+            seconds=8 * size * fraction_seconds(bits),
+            memory=2 * size * bits,
+        )
+    # FLINT would multiply every row by its right side's denominator, which may be far longer than the row.
+    numerators, common = fmpq_mat(size, 1, right).numer_denom()
+    return FlintTable.of(system.solve(fmpq_mat(numerators)) / common)
 
 
 def _cleared_bits(row: list[Any]) -> int:

@@ -245,7 +245,7 @@ def test_a_torus_is_narrow_however_it_is_numbered(seed):
 
 
 def test_work_past_the_limits_is_refused():
-    with pytest.raises(LimitError, match=r"2\^60 states.*--max-seconds"):
+    with pytest.raises(LimitError, match=r"2\^60 states.*no practical limit"):
         random_rbm(70, 60, 1).log_partition()
     with pytest.raises(LimitError, match="width 30"):
         on_graph(Ising, nx.complete_graph(40), 1).log_partition()

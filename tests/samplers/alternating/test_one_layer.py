@@ -146,6 +146,11 @@ def test_an_absurdly_rare_state_does_not_cost_the_distance_its_bracket():
     assert OneLayer(model.layers).distance(3).intersection(em.GibbsChain(model).distance(3)).hi < 1
 
 
+def test_a_vanishing_mass_or_escape_has_no_negative_end():
+    flips = OneLayer(em.RBM([[1], [2]], [0, 0], [-(10**6)]).layers).flips
+    assert sets.escape(flips, np.array([True, False])).lo == 0 == sets.mass(flips, np.array([False, True])).lo
+
+
 def within(chain, *arithmetics):
     """As if the limits allowed no dearer arithmetic."""
     return FiniteChain(chain.transition, chain.space, Route(arithmetics=arithmetics))

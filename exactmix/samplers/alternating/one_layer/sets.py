@@ -1,13 +1,12 @@
 """The mass of a set of the listed layer's states, and the probability of leaving it in one step."""
 
-from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 from flint import arb
 
 from exactmix.certified.array_types import Floats, Mask
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.samplers.alternating.one_layer.cube import MARGIN
 from exactmix.samplers.alternating.one_layer.flips import Flips
@@ -54,4 +53,4 @@ def _total(logs: Floats, factors: Floats | float = 1) -> arb:
 
 
 def _probability(low: arb, high: arb) -> Enclosure:
-    return Enclosure(Enclosure.from_ball(low).lo, min(Enclosure.from_ball(high).hi, Fraction(1)))
+    return UNIT.intersection(Enclosure(Enclosure.from_ball(low).lo, Enclosure.from_ball(high).hi))
