@@ -116,7 +116,7 @@ def _is_range_or_date(cell: str) -> bool:
 
 def label_key(label: str) -> str:
     """What two labels of one state share: not their case, a word for the direction, or the .0 of a float."""
-    key = re.sub(r"^(?i:from|to)(?:[ _:.]+)(?=.)", "", label).casefold()
+    key = re.sub(r"^(?i:from|to)(?:[\s_:.]+)(?=.)", "", label).casefold()
     return re.sub(r"(?<=[0-9])[.,]0+$", "", unicodedata.normalize("NFC", key.strip()))
 
 

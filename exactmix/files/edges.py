@@ -74,7 +74,7 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
     costs.require_text(content, costs.EDGE_WORD)
     rows = split_rows(content, delimiter)
     margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
-    rows = [row._replace(cells=row.cells[margin:]) for row in rows]
+    rows = [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
     remarks = _comments(content, rows)
     rows, header = _in_order(rows, remarks, delimiter)
     rows, sizes, titles = _edge_rows(rows)
@@ -117,7 +117,8 @@ def _objections(
         "If the line is a title, begin it with #"
     )
     # An energy has no direction, so it is enough to know which column has the numbers.
-    is_plain = names[2] == "J" or markers.role(names[2]) == "value" or cells.is_label(rows[0].cells[0])
+    is_named = (names[2] == "J" and "J" not in names[:2]) or markers.role(names[2]) == "value"
+    is_plain = is_named or cells.is_label(rows[0].cells[0])
     return (
         f"{shown} {unknown.format('from, to and probability (or count)')}",
         markers.against_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
@@ -303,17 +304,23 @@ def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) ->
     costs.require_each(len(vertices) + len(edges.weights), costs.STATE)
     position = {vertex: k for k, vertex in enumerate(vertices)}
     terms: defaultdict[tuple[int, ...], list[Real]] = defaultdict(list)
-    lines: Counter[tuple[Hashable, Hashable, Real]] = Counter()
+    lines = []
     for i, j, written in zip(edges.sources, edges.targets, edges.weights, strict=True):
         energy = exact(written, f"J of {quoted(i)}, {quoted(j)}")
         terms[tuple(sorted({position[i], position[j]}))].append(-energy)
-        lines[i, j, energy] += i != j and energy != 0
-    if not adds_both_ways and lines.total() and all(lines[j, i, J] == n for (i, j, J), n in lines.items()):
+        lines += [(i, j, energy)] if i != j and energy != 0 else []
+    has_repeats = len(terms) < len(edges.weights)
+    if (
+        has_repeats
+        and lines
+        and not adds_both_ways
+        and Counter(lines) == Counter((j, i, J) for i, j, J in lines)
+    ):
         raise InputError(
             "every pair is listed both ways with the same J, so its coupling may be J or 2J. "
             "List each pair once, with its whole coupling"
         )
-    if len(terms) < len(edges.weights):
+    if has_repeats:
         notes.append(
             f"{len(edges.weights) - len(terms):,} lines repeat a pair, and were added to the earlier ones"
         )

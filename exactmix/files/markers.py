@@ -18,8 +18,10 @@ _DELETE = "If that does not apply to these numbers, delete the line"
 
 _PLAIN_SOURCES = {"from", "source", "src", "origin", "orig"}
 _PLAIN_TARGETS = {"to", "target", "dst", "dest", "destination", "tgt"}
-_SOURCES = _PLAIN_SOURCES | {"start", "current", "previous", "prev", "before", "old", "today", "sender"}
+_SOURCES = _PLAIN_SOURCES | {"start", "previous", "prev", "prior", "before", "old", "yesterday", "sender"}
 _TARGETS = _PLAIN_TARGETS | {"end", "next", "after", "new", "tomorrow", "receiver", "successor"}
+# The present is a source beside the future, and a target beside the past.
+_PRESENT = {"current", "curr", "cur", "present", "now", "today"}
 # Names that say which is first only as a pair.
 _PAIRS = (("i", "j"), ("u", "v"), ("a", "b"), ("x", "y"), ("row", "col"), ("row", "column"), ("s", "s'"))
 CHANCES = {"p", "prob", "probability", "count", "counts", "n", "freq", "frequency"}
@@ -88,9 +90,12 @@ def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple
     Two of them settle the third, but words that `may_be_a_title`, such as `next state counts`, turn the
     columns round only if they name both ends.
     """
-    if len(names) != 3:
+    if len(names) != 3 or len(set(names)) != 3:
         return None
     roles = list(map(role, names))
+    present = [k for k, name in enumerate(names) if not roles[k] and _PRESENT.intersection(words(name))]
+    if len(present) == 1 and ("source" in roles) != ("target" in roles):
+        roles[present[0]] = "target" if "source" in roles else "source"
     known = [each for each in roles if each]
     if len(set(known)) == len(known) >= 2:
         source, target, value = (
@@ -108,8 +113,8 @@ def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple
 
 
 def _is_pair(first: str, second: str) -> bool:
-    """As `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`. A capital J is a coupling."""
-    if (first, second) in _PAIRS:
+    """As `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`. J beside i is a coupling."""
+    if (first, second) in (*_PAIRS, ("I", "J")):
         return True
     return any(
         first.lower().endswith(one) and first.lower().removesuffix(one) + other == second.lower()
@@ -177,7 +182,7 @@ def columns_are_left(rows: Sequence[str] | None, columns: Sequence[str] | None) 
     """Whether labels such as `from A` and `to A` put the state that is left in the columns, if they say."""
 
     def all_begin(labels: Sequence[str] | None, word: str) -> bool:
-        return bool(labels) and all(re.match(f"(?i){word}[ _:.]+.", label) for label in labels or ())
+        return bool(labels) and all(re.match(rf"(?i){word}[\s_:.]+.", label) for label in labels or ())
 
     by_columns = all_begin(columns, "from") or all_begin(rows, "to")
     by_rows = all_begin(rows, "from") or all_begin(columns, "to")
