@@ -124,5 +124,5 @@ def _biases(rng: Rng, count: int) -> Floats:
 
 def _deviations(rng: Rng, count: int) -> Floats:
     logs: Floats = draws.pick(rng, 0, 0.3, 1) * draws.uniform(rng, -1.5, 1.5, size=count)
-    deviations: Floats = np.array([draws.exp(each) for each in logs])
-    return deviations.round(1)
+    deviations: Floats = np.array([draws.exp(each) for each in logs]).round(1)
+    return deviations
