@@ -119,7 +119,8 @@ def _weights(rng: Rng, size: float, shape: tuple[int, int] | None, operator: boo
 
 
 def _biases(rng: Rng, count: int) -> Floats:
-    return np.round(draws.pick(rng, 0, 1, 3) * draws.normal(rng, count), 1)
+    biases: Floats = np.round(draws.pick(rng, 0, 1, 3) * draws.normal(rng, count), 1)
+    return biases
 
 
 def _deviations(rng: Rng, count: int) -> Floats:
