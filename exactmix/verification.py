@@ -124,7 +124,7 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
         instances=Proposed(claim.parameters, claim.families, min(sizes), claim.sampler or ALTERNATING),
     )
     decided = [each for each in found if each.outcome != "undecided"]
-    return judge(tried, effort=effort, seed=seed, hunted=decided), hunts
+    return judge(tried, effort=effort, seed=seed, hunted=decided, spoken_of=claim.models), hunts
 
 
 def _grounds(claim: Claim) -> list[_Ground]:

@@ -42,7 +42,8 @@ INTERNAL = {
     "Quantity": "binding children depth differs equals is_array parameter_names text walk",
     "Catalogue": "curves figures find formal formal_proof leaning listing lookup origin prose select uses",
     "Claim": "argument beats construction count counterexamples digits expected extra_assumptions families "
-    "formula instances kind known_by_id narrow nodes note of repaired repairs settable severity source "
+    "formula instances kind known_by_id narrow nodes note of proved_for repaired repairs settable "
+    "severity source "
     "times uses",
 }
 

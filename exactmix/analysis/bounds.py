@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from exactmix.analysis.question import Question
-from exactmix.claims.applicable import bounds_for
+from exactmix.claims.applicable import bounds_for, standing
 from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.expressions import Expr, Quantity
 from exactmix.claims.finding import installed, offered
@@ -47,6 +47,7 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     found = replace(outcome, model=None).to_json()
     return {key: found[key] for key in _KEPT if key in found} | {
         "reason": without_limits(outcome.reason) or None,
+        "standing": standing(outcome.claim),
         "title": outcome.claim.title,
         "formula": outcome.claim.formula,
         "quantity": str(comparison.lhs),

@@ -261,7 +261,10 @@ def _bounds(bounds: Sequence[Record], unfolded: bool) -> Rows:
         else:
             sides = f"{_side(bound, 'lhs')} {bound['relation']} {_side(bound, 'rhs')}"
             when = f", at t = {bound['parameters']['t']}" if "t" in bound["parameters"] else ""
-            yield bound["claim"], f"{bound['outcome']}: {bound['quantity']} = {sides}{when}"
+            standing = " here, and not proved in general" * (
+                bound["standing"] == "unproved" and bound["outcome"] == "holds"
+            )
+            yield bound["claim"], f"{bound['outcome']}{standing}: {bound['quantity']} = {sides}{when}"
     if unfolded:
         yield from ((why, ", ".join(claims)) for why, claims in silent.items())
     elif count := sum(map(len, silent.values())):

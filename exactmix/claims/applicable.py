@@ -1,9 +1,10 @@
 """Which of a catalogue's theorems speak of a given model, and what each one says about it."""
 
 from contextlib import suppress
+from typing import Literal
 
 from exactmix import budget
-from exactmix.claims.catalogue import Catalogue
+from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Call, Quantity
@@ -34,9 +35,10 @@ def bounds_for(
 ) -> list[Outcome]:
     """The outcome of each bound that needs nothing but the model and ε, whether or not it is in scope.
 
-    Where the truth is out of reach the outcome is undecided, and still has its hypotheses and its bound.
-    A bound that is itself out of reach is left out. `chain` is the model's chain, if the caller has one.
-    `start` is for the bounds that speak of one start.
+    Where the truth is out of reach, a proved bound whose hypotheses are certified is undecided, and still
+    has its value. An unproved one is given only where this model settles it, and a refuted one only where
+    this model violates it. `chain` is the model's chain, if the caller has one. `start` is for the bounds
+    that speak of one start.
     """
     source, subject = catalogue_of(catalogue), Subject(model, sampler, chain=chain)
     listing = source.listing
@@ -46,7 +48,7 @@ def bounds_for(
     statements: dict[object, Claim] = {}
     listed = (claim for claim in source.values() if model.type in claim.models and _is_listed(claim, source))
     for claim in sorted(listed, key=lambda claim: claim.kind not in ("printed", "repair")):
-        statements.setdefault((claim.assume, claim.conclude), claim)
+        statements.setdefault((claim.assume, claim.conclude, standing(claim)), claim)
 
     def is_aside(claim: Claim) -> bool:
         names = {*(node.name for node in claim.nodes(Quantity)), *(node.op for node in claim.nodes(Call))}
@@ -59,7 +61,24 @@ def bounds_for(
         with budget.limits(seconds=seconds), suppress(ExactmixError):
             outcomes[claim.id] = evaluate(claim, subject, parameters)
     found = (outcomes[claim.id] for claim in statements.values() if claim.id in outcomes)
-    return [outcome for outcome in found if outcome.outcome != "undecided" or outcome.rhs is not None]
+    return [outcome for outcome in found if _is_shown(outcome)]
+
+
+def standing(claim: Claim) -> Literal["proved", "unproved", "refuted"]:
+    """The paper's results that we keep are proved, by machine or in docs/proofs.md. Others' only may be."""
+    if claim.expected == "refuted":
+        return "refuted"
+    return "proved" if claim.catalogue == BUILT_IN and claim.kind != "conjecture" else "unproved"
+
+
+def _is_shown(outcome: Outcome) -> bool:
+    """Whether all that a reader would take from it is true of this model."""
+    match standing(outcome.claim), outcome.outcome:
+        case "proved", "undecided":
+            return outcome.rhs is not None and all(found.truth == "true" for found in outcome.hypotheses)
+        case ("proved", _) | ("unproved", "holds") | (_, "violated"):
+            return True
+    return False
 
 
 def _is_listed(claim: Claim, catalogue: Catalogue) -> bool:

@@ -57,7 +57,8 @@ def evaluate(
     hypotheses = findings(claim.assume, stop=True)
     outcome = replace(outcome, parameters=settings, hypotheses=hypotheses)
     if unmet := [found for found in hypotheses if found.truth in ("false", "undefined")]:
-        return replace(outcome, reason=f"the hypothesis {unmet[0].comparison.brief()} is {unmet[0].truth}")
+        first = min(unmet, key=lambda found: found.truth != "false")
+        return replace(outcome, reason=f"the hypothesis {first.comparison.brief()} is {first.truth}")
 
     necessary = findings(claim.construction.necessary) if claim.construction else ()
     obstructed = any(found.truth == "false" for found in necessary)

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
 from functools import cached_property
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Quantity
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Quantity, lift
 from exactmix.claims.formulas import parse, vocabulary_with
 from exactmix.claims.lenient import NONE, NOTHING, Lenient, model_types, several
 from exactmix.claims.parameters import Parameter
-from exactmix.claims.quantities import K, d, d_from
-from exactmix.errors import InputError, quoted
+from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, reversible
+from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.proposals.families import read_size
-from exactmix.samplers.named import sampler_of
+from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 Kind: TypeAlias = Literal["printed", "repair", "step", "sharper", "ingredient", "conjecture"]
@@ -95,12 +95,13 @@ class Repair:
     argument: Argument | None = None
     uses: tuple[str, ...] = ()
     narrow: str | None = None
+    proved_for: str = ""
     name: str = "repaired"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Claim:
-    """Wherever all of `assume` holds and everything is defined, all of `conclude` holds.
+    """Wherever all of `assume` holds, each part of `conclude` that is defined holds.
 
     Args:
         id: A short word that names it.
@@ -157,6 +158,8 @@ class Claim:
     note: str = ""
     narrow: str = ""
     """What its instances leave out of what it states, as in "K = 2 only". A single size says so itself."""
+    proved_for: str = ""
+    """What its machine proof covers, where that is less than it states, as in "finite chains"."""
     extra_assumptions: tuple[str, ...] = ()
     """The formulas that a user added to `assume`, as typed, so that a witness can carry them."""
     catalogue: str | None = None
@@ -257,6 +260,7 @@ class Claim:
                 argument=repair.argument,
                 note="",
                 narrow=self.narrow if repair.narrow is None else repair.narrow,
+                proved_for=repair.proved_for,
             )
             for repair in self.repairs
         )
@@ -269,6 +273,39 @@ class Claim:
     def __repr__(self) -> str:
         given = f", assuming {' and '.join(map(str, self.assume))}" if self.assume else ""
         return f"<Claim {self.id}: {self.formula or 'not checkable'}{given}>"
+
+
+def implied_conditions(
+    claim: Claim, models: Iterable[str] | None = None, sampler: Sampler | None = None
+) -> list[str]:
+    """The hypotheses that its quantities and samplers bring on these types of model, and it does not state."""
+    types, usual = tuple(claim.models if models is None else models), sampler or claim.sampler or ALTERNATING
+    found: list[str] = []
+    for quantity in claim.nodes(Quantity):
+        stated = {
+            condition
+            for given, conditions in ((ergodic, (IRREDUCIBLE, APERIODIC)), (reversible, (IRREDUCIBLE,)))
+            for each in claim.assume
+            if (each.lhs, each.relation, each.rhs)
+            == (replace(given, sampler=quantity.sampler), "==", lift(1))
+            for condition in conditions
+        }
+        found += [
+            each for each in conditions_of(quantity, quantity.sampler or usual, types) if each not in stated
+        ]
+    return list(dict.fromkeys(found))
+
+
+def counted_conditions(implied: Iterable[str], excluded: Mapping[str, int]) -> list[dict[str, Any]]:
+    """For JSON: each unstated hypothesis, foreseen or met, with the number of instances that it excluded."""
+    conditions = dict.fromkeys([*implied, *sorted(each for each, count in excluded.items() if count)])
+    return [{"text": each, "excluded": excluded.get(each, 0)} for each in conditions]
+
+
+def condition_text(condition: Mapping[str, Any]) -> str:
+    """One of those for people. A declaration has no count."""
+    count = condition.get("excluded")
+    return str(condition["text"]) + ("" if count is None else f" (excluded {count:,})")
 
 
 def _summands(expr: Expr) -> Iterator[str]:

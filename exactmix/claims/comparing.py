@@ -19,9 +19,9 @@ from exactmix.certified.ladder import climb
 from exactmix.certified.precision import bits_for, precision
 from exactmix.certified.rationals import to_float
 from exactmix.claims.arrays import Value, aligned
-from exactmix.claims.expressions import Comparison, Condition, Expr, Quantity
+from exactmix.claims.expressions import Call, Comparison, Condition, Expr, Named, Quantity, blame
 from exactmix.claims.parameters import Setting
-from exactmix.claims.scalars import Scalar, enclosed
+from exactmix.claims.scalars import Scalar, ScalarRule, enclosed
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
@@ -30,6 +30,7 @@ Truth: TypeAlias = Literal["true", "false", "undefined", "undecided"]
 LADDER = (9, 12, 30, 120, 600)
 """The digits asked of the quantities, rung by rung."""
 
+_SECONDS_FOR_AN_ENTRY = 1e-3
 _SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 
 
@@ -46,6 +47,8 @@ class Finding:
     reason: str = ""
     over_limit: bool = False
     misfit: bool = False
+    needs: str | None = None
+    """Where it is undefined: the condition that is not met."""
 
     @property
     def margin(self) -> float:
@@ -153,6 +156,8 @@ def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping
         try:
             if failure is None:
                 return _entrywise(comparison, values["lhs"], values["rhs"])
+            if failure.truth == "undefined" and any(map(_acts_on_entries, (comparison.lhs, comparison.rhs))):
+                return _entry_by_entry(comparison, subject, settings)
         except (LimitError, UndecidedError, UndefinedError) as error:
             failure = _failure(comparison, error)
         known: dict[str, Any] = {}
@@ -163,9 +168,51 @@ def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping
 
 
 def _failure(comparison: Comparison, error: Exception) -> Finding:
-    truth: Truth = "undefined" if isinstance(error, UndefinedError) else "undecided"
-    over_limit, misfit = isinstance(error, LimitError), isinstance(error, MisfitError)
-    return Finding(comparison, truth, reason=str(error), over_limit=over_limit, misfit=misfit)
+    if not isinstance(error, UndefinedError):
+        return Finding(comparison, "undecided", reason=str(error), over_limit=isinstance(error, LimitError))
+    needs, misfit = error.needs or f"{comparison.brief()} is defined", isinstance(error, MisfitError)
+    return Finding(comparison, "undefined", reason=str(error), misfit=misfit, needs=needs)
+
+
+def _entry_by_entry(comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
+    """For arrays of which only some entries are defined, as log(W) may be. The others can still be false."""
+
+    def operands(expr: Expr) -> list[Expr]:
+        return (
+            [leaf for child in expr.children for leaf in operands(child)]
+            if _acts_on_entries(expr)
+            else [expr]
+        )
+
+    def value(expr: Expr, entries: Mapping[Expr, Scalar]) -> Any:
+        if expr in entries:
+            return entries[expr]
+        args = [value(child, entries) for child in expr.children]
+        try:
+            return expr.operation(args, subject.digits) if isinstance(expr, Call) else args[0]
+        except UndefinedError as error:
+            blame(error, expr)
+            raise
+
+    leaves = [*operands(comparison.lhs), *operands(comparison.rhs)]
+    arrays = aligned(*(subject.value(leaf, settings) for leaf in leaves))
+    rows = dict.fromkeys(zip(*(array.flat for array in arrays), strict=True))
+    budget.require(f"comparing {len(rows):,} entries one by one", seconds=len(rows) * _SECONDS_FOR_AN_ENTRY)
+    findings = []
+    for row in rows:
+        entries = dict(zip(leaves, row, strict=True))
+        try:
+            findings.append(
+                _compare(comparison, value(comparison.lhs, entries), value(comparison.rhs, entries))
+            )
+        except (UndefinedError, UndecidedError) as error:
+            findings.append(_failure(comparison, error))
+    return worst(findings)
+
+
+def _acts_on_entries(expr: Expr) -> bool:
+    is_entrywise = isinstance(expr, Call) and isinstance(expr.operation.certified, ScalarRule)
+    return expr.is_array and (is_entrywise or isinstance(expr, Named))
 
 
 def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:
@@ -181,8 +228,8 @@ def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:
 
 
 def worst(findings: list[Finding]) -> Finding:
-    """The finding that speaks for a conjunction."""
-    order = ("undefined", "false", "undecided", "true")
+    """The finding that speaks for a conjunction. No part, defined or not, hides what is wrong with another."""
+    order = ("false", "undecided", "undefined", "true")
     return min(findings, key=lambda found: (order.index(found.truth), found.margin))
 
 

@@ -18,7 +18,7 @@ from exactmix.certified.exact import text as number_text
 from exactmix.certified.parse import exact
 from exactmix.claims.lenient import NOTHING, Lenient, model_types, several
 from exactmix.claims.operations import OPERATIONS, Binding, Operation, Span
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.samplers.sampler import Sampler
 
 Operand: TypeAlias = "Expr | Real | float | str"
@@ -266,6 +266,11 @@ class Quantity(Expr):
     def __call__(self, *args: Operand) -> Quantity:
         """The same quantity at other arguments, such as `tau("1/4")`."""
         return replace(self, args=tuple(map(lift, args)))
+
+
+def blame(error: UndefinedError, expr: Expr) -> None:
+    """Give an error that names no condition the plainest one: that `expr`, which raised it, is defined."""
+    error.needs = error.needs or f"{expr.text(abbreviate=True)} is defined"
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
+from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity, blame
 from exactmix.claims.operations import OPERATIONS
 from exactmix.claims.parameters import Parameter
+from exactmix.errors import UndefinedError
 
 
 def approximate(
@@ -24,6 +25,13 @@ def approximate(
     replaced = operations or {}
 
     def value(node: Expr) -> Any:
+        try:
+            return computed(node)
+        except UndefinedError as error:
+            blame(error, node)
+            raise
+
+    def computed(node: Expr) -> Any:
         match node:
             case Number():
                 return np.float64(float(node.value))

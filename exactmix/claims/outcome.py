@@ -8,7 +8,7 @@ from html import escape
 from typing import Any, Literal, TypeAlias
 
 from exactmix.certified.enclosure import Enclosure
-from exactmix.claims.claim import Claim
+from exactmix.claims.claim import Claim, counted_conditions, implied_conditions
 from exactmix.claims.comparing import Finding, side_json, worst
 from exactmix.claims.expressions import Condition, Named
 from exactmix.claims.formulas import VOCABULARY, is_free
@@ -96,6 +96,7 @@ class Outcome:
             "slack": side_json(self.slack),
             "hypotheses": [found.to_json() for found in self.hypotheses],
             "conclusions": [found.to_json() for found in self.conclusions],
+            "conditions": conditions_at(self),
         }
 
     def __bool__(self) -> bool:
@@ -110,6 +111,8 @@ class Outcome:
         if self.hypotheses or self.conclusions:
             for named in self.claim.nodes(Named):
                 rows.append(("where", f"{named.name} = {named.body.text(abbreviate=True)}"))
+        for each in conditions_at(self):
+            rows.append(("needs", each["text"] + (", which is false here" if each["excluded"] else "")))
         for label, findings in (("assume", self.hypotheses), ("claim", self.conclusions)):
             for found in findings:
                 rows += [(label, found.comparison.brief()), ("", found.summary)]
@@ -128,6 +131,23 @@ class Outcome:
         )
         caption = f"<caption {cell}>{escape(safe(self.claim.id))}: <strong>{self.outcome}</strong></caption>"
         return f"<table>{caption}{''.join(rows)}</table>"
+
+
+def unmet_condition(outcome: Outcome) -> str | None:
+    """The unstated hypothesis that put an instance out of scope, unless a stated one is false."""
+    findings = (*outcome.hypotheses, *outcome.conclusions)
+    if outcome.outcome != "out-of-scope" or any(found.truth == "false" for found in findings):
+        return None
+    return next((found.needs for found in findings if found.needs), None)
+
+
+def conditions_at(outcome: Outcome) -> list[dict[str, Any]]:
+    """The unstated hypotheses on this type of model. The one that excluded it, if any, has the count 1."""
+    types = [] if outcome.model is None else [outcome.model.type]
+    unmet = unmet_condition(outcome)
+    return counted_conditions(
+        implied_conditions(outcome.claim, types, outcome.sampler), {unmet: 1} if unmet else {}
+    )
 
 
 def _with_formulas(witness: Witness, claim: Claim) -> Witness:

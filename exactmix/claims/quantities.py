@@ -1,5 +1,6 @@
 """The engine's quantities, under the names that formulas use."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, cast
@@ -16,13 +17,23 @@ from exactmix.claims.expressions import Named, Quantity
 from exactmix.claims.parameters import Parameter, eps, t
 from exactmix.claims.scalars import whole_value
 from exactmix.claims.subject import Answers, MisfitError, Subject
-from exactmix.errors import LimitError, UndefinedError
+from exactmix.errors import (
+    APERIODIC,
+    BINARY_UNITS,
+    BIPARTITE,
+    DISCRETE_UNITS,
+    IRREDUCIBLE,
+    TWO_STATES,
+    LimitError,
+    UndefinedError,
+)
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.mixing import MixingTime
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.kinds import CONTINUOUS as CONTINUOUS
 from exactmix.models.kinds import FINITE as FINITE
+from exactmix.models.kinds import GRAPHS
 from exactmix.models.kinds import LAYERED as LAYERED
 from exactmix.models.kinds import WEIGHTED as WEIGHTED
 from exactmix.models.norms import weight_matrix
@@ -30,6 +41,7 @@ from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import GraphModel
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.approx.model import FloatModel
+from exactmix.samplers.by_definition import Definition
 from exactmix.samplers.named import ALTERNATING
 
 MAX_ONES = 100_000
@@ -338,3 +350,35 @@ OF_THE_MODEL = (*READ_OFF, log_z, best_c1, best_c2)
 """Those that are the same under every sampler."""
 CONDITIONS = (reversible, ergodic)
 QUANTITIES = (*OF_THE_MODEL, states, tau, d, d_from, gap, lambda2, conductance, pi_min, *CONDITIONS)
+
+_OF_TWO_LAYERS = {each.name for each in (n, m, W, a, b, best_c1, best_c2)}
+_OF_THE_LAW = {each.name for each in (tau, d, d_from, conductance, pi_min)}
+_OF_THE_CHAIN = {each.name for each in QUANTITIES if each not in OF_THE_MODEL}
+_BUILT_IN = {each.certified: each.name for each in QUANTITIES}
+
+
+def is_of_the_chain(quantity: Quantity) -> bool:
+    """Whether it is one of ours that depends on the sampler."""
+    return quantity.name in _OF_THE_CHAIN and quantity.certified in _BUILT_IN
+
+
+def conditions_of(quantity: Quantity, sampler: Sampler, models: Collection[str]) -> Iterator[str]:
+    """What a built-in quantity needs in order to exist, and some model of these types lacks."""
+    name, types = _BUILT_IN.get(quantity.certified), set(models)
+    if types & set(GRAPHS) and (name in _OF_TWO_LAYERS or (name in _OF_THE_CHAIN and sampler.needs_layers)):
+        yield BIPARTITE
+    if name not in _OF_THE_CHAIN:
+        return
+    definition = Definition.of(sampler)
+    if sampler != ALTERNATING and types - set(LAYERED):
+        yield DISCRETE_UNITS
+    if definition and definition.kind == "flip-the-state" and "softmax-rbm" in types:
+        yield BINARY_UNITS
+    # Every named sampler is irreducible. Only Metropolis can be periodic, when it accepts every proposal.
+    is_any_chain = "chain" in types or definition is None
+    if is_any_chain and name in _OF_THE_LAW:
+        yield IRREDUCIBLE
+    if name == tau.name and (is_any_chain or definition == Definition("metropolis")):
+        yield APERIODIC
+    if name == conductance.name and is_any_chain:
+        yield TWO_STATES

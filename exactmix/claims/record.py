@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from exactmix.claims.claim import Claim
+from exactmix.claims.claim import Claim, counted_conditions, implied_conditions
 from exactmix.claims.expressions import Comparison, Named, Quantity
 from exactmix.claims.typesetting import latex
-from exactmix.claims.verdict import Judgement
+from exactmix.claims.verdict import NOTHING_COULD_FAIL, Judgement
 
 
 def declaration_json(claim: Claim) -> dict[str, Any]:
@@ -26,6 +26,7 @@ def declaration_json(claim: Claim) -> dict[str, Any]:
             for each in claim.settable
         ],
         "assume": list(map(_formula, claim.assume)),
+        "conditions": [{"text": each} for each in implied_conditions(claim)],
         "conclude": list(map(_formula, claim.conclude)),
         "where": [
             {
@@ -44,6 +45,7 @@ def declaration_json(claim: Claim) -> dict[str, Any]:
         "uses": list(claim.uses),
         "repairs": [repaired.id for repaired in claim.repaired()],
         "expected": claim.expected,
+        "proved_for": claim.proved_for or None,
     }
 
 
@@ -52,12 +54,14 @@ def judgement_json(judgement: Judgement) -> dict[str, Any]:
     tightest, undecided = judgement.tightest, judgement.first_undecided
     proof = {"argument": claim.argument.name, "rules": list(judgement.rules)} if claim.argument else None
     return declaration_json(claim) | {
+        "conditions": counted_conditions(implied_conditions(claim), judgement.trial.excluded),
         "verdict": judgement.verdict,
         "severity": judgement.severity,
         "surprises": list(judgement.surprises),
         "instances": {status.replace("-", "_"): count for status, count in judgement.tally.items()}
         | {"trivial": judgement.trial.trivial},
         "tried": judgement.trial.to_json(),
+        "warnings": [NOTHING_COULD_FAIL] if judgement.could_not_fail else [],
         "witnesses": [outcome.to_json() for outcome in judgement.witnesses],
         "tightest": None if tightest is None else tightest.to_json(),
         "first_undecided": None if undecided is None else undecided.to_json(),

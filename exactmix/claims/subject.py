@@ -15,7 +15,7 @@ from exactmix.certified.enclosure import INFINITY, Enclosure
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.rationals import from_fmpq
 from exactmix.claims.arrays import Value
-from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity
+from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity, blame
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.scalars import simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
@@ -145,14 +145,22 @@ class Subject:
         raise TypeError(f"{type(expr).__name__} is not a kind of expression")
 
     def _call(self, expr: Call, settings: Mapping[str, Setting]) -> Value:
-        return expr.operation([self.value(arg, settings) for arg in expr.args], self.digits)
+        try:
+            return expr.operation([self.value(arg, settings) for arg in expr.args], self.digits)
+        except UndefinedError as error:
+            blame(error, expr)
+            raise
 
     def _quantity(self, quantity: Quantity, args: list[Any]) -> Value:
         if any(isinstance(entry, Enclosure) for arg in args for entry in np.asarray(arg, dtype=object).flat):
             raise UndecidedError(f"the argument of {quantity.name} is not known exactly")
         key = (quantity.certified, 0 if quantity.integer else self.digits, *map(_hashable, args))
         subject = self.under(quantity.sampler)
-        return subject.keep(key, lambda: as_value(quantity.certified(subject, *args)))
+        try:
+            return subject.keep(key, lambda: as_value(quantity.certified(subject, *args)))
+        except UndefinedError as error:
+            blame(error, quantity)
+            raise
 
 
 def as_value(result: Any) -> Value:

@@ -2,22 +2,23 @@
 
 import json
 import zlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING
 from fractions import Fraction
 from typing import Any
 
 from exactmix.certified.enclosure import Enclosure, enclosure_of
+from exactmix.certified.exact import ClosedForm, enclose
 from exactmix.certified.rationals import rounded_decimal, to_float
 from exactmix.claims.claim import Claim
 from exactmix.claims.comparing import Finding
 from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Quantity
 from exactmix.claims.operations import Span
-from exactmix.claims.outcome import Outcome, rounded_margin
+from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.claims.parameters import Parameter
-from exactmix.claims.quantities import tau, two_layers
+from exactmix.claims.quantities import is_of_the_chain, tau, two_layers
 from exactmix.claims.subject import Subject
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
@@ -35,13 +36,35 @@ class Trial:
     narrow: str
     checksum: int
     """Of every instance met, so that a report can be told from one that other draws would give."""
+    excluded: Mapping[str, int]
+    """How many instances each unstated hypothesis put out of scope."""
+    untried: tuple[str, ...]
+    """The types of model that the claim speaks of, and no instance in scope had."""
+    ranges: Mapping[str, str]
+    """For each parameter that is a number, its least and greatest value in scope."""
+    sampler: str | None
+    """The one that was tried, where the claim depends on the sampler and names none."""
 
     def to_json(self) -> dict[str, Any]:
         ratio = None if self.ratio is None else self.ratio.to_json()
-        return {"ratio": ratio, "sizes": dict(self.sizes), "narrow": self.narrow, "checksum": self.checksum}
+        return {
+            "ratio": ratio,
+            "sizes": dict(self.sizes),
+            "untried": list(self.untried),
+            "ranges": dict(self.ranges),
+            "sampler": self.sampler,
+            "narrow": self.narrow,
+            "checksum": self.checksum,
+        }
 
 
-def trial_of(claim: Claim, outcomes: Sequence[Outcome], trivial: int, tightest: Outcome | None) -> Trial:
+def trial_of(
+    claim: Claim,
+    outcomes: Sequence[Outcome],
+    trivial: int,
+    tightest: Outcome | None,
+    spoken_of: Iterable[str] = (),
+) -> Trial:
     shapes: dict[str, set[tuple[int, ...]]] = defaultdict(set)
     checksum = 0
     for outcome in outcomes:
@@ -54,7 +77,49 @@ def trial_of(claim: Claim, outcomes: Sequence[Outcome], trivial: int, tightest: 
     has_one_size = len(set().union(*shapes.values())) == 1
     limits = [*(f"{size} only" for size in set(sizes.values()) if has_one_size), claim.narrow]
     ratio = None if tightest is None else _ratio(tightest)
-    return Trial(trivial, ratio, sizes, "; ".join(filter(None, limits)), checksum)
+    in_scope = [outcome for outcome in outcomes if outcome.outcome != "out-of-scope"]
+    types = {outcome.model.type for outcome in in_scope if outcome.model is not None}
+    is_for_any_sampler = claim.sampler is None and any(
+        is_of_the_chain(each) and each.sampler is None for each in claim.nodes(Quantity)
+    )
+    return Trial(
+        trivial,
+        ratio,
+        sizes,
+        "; ".join(filter(None, limits)),
+        checksum,
+        excluded=Counter(filter(None, map(unmet_condition, outcomes))),
+        untried=tuple(kind for kind in spoken_of or claim.models if kind not in types),
+        ranges=_ranges(in_scope),
+        sampler=in_scope[0].sampler.name if is_for_any_sampler and types - {"chain"} else None,
+    )
+
+
+def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) -> list[str]:
+    """What an entry's instances covered, as phrases. `names` has a longer name for each type of model."""
+    tried, named = entry["tried"], names or {}
+    phrases = [f"{named.get(kind, kind)}, {size}" for kind, size in tried["sizes"].items()]
+    phrases += [f"{name} {span}" for name, span in tried.get("ranges", {}).items()]
+    if tried.get("sampler"):
+        phrases.append(f"the sampler {tried['sampler']} only")
+    if tried.get("untried"):
+        phrases.append("no " + " or ".join(named.get(kind, kind) for kind in tried["untried"]))
+    return phrases
+
+
+def _ranges(outcomes: Sequence[Outcome]) -> dict[str, str]:
+    values: dict[str, list[Fraction]] = defaultdict(list)
+    for outcome in outcomes:
+        for name, value in outcome.parameters.items():
+            if isinstance(value, Fraction | ClosedForm):
+                values[name].append(Fraction(enclose(value).lo))
+    return {
+        name: range_text(to_float(min(found)), to_float(max(found))) for name, found in sorted(values.items())
+    }
+
+
+def range_text(low: float, high: float) -> str:
+    return f"= {low:.6g}" if low == high else f"from {low:.6g} to {high:.6g}"
 
 
 def is_trivial(outcome: Outcome) -> bool:

@@ -27,6 +27,9 @@ from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedErr
 Effort: TypeAlias = Literal["quick", "full", "deep"]
 
 EFFORTS: dict[str, float] = {"quick": 0.1, "full": 1, "deep": 5}
+NOTHING_COULD_FAIL = (
+    "nothing could have failed: on every instance it holds whatever values its quantities take"
+)
 _FEWEST_INSTANCES = 5
 _DRAWS_FOR_EACH_INSTANCE = 10
 _PATIENCE = 3
@@ -53,11 +56,24 @@ class Judgement:
     surprises: tuple[str, ...]
     """Each way in which all this differs from what the declaration promises."""
 
+    @property
+    def could_not_fail(self) -> bool:
+        """Whether it holds only on instances where it would whatever values its quantities took."""
+        return self.verdict == "holds" and not self.tally["holds"]
+
 
 def judge(
-    claim: Claim, *, effort: Effort = "full", seed: int = 0, hunted: Iterable[Outcome] = ()
+    claim: Claim,
+    *,
+    effort: Effort = "full",
+    seed: int = 0,
+    hunted: Iterable[Outcome] = (),
+    spoken_of: Iterable[str] = (),
 ) -> Judgement:
-    """`hunted` are the outcomes that a search has certified, which count as instances too."""
+    """`hunted` are the outcomes that a search has certified, which count as instances too.
+
+    `spoken_of` are the types of model of the claim as declared, if it has been narrowed to those tried.
+    """
     pinned, hunted = [_outcome(claim, case)[0] for case in claim.counterexamples], list(hunted)
     drawn, factors = [], []
     for outcome, subject in _drawn(claim, effort, seed):
@@ -91,7 +107,7 @@ def judge(
     confirmed = [outcome for outcome in (*pinned, *hunted) if outcome.outcome == "violated"]
     counted = [outcome for outcome in outcomes["holds"] if not is_trivial(outcome)]
     tightest = _in_full(min(counted, key=looseness)) if counted else None
-    trial = trial_of(claim, everything, len(outcomes["holds"]) - len(counted), tightest)
+    trial = trial_of(claim, everything, len(outcomes["holds"]) - len(counted), tightest, spoken_of)
     tally["holds"] = len(counted)
     return Judgement(
         claim=claim,
@@ -182,7 +198,7 @@ def _severity(claim: Claim, violations: list[Outcome]) -> Severity:
 def _mended_by_rounding(violation: Outcome) -> bool:
     """Whether each failed conclusion bounds a whole number from above, and holds once that is rounded up."""
     for found in violation.conclusions:
-        if found.truth == "true":
+        if found.truth in ("true", "undefined"):
             continue
         comparison = found.comparison
         is_mirrored = comparison.relation == ">="

@@ -47,6 +47,8 @@ def _declaration(claim: "Claim", home: "Catalogue") -> dict[str, object]:
 
 
 def _listing(everything: Sequence["Claim"], catalogue: str | None) -> Iterator[str]:
+    from exactmix.claims.claim import implied_conditions
+
     listed = [claim for claim in everything if claim.kind != "step"]
     names = ["  " * bool(claim.of) + claim.id for claim in listed]
     width = max(map(len, ["claim", *names]))
@@ -54,6 +56,8 @@ def _listing(everything: Sequence["Claim"], catalogue: str | None) -> Iterator[s
     for name, claim in zip(names, listed, strict=True):
         about = " ".join(claim.title.split()) or textwrap.shorten(claim.statement, 70, placeholder="…")
         yield f"{name:<{width}}  {claim.expected:<13}  {about}".rstrip()
+        if conditions := implied_conditions(claim):
+            yield f"{'':<{width}}  {'':<13}  needs: {'; '.join(conditions)}"
     option = "" if catalogue is None else f" --catalogue {shlex.quote(catalogue)}"
     lines = len(everything) - len(listed)
     yield ""
@@ -79,8 +83,15 @@ def _fields(claim: "Claim", home: "Catalogue") -> Iterator[tuple[str, str]]:
     yield "kind", claim.kind + (f", of {claim.of}" if claim.of else "")
     yield "statement", claim.statement
     yield "models", ", ".join(claim.models)
+    if claim.conclude and claim.instances is None and claim.families != claim.models:
+        yield "tried on", f"{', '.join(claim.families)} only"
     yield "sampler", record["sampler"] or ""
-    for label, key in (("assume", "assume"), ("claim", "conclude"), ("where", "where")):
+    for label, key in (
+        ("assume", "assume"),
+        ("needs", "conditions"),
+        ("claim", "conclude"),
+        ("where", "where"),
+    ):
         yield from ((label, formula["text"]) for formula in record[key])
     yield from (("where", f"{each['name']} is {each['meaning']}") for each in record["quantities"])
     for each in record["parameters"]:
@@ -92,6 +103,7 @@ def _fields(claim: "Claim", home: "Catalogue") -> Iterator[tuple[str, str]]:
     if proof := home.formal_proof(claim):
         yield "formal proof", f"{proof.theorem}, which `exactmix verify --formal {claim.id}` checks in Coq"
         yield from (("" if k else "in Coq", line) for k, line in enumerate(proof.statement.splitlines()))
+    yield "proved for", claim.proved_for and f"{claim.proved_for} only"
     yield "expected", claim.expected + (f" ({claim.severity})" if claim.severity else "")
     for case in claim.counterexamples:
         values = (f"{name} = {value}" for name, value in case.parameters.items())

@@ -49,10 +49,17 @@ def verdict_table(entries: Sequence[Judged]) -> Iterator[str]:
         yield from textwrap.wrap(
             f"† {limit}: {', '.join(ids)}.", 110, subsequent_indent="  ", break_on_hyphens=False
         )
+    if scopes := [f"{entry['id']}: {scope}." for entry in listed if (scope := _scope(entry))]:
+        yield "What each verdict covers:"
+        for scope in scopes:
+            yield from textwrap.wrap(
+                scope, 110, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+            )
     for kind, name in _KINDS.items():
         if verdicts := Counter(entry["verdict"] for entry in entries if entry["kind"] == kind):
             yield f"{name}: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
     yield from _formal_summary([entry["formal"]["checked"] for entry in entries if "formal" in entry])
+    yield from (f"Warning: {entry['id']}: {warning}." for entry in entries for warning in entry["warnings"])
     surprises = [
         f"Surprise: {entry['id']}: {surprise}" for entry in entries for surprise in entry["surprises"]
     ]
@@ -64,6 +71,21 @@ def _formal_summary(checked: Sequence[bool]) -> Iterator[str]:
         yield f"Formal proofs: Coq accepted {sum(checked)} of {len(checked)}."
     elif checked:
         yield f"Formal proofs: {len(checked)} not confirmed here. `exactmix verify --formal` runs Coq."
+
+
+def _scope(entry: Judged) -> str:
+    """The hypotheses that its formulas do not state, and how far its instances or its proof go."""
+    from exactmix.claims.claim import condition_text
+    from exactmix.claims.trial import limits_of
+
+    parts = []
+    if entry["conditions"]:
+        parts.append("assumes that " + " and that ".join(map(condition_text, entry["conditions"])))
+    if entry["verdict"] == "proved" and entry["proved_for"]:
+        parts.append(f"proved for {entry['proved_for']} only")
+    if entry["verdict"] == "holds" and (limits := limits_of(entry)):
+        parts.append("tried on " + "; ".join(limits))
+    return "; ".join(parts)
 
 
 def _is_narrow(entry: Judged) -> bool:
@@ -79,7 +101,7 @@ def _row(entry: Judged) -> tuple[str, ...]:
     counts = ("" if entry["verdict"] == "not-checkable" else str(count) for count in tally)
     return (
         "  " * bool(entry["of"]) + entry["id"],
-        verdict + leans + " †" * _is_narrow(entry),
+        verdict + " (trivially)" * bool(entry["warnings"]) + leans + " †" * _is_narrow(entry),
         *counts,
         ratio_text(entry),
     )

@@ -9,8 +9,9 @@ from typing import Any, Literal, TypeAlias
 from urllib.parse import quote
 
 from exactmix.analysis.rows import MODEL_NAMES
+from exactmix.claims.claim import condition_text
 from exactmix.claims.presentation import Prose
-from exactmix.claims.trial import ratio_text
+from exactmix.claims.trial import limits_of, ratio_text
 from exactmix.report.values import Json, counted
 from exactmix.samplers.named import ALTERNATING
 
@@ -156,6 +157,16 @@ class Entry:
         return str(self.tried["narrow"]) if self.verdict == "holds" else ""
 
     @property
+    def proved_for(self) -> str:
+        """What its machine proof covers, where that is less than the statement."""
+        return str(self.record.get("proved_for") or "")
+
+    @property
+    def conditions(self) -> list[str]:
+        """The hypotheses that its formulas do not state, each with the number of instances it excluded."""
+        return list(map(condition_text, self.record.get("conditions", ())))
+
+    @property
     def formal(self) -> Json | None:
         return self.record.get("formal")
 
@@ -194,8 +205,8 @@ class Entry:
         counts = [f"{count:,} {words}" for key, words in _TALLY.items() if (count := self.instances.get(key))]
         tried = sum(hunt["tried"] for hunt in self.record.get("hunts", ()))
         hunted = f" A hunt tried {counted(tried, 'model')}." if tried else ""
-        sizes = "; ".join(f"{MODEL_NAMES[kind]}, {size}" for kind, size in self.tried["sizes"].items())
-        details = f" Models: {sizes}." * bool(sizes) + f" Tightest ratio: {self.ratio}." * bool(self.ratio)
+        limits = "; ".join(limits_of(self.record, MODEL_NAMES))
+        details = f" Tried: {limits}." * bool(limits) + f" Tightest ratio: {self.ratio}." * bool(self.ratio)
         return f"Instances: {', '.join(counts) or 'none'}.{hunted}{details}"
 
     @property
@@ -214,10 +225,16 @@ class Entry:
         ingredients = self.about("ingredient")
         form = self.standing_form
         whose = "" if form is self else "its repair "
+        untried = form.tried.get("untried", ()) if form.verdict == "holds" else ()
         possible = (
             (form.narrow, f"{whose}checked narrowly: {form.narrow}"),
             (form.verdict == "holds" and not form.count, "no instance could have failed"),
-            (form.is_formally_proved, f"{whose}checked by Coq"),
+            (
+                form.is_formally_proved,
+                f"{whose}checked by Coq" + (form.proved_for and f", for {form.proved_for} only"),
+            ),
+            (form.conditions, f"{whose}assumes that {' and that '.join(form.conditions)}"),
+            (untried, f"{whose}not tried on any {' or '.join(MODEL_NAMES[kind] for kind in untried)}"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
             (lines, f"{counted(len(lines), 'false line')} in its proof"),
             (self.faults("ingredient"), "a gap in its argument"),

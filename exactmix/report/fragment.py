@@ -10,7 +10,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
 from exactmix.claims.comparing import Finding, side_json
 from exactmix.claims.expressions import Condition, Number
-from exactmix.claims.outcome import Outcome
+from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
 from exactmix.markov.chain import MarkovChain
@@ -39,6 +39,9 @@ def latex_fragment(outcome: Outcome) -> str:
     return render(
         "fragment.tex",
         claim=declared,
+        conditions=list(
+            dict.fromkeys(each["text"] for each in (*declared["conditions"], *conditions_at(outcome)))
+        ),
         title=claim.title if claim.title or claim.kind == "conjecture" else claim.id,
         sampler=(claim.sampler or outcome.sampler).name
         if samples and model and model.type != "chain"

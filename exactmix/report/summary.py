@@ -62,6 +62,8 @@ def _standing(entries: list[Entry]) -> Iterator[str]:
             f"Of {counted(len(checked), 'statement')} checked, {counted(len(standing), 'stands', 'stand')} "
             "as printed" + (f", {proved} of them with a machine proof." if proved else ".")
         )
+    if idle := [entry for entry in entries if entry.verdict == "holds" and not entry.count]:
+        yield f"For {_names(idle)}, nothing could have failed, so the check says nothing."
     if undecided := [entry for entry in checked if entry.verdict == "undecided"]:
         yield f"The precision allowed left {_names(undecided)} undecided."
     if beyond := [entry for entry in printed if entry.verdict == "not-checkable"]:
@@ -129,6 +131,10 @@ def _sharper(entries: list[Entry]) -> Iterator[str]:
 def _machine_checked(entries: list[Entry]) -> Iterator[str]:
     if formal := [entry for entry in entries if entry.is_formally_proved]:
         yield f"Coq accepted proofs of {_by_kind(formal)}, for all sizes and parameters."
+        for entry in formal:
+            if entry.proved_for:
+                whose = f"The repair of {entry.root.label}" if entry.kind == "repair" else entry.label
+                yield f"{whose} is proved for {entry.proved_for} only."
     if scalar := [entry for entry in entries if entry.proof]:
         yield f"The built-in prover, which trusts SymPy and ball arithmetic, proved {_by_kind(scalar)}."
     if waiting := [entry for entry in entries if entry.formal and not entry.is_formally_proved]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactmix.certified.array_types import Indices
 from exactmix.certified.exact import Real, fraction_text
-from exactmix.errors import UndefinedError
+from exactmix.errors import BINARY_UNITS, UndefinedError
 from exactmix.markov.lazy import LazyStep
 from exactmix.markov.transition import Reduction, Transition
 from exactmix.models.base import DiscreteModel
@@ -56,7 +56,9 @@ def _random_block(target: Target) -> Update:
 
 def _flip_the_state(target: Target) -> Update:
     if max(target.space.alphabets) > 2:
-        raise UndefinedError("flip-the-state needs binary units, and a softmax unit has more values")
+        raise UndefinedError(
+            "flip-the-state needs binary units, and a softmax unit has more values", needs=BINARY_UNITS
+        )
     return InTurn(
         [Proposal.for_unit(target, unit, Fraction(1, 2)) for unit in (*target.hidden, *target.visible)]
     )

@@ -49,6 +49,8 @@ class Estimate:
     conclusion: Nearness | None = None
     """None where it is undefined, or floats cannot tell."""
     suspect: bool = False
+    needs: str | None = None
+    """Where the scope is "undefined": the condition that is not met."""
 
     def holds_within(self, slack: float) -> bool:
         return self.scope == "in_scope" and self.conclusion is not None and self.conclusion.slack <= slack
@@ -109,17 +111,17 @@ class Gauge:
             assumed = [_Sides(each, value) for each in self._claim.assume]
             margins = tuple(sides.margin for sides in assumed)
             met = all(sides.holds for sides in assumed)
-            concluded = [_Sides(each, value) for each in self._claim.conclude]
-        except UndefinedError:
-            return Estimate("undefined" if min(margins, default=0) >= 0 else "out_of_scope", margins)
+            concluded = self._concluded(value)
+        except UndefinedError as error:
+            if min(margins, default=0) < 0:
+                return Estimate("out_of_scope", margins)
+            return Estimate("undefined", margins, needs=error.needs)
         except UndecidedError:
             return Estimate("undecided" if min(margins, default=0) >= 0 else "out_of_scope", margins)
         # The noise is added so that a climb gains nothing by heading for it.
         noise = 4 * max(each.noise for each in models.values())
         slacks = [(self._level(sides) if self._direction else sides.slack) + noise for sides in concluded]
-        suspect = not self._direction and any(
-            slack < (TIE if sides.strict else -TIE) for slack, sides in zip(slacks, concluded, strict=True)
-        )
+        suspect = not self._direction and any(sides.may_fail(noise) for sides in concluded)
         if self._stepped:
             for each in models.values():
                 each.smooth = True
@@ -128,6 +130,25 @@ class Gauge:
         height = min(self._level(sides) if self._direction else sides.height for sides in concluded) + noise
         nearness = Nearness(min(slacks), height)
         return Estimate("in_scope" if met else "out_of_scope", margins, nearness, suspect and met)
+
+    def _concluded(self, value: Callable[[Expr], Any]) -> list["_Sides"]:
+        """Every conclusion, or those that floats can read if one of them looks false, as that goes first."""
+        concluded: list[_Sides] = []
+        errors: list[UndefinedError | UndecidedError] = []
+        for comparison in self._claim.conclude:
+            try:
+                concluded.append(_Sides(comparison, value))
+            except UndefinedError as error:
+                # Only the certified engine tells an array's undefined entries from its false ones.
+                is_partly_defined = isinstance(error, _UndefinedEntries) and (
+                    comparison.lhs.is_array or comparison.rhs.is_array
+                )
+                errors.append(BeyondFloats() if is_partly_defined else error)
+            except UndecidedError as error:
+                errors.append(error)
+        if errors and not any(sides.may_fail(0) for sides in concluded):
+            raise min(errors, key=lambda error: isinstance(error, UndefinedError))
+        return concluded
 
     def _level(self, sides: "_Sides") -> float:
         """Logarithmic but for the tiniest values, so that a climb does not depend on the units."""
@@ -153,7 +174,7 @@ class _Sides:
             else:
                 pairs = [(float(lhs), float(rhs))]
         except ValueError:  # The shapes of two arrays do not match.
-            raise UndefinedError from None
+            raise UndefinedError(needs=f"{comparison.brief()} is defined") from None
         except (OverflowError, ZeroDivisionError):  # A user's float form may use Python's own arithmetic.
             raise BeyondFloats from None
         if not all(math.isfinite(left - right) for left, right in pairs):
@@ -161,6 +182,9 @@ class _Sides:
         self.strict = comparison.relation in ("<", ">", "!=")
         self.small, self.large = min((_ordered(comparison.relation, *pair) for pair in pairs), key=_share)
         self.slack = _share((self.small, self.large))
+
+    def may_fail(self, noise: float) -> bool:
+        return self.slack + noise < (TIE if self.strict else -TIE)
 
     @property
     def holds(self) -> bool:
@@ -201,10 +225,14 @@ def _share(sides: tuple[float, float]) -> float:
     return (large - small) / max(abs(small), abs(large), 1e-300)
 
 
+class _UndefinedEntries(UndefinedError):
+    """Some entries of an array are undefined, and some are not."""
+
+
 def _guarded(operation: Callable[..., Any], undefined: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*args: Any) -> Any:
-        if np.count_nonzero(undefined(*args)):
-            raise UndefinedError
+        if np.count_nonzero(where := undefined(*args)):
+            raise UndefinedError if np.all(where) else _UndefinedEntries
         return operation(*args)
 
     return guarded

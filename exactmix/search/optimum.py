@@ -95,7 +95,7 @@ class Optimum(Searched):
 def optimum_of(search: Search) -> Optimum:
     space, leads = search.space, search.found.leads
     best = attained(space, leads[0].case) if leads else None
-    assert not isinstance(best, str), "a lead was certified in its round"
+    assert isinstance(best, Attained | None), "a lead was certified in its round"
     if best is not None and not search.interrupted:
         try:
             best = _simplified(space, best)
@@ -122,7 +122,7 @@ def _simplified(space: Space, best: Attained) -> Attained:
             found = attained(space, case_of(candidate))
         except InputError:  # A simpler value may be outside a parameter's domain.
             return False
-        if isinstance(found, str) or found.score < floor:
+        if not isinstance(found, Attained) or found.score < floor:
             return False
         simplest = found
         return True

@@ -7,7 +7,9 @@ from html import escape
 from typing import Any, get_args
 
 from exactmix.certified.enclosure import Enclosure
+from exactmix.claims.claim import condition_text, counted_conditions, implied_conditions
 from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.trial import is_trivial, range_text
 from exactmix.files import FORMAT
 from exactmix.layout import labelled
 from exactmix.search.gauge import Scope
@@ -111,6 +113,8 @@ class HuntResult(Searched):
         rows = effort_rows(self)
         if self.outcome == "out-of-scope":
             rows.append(("hint", self._hint))
+        if self.tightest is not None and is_trivial(self.tightest):
+            rows.append(("note", "even the tightest instance could not have failed, whatever its quantities"))
         return rows if self.ratio is None else [*rows, ("ratio", str(self.ratio))]
 
     def __repr__(self) -> str:
@@ -146,7 +150,7 @@ def searched(search: Search) -> dict[str, Any]:
 
 
 def _coverage(search: Search) -> dict[str, Any]:
-    found = search.found
+    found, space = search.found, search.space
     shapes: dict[str, dict[str, int]] = {}
     for (family, shape), count in sorted((+found.shapes).items(), key=lambda item: _natural(*item[0])):
         shapes.setdefault(family, {})[shape] = count
@@ -155,6 +159,11 @@ def _coverage(search: Search) -> dict[str, Any]:
         **{scope: found.scopes[scope] for scope in get_args(Scope)},
         "shapes": shapes,
         "origins": dict(sorted(found.origins.items())),
+        "conditions": counted_conditions(
+            implied_conditions(space.claim, space.families, space.sampler), found.excluded
+        ),
+        "untried": [kind for kind in space.claim.models if kind not in shapes],
+        "ranges": {name: range_text(each.low, each.high) for name, each in space.ranges.items()},
     }
 
 
@@ -172,7 +181,11 @@ def effort_rows(result: Searched) -> list[tuple[str, str]]:
         few = len(names) <= _SHAPES_LISTED
         listed = "; ".join(names) if few else f"{len(names)} shapes, from {names[0]} to {names[-1]}"
         rows.append(("covered", f"{family} {listed}"))
-    return rows
+    if coverage["ranges"]:
+        rows.append(("varied", "; ".join(f"{name} {span}" for name, span in coverage["ranges"].items())))
+    if coverage["untried"] and coverage["shapes"] and result.stopped != "violation":
+        rows.append(("untried", ", ".join(coverage["untried"])))
+    return rows + [("needs", condition_text(each)) for each in coverage["conditions"]]
 
 
 def _hint(search: Search) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 
 from exactmix.claims.claim import Case
 from exactmix.claims.instances import case_of
-from exactmix.claims.outcome import Outcome, rounded_margin
+from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.models.proposals.candidate import NO_MODEL, Candidate
 from exactmix.models.proposals.families import Shape, draw_shape, propose
 from exactmix.search import climb
-from exactmix.search.certify import attained, certified, scope_of
+from exactmix.search.certify import Attained, attained, certified, scope_of
 from exactmix.search.gauge import TIE, Estimate, Gauge, Nearness, Rank, Scope
 from exactmix.search.space import Space
 
@@ -49,6 +49,8 @@ class Findings:
     leads: list[Lead] = field(default_factory=list)
     violation: Case | None = None
     """Certified."""
+    excluded: Counter[str] = field(default_factory=Counter)
+    """How many models each unstated hypothesis left undefined."""
 
     def merged(self, later: "Findings") -> "Findings":
         leads = sorted(self.leads + later.leads, key=lambda lead: lead.rank)
@@ -59,10 +61,13 @@ class Findings:
             self.origins + later.origins,
             sorted(ties + clear, key=lambda lead: lead.rank),
             self.violation or later.violation,
+            self.excluded + later.excluded,
         )
 
-    def count(self, scope: Scope, candidate: Candidate, times: int = 1) -> None:
+    def count(self, scope: Scope, candidate: Candidate, times: int = 1, needs: str | None = None) -> None:
         self.scopes[scope] += times
+        if needs:
+            self.excluded[needs] += times
         if scope == "in_scope" and candidate.family != NO_MODEL:
             self.shapes[candidate.family, candidate.shape] += times
 
@@ -70,17 +75,20 @@ class Findings:
         """A lead that floats took to hold, and that the engine does not."""
         candidate = Candidate.near(outcome.model)
         self.count("in_scope", candidate, -1)
-        self.count(scope_of(outcome), candidate)
+        self.count(scope_of(outcome), candidate, needs=unmet_condition(outcome))
 
     def certify(self, space: Space, case: Case) -> None:
         """Count one instance as the certified engine finds it."""
         if space.direction:
             found = attained(space, case)
-            self.count(found if isinstance(found, str) else "in_scope", Candidate.near(case.model))
-            self.leads += [] if isinstance(found, str) else [Lead((-found.score,), case)]
+            if isinstance(found, Attained):
+                self.count("in_scope", Candidate.near(case.model))
+                self.leads.append(Lead((-found.score,), case))
+            else:
+                self.count(found.scope, Candidate.near(case.model), needs=found.needs)
             return
         outcome = certified(space, case)
-        self.count(scope_of(outcome), Candidate.near(outcome.model))
+        self.count(scope_of(outcome), Candidate.near(outcome.model), needs=unmet_condition(outcome))
         if outcome.outcome == "violated":
             self.violation = case
         elif outcome.outcome == "holds":
@@ -216,7 +224,9 @@ class _Log:
         for entry in self.entries:
             # A suspect that was not certified is no evidence for the claim.
             unsettled = entry.reading.suspect and not self.found.violation
-            self.found.count("undecided" if unsettled else entry.reading.scope, entry.candidate)
+            self.found.count(
+                "undecided" if unsettled else entry.reading.scope, entry.candidate, needs=entry.reading.needs
+            )
         held = [
             entry for entry in self.entries if entry.reading.scope == "in_scope" and not entry.reading.suspect
         ]

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from exactmix.claims.claim import Claim
 from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.claims.lookup import check
 from exactmix.claims.outcome import Outcome
-from exactmix.claims.verdict import Effort, share_of
+from exactmix.claims.verdict import NOTHING_COULD_FAIL, Effort, share_of
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.search.hunt import HuntResult, hunt
 from exactmix.verification import examine
@@ -71,6 +72,8 @@ def claim_tests(catalogue: CatalogueSource, *, effort: Effort = "full", seed: in
             first = next((each for each in evidence if each is not None), None)
             shown = "" if first is None else f"\n\n{first!r}{_how_to_replay(first)}"
             pytest.fail(f"{claim.id}: {'; '.join(judgement.surprises)}{shown}", pytrace=False)
+        if judgement.could_not_fail:
+            warnings.warn(f"{claim.id}: {NOTHING_COULD_FAIL}", stacklevel=1)
 
     return test_claim
 

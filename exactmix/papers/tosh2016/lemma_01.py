@@ -87,6 +87,7 @@ LEMMA_1A = Claim(
     ),
     instances=couplings,
     narrow="laws on finite sets only",
+    proved_for="laws on finite sets",
 )
 
 LEMMA_1B = Claim(
@@ -103,6 +104,7 @@ LEMMA_1B = Claim(
     ),
     instances=pairs_of_laws,
     narrow="laws on finite sets only",
+    proved_for="laws on finite sets",
 )
 
 CLAIMS = (LEMMA_1A, LEMMA_1B)

@@ -74,6 +74,7 @@ LEMMA_2 = Claim(
             "Assume that every state has positive stationary mass. The distance is then at most (1 − "
             "π_min)ε.",
             nondegenerate=(pi_min > 0,),
+            proved_for="finite chains",
             uses=("lemma-1a",),
         ),
     ),

@@ -34,6 +34,7 @@ THEOREM_14 = Claim(
     "not reversible.",
     assume=(ergodic.equals(1),),
     conclude=(tau_mix >= 1 / (4 * conductance),),
+    proved_for="finite chains",
     instances=ergodic_chains,
 )
 
