@@ -278,7 +278,7 @@ class Claim:
 def implied_conditions(
     claim: Claim, models: Iterable[str] | None = None, sampler: Sampler | None = None
 ) -> list[str]:
-    """The hypotheses that its quantities and samplers bring on these types of model, and it does not state."""
+    """The unstated hypotheses that its quantities and samplers bring, on these types of model."""
     types, usual = tuple(claim.models if models is None else models), sampler or claim.sampler or ALTERNATING
     found: list[str] = []
     for quantity in claim.nodes(Quantity):

@@ -228,7 +228,7 @@ def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:
 
 
 def worst(findings: list[Finding]) -> Finding:
-    """The finding that speaks for a conjunction. No part, defined or not, hides what is wrong with another."""
+    """The finding that speaks for a conjunction. An undefined part must not hide a false one."""
     order = ("false", "undecided", "undefined", "true")
     return min(findings, key=lambda found: (order.index(found.truth), found.margin))
 

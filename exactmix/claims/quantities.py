@@ -43,6 +43,7 @@ from exactmix.samplers.alternating.contraction import Contraction, Semimetric, c
 from exactmix.samplers.approx.model import FloatModel
 from exactmix.samplers.by_definition import Definition
 from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.sampler import Sampler
 
 MAX_ONES = 100_000
 
