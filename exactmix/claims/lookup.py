@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from exactmix.certified.isolation import isolated
+from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.checking import evaluate, is_tie, require_within_limits, settled_by_proof
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Quantity
@@ -91,7 +92,10 @@ def expression(
 
 
 def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
-    """The claim that a witness is about. Only an installed catalogue is ever loaded on its word."""
+    """The claim that a witness is about. Only an installed catalogue is ever loaded on its word.
+
+    A witness that carries formulas under the id of a known catalogue's entry must have that entry's.
+    """
     if not witness.conclude:
         return resolve(
             witness.claim, witness.assume, witness.parameters, catalogue=catalogue, let=witness.let
@@ -99,7 +103,7 @@ def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
     source = None if catalogue is None else catalogue_of(catalogue)
     if source is None and witness.catalogue is not None and witness.catalogue in offered():
         source = installed(witness.catalogue)
-    entry = None if source is None else source.get(witness.claim)
+    entry = entry_named(witness, source)
     own = _own_names(entry) if entry else {}
     own = {name: node for name, node in own.items() if not isinstance(node, Named)}
     names = [name for name in witness.parameters if name not in own]
@@ -115,7 +119,26 @@ def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
         raise InputError(
             f"{error}\nFor a quantity of your own, install its catalogue, or give it to replay as catalogue="
         ) from None
-    return Claim(id=witness.claim, assume=assume, conclude=conclude, catalogue=witness.catalogue)
+    if entry is None:
+        return Claim(id=witness.claim, assume=assume, conclude=conclude, catalogue=witness.catalogue)
+    stated, carried = set(map(str, entry.assume)), set(map(str, assume))
+    if set(map(str, conclude)) != set(map(str, entry.conclude)) or not stated <= carried:
+        raise InputError(
+            f"the witness has the id {quoted(witness.claim)}, but its formulas are not those of {entry.id}. "
+            'Remove "conclude" to replay that claim, or change "claim" to replay the formulas'
+        )
+    further = [each for each in assume if str(each) not in stated]
+    return _assuming(entry, Claim(id=entry.id, assume=further), tuple(map(str, further))) if further else entry
+
+
+def entry_named(witness: Witness, given: Catalogue | None = None) -> Claim | None:
+    """The entry with a witness's id: in the catalogue given, in one that is installed, or built in."""
+    name, colon, _ = witness.claim.strip().partition(":")
+    if given is not None and (entry := given.lookup(witness.claim)) is not None:
+        return entry
+    if colon and name in offered():
+        return installed(name).find(witness.claim)
+    return installed(BUILT_IN).lookup(witness.claim)
 
 
 @isolated
