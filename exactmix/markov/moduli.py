@@ -21,6 +21,7 @@ from exactmix.markov.isolated_gap import isolated_gap
 from exactmix.markov.transition import Symmetry, Transition
 
 _CHARPOLY_SECONDS = 1.2e-10
+_SECONDS_FOR_A_TIE = 5
 
 
 def work(step: Transition, arithmetic: Arithmetic, products: float, copies: float = 7) -> Cost:
@@ -102,6 +103,20 @@ def by_polynomial(step: Transition, balls: Arithmetic, digits: int) -> Enclosure
 
 def polynomial_seconds(step: Transition) -> float:
     return budget.capped(step.height) * step.size**4 * _CHARPOLY_SECONDS
+
+
+def factors_quickly(step: Transition, degree: int) -> bool:
+    """Whether the characteristic polynomial splits into factors of this degree at most, within a few seconds.
+
+    It is costed by the true length of the entries, which can be far below `step.height`.
+    """
+    allowed = min(_SECONDS_FOR_A_TIE, budget.current().seconds / 4)
+    building = step.cost(RATIONALS)
+    if building.seconds > allowed or not budget.affordable(memory=building.memory):
+        return False
+    bits = int(as_flint(step.matrix(RATIONALS)).matrix().numer_denom()[1].bit_length())
+    is_quick = bits * step.size**4 * _CHARPOLY_SECONDS <= allowed
+    return is_quick and all(factor.degree() <= degree for factor in _factors(step))
 
 
 @lru_cache(maxsize=1)  # Each rung finds the roots of the same factors.

@@ -95,7 +95,7 @@ def _has_polynomial(step: Transition, arithmetic: Arithmetic) -> bool:
 def _polynomial_pays(step: Transition, balls: Arithmetic, digits: int, found: Enclosure | None) -> bool:
     """Long fractions make the polynomial dear, so balls go first. They are slow on defective matrices."""
     seconds = moduli.polynomial_seconds(step)
-    if digits >= _DIGITS_OF_A_TIE and budget.affordable(seconds=4 * seconds):
+    if digits >= _DIGITS_OF_A_TIE and moduli.factors_quickly(step, _LARGEST_POLYNOMIAL):
         return True
     is_late = balls.bits >= 4 * bits_for(digits) and budget.affordable(seconds=seconds)
     is_small = step.size <= _LARGEST_POLYNOMIAL

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -14,7 +14,7 @@ from exactmix.claims.checking import evaluate, require_within_limits
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Quantity
 from exactmix.claims.finding import CatalogueSource, catalogue_of
-from exactmix.claims.lookup import claim_of
+from exactmix.claims.lookup import claim_of, entry_named
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.quantities import (
     READ_OFF,
@@ -65,6 +65,8 @@ class Replay:
     """For each: "brute-force", "engine", or "mixed"."""
     notes: tuple[str, ...]
     """Where the numbers in the file are not those recomputed. They play no part in the result."""
+    _own: tuple[bool, ...]
+    """For each: whether its formulas came with it, under a label that no known catalogue vouches for."""
 
     @property
     def confirmed(self) -> bool:
@@ -77,8 +79,8 @@ class Replay:
         True
         """
         each = [
-            outcome.to_json() | {"confirmed": outcome.outcome == "violated", "method": method}
-            for outcome, method in zip(self.outcomes, self.methods, strict=True)
+            outcome.to_json() | {"confirmed": outcome.outcome == "violated", "method": method, "own_formulas": own}
+            for outcome, method, own in zip(self.outcomes, self.methods, self._own, strict=True)
         ]
         lone = each[0] if len(each) == 1 else {}
         return {
@@ -93,11 +95,12 @@ class Replay:
         return self.confirmed
 
     def __repr__(self) -> str:
-        if len(self.outcomes) == 1:
+        shown = [_as_its_formulas(each) if own else each for each, own in zip(self.outcomes, self._own, strict=True)]
+        if len(shown) == 1:
             word = "Confirmed" if self.confirmed else "Not confirmed"
-            lines = [repr(self.outcomes[0]), f"{word}, by {_METHODS[self.methods[0]]}."]
+            lines = [repr(shown[0]), f"{word}, by {_METHODS[self.methods[0]]}."]
         else:
-            rows = zip(self.outcomes, self.methods, strict=True)
+            rows = zip(shown, self.methods, strict=True)
             lines = columns([(each.claim.id, each.outcome, method) for each, method in rows])
             count = sum(each.outcome == "violated" for each in self.outcomes)
             lines.append(f"Confirmed {count} of {len(self.outcomes)} witnesses.")
@@ -119,7 +122,8 @@ def replay(
     Args:
         source: The path of a witness, of a hunt's JSON or of a `report.json`; such a record, already parsed;
             or the result of `check` or `hunt`.
-        catalogue: A `Catalogue` with the quantities of your own that a file names, unless it is installed.
+        catalogue: A catalogue that is not installed: for the quantities of your own that a file names, and
+            to hold a witness with one of its ids to that claim's formulas.
         sampler: The sampler of your own that a file names.
 
     >>> em.replay(em.check("tau <= 1", [[0.1]], eps=0.01)).confirmed
@@ -131,12 +135,13 @@ def replay(
     if isinstance(source, Outcome):  # It holds its claim, with any quantities and sampler of the user's own.
         if chosen not in (None, source.sampler):
             raise InputError(_OTHER_SAMPLER.format(source.sampler, chosen))
-        return _replay_all([(source.claim, source.witness())])
+        return _replay_all([(source.claim, source.witness())], [False])
     known = None if catalogue is None else catalogue_of(catalogue)
 
     def replayed(record: object) -> Replay:
         witnesses = [Witness.from_json(_with_sampler(each, chosen)) for each in _records(record)]
-        return _replay_all([(claim_of(witness, known), witness) for witness in witnesses])
+        own = [bool(each.conclude) and entry_named(each, known) is None for each in witnesses]
+        return _replay_all([(claim_of(witness, known), witness) for witness in witnesses], own)
 
     if isinstance(source, str | os.PathLike):
         record = read_json(source)
@@ -145,7 +150,7 @@ def replay(
     return replayed(source.to_json() if isinstance(source, Witness | Replay) else source)
 
 
-def _replay_all(instances: list[tuple[Claim, Witness]]) -> Replay:
+def _replay_all(instances: list[tuple[Claim, Witness]], own: list[bool]) -> Replay:
     outcomes, methods = zip(*(_recompute(*each) for each in track(instances, "replaying")), strict=True)
     notes = [
         f"The {name} recorded for {quoted(witness.claim)} is not the one recomputed, and was ignored."
@@ -153,7 +158,20 @@ def _replay_all(instances: list[tuple[Claim, Witness]]) -> Replay:
         for name in ("lhs", "rhs")
         if _contradicts(getattr(witness, name), getattr(outcome, name))
     ]
-    return Replay(outcomes, methods, tuple(notes))
+    return Replay(outcomes, methods, tuple(notes), tuple(own))
+
+
+def _as_its_formulas(outcome: Outcome) -> Outcome:
+    """For showing: what was checked goes first, and the witness's word for it is marked as a label."""
+    claim = outcome.claim
+    given = f" if {' and '.join(map(str, claim.assume))}" if claim.assume else ""
+    return replace(outcome, claim=replace(claim, id=f"{claim.formula}{given} (labelled {quoted(claim.id, 130)})"))
+
+
+def _require_about(id: object, witness: object) -> None:
+    """A report or a hunt is not confirmed by a witness of some other claim."""
+    if id is not None and isinstance(witness, Mapping) and witness.get("claim", id) != id:
+        raise InputError(f"the witness given for {quoted(id)} is about another claim, {quoted(witness['claim'])}")
 
 
 def _with_sampler(record: object, sampler: Sampler | None) -> object:
@@ -171,12 +189,16 @@ def _records(record: object) -> list[object]:
     if "witness" in record:
         if record["witness"] is None:
             raise InputError("that hunt found no violation, so there is no witness to replay")
+        _require_about(record.get("claim"), record["witness"])
         return [record["witness"]]
     claims = record["claims"]
     if not isinstance(claims, list) or not all(
         isinstance(claim, Mapping) and isinstance(claim.get("witnesses"), list) for claim in claims
     ):
         raise InputError('"claims" in a report must be a list of objects, each with a list "witnesses"')
+    for claim in claims:
+        for witness in claim["witnesses"]:
+            _require_about(claim.get("id"), witness)
     if not (found := [witness for claim in claims for witness in claim["witnesses"]]):
         raise InputError("that report has no witness to replay")
     return found

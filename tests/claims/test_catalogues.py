@@ -236,7 +236,7 @@ def test_an_installed_catalogue_is_found_by_its_name(package):
         em.check("their:one", SLOW)
     for module in ("their_paper", "their_paper:THEIRS"):
         with pytest.raises(em.InputError, match="unknown name 'rows'"):
-            em.replay(witness | {"catalogue": module})
+            em.replay(witness | {"catalogue": module, "claim": f"{module}:one"})
 
 
 def test_the_paper_is_offered_as_any_other_and_needs_no_metadata():
