@@ -128,7 +128,9 @@ def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
             'Remove "conclude" to replay that claim, or change "claim" to replay the formulas'
         )
     further = [each for each in assume if str(each) not in stated]
-    return _assuming(entry, Claim(id=entry.id, assume=further), tuple(map(str, further))) if further else entry
+    return (
+        _assuming(entry, Claim(id=entry.id, assume=further), tuple(map(str, further))) if further else entry
+    )
 
 
 def entry_named(witness: Witness, given: Catalogue | None = None) -> Claim | None:

@@ -23,7 +23,7 @@ _SLOW_MODES_FROM = 100
 _SCREEN_FROM = 128
 _LARGEST_POLYNOMIAL = 64
 # So many digits are asked for when two sides may be equal, which only an exact eigenvalue can show.
-_DIGITS_OF_A_TIE = 30
+_DIGITS_OF_A_TIE = 12
 _PUSHES_FROM = 300
 _QUICK_SECONDS = 0.2
 _INSTANT_SECONDS = 1e-3

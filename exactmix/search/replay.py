@@ -79,7 +79,8 @@ class Replay:
         True
         """
         each = [
-            outcome.to_json() | {"confirmed": outcome.outcome == "violated", "method": method, "own_formulas": own}
+            outcome.to_json()
+            | {"confirmed": outcome.outcome == "violated", "method": method, "own_formulas": own}
             for outcome, method, own in zip(self.outcomes, self.methods, self._own, strict=True)
         ]
         lone = each[0] if len(each) == 1 else {}
@@ -95,7 +96,10 @@ class Replay:
         return self.confirmed
 
     def __repr__(self) -> str:
-        shown = [_as_its_formulas(each) if own else each for each, own in zip(self.outcomes, self._own, strict=True)]
+        shown = [
+            _as_its_formulas(each) if own else each
+            for each, own in zip(self.outcomes, self._own, strict=True)
+        ]
         if len(shown) == 1:
             word = "Confirmed" if self.confirmed else "Not confirmed"
             lines = [repr(shown[0]), f"{word}, by {_METHODS[self.methods[0]]}."]
@@ -165,13 +169,17 @@ def _as_its_formulas(outcome: Outcome) -> Outcome:
     """For showing: what was checked goes first, and the witness's word for it is marked as a label."""
     claim = outcome.claim
     given = f" if {' and '.join(map(str, claim.assume))}" if claim.assume else ""
-    return replace(outcome, claim=replace(claim, id=f"{claim.formula}{given} (labelled {quoted(claim.id, 130)})"))
+    return replace(
+        outcome, claim=replace(claim, id=f"{claim.formula}{given} (labelled {quoted(claim.id, 130)})")
+    )
 
 
 def _require_about(id: object, witness: object) -> None:
     """A report or a hunt is not confirmed by a witness of some other claim."""
     if id is not None and isinstance(witness, Mapping) and witness.get("claim", id) != id:
-        raise InputError(f"the witness given for {quoted(id)} is about another claim, {quoted(witness['claim'])}")
+        raise InputError(
+            f"the witness given for {quoted(id)} is about another claim, {quoted(witness['claim'])}"
+        )
 
 
 def _with_sampler(record: object, sampler: Sampler | None) -> object:

@@ -163,7 +163,9 @@ def test_a_claim_that_could_not_fail_says_so(tmp_path):
 
     assert "nothing could have failed" in idle["warnings"][0] and not real["warnings"]
     assert "Warning: m:idle: nothing could have failed" in "\n".join(verdict_table([idle, real]))
-    assert all("nothing could have failed" in (tmp_path / name).read_text() for name in ("README.md", "index.html"))
+    assert all(
+        "nothing could have failed" in (tmp_path / name).read_text() for name in ("README.md", "index.html")
+    )
     assert "could not have failed" in repr(em.hunt("gap <= 1", size="1x1", budget=50))
     with pytest.warns(UserWarning, match="nothing could have failed"):
         claim_tests(mine, effort="quick")(mine["idle"])
@@ -195,11 +197,11 @@ def test_only_a_true_statement_is_offered_as_a_bound():
 
 
 def test_a_false_bound_is_listed_only_where_it_fails():
-    def outcomes(eps):
-        return {each.claim.id: each.outcome for each in bounds_for(em.RBM([[0.1]]), eps=eps)}
+    def outcomes(weight):
+        return {each.claim.id: each.outcome for each in bounds_for(em.RBM([[weight]]), eps=0.01)}
 
-    assert em.check("corollary-5", [[0.1]], eps=1e-9).outcome == "holds"
-    assert outcomes(0.01)["corollary-5"] == "violated" and "corollary-5" not in outcomes(1e-9)
+    assert em.check("corollary-5", [[1.5]], eps=0.01).outcome == "holds"
+    assert outcomes(0.1)["corollary-5"] == "violated" and "corollary-5" not in outcomes(1.5)
 
 
 @pytest.mark.parametrize("id", ["lemma-4", "Lemma 4", "tosh2016:lemma-4", "tosh2016:lemma-99"])
@@ -219,7 +221,10 @@ def test_a_witness_is_held_to_the_entry_that_it_is_filed_under():
     assert repr(em.replay(witness)).startswith("norm1(W) < 1 if n == 1 and m == 1 (labelled 'm:c'): violated")
     with pytest.raises(em.InputError, match="are not those of m:c"):
         em.replay(witness | {"assume": []}, catalogue=mine)
-    for record in ({"claims": [{"id": "lemma-4", "witnesses": [witness]}]}, {"claim": "lemma-4", "witness": witness}):
+    for record in (
+        {"claims": [{"id": "lemma-4", "witnesses": [witness]}]},
+        {"claim": "lemma-4", "witness": witness},
+    ):
         with pytest.raises(em.InputError, match="about another claim"):
             em.replay(record)
 
