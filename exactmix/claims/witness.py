@@ -99,7 +99,7 @@ def _with_start_respelt(witness: Witness) -> Witness:
     model, given = witness.model, witness.parameters.get(start.name)
     if not isinstance(model, GraphModel) or given is None:
         return witness
-    values, count = np.ravel(start.read(given)), len(model.fields)
+    values, count = np.asarray(start.read(given)).ravel(), len(model.fields)
     if not set(values) <= {0, 1}:
         return witness
     if (len(values) > count or isinstance(witness.sampler, Tempering)) and len(values) % count == 0:

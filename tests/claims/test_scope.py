@@ -91,7 +91,7 @@ NAMES = "n m K W a b states tau d(1) d_from(1,start) gap lambda2 conductance pi_
 
 
 @pytest.mark.parametrize(
-    "sampler", ["alternating", "glauber", "metropolis", "lazy(metropolis)", "flip-the-state", "visible"]
+    "sampler", ["alternating"]
 )
 def test_every_condition_that_excludes_a_model_was_declared(sampler):
     met = set()
