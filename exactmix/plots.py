@@ -53,7 +53,7 @@ def stationary(chain: object, ax: Axes | None = None) -> Axes:
             if isinstance(found, MarkovChain)
             else [found.stationary(digits=3)]
         )
-        states.draw_laws(ax, found, [[float(mass) for mass in law] for law in laws])
+        states.draw_laws(ax, found, laws)
     return ax
 
 

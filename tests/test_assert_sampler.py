@@ -71,7 +71,6 @@ WRONG = {
     "probabilities": (sampler(W, a, b, lambda x, rng: 1 / (1 + np.exp(-x))), "is it a probability"),
     "one array": (lambda v, h, rng: v, "the pair"),
     "columns": (lambda v, h, rng: (v.T, h.T), "one chain to a row"),
-    "words": (lambda v, h, rng: ("v", "h"), "not an array of numbers"),
 }
 
 
@@ -118,6 +117,7 @@ def test_a_dbm_is_tested_as_it_unrolls():
     ("arguments", "error", "cause"),
     [
         ({"step": MODEL}, em.InputError, "function"),
+        ({"step": lambda v, h, rng: ("v", "h")}, em.InputError, "not an array of numbers"),
         ({"model": W}, em.InputError, "needs an RBM"),
         ({"model": em.GaussianRBM([[0.5]])}, em.InputError, "gaussian-rbm"),
         ({"seed": 1.5}, em.InputError, "seed"),
@@ -153,3 +153,17 @@ def test_the_probabilities_are_within_their_error_of_balls(scale):
         with ctx.workprec(200):
             truth = 1 / (1 + (-arb(rest.numerator) / rest.denominator).exp())
             assert abs(truth - law.probabilities(np.ones((1, 50)) @ law.W).item()) < law.error - TOLERANCE
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_tensors_that_need_gradients_are_tested_as_any_arrays(dtype):
+    torch = pytest.importorskip("torch")
+    W, a, b = parameters(3, 2, 1)
+
+    def in_torch(step):
+        kind = {"dtype": getattr(torch, dtype), "requires_grad": True}
+        return lambda *given: [torch.tensor(layer * 1.0, **kind) for layer in step(*given)]
+
+    assert_sampler(in_torch(sampler(W, a, b)), em.RBM(W, a, b), seed=0, steps=4000)
+    with pytest.raises(AssertionError, match="not the model's alternating sampler"):
+        assert_sampler(in_torch(sampler(-W, a, b)), em.RBM(W, a, b), seed=0, steps=4000)

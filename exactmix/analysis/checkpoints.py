@@ -6,7 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from exactmix.analysis.wording import Record, are_sticky, brief, eps_text, largest_size, short, steps
+from exactmix.analysis.wording import (
+    Record,
+    are_sticky,
+    brief,
+    eps_text,
+    largest_size,
+    origin_text,
+    short,
+    steps,
+    time_origin_text,
+)
 from exactmix.certified.enclosure import Enclosure, enclosure_of
 from exactmix.files.cells import guarded
 from exactmix.files.results import enclosures_csv
@@ -95,10 +105,19 @@ def _reasons(record: Record) -> list[str]:
     return [f"{key.replace('_', '-')}: {why}" for key, why in record["skipped"].items()]
 
 
+def _in_key(origin: str) -> str:
+    return re.sub("[ ,]+", "_", origin)
+
+
 def _cells(record: Record) -> Iterator[tuple[Column, Enclosure]]:
-    for key, suffix in (("mixing_time", ""), ("mixing_time_from_start", " from the start")):
-        if time := record.get(key):
-            yield Column(key, f"τ({eps_text(time['eps'])}){suffix}", is_count=True), enclosure_of(time)
+    origin = origin_text(record)
+    if time := record.get("mixing_time"):
+        where = time_origin_text(record)
+        label = f"τ({eps_text(time['eps'])}){where}"
+        yield Column(f"mixing_time{_in_key(where)}", label, is_count=True), enclosure_of(time)
+    if (own := record.get("mixing_time_from_start")) and not (time and time_origin_text(record)):
+        label = f"τ({eps_text(own['eps'])}){origin}"
+        yield Column(f"mixing_time{_in_key(origin)}", label, is_count=True), enclosure_of(own)
     for column in (
         Column("spectral_gap", "spectral gap"),
         Column("rate", "rate"),
@@ -109,7 +128,10 @@ def _cells(record: Record) -> Iterator[tuple[Column, Enclosure]]:
         if column.key in record:
             yield column, enclosure_of(record[column.key])
     for each in record.get("distance", ()):
-        yield Column(f"distance_{each['t']}", f"d({short(each['t'])})"), enclosure_of(each)
+        yield (
+            Column(f"distance_{each['t']}{_in_key(origin)}", f"d({short(each['t'])}){origin}"),
+            enclosure_of(each),
+        )
     for rank, each in enumerate(record.get("timescales", ()), 1):
         yield Column(f"timescale_{rank}", f"timescale {rank}"), enclosure_of(each)
     if "modes" in record:
@@ -121,7 +143,7 @@ def _cells(record: Record) -> Iterator[tuple[Column, Enclosure]]:
         yield Column(f"cd_bias_{bias['k']}", f"CD-{short(bias['k'])} bias"), largest_size(bias["W"])
     for key, value in record.get("hitting", {}).items():
         if key != "targets" and value is not None:
-            yield Column(f"hitting_{key}", f"hitting {key}"), enclosure_of(value)
+            yield Column(f"hitting_{key}{_in_key(origin)}", f"hitting {key}{origin}"), enclosure_of(value)
     for side, value in record.get("contraction", {}).items():
         yield Column(f"contraction_{side}", f"contraction, {side}"), enclosure_of(value)
     if "norms" in record:

@@ -9,16 +9,17 @@ from exactmix.analysis.wording import (
     are_sticky,
     brief,
     eps_text,
-    is_continuous,
     largest_size,
     likeliest_text,
     mass_text,
     number,
     numbers,
+    origin_text,
     short,
     start_text,
     state_text,
     states_text,
+    time_origin_text,
 )
 from exactmix.certified.enclosure import enclosure_of
 from exactmix.markov.mixing import MixingTime
@@ -83,7 +84,10 @@ def sections(
         parts.append(
             ("stationary_laws", f"Stationary law of closed class {count}{among}", _law(model, each_law))
         )
-    parts += [("law", f"Law of (v, h) at t = {law['t']}", _normal(law)) for law in record.get("law", ())]
+    parts += [
+        ("law", f"Law of (v, h) at t = {law['t']}{origin_text(record)}", _normal(law))
+        for law in record.get("law", ())
+    ]
     marginals = "Marginals" if "K" in model else "Probability that each unit is 1"
     parts.append(("marginals", marginals, _marginals(record)))
     parts.append(("moments", "Moments", _moments(record)))
@@ -130,16 +134,16 @@ def _answers(record: Record) -> Rows:
             "sampler",
             f"{record['sampler']}, {updates} unit update{'' if updates == '1' else 's'} in a step",
         )
-    is_from_start = is_continuous(record["model"])
+    is_from_start = bool(time_origin_text(record))
     if time := record.get("mixing_time"):
-        yield f"τ({eps_text(time['eps'])})", _time(time)
-        if time["start"] is not None:
-            label = "from" if is_from_start else "worst start" if time["lo"] == time["hi"] else "slow start"
+        yield f"τ({eps_text(time['eps'])}){time_origin_text(record)}", _time(time)
+        if time["start"] is not None and not is_from_start:
+            label = "worst start" if time["lo"] == time["hi"] else "slow start"
             yield f"  {label}", start_text(time["start"])
     elif "mixing_time" in record["skipped"]:
         yield "τ", "not given: see Skipped"
     if (own := record.get("mixing_time_from_start")) and not (is_from_start and time):
-        yield f"τ({eps_text(own['eps'])}) from {start_text(record['start'])}", _time(own)
+        yield f"τ({eps_text(own['eps'])}){origin_text(record)}", _time(own)
     for key, label in _FIGURES.items():
         if key in record:
             yield label, number(record[key])
@@ -190,7 +194,7 @@ def _details(record: Record, named: Collection[str]) -> Rows:
             yield "…", f"{len(classes):,} closed classes; --json lists them all"
         if structure["transient"]:
             yield "transient", states_text(model, structure["transient"])
-    origin = f" from {start_text(record['start'])}" if "start" in record else ""
+    origin = origin_text(record)
     for distance in record.get("distance", ()):
         if "distance" in named or "start" in record or _says_something(distance):
             yield f"d({short(distance['t'])}){origin}", number(distance)

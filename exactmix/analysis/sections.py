@@ -21,7 +21,6 @@ from exactmix.samplers.named import ALTERNATING
 
 # Longer lists are given only when they are asked for by name.
 _LONGEST_UNASKED_LIST = 2**16
-_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -146,8 +145,7 @@ def _distance(question: Question) -> object:
     # The latest time costs most, so a refusal comes before the work on the others.
     order = dict.fromkeys([max(question.times, default=0), *question.times])
     found = {t: question.chain.distance(t, start=question.origin) for t in order}
-    brackets = {t: {} if d.has_digits(_DIGITS) else {"bracket": True} for t, d in found.items()}
-    return [{"t": t} | found[t].to_json() | brackets[t] for t in question.times]
+    return [{"t": t} | found[t].to_json() for t in question.times]
 
 
 def _contraction(question: Question) -> object:

@@ -36,7 +36,7 @@ def is_continuous(model: Record) -> bool:
 
 
 def is_bracket(value: Record) -> bool:
-    return bool(value.get("bracket")) or value.get("exact") is False
+    return bool(value.get("bracket"))
 
 
 def number(value: Record) -> str:
@@ -106,6 +106,19 @@ def start_text(start: object) -> str:
         return f"{len(start):,} units, {values.count('1'):,} of them 1"
     are_digits = len(written) < 2 * len(start)
     return f"{short(written.replace(',', '') if are_digits else written)} ({len(start)} units)"
+
+
+def origin_text(record: Record) -> str:
+    """Such as " from 1,0", or nothing where the answers are from the worst start."""
+    if "start" not in record:
+        return ""
+    is_origin = is_continuous(record["model"]) and set(record["start"]) == {"0"}
+    return f" from {'0' if is_origin else start_text(record['start'])}"
+
+
+def time_origin_text(record: Record) -> str:
+    """That of `mixing_time`, which is from the worst start wherever a chain has one."""
+    return origin_text(record) if is_continuous(record["model"]) else ""
 
 
 def state_text(model: Record, index: int) -> str:

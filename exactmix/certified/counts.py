@@ -5,8 +5,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from exactmix.certified.digits import is_numeric_format
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.numeric import INFINITY, Ends, Numeric, is_numeric_format, meant_base
+from exactmix.certified.numeric import INFINITY, Ends, Numeric
 from exactmix.errors import UndecidedError
 
 
@@ -28,19 +29,22 @@ class Count(Numeric):
         return Fraction(self.lo), INFINITY if self.hi is None else Fraction(self.hi)
 
     @property
+    def is_bracket(self) -> bool:
+        return self.lo != self.hi
+
+    @property
     def value(self) -> int | Enclosure:
         """An int where it is known, and otherwise an enclosure."""
-        return self.lo if self.lo == self.hi else Enclosure(*self.ends)
+        return self.lo if self.lo == self.hi else Enclosure(*self.ends, is_bracket=True)
 
     def __int__(self) -> int:
         if self.lo != self.hi:
-            raise UndecidedError(f"the number of steps is only known to be {self}")
+            raise UndecidedError(
+                f"the number of steps is only known to be {self}; use lo and hi, or midpoint()"
+            )
         return self.lo
 
     __index__ = __int__
-
-    def __float__(self) -> float:
-        return Numeric.__float__(Enclosure.point(int(self)))
 
     def __str__(self) -> str:
         if self.hi is None:
@@ -48,11 +52,10 @@ class Count(Numeric):
         return str(self.lo) if self.lo == self.hi else f"between {self.lo} and {self.hi}"
 
     def __format__(self, spec: str) -> str:
-        if self.lo != self.hi or spec.endswith("s"):
-            return str(self) if is_numeric_format(spec) else format(str(self), spec)
-        return (
-            super().__format__(spec) if is_numeric_format(spec) and spec[-1] != "d" else format(self.lo, spec)
-        )
+        if self.hi is None and is_numeric_format(spec):
+            return str(self)
+        is_padded = not is_numeric_format(spec) and not spec.endswith("s")
+        return format(self.lo, spec) if is_padded and self.lo == self.hi else super().__format__(spec)
 
     def _allows(self, number: Fraction | float) -> bool:
         return super()._allows(number) and number % 1 == 0
@@ -70,7 +73,4 @@ class Count(Numeric):
     __truediv__, __rtruediv__ = _forwarded(operator.truediv), _forwarded(operator.truediv, reflected=True)
     __floordiv__, __rfloordiv__ = _forwarded(operator.floordiv), _forwarded(operator.floordiv, reflected=True)
     __mod__, __rmod__ = _forwarded(operator.mod), _forwarded(operator.mod, reflected=True)
-    __pow__ = _forwarded(operator.pow)
-
-    def __rpow__(self, base: Any) -> Any:
-        return operator.pow(meant_base(base), self.value)
+    __pow__, __rpow__ = _forwarded(operator.pow), _forwarded(operator.pow, reflected=True)

@@ -1,7 +1,9 @@
 """Two ends as text. Every digit shown is right, and ends are rounded outwards."""
 
 import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
+import re
+from collections.abc import Callable
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from fractions import Fraction
 
 from exactmix.certified.rationals import (
@@ -14,6 +16,13 @@ from exactmix.certified.rationals import (
 
 _SHOWN_DIGITS = 16
 _CSV_DIGITS = 12
+_DIGITS_OF_A_FLOAT = 15
+# Python's format specification, for real numbers.
+_FORMAT = re.compile(
+    r"(?P<align>.?[<>=^])?(?P<sign>[-+ ]?z?)(?P<form>#?)(?P<width>\d*)(?P<group>[,_]?)"
+    r"(?:\.(?P<precision>\d+))?(?P<type>[deEfFgGn%]?)",
+    re.DOTALL,
+)
 
 
 def common_digits(lo: Fraction, hi: Fraction) -> int:
@@ -68,6 +77,56 @@ def rounded(lo: Fraction, hi: Fraction, digits: int) -> str:
         if low and not -5 < low.adjusted() < 6
         else f"{low:.{max(0, digits - 1 - low.adjusted())}f}"
     )
+
+
+def is_numeric_format(spec: str) -> bool:
+    """Whether it does more than pad."""
+    parts = _FORMAT.fullmatch(spec)
+    return parts is not None and any(parts.group("sign", "group", "precision", "type"))
+
+
+def formatted(lo: Fraction, hi: Fraction, spec: str) -> str:
+    """One number if both ends are within a unit of its last place, and otherwise both, rounded outwards."""
+    parts = _FORMAT.fullmatch(spec)
+    assert parts is not None
+    kind, given = parts["type"], parts["precision"]
+    if kind == "d":
+        return formatted(lo, hi, spec[:-1] + ".0f")
+    places = int(given) if given else 6 if kind else _DIGITS_OF_A_FLOAT
+
+    def last_place(value: Fraction) -> int:
+        """The power of ten of the last digit that the format shows."""
+        if kind in ("f", "F", "%"):
+            return -places - 2 * (kind == "%")
+        digits = places + 1 if kind in ("e", "E") else max(places, 1)
+        return rounded_decimal(value, digits, ROUND_HALF_EVEN).adjusted() + 1 - digits
+
+    def to_place(value: Fraction, rounding: Callable[[Fraction], int]) -> Decimal:
+        place = last_place(value)
+        sign, digits, _ = Decimal(rounding(value / Fraction(10) ** place)).as_tuple()
+        return Decimal((sign, digits, place))
+
+    def written(value: Decimal, spec: str) -> str:
+        # A float writes as users expect, but it has few digits and a short range.
+        if len(value.as_tuple().digits) <= _DIGITS_OF_A_FLOAT and (not value or abs(value.adjusted()) < 300):
+            return format(float(value), spec)
+        return format(value, spec.replace("#", ""))
+
+    if not (isinstance(lo, float) or isinstance(hi, float)):
+        middle = (lo + hi) / 2
+        nearest, unit = to_place(middle, round), Fraction(10) ** last_place(middle)
+        is_significant = kind not in ("f", "F", "%")  # Then a 0 has no last place.
+        if max(hi - Fraction(nearest), Fraction(nearest) - lo) <= (
+            unit if middle or not is_significant else 0
+        ):
+            return written(nearest, spec)
+    unpadded = parts["sign"] + parts["form"] + spec[parts.start("group") :]
+    low, high = (
+        str(end) if isinstance(end, float) else written(to_place(end, rounding), unpadded)
+        for end, rounding in ((lo, math.floor), (hi, math.ceil))
+    )
+    align = (parts["align"] or ">").replace("=", ">")
+    return format(f"[{low}, {high}]", align + parts["width"].lstrip("0"))
 
 
 def decimal_ends(lo: Fraction, hi: Fraction) -> tuple[str, str]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, TypeAlias, cast
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from flint import arb, ctx, fmpq
 
 from exactmix.certified.digits import common_digits, outward, shown, written_ends
 from exactmix.certified.numeric import INFINITY as INFINITY
-from exactmix.certified.numeric import Ends, Numeric, ends_of, meant_base
+from exactmix.certified.numeric import Ends, Numeric, ends_of
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, precision
 from exactmix.certified.rationals import (
     LARGEST_EXPONENT,
@@ -46,8 +46,8 @@ def _operator(operation: Callable[[Enclosure, Enclosure], Enclosure]) -> tuple[O
                     return cast(Enclosure, NotImplemented)
                 if isinstance(ends[0], float):
                     raise InputError(f"arithmetic on an enclosure needs finite numbers, not {other}")
-                other = Enclosure(*ends)
-            return operation(other, self) if reflected else operation(self, other)
+                other = Enclosure(*ends, is_bracket=isinstance(other, Numeric) and other.is_bracket)
+            return made_of(operation(other, self) if reflected else operation(self, other), self, other)
 
         return apply
 
@@ -59,8 +59,9 @@ class Enclosure(Numeric):
     """The true value is finite, and lies in [lo, hi]. The ends agree where it is known exactly.
 
     The ends are fractions, or `math.inf` and its negative on a side where no bound was proved. `is_bracket`
-    marks bounds that are further apart than the digits asked for. Arithmetic gives an enclosure of the true
-    result. A comparison or a rounding answers where it is certain, and otherwise raises UndecidedError.
+    marks bounds that are further apart than the digits asked for, and whatever arithmetic makes of them.
+    Arithmetic gives an enclosure of the true result. A comparison, a truth value or a rounding answers where
+    it is certain, and otherwise raises UndecidedError, as does `float` of a bracket with under 6 digits.
 
     >>> gap = em.GibbsChain(em.RBM([[1]])).spectral_gap()
     >>> round(1 / gap, 4), gap < 0.95, f"{gap:.1%}"
@@ -79,6 +80,10 @@ class Enclosure(Numeric):
             for name, end in (("lo", self.lo), ("hi", self.hi)):
                 if isinstance(end, int | float) and abs(end) != math.inf:
                     object.__setattr__(self, name, Fraction(end))
+            if not self.is_bounded:
+                object.__setattr__(self, "is_bracket", True)
+        if self.is_bracket and self.lo == self.hi:
+            object.__setattr__(self, "is_bracket", False)
 
     @staticmethod
     def point(value: Fraction | fmpq | int) -> Enclosure:
@@ -97,42 +102,36 @@ class Enclosure(Numeric):
     def ends(self) -> Ends:
         return self.lo, self.hi
 
-    @property
-    def is_bounded(self) -> bool:
-        return not (isinstance(self.lo, float) or isinstance(self.hi, float))
-
     def ball(self) -> arb:
         """A ball around the interval, at the working precision."""
         return rational_ball(self.lo).union(rational_ball(self.hi)) if self.is_bounded else arb(0, math.inf)
-
-    def has_digits(self, digits: int) -> bool:
-        """Whether the relative width is at most 10**-digits, with room for outward printing.
-
-        >>> em.RBM([[1]]).log_partition().has_digits(9)
-        True
-        """
-        return self.is_bounded and (self.hi - self.lo) * 2 * 10**digits <= min(abs(self.lo), abs(self.hi))
 
     def is_settled(self, digits: int) -> bool:
         """Whether it has the digits, or is too near 0 for any precision to give them."""
         return self.has_digits(digits) or -_UNRESOLVED < self.lo <= self.hi < _UNRESOLVED
 
-    def marked(self, digits: int) -> Enclosure:
-        """The same ends, as a bracket if they lack the digits."""
-        return Enclosure(self.lo, self.hi, is_bracket=not self.has_digits(digits))
+    def marked(self, digits: int, zero: Fraction = ZERO) -> Self:
+        """The same ends, as a bracket if they lack the digits.
+
+        A value that may be 0 has no relative digits, so a width of `zero`·10**-digits is enough too.
+        """
+        lacks = not self.has_digits(digits) and not (
+            self.is_bounded and (self.hi - self.lo) * 10**digits <= zero
+        )
+        return self if lacks == self.is_bracket else replace(self, is_bracket=lacks)
 
     def intersection(self, other: Enclosure) -> Enclosure:
         """What two enclosures of the same value prove together."""
-        return Enclosure(max(self.lo, other.lo), min(self.hi, other.hi))
+        return made_of(Enclosure(max(self.lo, other.lo), min(self.hi, other.hi)), self, other)
 
     def __neg__(self) -> Enclosure:
-        return Enclosure(-self.hi, -self.lo)
+        return Enclosure(-self.hi, -self.lo, is_bracket=self.is_bracket)
 
     def __pos__(self) -> Enclosure:
         return self
 
     def __abs__(self) -> Enclosure:
-        return Enclosure(max(self.lo, -self.hi, ZERO), max(-self.lo, self.hi))
+        return Enclosure(max(self.lo, -self.hi, ZERO), max(-self.lo, self.hi), is_bracket=self.is_bracket)
 
     def _sum(self, other: Enclosure) -> Enclosure:
         return Enclosure(_plus(self.lo, other.lo), _plus(self.hi, other.hi))
@@ -170,7 +169,11 @@ class Enclosure(Numeric):
     __pow__, _as_exponent = _operator(_power)
 
     def __rpow__(self, base: object) -> Enclosure:
-        return self._as_exponent(meant_base(base))
+        """A float base stands for any number that rounds to it, as `Fraction ** x` passes on only a float."""
+        if isinstance(base, float) and math.isfinite(base):
+            below, above = math.nextafter(base, -math.inf), math.nextafter(base, math.inf)
+            base = Enclosure(Fraction(below), Fraction(above))
+        return self._as_exponent(base)
 
     def _whole_power(self, exponent: int) -> Enclosure:
         if exponent <= 0:
@@ -191,7 +194,7 @@ class Enclosure(Numeric):
         with precision(self._working_bits()):
             lo = low if self.lo == -INFINITY else Enclosure.from_ball(function(rational_ball(self.lo))).lo
             hi = high if self.hi == INFINITY else Enclosure.from_ball(function(rational_ball(self.hi))).hi
-        return Enclosure(max(lo, low), min(hi, high))
+        return Enclosure(max(lo, low), min(hi, high), is_bracket=self.is_bracket)
 
     def log(self) -> Enclosure:
         """An enclosure of the natural logarithm.
@@ -225,12 +228,11 @@ class Enclosure(Numeric):
         """
         lo = -INFINITY if self.lo < -_LARGEST_LOG else min(self.lo, _LARGEST_LOG)
         hi = INFINITY if self.hi > _LARGEST_LOG else max(self.hi, -_LARGEST_LOG)
-        return Enclosure(lo, hi).increasing(arb.exp, ZERO)
+        return Enclosure(lo, hi, is_bracket=self.is_bracket).increasing(arb.exp, ZERO)
 
     def floor(self) -> Enclosure:
-        return Enclosure(
-            *(end if isinstance(end, float) else Fraction(end // 1) for end in (self.lo, self.hi))
-        )
+        lo, hi = (end if isinstance(end, float) else Fraction(end // 1) for end in self.ends)
+        return Enclosure(lo, hi, is_bracket=self.is_bracket)
 
     def ceil(self) -> Enclosure:
         return -(-self).floor()
@@ -264,20 +266,35 @@ class Enclosure(Numeric):
         return str(self)
 
 
+Result = TypeVar("Result", bound=Enclosure)
 UNIT = Enclosure(Fraction(0), Fraction(1))
 
 
+def made_of(result: Enclosure, *parts: Enclosure) -> Enclosure:
+    """`result`, as a bracket if any of the values that it was computed from is one."""
+    return replace(result, is_bracket=True) if any(part.is_bracket for part in parts) else result
+
+
 def complement(value: Enclosure) -> Enclosure:
-    return Enclosure(1 - value.hi, 1 - value.lo)
+    return Enclosure(1 - value.hi, 1 - value.lo, is_bracket=value.is_bracket)
 
 
 def minimum(values: Sequence[Enclosure]) -> Enclosure:
     """An enclosure of the least of the true values."""
-    return Enclosure(min(value.lo for value in values), min(value.hi for value in values))
+    lo, hi = min(value.lo for value in values), min(value.hi for value in values)
+    return Enclosure(lo, hi, is_bracket=any(value.is_bracket and value.lo < hi for value in values))
 
 
 def maximum(values: Sequence[Enclosure]) -> Enclosure:
-    return Enclosure(max(value.lo for value in values), max(value.hi for value in values))
+    lo, hi = max(value.lo for value in values), max(value.hi for value in values)
+    return Enclosure(lo, hi, is_bracket=any(value.is_bracket and value.hi > lo for value in values))
+
+
+def probability(value: Result, digits: int) -> Result:
+    """A result that is known to lie in [0, 1], as a bracket if it lacks the digits."""
+    if value.lo < 0 or value.hi > 1:
+        value = replace(value, lo=max(value.lo, UNIT.lo), hi=min(value.hi, UNIT.hi))
+    return value.marked(digits)
 
 
 def outward_ends(value: Enclosure, digits: int) -> tuple[str, str]:

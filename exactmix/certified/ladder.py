@@ -75,8 +75,10 @@ def climb(
 
 
 def narrowest(compute: Callable[[Rung], Enclosure], rungs: Iterable[Rung], digits: int) -> Enclosure:
-    """All that the rungs prove of one value, up to the first that gives it `digits` digits."""
-    return climb(compute, rungs, lambda found: found.is_settled(digits), Enclosure.intersection)
+    """All that the rungs prove of one value, up to the first that gives it `digits` digits, or a bracket."""
+    return climb(compute, rungs, lambda found: found.is_settled(digits), Enclosure.intersection).marked(
+        digits
+    )
 
 
 def refine(compute: Callable[[], arb], digits: int = 9, last: int = MAX_BITS) -> Enclosure:

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_SHOWN = 12
+from exactmix.certified.digits import formatted
+from exactmix.certified.enclosure import maximum, minimum
+
+_MOST_SHOWN = 64
 
 
 class Enclosures(list[Any]):
-    """A list of enclosures, or of such lists. `numpy.array(x, float)` gives the midpoints."""
+    """A list of enclosures, or of such lists. `numpy.array(x, float)` gives floats, if each has one."""
 
     @staticmethod
     def of(array: NDArray[Any]) -> "Enclosures":
@@ -19,19 +22,30 @@ class Enclosures(list[Any]):
     def shape(self) -> tuple[int, ...]:
         return (len(self), *(self[0].shape if self and isinstance(self[0], Enclosures) else ()))
 
+    @property
+    def is_bracket(self) -> bool:
+        """Whether any entry is."""
+        return any(entry.is_bracket for entry in self)
+
     def to_json(self) -> list[Any]:
         return [entry.to_json() for entry in self]
 
     def __repr__(self) -> str:
         if np.prod(self.shape) <= _MOST_SHOWN:
             return super().__repr__()
-        values = np.array(self, dtype=np.float64)
+        values = np.array(self, dtype=object).ravel().tolist()
+        least, most = minimum(values).lo, maximum(values).hi
         shape = " × ".join(map(str, self.shape))
-        return f"<{shape} enclosures, from about {values.min():.4g} to {values.max():.4g}>"
+        kind = "enclosures, with brackets" if self.is_bracket else "enclosures"
+        return f"<{shape} {kind}, within {formatted(least, most, '.4g')}>"
 
 
 class Statistics(dict[str, Enclosures]):
     """Lists of enclosures, by name."""
+
+    @property
+    def is_bracket(self) -> bool:
+        return any(entries.is_bracket for entries in self.values())
 
     def to_json(self) -> dict[str, list[Any]]:
         return {name: entries.to_json() for name, entries in self.items()}

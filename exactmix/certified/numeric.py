@@ -3,23 +3,23 @@
 import math
 import numbers
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from decimal import ROUND_HALF_EVEN, Decimal
+from decimal import Decimal
 from fractions import Fraction
-from inspect import currentframe
 from typing import Any, Self, cast
 
-from exactmix.certified.rationals import rounded_decimal, to_float
+from exactmix.certified.digits import formatted, is_numeric_format
+from exactmix.certified.rationals import to_float
 from exactmix.errors import InputError, UndecidedError
 
 # The end on a side that has no bound. It is the only float that an end may be.
 INFINITY = cast(Fraction, math.inf)
 Ends = tuple[Fraction, Fraction]
 
-_NUMERIC_FORMAT = re.compile(r".*?(?:[deEfFgGn%]|\.\d+|[-+ ,_]\d*)", re.DOTALL)
-_PYTEST_APPROX = ("_pytest.python_api", "_pytest.approx")
+# A bracket with fewer digits than this does not pass for a float.
+_FLOAT_DIGITS = 6
+_ADVICE = "use its ends lo and hi, or midpoint()"
 
 
 class Numeric(ABC):
@@ -29,12 +29,50 @@ class Numeric(ABC):
     @abstractmethod
     def ends(self) -> Ends: ...
 
-    def __float__(self) -> float:
-        """The midpoint."""
+    @property
+    @abstractmethod
+    def is_bracket(self) -> bool:
+        """Whether it lacks the digits that were asked for."""
+
+    @property
+    def is_bounded(self) -> bool:
         lo, hi = self.ends
-        if isinstance(lo, float) or isinstance(hi, float):
-            raise UndecidedError(f"{self} has no bound on one side, so no float stands for it")
-        return to_float((lo + hi) / 2)
+        return not (isinstance(lo, float) or isinstance(hi, float))
+
+    def has_digits(self, digits: int) -> bool:
+        """Whether the relative width is at most 10**-digits, with room for outward printing.
+
+        >>> em.RBM([[1]]).log_partition().has_digits(9)
+        True
+        """
+        lo, hi = self.ends
+        return self.is_bounded and (hi - lo) * 2 * 10**digits <= min(abs(lo), abs(hi))
+
+    def midpoint(self) -> Fraction:
+        """The fraction halfway between the ends. For a bracket it may be far from the true value.
+
+        >>> em.MixingTime(3, 6).midpoint()
+        Fraction(9, 2)
+        """
+        if not self.is_bounded:
+            raise UndecidedError(f"{self} has no bound on one side, so it has no midpoint(); use lo and hi")
+        lo, hi = self.ends
+        return (lo + hi) / 2
+
+    def __float__(self) -> float:
+        """The midpoint, unless this is a bracket with under 6 digits whose ends are different floats."""
+        middle, (lo, hi) = self.midpoint(), self.ends
+        if self.is_bracket and not self.has_digits(_FLOAT_DIGITS) and to_float(lo) != to_float(hi):
+            raise UndecidedError(
+                f"the result is only a bracket, {self}, so no float stands for it; {_ADVICE}"
+            )
+        return to_float(middle)
+
+    def __bool__(self) -> bool:
+        lo, hi = self.ends
+        if lo <= 0 <= hi and lo != hi:
+            raise UndecidedError(f"whether {self} is 0 is not known; {_ADVICE}")
+        return lo != 0
 
     def __lt__(self, other: Any) -> bool:
         return self._ordered(other, "<", lambda a, b: a < b)
@@ -63,37 +101,39 @@ class Numeric(ABC):
         return answer
 
     def __eq__(self, other: object) -> bool:
-        """With a number. A float is its binary value here, as equal things must hash alike."""
+        """A float is its binary value here, as equal things must hash alike."""
+        if hasattr(other, "expected") and hasattr(other, "tolerance"):
+            # This is pytest.approx, which would ask for exact equality before it applied its tolerance.
+            return bool(abs(other.expected - self) <= other.tolerance)
         if not isinstance(other, numbers.Real | Decimal):
             return NotImplemented
-        # pytest.approx tries `==` first, and then applies its tolerance.
-        if _is_asked_by_approx():
-            return (theirs := ends_of(other)) is not None and len({*self.ends, *theirs}) == 1
+        (lo, hi), (low, high) = self.ends, cast(Ends, ends_of(other))
         if isinstance(other, Numeric):
-            return self._is_same(other) if type(other) is type(self) else self.ends == other.ends
-        (lo, hi), written = self.ends, cast(Ends, ends_of(other))[0]
-        number = written if isinstance(other, numbers.Rational | Decimal) else float(other)
+            if hi < low or high < lo or lo == hi == low == high:
+                return lo == high
+            if (lo == hi and not other._allows(lo)) or (low == high and not self._allows(low)):
+                return False
+            raise UndecidedError(f"whether {self} == {other} is not known; {_ADVICE}")
+        number = low if isinstance(other, numbers.Rational | Decimal) else float(other)
         if lo == hi == number:
             return True
         if self._allows(number):
             raise UndecidedError(
-                f"{self} is not known exactly, so == cannot be decided; use `in` or the ends"
+                f"{self} is not known exactly, so == cannot be decided; use `in`, the ends, or "
+                "`result == pytest.approx(number)`"
             )
-        if self._allows(written):
+        if self._allows(low):
             raise UndecidedError(f"the float {number} is not exactly that decimal; compare with a Fraction")
         return False
 
     def __hash__(self) -> int:
+        """A result that is not exact never equals another, so sets and dicts need not compare them."""
         lo, hi = self.ends
-        return hash(lo if lo == hi else (lo, hi))
+        return hash(lo) if lo == hi else object.__hash__(self)
 
     def __contains__(self, value: Fraction | float) -> bool:
         lo, hi = self.ends
         return lo <= value <= hi
-
-    def _is_same(self, other: "Numeric") -> bool:
-        """Two results of one kind are equal if they say the same."""
-        return vars(self) == vars(other)
 
     def _allows(self, number: Fraction | float) -> bool:
         return abs(number) != math.inf and number in self
@@ -119,22 +159,15 @@ class Numeric(ABC):
     def _decided(self, rounded: Callable[[Fraction], Any], what: str) -> Any:
         lo, hi = self.ends
         if isinstance(lo, float) or isinstance(hi, float) or (answer := rounded(lo)) != rounded(hi):
-            raise UndecidedError(f"the {what} of {self} is not known; ask for more digits, or use float()")
+            raise UndecidedError(f"the {what} of {self} is not known; {_ADVICE}")
         return answer
 
     def __format__(self, spec: str) -> str:
-        """A numeric format such as `.3f` applies to the midpoint. Any other pads the text."""
+        """Under a format such as `.3f`, one number if that is right to a unit of its last place."""
         lo, hi = self.ends
-        is_whole = lo == hi and lo.denominator == 1
-        if spec.endswith("d") or (is_whole and re.search(r"[-+,_]\d*$", spec)):
+        if lo == hi and lo.denominator == 1 and re.search(r"(d|[-+,_]\d*)$", spec):
             return format(int(self), spec)
-        if not is_numeric_format(spec):
-            return format(str(self), spec)
-        if isinstance(lo, float) or isinstance(hi, float):
-            return str(self)
-        middle = (lo + hi) / 2
-        fits = not middle or sys.float_info.min < abs(middle) < sys.float_info.max
-        return format(to_float(middle) if fits else rounded_decimal(middle, 17, ROUND_HALF_EVEN), spec)
+        return formatted(lo, hi, spec) if is_numeric_format(spec) else format(str(self), spec)
 
     @property
     def real(self) -> Self:
@@ -167,20 +200,3 @@ def ends_of(value: object) -> Ends | None:
     else:
         return None
     return exact, exact
-
-
-def meant_base(base: object) -> object:
-    """For `__rpow__`. In Python 3.11 a Fraction rounds itself to a float before it hands its power over."""
-    caller = sys._getframe(2)  # noqa: SLF001
-    is_rounded = caller.f_code is Fraction.__pow__.__code__
-    return caller.f_locals[caller.f_code.co_varnames[0]] if is_rounded else base
-
-
-def is_numeric_format(spec: str) -> bool:
-    return _NUMERIC_FORMAT.fullmatch(spec) is not None
-
-
-def _is_asked_by_approx() -> bool:
-    frame = currentframe()
-    asker = frame and frame.f_back and frame.f_back.f_back
-    return asker is not None and asker.f_globals.get("__name__") in _PYTEST_APPROX

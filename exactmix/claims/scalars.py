@@ -13,7 +13,7 @@ from typing import TypeAlias
 from flint import arb
 
 from exactmix.certified import exact as reals
-from exactmix.certified.enclosure import ZERO, Enclosure
+from exactmix.certified.enclosure import ZERO, Enclosure, made_of
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.functions import EXACT
 from exactmix.certified.identities import is_zero, proved_sign
@@ -44,7 +44,8 @@ class ScalarRule:
             with suppress(UndecidedError):
                 result = self.exactly(*args)
                 return ZERO if is_zero(result) else _within_limit(result)
-        return simplest(self.on_enclosures(*map(enclosed, args)))
+        parts = list(map(enclosed, args))
+        return simplest(made_of(self.on_enclosures(*parts), *parts))
 
 
 def enclosed(value: Scalar) -> Enclosure:

@@ -182,7 +182,8 @@ def as_value(result: Any) -> Value:
             "give a whole number, a Fraction, an enclosure or a ball"
         )
     ends = ((result.lo, -INFINITY), (result.hi, INFINITY))
-    return simplest(Enclosure(*(far if end is None or end == far else Fraction(end) for end, far in ends)))
+    lo, hi = (far if end is None or end == far else Fraction(end) for end, far in ends)
+    return simplest(Enclosure(lo, hi, is_bracket=getattr(result, "is_bracket", False)))
 
 
 def _hashable(value: Any) -> Hashable:

@@ -142,7 +142,7 @@ def ratio_text(entry: Mapping[str, Any]) -> str:
     ratio = enclosure_of(entry["tried"]["ratio"])
     if not ratio.has_digits(1):
         return f"≤ {rounded_decimal(ratio.hi, 2, ROUND_CEILING):g}"
-    shown = f"{float(ratio):.2g}"
+    shown = f"{to_float(ratio.midpoint()):.2g}"
     return "≈ 1" if shown == "1" and ratio.lo < 1 else shown
 
 
@@ -152,7 +152,7 @@ def _cannot_fail(found: Finding, outcome: Outcome) -> bool:
         return False
     sides = [(comparison.lhs, found.lhs), (comparison.rhs, found.rhs)]
     (small, low), (large, high) = sides if "<" in comparison.relation else reversed(sides)
-    if low == high and low.lo > 0 and None not in (*_span(small, outcome), *_span(large, outcome)):
+    if low.ends == high.ends and low.lo > 0 and None not in (*_span(small, outcome), *_span(large, outcome)):
         return False  # Of two probabilities that are both 1, the larger could have been less.
     ceiling, floor = _span(small, outcome)[1], _span(large, outcome)[0]
     rooms = [*([] if ceiling is None else [high.lo - ceiling]), *([] if floor is None else [floor - low.hi])]

@@ -75,7 +75,7 @@ def _lines(race: Race) -> Iterator[str]:
     yield ""
     if fastest and sum(each.mixing_time is not None for each in race.entrants) > 1:
         yield f"Fewest updates: {', '.join(each.sampler.name for each in fastest)}."
-    if any(each.mixing_time and "tempering" in each.sampler.name for each in race.entrants):
+    if any(each.mixing_time is not None and "tempering" in each.sampler.name for each in race.entrants):
         yield "Tempering's figures are for all its copies together. One copy alone may mix sooner."
     yield from _reasons(race)
 

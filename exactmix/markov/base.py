@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure, complement, minimum
+from exactmix.certified.enclosure import Enclosure, complement, minimum, probability
 from exactmix.certified.exact import Real, enclose, log
 from exactmix.certified.ladder import climb, narrowest
+from exactmix.certified.listing import Enclosures
 from exactmix.certified.parse import threshold, whole
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, MAX_DIGITS, bits_for, ladder
 from exactmix.certified.tables import FLOATS, Arithmetic, Balls, Table, as_floats
@@ -99,7 +100,7 @@ class FiniteChain(EverydayQuestions):
         with (balls := Balls(4 * FIRST_BITS)).active():
             return self.transition.matrix(balls).values.astype(np.float64)
 
-    def stationary(self, *, digits: int = 9) -> list[Enclosure]:
+    def stationary(self, *, digits: int = 9) -> Enclosures:
         """π, with one enclosure for each state, to `digits` digits.
 
         >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).stationary()
@@ -124,7 +125,7 @@ class FiniteChain(EverydayQuestions):
         bits_for(digits)
         self.require_one_law()
         if t == 0:
-            return self._distance_at_first(origin, digits)
+            return probability(self._distance_at_first(origin, digits), digits)
         is_small = self.size <= EXACT_STATES and self.transition.is_rational
         exact_first = is_small and self.size**2 * t * self.transition.height <= _EXACT_BITS
 
@@ -189,7 +190,7 @@ class FiniteChain(EverydayQuestions):
         1/3
         """
         bits_for(digits)
-        return self._least_mass(range(self.size), digits)
+        return probability(self._least_mass(range(self.size), digits), digits)
 
     def conductance(self, *, digits: int = 9) -> "Conductance":
         """Φ* to `digits` digits, with a `set` of state indices that attains it, or a bracket if too large.
@@ -200,7 +201,7 @@ class FiniteChain(EverydayQuestions):
         from exactmix.markov.conductance import conductance
 
         self.require_one_law()
-        return conductance(self.transition, digits)
+        return probability(conductance(self.transition, digits), digits)
 
     def conductance_of(self, states: Iterable[object], *, digits: int = 9) -> Enclosure:
         """Φ(S): the probability of leaving S in one step, at stationarity.
@@ -216,7 +217,7 @@ class FiniteChain(EverydayQuestions):
 
         chosen = chosen_states(states, self.size, self.space.index)
         self.require_one_law()
-        return conductance_of(self.transition, chosen, digits)
+        return probability(conductance_of(self.transition, chosen, digits), digits)
 
     def approx_eigenvalues(self) -> NDArray[np.complex128]:
         """Uncertified eigenvalues by falling modulus, for pictures. Zeros may be left out."""
@@ -235,7 +236,7 @@ class FiniteChain(EverydayQuestions):
         """Take each solver in turn up the ladder, until the answer has its digits."""
         rungs = partial(self._route.rungs, self.transition, bits_for(digits), exact_first)
         found = narrowest(lambda one: narrowest(partial(ask, one), rungs(), digits), self._solvers, digits)
-        return found.marked(digits)
+        return probability(found, digits)
 
     def _modulus(self, digits: int, solver: Solver, arithmetic: Arithmetic) -> Enclosure:
         return solver.modulus(arithmetic, digits) if self.structure().periods == (1,) else Enclosure.point(1)
@@ -337,8 +338,7 @@ class FiniteChain(EverydayQuestions):
         """A difference from π, which needs more digits of π where the start is near it."""
         if isinstance(origin, Empirical):
             more = ladder(digits, min(8 * digits + 32, MAX_DIGITS))
-            found = narrowest(lambda wanted: origin.distance(self._masses(origin, wanted)), more, digits)
-            return found.marked(digits)
+            return narrowest(lambda wanted: origin.distance(self._masses(origin, wanted)), more, digits)
         wanted = ladder(min(digits + 1, MAX_DIGITS), MAX_DIGITS)
         return narrowest(lambda more: complement(self._least_mass(origin, more)), wanted, digits)
 

@@ -7,6 +7,7 @@ from typing import Any
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import text
+from exactmix.certified.listing import Enclosures
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import FLOATS
 from exactmix.markov.bare_step import BareStep
@@ -50,7 +51,7 @@ class MarkovChain(FiniteChain):
     def _exact_matrix(self) -> ExactArray:
         return self.moves.exact_matrix()
 
-    def stationary_laws(self, *, digits: int = 9) -> list[list[Enclosure]]:
+    def stationary_laws(self, *, digits: int = 9) -> list[Enclosures]:
         """One stationary law for each closed class, to `digits` digits. Every other is a mixture of these.
 
         >>> em.MarkovChain([[1, 0], [0, 1]]).stationary_laws()
@@ -70,7 +71,7 @@ class MarkovChain(FiniteChain):
                 masses = listed(self._step, solved[which].law, len(members), digits)
             for state, mass in zip(members, masses, strict=True):
                 law[state] = mass
-            laws.append(law)
+            laws.append(Enclosures(law))
         return laws
 
     def pair_chain(self, coupling: Coupling = "maximal") -> PairChain:

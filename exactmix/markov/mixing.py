@@ -9,7 +9,6 @@ from typing import Any
 from exactmix.certified.counts import Count
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, fraction_text, text
-from exactmix.certified.numeric import Numeric
 from exactmix.errors import LimitError
 
 _GUIDED_BITS = 64
@@ -33,9 +32,6 @@ class MixingTime(Count):
     def __post_init__(self) -> None:
         _require_order(self.lo, self.hi)
 
-    def _is_same(self, other: Numeric) -> bool:
-        return isinstance(other, MixingTime) and (self.ends, self.eps) == (other.ends, other.eps)
-
     def __repr__(self) -> str:
         is_long = isinstance(self.start, tuple) and len(self.start) > _LONGEST_START
         start = f"<{len(self.start)} values>" if is_long else repr(self.start)
@@ -50,7 +46,8 @@ class MixingTime(Count):
         start = self.start
         if isinstance(start, tuple):
             start = [value if isinstance(value, int) else str(value) for value in start]
-        return {"eps": fraction_text(self.eps), "lo": self.lo, "hi": self.hi, "start": start}
+        record = {"eps": fraction_text(self.eps), "lo": self.lo, "hi": self.hi, "start": start}
+        return record | {"bracket": True} if self.is_bracket else record
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import ROUND_HALF_EVEN
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from exactmix.certified.array_types import Floats, Indices, Mask
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.ladder import climb
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
+from exactmix.certified.rationals import rounded_decimal
 from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics
 from exactmix.errors import UndecidedError, quoted
 from exactmix.markov import moduli
@@ -51,6 +52,10 @@ class Mode:
     _members: Mask
     _position: Callable[[object], int]
 
+    @property
+    def is_bracket(self) -> bool:
+        return self.mass.is_bracket or self.escape.is_bracket
+
     def __contains__(self, state: object) -> bool:
         return bool(self._members[self._position(state)])
 
@@ -79,7 +84,15 @@ class Modes(list[Mode]):
 
     @staticmethod
     def of(modes: Iterable[Mode]) -> "Modes":
-        return Modes(sorted(modes, key=lambda mode: (-Decimal(f"{mode.mass:.7e}"), str(mode.states))))
+        return Modes(
+            sorted(
+                modes,
+                key=lambda mode: (
+                    -rounded_decimal(mode.mass.midpoint(), 8, ROUND_HALF_EVEN),
+                    str(mode.states),
+                ),
+            )
+        )
 
     def to_json(self) -> list[dict[str, Any]]:
         return [mode.to_json() for mode in self]

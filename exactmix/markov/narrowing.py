@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, probability
 from exactmix.certified.ladder import climb, narrowest
+from exactmix.certified.listing import Enclosures
 from exactmix.certified.precision import bits_for
 from exactmix.certified.tables import Arithmetic, Table
 from exactmix.markov.routes import BY_SIZE, Route
@@ -26,13 +27,14 @@ def narrowed(
 
 def listed(
     step: Transition, compute: Callable[[Arithmetic], Table], count: int, digits: int, route: Route = BY_SIZE
-) -> list[Enclosure]:
+) -> Enclosures:
     """The `count` probabilities of a table."""
     job = f"listing {budget.count_text(count)} probabilities"
     budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
     rungs = route.rungs(step, bits_for(digits), step.size <= EXACT_STATES)
-    return climb(
+    masses = climb(
         lambda arithmetic: compute(arithmetic).enclosures(),
         rungs,
         lambda found: all(entry.is_settled(digits) for entry in found),
     )
+    return Enclosures(probability(mass, digits) for mass in masses)

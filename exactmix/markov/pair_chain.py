@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure, maximum
+from exactmix.certified.enclosure import Enclosure, maximum, probability
 from exactmix.certified.exact import enclose
 from exactmix.certified.isolation import Isolated
 from exactmix.certified.ladder import climb
@@ -108,7 +108,7 @@ class PairChain(Isolated):
                 raise UndecidedError("the fractions would grow too long")
             return self._failure(arithmetic, t, row)[0]
 
-        return narrowed(self._chain.transition, compute, digits, exact_first)
+        return probability(narrowed(self._chain.transition, compute, digits, exact_first), digits)
 
     def coupling_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
         """The least t with Pr(Xₜ ≠ Yₜ) ≤ eps from every pair, and the worst pair. A bracket if undecided.

@@ -28,7 +28,7 @@ from exactmix.models.rbm import DBM, RBM
 from exactmix.report import answer, values
 from exactmix.report.entries import Entry
 from exactmix.report.figures import convergence, images, slowness, states
-from exactmix.report.figures.canvas import picture
+from exactmix.report.figures.canvas import heights, picture
 from exactmix.report.rendering import render
 from exactmix.report.values import Json
 from exactmix.samplers.chain import Chain
@@ -107,14 +107,14 @@ def _drawings(
         if isinstance(chain, ContinuousChain) and "stationary" in record:
             yield "stationary", "Stationary law", partial(states.draw_normal_law, chain=chain)
         elif not isinstance(chain, ContinuousChain) and (laws := _laws(record)):
-            masses = [[float(enclosure_of(mass)) for mass in law] for law in laws]
-            yield "stationary", "Stationary law", partial(states.draw_laws, chain=chain, laws=masses)
+            masses = [list(map(enclosure_of, law)) for law in laws]
+            yield "stationary", "Stationary law", partial(states.draw_laws, chain=chain, found=masses)
         if is_small:
             yield "matrix", "Transition matrix", partial(states.draw_matrix, chain=chain)
     if "marginals" in record and frame is not None and isinstance(model, RBM | DBM):
         layer = record["marginals"]["layers"][0] if isinstance(model, DBM) else record["marginals"]["visible"]
-        means = [float(enclosure_of(mean)) for mean in layer]
-        yield "mean", "Mean image", partial(images.draw_mean, means=means, frame=frame)
+        means = list(map(enclosure_of, layer))
+        yield "mean", "Mean image", lambda ax: images.draw_mean(ax, heights(means).tolist(), frame)
     if "norms" in record and isinstance(model, DiscreteModel | ContinuousModel):
         if frame is not None and isinstance(model, RBM | DBM):
             W = model.weights[0] if isinstance(model, DBM) else model.W

@@ -7,10 +7,10 @@ from exactmix.analysis.wording import (
     are_sticky,
     brief,
     eps_text,
-    is_continuous,
     likeliest_text,
     mass_text,
     steps,
+    time_origin_text,
 )
 from exactmix.certified.enclosure import enclosure_of
 from exactmix.report.figures.images import Frame, png_address
@@ -29,7 +29,7 @@ class ModeCard:
 
 def highlights(record: Json) -> Iterator[tuple[str, str]]:
     if time := record.get("mixing_time"):
-        yield f"mixing time τ({eps_text(time['eps'])})", steps(time)
+        yield f"mixing time τ({eps_text(time['eps'])}){time_origin_text(record)}", steps(time)
     for key, label in _LEADING.items():
         if key in record:
             found = enclosure_of(record[key])
@@ -38,7 +38,7 @@ def highlights(record: Json) -> Iterator[tuple[str, str]]:
 
 def sentences(record: Json) -> Iterator[str]:
     if time := record.get("mixing_time"):
-        origin = "its start" if is_continuous(record["model"]) and "start" in record else "its worst start"
+        origin = time_origin_text(record).removeprefix(" from ") or "its worst start"
         yield (
             f"From {origin}, the chain needs "
             f"{steps(time)} step{'s' * (time['hi'] != 1)} to come within {eps_text(time['eps'])} of its "

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from exactmix.certified.enclosure import enclosure_of, outward_ends
+from exactmix.certified.rationals import to_float
 from exactmix.errors import safe
 
 Json: TypeAlias = Mapping[str, Any]
@@ -40,7 +41,9 @@ def roughly(side: Json) -> str:
     """Three digits, for ratios that only describe."""
     if not _is_bounded(side):
         return digits(side)
-    value = float(enclosure_of(side))
+    if (found := enclosure_of(side)).is_bracket and not found.has_digits(2):
+        return f"{found:.3g}"
+    value = to_float(found.midpoint())
     return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
 
 

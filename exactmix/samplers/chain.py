@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, probability
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import whole
@@ -87,7 +87,7 @@ class GibbsChain(FiniteChain):
         sampler = "" if self.sampler == ALTERNATING else f", sampler={self.sampler.name!r}"
         return f"GibbsChain({self.model!r}{sampler})"
 
-    def marginal(self, layer: Literal["visible", "hidden"], *, digits: int = 9) -> list[Enclosure]:
+    def marginal(self, layer: Literal["visible", "hidden"], *, digits: int = 9) -> Enclosures:
         """The stationary law of the "visible" or "hidden" `layer`, in product order, to `digits` digits.
 
         >>> em.GibbsChain(em.RBM([["log(2)"]])).marginal("visible")
@@ -101,9 +101,7 @@ class GibbsChain(FiniteChain):
         step, count = AlternatingStep(self.model), layers.hidden.size
         if step.size > EXACT_STATES or not step.is_rational:
             return Enclosures(hidden_law(layers, digits))
-        return Enclosures(
-            listed(step, lambda arithmetic: Joint(layers, arithmetic).column_law, count, digits)
-        )
+        return listed(step, lambda arithmetic: Joint(layers, arithmetic).column_law, count, digits)
 
     def gradient_bias(self, data: object, k: int, *, digits: int = 9) -> Statistics:
         """The expected CD-k gradient less that of the log-likelihood, as "W", "a" and "b".
@@ -150,14 +148,14 @@ class GibbsChain(FiniteChain):
             found: Enclosure = own.distances(wanted).largest()
             return found
 
-        return narrowed(step, compute, digits, self.size <= EXACT_STATES)
+        return probability(narrowed(step, compute, digits, self.size <= EXACT_STATES), digits)
 
     def conductance(self, *, digits: int = 9) -> "Conductance":
         if not isinstance(self.transition, AlternatingStep):
             return super().conductance(digits=digits)
         from exactmix.samplers.alternating.conductance import gibbs_conductance
 
-        return gibbs_conductance(self.transition, self.spectral_gap, digits)
+        return probability(gibbs_conductance(self.transition, self.spectral_gap, digits), digits)
 
     def contraction(
         self, *, visible: Semimetric | None = None, hidden: Semimetric | None = None, digits: int = 9

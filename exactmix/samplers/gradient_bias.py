@@ -82,6 +82,7 @@ def gradient_bias(
         )
 
     table = climb(compute, arithmetics(bits_for(digits)), has_digits)
+    table = objects([entry.marked(digits, zero=Fraction(1)) for entry in table.flat]).reshape(table.shape)
     shape = (layers.visible.alphabet, layers.visible.units) if is_softmax else (layers.visible.units,)
     W, a, b = table[:-1, :-1].reshape(*shape, -1), table[:-1, -1].reshape(shape), table[-1, :-1]
     return Statistics(W=Enclosures.of(W), a=Enclosures.of(a), b=Enclosures.of(b))

@@ -57,7 +57,7 @@ def assert_sampler(step: Step, model: RBM | DBM, *, seed: int, steps: int | None
 
     Args:
         step: `step(v, h, rng)` takes two float arrays of 0 and 1, with one chain to a row, and a NumPy
-            `Generator`. It returns the next `(v, h)`.
+            `Generator`. It returns the next `(v, h)`, as arrays or as PyTorch tensors.
         model: An `RBM`, or a `DBM`, whose v and h are those of `unroll()`.
         seed: It fixes the starts and `rng`.
         steps: How many single steps to test, over all rows and calls. By default, enough to draw 30 million
@@ -129,9 +129,11 @@ def _checked(result: object, v: Floats, h: Floats) -> tuple[Floats, Floats]:
     layers = []
     for name, given, returned in zip("vh", (v, h), result, strict=True):
         try:
-            layer = np.asarray(returned).astype(np.float64)
+            # A PyTorch tensor may need gradients, be on another device, or have a type that NumPy lacks.
+            plain = returned.detach().cpu().double() if hasattr(returned, "detach") else returned
+            layer = np.asarray(plain).astype(np.float64)
         except (TypeError, ValueError, RuntimeError) as error:
-            raise AssertionError(f"step returned a {name} that is not an array of numbers: {error}") from None
+            raise InputError(f"step returned a {name} that is not an array of numbers: {error}") from None
         if layer.shape != given.shape:
             raise AssertionError(
                 f"step must return (v, h), with one chain to a row, but its {name} has the shape "

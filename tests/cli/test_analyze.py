@@ -193,3 +193,20 @@ def test_many_closed_classes_are_cut_short_and_keep_the_limits(capsys):
     assert "closed class 16 of 40" in printed and len(printed.splitlines()) < 80
     code, record = analyze(capsys, identity, "--only", "stationary-laws", "--max-seconds", "0.005")
     assert code == 2 and "writing 40 laws" in record["skipped"]["stationary_laws"]
+
+
+@pytest.mark.parametrize(
+    ("options", "key", "label"), [([], "from_0", "from 0"), (["--start", "3,1"], "from_3_1", "from 3,1")]
+)
+def test_the_start_is_part_of_the_name_of_what_depends_on_it(options, key, label, tmp_path, capsys):
+    models = [json.dumps({"type": "gaussian-rbm", "W": [[w], [0.1]]}) for w in (0.3, 0.5)]
+    assert run(["analyze", *models, "--at", "1", *options, "--out", str(tmp_path / "g.csv")]) == 0
+    heading = (tmp_path / "g.csv").read_text().splitlines()[0].split(",")
+    assert [name for name in heading if name.startswith(("mixing", "distance")) and name.endswith("lo")] == [
+        f"mixing_time_{key} lo",
+        f"distance_1_{key} lo",
+    ]
+    assert f"τ(1/4) {label}" in capsys.readouterr().out
+    page = tmp_path / "g.html"
+    assert run(["analyze", models[0], *options, "--only", "mixing-time", "--out", str(page)]) == 0
+    assert f"τ(1/4) {label}" in capsys.readouterr().out and f"mixing time τ(1/4) {label}" in page.read_text()

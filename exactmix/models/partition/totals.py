@@ -58,4 +58,4 @@ def enclosed(
     found = climb(attempt, rungs, lambda found: all(entry.is_settled(wanted) for entry in found))
     if refusals and digits > _USUAL_DIGITS:
         raise refusals[0]
-    return found
+    return [entry.marked(digits) for entry in found]

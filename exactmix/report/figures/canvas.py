@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -18,6 +18,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.rationals import to_float
+from exactmix.errors import UndecidedError
 
 INK, GREY, RED, BLUE, GREEN, AMBER = "#1c2128", "#6b7480", "#c23b22", "#1768b0", "#1b7a4a", "#a86a00"
 # Each kind of bound has its own dashes too, so that no colour is needed to tell them apart.
@@ -96,11 +97,21 @@ def plain_powers(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def heights(values: Iterable[Enclosure]) -> Floats:
+    """Floats to draw as points or bars. It refuses a bracket that is wide enough to show in a picture."""
+    listed = list(values)
+    largest = max(abs(value).lo for value in listed)
+    for value in listed:
+        if value.is_bracket and not (value.is_bounded and (value.hi - value.lo) * 1000 <= largest):
+            raise UndecidedError(f"a value to draw is only a bracket, {value}")
+    return np.array([to_float(value.midpoint()) for value in listed])
+
+
 def enclosures(
     ax: Axes, at: Sequence[float], values: Sequence[Enclosure], *, label: str, **style: Any
 ) -> None:
     """A line where the values are sharp, and elsewhere a band, as a bracket's midpoint means nothing."""
-    sharp = [float(value) if value.has_digits(1) else math.nan for value in values]
+    sharp = [to_float(value.midpoint()) if value.has_digits(2) else math.nan for value in values]
     if not all(map(math.isnan, sharp)):
         ax.plot(at, sharp, color=INK, marker="o", zorder=3, label=label, **style)
         label = "proved bracket"

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from exactmix.certified.parse import threshold, whole
+from exactmix.certified.rationals import to_float
 from exactmix.claims.presentation import Curves
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndefinedError
@@ -57,7 +58,7 @@ def draw_distance(
         raise InputError("times is empty, so there is nothing to draw")
     _require_in_range(at[-1])
     distances = [chain.distance(time, start, digits=3) for time in at]
-    places, heights = list(map(float, at)), [float(distance) for distance in distances]
+    places, heights = list(map(float, at)), [to_float(distance.midpoint()) for distance in distances]
     is_stepwise = at[-1] - at[0] == len(at) - 1
     label = "d(t), from the worst start" if start is None else "distance from the start"
     drawstyle = "steps-post" if is_stepwise else "default"
@@ -82,7 +83,7 @@ def draw_distance(
             caption += " Bounds that do not apply, or lie outside the axes, are left out."
         else:
             caption += " No upper bound of the catalogue comes into view for this model."
-    if not all(distance.has_digits(1) for distance in distances):
+    if not all(distance.has_digits(2) for distance in distances):
         caption += " Where only a bracket is proved, the distance lies in the grey band."
     ax.legend(labelcolor=INK)
     return caption.strip()

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from exactmix.certified.array_types import Floats, Integers, Mask
 from exactmix.certified.enclosure import Enclosure
 from exactmix.errors import LimitError, UndefinedError
+from exactmix.report.figures import canvas
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, RED, logarithmic, spans
 from exactmix.report.figures.states import namer, naming, small_chain
 from exactmix.report.values import counted
@@ -42,7 +43,7 @@ def draw_bottleneck(ax: Axes, chain: Chain, members: Sequence[int] | None) -> st
     if members is None:
         raise LimitError("no set of least conductance was found within the limits")
     matrix = chain.transition_matrix()
-    masses = np.array([float(mass) for mass in chain.stationary(digits=3)])
+    masses = canvas.heights(chain.stationary(digits=3))
     inside = np.isin(np.arange(len(masses)), members)
     left, right = (_deepest_first(matrix, side, masses) for side in (inside, ~inside))
     order = np.concatenate([left, right[::-1]])

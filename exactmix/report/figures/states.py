@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.array_types import Floats
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.chain import MarkovChain
-from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, logarithmic, plain_powers
+from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, heights, logarithmic, plain_powers
 from exactmix.report.values import printable
 from exactmix.samplers.chain import Chain, GibbsChain
 from exactmix.samplers.continuous.base import ContinuousChain
@@ -52,12 +53,15 @@ def draw_matrix(ax: Axes, chain: Chain) -> str:
     )
 
 
-def draw_laws(ax: Axes, chain: FiniteChain, laws: Sequence[Sequence[float]]) -> str:
+def draw_laws(ax: Axes, chain: FiniteChain, found: Sequence[Sequence[Enclosure]]) -> str:
     """One law, or one for each closed class. Those have no state in common, so they share the axes."""
+    laws = list(map(heights, found))
     masses = np.sum(laws, axis=0)
     ax.set_ylabel("stationary probability")
     if len(masses) > 4 * _MOST_NAMED and len(laws) == 1:
-        ranked = np.sort(masses[masses > 0])[::-1]
+        # A log scale would show how little is known of the rarest states.
+        is_sharp = np.array([mass.has_digits(2) for mass in found[0]])
+        ranked = np.sort(masses[(masses > 0) & is_sharp])[::-1]
         ranks = np.unique(np.geomspace(1, len(ranked), 400).round().astype(int))
         ax.plot(ranks, ranked[ranks - 1], color=BLUE, marker="." if len(ranked) == 1 else "")
         logarithmic(ax, "xy" if ranked[0] > 100 * ranked[-1] else "x")
@@ -79,8 +83,8 @@ def draw_laws(ax: Axes, chain: FiniteChain, laws: Sequence[Sequence[float]]) -> 
 
 def draw_normal_law(ax: Axes, chain: ContinuousChain) -> str:
     law, n = chain.stationary(digits=3), chain.model.n
-    means = np.array([float(mean) for mean in law.mean])
-    spreads = 2 * np.sqrt([float(row[k]) for k, row in enumerate(law.covariance)])
+    means = heights(law.mean)
+    spreads = 2 * np.sqrt(heights(row[k] for k, row in enumerate(law.covariance)))
     units = np.arange(len(means))
     for part, name, colour, marker in (
         (slice(n), "visible", BLUE, "o"),

@@ -18,6 +18,7 @@ from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.exact import decided_sign
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
+from exactmix.certified.rationals import to_float
 from exactmix.certified.tables import Arithmetic, Table, kept_for
 from exactmix.markov.narrowing import EXACT_STATES
 from exactmix.markov.shortcuts import ExactDraw
@@ -154,7 +155,7 @@ class AlternatingStep(_OfLayers):
             return None  # The list has exact fractions.
         count = states.stop - states.start
         name = self.space.values if count == 1 else self.space.start_name
-        size = abs(float(self._model.log_partition(digits=3)))
+        size = abs(to_float(self._model.log_partition(digits=3).midpoint()))
         wanted = min(digits + 2 + math.ceil(math.log10(size + 1)), 1000)
         log_z = self._model.log_partition(digits=wanted)
         with precision(bits_for(wanted) + 128):

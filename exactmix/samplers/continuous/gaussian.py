@@ -98,7 +98,7 @@ class GaussianChain(ContinuousChain):
     def _require_stationary(self) -> None:
         if not self.contracts:
             raise UndefinedError(
-                f"there is no stationary law: that needs ‖W‖₂ < 1, and ‖W‖₂ is {float(self._norm):.6g}, "
+                f"there is no stationary law: that needs ‖W‖₂ < 1, and ‖W‖₂ is {self._norm:.6g}, "
                 "so the variance grows without bound"
             )
 
@@ -223,7 +223,10 @@ class GaussianChain(ContinuousChain):
             return not short or (tried >= _LAW_RUNGS and all(0 in entry for entry in short))
 
         rows = climb(enclosed, precisions(first), settled)
-        return NormalLaw(rows[0], tuple(rows[1:]))
+        # No precision shows that an entry is exactly 0. Such a one is measured against the largest entry.
+        scale = max(abs(entry).lo for row in rows for entry in row)
+        mean, *covariance = (tuple(x.marked(digits, zero=scale * (0 in x)) for x in row) for row in rows)
+        return NormalLaw(mean, tuple(covariance))
 
 
 def _has_bits(value: arb, bits: int, eps: Real) -> bool:

@@ -15,6 +15,11 @@ class NormalLaw:
     mean: tuple[Enclosure, ...]
     covariance: tuple[tuple[Enclosure, ...], ...]
 
+    @property
+    def is_bracket(self) -> bool:
+        """Whether any entry is."""
+        return any(entry.is_bracket for row in (self.mean, *self.covariance) for entry in row)
+
     def __repr__(self) -> str:
         if len(self.mean) > _MOST_PRINTED_UNITS:
             return f"NormalLaw(<{len(self.mean):,} units>)"

@@ -60,11 +60,11 @@ class NReLUChain(ContinuousChain):
             offset, gain, _ = self._scalars
             if sign(gain - 1) == 1 or sign(offset) in (0, 1):
                 raise UndefinedError(
-                    f"there is no stationary law: ‖W‖₂ is {float(self._norm):.6g}, "
+                    f"there is no stationary law: ‖W‖₂ is {self._norm:.6g}, "
                     "so the hidden unit wanders off to infinity"
                 )
         raise UndecidedError(
-            f"a stationary law is proved to exist only for ‖W‖₂ < 1, and ‖W‖₂ is {float(self._norm):.6g}"
+            f"a stationary law is proved to exist only for ‖W‖₂ < 1, and ‖W‖₂ is {self._norm:.6g}"
         )
 
     def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
@@ -76,7 +76,7 @@ class NReLUChain(ContinuousChain):
             while not found.has_digits(wanted):
                 size = found.lo if found.lo > found.hi / 2 else guess
                 finer = self._on_grid(t, start, size / 10 ** (wanted + 1), account, share)
-                if finer is None or found.intersection(finer) == found:
+                if finer is None or found.intersection(finer).ends == found.ends:
                     break
                 found = found.intersection(finer)
                 # While the enclosure reaches 0 the size is unknown, and each deeper try may be in vain.
