@@ -8,7 +8,6 @@ from functools import cached_property
 
 from exactmix.analysis.wording import (
     Record,
-    are_sticky,
     brief,
     eps_text,
     largest_size,
@@ -137,7 +136,7 @@ def _cells(record: Record) -> Iterator[tuple[Column, Enclosure]]:
     if "modes" in record:
         yield (
             Column("modes", "modes", is_count=True, is_logarithmic=False),
-            Enclosure.point(len(record["modes"]) if are_sticky(record["modes"]) else 1),
+            Enclosure.point(len(record["modes"])),
         )
     for bias in record.get("cd_bias", ()):
         yield Column(f"cd_bias_{bias['k']}", f"CD-{short(bias['k'])} bias"), largest_size(bias["W"])

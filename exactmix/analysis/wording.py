@@ -17,7 +17,6 @@ _MOST_SPELT_OUT = 32
 _LONGEST = 24
 _LONGEST_START = 40
 _LONGEST_WHOLE = 10**12
-_STICKY = Fraction(1, 4)
 
 
 def short(value: object) -> str:
@@ -134,8 +133,8 @@ def states_text(model: Record, indices: Sequence[int]) -> str:
 
 
 def are_sticky(modes: Sequence[Record]) -> bool:
-    """Whether they explain anything. A quick chain can be cut into sets too, but does not stay in them."""
-    return sum(enclosure_of(mode["escape"]).lo <= _STICKY for mode in modes) > 1
+    """`modes()` gives a single one where the chain sticks nowhere."""
+    return len(modes) > 1
 
 
 def mass_text(modes: Sequence[Record], k: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN
+from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from exactmix.markov.views import indicator
 
 _LIKELIEST = 8
 _MOST_SHOWN = 8
+_STICKY = Fraction(1, 4)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,6 +113,11 @@ class Part(NamedTuple):
         inside = np.flatnonzero(self.members)
         # Rounding keeps ties in the order of the states.
         return inside[np.argsort(-log_law[inside].round(9), kind="stable")[:_LIKELIEST]]
+
+
+def are_sticky(escapes: Iterable[Enclosure]) -> bool:
+    """Whether the sets explain anything. A quick chain can be cut into sets too, but does not stay in them."""
+    return sum(escape.lo <= _STICKY for escape in escapes) > 1
 
 
 def named_modes(step: Transition, space: StateSpace, count: int | None, digits: int, route: Route) -> Modes:

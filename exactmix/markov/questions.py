@@ -10,7 +10,7 @@ from exactmix.certified.precision import bits_for
 from exactmix.errors import APERIODIC, IRREDUCIBLE, UndefinedError
 from exactmix.markov import hitting
 from exactmix.markov.autocorrelation import autocorrelation_time
-from exactmix.markov.modes import Modes, named_modes
+from exactmix.markov.modes import Modes, are_sticky, named_modes
 from exactmix.markov.routes import BY_SIZE, Route
 from exactmix.markov.states import StateSpace
 from exactmix.markov.timescales import timescales
@@ -88,7 +88,8 @@ class EverydayQuestions(Isolated):
         The choice of sets is a proposal, and their numbers are certified.
 
         Args:
-            count: The most sets to make. By default the drops between the timescales decide.
+            count: The most sets to make. By default the drops between the timescales decide, and a chain
+                that sticks nowhere has one.
             digits: The relative width is at most 10**-digits.
 
         >>> em.MarkovChain([[0.5, 0.5, 0], [0.49, 0.5, 0.01], [0, 0.01, 0.99]]).modes()[1]
@@ -97,7 +98,9 @@ class EverydayQuestions(Isolated):
         count = None if count is None else whole(count, "count", 1)
         bits_for(digits)
         self.require_one_law()
-        return self._modes(count, digits)
+        found = self._modes(count, digits)
+        is_one = count is None and len(found) > 1 and not are_sticky(mode.escape for mode in found)
+        return self._modes(1, digits) if is_one else found
 
     def require_one_law(self) -> None:
         """Raise UndefinedError unless π is unique."""

@@ -26,6 +26,12 @@ from exactmix.models.spin import GraphModel
 State = tuple[int, ...]
 
 
+class HiddenValues(tuple[int, ...]):
+    """A state of the hidden layer alone, as a mode gives it. It is never taken for visible values."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class UnitStates:
     """The first `visible` units may stand for a start. `forgets` says that a step reads only those.
@@ -177,6 +183,10 @@ class UnitStates:
 
     def _read(self, start: object) -> State:
         """The digits of a whole state, or of the visible units, from the values that a user gives."""
+        if isinstance(start, HiddenValues) and self.visible < len(self.alphabets):
+            raise InputError(
+                f"{quoted(start)} are values of the hidden layer; give a state or visible values"
+            )
         if isinstance(start, set | frozenset):
             raise InputError("the start is a set, which has no order; give a list of the units' values")
         is_many = (

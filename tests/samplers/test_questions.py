@@ -294,3 +294,17 @@ def test_a_sampler_that_cannot_reach_every_state():
 def test_refusals_name_their_cause(ask, error, message):
     with pytest.raises(error, match=message):
         ask(em.GibbsChain(MODELS["small"]))
+
+
+def test_a_chain_that_sticks_nowhere_has_one_mode():
+    for chain in (em.GibbsChain(em.RBM([[0.1, 0.2], [0.3, 0]])), em.MarkovChain([[0.6, 0.4], [0.4, 0.6]])):
+        assert [(mode.mass, mode.escape) for mode in chain.modes()] == [(1, 0)]
+        assert len(chain.modes(2)) == 2
+
+
+def test_a_modes_hidden_values_are_not_taken_for_visible_ones():
+    chain = em.GibbsChain(em.RBM([[6, -5], [-4, 7]]))
+    mode = chain.modes(2)[1]
+    assert mode.layer == "hidden" and mode.states[0] in mode
+    with pytest.raises(em.InputError, match="values of the hidden layer"):
+        chain.hitting_time(mode.states, (0, 0))

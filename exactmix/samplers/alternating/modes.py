@@ -18,7 +18,7 @@ from exactmix.models.layers import Layer, Layers
 from exactmix.samplers.alternating.one_layer import sets
 from exactmix.samplers.alternating.one_layer.solver import OneLayerSolver
 from exactmix.samplers.alternating.step import AlternatingStep
-from exactmix.samplers.states import UnitStates
+from exactmix.samplers.states import HiddenValues, UnitStates
 
 
 def layer_modes(
@@ -43,6 +43,7 @@ def layer_modes(
 
     def mode(part: Part) -> Mode:
         states = tuple(space.written(layer.values(state)) for state in part.likeliest(log_each).tolist())
+        states = states if is_visible else tuple(map(HiddenValues, states))
         pictures = (
             np.array(states, np.float64) if is_visible else visible_means(step.layers, states, joint.low)
         )
