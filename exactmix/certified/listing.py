@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from exactmix.certified.digits import formatted
 from exactmix.certified.enclosure import maximum, minimum
 
-_MOST_SHOWN = 32
+_MOST_SHOWN = 16
 
 
 class Enclosures(list[Any]):

@@ -116,7 +116,7 @@ class Part(NamedTuple):
 
 
 def are_sticky(escapes: Iterable[Enclosure]) -> bool:
-    """Whether the sets explain anything. A quick chain can be cut into sets too, but does not stay in them."""
+    """Whether the sets explain anything. A quick chain can be cut into sets too, but soon leaves them."""
     return sum(escape.lo <= _STICKY for escape in escapes) > 1
 
 

@@ -155,7 +155,7 @@ def test_a_one_sided_bracket_decides_what_it_can():
     assert outcome(ceil(exp(-seven_or_more)) <= 1).outcome == "holds"
     assert outcome(seven_or_more <= 6).outcome == "violated"
     assert outcome(seven_or_more > 7).outcome == "undecided"
-    assert outcome(seven_or_more <= 10**9).to_json()["lhs"] == {"lo": "7", "hi": None}
+    assert outcome(seven_or_more <= 10**9).to_json()["lhs"] == {"lo": "7", "hi": None, "bracket": True}
 
 
 def test_a_quantity_may_not_answer_with_a_float():

@@ -136,7 +136,7 @@ def test_balls_and_the_characteristic_polynomial_agree_on_long_fractions():
 def test_a_mixing_time_equals_a_number_only_where_that_is_decided():
     time, bracket = em.GibbsChain(em.RBM([[0.1]])).mixing_time(0.01), em.MixingTime(2, None)
     assert time == 2 and time != 3 and time in {2} and list(range(time)) == [0, 1]
-    assert bracket != 1 and bracket != 2.5 and bracket != "2" and bracket == em.MixingTime(2, None)
+    assert bracket != 1 and bracket != 2.5 and bracket != "2" and bracket != em.MixingTime(0, 1)
     with pytest.raises(em.UndecidedError):
         _ = bracket == 7
 
@@ -146,8 +146,8 @@ def test_an_enclosure_equals_a_number_only_where_that_is_decided():
     mass, rough = chain.stationary()[1], em.Enclosure(Fraction(1), Fraction(2))
     assert mass == Fraction(1, 5) and mass != 0.25 and mass in {Fraction(1, 5)}
     assert chain.conductance() == Fraction(4, 5) and chain.conductance() == chain.conductance()
-    assert rough != 3 and rough != mass and rough == em.Enclosure(Fraction(1), Fraction(2))
-    for enclosure, number in ((rough, 1), (rough, np.float32(1.5)), (mass, 0.2)):
+    assert rough != 3 and rough != mass
+    for enclosure, number in ((rough, 1), (rough, np.float32(1.5)), (mass, 0.2), (rough, em.Enclosure(1, 2))):
         with pytest.raises(em.UndecidedError):
             _ = enclosure == number
 

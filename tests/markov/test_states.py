@@ -73,4 +73,4 @@ def test_a_pair_chain_that_has_worked_can_be_copied(chain):
     pairs = chain.pair_chain()
     found = pairs.failure(3, digits=30)
     for again in (pickle.loads(pickle.dumps(pairs)), copy.deepcopy(pairs)):
-        assert again.failure(3, digits=30) == found
+        assert again.failure(3, digits=30).ends == found.ends

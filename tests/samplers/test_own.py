@@ -104,7 +104,7 @@ def test_a_slow_rule_gets_its_exact_time():
     leak = Fraction(1, 10**30)
 
     def sticky(model, state):
-        return {state: 1 - leak, (1 - state[0],): leak}
+        return {state: 1 - leak, (-state[0],): leak}
 
     chain = em.GibbsChain(em.Ising([0]), em.Rule(sticky))
     assert chain.mixing_time() == em.MarkovChain([[1 - leak, leak], [leak, 1 - leak]]).mixing_time()

@@ -155,7 +155,7 @@ def test_modes_part_the_states_and_have_their_numbers(name, sampler):
     P, law, states = oracle(name, sampler)
     n, routes = MODELS[name].n, [{}, {"solver": "one layer"}]
     for route in routes if sampler == "alternating" and name != "softmax" else routes[:1]:
-        modes, covered = chain_by(MODELS[name], sampler, **route).modes(), 0
+        modes, covered = chain_by(MODELS[name], sampler, **route).modes(3), 0
         for mode in modes:
             seen = [
                 x[{"visible": slice(n), "hidden": slice(n, None), None: slice(None)}[mode.layer]]
@@ -246,7 +246,8 @@ def test_two_wells_of_a_layer_that_cannot_be_listed():
     assert {mode.states[0] for mode in modes} == {(0, 0, 0, 0), (1, 1, 1, 1)}
     assert all((mode.pictures[0].round() == mode.states[0][0]).all() for mode in modes)
     assert (
-        slowest.is_bracket and slowest.lo < 1.5 / sum(float(mode.escape) for mode in modes) < 3 * slowest.hi
+        slowest.is_bracket
+        and slowest.lo < 1.5 / sum(mode.escape.midpoint() for mode in modes) < 3 * slowest.hi
     )
     assert len(repr(modes)) < 300 and "start=<784 values>" in repr(em.MixingTime(1, 1, start=(0,) * 784))
     assert chain.distance(0, data=[[0] * 40]) > 0.9

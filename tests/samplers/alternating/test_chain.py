@@ -180,7 +180,7 @@ def test_bad_starts_are_named(start):
 def test_a_used_chain_can_be_sent_to_a_worker():
     chain = em.GibbsChain(em.RBM([["log(5)/3"]]))
     distance = chain.distance(40)
-    assert pickle.loads(pickle.dumps(chain)).distance(40) == distance
+    assert pickle.loads(pickle.dumps(chain)).distance(40).ends == distance.ends
 
 
 def test_a_trained_model(public_data):

@@ -99,7 +99,7 @@ def test_a_chain_that_has_worked_can_be_copied(model):
     chain = em.GibbsChain(model)
     found = chain.distance(2, [1], digits=1)
     for again in (pickle.loads(pickle.dumps(chain)), copy.deepcopy(chain)):
-        assert again.distance(2, np.int64(1), digits=1) == found
+        assert again.distance(2, np.int64(1), digits=1).ends == found.ends
 
 
 def test_tight_limits_give_wider_bounds_around_the_same_values():
