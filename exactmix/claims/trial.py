@@ -22,6 +22,7 @@ from exactmix.claims.quantities import is_of_the_chain, tau, two_layers
 from exactmix.claims.subject import Subject
 from exactmix.markov.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
+from exactmix.models.rbm import SoftmaxRBM
 from exactmix.models.spin import GraphModel
 
 
@@ -41,7 +42,7 @@ class Trial:
     untried: tuple[str, ...]
     """The types of model that the claim speaks of, and no instance in scope had."""
     ranges: Mapping[str, str]
-    """For each parameter that is a number, its least and greatest value in scope."""
+    """For each parameter that is a number, and a softmax RBM's K, its least and greatest value in scope."""
     sampler: str | None
     """The one that was tried, where the claim depends on the sampler and names none."""
 
@@ -110,6 +111,8 @@ def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) 
 def _ranges(outcomes: Sequence[Outcome]) -> dict[str, str]:
     values: dict[str, list[Fraction]] = defaultdict(list)
     for outcome in outcomes:
+        if isinstance(outcome.model, SoftmaxRBM):
+            values["K"].append(Fraction(outcome.model.K))
         for name, value in outcome.parameters.items():
             if isinstance(value, Fraction | ClosedForm):
                 values[name].append(Fraction(enclose(value).lo))

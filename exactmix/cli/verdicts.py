@@ -81,10 +81,10 @@ def _scope(entry: Judged) -> str:
     parts = []
     if entry["conditions"]:
         parts.append("assumes that " + " and that ".join(map(condition_text, entry["conditions"])))
-    if entry["verdict"] == "proved" and entry["proved_for"]:
-        parts.append(f"proved for {entry['proved_for']} only")
+    if entry["proved_for"]:
+        parts.append(f"its machine proof is for {entry['proved_for']} only")
     if entry["verdict"] == "holds" and (limits := limits_of(entry)):
-        parts.append("tried on " + "; ".join(limits))
+        parts.append("tried: " + "; ".join(limits))
     return "; ".join(parts)
 
 

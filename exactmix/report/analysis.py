@@ -1,7 +1,8 @@
 """The page about one model, rendered from the record of `analyze`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 from pathlib import PurePath
 from typing import TypeAlias
@@ -16,7 +17,9 @@ from exactmix.analysis.wording import are_sticky
 from exactmix.certified.enclosure import enclosure_of
 from exactmix.certified.parse import floats
 from exactmix.claims.finding import catalogue_of
+from exactmix.claims.presentation import Curve
 from exactmix.claims.record import declaration_json
+from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files import model_json
 from exactmix.markov.base import FiniteChain
@@ -127,13 +130,21 @@ def _laws(record: Json) -> list[list[Json]]:
     return [record["stationary"]] if "stationary" in record else list(record.get("stationary_laws", ()))
 
 
+def _true_curves(
+    subject: Subject, start: object, times: Sequence[int], levels: Sequence[Fraction]
+) -> list[Curve]:
+    """The paper's corollaries are false as printed, so only their repairs and sharper forms are drawn."""
+    curves = catalogue_of().curves
+    return [
+        each for each in (curves(subject, start, times, levels) if curves else ()) if each.kind != "printed"
+    ]
+
+
 def _distance(ax: Axes, chain: Chain, record: Json) -> str:
     mixing = record.get("mixing_time", {"lo": 0, "hi": None, "eps": None, "start": None})
     start = record.get("start")
     times = convergence.times_for(mixing["hi"] or mixing["lo"])
-    draw = partial(
-        convergence.draw_distance, ax, chain, times, eps=mixing["eps"], curves=catalogue_of().curves
-    )
+    draw = partial(convergence.draw_distance, ax, chain, times, eps=mixing["eps"], curves=_true_curves)
     if isinstance(chain, ContinuousChain) or (start is not None and "distance" in record):
         origin = (
             "" if start is None else f"From the start {values.printable(', '.join(map(str, start)), 60)}. "

@@ -12,7 +12,7 @@ from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import bits_for
 from exactmix.certified.tables import Arithmetic
-from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
+from exactmix.errors import DISCRETE_UNITS, InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.chain import MarkovChain
 from exactmix.markov.coupling import maximal_pairs
@@ -226,4 +226,6 @@ def chain_of(model: Model | MarkovChain, sampler: Sampler | str = ALTERNATING) -
 
 def _require_alternating(sampler: object, subject: str) -> None:
     if (chosen := sampler_of(sampler)) != ALTERNATING:
-        raise UndefinedError(f"the sampler {chosen.name} updates discrete units, and {subject} has none")
+        raise UndefinedError(
+            f"the sampler {chosen.name} updates discrete units, and {subject} has none", needs=DISCRETE_UNITS
+        )

@@ -91,7 +91,7 @@ NAMES = "n m K W a b states tau d(1) d_from(1,start) gap lambda2 conductance pi_
 
 
 @pytest.mark.parametrize(
-    "sampler", ["alternating"]
+    "sampler", ["alternating", "glauber", "metropolis", "lazy(metropolis)", "flip-the-state", "visible"]
 )
 def test_every_condition_that_excludes_a_model_was_declared(sampler):
     met = set()
@@ -202,6 +202,13 @@ def test_a_false_bound_is_listed_only_where_it_fails():
 
     assert em.check("corollary-5", [[1.5]], eps=0.01).outcome == "holds"
     assert outcomes(0.1)["corollary-5"] == "violated" and "corollary-5" not in outcomes(1.5)
+
+
+def test_the_page_of_an_analysis_draws_no_false_bound(tmp_path):
+    assert run(["analyze", "[[1.5]]", "--eps", "0.01", "--out", str(tmp_path / "page.html")]) == 0
+
+    page = (tmp_path / "page.html").read_text()
+    assert "Corollary 5 repaired" in page and "as printed" not in page
 
 
 @pytest.mark.parametrize("id", ["lemma-4", "Lemma 4", "tosh2016:lemma-4", "tosh2016:lemma-99"])
