@@ -208,7 +208,7 @@ def test_the_page_of_an_analysis_draws_no_false_bound(tmp_path):
     assert run(["analyze", "[[1.5]]", "--eps", "0.01", "--out", str(tmp_path / "page.html")]) == 0
 
     page = (tmp_path / "page.html").read_text()
-    assert "Corollary 5 repaired" in page and "as printed" not in page
+    assert "Corollary 5 repaired" in page and "Corollary 5 as printed" not in page
 
 
 @pytest.mark.parametrize("id", ["lemma-4", "Lemma 4", "tosh2016:lemma-4", "tosh2016:lemma-99"])

@@ -192,7 +192,8 @@ def test_the_start_is_searched():
 def test_the_start_is_searched_and_shrunk_in_every_family(family):
     found = em.hunt("sum(start) <= 0 * n", family=family)
     start = found.witness.parameters["start"]
-    assert len(start) <= 1 + (family == "dbm") and sum(start) in range(1, 10)
+    # A graph's start has a value for each vertex, and two layers need two vertices.
+    assert len(start) <= 1 + (family in ("dbm", "ising", "boltzmann")) and sum(start) in range(1, 10)
 
 
 def test_choices_arrays_and_what_the_own_instances_leave_out_are_searched():

@@ -17,6 +17,7 @@ from exactmix.papers.tosh2016.catalogue import catalogue
 CLAIMS = list(catalogue().values())
 FEWEST_INSTANCES = 200
 ROW = ("id", "kind", "of", "verdict", "severity", "instances", "tried", "surprises")
+ROW += ("conditions", "proved_for", "warnings")
 # The repairs that no simple draw comes near, and how near ours must come.
 NEAREST = {
     "lemma-10/repaired": 0.19,
