@@ -11,7 +11,7 @@ from exactmix.claims.expressions import Comparison
 from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.subject import Subject
-from exactmix.errors import InputError, LimitError
+from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.sampler import Sampler
 
@@ -42,7 +42,11 @@ def evaluate(
         return replace(
             outcome, reason=f"it is about the sampler {claim.sampler}, and this one is {subject.sampler}"
         )
-    settings = read_settings(claim.parameters, parameters or {}, subject)
+    try:
+        settings = read_settings(claim.parameters, parameters or {}, subject)
+    except UndefinedError as error:  # A sampler that does not fit the model has no default start.
+        unfit = Finding(claim.conclude[0], "undefined", reason=str(error), needs=error.needs)
+        return replace(outcome, conclusions=(unfit,), reason=f"the conclusion is undefined: {error}")
 
     def findings(comparisons: Iterable[Comparison], *, stop: bool = False) -> tuple[Finding, ...]:
         found = []

@@ -97,8 +97,6 @@ def test_every_condition_that_excludes_a_model_was_declared(sampler):
     met = set()
     for name, model in itertools.product(NAMES.split(), MODELS):
         claim = resolve(f"{name} < 99")
-        if name.startswith("d_from") and model is TRIANGLE:
-            continue  # It has no default start.
         if (unmet := unmet_condition(evaluate(claim, model, sampler=sampler))) is not None:
             assert unmet in implied_conditions(claim, [model.type], em.GibbsChain(MODELS[4], sampler).sampler)
             met.add(unmet)
