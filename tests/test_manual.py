@@ -25,7 +25,7 @@ from exactmix.cli.app import run
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "exactmix"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -112,4 +112,6 @@ def test_links_resolve_and_each_page_is_listed(page):
         linked = (page.parent / (target or page.name)).read_text(encoding="utf-8")
         headings = re.findall(r"^#+ (.*)", linked, re.M)
         assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
+    assert page == PAGES[0] or f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text(
+        encoding="utf-8"
+    )

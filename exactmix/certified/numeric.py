@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from inspect import currentframe
 from typing import Any, Self, cast
 
 from exactmix.certified.digits import formatted, is_numeric_format
@@ -102,12 +103,11 @@ class Numeric(ABC):
 
     def __eq__(self, other: object) -> bool:
         """A float is its binary value here, as equal things must hash alike."""
-        if hasattr(other, "expected") and hasattr(other, "tolerance"):
-            # This is pytest.approx, which would ask for exact equality before it applied its tolerance.
-            return bool(abs(other.expected - self) <= other.tolerance)
         if not isinstance(other, numbers.Real | Decimal):
             return NotImplemented
         (lo, hi), (low, high) = self.ends, cast(Ends, ends_of(other))
+        if _is_asked_by_approx():
+            return lo == hi == low == high
         if isinstance(other, Numeric):
             if hi < low or high < lo or lo == hi == low == high:
                 return lo == high
@@ -119,8 +119,7 @@ class Numeric(ABC):
             return True
         if self._allows(number):
             raise UndecidedError(
-                f"{self} is not known exactly, so == cannot be decided; use `in`, the ends, or "
-                "`result == pytest.approx(number)`"
+                f"{self} is not known exactly, so == cannot be decided; use `in`, the ends, or pytest.approx"
             )
         if self._allows(low):
             raise UndecidedError(f"the float {number} is not exactly that decimal; compare with a Fraction")
@@ -200,3 +199,14 @@ def ends_of(value: object) -> Ends | None:
     else:
         return None
     return exact, exact
+
+
+def _is_asked_by_approx() -> bool:
+    """Whether `==` was called by pytest.approx, which tries exact equality before it applies its tolerance.
+
+    An UndecidedError there would end the comparison. With approx on the left, pytest passes a bare number and
+    offers no hook, so the calling module is the only sign. Its test of the tolerance is still certified.
+    """
+    frame = currentframe()
+    caller = frame and frame.f_back and frame.f_back.f_back
+    return caller is not None and caller.f_globals.get("__name__") in ("_pytest.approx", "_pytest.python_api")

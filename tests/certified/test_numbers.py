@@ -73,6 +73,7 @@ def test_formats():
 def test_pytest_approx():
     for result, near, far in ((ROUGH, 5.94659, 5.95), (EXACT, 0.3, 0.31)):
         assert result == pytest.approx(near, rel=1e-4) and result != pytest.approx(far)
+        assert pytest.approx(near, rel=1e-4) == result and near == pytest.approx(result, rel=1e-4)
         assert result == pytest.approx(result, rel=1e-4) and pytest.approx(far) != result
     assert pytest.approx(ROUGH, abs=0.1) == 5.94675 and "0.3 ± " in repr(pytest.approx(EXACT))
     assert pytest.approx([0.3, 5.9466], abs=1e-3) == [EXACT, ROUGH]
