@@ -17,16 +17,8 @@ from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.rationals import LARGEST_EXPONENT, to_float
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import (
-    FLOATS,
-    Balls,
-    FlintTable,
-    FloatTable,
-    Table,
-    as_flint,
-    flint_enclosure,
-    objects,
-)
+from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_flint, flint_enclosure, objects
+from exactmix.certified.tables import FLOATS, Balls
 
 # Rows are compared in blocks of this many entries, which fit the cache.
 _BLOCK_ENTRIES = 2**17

@@ -11,8 +11,9 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from flint import arb, fmpq
 
-from exactmix.certified.enclosure import INFINITY, Enclosure
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ClosedForm, Real
+from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import from_fmpq
 from exactmix.claims.arrays import Value
 from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity, blame

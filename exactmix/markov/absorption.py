@@ -15,7 +15,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, FloatTable, Table, as_floats, objects
+from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_floats, objects
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import UndecidedError
 from exactmix.markov.solving import solved, solving_cost
 

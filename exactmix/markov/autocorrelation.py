@@ -16,7 +16,8 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import ExactArray, exact, refuse_masked
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, flint_enclosure, objects
+from exactmix.certified.table_types import flint_enclosure, objects
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.absorption import gathered, signed
 from exactmix.markov.narrowing import EXACT_STATES, narrowed

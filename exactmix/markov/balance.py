@@ -20,7 +20,8 @@ from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.exact import Real
 from exactmix.certified.rationals import fraction_seconds, height
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import Arithmetic, FlintTable, FloatTable, objects
+from exactmix.certified.table_types import FlintTable, FloatTable, objects
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import UndecidedError
 from exactmix.markov.moves import Moves
 

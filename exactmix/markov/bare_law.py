@@ -13,7 +13,8 @@ from exactmix.budget import Cost
 from exactmix.certified.exact import decided_sign
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, FlintTable, FloatTable, Table
+from exactmix.certified.table_types import FlintTable, FloatTable, Table
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import residual_law
 from exactmix.markov.balance import Balance

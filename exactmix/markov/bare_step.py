@@ -5,7 +5,8 @@ from functools import cached_property
 
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
-from exactmix.certified.tables import FLOATS, Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.markov.bare_law import BareLaw, denominator
 from exactmix.markov.moves import Moves
 from exactmix.markov.pushes import Pushes

@@ -17,7 +17,8 @@ from exactmix.certified.ladder import climb, narrowest
 from exactmix.certified.listing import Enclosures
 from exactmix.certified.parse import threshold, whole
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, MAX_DIGITS, bits_for, ladder
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, Table, as_floats
+from exactmix.certified.table_types import Table, as_floats
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls
 from exactmix.errors import InputError, LimitError, UndecidedError
 from exactmix.markov import moduli
 from exactmix.markov.empirical import Empirical, Origin

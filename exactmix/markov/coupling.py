@@ -14,7 +14,8 @@ from exactmix import budget
 from exactmix.certified.exact import decided_sign, divide, sign, total
 from exactmix.certified.parse import ExactArray, exact_array, frozen
 from exactmix.certified.rationals import from_fmpq
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, Table
+from exactmix.certified.table_types import FlintTable, Table
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.pair_chain import PairChain, PairSystem

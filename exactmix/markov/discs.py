@@ -21,7 +21,7 @@ from exactmix.certified.eigen import frobenius
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.gram import gram
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FloatTable
+from exactmix.certified.table_types import FloatTable
 from exactmix.errors import UndecidedError
 
 # Products of multiples of 1/_GRID add without rounding while their sizes sum to less than 2⁵³/_GRID² = 8.

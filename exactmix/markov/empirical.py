@@ -9,7 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.tables import Arithmetic, Table, objects
+from exactmix.certified.table_types import Table, objects
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import InputError, quoted
 from exactmix.markov.states import StateSpace
 

@@ -12,7 +12,8 @@ from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import Distances, FloatKernel, Kernel, kernel_of
-from exactmix.certified.tables import Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import UndecidedError
 from exactmix.markov.mixing import TimeBounds, first_false
 from exactmix.markov.spectrum import RAREST_SAFE

@@ -11,7 +11,8 @@ from exactmix import budget
 from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.enclosure import UNIT, Enclosure, maximum, minimum
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, Table, flint_enclosures
+from exactmix.certified.table_types import Table, flint_enclosures
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.markov.absorption import gathered, signed
 from exactmix.markov.narrowing import EXACT_STATES, narrowed

@@ -18,7 +18,7 @@ import numpy as np
 from exactmix.certified.eigen import frobenius, norm_bounds
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FloatTable
+from exactmix.certified.table_types import FloatTable
 from exactmix.errors import UndecidedError
 from exactmix.markov.spectrum import SymmetricForm
 

@@ -10,7 +10,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.tables import Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.markov.shortcuts import BorrowedSpectrum
 from exactmix.markov.structure import Structure
 from exactmix.markov.transition import Form, Solver, Symmetry, Transition

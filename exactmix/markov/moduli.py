@@ -14,7 +14,8 @@ from exactmix.certified.eigen import norm_bounds
 from exactmix.certified.enclosure import UNIT, Enclosure, complement
 from exactmix.certified.extremes import norm_enclosure
 from exactmix.certified.precision import FIRST_BITS, bits_for
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, FlintTable, as_flint, as_floats
+from exactmix.certified.table_types import FlintTable, as_flint, as_floats
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls
 from exactmix.markov import spectrum
 from exactmix.markov.discs import modulus_by_discs
 from exactmix.markov.isolated_gap import isolated_gap

@@ -17,7 +17,8 @@ from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import MANY_ENTRIES, ExactArray, exact, frozen
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Arithmetic, FloatTable, Table, as_floats, objects
+from exactmix.certified.table_types import FloatTable, Table, as_floats, objects
+from exactmix.certified.tables import FLOATS, Arithmetic
 
 # From this on a weight is a normal float, and so is its quotient by its row's sum, as none is past 1e31.
 _SMALLEST_WEIGHT = 1e-250

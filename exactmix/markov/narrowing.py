@@ -7,7 +7,8 @@ from exactmix.certified.enclosure import Enclosure, probability
 from exactmix.certified.ladder import climb, narrowest
 from exactmix.certified.listing import Enclosures
 from exactmix.certified.precision import bits_for
-from exactmix.certified.tables import Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.markov.routes import BY_SIZE, Route
 from exactmix.markov.transition import Transition
 

@@ -17,7 +17,8 @@ from exactmix.certified.exact import enclose
 from exactmix.certified.isolation import Isolated
 from exactmix.certified.ladder import climb
 from exactmix.certified.parse import threshold, whole
-from exactmix.certified.tables import Arithmetic, Table, arithmetics
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic, arithmetics
 from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.mixing import MixingTime, TimeBounds, first_false

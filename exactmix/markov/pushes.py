@@ -17,7 +17,8 @@ from exactmix.budget import Cost
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.kernels import Kernel, kernel_of
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, FloatTable, Table
+from exactmix.certified.table_types import FlintTable, FloatTable, Table
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import UndecidedError
 from exactmix.markov.empirical import Empirical, Origin
 from exactmix.markov.moves import Moves

@@ -9,7 +9,8 @@ from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.kernels import Distances, Kernel, kernel_of
 from exactmix.certified.rationals import to_float
-from exactmix.certified.tables import FLOATS, Arithmetic, FloatTable, as_floats, table_sum
+from exactmix.certified.table_types import FloatTable, as_floats
+from exactmix.certified.tables import FLOATS, Arithmetic, table_sum
 from exactmix.markov.empirical import Origin
 from exactmix.markov.evolution import largest_of, screening_time
 from exactmix.markov.mixing import TimeBounds

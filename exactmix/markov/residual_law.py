@@ -18,7 +18,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, FloatTable
+from exactmix.certified.table_types import FloatTable
+from exactmix.certified.tables import FLOATS
 from exactmix.errors import UndecidedError
 from exactmix.markov.moves import Moves
 

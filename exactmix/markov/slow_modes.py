@@ -33,7 +33,8 @@ from exactmix.certified.gram import gram
 from exactmix.certified.kernels import Distances, FlintKernel, Kernel, distance_in, identity, kernel_of
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, ladder, precision
 from exactmix.certified.rounding import ROUND
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, FlintTable, as_flint
+from exactmix.certified.table_types import FlintTable, as_flint
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls
 from exactmix.errors import UndecidedError
 from exactmix.markov import moduli
 from exactmix.markov.evolution import Evolution, LastStep, Powers

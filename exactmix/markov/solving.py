@@ -10,8 +10,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.precision import FIRST_BITS
 from exactmix.certified.rationals import fraction_seconds
-from exactmix.certified.table_types import SHORT_BITS
-from exactmix.certified.tables import Arithmetic, Balls, FlintTable, Table
+from exactmix.certified.table_types import SHORT_BITS, FlintTable, Table
+from exactmix.certified.tables import Arithmetic, Balls
 from exactmix.errors import UndecidedError
 
 

@@ -17,7 +17,8 @@ from exactmix.certified.kernels import identity
 from exactmix.certified.precision import ladder, precision
 from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import Balls, FlintTable, FloatTable, Table, each, flint_enclosure
+from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, flint_enclosure
+from exactmix.certified.tables import Balls
 from exactmix.errors import UndecidedError
 
 # Flows out of a state rarer than this could be lost to underflow.

@@ -15,13 +15,15 @@ from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.certified.eigen import eigenvalue_bounds, frobenius
-from exactmix.certified.enclosure import INFINITY, Enclosure
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import identity
 from exactmix.certified.ladder import climb
 from exactmix.certified.listing import Enclosures
+from exactmix.certified.numeric import INFINITY
 from exactmix.certified.precision import bits_for
 from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, as_floats
+from exactmix.certified.table_types import FlintTable, as_floats
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov import moduli
 from exactmix.markov.discs import real_parts

@@ -14,7 +14,8 @@ from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.ladder import NotServedError
-from exactmix.certified.tables import FLOATS, Arithmetic, Table, as_floats
+from exactmix.certified.table_types import Table, as_floats
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.markov.empirical import Empirical, Origin
 from exactmix.markov.mixing import TimeBounds
 from exactmix.markov.spectrum import SymmetricForm

@@ -8,7 +8,8 @@ import numpy as np
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices, Mask
-from exactmix.certified.tables import Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.markov import absorption
 from exactmix.markov.transition import Transition
 

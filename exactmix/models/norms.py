@@ -15,7 +15,8 @@ from exactmix.certified.identities import proved_sign
 from exactmix.certified.isolation import isolated
 from exactmix.certified.ladder import refine
 from exactmix.certified.parse import ExactArray, exact, exact_array
-from exactmix.certified.tables import Balls, ball_matrix, objects
+from exactmix.certified.table_types import objects
+from exactmix.certified.tables import Balls, ball_matrix
 from exactmix.errors import InputError
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.gaussian import ContinuousModel

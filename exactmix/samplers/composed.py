@@ -10,7 +10,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.parse import floats
-from exactmix.certified.tables import FLOATS, Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.markov.shortcuts import ExactDraw
 from exactmix.markov.solving import solved_law, solving_cost
 from exactmix.markov.structure import Structure, structure_of

@@ -23,18 +23,8 @@ from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import floats
 from exactmix.certified.precision import bits_for
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.tables import (
-    FLOATS,
-    Arithmetic,
-    FlintTable,
-    FloatTable,
-    Table,
-    arithmetics,
-    ball_matrix,
-    each,
-    objects,
-    table_sum,
-)
+from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, objects
+from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, ball_matrix, table_sum
 from exactmix.errors import UndecidedError
 from exactmix.markov.empirical import Empirical
 from exactmix.markov.transition import Transition

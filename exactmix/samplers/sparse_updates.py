@@ -12,7 +12,8 @@ from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import Arithmetic, FlintTable, Table, each
+from exactmix.certified.table_types import FlintTable, Table, each
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import InputError, quoted
 from exactmix.markov.transition import Symmetry
 from exactmix.progress import track

@@ -12,7 +12,8 @@ from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import are_rational, log_weights
 from exactmix.models.spin import GraphModel

@@ -11,7 +11,8 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.certified.array_types import Indices, Mask
-from exactmix.certified.tables import Arithmetic, Table, kept_for, table_sum
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic, kept_for, table_sum
 from exactmix.markov.transition import Symmetry
 from exactmix.samplers.targets import Target, Units
 

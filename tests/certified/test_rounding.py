@@ -16,7 +16,8 @@ from exactmix.certified.exact import ball, exp
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Balls, FloatTable, each
+from exactmix.certified.table_types import FloatTable, each
+from exactmix.certified.tables import FLOATS, Balls
 from exactmix.errors import UndecidedError
 
 BALLS = Balls(300)

@@ -18,7 +18,8 @@ from sampler_oracle import sampler_oracle
 import exactmix as em
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FLOATS, RATIONALS, Balls, each
+from exactmix.certified.table_types import each
+from exactmix.certified.tables import FLOATS, RATIONALS, Balls
 from exactmix.markov import slow_modes
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.routes import EVOLUTIONS, MODULI, Route

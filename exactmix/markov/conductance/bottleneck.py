@@ -17,15 +17,8 @@ from exactmix.certified.ladder import climb
 from exactmix.certified.precision import FIRST_BITS, bits_for, ladder, precision
 from exactmix.certified.rationals import LARGEST_EXPONENT
 from exactmix.certified.rounding import ROUND
-from exactmix.certified.tables import (
-    FLOATS,
-    RATIONALS,
-    Arithmetic,
-    Balls,
-    FlintTable,
-    FloatTable,
-    arithmetics,
-)
+from exactmix.certified.table_types import FlintTable, FloatTable
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, arithmetics
 from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.markov.conductance.flows import Flows, total
 from exactmix.markov.conductance.network import Band, WideNetwork

@@ -12,7 +12,8 @@ from exactmix import budget
 from exactmix.certified.array_types import Mask
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.rounding import ROUND
-from exactmix.certified.tables import Arithmetic, FloatTable, Table
+from exactmix.certified.table_types import FloatTable, Table
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.conductance.network import Wide, WideNetwork
 from exactmix.markov.conductance.tree import SpanningTree, spanning_tree

@@ -24,7 +24,7 @@ from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.parse import floats
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.tables import each
+from exactmix.certified.table_types import each
 from exactmix.certified.threads import threaded
 from exactmix.models.layers import Layers
 from exactmix.models.partition.grid import Grid

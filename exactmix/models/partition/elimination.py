@@ -19,7 +19,8 @@ from exactmix.budget import Cost
 from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import Real, ball
 from exactmix.certified.rounding import EXP, ROUND
-from exactmix.certified.tables import FLOATS, Arithmetic, objects
+from exactmix.certified.table_types import objects
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.models.graph import Edge
 from exactmix.models.partition.ordering import Order
 from exactmix.progress import listening, track

@@ -13,7 +13,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import ball
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each, objects
+from exactmix.certified.table_types import FlintTable, each, objects
+from exactmix.certified.tables import FLOATS, Arithmetic, ball_matrix
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import blocked
 from exactmix.models.partition.grid import Grid

@@ -16,7 +16,8 @@ from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats, refuse_masked
 from exactmix.certified.rationals import from_fmpq, to_fmpq
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.tables import FLOATS, Arithmetic, FlintTable, ball_matrix, each, objects
+from exactmix.certified.table_types import FlintTable, each, objects
+from exactmix.certified.tables import FLOATS, Arithmetic, ball_matrix
 from exactmix.errors import InputError, quoted
 from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers

@@ -8,7 +8,8 @@ from exactmix.budget import Cost
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.ladder import climb
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, arithmetics, flint_enclosures
+from exactmix.certified.table_types import flint_enclosures
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls, arithmetics
 from exactmix.errors import LimitError
 from exactmix.models.partition.routes import CHEAP, Summation
 

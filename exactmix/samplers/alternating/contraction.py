@@ -24,7 +24,8 @@ from exactmix.certified.parse import ExactArray, exact, floats
 from exactmix.certified.precision import bits_for, ladder
 from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.rounding import EXP, ROUND
-from exactmix.certified.tables import RATIONALS, Arithmetic, Balls, flint_enclosure
+from exactmix.certified.table_types import flint_enclosure
+from exactmix.certified.tables import RATIONALS, Arithmetic, Balls
 from exactmix.errors import InputError
 from exactmix.markov.transport import ball_transport, rational_transport
 from exactmix.models.base import DiscreteModel

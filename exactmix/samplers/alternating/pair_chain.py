@@ -11,7 +11,8 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.certified.exact import Real
-from exactmix.certified.tables import FLOATS, Arithmetic, Table
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.markov.base import FiniteChain
 from exactmix.markov.coupling import maximal_couplings
 from exactmix.markov.pair_chain import PairChain, PairSystem

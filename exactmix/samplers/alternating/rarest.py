@@ -7,7 +7,8 @@ from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.certified.exact import ball
-from exactmix.certified.tables import FlintTable, ball_matrix, each
+from exactmix.certified.table_types import FlintTable, each
+from exactmix.certified.tables import ball_matrix
 from exactmix.models.layers import Layers
 from exactmix.samplers.alternating.weights import coefficients, extended_features
 

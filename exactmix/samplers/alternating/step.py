@@ -19,7 +19,8 @@ from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.exact import decided_sign
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.rationals import to_float
-from exactmix.certified.tables import Arithmetic, Table, kept_for
+from exactmix.certified.table_types import Table
+from exactmix.certified.tables import Arithmetic, kept_for
 from exactmix.markov.narrowing import EXACT_STATES
 from exactmix.markov.shortcuts import ExactDraw
 from exactmix.markov.transition import Form, Reduction, Solver, Symmetry, Transition

@@ -20,15 +20,8 @@ from exactmix.certified.exact import ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import precision
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.tables import (
-    FLOATS,
-    Arithmetic,
-    FlintTable,
-    FloatTable,
-    Table,
-    each,
-    objects,
-)
+from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, objects
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Layer, Layers, group_tallies
 

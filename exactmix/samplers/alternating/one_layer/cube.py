@@ -17,7 +17,7 @@ from exactmix.certified.exact import ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.rounding import ROUND
-from exactmix.certified.tables import each
+from exactmix.certified.table_types import each
 from exactmix.errors import UndecidedError
 
 MAX_UNITS = 24

@@ -11,7 +11,8 @@ from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.exact import ball
 from exactmix.certified.ladder import NotServedError
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.tables import FLOATS, Arithmetic, each
+from exactmix.certified.table_types import each
+from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.markov.mixing import TimeBounds
 from exactmix.markov.transition import Solver
 from exactmix.models.layers import Layers
