@@ -2,12 +2,15 @@
 
 import ast
 import re
+import subprocess
+import sys
 import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import grimp
 
+import exactmix
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
@@ -24,8 +27,18 @@ def test_no_import_cycle_passes_through_a_package_itself():
     """The contracts compare siblings, and so miss an `__init__.py` that its own modules import."""
     graph = grimp.build_graph("exactmix", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    assert "exactmix.claims.lookup" in imports["exactmix"]  # An import for types counts.
+    assert "exactmix.errors" in imports["exactmix.budget"]
     TopologicalSorter(imports).prepare()
+
+
+def test_every_name_in_the_stub_can_be_imported():
+    assert {"RBM", "plots", "__version__"} <= set(dir(exactmix))
+    assert [name for name in dir(exactmix) if not hasattr(exactmix, name)] == []
+
+
+def test_importing_the_package_imports_none_of_its_modules():
+    script = "import sys, exactmix; print([name for name in sys.modules if name.startswith('exactmix.')])"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "[]"
 
 
 def test_no_private_name_is_imported():

@@ -42,9 +42,7 @@ def test_released_claim_ids_remain():
     assert set(RELEASED["claims"]) <= import_module("exactmix.papers.tosh2016.catalogue").catalogue().keys()
 
 
-def test_every_export_is_documented_and_typed():
+def test_every_export_is_documented():
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    source = inspect.getsource(em)
     for name in em.__all__:
         assert find(name).__name__ == name and re.search(rf"[`.]{name}\b", manual), name
-        assert f"import {name} as {name}" in source
