@@ -1,0 +1,203 @@
+"""The one driver that chooses among algorithms, holds them to the limits, and intersects what they prove.
+
+A `Query` is one question about one object, such as d(5) of a chain. A `Method` is an algorithm that answers
+some kinds of query, in some arithmetics. Whatever a method returns encloses the truth, so `solve` may try any
+number of them, in any order, and keep the intersection. The order affects only the time that an answer takes
+and how narrow it is. It follows from sizes and never from a clock, so a job runs the same way everywhere.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, ClassVar, Generic, TypeVar
+
+from exactmix import budget
+from exactmix.budget import Cost
+from exactmix.certified.isolation import isolated
+from exactmix.certified.tables import Arithmetic
+from exactmix.errors import LimitError, UndecidedError
+
+Answer = TypeVar("Answer")
+Asked = TypeVar("Asked", bound="Query[Any]")
+
+
+class Query(ABC, Generic[Answer]):
+    """A question that methods can answer, with the rules for combining their answers."""
+
+    @property
+    @abstractmethod
+    def job(self) -> str:
+        """A phrase for messages that names the question and its size, such as "the spectrum of 16 states"."""
+
+    @abstractmethod
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        """The arithmetics to try, in order: usually floats, and then balls of rising precision."""
+
+    @abstractmethod
+    def merge(self, known: Answer, found: Answer) -> Answer:
+        """What two answers prove together."""
+
+    @abstractmethod
+    def is_settled(self, known: Answer) -> bool:
+        """Whether the answer is as good as was asked for, so that no more work is needed."""
+
+
+class Stage(IntEnum):
+    """When a method is tried. A stage goes through all the arithmetics before the next one begins."""
+
+    SHORTCUT = 0
+    STANDARD = 1
+    FALLBACK = 2
+
+
+class Method(ABC, Generic[Asked]):
+    """One algorithm.
+
+    Attributes:
+        name: What a test calls it, to force it.
+        answers: The kinds of query that it takes.
+        is_supplement: In one arithmetic, the ordinary methods are alternatives, and only the cheapest that
+            succeeds is run. A supplement is run after them, to narrow whatever they have left open.
+    """
+
+    name: ClassVar[str]
+    answers: ClassVar[tuple[type[Query[Any]], ...]]
+    is_supplement: ClassVar[bool] = False
+
+    @abstractmethod
+    def cost(self, query: Asked, arithmetic: Arithmetic, known: Any) -> Cost | None:
+        """An estimate for `run`, made without doing the work, or None if the method does not apply.
+
+        `known` is the answer so far, or None. Where a method applies is a matter of proof. A method whose
+        work depends on what it finds gives the cost of its first step, and checks the later ones itself.
+        """
+
+    @abstractmethod
+    def run(self, query: Asked, arithmetic: Arithmetic, known: Any) -> Any:
+        """An answer that encloses the truth. Raises UndecidedError where the method proves nothing."""
+
+    def is_worthwhile(self, query: Asked, arithmetic: Arithmetic, known: Any) -> bool:
+        """Whether it is likely to repay its cost. This is only a matter of speed, so `Force` overrides it."""
+        return True
+
+    def stage(self, query: Asked) -> Stage:
+        return Stage.STANDARD
+
+    def job(self, query: Asked) -> str:
+        """The work that a refusal names."""
+        return query.job
+
+
+@dataclass(frozen=True)
+class Force:
+    """Choices that a test makes in the driver's place. What is left empty is chosen as usual.
+
+    Attributes:
+        methods: The only methods to use, or their names, in order of preference.
+        arithmetics: The only arithmetics to use, in order.
+    """
+
+    methods: Sequence[str | Method[Any]] = ()
+    arithmetics: Sequence[Arithmetic] = ()
+
+
+UNFORCED = Force()
+
+
+@isolated
+def solve(query: Query[Answer], methods: Iterable[Method[Any]], force: Force = UNFORCED) -> Answer:
+    """The best answer that these methods give within the limits. It stops as soon as the query is settled.
+
+    An answer that is not settled is still returned, as it encloses the truth. With no answer at all, this
+    raises the first refusal by the limits, or else UndecidedError.
+    """
+    progress = _Progress(query, is_forced=bool(force.methods))
+    for stage in _stages(query, list(methods), force):
+        for arithmetic in force.arithmetics or query.arithmetics():
+            is_within_limits = progress.try_in(arithmetic, stage)
+            if progress.is_settled:
+                return progress.result()
+            # More precision would only cost more. Rationals have a cost of their own, so balls may follow them.
+            if not is_within_limits and not arithmetic.is_exact:
+                break
+    return progress.result()
+
+
+def _stages(query: Query[Any], methods: list[Method[Any]], force: Force) -> list[list[Method[Any]]]:
+    """The methods that take this query, grouped by stage. Forced methods make one stage."""
+    if force.methods:
+        chosen: list[Method[Any]] = []
+        for wanted in force.methods:
+            chosen += [wanted] if isinstance(wanted, Method) else [m for m in methods if m.name == wanted]
+        return [[method for method in chosen if isinstance(query, method.answers)]]
+    stages: dict[Stage, list[Method[Any]]] = {}
+    for method in methods:
+        if isinstance(query, method.answers):
+            stages.setdefault(method.stage(query), []).append(method)
+    return [stages[stage] for stage in sorted(stages)]
+
+
+class _Progress(Generic[Answer]):
+    """What is known of one query so far, and why the attempts that gave nothing failed."""
+
+    def __init__(self, query: Query[Answer], is_forced: bool) -> None:
+        self.is_settled = False
+        self._query, self._is_forced = query, is_forced
+        self._known: Answer | None = None
+        self._refusals: list[LimitError] = []
+        self._doubts: list[UndecidedError] = []
+
+    def try_in(self, arithmetic: Arithmetic, methods: list[Method[Any]]) -> bool:
+        """Run the cheapest alternative that succeeds, and then each supplement.
+
+        Returns False if the limits refused some method, and no other gave an answer.
+        """
+        refusals_before, has_answered = len(self._refusals), False
+        alternatives = [
+            (method, cost)
+            for method in methods
+            if not method.is_supplement and (cost := self._offer(method, arithmetic)) is not None
+        ]
+        if len(alternatives) > 1 and not self._is_forced:
+            alternatives.sort(key=lambda pair: (not budget.affordable(memory=pair[1].memory), pair[1].seconds))
+        for method, cost in alternatives:
+            if has_answered := self._attempt(method, arithmetic, cost):
+                break
+        for method in methods:
+            is_needed = method.is_supplement and not self.is_settled
+            if is_needed and (cost := self._offer(method, arithmetic)) is not None:
+                has_answered |= self._attempt(method, arithmetic, cost)
+        return has_answered or len(self._refusals) == refusals_before
+
+    def result(self) -> Answer:
+        if self._known is not None:
+            return self._known
+        if self._refusals:
+            raise self._refusals[0]
+        if self._doubts:
+            raise self._doubts[-1]
+        raise UndecidedError(f"no available method applies to {self._query.job}")
+
+    def _offer(self, method: Method[Any], arithmetic: Arithmetic) -> Cost | None:
+        """The method's cost, if it applies and is worth trying."""
+        if self._is_forced or method.is_worthwhile(self._query, arithmetic, self._known):
+            return method.cost(self._query, arithmetic, self._known)
+        return None
+
+    def _attempt(self, method: Method[Any], arithmetic: Arithmetic, cost: Cost) -> bool:
+        """Run one method if the limits allow it, and merge in its answer. Returns whether it gave one."""
+        try:
+            if not budget.affordable(seconds=cost.seconds, memory=cost.memory):
+                cost.require(method.job(self._query))
+            with arithmetic.active():
+                found = method.run(self._query, arithmetic, self._known)
+        except LimitError as refusal:
+            self._refusals.append(refusal)
+            return False
+        except UndecidedError as doubt:
+            self._doubts.append(doubt)
+            return False
+        self._known = found if self._known is None else self._query.merge(self._known, found)
+        self.is_settled = self._query.is_settled(self._known)
+        return True
