@@ -16,9 +16,9 @@ from .errors import UndecidedError as UndecidedError
 from .errors import UndefinedError as UndefinedError
 from .files.loading import load as load
 from .files.saving import save as save
-from .markov.chain import MarkovChain as MarkovChain
+from .markov.bare.chain import MarkovChain as MarkovChain
 from .markov.coupling import maximal_coupling as maximal_coupling
-from .markov.mixing import MixingTime as MixingTime
+from .markov.mixing.queries import MixingTime as MixingTime
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
 from .models.norms import norm as norm

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from exactmix import budget
 from exactmix.budget import Cost
@@ -84,9 +84,9 @@ class Method(ABC, Generic[Asked]):
     def stage(self, query: Asked) -> Stage:
         return Stage.STANDARD
 
-    def job(self, query: Asked) -> str:
-        """The work that a refusal names."""
-        return query.job
+    def refuse(self, query: Asked, arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
+        """Raise the LimitError for a cost that is past the limits. A method may say more in it."""
+        cost.require(query.job + arithmetic.manner)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def solve(query: Query[Answer], methods: Iterable[Method[Any]], force: Force = U
             is_within_limits = progress.try_in(arithmetic, stage)
             if progress.is_settled:
                 return progress.result()
-            # More precision would only cost more. Rationals have a cost of their own, so balls may follow them.
+            # More precision would only cost more. But balls may be cheaper than the rationals before them.
             if not is_within_limits and not arithmetic.is_exact:
                 break
     return progress.result()
@@ -138,6 +138,14 @@ def _stages(query: Query[Any], methods: list[Method[Any]], force: Force) -> list
     return [stages[stage] for stage in sorted(stages)]
 
 
+class _Refusal(NamedTuple):
+    """An attempt that was past the limits, and the reason why the attempt before it proved nothing."""
+
+    error: LimitError
+    arithmetic: Arithmetic
+    doubt: UndecidedError | None
+
+
 class _Progress(Generic[Answer]):
     """What is known of one query so far, and why the attempts that gave nothing failed."""
 
@@ -145,8 +153,8 @@ class _Progress(Generic[Answer]):
         self.is_settled = False
         self._query, self._is_forced = query, is_forced
         self._known: Answer | None = None
-        self._refusals: list[LimitError] = []
-        self._doubts: list[UndecidedError] = []
+        self._refusals: list[_Refusal] = []
+        self._doubt: UndecidedError | None = None
 
     def try_in(self, arithmetic: Arithmetic, methods: list[Method[Any]]) -> bool:
         """Run the cheapest alternative that succeeds, and then each supplement.
@@ -160,7 +168,9 @@ class _Progress(Generic[Answer]):
             if not method.is_supplement and (cost := self._offer(method, arithmetic)) is not None
         ]
         if len(alternatives) > 1 and not self._is_forced:
-            alternatives.sort(key=lambda pair: (not budget.affordable(memory=pair[1].memory), pair[1].seconds))
+            alternatives.sort(
+                key=lambda pair: (not budget.affordable(memory=pair[1].memory), pair[1].seconds)
+            )
         for method, cost in alternatives:
             if has_answered := self._attempt(method, arithmetic, cost):
                 break
@@ -174,10 +184,10 @@ class _Progress(Generic[Answer]):
         if self._known is not None:
             return self._known
         if self._refusals:
-            raise self._refusals[0]
-        if self._doubts:
-            raise self._doubts[-1]
-        raise UndecidedError(f"no available method applies to {self._query.job}")
+            # Exact fractions are seldom the cheapest way, so any other refusal is the better advice.
+            error, _, doubt = min(self._refusals, key=lambda refusal: refusal.arithmetic.is_exact)
+            raise error if doubt is None else LimitError(f"{error}. A cheaper way failed: {doubt}")
+        raise self._doubt or UndecidedError(f"no available method applies to {self._query.job}")
 
     def _offer(self, method: Method[Any], arithmetic: Arithmetic) -> Cost | None:
         """The method's cost, if it applies and is worth trying."""
@@ -188,15 +198,15 @@ class _Progress(Generic[Answer]):
     def _attempt(self, method: Method[Any], arithmetic: Arithmetic, cost: Cost) -> bool:
         """Run one method if the limits allow it, and merge in its answer. Returns whether it gave one."""
         try:
-            if not budget.affordable(seconds=cost.seconds, memory=cost.memory):
-                cost.require(method.job(self._query))
+            if not cost.is_affordable:
+                method.refuse(self._query, arithmetic, self._known, cost)
             with arithmetic.active():
                 found = method.run(self._query, arithmetic, self._known)
         except LimitError as refusal:
-            self._refusals.append(refusal)
+            self._refusals.append(_Refusal(refusal, arithmetic, self._doubt))
             return False
         except UndecidedError as doubt:
-            self._doubts.append(doubt)
+            self._doubt = doubt
             return False
         self._known = found if self._known is None else self._query.merge(self._known, found)
         self.is_settled = self._query.is_settled(self._known)

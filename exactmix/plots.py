@@ -13,12 +13,11 @@ from exactmix.analysis.wording import brief
 from exactmix.certified.parse import whole
 from exactmix.claims.finding import catalogue_of
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.chain import Chain
 from exactmix.models.base import Model
 from exactmix.report.figures import convergence, images, slowness, states
-from exactmix.samplers.chain import Chain, GibbsChain, chain_of
-from exactmix.samplers.continuous.base import ContinuousChain
+from exactmix.samplers.chain import GibbsChain, chain_of
 
 __all__ = ["bottleneck", "distance", "modes", "spectrum", "stationary", "timescales", "transition_matrix"]
 
@@ -45,7 +44,7 @@ def stationary(chain: object, ax: Axes | None = None) -> Axes:
     'state'
     """
     found, ax = _chain(chain), _axes(ax)
-    if isinstance(found, ContinuousChain):
+    if not found.is_finite:
         states.draw_normal_law(ax, found)
     else:
         laws = (
@@ -150,14 +149,14 @@ def modes(chain: object, ax: Axes | None = None, *, shape: tuple[int, int] | Non
     return ax
 
 
-def _finite(source: object) -> FiniteChain:
-    if not isinstance(found := _chain(source), FiniteChain):
+def _finite(source: object) -> Chain:
+    if not (found := _chain(source)).is_finite:
         raise UndefinedError("this picture is of a chain with finitely many states")
     return found
 
 
 def _chain(source: object) -> Chain:
-    if isinstance(source, FiniteChain | ContinuousChain):
+    if isinstance(source, Chain):
         return source
     if not isinstance(source, Model):
         raise InputError(f"a picture needs a chain or a model, not {quoted(source)}")

@@ -34,8 +34,8 @@ CLASSES |= {type(each): each for each in INSTANCES}
 # Other modules use these, so they have no underscore. They are not public, and may change.
 INTERNAL = {
     "Model": "layers low parameter_names",
-    "FiniteChain": "approx_eigenvalues moves require_one_law space transition",
-    "ContinuousChain": "contracts mean_square separation",
+    "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "
+    "transition",
     "Sampler": "chances count function needs_layers on parts states unit units update",
     "Numeric": "ball ceil ends floor from_ball increasing intersection is_bounded is_settled marked point",
     "Outcome": "conclusions decisive hypotheses margin witness",

@@ -10,9 +10,10 @@ from exactmix import budget
 from exactmix.certified.exact import Real
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
+from exactmix.markov.chain import Chain
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import ModelOrChain
-from exactmix.samplers.chain import Chain, GibbsChain
+from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from exactmix import budget
 from exactmix.analysis.question import Question
@@ -10,7 +10,8 @@ from exactmix.analysis.sections import SECTIONS
 from exactmix.certified.exact import text
 from exactmix.errors import ExactmixError, LimitError, UndecidedError, UndefinedError
 from exactmix.files import FORMAT
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
@@ -38,7 +39,10 @@ def analyze(question: Question) -> Analysis:
         # A sampler that was asked for and does not fit is an error, and not a section to skip.
         chain = question.chain
         assert isinstance(chain, GibbsChain)
-        record |= {"sampler": chain.sampler.name, "updates_per_step": str(chain.sampler.updates(chain.model))}
+        record |= {
+            "sampler": chain.sampler.name,
+            "updates_per_step": str(chain.sampler.updates(cast(DiscreteModel, chain.model))),
+        }
         record["model"]["layout"] = chain.space.to_json()
     if question.origin is not None:
         record["start"] = question.written(question.origin)

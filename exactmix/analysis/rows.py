@@ -22,7 +22,7 @@ from exactmix.analysis.wording import (
     time_origin_text,
 )
 from exactmix.certified.enclosure import enclosure_of
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing.queries import MixingTime
 
 Rows = Iterator[tuple[str, str]]
 

@@ -10,13 +10,12 @@ from exactmix.certified.exact import enclose
 from exactmix.claims import quantities
 from exactmix.claims.expressions import Quantity
 from exactmix.errors import InputError, LimitError, UndefinedError, quoted, suggestion
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.chain import Chain
 from exactmix.models import norms
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.samplers.chain import GibbsChain
-from exactmix.samplers.continuous.base import ContinuousChain
 from exactmix.samplers.named import ALTERNATING
 
 # Longer lists are given only when they are asked for by name.
@@ -45,18 +44,8 @@ def checked_names(names: Sequence[str]) -> list[str]:
     return [name.replace("-", "_") for name in names]
 
 
-def _value_of(quantity: Quantity, if_continuous: Callable[[ContinuousChain], object]) -> Section:
-    """Formulas speak of a finite chain's quantities. A continuous chain has its own, or says why not."""
-
-    def compute(question: Question) -> object:
-        chain = question.chain
-        return (
-            if_continuous(chain)
-            if isinstance(chain, ContinuousChain)
-            else quantity.certified(question.subject)
-        )
-
-    return Section(compute)
+def _value_of(quantity: Quantity) -> Section:
+    return Section(lambda question: quantity.certified(question.subject))
 
 
 def _log_likelihood(question: Question) -> object:
@@ -85,13 +74,12 @@ def _structure(question: Question) -> object:
         raise UndefinedError(
             "classes and periods are found for bare chains; a Gibbs sampler has one, aperiodic"
         )
-    assert isinstance(chain, FiniteChain)
     budget.require(f"listing {budget.count_text(chain.size)} states", memory=200 * budget.capped(chain.size))
     return vars(chain.structure()) | {"closed_classes": list(map(list, chain.structure().closed_classes))}
 
 
 def _mixing_time(question: Question) -> object:
-    if isinstance(question.chain, ContinuousChain):
+    if not question.chain.is_finite:
         return question.chain.mixing_time(question.eps, start=question.origin)
     return quantities.tau.certified(question.subject, question.eps)
 
@@ -99,7 +87,7 @@ def _mixing_time(question: Question) -> object:
 def _mixing_time_from_start(question: Question) -> object:
     if question.start is None:
         raise UndefinedError("the mixing time from a start needs one: give --start")
-    if isinstance(question.chain, ContinuousChain):
+    if not question.chain.is_finite:
         return _mixing_time(question)
     return question.chain.mixing_time(question.eps, question.start)
 
@@ -157,7 +145,7 @@ def _contraction(question: Question) -> object:
 
 def _stationary(question: Question) -> object:
     chain = question.chain
-    if isinstance(chain, FiniteChain) and _LONGEST_UNASKED_LIST < chain.size <= 2**22 and not question.only:
+    if chain.is_finite and _LONGEST_UNASKED_LIST < chain.size <= 2**22 and not question.only:
         raise LimitError(
             f"there are {budget.count_text(chain.size)} states; "
             f"more than {_LONGEST_UNASKED_LIST:,} are listed only with --only stationary"
@@ -188,14 +176,14 @@ def _discrete(question: Question, what: str) -> DiscreteModel:
     return question.model
 
 
-def _finite(question: Question, what: str) -> FiniteChain:
-    if not isinstance(question.chain, FiniteChain):
+def _finite(question: Question, what: str) -> Chain:
+    if not question.chain.is_finite:
         raise UndefinedError(f"{what} are found for chains with finitely many states")
     return question.chain
 
 
-def _continuous(question: Question, what: str) -> ContinuousChain:
-    if not isinstance(question.model, ContinuousModel) or not isinstance(question.chain, ContinuousChain):
+def _continuous(question: Question, what: str) -> GibbsChain:
+    if not isinstance(question.chain, GibbsChain) or question.chain.is_finite:
         raise UndefinedError(f"the {what} is given for Gaussian models")
     return question.chain
 
@@ -223,11 +211,11 @@ SECTIONS = {
     "mixing_time": Section(_mixing_time),
     "mixing_time_from_start": Section(_mixing_time_from_start, lambda question: question.start is not None),
     "distance": Section(_distance),
-    "spectral_gap": _value_of(quantities.gap, lambda chain: chain.spectral_gap()),
+    "spectral_gap": _value_of(quantities.gap),
     "timescales": Section(lambda question: _finite(question, "timescales").timescales(), is_aside=True),
     "modes": Section(lambda question: _finite(question, "modes").modes(), is_aside=True),
     "rate": Section(lambda question: _continuous(question, "rate").rate(), _is_gaussian),
-    "conductance": _value_of(quantities.conductance, lambda chain: chain.conductance()),
+    "conductance": _value_of(quantities.conductance),
     "contraction": Section(_contraction, lambda _: False),
     "stationary": Section(_stationary),
     "stationary_laws": Section(_stationary_laws, _has_many_laws),

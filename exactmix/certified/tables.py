@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 from flint import arb_mat
 
+from exactmix.certified.array_types import Mask
 from exactmix.certified.exact import ClosedForm, ball, exp
 from exactmix.certified.ladder import climb
 from exactmix.certified.parse import ExactArray, floats
@@ -189,3 +190,13 @@ def float_table(table: Table) -> FloatTable:
         if not abs(entry - value) <= 1.5 * ROUND * value + UNDERFLOW:
             raise UndecidedError("a ball is too wide to round to a float")
     return FloatTable(np.maximum(values, 0), 2 * ROUND, 2 * UNDERFLOW, float(values.max(initial=0)))
+
+
+def masked(table: Table, mask: Mask) -> Table:
+    """The entries where `mask` holds, and zeros elsewhere."""
+    return table.rearranged(np.where(mask, table.values, table.values.flat[0] * 0))
+
+
+def indicator(mask: Mask, arithmetic: Arithmetic) -> Table:
+    """Ones where `mask` holds, and zeros elsewhere."""
+    return masked(arithmetic.table(np.ones(1, dtype=object)), mask)

@@ -13,8 +13,8 @@ from exactmix.claims.outcome import Outcome
 from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.subject import Subject
 from exactmix.errors import ExactmixError
+from exactmix.markov.chain import Chain
 from exactmix.models.kinds import ModelOrChain
-from exactmix.samplers.chain import Chain
 from exactmix.samplers.sampler import Sampler
 
 # The bounds worth listing are those on these, and on the quantities that the catalogue adds to them.

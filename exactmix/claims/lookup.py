@@ -27,11 +27,10 @@ from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.verdict import prove
 from exactmix.claims.witness import Witness
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import Model
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.chain import GibbsChain
-from exactmix.samplers.continuous import ContinuousChain
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -190,7 +189,7 @@ def check(
 def model_and_sampler(source: object, sampler: object = None) -> tuple[ModelOrChain | None, Sampler | None]:
     """What a user means by `source`. The sampler is None if neither it nor `sampler` names one."""
     chosen = None if sampler is None else sampler_of(sampler)
-    if isinstance(source, GibbsChain | ContinuousChain):
+    if isinstance(source, GibbsChain):
         own = source.sampler
         if chosen not in (None, own):
             raise InputError(f"the chain's sampler is {own}, but the sampler given is {chosen}")

@@ -27,8 +27,7 @@ from exactmix.errors import (
     LimitError,
     UndefinedError,
 )
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.kinds import CONTINUOUS as CONTINUOUS
@@ -151,11 +150,11 @@ def _log_z(subject: Subject) -> Enclosure:
 
 
 def _reversible(subject: Subject) -> bool:
-    return subject.chain_as(FiniteChain).is_reversible()
+    return subject.chain.is_reversible()
 
 
 def _ergodic(subject: Subject) -> bool:
-    return subject.chain_as(FiniteChain).is_ergodic()
+    return subject.chain.is_ergodic()
 
 
 def contraction_of(subject: Subject, distance: Semimetric | None = None) -> Contraction:

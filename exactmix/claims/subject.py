@@ -20,9 +20,10 @@ from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity, bla
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.scalars import simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.chain import Chain
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.kinds import ModelOrChain
-from exactmix.samplers.chain import Chain, GibbsChain, chain_of
+from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -98,12 +99,6 @@ class Subject:
         if not isinstance(self.model, kind):
             raise TypeError(f"a quantity of {kind} was asked of a {self.model.type} model")
         return self.model
-
-    def chain_as(self, kind: type[Kept] | tuple[type[Kept], ...]) -> Kept:
-        """The chain, for a quantity that only chains of this class have."""
-        if not isinstance(self.chain, kind):
-            raise TypeError(f"a quantity of {kind} was asked of a {type(self.chain).__name__}")
-        return self.chain
 
     @cached_property
     def second_opinion(self) -> SecondOpinion | None:

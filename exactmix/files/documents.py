@@ -11,7 +11,7 @@ from exactmix.files import conventions, costs, edges, markers, model_json, model
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import GraphModel

@@ -10,7 +10,7 @@ import numpy as np
 from exactmix.certified.exact import ClosedForm, text
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, costs, require_format
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.kinds import CLASSES, ModelOrChain
 
 # Keys for people, and those that `convert` adds. None of them changes the model.

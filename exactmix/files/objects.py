@@ -11,7 +11,7 @@ from exactmix.files import checkpoints, conventions, costs, documents, edges, ma
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.graph import attribute_values
 from exactmix.models.kinds import ModelOrChain

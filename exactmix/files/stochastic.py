@@ -16,7 +16,7 @@ from exactmix.files.options import EMPTY_ROWS_ADVICE, Options
 from exactmix.files.row_rounding import is_float_error, is_rounding
 from exactmix.files.state_labels import match_states
 from exactmix.files.written_moves import WrittenMoves
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 
 CHAIN_OPTIONS = ("transpose", "normalize", "empty_rows")
 RATES = (

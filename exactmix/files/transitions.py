@@ -18,7 +18,7 @@ from exactmix.files import atomic, cells, costs
 from exactmix.files.limits import MAX_DENSE_STATES
 from exactmix.files.matrix_market import state_comment
 from exactmix.files.saving import checked_suffix, rounded_floats
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.spin import GraphModel

@@ -18,7 +18,7 @@ from exactmix.certified.rounding import ROUND, UNDERFLOW
 from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_floats, objects
 from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import UndecidedError
-from exactmix.markov.solving import solved, solving_cost
+from exactmix.markov.stationary import solved, solving_cost
 
 _PASSES = 4
 _BLOCK_ENTRIES = 2**17

@@ -1,104 +1,346 @@
-"""A finite Markov chain, given by its transition matrix."""
+"""The questions that a chain answers, as users ask them.
 
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
+Each method here checks its arguments, translates the names of states to numbers, and calls the module that
+is the home of its question. To see how τ is found, start at `mixing.mixing_time`.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from copy import copy
+from fractions import Fraction
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import text
+from exactmix.certified.enclosure import Enclosure, probability
+from exactmix.certified.isolation import isolated
 from exactmix.certified.listing import Enclosures
-from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import FLOATS
-from exactmix.markov.bare_step import BareStep
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.coupling import Coupling, pair_chain
-from exactmix.markov.entries import moves_of
-from exactmix.markov.narrowing import listed
-from exactmix.markov.pair_chain import PairChain
-from exactmix.markov.states import StateNames
+from exactmix.certified.parse import threshold, whole
+from exactmix.certified.precision import FIRST_BITS, bits_for
+from exactmix.certified.table_types import as_floats
+from exactmix.certified.tables import FLOATS, Arithmetic, Balls
+from exactmix.engine import UNFORCED, Force, Method
+from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, UndecidedError, UndefinedError
+from exactmix.markov import hitting, mixing, spectrum, stationary
+from exactmix.markov.conductance import Conductance, conductance, conductance_of
+from exactmix.markov.mixing.queries import MixingTime
+from exactmix.markov.modes import Modes, modes
+from exactmix.markov.states import Empirical, Origin, StateSpace, chosen_states, target_blocks
+from exactmix.markov.structure import Structure
+from exactmix.markov.transition import Transition
 
-_LONGEST_REPR = 600
 
+class Chain:
+    """A Markov chain: the base of `GibbsChain` and `MarkovChain`.
 
-class MarkovChain(FiniteChain):
-    """The chain with a given transition matrix.
+    `digits` asks for a relative width of 10**-digits. Where the limits on time and memory do not allow
+    that, the result is the narrowest enclosure that was proved, and is marked as a bracket.
 
-    Args:
-        P: A square matrix of exact reals, with a row for the moves from each state. A float stands for its
-            shortest decimal. A SciPy sparse matrix stays sparse.
-        states: Their names. They are otherwise 0, 1, ….
-        normalize: Whether to divide each row by its sum. That is always done to a row of floats whose sum is
-            within 1e-12 of 1, or within rounding in float32. Any other row must sum to 1 exactly.
-
-    >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]], ["dry", "wet"]).stationary()
-    [2/3, 1/3]
+    A chain with continuous states has no transition matrix and no list of states, and passes None for them.
     """
 
-    type = "chain"
-
-    def __init__(self, P: object, states: Iterable[object] | None = None, *, normalize: bool = False) -> None:
-        self.moves = moves_of(P, normalize)
-        self._step = BareStep(self.moves)
-        super().__init__(self._step, StateNames(states, self._step.size))
+    def __init__(self, transition: Transition | None, space: StateSpace | None) -> None:
+        self._transition, self._space, self._force = transition, space, UNFORCED
 
     @property
-    def P(self) -> ExactArray:
-        """The whole matrix of exact probabilities, which is made when it is first asked for."""
-        return self._exact_matrix
+    def is_finite(self) -> bool:
+        """Whether it has finitely many states. Most questions are answered only if so."""
+        return self._transition is not None
 
-    @cached_property
-    def _exact_matrix(self) -> ExactArray:
-        return self.moves.exact_matrix()
+    @property
+    def transition(self) -> Transition:
+        """The step that the algorithms work on."""
+        self.require_finite()
+        return cast(Transition, self._transition)
 
-    def stationary_laws(self, *, digits: int = 9) -> list[Enclosures]:
-        """One stationary law for each closed class, to `digits` digits. Every other is a mixture of these.
+    @property
+    def space(self) -> StateSpace:
+        """The names of the states."""
+        self.require_finite()
+        return cast(StateSpace, self._space)
 
-        >>> em.MarkovChain([[1, 0], [0, 1]]).stationary_laws()
-        [[1, 0], [0, 1]]
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return self.transition.size
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """The states, in the order of the matrix and of the stationary law."""
+        return self.space.names
+
+    def forced(self, *methods: str | Method[Any], arithmetics: Sequence[Arithmetic] = ()) -> Self:
+        """For tests: a copy of the chain that uses only these methods, in only these arithmetics."""
+        chain = copy(self)
+        chain._force = Force(methods, arithmetics)  # noqa: SLF001 (its own class)
+        return chain
+
+    @isolated
+    def structure(self) -> Structure:
+        """The closed classes, their periods, and the transient states.
+
+        >>> em.MarkovChain([[0, 1], [1, 0]]).structure().periods
+        (2,)
         """
-        classes = self.structure().closed_classes
-        job = f"the stationary laws of {len(classes):,} classes among {self.size:,} states"
-        budget.require(job, seconds=2e-4 * len(classes), memory=8 * len(classes) * self.size)
-        solved = {
-            which: self._step.on_class(which) for which, members in enumerate(classes) if len(members) > 1
-        }
-        budget.require(job, seconds=sum(2e-3 + one.cost(FLOATS).seconds for one in solved.values()))
-        laws = []
-        for which, members in enumerate(classes):
-            law, masses = [Enclosure.point(0)] * self.size, [Enclosure.point(1)]
-            if which in solved:
-                masses = listed(self._step, solved[which].law, len(members), digits)
-            for state, mass in zip(members, masses, strict=True):
-                law[state] = mass
-            laws.append(Enclosures(law))
-        return laws
+        return self.transition.structure()
 
-    def pair_chain(self, coupling: Coupling = "maximal") -> PairChain:
-        """Two coupled copies of the chain.
+    @isolated
+    def is_ergodic(self) -> bool:
+        """Whether the chain is irreducible and aperiodic.
+
+        >>> em.MarkovChain([[0, 1], [1, 0]]).is_ergodic()
+        False
+        """
+        structure = self.structure()
+        return structure.is_irreducible and structure.periods == (1,)
+
+    @isolated
+    def is_reversible(self) -> bool:
+        """Whether it is irreducible, with π(x)P(x, y) = π(y)P(y, x). This may raise UndecidedError.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).is_reversible()
+        True
+        """
+        return stationary.is_reversible(self.transition)
+
+    @isolated
+    def transition_matrix(self) -> NDArray[np.float64]:
+        """The full matrix, rounded to floats. It is for looking at: nothing is certified from it.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).transition_matrix().tolist()
+        [[0.9, 0.1], [0.2, 0.8]]
+        """
+        entries = budget.capped(self.size) ** 2
+        budget.require(f"the matrix of {budget.count_text(self.size)} states", memory=10 * entries)
+        with suppress(UndecidedError):
+            if (rounded := as_floats(self.transition.matrix(FLOATS))).rel < 1e-12:
+                return np.array(rounded.values)
+        with (balls := Balls(4 * FIRST_BITS)).active():
+            return self.transition.matrix(balls).values.astype(np.float64)
+
+    @isolated
+    def stationary(self, *, digits: int = 9) -> Enclosures:
+        """π, with one enclosure for each state, to `digits` digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).stationary()
+        [2/3, 1/3]
+        """
+        self.require_one_law()
+        return stationary.stationary_law(self.transition, digits, self._force)
+
+    @isolated
+    def pi_min(self, *, digits: int = 9) -> Enclosure:
+        """The least stationary probability of a state, to `digits` digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).pi_min()
+        1/3
+        """
+        bits_for(digits)
+        self.require_one_law()
+        return probability(stationary.least_mass(self.transition, range(self.size), digits), digits)
+
+    @isolated
+    def distance(self, t: int, start: object = None, *, data: object = None, digits: int = 9) -> Enclosure:
+        """d(t): the total variation distance to π after t steps, from the worst start unless one is given.
 
         Args:
-            coupling: "maximal", "independent", or a function from two states to the joint law of the next
-                two, as a matrix.
+            t: The number of steps.
+            start: A state. Visible values stand for the worst state that has them.
+            data: States, or visible values with h drawn given each. Their empirical law is the start.
+            digits: The relative width is at most 10**-digits.
 
-        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).pair_chain().failure(1)
+        >>> em.MarkovChain([[0.9, 0.1], [0.1, 0.9]]).distance(1, data=[0, 0, 0, 1])
+        0.2
+        """
+        t, origin = whole(t, "t"), self._origin(start, data)
+        bits_for(digits)
+        self.require_one_law()
+        return probability(mixing.distance(self.transition, t, origin, digits, self._force), digits)
+
+    @isolated
+    def mixing_time(
+        self, eps: object = Fraction(1, 4), start: object = None, *, data: object = None
+    ) -> MixingTime:
+        """τ(eps), the least t with d(t) < eps, and its worst start. It is a bracket if it cannot be decided.
+
+        With `start` or `data`, which are as for `distance`, it is the first t with that distance below eps.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.3, 0.7]]).mixing_time(0.01, start=0)
+        MixingTime(7, eps=0.01, start=0)
+        """
+        level, origin = threshold(eps), self._origin(start, data)
+        self._require_mixing()
+        if start is None and data is None:
+            bounds = mixing.mixing_time(self.transition, level, self._force)
+            name = None if bounds.start is None else self.space.start_name(bounds.start)
+        else:
+            bounds = mixing.mixing_time_from(self.transition, origin, level, self._force)
+            name = self.space.name_of(origin) if isinstance(origin, range) else None
+        return MixingTime(bounds.lo, bounds.hi, level, name)
+
+    @isolated
+    def spectral_gap(self, *, digits: int = 9) -> Enclosure:
+        """1 − lambda2, to `digits` digits.
+
+        >>> round(em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).spectral_gap(), 6)
+        0.3
+        """
+        bits_for(digits)
+        return probability(spectrum.spectral_gap(self.transition, digits, self._force), digits)
+
+    @isolated
+    def lambda2(self, *, digits: int = 9) -> Enclosure:
+        """The second largest eigenvalue modulus, to `digits` digits.
+
+        >>> round(em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).lambda2(), 6)
         0.7
         """
-        return pair_chain(self, self.P, coupling)
+        bits_for(digits)
+        return probability(spectrum.lambda2(self.transition, digits, self._force), digits)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, MarkovChain) and (self.states, self.moves) == (other.states, other.moves)
+    @isolated
+    def timescales(self, count: int = 5, *, digits: int = 9) -> Enclosures:
+        """1/(1 − λ) for the largest eigenvalues but 1, of a chain that is reversible or is so on one layer.
 
-    def __hash__(self) -> int:
-        return hash((self.states, self.moves))
+        Where a matrix is reversible only up to rounding, λ is the real part of an eigenvalue.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MarkovChain, (self.moves, self.states)  # The caches hold balls, which cannot be pickled.
+        Args:
+            count: How many, the slowest first. A chain with fewer gives all that it has.
+            digits: The relative width is at most 10**-digits, for up to 10 digits.
 
-    def __repr__(self) -> str:
-        if self.size <= 10:
-            names = "" if self.states == tuple(range(self.size)) else f", states={list(self.states)!r}"
-            source = f"MarkovChain({[[text(entry) for entry in row] for row in self.P]!r}{names})"
-            if len(source) <= _LONGEST_REPR:
-                return source
-        return f"MarkovChain(<{self.size} states>)"
+        >>> [round(time, 6) for time in em.MarkovChain([[0.9, 0.1], [0.1, 0.9]]).timescales()]
+        [5.0]
+        """
+        count = whole(count, "count", 1)
+        bits_for(digits)
+        self.require_one_law()
+        return spectrum.timescales(self.transition, count, digits, self._force)
+
+    @isolated
+    def approx_eigenvalues(self) -> NDArray[np.complex128]:
+        """Uncertified eigenvalues in order of falling modulus, for pictures. Zeros may be left out."""
+        return spectrum.approx_eigenvalues(self.transition)
+
+    @isolated
+    def modes(self, count: int | None = None, *, digits: int = 9) -> Modes:
+        """The sets that the chain sticks in, each with its likeliest `states`, its `mass` and its `escape`.
+
+        The choice of sets is a proposal, and their numbers are certified.
+
+        Args:
+            count: The most sets to make. By default the drops between the timescales decide, and a chain
+                that sticks nowhere has one.
+            digits: The relative width is at most 10**-digits.
+
+        >>> em.MarkovChain([[0.5, 0.5, 0], [0.49, 0.5, 0.01], [0, 0.01, 0.99]]).modes()[1]
+        Mode(state=2, mass=0.3356, escape=0.01)
+        """
+        count = None if count is None else whole(count, "count", 1)
+        bits_for(digits)
+        self.require_one_law()
+        return modes(self.transition, self.space, count, digits, self._force)
+
+    @isolated
+    def conductance(self, *, digits: int = 9) -> Conductance:
+        """Φ* to `digits` digits, with a `set` of state indices that attains it, or a bracket if too large.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).conductance().set
+        (1,)
+        """
+        bits_for(digits)
+        self.require_one_law()
+        return probability(conductance(self.transition, digits, self._force), digits)
+
+    @isolated
+    def conductance_of(self, states: Iterable[object], *, digits: int = 9) -> Enclosure:
+        """Φ(S): the probability of leaving S in one step, at stationarity.
+
+        Args:
+            states: The set S, as states, their indices or a mask.
+            digits: The relative width is at most 10**-digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).conductance_of([1])
+        0.2
+        """
+        chosen = chosen_states(states, self.size, self.space.index)
+        self.require_one_law()
+        return probability(conductance_of(self.transition, chosen, digits), digits)
+
+    @isolated
+    def hitting_time(self, targets: object, start: object, *, digits: int = 9) -> Enclosure:
+        """The mean number of steps to reach a set. It raises UndefinedError where that is infinite.
+
+        Args:
+            targets: States, their indices, or a mask. Visible values stand for all states that have them.
+            start: A state. Visible values stand for the worst state that has them.
+            digits: The relative width is at most 10**-digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]], ["dry", "wet"]).hitting_time(["wet"], "dry")
+        10
+        """
+        bits_for(digits)
+        blocks = target_blocks(targets, self.space, self.size)
+        return hitting.hitting_time(self.transition, blocks, self.space.matching(start), digits, self._force)
+
+    @isolated
+    def hitting_probability(self, targets: object, start: object, *, digits: int = 9) -> Enclosure:
+        """The probability of ever reaching a set. `targets`, `start` and `digits` are as for `hitting_time`.
+
+        >>> em.MarkovChain([[1, 0, 0], [0.1, 0.7, 0.2], [0, 0, 1]]).hitting_probability([2], 1)
+        2/3
+        """
+        bits_for(digits)
+        blocks = target_blocks(targets, self.space, self.size)
+        starts = self.space.matching(start)
+        return hitting.hitting_probability(self.transition, blocks, starts, digits, self._force)
+
+    @isolated
+    def autocorrelation_time(self, f: object, *, digits: int = 9) -> Enclosure:
+        """1 + 2·Σ ρₜ over t ≥ 1, where ρₜ is the correlation of f(X₀) and f(Xₜ) at stationarity.
+
+        Args:
+            f: A function from a state to a number, or a list with its value at each of `states`.
+            digits: The relative width is at most 10**-digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.1, 0.9]]).autocorrelation_time([0, 1])
+        9
+        """
+        bits_for(digits)
+        self._require_mixing()
+        return hitting.autocorrelation_time(self.transition, self.space, f, digits, self._force)
+
+    def require_finite(self) -> None:
+        """Raise UndefinedError if the states are continuous."""
+        if self._transition is None:
+            raise UndefinedError("this is answered for finite chains, and this one has continuous states")
+
+    def require_one_law(self) -> None:
+        """Raise UndefinedError unless π is unique."""
+        classes = self.transition.structure().closed_classes
+        if len(classes) > 1:
+            named = " and ".join(self.space.text(members) for members in classes[:4])
+            raise UndefinedError(
+                f"the chain has {len(classes)} closed classes ({named}{', …' if len(classes) > 4 else ''}), "
+                "each with a stationary law of its own, so it never forgets its start",
+                needs=IRREDUCIBLE,
+            )
+
+    def _require_mixing(self) -> None:
+        self.require_one_law()
+        if (period := self.transition.structure().periods[0]) > 1:
+            raise UndefinedError(
+                f"the chain has period {period}, so it never mixes; the lazy chain (I + P)/2 does",
+                needs=APERIODIC,
+            )
+
+    def _origin(self, start: object, data: object) -> Origin:
+        if data is None:
+            return range(self.size) if start is None else self.space.matching(start)
+        if start is not None:
+            raise InputError("give a start or data, not both")
+        return self._empirical(data)
+
+    def _empirical(self, data: object) -> Empirical:
+        return Empirical.of(data, self.space)

@@ -17,7 +17,7 @@ from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.table_types import FlintTable, Table
 from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
-from exactmix.markov.base import FiniteChain
+from exactmix.markov.chain import Chain
 from exactmix.markov.pair_chain import PairChain, PairSystem
 
 Coupling = Literal["maximal", "independent"] | Callable[[Any, Any], object]
@@ -95,7 +95,7 @@ def maximal_couplings(laws: Callable[[Arithmetic], NDArray[Any]], arithmetic: Ar
     return arithmetic.with_subtraction(in_balls)
 
 
-def maximal_pairs(chain: FiniteChain) -> PairChain:
+def maximal_pairs(chain: Chain) -> PairChain:
     """Two copies of any chain, with each step coupled maximally."""
     size, entries = chain.size, budget.capped(chain.size) ** 4
 
@@ -120,7 +120,7 @@ def maximal_pairs(chain: FiniteChain) -> PairChain:
     return PairChain(chain, kernel, system, chain.states, chain.space.index)
 
 
-def pair_chain(chain: FiniteChain, P: ExactArray, coupling: Coupling = "maximal") -> PairChain:
+def pair_chain(chain: Chain, P: ExactArray, coupling: Coupling = "maximal") -> PairChain:
     """Two copies of `chain`, whose matrix is P, under a Markovian coupling.
 
     "maximal" couples each step maximally. "independent" runs the copies apart until they meet. A function

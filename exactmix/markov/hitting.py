@@ -1,91 +1,141 @@
-"""The mean time to reach a set of states, and the probability of ever doing so."""
+"""Waiting times: to reach a set of states, and for a function of the state to decorrelate.
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from numbers import Integral
-from typing import NamedTuple
+Each is a mean total that the chain collects before it is absorbed, and so solves a linear system, which
+`absorbing` certifies. A hitting time collects 1 for each step, and a hitting probability collects the chance
+of stepping into the targets.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactmix import budget
+from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.enclosure import UNIT, Enclosure, maximum, minimum
-from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.table_types import Table, flint_enclosures
-from exactmix.certified.tables import FLOATS, Arithmetic
-from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.certified.exact import Real, enclose
+from exactmix.certified.parse import ExactArray, exact, refuse_masked
+from exactmix.certified.precision import FIRST_BITS, bits_for, precision
+from exactmix.certified.table_types import Table, flint_enclosure, flint_enclosures, objects
+from exactmix.certified.tables import FLOATS, Arithmetic, indicator
+from exactmix.engine import UNFORCED, Force, Method, solve
+from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
+from exactmix.markov import absorption
 from exactmix.markov.absorption import gathered, signed
-from exactmix.markov.narrowing import EXACT_STATES, narrowed
-from exactmix.markov.routes import Route
-from exactmix.markov.states import StateIndex, StateSpace, chosen_states
-from exactmix.markov.transition import Transition
-from exactmix.markov.views import View, Wandering, indicator
+from exactmix.markov.states import StateSpace
+from exactmix.markov.transition import EXACT_STATES, NumberQuery, Transition
+
+# To call a quick function on one state, and to make its value exact.
+_CALL_SECONDS, _VALUE_BYTES = 1e-5, 200
 
 
-def target_blocks(targets: object, space: StateSpace, size: int) -> list[range]:
-    """Disjoint runs of states, from a mask or from a collection of indices and of starts."""
-    if isinstance(targets, str | Integral):
-        targets = [targets]
-    listed = list(targets) if isinstance(targets, Iterable) and getattr(targets, "ndim", 1) > 0 else targets
-    if isinstance(listed, list) and not isinstance(targets, set | frozenset) and _is_a_state(listed, space):
-        raise InputError(f"the targets {quoted(targets)} read as one state; put it in a list, or give a set")
-    blocks = []
+class AbsorbingChain(NamedTuple):
+    """A chain that is stopped on leaving some free states.
 
-    def noted(state: object) -> int:
-        is_index = isinstance(state, Integral | np.bool_)
-        blocks.append(range(at := space.index(state), at + 1) if is_index else space.matching(state))
-        return blocks[-1].start
+    Attributes:
+        moves: The probabilities of moves among the free states.
+        exits: A column with each free state's chance of leaving them.
+        entries: For each start, a row with the law of the first free state.
+    """
 
-    chosen = chosen_states(targets if isinstance(targets, set | frozenset) else listed, size, noted)
-    if not chosen:
-        raise InputError("there are no targets")
-    merged: list[range] = []
-    for block in sorted(blocks or (range(at, at + 1) for at in chosen), key=lambda block: block.start):
-        if merged and block.start <= merged[-1].stop:
-            merged[-1] = range(merged[-1].start, max(merged[-1].stop, block.stop))
-        else:
-            merged.append(block)
-    return merged
+    moves: Table
+    exits: Table
+    entries: Table
 
 
-def mean_time(view: View, targets: Sequence[range], starts: range, digits: int, route: Route) -> Enclosure:
-    """From the worst of `starts`."""
+class Covariances(NamedTuple):
+    """At stationarity, E[f(X₀)·f(Xₜ)] is before·matrixᵗ⁻¹·after for t ≥ 1, and `square` for t = 0."""
+
+    matrix: Table
+    law: Table
+    before: Table
+    after: Table
+    square: Table
+
+
+@dataclass(frozen=True)
+class _LinearQuery(NumberQuery):
+    """A number that follows from one linear system."""
+
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        is_small = _system_of(self.step).size(self.step) <= EXACT_STATES
+        return self.step.arithmetics(bits_for(self.digits), exact_first=is_small)
+
+    @abstractmethod
+    def value(self, system: "LinearSystem", arithmetic: Arithmetic) -> Enclosure: ...
+
+
+class LinearSystem(Method[_LinearQuery]):
+    """Solves the system on the whole chain. A chain may replace it with a subclass that has a smaller one."""
+
+    name = "linear system"
+    answers = (_LinearQuery,)
+
+    def size(self, step: Transition) -> int:
+        """The number of unknowns."""
+        return step.size
+
+    def system_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
+        copying = Cost(4 * budget.capped(step.size) ** 2 * arithmetic.entry_seconds)
+        return step.cost(arithmetic).then(copying).then(absorption.cost(step.size, arithmetic))
+
+    def absorbing(
+        self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
+    ) -> AbsorbingChain:
+        """The chain until it leaves the states `free`, among which are the starts."""
+        rows = step.matrix(arithmetic)[free]
+        entries = indicator(np.equal.outer(starts, np.flatnonzero(free)), arithmetic)
+        return AbsorbingChain(rows[:, free], rows[:, ~free].sum(1), entries)
+
+    def covariances(self, step: Transition, values: Table, arithmetic: Arithmetic) -> Covariances:
+        """Those of the function with this row of values."""
+        matrix, law = step.matrix(arithmetic), step.law(arithmetic)
+        return Covariances(matrix, law, law * values, matrix @ values.T, (law * values) @ values.T)
+
+    def cost(self, query: _LinearQuery, arithmetic: Arithmetic, known: Enclosure | None) -> Cost:
+        return self.system_cost(query.step, arithmetic)
+
+    def run(self, query: _LinearQuery, arithmetic: Arithmetic, known: Enclosure | None) -> Enclosure:
+        return query.value(self, arithmetic)
+
+
+METHODS: Sequence[Method[Any]] = (LinearSystem(),)
+
+
+def _system_of(step: Transition) -> LinearSystem:
+    return next(method for method in step.methods_with(METHODS) if isinstance(method, LinearSystem))
+
+
+def hitting_time(
+    step: Transition, targets: Sequence[range], starts: range, digits: int, force: Force = UNFORCED
+) -> Enclosure:
+    """The mean number of steps to reach the targets, from the worst of `starts`."""
     if _are_inside(starts, targets):
         return Enclosure.point(0)
-    _require(view, FLOATS, "time")
-    reach = _reach(view.step, targets, starts)
+    _system_of(step).system_cost(step, FLOATS).require(f"a hitting time among {step.description}")
+    reach = _reach(step, targets, starts)
     if not reach.is_certain:
         raise UndefinedError(
             "the chain may never reach the targets from this start, so the mean time is infinite; "
             "hitting_probability gives the chance that it does"
         )
-
-    def compute(arithmetic: Arithmetic) -> Enclosure:
-        _require(view, arithmetic, "time")
-        chain = view.within(reach.free, reach.starts, arithmetic)
-        found = maximum(_means(chain, indicator(np.ones(chain.exits.shape, bool), arithmetic), arithmetic))
-        return Enclosure(max(found.lo, UNIT.hi), found.hi)
-
-    return narrowed(view.step, compute, digits, view.size <= EXACT_STATES, route)
+    return solve(_HittingTime(step, digits, reach), step.methods_with(METHODS), force).marked(digits)
 
 
-def probability(
-    step: Transition, targets: Sequence[range], starts: range, digits: int, route: Route
+def hitting_probability(
+    step: Transition, targets: Sequence[range], starts: range, digits: int, force: Force = UNFORCED
 ) -> Enclosure:
-    """From the worst of `starts`."""
-    if _are_inside(starts, targets) or _is_irreducible(step):
+    """The probability of ever reaching the targets, from the worst of `starts`."""
+    if _are_inside(starts, targets) or step.structure().is_irreducible:
         return Enclosure.point(1)
-    reach, view = _reach(step, targets, starts), View(step)
+    reach = _reach(step, targets, starts)
     if reach.is_certain or not reach.free[reach.starts].all():
         return Enclosure.point(int(reach.is_certain))
-
-    def compute(arithmetic: Arithmetic) -> Enclosure:
-        _require(view, arithmetic, "probability")
-        arrivals = step.matrix(arithmetic)[np.ix_(reach.free, reach.targets)].sum(1)
-        chain = view.within(reach.free, reach.starts, arithmetic)
-        return UNIT.intersection(minimum(_means(chain, arrivals, arithmetic)))
-
-    return narrowed(step, compute, digits, step.size <= EXACT_STATES, route)
+    return solve(_HittingProbability(step, digits, reach), METHODS, force).marked(digits)
 
 
 class _Reach(NamedTuple):
@@ -103,7 +153,7 @@ def _reach(step: Transition, blocks: Sequence[range], starts: range) -> _Reach:
     for block in blocks:
         targets[block.start : block.stop] = True
     outside = starts.start + np.flatnonzero(~targets[starts.start : starts.stop])
-    if _is_irreducible(step):
+    if step.structure().is_irreducible:
         return _Reach(targets, outside, ~targets, True)
     from scipy.sparse import csgraph, csr_array
 
@@ -117,29 +167,114 @@ def _reach(step: Transition, blocks: Sequence[range], starts: range) -> _Reach:
     return _Reach(targets, outside, ahead & hopeful & ~targets, not (ahead & ~hopeful).any())
 
 
-def _means(chain: Wandering, rewards: Table, arithmetic: Arithmetic) -> list[Enclosure]:
-    """From each start, the mean total of the rewards for the states that the chain steps from."""
+def _are_inside(starts: range, targets: Sequence[range]) -> bool:
+    return any(block.start <= starts.start and starts.stop <= block.stop for block in targets)
+
+
+@dataclass(frozen=True)
+class _HittingTime(_LinearQuery):
+    reach: _Reach
+
+    @property
+    def job(self) -> str:
+        return f"a hitting time among {self.step.description}"
+
+    def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
+        chain = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        ones = indicator(np.ones(chain.exits.shape, bool), arithmetic)
+        found = maximum(_mean_totals(chain, ones, arithmetic))
+        return Enclosure(max(found.lo, Fraction(1)), found.hi)
+
+
+@dataclass(frozen=True)
+class _HittingProbability(_LinearQuery):
+    reach: _Reach
+
+    @property
+    def job(self) -> str:
+        return f"a hitting probability among {self.step.description}"
+
+    def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
+        arrivals = self.step.matrix(arithmetic)[np.ix_(self.reach.free, self.reach.targets)].sum(1)
+        chain = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        return UNIT.intersection(minimum(_mean_totals(chain, arrivals, arithmetic)))
+
+
+def _mean_totals(chain: AbsorbingChain, rewards: Table, arithmetic: Arithmetic) -> list[Enclosure]:
+    """From each start, the mean total of the rewards of the states that the chain steps from."""
     with precision(max(arithmetic.bits, FIRST_BITS)):
         totals = gathered(chain.moves, chain.exits, signed(rewards)[:, 0])
         return flint_enclosures((signed(chain.entries) @ totals).tolist())
 
 
-def _require(view: View, arithmetic: Arithmetic, quantity: str) -> None:
-    view.cost(arithmetic).require(f"a hitting {quantity} among {view.step.description}{arithmetic.manner}")
+def autocorrelation_time(
+    step: Transition, space: StateSpace, f: object, digits: int, force: Force = UNFORCED
+) -> Enclosure:
+    """The integrated autocorrelation time of f, for an aperiodic chain with one closed class."""
+    size = budget.capped(step.size)
+    calling = Cost(_CALL_SECONDS * size, _VALUE_BYTES * size)
+    job = f"an autocorrelation time on {step.description}"
+    calling.then(_system_of(step).system_cost(step, FLOATS)).require(job)
+    distinct, places = _values(f, space, step.size)
+    if np.ptp(np.delete(places, step.structure().transient)) == 0:
+        raise UndefinedError("f is constant at stationarity, so it has no autocorrelation")
+    is_rational = all(isinstance(value, Fraction) for value in distinct)
+    # Tables hold no negative number, so f is shifted. Scaling it keeps its squares in the range of floats.
+    ends = distinct if is_rational else [end for value in distinct for end in enclose(value, 30).ends]
+    least, spread = min(ends), max(ends) - min(ends)
+    query = _Autocorrelation(step, digits, (distinct - least) / (spread or 1), places, is_rational)
+    return solve(query, step.methods_with(METHODS), force).marked(digits)
 
 
-def _is_irreducible(step: Transition) -> bool:
-    return len(step.structure().closed_classes) == 1 and not step.structure().transient
+@dataclass(frozen=True)
+class _Autocorrelation(_LinearQuery):
+    """1 + 2·Σ ρₜ, for the function whose value at state x is distinct[places[x]].
+
+    With μ = E f and K the matrix of its `Covariances`, the covariances at lags 1, 2, … add up to
+    (before − μπ)·u, for any u that solves Poisson's equation (I − K)u = after − μ. The solution that is 0 at
+    one state is the mean total of after − μ on the way to that state.
+    """
+
+    distinct: ExactArray
+    places: Indices
+    is_rational: bool
+
+    @property
+    def job(self) -> str:
+        return f"an autocorrelation time on {self.step.description}"
+
+    def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
+        if arithmetic.is_exact and not self.is_rational:
+            raise UndecidedError("the function is not rational")
+        chain = system.covariances(self.step, arithmetic.table(self.distinct)[self.places[None]], arithmetic)
+        free = np.arange(system.size(self.step)) != chain.law.values.astype(np.float64).argmax()
+        with precision(max(arithmetic.bits, FIRST_BITS)):
+            law, before, after = (signed(part).ravel() for part in (chain.law, chain.before, chain.after))
+            mean, rows = before.sum(), chain.matrix[free]
+            totals = gathered(rows[:, free], rows[:, ~free], (after - mean)[free])
+            variance = signed(chain.square).item() - mean * mean
+            return flint_enclosure(1 + 2 * ((before - mean * law)[free] @ totals) / variance)
 
 
-def _are_inside(starts: range, targets: Sequence[range]) -> bool:
-    return any(block.start <= starts.start and starts.stop <= block.stop for block in targets)
-
-
-def _is_a_state(listed: list[object], space: StateSpace) -> bool:
-    """Then its values could also be read as several indices."""
-    with suppress(InputError):
-        if len(listed) > 1 and all(isinstance(x, Integral) and not isinstance(x, StateIndex) for x in listed):
-            space.matching(tuple(listed))
-            return True
-    return False
+def _values(f: object, space: StateSpace, size: int) -> tuple[ExactArray, Indices]:
+    """The distinct values, and which of them each state has."""
+    refuse_masked(f, "f")
+    if callable(f):
+        given = list(map(f, space.names))
+    elif isinstance(f, Iterable) and not isinstance(f, str | Mapping | set) and getattr(f, "ndim", 1) == 1:
+        given = list(f)
+    else:
+        raise InputError(f"f must be a function of the state, or a list with its values, not {quoted(f)}")
+    if len(given) != size:
+        raise InputError(f"f has {len(given)} values, but the chain has {size:,} states")
+    numbers: dict[Real, int] = {}
+    seen: dict[object, int] = {}  # Hashing a Fraction costs more than the rest.
+    places = np.empty(size, dtype=np.int64)
+    for state, entry in enumerate(given):
+        value = entry.item() if getattr(entry, "ndim", None) == 0 and hasattr(entry, "item") else entry
+        key = (type(value), value) if isinstance(value, int | float) else id(entry)
+        if key not in seen:
+            number = int(value) if isinstance(value, bool) else value
+            seen[key] = numbers.setdefault(exact(number, f"f at state {state}"), len(numbers))
+        places[state] = seen[key]
+    return objects(list(numbers)), places

@@ -1,10 +1,18 @@
-"""The sets that a chain sticks in. The choice of sets is a proposal, and their numbers are certified."""
+"""The modes of a chain: sets of states that it sticks in.
 
-from collections.abc import Callable, Iterable
+The choice of sets is a proposal in floats, and their masses and escape probabilities are certified. Slow
+eigenfunctions are nearly constant on each such set. In an orthonormal basis of their span, weighted by √π,
+the states of different sets therefore point in nearly orthogonal directions. Pivoted QR finds one state for
+each direction, however light its set is. For each of those, one function in the span is 1 there and 0 at the
+others. It is about the chance of settling in that set first, and a state joins the likeliest set.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN
 from fractions import Fraction
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,23 +20,28 @@ from flint import arb
 
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats, Indices, Mask
-from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.eigen import proposing
+from exactmix.certified.enclosure import Enclosure, probability
 from exactmix.certified.ladder import climb
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.rationals import rounded_decimal
-from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics
+from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, indicator
+from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import UndecidedError, quoted
-from exactmix.markov import moduli
-from exactmix.markov.clusters import labels_from_matrix
-from exactmix.markov.narrowing import EXACT_STATES
-from exactmix.markov.routes import Route
+from exactmix.markov.spectrum.queries import products_cost
 from exactmix.markov.states import StateSpace
-from exactmix.markov.transition import Transition
-from exactmix.markov.views import indicator
+from exactmix.markov.transition import EXACT_STATES, Transition
 
+# A mode lists this many of its states, and a list prints this many of its modes.
 _LIKELIEST = 8
 _MOST_SHOWN = 8
+# A set is sticky if the chain leaves it with no more than this probability.
 _STICKY = Fraction(1, 4)
+_MOST_MODES = 40
+_STICKY_STEPS = 10
+_CLEAR_RATIO = 2
+# At a rarer state than this, an eigenfunction may be rounding noise.
+_LOG_LEAST_MASS = -36
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -104,7 +117,18 @@ class Modes(list[Mode]):
         return "[" + ",\n ".join([*map(repr, self[:_MOST_SHOWN]), *more]) + "]"
 
 
-class Part(NamedTuple):
+def _brief(value: Enclosure) -> str:
+    return f"{value:.4g}" if value.has_digits(4) else str(value)
+
+
+def are_sticky(escapes: Iterable[Enclosure]) -> bool:
+    """Whether the sets explain anything. A quick chain can be cut into sets too, but soon leaves them."""
+    return sum(escape.lo <= _STICKY for escape in escapes) > 1
+
+
+class StateSet(NamedTuple):
+    """Some states by index, with their stationary mass and the probability of leaving them in one step."""
+
     members: Mask
     mass: Enclosure
     escape: Enclosure
@@ -115,63 +139,114 @@ class Part(NamedTuple):
         return inside[np.argsort(-log_law[inside].round(9), kind="stable")[:_LIKELIEST]]
 
 
-def are_sticky(escapes: Iterable[Enclosure]) -> bool:
-    """Whether the sets explain anything. A quick chain can be cut into sets too, but soon leaves them."""
-    return sum(escape.lo <= _STICKY for escape in escapes) > 1
+@dataclass(frozen=True)
+class FindModes(Query[Modes]):
+    """At most `count` modes of a chain with one closed class, or as many as its timescales suggest."""
+
+    step: Transition
+    space: StateSpace
+    count: int | None
+    digits: int
+
+    @property
+    def job(self) -> str:
+        return f"the modes of {self.step.description}"
+
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        is_small = min(self.step.size, self.step.isospectral.size) <= EXACT_STATES
+        return self.step.arithmetics(bits_for(self.digits), exact_first=is_small)
+
+    def merge(self, known: Modes, found: Modes) -> Modes:
+        return found
+
+    def is_settled(self, known: Modes) -> bool:
+        return all(value.is_settled(self.digits) for mode in known for value in (mode.mass, mode.escape))
 
 
-def named_modes(step: Transition, space: StateSpace, count: int | None, digits: int, route: Route) -> Modes:
-    """On the chain's own states."""
-    parts, log_law = stored_parts(step, count, digits, route)
-    return Modes.of(
-        Mode(
-            tuple(space.names[state] for state in part.likeliest(log_law)),
-            part.mass,
-            part.escape,
-            int(part.members.sum()),
-            None,
-            None,
-            part.members,
-            space.index,
-        )
-        for part in parts
+class StoredModes(Method[FindModes]):
+    """Modes from the eigenvectors of the stored kernel."""
+
+    name = "stored modes"
+    answers = (FindModes,)
+
+    def kernel(self, query: FindModes) -> Transition:
+        """The chain whose states are put into sets."""
+        return query.step
+
+    def described(self, query: FindModes, sets: Sequence[StateSet], log_law: Floats) -> Modes:
+        """These sets of the kernel's states, as users see them."""
+
+        def mode(found: StateSet) -> Mode:
+            states = tuple(query.space.names[state] for state in found.likeliest(log_law))
+            size = int(found.members.sum())
+            return Mode(states, found.mass, found.escape, size, None, None, found.members, query.space.index)
+
+        return Modes.of(map(mode, sets))
+
+    def is_worthwhile(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> bool:
+        return not arithmetic.is_exact or known is not None or self.kernel(query).size <= EXACT_STATES
+
+    def cost(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> Cost:
+        kernel = self.kernel(query)
+        if known is None:
+            return kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 4))
+        return _measuring_cost(kernel, arithmetic, len(known))
+
+    def run(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> Modes:
+        kernel, key = self.kernel(query), (self.name, query.count)
+        if key not in kernel.cache:
+            kernel.cache[key] = _proposed_sets(kernel, query.count)
+        masks, log_law = kernel.cache[key]
+        if len(masks) == 1:
+            return self.described(
+                query, [StateSet(masks[0], Enclosure.point(1), Enclosure.point(0))], log_law
+            )
+        _measuring_cost(kernel, arithmetic, len(masks)).require(query.job + arithmetic.manner)
+        matrix, law = kernel.matrix(arithmetic), kernel.law(arithmetic)
+
+        def measured(inside: Mask) -> StateSet:
+            leaving = matrix[inside] @ indicator(~inside[:, None], arithmetic)
+            mass, escape = law[:, inside].sum(1), law[:, inside].normalised() @ leaving
+            return StateSet(
+                inside, *(probability(each.enclosures()[0], query.digits) for each in (mass, escape))
+            )
+
+        return self.described(query, list(map(measured, masks)), log_law)
+
+
+METHODS: Sequence[Method[Any]] = (StoredModes(),)
+
+
+def modes(
+    step: Transition, space: StateSpace, count: int | None, digits: int, force: Force = UNFORCED
+) -> Modes:
+    """The modes of a chain with one closed class. Without a `count`, a chain that sticks nowhere has one."""
+    found = solve(FindModes(step, space, count, digits), step.methods_with(METHODS), force)
+    if count is None and len(found) > 1 and not are_sticky(mode.escape for mode in found):
+        return modes(step, space, 1, digits, force)
+    return found
+
+
+def _measuring_cost(kernel: Transition, arithmetic: Arithmetic, sets: int) -> Cost:
+    summing = Cost(sets * (1e-3 + 10 * kernel.size * arithmetic.entry_seconds))
+    return (
+        kernel.cost(arithmetic)
+        .then(products_cost(kernel, arithmetic, 4 / kernel.size, copies=2))
+        .then(summing)
     )
 
 
-def stored_parts(step: Transition, count: int | None, digits: int, route: Route) -> tuple[list[Part], Floats]:
-    """The sets of a chain with one closed class, and ln π in floats. A transient state is in none."""
-    job = f"the modes of {step.description}"
-    step.cost(FLOATS).then(moduli.work(step, FLOATS, 4)).require(job)
-    closed = np.array(step.structure().closed_classes[0])
+def _proposed_sets(kernel: Transition, count: int | None) -> tuple[list[Mask], Floats]:
+    """A mask for each set, and ln π in floats. A transient state is in no set."""
+    closed = np.array(kernel.structure().closed_classes[0])
     count = count and min(count, len(closed))
-    log_law, labels = np.full(step.size, -np.inf), np.full(step.size, -1)
-    log_law[closed] = climb(partial(_log_law, step, closed), arithmetics())
-    whole = [Part(log_law > -np.inf, Enclosure.point(1), Enclosure.point(0))], log_law
+    log_law, labels = np.full(kernel.size, -np.inf), np.full(kernel.size, -1)
+    log_law[closed] = climb(partial(_log_law, kernel, closed), arithmetics())
     if count == 1 or len(closed) == 1:
-        return whole
-    matrix = climb(lambda arithmetic: step.matrix(arithmetic).values.astype(np.float64), arithmetics())
+        return [log_law > -np.inf], log_law
+    matrix = climb(lambda arithmetic: kernel.matrix(arithmetic).values.astype(np.float64), arithmetics())
     labels[closed] = labels_from_matrix(matrix[np.ix_(closed, closed)], log_law[closed], count)
-    del matrix
-    sets = [labels == label for label in np.unique(labels[closed])]
-    if len(sets) == 1:
-        return whole
-
-    def compute(arithmetic: Arithmetic) -> list[Enclosure]:
-        summing = Cost(len(sets) * (1e-3 + 10 * step.size * arithmetic.entry_seconds))
-        step.cost(arithmetic).then(moduli.work(step, arithmetic, 4 / step.size, copies=2)).then(
-            summing
-        ).require(job)
-        matrix, law = step.matrix(arithmetic), step.law(arithmetic)
-        found = []
-        for inside in sets:
-            leaving = matrix[inside] @ indicator(~inside[:, None], arithmetic)
-            found += law[:, inside].sum(1).enclosures() + (law[:, inside].normalised() @ leaving).enclosures()
-        return [UNIT.intersection(value) for value in found]
-
-    rungs = route.rungs(step, bits_for(digits), step.size <= EXACT_STATES)
-    found = climb(compute, rungs, lambda found: all(value.is_settled(digits) for value in found))
-    marked = [value.marked(digits) for value in found]
-    return list(map(Part, sets, marked[::2], marked[1::2])), log_law
+    return [labels == label for label in np.unique(labels[closed])], log_law
 
 
 def _log_law(step: Transition, closed: Indices, arithmetic: Arithmetic) -> Floats:
@@ -182,5 +257,76 @@ def _log_law(step: Transition, closed: Indices, arithmetic: Arithmetic) -> Float
         return np.array([float(arb(mass).log().mid()) for mass in masses.tolist()])
 
 
-def _brief(value: Enclosure) -> str:
-    return f"{value:.4g}" if value.has_digits(4) else str(value)
+def mode_count(times: Floats) -> int:
+    """From the slowest timescales: the last clear drop from a long one, or else the largest drop."""
+    ratios = times[:-1] / times[1:]
+    clear = np.flatnonzero((times[:-1] >= _STICKY_STEPS) & (ratios >= _CLEAR_RATIO))
+    return 2 + int(clear[-1] if len(clear) else ratios.argmax() if len(ratios) else 0)
+
+
+@proposing()
+def labels_from_functions(
+    functions: Floats, log_law: Floats, leaving: Callable[[Indices], Floats]
+) -> Indices:
+    """One more set than there are slow functions, which are the columns.
+
+    `leaving` gives each state's chance of a move to another label. The functions may be rough, so each set's
+    border is then moved in or out where that lowers the product of the escape probabilities.
+    """
+    span = np.column_stack([np.ones(len(functions)), functions])
+    centres = _centres(np.linalg.qr(np.exp(log_law / 2)[:, None] * span)[0])
+    chances = span @ np.linalg.pinv(span[centres])
+
+    def leak(weights: Floats) -> float:
+        labels = (chances * weights).argmax(axis=1)
+        labels[centres] = np.arange(len(centres))
+        tops = np.array([log_law[labels == label].max() for label in range(len(centres))])
+        masses = np.exp(log_law - tops[labels])
+        escapes = np.bincount(labels, masses * leaving(labels)) / np.bincount(labels, masses)
+        return float(np.log(escapes + 1e-300).sum())
+
+    weights = np.ones(len(centres))
+    least = leak(weights)
+    for label, factor in product(range(len(centres)), (1 / 4, 4, 1 / 2, 2)):
+        tried = np.where(np.arange(len(centres)) == label, factor, 1) * weights
+        if (found := leak(tried)) < least:
+            weights, least = tried, found
+    return np.asarray((chances * weights).argmax(axis=1))
+
+
+@proposing()
+def labels_from_matrix(matrix: Floats, log_law: Floats, count: int | None) -> Indices:
+    """For an irreducible chain. One that is not reversible is averaged with its reversal."""
+    from scipy.linalg import eigh
+
+    size = len(matrix)
+    with np.errstate(divide="ignore"):
+        similar = np.exp(np.minimum(np.log(matrix) + np.subtract.outer(log_law, log_law) / 2, 0))
+    kept = min(size, count or _MOST_MODES + 1)
+    values, vectors = eigh(
+        (similar + similar.T) / 2, subset_by_index=(size - kept, size - 1), overwrite_a=True
+    )
+    if count is None:
+        times = 1 / np.maximum(1 - values[::-1][1:], 1e-14)
+        # If all are slow, each state is a set.
+        count = mode_count(np.append(times, min(times[-1], 1)) if kept == size else times)
+    basis = vectors[:, -count:]
+    centres = _centres(basis)
+    scales = np.exp((log_law[centres] - log_law[centres].max()) / 2)
+    labels = (basis @ np.linalg.inv(basis[centres]) * scales).argmax(axis=1)
+    labels[centres] = np.arange(len(centres))
+    # A state too rare to be seen joins the set that it leads to.
+    shares = np.eye(len(centres))[labels]
+    unseen = np.setdiff1d(np.flatnonzero(log_law < _LOG_LEAST_MASS), centres)
+    shares[unseen] = 0
+    if len(unseen):
+        equations = np.eye(len(unseen)) * (1 + 1e-12) - matrix[np.ix_(unseen, unseen)]
+        shares[unseen] = np.linalg.solve(equations, matrix[unseen] @ shares)
+    return np.asarray(shares.argmax(axis=1))
+
+
+def _centres(basis: Floats) -> Indices:
+    """One state for each direction of an orthonormal basis."""
+    from scipy.linalg import qr
+
+    return np.asarray(qr(basis.T, mode="r", pivoting=True)[1][: basis.shape[1]], dtype=np.int64)

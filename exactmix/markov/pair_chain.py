@@ -14,16 +14,15 @@ from numpy.typing import NDArray
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, maximum, probability
 from exactmix.certified.exact import enclose
-from exactmix.certified.isolation import Isolated
+from exactmix.certified.isolation import isolated
 from exactmix.certified.ladder import climb
 from exactmix.certified.parse import threshold, whole
 from exactmix.certified.table_types import Table
 from exactmix.certified.tables import Arithmetic, arithmetics
 from exactmix.errors import InputError, UndecidedError, quoted
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.mixing import MixingTime, TimeBounds, first_false
-from exactmix.markov.narrowing import narrowed
-from exactmix.markov.routes import BY_SIZE
+from exactmix.markov.chain import Chain
+from exactmix.markov.mixing.queries import MixingTime, TimeBounds, first_false
+from exactmix.markov.transition import narrowed
 
 # Up to this many pairs and steps, a rational chain gives exact fractions.
 _EXACT_FIRST = 64
@@ -39,7 +38,7 @@ class PairSystem:
     apart: Table
 
 
-class PairChain(Isolated):
+class PairChain:
     """The chain of (Xₜ, Yₜ). Get one from `GibbsChain.pair_chain` or `MarkovChain.pair_chain`.
 
     >>> em.MarkovChain([["3/4", "1/4"], ["1/4", "3/4"]]).pair_chain().states
@@ -48,7 +47,7 @@ class PairChain(Isolated):
 
     def __init__(
         self,
-        chain: FiniteChain,
+        chain: Chain,
         kernel: Callable[[Arithmetic], Table],
         system: Callable[[Arithmetic], PairSystem],
         starts: Sequence[Any],
@@ -74,6 +73,7 @@ class PairChain(Isolated):
         budget.require("listing the pairs of states", memory=64 * budget.capped(self._chain.size) ** 2)
         return list(product(self._chain.states, repeat=2))
 
+    @isolated
     def transition_matrix(self) -> NDArray[np.float64]:
         """The full matrix on pairs, rounded to floats. It is for looking at.
 
@@ -86,6 +86,7 @@ class PairChain(Isolated):
         )
         return np.array(climb(self._kernel, arithmetics()).values, dtype=np.float64)
 
+    @isolated
     def failure(self, t: int, start: object = None, *, digits: int = 9) -> Enclosure:
         """Pr(Xₜ ≠ Yₜ) after t steps, from `start`, a pair of starts, or from the worst pair, to `digits`.
 
@@ -111,6 +112,7 @@ class PairChain(Isolated):
 
         return probability(narrowed(self._chain.transition, compute, digits, exact_first), digits)
 
+    @isolated
     def coupling_time(self, eps: object = Fraction(1, 4)) -> MixingTime:
         """The least t with Pr(Xₜ ≠ Yₜ) ≤ eps from every pair, and the worst pair. A bracket if undecided.
 
@@ -134,7 +136,7 @@ class PairChain(Isolated):
             is_slow = first != second if bounds.lo == 1 else failure.lo > around.hi
             return (self._starts[first], self._starts[second]) if is_slow else None
 
-        pair = climb(attempt, BY_SIZE.rungs(self._chain.transition), lambda _: bounds.lo == bounds.hi)
+        pair = climb(attempt, self._chain.transition.arithmetics(), lambda _: bounds.lo == bounds.hi)
         return MixingTime(bounds.lo, bounds.hi, level, pair)
 
     def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:

@@ -1,13 +1,18 @@
 """How a user names states: by name, by index, or by a mask."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.table_types import Table, objects
+from exactmix.certified.tables import Arithmetic
 from exactmix.errors import InputError, quoted
 
 
@@ -134,3 +139,96 @@ def _is_name(name: object) -> bool:
         hash(name)
         return isinstance(name, str | tuple) or (isinstance(name, int) and name.bit_length() < 4000)
     return False
+
+
+def target_blocks(targets: object, space: StateSpace, size: int) -> list[range]:
+    """Disjoint runs of states, from a mask or from a collection of indices and of starts."""
+    if isinstance(targets, str | Integral):
+        targets = [targets]
+    listed = list(targets) if isinstance(targets, Iterable) and getattr(targets, "ndim", 1) > 0 else targets
+    if isinstance(listed, list) and not isinstance(targets, set | frozenset) and _is_a_state(listed, space):
+        raise InputError(f"the targets {quoted(targets)} read as one state; put it in a list, or give a set")
+    blocks = []
+
+    def noted(state: object) -> int:
+        is_index = isinstance(state, Integral | np.bool_)
+        blocks.append(range(at := space.index(state), at + 1) if is_index else space.matching(state))
+        return blocks[-1].start
+
+    chosen = chosen_states(targets if isinstance(targets, set | frozenset) else listed, size, noted)
+    if not chosen:
+        raise InputError("there are no targets")
+    merged: list[range] = []
+    for block in sorted(blocks or (range(at, at + 1) for at in chosen), key=lambda block: block.start):
+        if merged and block.start <= merged[-1].stop:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, block.stop))
+        else:
+            merged.append(block)
+    return merged
+
+
+def _is_a_state(listed: list[object], space: StateSpace) -> bool:
+    """Then its values could also be read as several indices."""
+    with suppress(InputError):
+        if len(listed) > 1 and all(isinstance(x, Integral) and not isinstance(x, StateIndex) for x in listed):
+            space.matching(tuple(listed))
+            return True
+    return False
+
+
+# MERGED The empirical law of some data, as a start for a chain.
+
+
+@dataclass(frozen=True)
+class Empirical:
+    """Each distinct row stands for a block of states, among which its share is spread as π is.
+
+    The blocks are disjoint, and equally long. `are_alike` says that a step cannot tell the states of a block
+    apart, so that for any later time its first state can stand for it.
+    """
+
+    blocks: tuple[range, ...]
+    counts: tuple[int, ...]
+    are_alike: bool = False
+
+    @staticmethod
+    def of(data: object, space: StateSpace) -> "Empirical":
+        """From a list of states."""
+        rows = data.tolist() if hasattr(data, "tolist") else data
+        if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
+            raise InputError(f"the data must be a list of states, not {quoted(data)}")
+        counts = Counter(map(space.matching, rows))
+        if not counts:
+            raise InputError("the data has no rows")
+        return Empirical(tuple(counts), tuple(counts.values()))
+
+    @property
+    def is_of_states(self) -> bool:
+        return self.blocks[0].stop - self.blocks[0].start == 1
+
+    def shares(self) -> list[Fraction]:
+        rows = sum(self.counts)
+        return [Fraction(count, rows) for count in self.counts]
+
+    def weights(self, arithmetic: Arithmetic, law: Callable[[Arithmetic], Table]) -> tuple[list[int], Table]:
+        """States to take a step from, and one row with their masses. `law` gives π."""
+        shares = arithmetic.table(objects(self.shares())[:, None])
+        if self.is_of_states or self.are_alike:
+            return [block.start for block in self.blocks], shares.T
+        stationary, members = law(arithmetic), np.array(self.blocks)
+        return members.ravel().tolist(), (stationary[0, members].normalised() * shares).reshape(1, -1)
+
+    def row(self, arithmetic: Arithmetic, law: Callable[[Arithmetic], Table], size: int) -> Table:
+        states, weights = self.weights(arithmetic, law)
+        return weights.scattered(states, size)
+
+    def distance(self, masses: Iterable[Enclosure]) -> Enclosure:
+        """From π, which gives the blocks these masses."""
+        excesses = [share - mass for share, mass in zip(self.shares(), masses, strict=True)]
+        lo = sum((one.lo for one in excesses if one.lo > 0), Fraction(0))
+        hi = sum((one.hi for one in excesses if one.hi > 0), Fraction(0))
+        return UNIT.intersection(Enclosure(lo, hi))
+
+
+# Some states, of which the worst counts, or a law.
+Origin: TypeAlias = range | Empirical

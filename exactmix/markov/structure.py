@@ -22,6 +22,10 @@ class Structure:
     periods: tuple[int, ...]
     transient: tuple[int, ...]
 
+    @property
+    def is_irreducible(self) -> bool:
+        return len(self.closed_classes) == 1 and not self.transient
+
     def __repr__(self) -> str:
         fields = (f"{name}={_SHORT.repr(value)}" for name, value in vars(self).items())
         return f"Structure({', '.join(fields)})"

@@ -1,53 +1,72 @@
-"""All that the algorithms see of a chain, and the shortcuts that a chain may offer them.
+"""One step of a finite chain: all that the algorithms see of it.
 
-States are the numbers from 0 to size − 1. Their names are the business of `markov.base`.
+States here are the numbers from 0 to size − 1. `markov.chain` translates to and from their names.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import ClassVar, Literal
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
+from exactmix.certified.eigen import frobenius
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.ladder import NotServedError
-from exactmix.certified.table_types import Table, as_floats
-from exactmix.certified.tables import FLOATS, Arithmetic
-from exactmix.markov.empirical import Empirical, Origin
-from exactmix.markov.mixing import TimeBounds
-from exactmix.markov.spectrum import SymmetricForm
+from exactmix.certified.ladder import narrowest
+from exactmix.certified.precision import FIRST_BITS, bits_for, ladder
+from exactmix.certified.rounding import ROUND, UNDERFLOW
+from exactmix.certified.table_types import FloatTable, Table, as_floats
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.engine import Method, Query
 from exactmix.markov.structure import Structure
 
 Form = Literal["matrix", "symmetric", "factors"]
 
+# A rational chain gives exact fractions while they are cheap, which is up to this many states.
+EXACT_STATES = 256
+# The flows out of a state that is rarer than this could be lost to underflow.
+RAREST_SAFE = 1e-100
+
 
 class Symmetry(IntEnum):
-    """What is proved of a chain. Each implies those before it."""
+    """What is proved of a chain. Each level implies those before it."""
 
     NONE = 0
     REVERSIBLE = 1
-    POSITIVE = 2  # No eigenvalue is negative.
+    POSITIVE = 2  # Reversible, with no negative eigenvalue.
 
 
 class Transition(ABC):
-    """One step of a finite chain. It may be stored, sparse, or a product of updates."""
+    """A transition matrix P with its stationary law π. It may be stored, sparse, or a product of updates.
+
+    A subclass gives the abstract members, which is enough for every standard method. It overrides the
+    others where its form shows more.
+    """
+
+    # Whether π is known to be the law that the chain was built to sample.
+    preserves_law = True
 
     @property
     @abstractmethod
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The number of states."""
 
     @property
     @abstractmethod
     def is_rational(self) -> bool:
-        """Whether RATIONALS may be used."""
+        """Whether every probability is rational, so that exact arithmetic may be used."""
 
     @property
     @abstractmethod
     def height(self) -> int:
-        """About how many bits a step adds to a fraction. Asked only of a small rational chain."""
+        """About how many bits one step adds to a fraction. It is asked only of a small rational chain."""
 
     @property
     @abstractmethod
@@ -55,30 +74,62 @@ class Transition(ABC):
 
     @abstractmethod
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
-        """What the method of that name and `law` take. It is asked first, and must do none of the work."""
+        """An estimate for `law` and for the member that `form` names. It must do none of the work."""
 
     @abstractmethod
-    def matrix(self, arithmetic: Arithmetic) -> Table: ...
+    def matrix(self, arithmetic: Arithmetic) -> Table:
+        """P, with a row for the moves from each state."""
 
     @abstractmethod
     def law(self, arithmetic: Arithmetic) -> Table:
-        """π as one row, whether it is known or solved for. Asked only where there is one closed class."""
+        """π, as one row. It is asked only of a chain with one closed class."""
 
     @property
     def description(self) -> str:
-        """Its size, for a refusal."""
+        """The chain's size, for a message."""
         return f"{budget.count_text(self.size)} states"
 
+    @cached_property
+    def cache(self) -> dict[Hashable, Any]:
+        """Where methods keep work that a later query on this chain can reuse."""
+        return {}
+
+    def own_methods(self) -> Sequence[Method[Any]]:
+        """Methods that use the special form of this chain. One replaces a standard method of its name."""
+        return ()
+
+    def methods_with(self, standard: Sequence[Method[Any]]) -> list[Method[Any]]:
+        """The chain's own methods, and those of `standard` that they do not replace."""
+        own = self.own_methods()
+        names = {method.name for method in own}
+        return [*own, *(method for method in standard if method.name not in names)]
+
+    def arithmetics(
+        self, bits: int = FIRST_BITS, *, exact_first: bool = False, balls_before_exact: int = 1
+    ) -> Iterator[Arithmetic]:
+        """Floats, and then balls of `bits`, twice that, and so on.
+
+        A rational chain also has exact arithmetic. Unless it is to go first, it comes after so many
+        precisions of balls, because what they leave open may be a tie.
+        """
+        if exact_first and self.is_rational:
+            yield RATIONALS
+        yield FLOATS
+        for count, working_bits in enumerate(ladder(bits), 1):
+            yield Balls(working_bits)
+            if count == balls_before_exact and not exact_first and self.is_rational:
+                yield RATIONALS
+
     def structure(self) -> Structure:
-        """Irreducible and aperiodic, unless this is overridden."""
+        """The closed classes and their periods. By default the chain is irreducible and aperiodic."""
         return Structure((range(self.size),), (1,), ())
 
     def support(self) -> tuple[Indices, Indices]:
-        """The two ends of each possible move. Asked only of a chain that is not irreducible."""
+        """The two ends of each possible move. It is asked only of a chain that overrides `structure`."""
         raise AssertionError("a chain that has a structure of its own must give its support")
 
     def is_reversible(self) -> bool | None:
-        """None unless the chain's own form decides it."""
+        """Whether the chain is reversible, or None if its form does not show that."""
         return True if self.symmetry >= Symmetry.REVERSIBLE else None
 
     def imbalance(self) -> float | None:
@@ -86,83 +137,175 @@ class Transition(ABC):
         return 0 if self.symmetry >= Symmetry.REVERSIBLE else None
 
     def symmetric(self, arithmetic: Arithmetic) -> Table:
-        """M = diag(√π)·P·diag(1/√π), of a reversible chain."""
+        """M = diag(√π)·P·diag(1/√π) of a reversible chain, where M(x, y) = √(P(x, y)·P(y, x))."""
         matrix = self.matrix(arithmetic)
         return (matrix * matrix.T).sqrt()
 
     def factors(self, arithmetic: Arithmetic) -> Sequence[Table]:
-        """Tables whose product is M, for a few products with it."""
+        """Tables whose product is M, for a method that only multiplies a few vectors by it."""
         return [self.symmetric(arithmetic)]
 
-    def symmetric_form(self) -> SymmetricForm:
+    def symmetric_form(self) -> "SymmetricForm":
         return SymmetricForm(as_floats(self.symmetric(FLOATS)), as_floats(self.law(FLOATS)))
 
-    def reduction(self) -> "Reduction | None":
+    @property
+    def factorisation(self) -> "Factorisation | None":
+        """A smaller chain through which this one factors, if there is one."""
         return None
 
-    def shortcuts(self) -> Sequence["Solver"]:
-        return ()
+    @property
+    def isospectral(self) -> "Transition":
+        """The smallest chain that is known to have the same non-zero eigenvalues, as AB and BA do."""
+        return self if self.factorisation is None else self.factorisation.inner
+
+    def without_laziness(self) -> tuple["Transition", int]:
+        """A chain that gives this one when it is made lazy k times, and k.
+
+        If k > 0 that chain has no negative eigenvalue, so each of its gaps 1 − λ is 2ᵏ times one of ours.
+        """
+        return self, 0
 
     def rarest_state(self) -> int | None:
-        """A start of least π, or None if it can only be found by listing π."""
+        """A start of least π, or None if it can be found only by listing π."""
         return None
 
     def least_mass(self, states: range, digits: int) -> Enclosure | None:
-        """The least π among `states`, or None if it can only be found by listing π."""
+        """The least π among `states`, or None if it can be found only by listing π."""
         return None
+
+    def block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
+        """π of each block of states, or None if that can be found only by listing π."""
+        return None
+
+    def distance_from_target(self, digits: int) -> Enclosure:
+        """The total variation distance from π to the law that the chain was built to sample."""
+        return Enclosure.point(0)
 
 
 @dataclass(frozen=True)
-class Reduction:
-    """A chain that factors through a smaller one, its core, so that only the core's powers are taken.
+class Factorisation:
+    """A chain whose powers follow from those of a smaller chain K.
 
-    States that behave alike from the first step on make one *start*. For t ≥ 1 the distance from a start is
-    that of its row of first·coreᵗ⁻¹, or of coreᵗ⁻¹·last: exactly one of the two is given. If s(t) is the
-    core's own worst distance, then s(t) ≤ d(t) ≤ s(t − 1) must hold.
+    States that behave alike from the first step on make one *start*. For t ≥ 1, the distance from a start is
+    that of its row of F·Kᵗ⁻¹, or of Kᵗ⁻¹·L: exactly one of F and L is given. If s(t) is K's own worst
+    distance, then s(t) ≤ d(t) ≤ s(t − 1) must hold.
+
+    Attributes:
+        inner: The chain K.
+        starts: The number of starts.
+        starts_among: The starts of some states.
+        state_of: A state of a start.
+        first: The rows of F for some starts.
+        last: The columns of L, in blocks.
     """
 
-    core: Transition
+    inner: Transition
     starts: int
     starts_among: Callable[[range], Indices]
     state_of: Callable[[int], int]
-    first: Callable[[Arithmetic, Indices], Table] | None = None  # These rows of it.
-    last: Callable[[Arithmetic], Iterable[Table]] | None = None  # Its columns, in blocks.
+    first: Callable[[Arithmetic, Indices], Table] | None = None
+    last: Callable[[Arithmetic], Iterable[Table]] | None = None
 
 
-class Solver:
-    """One way to answer the costly questions. What it proves is intersected with what the others prove.
+@dataclass(frozen=True)
+class SymmetricForm:
+    """A reversible kernel P as M = diag(√π)·P·diag(1/√π), in floats, with the row π."""
 
-    So it may give mere brackets, and need not store a kernel. It is asked at each rung of the ladder. It
-    raises UndecidedError where it has nothing to say, and LimitError before work that is past the limits.
-    """
+    matrix: FloatTable
+    law: FloatTable
 
-    name: ClassVar[str]
-    is_detour = True  # For the ladder: its being past the limits says nothing of the next solver.
-    follows_steps = True  # Its errors grow with the time, so a rung that cannot resolve one is of no use.
+    def deflated(self) -> tuple[NDArray[np.float64], float]:
+        """M − √π√πᵀ, and a bound on its error in the spectral norm.
+
+        Both terms are non-negative with norm 1, so a relative error in each entry is that much in norm.
+        """
+        root = self.law.sqrt()
+        top = root.T * root
+        error = sum(
+            part.rel + part.rel**2 + 2 * len(part.values) * (part.tiny + UNDERFLOW)
+            for part in (self.matrix, top)
+        )
+        difference = self.matrix.values - top.values
+        return difference, 1.01 * error + ROUND * frobenius(difference)
+
+    def flows(self) -> FloatTable:
+        """The stationary flows π(x)·P(x, y)."""
+        root = self.law.sqrt()
+        return self.matrix * (root.T * root)
+
+
+@dataclass(frozen=True)
+class NumberQuery(Query[Enclosure]):
+    """A query for one real number of a chain, to a relative width of 10**-digits."""
+
+    step: Transition
+    digits: int
+
+    def merge(self, known: Enclosure, found: Enclosure) -> Enclosure:
+        return known.intersection(found)
+
+    def is_settled(self, known: Enclosure) -> bool:
+        return known.is_settled(self.digits)
+
+
+def narrowed(
+    step: Transition, compute: Callable[[Arithmetic], Enclosure], digits: int, exact_first: bool = False
+) -> Enclosure:
+    """A number that has only one algorithm, computed in the chain's arithmetics until it has its digits."""
+    return narrowest(compute, step.arithmetics(bits_for(digits), exact_first=exact_first), digits)
+
+
+class LazyStep(Transition):
+    """The chain (I + P)/2, which stays where it is half of the time."""
+
+    def __init__(self, eager: Transition) -> None:
+        self._eager = eager
 
     @property
-    def goes_first(self) -> bool:
-        """Whether it is tried before the stored kernel, and not only where that leaves a question open."""
-        return False
+    def size(self) -> int:
+        return self._eager.size
 
-    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, int | None]:
-        """The largest distance at t ≥ 1 from any of `states`, and a state proved to reach its lower end."""
-        raise NotServedError("no route gives this distance")
+    @property
+    def is_rational(self) -> bool:
+        return self._eager.is_rational
 
-    def follow(self, arithmetic: Arithmetic, t: int, origin: Origin) -> Callable[[int], Enclosure]:
-        """The distance from `origin` as a function of a time ≥ 1, for a search that begins at about t."""
-        if isinstance(origin, Empirical):
-            raise NotServedError("no route gives the distance from data")
-        return lambda time: self.distance(arithmetic, time, origin)[0]
+    @property
+    def height(self) -> int:
+        return self._eager.height + 1
 
-    def narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:
-        """Narrow the bounds on the first t ≥ 1 with d(t) < eps."""
-        raise NotServedError("no route gives this mixing time")
+    @property
+    def symmetry(self) -> Symmetry:
+        return Symmetry.POSITIVE if self._eager.symmetry >= Symmetry.REVERSIBLE else Symmetry.NONE
 
-    def modulus(self, arithmetic: Arithmetic, digits: int) -> Enclosure:
-        """The second largest eigenvalue modulus."""
-        raise NotServedError("no route gives this spectrum")
+    def structure(self) -> Structure:
+        eager = self._eager.structure()
+        return replace(eager, periods=(1,) * len(eager.periods))
 
-    def gaps(self, count: int) -> list[Enclosure]:
-        """1 − λ for up to so many of the largest eigenvalues after 1, which are real."""
-        raise NotServedError("no route gives these timescales")
+    def support(self) -> tuple[Indices, Indices]:
+        sources, targets = (np.append(ends, np.arange(self.size)) for ends in self._eager.support())
+        return sources, targets
+
+    def is_reversible(self) -> bool | None:
+        return self._eager.is_reversible()
+
+    def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
+        entries = budget.capped(self.size) ** 2
+        halving = Cost(6 * entries * arithmetic.entry_seconds, 4 * entries * arithmetic.entry_bytes)
+        return self._eager.cost(arithmetic).then(halving)
+
+    def matrix(self, arithmetic: Arithmetic) -> Table:
+        self.cost(arithmetic).require(f"the matrix of {self.description}")
+        half = arithmetic.table(np.full((1, 1), Fraction(1, 2)))
+        states = np.arange(self.size)[:, None]
+        return self._eager.matrix(arithmetic) * half + half[0 * states, 0].summed_into(states, self.size)
+
+    def law(self, arithmetic: Arithmetic) -> Table:
+        return self._eager.law(arithmetic)
+
+    def without_laziness(self) -> tuple[Transition, int]:
+        eager, laziness = self._eager.without_laziness()
+        return (eager, laziness + 1) if eager.isospectral.symmetry == Symmetry.POSITIVE else (self, 0)
+
+    def least_mass(self, states: range, digits: int) -> Enclosure | None:
+        # The eager chain may take several states for one start, and this one does not.
+        return self._eager.least_mass(states, digits) if states == range(self.size) else None

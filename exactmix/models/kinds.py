@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import Model
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM

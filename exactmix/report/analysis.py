@@ -22,7 +22,7 @@ from exactmix.claims.record import declaration_json
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files import model_json
-from exactmix.markov.base import FiniteChain
+from exactmix.markov.chain import Chain
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.kinds import ModelOrChain
@@ -34,8 +34,6 @@ from exactmix.report.figures import convergence, images, slowness, states
 from exactmix.report.figures.canvas import heights, picture
 from exactmix.report.rendering import render
 from exactmix.report.values import Json
-from exactmix.samplers.chain import Chain
-from exactmix.samplers.continuous.base import ContinuousChain
 from exactmix.version import __version__
 
 Drawing: TypeAlias = Callable[[Axes], str]
@@ -93,7 +91,7 @@ def _drawings(
 ) -> Iterator[tuple[str, str, Drawing]]:
     """A quantity that the record lacks gets no picture: it was not asked for, or it says why itself."""
     if chain is not None:
-        is_small = isinstance(chain, FiniteChain) and chain.size <= states.MOST_PICTURED_STATES
+        is_small = chain.is_finite and chain.size <= states.MOST_PICTURED_STATES
         if record.keys() & {"distance", "mixing_time"}:
             yield "distance", "Distance to the stationary law", partial(_distance, chain=chain, record=record)
         if times := list(map(enclosure_of, record.get("timescales", ()))):
@@ -107,9 +105,9 @@ def _drawings(
         if "conductance" in record and is_small:
             members = record["conductance"]["set"]
             yield "bottleneck", "Bottleneck", partial(slowness.draw_bottleneck, chain=chain, members=members)
-        if isinstance(chain, ContinuousChain) and "stationary" in record:
+        if not chain.is_finite and "stationary" in record:
             yield "stationary", "Stationary law", partial(states.draw_normal_law, chain=chain)
-        elif not isinstance(chain, ContinuousChain) and (laws := _laws(record)):
+        elif chain.is_finite and (laws := _laws(record)):
             masses = [list(map(enclosure_of, law)) for law in laws]
             yield "stationary", "Stationary law", partial(states.draw_laws, chain=chain, found=masses)
         if is_small:
@@ -145,7 +143,7 @@ def _distance(ax: Axes, chain: Chain, record: Json) -> str:
     start = record.get("start")
     times = convergence.times_for(mixing["hi"] or mixing["lo"])
     draw = partial(convergence.draw_distance, ax, chain, times, eps=mixing["eps"], curves=_true_curves)
-    if isinstance(chain, ContinuousChain) or (start is not None and "distance" in record):
+    if not chain.is_finite or (start is not None and "distance" in record):
         origin = (
             "" if start is None else f"From the start {values.printable(', '.join(map(str, start)), 60)}. "
         )

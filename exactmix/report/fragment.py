@@ -13,7 +13,7 @@ from exactmix.claims.expressions import Condition, Number
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.report import values
 from exactmix.report.escaping import tex
 from exactmix.report.rendering import render

@@ -1,26 +1,26 @@
 """The chain that a sampler makes of a model."""
 
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from fractions import Fraction
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from exactmix.certified.enclosure import Enclosure, probability
-from exactmix.certified.kernels import kernel_of
+from exactmix.certified.isolation import isolated
 from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import bits_for
-from exactmix.certified.tables import Arithmetic
-from exactmix.errors import DISCRETE_UNITS, InputError, UndecidedError, UndefinedError, quoted
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.chain import MarkovChain
+from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_pairs
-from exactmix.markov.empirical import Empirical
-from exactmix.markov.modes import Modes
-from exactmix.markov.narrowing import EXACT_STATES, listed, narrowed
+from exactmix.markov.mixing.queries import MixingTime
+from exactmix.markov.modes import Mode, Modes
 from exactmix.markov.pair_chain import PairChain
-from exactmix.markov.views import View
+from exactmix.markov.states import Empirical
+from exactmix.markov.stationary import listed
+from exactmix.markov.transition import EXACT_STATES
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.partition.likelihood import observed_rows
@@ -28,30 +28,28 @@ from exactmix.models.partition.listed_layer import hidden_law
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.alternating.joint import Joint
-from exactmix.samplers.alternating.modes import layer_modes, visible_means
+from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
+from exactmix.samplers.alternating.sampler import LayerAlone
 from exactmix.samplers.alternating.step import AlternatingStep
-from exactmix.samplers.alternating.view import LayerView
-from exactmix.samplers.composed import ComposedStep
-from exactmix.samplers.continuous import ContinuousChain, continuous_chain
-from exactmix.samplers.data import block_masses, counted, empirical
+from exactmix.samplers.continuous import ContinuousKernel, continuous_kernel
+from exactmix.samplers.continuous.law import NormalLaw
+from exactmix.samplers.data import counted, empirical
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 from exactmix.samplers.states import UnitStates
 
-if TYPE_CHECKING:
-    from exactmix.markov.conductance import Conductance
 
-Chain: TypeAlias = FiniteChain | ContinuousChain
-
-
-class GibbsChain(FiniteChain):
+class GibbsChain(Chain):
     """The chain on joint states (v₁…vₙ, h₁…hₘ), which are in the order of `itertools.product`.
 
     A state of a model on a graph has the values of its vertices, in their order, as `model.sample` gives
     them. A start is a state, or only the values of the visible units, which stand for the worst state
-    that has them. For a Gaussian model the result is a continuous chain.
+    that has them.
+
+    A Gaussian model has continuous states, and a start is a visible vector. Its chain has distances and
+    mixing times and, where they have closed forms, `law`, `stationary`, `rate` and the gap.
 
     Args:
         model: An RBM, or any other model of this package.
@@ -63,22 +61,37 @@ class GibbsChain(FiniteChain):
     79
     """
 
-    space: UnitStates
-
-    def __new__(cls, model: object, sampler: object = "alternating") -> Any:
-        if not isinstance(model, ContinuousModel):
-            return super().__new__(cls)
-        _require_alternating(sampler, "a Gaussian model")
-        return continuous_chain(model)
-
+    @isolated
     def __init__(self, model: Model, sampler: Sampler | str = "alternating") -> None:
-        if not isinstance(model, DiscreteModel):
+        self.model, self.sampler = model, sampler_of(sampler)
+        self._continuous: ContinuousKernel | None = None
+        if isinstance(model, DiscreteModel):
+            super().__init__(self.sampler.on(model), self.sampler.states(model))
+        elif isinstance(model, ContinuousModel):
+            _require_alternating(sampler, "a Gaussian model")
+            self._continuous = continuous_kernel(model)
+            super().__init__(None, None)
+        else:
             raise InputError(
                 f"GibbsChain needs a model, such as RBM(W), not {quoted(model)}; exactmix.load reads one "
                 "from a file, or from another library's object"
             )
-        self.model, self.sampler = model, sampler_of(sampler)
-        super().__init__(self.sampler.on(model), self.sampler.states(model))
+
+    @property
+    def space(self) -> UnitStates:
+        return cast(UnitStates, super().space)
+
+    @property
+    def continuous(self) -> ContinuousKernel:
+        """What answers for a model with continuous states."""
+        if self._continuous is None:
+            raise UndefinedError("this is answered for Gaussian models, and this one has discrete units")
+        return self._continuous
+
+    @property
+    def _discrete_model(self) -> DiscreteModel:
+        self.require_finite()
+        return cast(DiscreteModel, self.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GibbsChain, (self.model, self.sampler)  # The caches hold balls, which cannot be pickled.
@@ -87,6 +100,66 @@ class GibbsChain(FiniteChain):
         sampler = "" if self.sampler == ALTERNATING else f", sampler={self.sampler.name!r}"
         return f"GibbsChain({self.model!r}{sampler})"
 
+    @isolated
+    def distance(self, t: int, start: object = None, *, data: object = None, digits: int = 9) -> Enclosure:
+        if self.is_finite:
+            return super().distance(t, start, data=data, digits=digits)
+        return self.continuous.distance(t, start, data=data, digits=digits)
+
+    @isolated
+    def mixing_time(
+        self, eps: object = Fraction(1, 4), start: object = None, *, data: object = None
+    ) -> MixingTime:
+        if self.is_finite:
+            return super().mixing_time(eps, start, data=data)
+        return self.continuous.mixing_time(eps, start, data=data)
+
+    @isolated
+    def stationary(self, *, digits: int = 9) -> Any:
+        """π to `digits` digits: an enclosure for each state, or a Gaussian model's `mean` and `covariance`.
+
+        >>> em.GibbsChain(em.GaussianRBM([[0.5]])).stationary().covariance[0]
+        (4/3, 2/3)
+        """
+        return (
+            super().stationary(digits=digits) if self.is_finite else self.continuous.stationary(digits=digits)
+        )
+
+    @isolated
+    def spectral_gap(self, *, digits: int = 9) -> Enclosure:
+        return (
+            super().spectral_gap(digits=digits)
+            if self.is_finite
+            else self.continuous.spectral_gap(digits=digits)
+        )
+
+    @isolated
+    def lambda2(self, *, digits: int = 9) -> Enclosure:
+        return super().lambda2(digits=digits) if self.is_finite else self.continuous.lambda2(digits=digits)
+
+    @isolated
+    def law(self, t: int, start: object = None, *, digits: int = 9) -> NormalLaw:
+        """The normal law of a Gaussian-Gaussian RBM's state, t steps after `start`, to `digits` digits.
+
+        >>> em.GibbsChain(em.GaussianRBM([[0.5]])).law(1, start=[2]).mean
+        (0.5, 1)
+        """
+        return self.continuous.law(t, start, digits=digits)
+
+    @isolated
+    def rate(self, *, digits: int = 9) -> Enclosure:
+        """The long-run factor by which a Gaussian model's distance falls in a step, to `digits` digits.
+
+        >>> round(em.GibbsChain(em.GaussianRBM([[0.5]])).rate(), 4)
+        0.25
+        """
+        return self.continuous.rate(digits=digits)
+
+    @isolated
+    def modes(self, count: int | None = None, *, digits: int = 9) -> Modes:
+        return Modes(map(self._with_pictures, super().modes(count, digits=digits)))
+
+    @isolated
     def marginal(self, layer: Literal["visible", "hidden"], *, digits: int = 9) -> Enclosures:
         """The stationary law of the "visible" or "hidden" `layer`, in product order, to `digits` digits.
 
@@ -95,14 +168,16 @@ class GibbsChain(FiniteChain):
         """
         if not isinstance(layer, str) or layer not in ("visible", "hidden"):
             raise InputError(f'the layer must be "visible" or "hidden", not {quoted(layer)}')
-        if not self._preserves_law:
+        if not self.transition.preserves_law:
             raise UndefinedError(f"{self.sampler.name} may have a law of its own, which stationary() lists")
-        layers = self.model.layers.T if layer == "visible" else self.model.layers
-        step, count = AlternatingStep(self.model), layers.hidden.size
+        model = self._discrete_model
+        layers = model.layers.T if layer == "visible" else model.layers
+        step, count = AlternatingStep(model), layers.hidden.size
         if step.size > EXACT_STATES or not step.is_rational:
             return Enclosures(hidden_law(layers, digits))
         return listed(step, lambda arithmetic: Joint(layers, arithmetic).column_law, count, digits)
 
+    @isolated
     def gradient_bias(self, data: object, k: int, *, digits: int = 9) -> Statistics:
         """The expected CD-k gradient less that of the log-likelihood, as "W", "a" and "b".
 
@@ -116,17 +191,18 @@ class GibbsChain(FiniteChain):
         >>> round(em.GibbsChain(em.RBM([[2]])).gradient_bias([[0]], 1)["W"][0][0], 4)
         0.1031
         """
-        model, steps = self.model, whole(k, "k")
+        model, steps = self._discrete_model, whole(k, "k")
         if not isinstance(model, RBM | SoftmaxRBM):
             way = "unroll()" if isinstance(model, DBM) else "to_rbm().model"
             raise UndefinedError(f"CD-k trains an RBM, and this model is not one; its {way} may be")
         layers, space = model.layers, UnitStates.of(model.layers)
-        step = AlternatingStep(model) if self.sampler.name == "visible" else self.transition
-        if step is self.transition and self.space.parts != space.parts:
+        step = None if self.sampler in (ALTERNATING, LayerAlone("visible")) else self.transition
+        if step is not None and self.space.parts != space.parts:
             raise UndefinedError(f"CD-k starts from visible values, and {self.sampler.name} has other states")
         rows = counted(observed_rows(data, model.n, range(layers.visible.alphabet)), space)
-        return gradient_bias(step, layers, rows, steps, isinstance(model, SoftmaxRBM), digits)
+        return gradient_bias(step, layers, rows, steps, isinstance(model, SoftmaxRBM), digits, self._force)
 
+    @isolated
     def distance_from_model(self, *, digits: int = 9) -> Enclosure:
         """The total variation distance from the chain's stationary law to the model's, to `digits` digits.
 
@@ -137,26 +213,9 @@ class GibbsChain(FiniteChain):
         """
         self.require_one_law()
         bits_for(digits)
-        step = self.transition
-        if not isinstance(step, ComposedStep) or step.preserves_law:
-            return Enclosure.point(0)
+        return probability(self.transition.distance_from_target(digits), digits)
 
-        def compute(arithmetic: Arithmetic) -> Enclosure:
-            if arithmetic.is_exact and not step.target.is_rational:
-                raise UndecidedError("the model's law is not rational")
-            own, wanted = kernel_of(step.law(arithmetic)), kernel_of(step.target.law(arithmetic))
-            found: Enclosure = own.distances(wanted).largest()
-            return found
-
-        return probability(narrowed(step, compute, digits, self.size <= EXACT_STATES), digits)
-
-    def conductance(self, *, digits: int = 9) -> "Conductance":
-        if not isinstance(self.transition, AlternatingStep):
-            return super().conductance(digits=digits)
-        from exactmix.samplers.alternating.conductance import gibbs_conductance
-
-        return probability(gibbs_conductance(self.transition, self.spectral_gap, digits), digits)
-
+    @isolated
     def contraction(
         self, *, visible: Semimetric | None = None, hidden: Semimetric | None = None, digits: int = 9
     ) -> Contraction:
@@ -169,51 +228,36 @@ class GibbsChain(FiniteChain):
         >>> round(em.GibbsChain(em.RBM([[1]])).contraction().visible, 4)
         0.2311
         """
-        return contraction(self.model, visible=visible, hidden=hidden, digits=digits)
+        return contraction(self._discrete_model, visible=visible, hidden=hidden, digits=digits)
 
+    @isolated
     def pair_chain(self) -> PairChain:
         """Two coupled copies. The alternating sampler couples each unit maximally, and others each step.
 
         >>> round(em.GibbsChain(em.RBM([[1]])).pair_chain().failure(1), 4)
         0.2311
         """
-        return pair_chain(self, self.model.layers) if self.sampler == ALTERNATING else maximal_pairs(self)
+        return (
+            pair_chain(self, self._discrete_model.layers)
+            if self.sampler == ALTERNATING
+            else maximal_pairs(self)
+        )
 
-    @cached_property
-    def _view(self) -> View:
-        step = self.transition
-        return LayerView(step, step.layers) if isinstance(step, AlternatingStep) else View(step)
-
-    def _modes(self, count: int | None, digits: int) -> Modes:
-        if isinstance(self.transition, AlternatingStep):
-            return layer_modes(self.transition, self.space, count, digits, self._route)
-        modes = super()._modes(count, digits)
-        if self.sampler.name == "hidden":
-            return Modes(
-                replace(mode, pictures=visible_means(self.model.layers, mode.states, self.space.low))
-                for mode in modes
+    def _with_pictures(self, mode: Mode) -> Mode:
+        """The mode, with the mean of the visible units given each of its states."""
+        if mode.pictures is not None:
+            return mode
+        if self.sampler == LayerAlone("hidden"):
+            return replace(
+                mode, pictures=visible_means(self._discrete_model.layers, mode.states, self.space.low)
             )
-        shown = self.space.parts[0][1]
-        return Modes(replace(mode, pictures=np.array(mode.states, np.float64)[:, :shown]) for mode in modes)
+        return replace(mode, pictures=np.array(mode.states, np.float64)[:, : self.space.parts[0][1]])
 
     def _empirical(self, data: object) -> Empirical:
         found = empirical(data, self.space)
         if self.structure().transient and not found.is_of_states:
             raise UndefinedError("this sampler leaves some states for good, so give whole states as its data")
         return found
-
-    def _stepping(self, data: Empirical) -> Empirical:
-        return data.firsts() if self.space.forgets else data
-
-    def _masses(self, data: Empirical, digits: int) -> list[Enclosure]:
-        step = self.transition
-        if isinstance(step, AlternatingStep) and not (step.size <= EXACT_STATES and step.is_rational):
-            return block_masses(step.layers, data.blocks, digits)
-        return super()._masses(data, digits)
-
-    @property
-    def _preserves_law(self) -> bool:
-        return not isinstance(self.transition, ComposedStep) or self.transition.preserves_law
 
 
 def chain_of(model: Model | MarkovChain, sampler: Sampler | str = ALTERNATING) -> Chain:

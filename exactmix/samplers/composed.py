@@ -1,21 +1,27 @@
 """The step of a sampler that is made of updates."""
 
 import math
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.kernels import kernel_of
 from exactmix.certified.parse import floats
 from exactmix.certified.table_types import Table
 from exactmix.certified.tables import FLOATS, Arithmetic
-from exactmix.markov.shortcuts import ExactDraw
-from exactmix.markov.solving import solved_law, solving_cost
+from exactmix.engine import Method
+from exactmix.errors import UndecidedError
+from exactmix.markov.exact_draw import ExactDraw
+from exactmix.markov.stationary import solved_law, solving_cost
 from exactmix.markov.structure import Structure, structure_of
-from exactmix.markov.transition import Form, Reduction, Solver, Symmetry, Transition
+from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry, Transition, narrowed
 from exactmix.samplers.updates import Update
 
 # To make one probability of a move, which is done in balls.
@@ -57,7 +63,7 @@ class ComposedStep(Transition):
         return sources.astype(np.int64), targets.astype(np.int64)
 
     def is_reversible(self) -> bool | None:
-        return True if self.symmetry >= Symmetry.REVERSIBLE and self._is_irreducible else None
+        return True if self.symmetry >= Symmetry.REVERSIBLE and self._structure.is_irreducible else None
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
         return self.cost_of_rows(self.size, arithmetic)
@@ -88,29 +94,39 @@ class ComposedStep(Transition):
             )
         return self._laws[arithmetic]
 
-    def reduction(self) -> Reduction | None:
+    @cached_property
+    def factorisation(self) -> Factorisation | None:
         """Units that are redrawn before anything reads them are forgotten. The others make a start."""
         if not 0 < len(self._remembered) < len(self.target.units):
             return None
-        core = _Remembered(self, self._remembered)
-        return Reduction(
-            core,
-            core.size,
-            lambda states: np.unique(core.start_of[states.start : states.stop]),
-            lambda start: int(core.members[start, 0]),
-            last=lambda arithmetic: [core.rows(arithmetic)],
+        inner = _Remembered(self, self._remembered)
+        return Factorisation(
+            inner,
+            inner.size,
+            lambda states: np.unique(inner.start_of[states.start : states.stop]),
+            lambda start: int(inner.members[start, 0]),
+            last=lambda arithmetic: [inner.rows(arithmetic)],
         )
 
-    def shortcuts(self) -> Sequence[Solver]:
+    def own_methods(self) -> Sequence[Method[Any]]:
         return [] if self._remembered else [ExactDraw()]
+
+    def distance_from_target(self, digits: int) -> Enclosure:
+        if self.preserves_law:
+            return Enclosure.point(0)
+
+        def compute(arithmetic: Arithmetic) -> Enclosure:
+            if arithmetic.is_exact and not self.target.is_rational:
+                raise UndecidedError("the model's law is not rational")
+            own, wanted = kernel_of(self.law(arithmetic)), kernel_of(self.target.law(arithmetic))
+            found: Enclosure = own.distances(wanted).largest()
+            return found
+
+        return narrowed(self, compute, digits, exact_first=self.size <= EXACT_STATES)
 
     @cached_property
     def _remembered(self) -> list[int]:
         return sorted(self.update.needs(frozenset(self.target.units)))
-
-    @property
-    def _is_irreducible(self) -> bool:
-        return len(self._structure.closed_classes) == 1 and not self._structure.transient
 
     @cached_property
     def _structure(self) -> Structure:
@@ -130,7 +146,9 @@ class _Remembered(Transition):
     symmetry = Symmetry.NONE
 
     def __init__(self, whole: ComposedStep, units: Sequence[int]) -> None:
-        self._whole, self._units = whole, units
+        # The whole chain holds this one. A weak reference back lets their tables be freed at once.
+        self._whole: ComposedStep = weakref.proxy(whole)
+        self._units = units
         self._rows: dict[Arithmetic, Table] = {}
 
     @property

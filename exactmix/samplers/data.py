@@ -9,7 +9,7 @@ from exactmix import budget
 from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.errors import InputError
-from exactmix.markov.empirical import Empirical
+from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood
 from exactmix.models.partition.enumeration import Enumeration
@@ -29,7 +29,7 @@ def empirical(data: Any, space: UnitStates) -> Empirical:
 def counted(rows: Integers, space: UnitStates) -> Empirical:
     budget.require(f"counting {len(rows):,} rows", seconds=5e-7 * rows.size, memory=40 * rows.size)
     distinct, counts = np.unique(rows, axis=0, return_counts=True)
-    return Empirical(tuple(map(space.beginning, distinct.tolist())), tuple(counts.tolist()))
+    return Empirical(tuple(map(space.beginning, distinct.tolist())), tuple(counts.tolist()), space.forgets)
 
 
 def block_masses(layers: Layers, blocks: Sequence[range], digits: int) -> list[Enclosure]:

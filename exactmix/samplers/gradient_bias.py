@@ -4,10 +4,11 @@ Both gradients have the same term from the data. What is left is the mean of (v,
 less its mean under the law of v after k steps from the data.
 """
 
-import math
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,25 +19,23 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.ladder import climb
 from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import floats
 from exactmix.certified.precision import bits_for
 from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
 from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, ball_matrix, table_sum
+from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, ball_matrix, indicator, table_sum
+from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import UndecidedError
-from exactmix.markov.empirical import Empirical
+from exactmix.markov.states import Empirical
 from exactmix.markov.transition import Transition
-from exactmix.markov.views import indicator
 from exactmix.models.layers import Layers
 from exactmix.progress import track
 from exactmix.samplers.alternating.joint import Joint, joint_cost, size_text
-from exactmix.samplers.alternating.step import AlternatingStep
+from exactmix.samplers.alternating.layer_chain import LayerStep, is_visible_smaller, smaller_layer
 from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps
-from exactmix.samplers.alternating.unstored.solver import Unstored
+from exactmix.samplers.alternating.unstored.solver import MatrixFree
 from exactmix.samplers.alternating.unstored.work import Work
-from exactmix.samplers.alternating.view import LayerView
 from exactmix.samplers.alternating.weights import extended_features
 
 # A bias may be 0, or shrink without end as k grows. So its digits are sought only while that is quick.
@@ -48,85 +47,154 @@ _REPEATS = 16
 
 # The law of v at stationarity and after k steps, each as a row.
 Laws = tuple[Table, Table]
-Way = tuple[Cost, Callable[[], Laws]]
 
 
 def gradient_bias(
-    step: Transition, layers: Layers, data: Empirical, k: int, is_softmax: bool, digits: int
+    step: Transition | None,
+    layers: Layers,
+    data: Empirical,
+    k: int,
+    is_softmax: bool,
+    digits: int,
+    force: Force = UNFORCED,
 ) -> Statistics:
-    """`step` moves on the joint states of `layers`, and the blocks of `data` are visible states."""
-    job, is_enough = f"the bias after {budget.count_text(k)} steps on {size_text(layers)}", False
+    """The bias after k steps from `data`, whose blocks are visible states.
 
-    def compute(arithmetic: Arithmetic) -> NDArray[Any]:
-        nonlocal is_enough
-        with budget.at_most(_QUICK_SECONDS if is_enough else math.inf):
-            laws = _cheapest(_ways(step, layers, data, k, arithmetic), _means_cost(layers, arithmetic), job)
-            found = _difference(layers, laws, is_softmax, arithmetic)
-        is_enough = max(entry.hi - entry.lo for entry in found.flat) * 10**digits <= 1
-        return found
-
-    def has_digits(found: NDArray[Any]) -> bool:
-        width = max(entry.hi - entry.lo for entry in found.flat)
-        return bool(
-            width * 10**digits <= max(abs(entry).lo for entry in found.flat) or (is_enough and width < _NIL)
-        )
-
-    table = climb(compute, arithmetics(bits_for(digits)), has_digits)
+    `step` moves on the joint states of `layers`. None stands for the alternating sampler.
+    """
+    table = solve(_Bias(step, layers, data, k, is_softmax, digits), METHODS, force)
     table = objects([entry.marked(digits, zero=Fraction(1)) for entry in table.flat]).reshape(table.shape)
     shape = (layers.visible.alphabet, layers.visible.units) if is_softmax else (layers.visible.units,)
     W, a, b = table[:-1, :-1].reshape(*shape, -1), table[:-1, -1].reshape(shape), table[-1, :-1]
     return Statistics(W=Enclosures.of(W), a=Enclosures.of(a), b=Enclosures.of(b))
 
 
-def _cheapest(ways: list[Way], later: Cost, job: str) -> Laws:
-    """A dearer way is tried only if it is within the limits, so that its refusal does not end the ladder."""
-    costed = [(cost.then(later), run) for cost, run in ways]
-    costed.sort(key=lambda way: (not budget.affordable(memory=way[0].memory), way[0].seconds))
-    costed[0][0].require(job)
-    runs = [run for cost, run in costed if budget.affordable(seconds=cost.seconds, memory=cost.memory)]
-    return climb(lambda run: run(), runs)
+@dataclass(frozen=True)
+class _Bias(Query[NDArray[Any]]):
+    """The bias as one array of enclosures, laid out as by `_difference`."""
+
+    step: Transition | None
+    layers: Layers
+    data: Empirical
+    k: int
+    is_softmax: bool
+    digits: int
+
+    @property
+    def job(self) -> str:
+        return f"the bias after {budget.count_text(self.k)} steps on {size_text(self.layers)}"
+
+    @cached_property
+    def kernel(self) -> LayerStep:
+        return smaller_layer(self.layers)
+
+    @cached_property
+    def visible_data(self) -> Empirical:
+        """The data, as states of the visible layer."""
+        firsts = (block.start // self.layers.hidden.size for block in self.data.blocks)
+        return Empirical(tuple(range(state, state + 1) for state in firsts), self.data.counts)
+
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        return arithmetics(bits_for(self.digits))
+
+    def merge(self, known: NDArray[Any], found: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.frompyfunc(Enclosure.intersection, 2, 1)(known, found))
+
+    def is_settled(self, known: NDArray[Any]) -> bool:
+        has_digits = _width(known) * 10**self.digits <= max(abs(entry).lo for entry in known.flat)
+        return has_digits or (self.is_narrow(known) and _width(known) < _NIL)
+
+    def is_narrow(self, known: NDArray[Any]) -> bool:
+        """Whether it has the absolute width that was asked for."""
+        return bool(_width(known) * 10**self.digits <= 1)
 
 
-def _ways(step: Transition, layers: Layers, data: Empirical, k: int, arithmetic: Arithmetic) -> list[Way]:
-    if not isinstance(step, AlternatingStep):
-        cost = step.cost(arithmetic).then(_powers_cost(step.size, k, arithmetic))
-        return [(cost, partial(_on_joint_states, step, layers, data, k, arithmetic))]
-    view, width = LayerView(step, layers), layers.hidden.size
-    seen = Empirical(tuple(range(at := block.start // width, at + 1) for block in data.blocks), data.counts)
-    cost = joint_cost(view.core.layers, arithmetic)
-    if k > (0 if view.is_on_visible else 1):
-        cost = view.core.cost(arithmetic).then(_powers_cost(view.size, k, arithmetic))
-    ways: list[Way] = [(cost, partial(_on_one_layer, view, seen, k, arithmetic))]
-    if arithmetic is FLOATS and Unstored.applies(layers):
-        work = Work(layers, spent_means=0)
-        ways.append(
-            (
-                Cost(0.02 + work.means(2 * budget.capped(k) + 4), work.memory(4)),
-                partial(_by_half_steps, layers, seen, k),
-            )
-        )
-    return ways
+def _width(table: NDArray[Any]) -> Any:
+    return max(entry.hi - entry.lo for entry in table.flat)
 
 
-def _on_joint_states(
-    step: Transition, layers: Layers, data: Empirical, k: int, arithmetic: Arithmetic
-) -> Laws:
-    joint = Joint(layers, arithmetic)
-    starts = np.array([block.start // joint.columns for block in data.blocks])
-    first = joint.given_row(starts) * arithmetic.table(objects(data.shares())[:, None])
-    law = first.reshape(1, -1).scattered(np.ravel(data.blocks).tolist(), step.size)
-    return joint.row_law(), _after(law, step, k, arithmetic).reshape(joint.rows, -1).sum(1).T
+class _BiasMethod(Method[_Bias]):
+    """The methods differ only in how they find the law of v after k steps."""
+
+    answers = (_Bias,)
+
+    @abstractmethod
+    def laws_cost(self, query: _Bias, arithmetic: Arithmetic) -> Cost | None: ...
+
+    @abstractmethod
+    def laws(self, query: _Bias, arithmetic: Arithmetic) -> Laws: ...
+
+    def is_worthwhile(self, query: _Bias, arithmetic: Arithmetic, known: NDArray[Any] | None) -> bool:
+        if known is None or not query.is_narrow(known):
+            return True
+        return (self.cost(query, arithmetic, known) or Cost()).seconds <= _QUICK_SECONDS
+
+    def cost(self, query: _Bias, arithmetic: Arithmetic, known: NDArray[Any] | None) -> Cost | None:
+        cost = self.laws_cost(query, arithmetic)
+        return None if cost is None else cost.then(_means_cost(query.layers, arithmetic))
+
+    def run(self, query: _Bias, arithmetic: Arithmetic, known: NDArray[Any] | None) -> NDArray[Any]:
+        return _difference(query.layers, self.laws(query, arithmetic), query.is_softmax, arithmetic)
 
 
-def _on_one_layer(view: LayerView, seen: Empirical, k: int, arithmetic: Arithmetic) -> Laws:
-    core, joint = view.core, view.core.joint(arithmetic)
-    first = seen.row(arithmetic, core.law, view.layers.visible.size)
-    if view.is_on_visible:
-        return joint.column_law, _after(first, core, k, arithmetic)
-    if k == 0:
-        return joint.row_law(), first
-    hidden = table_sum(first[:, rows] @ joint.given_row(rows) for rows in joint.blocks("Stepping"))
-    return joint.row_law(), joint.row_law(_after(hidden.probabilities(), core, k - 1, arithmetic))
+class _OnJointStates(_BiasMethod):
+    """Powers of the joint matrix, for any sampler but the alternating one."""
+
+    name = "joint states"
+
+    def laws_cost(self, query: _Bias, arithmetic: Arithmetic) -> Cost | None:
+        if query.step is None:
+            return None
+        return query.step.cost(arithmetic).then(_powers_cost(query.step.size, query.k, arithmetic))
+
+    def laws(self, query: _Bias, arithmetic: Arithmetic) -> Laws:
+        step, data, joint = query.step, query.data, Joint(query.layers, arithmetic)
+        assert step is not None
+        starts = np.array([block.start for block in query.visible_data.blocks])
+        first = joint.given_row(starts) * arithmetic.table(objects(data.shares())[:, None])
+        law = first.reshape(1, -1).scattered(np.ravel(data.blocks).tolist(), step.size)
+        return joint.row_law(), _after(law, step, query.k, arithmetic).reshape(joint.rows, -1).sum(1).T
+
+
+class _OnSmallerLayer(_BiasMethod):
+    """Powers of the kernel of the alternating sampler's smaller layer."""
+
+    name = "smaller layer"
+
+    def laws_cost(self, query: _Bias, arithmetic: Arithmetic) -> Cost | None:
+        if query.step is not None:
+            return None
+        if query.k <= (0 if is_visible_smaller(query.layers) else 1):
+            return joint_cost(query.kernel.layers, arithmetic)
+        return query.kernel.cost(arithmetic).then(_powers_cost(query.kernel.size, query.k, arithmetic))
+
+    def laws(self, query: _Bias, arithmetic: Arithmetic) -> Laws:
+        kernel, joint, k = query.kernel, query.kernel.joint(arithmetic), query.k
+        first = query.visible_data.row(arithmetic, kernel.law, query.layers.visible.size)
+        if is_visible_smaller(query.layers):
+            return joint.column_law, _after(first, kernel, k, arithmetic)
+        if k == 0:
+            return joint.row_law(), first
+        hidden = table_sum(first[:, rows] @ joint.given_row(rows) for rows in joint.blocks("Stepping"))
+        return joint.row_law(), joint.row_law(_after(hidden.probabilities(), kernel, k - 1, arithmetic))
+
+
+class _ByHalfSteps(_BiasMethod):
+    """2k half-steps of the alternating sampler in floats, with no stored kernel."""
+
+    name = "matrix-free"
+
+    def laws_cost(self, query: _Bias, arithmetic: Arithmetic) -> Cost | None:
+        if query.step is not None or arithmetic is not FLOATS or not MatrixFree.fits(query.layers):
+            return None
+        work = Work(query.layers, spent_means=0)
+        return Cost(0.02 + work.means(2 * budget.capped(query.k) + 4), work.memory(4))
+
+    def laws(self, query: _Bias, arithmetic: Arithmetic) -> Laws:
+        return _by_half_steps(query.layers, query.visible_data, query.k)
+
+
+METHODS: Sequence[Method[_Bias]] = (_OnJointStates(), _OnSmallerLayer(), _ByHalfSteps())
 
 
 def _by_half_steps(layers: Layers, seen: Empirical, k: int) -> Laws:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,10 +11,9 @@ import numpy as np
 from exactmix.certified.array_types import Indices
 from exactmix.certified.exact import Real, fraction_text
 from exactmix.errors import BINARY_UNITS, UndefinedError
-from exactmix.markov.lazy import LazyStep
-from exactmix.markov.transition import Reduction, Transition
+from exactmix.markov.transition import Factorisation, LazyStep, Transition
 from exactmix.models.base import DiscreteModel
-from exactmix.samplers.alternating.step import layer_reduction, smaller_layer
+from exactmix.samplers.alternating.step import layer_factorisation
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import HeatBath, Proposal
@@ -77,7 +77,8 @@ class _ScanOfLayers(ComposedStep):
         super().__init__(_scan(target))
         self._from_hidden = target.layers.T
 
-    def reduction(self) -> Reduction:
+    @cached_property
+    def factorisation(self) -> Factorisation:
         space, starts = self.target.space, self._from_hidden.lumped.visible
 
         def starts_among(states: range) -> Indices:
@@ -88,7 +89,7 @@ class _ScanOfLayers(ComposedStep):
         def state_of(start: int) -> int:
             return space.beginning((0,) * space.visible + starts.values(start)).start
 
-        return layer_reduction(self._from_hidden, smaller_layer(self._from_hidden), starts_among, state_of)
+        return layer_factorisation(self._from_hidden, starts_among, state_of)
 
 
 STANDARD = (

@@ -22,8 +22,8 @@ from exactmix.certified.ladder import climb, precisions
 from exactmix.certified.precision import bits_for
 from exactmix.certified.rationals import to_fmpq
 from exactmix.errors import UndecidedError, UndefinedError
-from exactmix.markov.chain import MarkovChain
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.by_definition import Array, Definition, Units

@@ -14,7 +14,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, fraction_text, text
 from exactmix.errors import ExactmixError, InputError
 from exactmix.files import FORMAT
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import ModelOrChain
 from exactmix.progress import track

@@ -14,10 +14,9 @@ import exactmix as em
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import to_fmpq
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov import discs, residual_law
-from exactmix.markov.base import FiniteChain
+from exactmix.markov import residual_law
 from exactmix.markov.entries import Written
-from exactmix.markov.routes import Route
+from exactmix.markov.spectrum import floats as discs
 
 
 def exact_law(chain):
@@ -93,7 +92,7 @@ def test_irreversible_masses_that_underflow_are_still_enclosed():
 def test_discs_give_the_gap_of_a_cycle_whose_eigenvalues_are_double(stay):
     size, step = 101, np.roll(np.eye(101), 1, axis=1)
     chain = em.MarkovChain(stay * np.eye(size) + (1 - stay) * (step + step.T) / 2)
-    found = FiniteChain(chain.transition, chain.space, Route(arithmetics=(FLOATS,))).spectral_gap()
+    found = chain.forced(arithmetics=[FLOATS]).spectral_gap()
     with precision(128):
         truth = (1 - (2 * arb.pi() / size).cos()) / 2 if stay else 1 - (arb.pi() / size).cos()
         assert found.has_digits(9) and found.ball().contains(truth)

@@ -6,8 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactmix as em
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import Route
 
 weights = st.integers(2, 4).flatmap(
     lambda size: st.lists(
@@ -22,7 +20,7 @@ def exact(enclosures):
 
 
 def by(modulus, chain):
-    return FiniteChain(chain.transition, chain.space, Route(modulus=modulus))
+    return chain.forced(modulus) if modulus else chain
 
 
 def distance(chain, t):
@@ -73,7 +71,7 @@ def test_a_large_chain_follows_probes_and_checks_every_start():
 def test_the_ball_spectrum_encloses_the_exact_roots(P):
     truth = em.MarkovChain(P).spectral_gap(digits=60)
     chain = em.MarkovChain(P)
-    found = by("square" if chain.is_reversible() else "traces", chain).spectral_gap()
+    found = by("squared kernel" if chain.is_reversible() else "traces", chain).spectral_gap()
     assert found.lo <= truth.hi and truth.lo <= found.hi and found.has_digits(9)
 
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from exactmix.budget import limits
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.chain import MarkovChain
-from exactmix.markov.conductance import bottleneck, search
+from exactmix.markov import conductance
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.conductance import search
 
 
 def chain_of(weights):
@@ -68,7 +69,7 @@ def test_pruning_never_loses_the_best_cut(seed, monkeypatch):
     """With tiny leaves and no head start, branching does all the work."""
     monkeypatch.setattr(search, "LEAF_STATES", 2 + seed % 3)
     monkeypatch.setattr(search, "_NODE_BATCH", 16)
-    monkeypatch.setattr(bottleneck, "good_cut", lambda network, known: known)
+    monkeypatch.setattr(conductance, "good_cut", lambda network, known: known)
     rng = np.random.default_rng(seed)
     weights = np.exp(rng.normal(0, [0.3, 2, 8, 70][seed % 4], (13, 13))) * (rng.random((13, 13)) < 0.7)
     chain = chain_of(weights / weights.max() + 1e-70 * np.roll(np.eye(13), 1, axis=1))
@@ -101,21 +102,19 @@ def test_walks_on_graphs(graph, value):
     assert_attains(chain, found)
 
 
-def test_a_birth_death_chain_is_solved_without_a_search(monkeypatch):
-    monkeypatch.setattr(bottleneck, "_LARGEST_SEARCHED", 0)
-    found = walk_on(nx.path_graph(80)).conductance()
+def test_a_birth_death_chain_is_solved_without_a_search():
+    found = walk_on(nx.path_graph(80)).forced(conductance.BestCut(largest_searched=0)).conductance()
     assert found.exact and found.has_digits(10) and Fraction(1, 79) in found
 
 
 @pytest.mark.parametrize("link", [1, 1e-3, 1e-30])
-def test_a_bracket_encloses_the_truth_and_is_close(link, monkeypatch):
+def test_a_bracket_encloses_the_truth_and_is_close(link):
     weights = np.random.default_rng(0).random((20, 20))
     weights[:8, 8:] *= link
     weights[8:, :8] *= link
     chain = chain_of(weights)
     truth = chain.conductance()
-    monkeypatch.setattr(bottleneck, "_LARGEST_SEARCHED", 0)
-    found = chain.conductance()
+    found = chain.forced(conductance.BestCut(largest_searched=0)).conductance()
     assert truth.exact and not found.exact
     assert 0.7 * truth.lo < found.lo <= truth.lo <= found.hi < 1.01 * truth.lo
     assert by_definition(chain, found.set)[0] == found.hi

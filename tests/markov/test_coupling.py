@@ -13,7 +13,7 @@ from exactmix.certified.exact import ball, exp
 from exactmix.certified.ladder import refine
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.coupling import maximal_coupling, maximal_coupling_of_balls
 from exactmix.markov.transport import ball_transport, rational_transport
 

@@ -1,13 +1,15 @@
-"""Every route, at every rung, against plain ball arithmetic, on the models that break bounds.
+"""Every method, in every arithmetic, against plain ball arithmetic, on the models that break bounds.
 
-A method joins by its line in `markov.routes`, a shortcut by being offered, and a kind of chain by a line in
-`CHAINS`. `--effort deep` runs a long sample.
+A method joins by being in a question's `METHODS` or by being offered by a chain, and a kind of chain by a
+line in `CHAINS`. `--effort deep` runs a long sample.
 """
 
 from collections import Counter
 from contextlib import suppress
+from copy import copy
 from fractions import Fraction
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -20,16 +22,20 @@ from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
 from exactmix.certified.table_types import each
 from exactmix.certified.tables import FLOATS, RATIONALS, Balls
-from exactmix.markov import slow_modes
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import EVOLUTIONS, MODULI, Route
+from exactmix.markov import mixing, spectrum
+from exactmix.markov.chain import Chain
+from exactmix.markov.mixing import slow_modes
+from exactmix.markov.mixing.queries import Distance
+from exactmix.markov.mixing.stored import StoredKernelMethod
+from exactmix.markov.spectrum.queries import Lambda2
+from exactmix.markov.transition import Transition
 
 LEVELS = ["1e-30", "1e-9", "0.01", "1/4", "1/4", "1/2", "0.99"]
 # The smaller layer may come first or last, and on the smallest the joint matrix is stored too.
 QUICK = {"shapes": [(3, 4), (3, 3), (3, 2), (2, 2), (3, 2)], "bits": (128, 256)}
 LONG = {"shapes": [(3, 4), (3, 3), (2, 3), (4, 3), (4, 4)], "bits": (128, 256, 512, 1024, 2048, 4096, 8192)}
 LONG_SAMPLE = 25
-SHORTCUTS = {"exact draw", "pushes", "borrowed spectrum", "unstored", "one layer"}
+OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer"}
 
 
 def wells(rng, n, m, scale):
@@ -133,8 +139,25 @@ def meet(found, truth):
     return found.lo <= truth.hi and truth.lo <= found.hi
 
 
+class WholeMatrix(Transition):
+    """A chain as its plain matrix, with no factorisation and no methods of its own."""
+
+    def __init__(self, step):
+        self._step = step
+
+    size = property(attrgetter("_step.size"))
+    is_rational = property(attrgetter("_step.is_rational"))
+    height = property(attrgetter("_step.height"))
+    symmetry = property(attrgetter("_step.symmetry"))
+    cost = property(attrgetter("_step.cost"))
+    matrix = property(attrgetter("_step.matrix"))
+    law = property(attrgetter("_step.law"))
+    structure = property(attrgetter("_step.structure"))
+    imbalance = property(attrgetter("_step.imbalance"))
+
+
 class Trial:
-    """One drawn chain. `answered` counts the answers that had digits, so that no route passes by silence."""
+    """One drawn chain. `answered` counts the answers with digits, so that no method passes by silence."""
 
     def __init__(self, kind, seed, shapes, bits):
         self.rng = np.random.default_rng([seed, *kind.encode()])
@@ -145,66 +168,62 @@ class Trial:
         self.eps = Fraction(LEVELS[self.rng.integers(len(LEVELS))])
         self.scale = self.oracle.time_scale(min(self.eps, Fraction(1, 4)))
         self.times = sorted({1, 2, self.scale // 40 + 3, self.scale // 3 + 1})
-        self.rungs = [FLOATS, *map(Balls, bits), *[RATIONALS] * self.step.is_rational]
-        self.solvers = [("reduced", self.step.reduction().core)] if self.step.reduction() else []
-        self.solvers += [("stored", self.step)] * (self.step.size <= 32)
+        self.arithmetics = [FLOATS, *map(Balls, bits), *[RATIONALS] * self.step.is_rational]
+        self.forms = [self.step] if self.step.isospectral is not self.step or self.step.size > 32 else []
+        self.forms += [WholeMatrix(self.step)] * (self.step.size <= 32)
 
     def run(self):
         modulus = self.oracle.modulus()
-        for (solver, step), rung in product(self.solvers, self.rungs):
-            if step.size**3 * rung.term_seconds > 2e-3:
-                continue  # The highest rungs are run on the smallest chains.
-            for method in EVOLUTIONS:
-                if method.applies(step, rung):
-                    forced = {
-                        "solver": solver,
-                        "evolution": method.name,
-                        "screening": self.rng.random() < 0.5,
-                    }
-                    self.distances(method.name, Route(arithmetics=(rung,), **forced))
-                    # Floats go first, as they tell a later rung how long the time is.
-                    self.mixing_time(Route(arithmetics=tuple(dict.fromkeys((FLOATS, rung))), **forced))
-            for method in MODULI:
-                if method.applies(step, rung):
-                    self.gap(method.name, Route(solver, modulus=method.name, arithmetics=(rung,)), modulus)
-        for shortcut, rung in product(self.step.shortcuts(), self.rungs):
-            self.everything(shortcut.name, Route(shortcut.name, arithmetics=(rung,)), modulus)
+        for step, arithmetic in product(self.forms, self.arithmetics):
+            if step.isospectral.size**3 * arithmetic.term_seconds > 2e-3:
+                continue  # The highest precisions are run on the smallest chains.
+            for method in mixing.METHODS:
+                if isinstance(method, StoredKernelMethod):
+                    method = type(method)(screen_from=self.rng.choice([0, 10**9]))
+                self.distances(method.name, self.forced(step, [method], [arithmetic]))
+                # Floats go first, as they tell a later arithmetic how long the time is.
+                both = list(dict.fromkeys((FLOATS, arithmetic)))
+                self.mixing_time(method.name, self.forced(step, [method, "squaring"], both))
+            for method in spectrum.METHODS:
+                self.gap(method.name, self.forced(step, [method], [arithmetic]), modulus)
+        for name, arithmetic in product({own.name for own in self.step.own_methods()}, self.arithmetics):
+            self.everything(name, self.forced(self.step, [name], [arithmetic]), modulus)
         with em.limits(seconds=10 ** self.rng.uniform(-4, -2)):
-            self.everything("tight limits", Route(), modulus)
+            self.everything("tight limits", copy(self.chain), modulus)
         time = self.chain.mixing_time(self.eps)
         assert time.lo == time.hi
-        self.confirm(time, Route())
+        self.confirm("unforced", time)
         return self.answered
 
-    def forced(self, route):
-        return FiniteChain(self.step, self.chain.space, route)
+    def forced(self, step, methods, arithmetics):
+        return Chain(step, self.chain.space).forced(*methods, arithmetics=arithmetics)
 
-    def everything(self, name, route, modulus):
-        self.distances(name, route)
-        self.mixing_time(route)
-        self.gap(name, route, modulus)
+    def everything(self, name, chain, modulus):
+        self.distances(name, chain)
+        self.mixing_time(name, chain)
+        self.gap(name, chain, modulus)
 
-    def distances(self, name, route):
-        chain = self.forced(route)
+    def distances(self, name, chain):
         one_start = self.oracle.starts[self.rng.integers(len(self.oracle.starts))]
         for t, start in product(reversed(self.times), (None, one_start)):
+            chain.transition.cache.pop("contenders", None)  # Another method may have ruled starts out.
             with suppress(em.UndecidedError, em.LimitError):
                 found = chain.distance(t, start)
-                assert meet(found, self.oracle.distance(t, start)), (route, t, start)
+                assert meet(found, self.oracle.distance(t, start)), (name, t, start)
                 self.answered[name] += found.has_digits(3)
 
-    def mixing_time(self, route):
+    def mixing_time(self, name, chain):
         with suppress(em.UndecidedError, em.LimitError):
-            self.confirm(self.forced(route).mixing_time(self.eps), route)
+            self.confirm(name, chain.mixing_time(self.eps))
 
-    def confirm(self, time, route):
-        assert time.lo <= 1 or self.oracle.distance(time.lo - 1).hi >= self.eps, (route, time)
-        assert not time.hi or self.oracle.distance(time.hi).lo < self.eps, (route, time)
+    def confirm(self, name, time):
+        assert time.lo <= 1 or self.oracle.distance(time.lo - 1).hi >= self.eps, (name, time)
+        assert not time.hi or self.oracle.distance(time.hi).lo < self.eps, (name, time)
 
-    def gap(self, name, route, modulus):
+    def gap(self, name, chain, modulus):
         with suppress(em.UndecidedError, em.LimitError):
-            found = self.forced(route).spectral_gap()
-            assert meet(em.Enclosure(1 - found.hi, 1 - found.lo), modulus), route
+            found = chain.spectral_gap()
+            assert meet(em.Enclosure(1 - found.hi, 1 - found.lo), modulus), name
             self.answered[name] += found.has_digits(3)
 
 
@@ -216,7 +235,7 @@ def pytest_generate_tests(metafunc):
         )
 
 
-def test_every_route_agrees_with_plain_balls(seed, sample):
+def test_every_method_agrees_with_plain_balls(seed, sample):
     answered = Counter()
     for kind in CHAINS:
         try:
@@ -224,8 +243,20 @@ def test_every_route_agrees_with_plain_balls(seed, sample):
         except Exception as error:
             error.add_note(f"The chain is of the kind {kind}.")
             raise
-    routes = {method.name for method in (*EVOLUTIONS, *MODULI)} | SHORTCUTS | {"tight limits"}
-    assert routes - set(answered) == set()
+    standard = (
+        method for method in (*mixing.METHODS, *spectrum.METHODS) if {Distance, Lambda2} & {*method.answers}
+    )
+    assert ({method.name for method in standard} | OWN_METHODS | {"tight limits"}) - set(answered) == set()
+
+
+def test_the_relaxation_bound_is_below_the_mixing_time():
+    """A two-state chain that moves with probability p has d(t) = (1 − 2p)ᵗ/2, so τ(1/4) is near ln 2/2p."""
+    p = Fraction(1, 10**150)
+    chain = em.MarkovChain([[1 - p, p], [p, 1 - p]])
+    with precision(BITS):
+        truth = em.Enclosure.from_ball(arb(2).log() / -(1 - 2 * ball(p)).log())
+    assert truth.lo / 2 < chain.forced("relaxation bound").mixing_time().lo <= truth.lo
+    assert chain.mixing_time() == truth.lo // 1 + 1
 
 
 def test_the_oracle_finds_a_fourfold_eigenvalue():
@@ -236,19 +267,18 @@ def test_the_oracle_finds_a_fourfold_eigenvalue():
 
 
 def test_it_catches_an_absent_error_bound_that_is_carried_as_one(monkeypatch):
-    bound = slow_modes.SlowModes._error
+    bound = slow_modes.DistancesInSubspace._error
 
     def cut_to_unit(value):
         found = em.Enclosure.from_ball(value)
         return em.Enclosure(*(min(max(end, Fraction(0)), Fraction(1)) for end in (found.lo, found.hi)))
 
-    monkeypatch.setattr(slow_modes.SlowModes, "_error", lambda self, t: bound(self, t) or arb(0, 1))
+    monkeypatch.setattr(slow_modes.DistancesInSubspace, "_error", lambda self, t: bound(self, t) or arb(0, 1))
     monkeypatch.setattr(slow_modes, "distance_in", cut_to_unit)
     with pytest.raises((AssertionError, ArithmeticError)):
         Trial("rare_unit", 0, **QUICK).run()
     # The oracle alone sees it too, where no bracket comes out inverted.
     with pytest.raises(AssertionError, match="slow modes"):
         for seed in range(0, 20, 5):
-            Trial("rare_unit", seed, **QUICK).distances(
-                "", Route(evolution="slow modes", arithmetics=(Balls(128),))
-            )
+            trial = Trial("rare_unit", seed, **QUICK)
+            trial.distances("slow modes", trial.chain.forced("slow modes", arithmetics=[Balls(128)]))

@@ -12,8 +12,6 @@ from scipy import sparse
 
 import exactmix as em
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import Route
 
 OZ = em.MarkovChain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.25, 0.25, 0.5]], ["rain", "nice", "snow"])
 TRAP = em.MarkovChain([[1, 0, 0], [0.1, 0.7, 0.2], [0, 0, 1]])
@@ -21,7 +19,7 @@ FLIP = em.MarkovChain([[0, 1], [1, 0]])
 
 
 def forced(chain, *arithmetics):
-    return FiniteChain(chain.transition, chain.space, Route(arithmetics=arithmetics))
+    return chain.forced(arithmetics=arithmetics)
 
 
 def line(ups, downs):

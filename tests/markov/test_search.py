@@ -10,9 +10,7 @@ from joint_oracle import standard
 
 import exactmix as em
 from exactmix.certified.kernels import Distances
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.mixing import TimeBounds, first_false
-from exactmix.markov.routes import Route
+from exactmix.markov.mixing.queries import TimeBounds, first_false
 from exactmix.samplers.alternating import joint
 
 
@@ -46,7 +44,7 @@ def test_inverted_bounds_are_a_fault_of_ours():
 def test_a_refusal_comes_before_the_work_and_names_both_limits(monkeypatch):
     monkeypatch.delattr(joint, "weights_in")
     large, long = em.GibbsChain(standard(22, 22)), em.GibbsChain(standard(12, 12))
-    long = FiniteChain(long.transition, long.space, Route("reduced"))
+    long = long.forced("slow modes", "squaring")
     for question in (
         large.mixing_time,
         large.spectral_gap,

@@ -14,7 +14,6 @@ from sampler_oracle import by_definition
 import exactmix as em
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov.routes import Route
 from exactmix.samplers import gradient_bias
 
 BITS = 1600
@@ -45,10 +44,8 @@ def oracle(name, sampler):
     return by_definition(MODELS[name], sampler)
 
 
-def chain_by(model, sampler="alternating", **route):
-    chain = em.GibbsChain(model, sampler)
-    chain._route = Route(**route)
-    return chain
+def chain_by(model, sampler="alternating", method=None, arithmetics=None):
+    return em.GibbsChain(model, sampler).forced(*[method] if method else [], arithmetics=arithmetics or ())
 
 
 @cache
@@ -153,7 +150,7 @@ def test_timescales(name, sampler):
 @pytest.mark.parametrize(("name", "sampler"), CASES)
 def test_modes_part_the_states_and_have_their_numbers(name, sampler):
     P, law, states = oracle(name, sampler)
-    n, routes = MODELS[name].n, [{}, {"solver": "one layer"}]
+    n, routes = MODELS[name].n, [{}, {"method": "one layer"}]
     for route in routes if sampler == "alternating" and name != "softmax" else routes[:1]:
         modes, covered = chain_by(MODELS[name], sampler, **route).modes(3), 0
         for mode in modes:
@@ -178,7 +175,7 @@ BIASED = [case for case in CASES if case[1] in ("alternating", "glauber", "flip-
 
 
 @pytest.mark.parametrize(("name", "sampler"), BIASED)
-def test_the_bias_of_cd_k(name, sampler, monkeypatch):
+def test_the_bias_of_cd_k(name, sampler):
     model, joint = MODELS[name], "alternating" if sampler == "visible" else sampler
     (P, law, states), (rows, first) = oracle(name, joint), data_of(name, joint)
     up, values = (
@@ -194,15 +191,14 @@ def test_the_bias_of_cd_k(name, sampler, monkeypatch):
             "a": np.tensordot(excess, visible, 1),
             "b": excess @ hidden,
         }
-        for quick in (0.5, 1e-12):  # The second leaves it to floats, where they will do.
-            monkeypatch.setattr(gradient_bias, "_QUICK_SECONDS", quick)
-            found = em.GibbsChain(model, sampler).gradient_bias(rows, k)
-            for key, true in truth.items():
-                assert found[key].shape == true.shape == getattr(model, key).shape
-                assert all(
-                    meets(x, y) and x.hi - x.lo < 1e-9
-                    for x, y in zip(np.array(found[key]).flat, true.flat, strict=True)
-                )
+        found = [em.GibbsChain(model, sampler).gradient_bias(rows, k)]
+        assert all(x.hi - x.lo < 1e-9 for key in truth for x in np.array(found[0][key]).flat)
+        for method in gradient_bias.METHODS:
+            with suppress(em.UndecidedError):  # It does not apply, or floats will not do.
+                found.append(chain_by(model, sampler, method.name, [FLOATS]).gradient_bias(rows, k))
+        for bias, (key, true) in product(found, truth.items()):
+            assert bias[key].shape == true.shape == getattr(model, key).shape
+            assert all(meets(x, y) for x, y in zip(np.array(bias[key]).flat, true.flat, strict=True))
 
 
 def test_the_bias_vanishes_after_more_steps_than_floats_can_follow():
@@ -220,7 +216,7 @@ def test_half_steps_give_the_same_bias_and_distances():
     with em.limits(gigabytes=0.005):  # Too little for a kernel.
         found = em.GibbsChain(model).gradient_bias(rows, 2)["W"]
     assert np.array(found, float) == pytest.approx((v.T * (law - stepped @ down)) @ up @ v, abs=1e-12)
-    chain = chain_by(model, solver="unstored")
+    chain = chain_by(model, method="matrix-free")
     assert float(chain.distance(2, data=rows)) == pytest.approx(abs(stepped - law @ up).sum() / 2, abs=1e-10)
     distances = layer_distances(model, range(1, 9))
     assert chain.mixing_time(0.01, [0] * 9) == 1 + sum(found[0] >= 0.01 for found in distances) < 9
@@ -229,7 +225,7 @@ def test_half_steps_give_the_same_bias_and_distances():
 def test_slow_modes_follow_data_without_a_kernel():
     model = em.RBM(np.full((7, 7), 1.8) + np.diag(np.arange(7)) / 50, [-6.3] * 7, [-6.3] * 7)
     rows = [[0] * 7] * 5 + [[1] * 7, [0, 1, 0, 0, 0, 0, 0]]
-    unstored, stored = chain_by(model, solver="unstored"), chain_by(model, solver="reduced")
+    unstored, stored = chain_by(model, method="matrix-free"), chain_by(model, method="squaring")
     exact, rough = stored.mixing_time(data=rows), unstored.mixing_time(data=rows)
     assert 1000 < rough.lo <= exact.lo <= rough.hi < 1.01 * rough.lo
     for ask in (lambda chain: chain.distance(900, data=rows), lambda chain: chain.timescales(1)[0]):

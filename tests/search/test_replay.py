@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import exactmix as em
-from exactmix.markov.base import FiniteChain
+from exactmix.markov.chain import Chain
 from exactmix.search.brute_force import BruteForce
 
 FIXTURES = sorted((Path(__file__).parents[1] / "released" / "witnesses").glob("*.json"))
@@ -62,7 +62,7 @@ def witness():
 
 
 def test_a_small_witness_is_confirmed_without_the_engine(witness, monkeypatch):
-    monkeypatch.delattr(FiniteChain, "mixing_time")
+    monkeypatch.delattr(Chain, "mixing_time")
     result = em.replay(witness)
     assert (result.confirmed, result.methods, result.notes) == (True, ("brute-force",), ())
 

@@ -1,5 +1,319 @@
-"""The conductance of a set, and the least conductance of a chain."""
+"""Φ*: floats propose a cut and rule out the others, and certified arithmetic gives its value."""
 
-from exactmix.markov.conductance.bottleneck import Conductance, conductance, conductance_of
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+from typing import Any
 
-__all__ = ["Conductance", "conductance", "conductance_of"]
+import numpy as np
+
+from exactmix import budget
+from exactmix.budget import Cost
+from exactmix.certified.array_types import Mask
+from exactmix.certified.eigen import norm_bounds
+from exactmix.certified.enclosure import Enclosure, minimum
+from exactmix.certified.ladder import climb
+from exactmix.certified.precision import FIRST_BITS, ladder, precision
+from exactmix.certified.rationals import LARGEST_EXPONENT
+from exactmix.certified.rounding import ROUND
+from exactmix.certified.table_types import FlintTable, FloatTable
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, arithmetics
+from exactmix.engine import UNFORCED, Force, Method, Query, solve
+from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
+from exactmix.markov.conductance.flows import Flows, total
+from exactmix.markov.conductance.network import Band, WideNetwork
+from exactmix.markov.conductance.proposals import good_cut
+from exactmix.markov.conductance.search import LEAF_STATES, CutSearch
+from exactmix.markov.conductance.tree import SpanningTree
+from exactmix.markov.spectrum.balls import dirichlet_gap
+from exactmix.markov.states import StateIndex
+from exactmix.markov.transition import EXACT_STATES, RAREST_SAFE, SymmetricForm, Transition, narrowed
+
+_ALWAYS_SOLVED = 32
+_WORST_SECONDS = 6  # For that many states.
+_LARGEST_SEARCHED = 256
+# Beyond `_ALWAYS_SOLVED`, the search may take about a hundredth of the time allowed, and then gives up.
+_NODES_PER_SECOND_ALLOWED = 5000
+_FLOAT_DIGITS = 10
+_SHARE_FOR_TIES = 0.01
+_LARGEST_SLOW_GAP = 400
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Conductance(Enclosure):
+    """Φ*, and a set of state indices with at most half the mass, whose conductance is the upper end.
+
+    `exact` says that it is proved that no other set does better. Otherwise the ends are a bracket, however
+    narrow. `set` is None only for a Gibbs chain with too many states to list.
+    """
+
+    set: tuple[int, ...] | None
+    exact: bool
+
+    def to_json(self) -> dict[str, Any]:
+        """The enclosure's keys, with `set` and `exact`.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).conductance().to_json()["set"]
+        [1]
+        """
+        return super().to_json() | {"set": self.set and list(map(int, self.set)), "exact": self.exact}
+
+
+def conductance_of(chain: Transition, states: Iterable[int], digits: int = 9) -> Enclosure:
+    """Φ(S): the stationary flow out of S, over π(S)."""
+    chosen = set(states)
+    if not chosen:
+        raise InputError("the set is empty, so it has no conductance")
+    flows = _flows(chain)
+    inside = np.isin(flows.members, list(chosen))
+    if not inside.any():
+        raise UndefinedError("the set holds only transient states, so it has no mass and no conductance")
+    if inside.all():
+        return Enclosure.point(0)
+
+    def compute(arithmetic: Arithmetic) -> Enclosure:
+        leaving = total(flows.table(arithmetic)[np.ix_(inside, ~inside)])
+        return (leaving / total(flows.masses(arithmetic)[:, inside])).enclosures()[0]
+
+    return narrowed(chain, compute, digits, flows.size <= EXACT_STATES)
+
+
+@dataclass(frozen=True)
+class Bottleneck(Query[Conductance]):
+    """Φ*: the least Φ(S) with 0 < π(S) ≤ 1/2. A method searches in floats, and then confirms its cut."""
+
+    step: Transition
+    digits: int
+
+    @property
+    def job(self) -> str:
+        return f"the flows among {self.step.description}"
+
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        return [FLOATS]
+
+    def merge(self, known: Conductance, found: Conductance) -> Conductance:
+        return found
+
+    def is_settled(self, known: Conductance) -> bool:
+        return True
+
+
+class BestCut(Method[Bottleneck]):
+    """Branch and bound over the cuts of the chain. A chain too large for that gets a bracket."""
+
+    name = "best cut"
+    answers = (Bottleneck,)
+
+    def __init__(self, largest_searched: int = _LARGEST_SEARCHED) -> None:
+        self._largest_searched = largest_searched
+
+    def lower_bound(self, step: Transition) -> Fraction:
+        """A lower bound on Φ* from the spectrum, for a search that does not finish."""
+        return _half_gap(_flows(step))
+
+    def signature(self, cut: Mask) -> Hashable:
+        """A value that two cuts share only if they tie exactly, which no precision could show."""
+        return cut.tobytes()
+
+    def cost(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Cost:
+        return Cost(memory=budget.capped(query.step.size) ** 2)
+
+    def run(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Conductance:
+        return _best_cut(query.step, query.digits, self, self._largest_searched)
+
+
+METHODS: Sequence[Method[Any]] = (BestCut(),)
+
+
+def conductance(step: Transition, digits: int, force: Force = UNFORCED) -> Conductance:
+    """Φ* of a chain with one closed class."""
+    return solve(Bottleneck(step, digits), step.methods_with(METHODS), force)
+
+
+def _best_cut(chain: Transition, digits: int, method: BestCut, largest_searched: int) -> Conductance:
+    flows = _flows(chain)
+    if flows.size == 1:
+        raise UndefinedError(
+            "one state has all the stationary mass, so no set has between 0 and 1/2 of it", needs=TWO_STATES
+        )
+    network, tree = _network(flows)
+    bands, best, cuts = _proposals(network, tree)
+    lower, ties = Fraction(0), None
+    if flows.size <= largest_searched:
+        lower, ties = _search(network, tree, bands, best, cuts)
+    if ties:
+        value, cuts = _untie(chain, flows, ties, digits, method.signature)
+        exact = len(cuts) == 1 or value.lo == value.hi
+    else:
+        value, cuts = _least(chain, flows, cuts, digits)
+        lower = max(lower, tree.lower)
+        exact = _no_fraction_between(flows, lower, value)
+        value = value if exact else Enclosure(lower, value.hi)
+        if not value.has_digits(_FLOAT_DIGITS):
+            value = Enclosure(max(lower, method.lower_bound(chain)), value.hi)
+    side = _lighter_side(chain, flows, cuts[0])
+    return Conductance(value.lo, value.hi, tuple(map(StateIndex, np.array(flows.members)[side])), exact)
+
+
+def good_set(chain: Transition, digits: int) -> tuple[Enclosure, Mask]:
+    """A set of low conductance in an irreducible chain, found without a search, and that conductance."""
+    flows = _flows(chain)
+    value, cuts = _least(chain, flows, _proposals(*_network(flows))[2], digits)
+    return value, _lighter_side(chain, flows, cuts[0])
+
+
+def _flows(chain: Transition) -> Flows:
+    """Transient states have no mass and no flow, so they are left out."""
+    budget.require(
+        f"the flows among {budget.count_text(chain.size)} states", memory=budget.capped(chain.size) ** 2
+    )
+    return Flows(chain.matrix, chain.law, chain.structure().closed_classes[0])
+
+
+def _network(flows: Flows) -> tuple[WideNetwork, SpanningTree]:
+    budget.require(
+        f"looking for a bottleneck among {flows.size:,} states",
+        seconds=12 * flows.size**3 * FLOATS.term_seconds + 2e-6 * flows.size**2,
+        memory=100 * flows.size**2,
+    )
+    return climb(flows.network, arithmetics())
+
+
+def _proposals(network: WideNetwork, tree: SpanningTree) -> tuple[list[Band], float, list[Mask]]:
+    """The bands, a ratio to beat in the tree's units, and cuts of which one reaches it."""
+    bands = list(islice(network.bands(tree.unit), None if network.size <= _LARGEST_SEARCHED else 1))
+    best, cuts = 4.0 * network.size**2, [tree.cut]
+    for band in bands:
+        if band.network.size > LEAF_STATES + 1:
+            cut = good_cut(band.network, band.restrict(tree.cut))
+            if (ratio := float(band.network.ratios(cut[None])[0])) < best:
+                best, cuts = ratio, [tree.cut, band.expand(cut, network.size)]
+    return bands, best, cuts
+
+
+def _search(
+    network: WideNetwork,
+    tree: SpanningTree,
+    bands: list[Band],
+    best: float,
+    cuts: list[Mask],
+) -> tuple[Fraction, list[Mask] | None]:
+    """Add any better cuts to `cuts`. Give a lower bound, and the cuts that may be best if they are few."""
+    noise = network.error + (4 * network.size + 8) * ROUND
+    allowance = budget.current().seconds * _NODES_PER_SECOND_ALLOWED
+    if network.size <= _ALWAYS_SOLVED and budget.affordable(
+        seconds=_WORST_SECONDS / 2 ** (32 - network.size)
+    ):
+        allowance = np.inf
+    ties: list[Mask] | None = []
+    for band in bands:
+        search = CutSearch(band.network, best, noise, None if ties is None else [])
+        finished = search.run(allowance)
+        best, allowance = search.best, allowance - search.work
+        if search.cut is not None:
+            cuts.append(band.expand(search.cut, network.size))
+        if not finished:
+            return Fraction(0), None
+        if ties is not None and search.ties is not None:
+            ties += [band.expand(cut, network.size) for cut in search.ties]
+        else:
+            ties = None
+    scale = Fraction(2) ** tree.unit if tree.unit > -LARGEST_EXPONENT else 0
+    return Fraction(best * (1 - search.slack - 2 * noise)) * scale, ties
+
+
+def _untie(
+    chain: Transition,
+    flows: Flows,
+    ties: list[Mask],
+    digits: int,
+    signature: Callable[[Mask], Hashable],
+) -> tuple[Enclosure, list[Mask]]:
+    """As `_least`, with one cut for all that are known to tie, and the others told apart if they can be."""
+    value, cuts = _least(chain, flows, _distinct(ties, lambda cut: (cut ^ cut[0]).tobytes()), digits)
+    if len(cuts) == 1 or value.lo == value.hi:
+        return value, cuts
+    cuts = _distinct(cuts, signature)
+    for balls in map(Balls, ladder()):
+        seconds = (30 + len(cuts)) * flows.size**2 * balls.entry_seconds
+        if len(cuts) == 1 or not budget.affordable(seconds=seconds / _SHARE_FOR_TIES):
+            break
+        with suppress(UndecidedError, LimitError), balls.active():
+            least, cuts = _contenders(flows, balls, cuts)
+            value = Enclosure(value.lo, max(value.hi, least.hi))
+    return value, cuts
+
+
+def _contenders(flows: Flows, arithmetic: Arithmetic, cuts: list[Mask]) -> tuple[Enclosure, list[Mask]]:
+    ratios = flows.ratios(arithmetic, cuts)
+    least = minimum(ratios)
+    order = sorted(range(len(cuts)), key=lambda k: ratios[k].hi)
+    return least, [cuts[k] for k in order if ratios[k].lo <= least.hi]
+
+
+def _distinct(cuts: list[Mask], key: Callable[[Mask], Hashable]) -> list[Mask]:
+    first: dict[Hashable, Mask] = {}
+    for cut in cuts:
+        first.setdefault(key(cut), cut)
+    return list(first.values())
+
+
+def _least(chain: Transition, flows: Flows, cuts: list[Mask], digits: int) -> tuple[Enclosure, list[Mask]]:
+    """The least ratio among these cuts, and those that may have it, the likeliest first."""
+
+    def compute(arithmetic: Arithmetic) -> Enclosure:
+        nonlocal cuts
+        least, cuts = _contenders(flows, arithmetic, cuts)
+        return least
+
+    return narrowed(chain, compute, digits, flows.size <= EXACT_STATES), cuts
+
+
+def _no_fraction_between(flows: Flows, lower: Fraction, value: Enclosure) -> bool:
+    """With D the common denominator of the flows, any other ratio is 1/(Dq) or more away from p/q."""
+    if value.lo != value.hi:
+        return False
+    common = int(FlintTable(flows.table(RATIONALS).values).matrix().numer_denom()[1])
+    return (value.lo - lower) * common * value.lo.denominator < 1
+
+
+def _lighter_side(chain: Transition, flows: Flows, cut: Mask) -> Mask:
+    """The side with at most half the mass. If the ladder cannot tell, the one with fewer states."""
+
+    def masses(arithmetic: Arithmetic) -> list[Enclosure]:
+        law = flows.masses(arithmetic)
+        return [total(law[:, side]).enclosures()[0] for side in (cut, ~cut)]
+
+    small = flows.size <= EXACT_STATES
+
+    def is_told(sides: list[Enclosure]) -> bool:
+        inside, outside = sides
+        return inside.hi < outside.lo or outside.hi < inside.lo or inside.lo == inside.hi
+
+    inside, outside = climb(
+        masses, islice(chain.arithmetics(exact_first=small), None if small else 2), is_told
+    )
+    if inside.hi < outside.lo or outside.hi < inside.lo:
+        return cut if inside.hi < outside.lo else ~cut
+    return min(cut, ~cut, key=lambda side: (side.sum(), not side[0]))
+
+
+def _half_gap(flows: Flows) -> Fraction:
+    """Cheeger's easy inequality: Φ* is at least the gap of the lazy, additively reversibilised chain."""
+    with suppress(UndecidedError):
+        directed, law = flows.table(FLOATS), flows.masses(FLOATS)
+        assert isinstance(directed, FloatTable) and isinstance(law, FloatTable)
+        if law.values.min() > RAREST_SAFE:
+            root = law.sqrt()
+            symmetric = (directed + directed.T) / (root.T * root)
+            lazy = (symmetric + FloatTable(2 * np.eye(flows.size), top=2)) * FloatTable(np.array(0.25))
+            form = SymmetricForm(FloatTable(lazy.values, lazy.rel, lazy.tiny, 2), law)
+            gap = 1 - Fraction(norm_bounds(*form.deflated())[1])
+            if gap < 1e-8 and flows.size <= _LARGEST_SLOW_GAP:
+                with suppress(UndecidedError), precision(FIRST_BITS):
+                    gap = dirichlet_gap(form, 6).lo
+            return gap
+    return Fraction(0)

@@ -17,7 +17,7 @@ from exactmix.certified.tables import Arithmetic
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.conductance.network import Wide, WideNetwork
 from exactmix.markov.conductance.tree import SpanningTree, spanning_tree
-from exactmix.markov.spectrum import RAREST_SAFE
+from exactmix.markov.transition import RAREST_SAFE
 
 _WORST_ERROR = 1e-11
 _BALL_BITS = 56

@@ -14,7 +14,7 @@ import numpy as np
 
 from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import floats
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.kinds import CLASSES, GRAPHS, ModelOrChain
 from exactmix.models.rbm import DBM
 from exactmix.models.spin import GraphModel

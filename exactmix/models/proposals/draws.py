@@ -19,7 +19,7 @@ from flint import arb, arb_mat
 from exactmix.certified.array_types import Floats
 from exactmix.certified.exact import Real, log
 from exactmix.certified.precision import precision
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 Rng: TypeAlias = np.random.Generator

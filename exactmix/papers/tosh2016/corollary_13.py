@@ -25,6 +25,7 @@ from exactmix.papers.tosh2016.notation_gaussian import (
     delta,
     first_time,
     frobenius_squared,
+    kernel_as,
     other_spread,
     penalty,
     radius,
@@ -41,7 +42,7 @@ from exactmix.papers.tosh2016.theorem_11.statement import (
     distance,
     from_start,
 )
-from exactmix.samplers.continuous.nrelu import NReLUChain
+from exactmix.samplers.continuous.nrelu import NReLUKernel
 
 
 def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> object:
@@ -50,7 +51,7 @@ def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> obj
         # For a tiny distance the bracket is as good as a slow grid. Only a close call gets more time.
         with budget.at_most((subject.digits / 9) ** 4):
             return distance.certified(subject, steps, start)
-    chain = subject.chain_as(NReLUChain)
+    chain = kernel_as(subject, NReLUKernel)
     return chain.bounds(steps_of(steps), state(start, chain.model.n))
 
 

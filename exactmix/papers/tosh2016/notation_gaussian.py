@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar, cast
 
 from flint import arb
 
@@ -17,12 +18,16 @@ from exactmix.errors import UndefinedError
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 from exactmix.models.kinds import CONTINUOUS
 from exactmix.models.norms import norm2
-from exactmix.samplers.continuous.gaussian import GaussianChain
+from exactmix.samplers.chain import GibbsChain
+from exactmix.samplers.continuous.base import ContinuousKernel
+from exactmix.samplers.continuous.gaussian import GaussianKernel
 from exactmix.samplers.continuous.gram import exact_squared_norm
-from exactmix.samplers.continuous.nrelu import EXPANSION, NReLUChain
+from exactmix.samplers.continuous.nrelu import EXPANSION, NReLUKernel
 
 GAUSSIAN = ("gaussian-rbm",)
 NRELU = ("nrelu-rbm",)
+
+Kind = TypeVar("Kind", bound=ContinuousKernel)
 
 
 def unclipped(subject: Subject) -> GaussianRBM | NReLURBM:
@@ -35,11 +40,18 @@ def unclipped(subject: Subject) -> GaussianRBM | NReLURBM:
     return model
 
 
-def unclipped_chain(subject: Subject) -> GaussianChain | NReLUChain:
+def kernel_as(subject: Subject, kind: type[Kind]) -> Kind:
+    """What answers for the subject's continuous chain, for a quantity that only this kind has."""
+    kernel = cast(GibbsChain, subject.chain).continuous
+    assert isinstance(kernel, kind)
+    return kernel
+
+
+def unclipped_chain(subject: Subject) -> GaussianKernel | NReLUKernel:
     return (
-        subject.chain_as(NReLUChain)
+        kernel_as(subject, NReLUKernel)
         if isinstance(unclipped(subject), NReLURBM)
-        else subject.chain_as(GaussianChain)
+        else kernel_as(subject, GaussianKernel)
     )
 
 
@@ -71,9 +83,9 @@ def _other_spread(subject: Subject, start: ExactArray) -> Enclosure:
     if not unclipped_chain(subject).contracts:
         raise UndefinedError("a stationary law needs ‖W‖₂ < 1")
     other = (
-        NReLUChain(NReLURBM(model.W, model.a, model.sigma))
+        NReLUKernel(NReLURBM(model.W, model.a, model.sigma))
         if model.type == "gaussian-rbm"
-        else GaussianChain(GaussianRBM(model.W, model.a, sigma=model.sigma))
+        else GaussianKernel(GaussianRBM(model.W, model.a, sigma=model.sigma))
     )
     return other.mean_square(state(start, model.n), subject.digits)
 

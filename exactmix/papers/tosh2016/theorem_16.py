@@ -18,14 +18,14 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.families import theorem_16_rbm, two_block_weights
 from exactmix.papers.tosh2016.lemma_21 import tail_bound
 from exactmix.papers.tosh2016.notation_gaussian import GAUSSIAN, state
 from exactmix.papers.tosh2016.theorem_15.statement import layer_sizes
-from exactmix.samplers.continuous.thresholded import ThresholdedChain
+from exactmix.samplers.continuous.thresholded import ThresholdedKernel
 
 # The grid bound takes about a second, so only the first few instances use it.
 _ON_THE_GRID = ((2, 2, "1.01", "1/20"), (2, 4, 2, "1/2"))
@@ -40,7 +40,7 @@ def _threshold(subject: Subject) -> Real:
 
 def _mixing_time(subject: Subject, method: str) -> MixingTime:
     _threshold(subject)
-    return ThresholdedChain(subject.model_as(GaussianRBM), grid=method == "grid").mixing_time()
+    return ThresholdedKernel(subject.model_as(GaussianRBM), grid=method == "grid").mixing_time()
 
 
 def build(visible: Fraction, hidden: Fraction, time: Real, box: Real) -> GaussianRBM:

@@ -11,10 +11,10 @@ from exactmix.certified.rationals import to_float
 from exactmix.claims.presentation import Curves
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndefinedError
+from exactmix.markov.chain import Chain
 from exactmix.report.figures.bounds import draw_bounds
 from exactmix.report.figures.canvas import GREY, INK, enclosures, logarithmic
-from exactmix.samplers.chain import Chain, GibbsChain
-from exactmix.samplers.continuous.base import ContinuousChain
+from exactmix.samplers.chain import GibbsChain
 
 _FEWEST_STEPS = 6
 _MOST_STEPS = 40
@@ -24,7 +24,7 @@ _LATEST = 10**300
 
 def mixing_scale(chain: Chain, eps: object, start: object) -> int:
     """The time that a picture should be built around."""
-    if isinstance(chain, ContinuousChain):
+    if not chain.is_finite:
         return chain.mixing_time(eps, start).lo
     try:
         return int(chain.mixing_time(eps).lo)
@@ -77,7 +77,7 @@ def draw_distance(
         ax.axhline(level, color=GREY, linewidth=0.8, label=f"ε = {level:.3g}")
 
     caption = "The first t at which the distance is below ε is τ(ε)." if start is None and level else ""
-    if curves and isinstance(chain, GibbsChain | ContinuousChain):
+    if curves and isinstance(chain, GibbsChain):
         if draw_bounds(ax, curves, Subject(chain.model, chain=chain), start, at, drawstyle):
             caption += " Each bound claims that the black curve stays below it and to its left."
             caption += " Bounds that do not apply, or lie outside the axes, are left out."

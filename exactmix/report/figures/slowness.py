@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from exactmix.certified.array_types import Floats, Integers, Mask
 from exactmix.certified.enclosure import Enclosure
 from exactmix.errors import LimitError, UndefinedError
+from exactmix.markov.chain import Chain
 from exactmix.report.figures import canvas
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, RED, logarithmic, spans
 from exactmix.report.figures.states import namer, naming, small_chain
 from exactmix.report.values import counted
-from exactmix.samplers.chain import Chain
 
 _DISCOUNT = 0.9
 _DECADES_UNDER_THE_NECK = 3

@@ -1,7 +1,7 @@
 """Pictures of a chain's states: its matrix, its stationary law, its spectrum and its bottleneck."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,12 +14,11 @@ from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
 from exactmix.errors import LimitError, UndefinedError
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.chain import MarkovChain
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.markov.chain import Chain
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, heights, logarithmic, plain_powers
 from exactmix.report.values import printable
-from exactmix.samplers.chain import Chain, GibbsChain
-from exactmix.samplers.continuous.base import ContinuousChain
+from exactmix.samplers.chain import GibbsChain
 
 Namer: TypeAlias = Callable[[int], str]
 
@@ -53,7 +52,7 @@ def draw_matrix(ax: Axes, chain: Chain) -> str:
     )
 
 
-def draw_laws(ax: Axes, chain: FiniteChain, found: Sequence[Sequence[Enclosure]]) -> str:
+def draw_laws(ax: Axes, chain: Chain, found: Sequence[Sequence[Enclosure]]) -> str:
     """One law, or one for each closed class. Those have no state in common, so they share the axes."""
     laws = list(map(heights, found))
     masses = np.sum(laws, axis=0)
@@ -81,8 +80,9 @@ def draw_laws(ax: Axes, chain: FiniteChain, found: Sequence[Sequence[Enclosure]]
     return f"Each of the {len(laws)} closed classes has a law of its own, and the bars of each sum to 1."
 
 
-def draw_normal_law(ax: Axes, chain: ContinuousChain) -> str:
-    law, n = chain.stationary(digits=3), chain.model.n
+def draw_normal_law(ax: Axes, chain: Chain) -> str:
+    kernel = cast(GibbsChain, chain).continuous
+    law, n = kernel.stationary(digits=3), kernel.model.n
     means = heights(law.mean)
     spreads = 2 * np.sqrt(heights(row[k] for k, row in enumerate(law.covariance)))
     units = np.arange(len(means))
@@ -139,9 +139,10 @@ def _annotate(ax: Axes, matrix: Floats, is_dark: Callable[[float], object]) -> N
 
 
 def _eigenvalues(chain: Chain) -> tuple[NDArray[np.complex128], str]:
-    if isinstance(chain, ContinuousChain):
-        chain.rate(digits=3)  # Raises, with the reason, unless the chain is linear and converges.
-        rates = np.linalg.svd(floats(chain.model.W), compute_uv=False) ** 2
+    if not chain.is_finite:
+        kernel = cast(GibbsChain, chain).continuous
+        kernel.rate(digits=3)  # Raises, with the reason, unless the chain is linear and converges.
+        rates = np.linalg.svd(floats(kernel.model.W), compute_uv=False) ** 2
         return rates.astype(np.complex128), "The eigenvalues of WᵀW, whose products are those of the chain"
     if isinstance(chain, MarkovChain):
         budget.require(f"the spectrum of {chain.size:,} states", seconds=2e-9 * chain.size**3)
@@ -150,9 +151,9 @@ def _eigenvalues(chain: Chain) -> tuple[NDArray[np.complex128], str]:
     return values, f"The eigenvalues of the transition matrix{zeros}"
 
 
-def small_chain(chain: Chain) -> FiniteChain:
+def small_chain(chain: Chain) -> Chain:
     """`chain`, if it has few enough states to picture."""
-    if isinstance(chain, ContinuousChain):
+    if not chain.is_finite:
         raise UndefinedError("the state space is continuous, so there is no transition matrix")
     if chain.size > MOST_PICTURED_STATES:
         raise LimitError(
@@ -162,7 +163,7 @@ def small_chain(chain: Chain) -> FiniteChain:
     return chain
 
 
-def namer(chain: FiniteChain) -> Namer:
+def namer(chain: Chain) -> Namer:
     def name(index: int) -> str:
         state = chain.states[index]
         if not isinstance(chain, GibbsChain):
@@ -172,7 +173,7 @@ def namer(chain: FiniteChain) -> Namer:
     return name
 
 
-def naming(chain: FiniteChain) -> str:
+def naming(chain: Chain) -> str:
     parts = [name for name, _ in chain.space.parts] if isinstance(chain, GibbsChain) else []
     if len(parts) < 2:
         return ""

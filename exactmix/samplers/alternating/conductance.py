@@ -5,7 +5,7 @@ eigenvalue. Its additive reversibilisation has eigenvalues (σ² ± σ)/2, and �
 Above: a set that looks at one layer only has the conductance that it has in that layer's own chain.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,32 +14,64 @@ from itertools import product
 import numpy as np
 
 from exactmix import budget
+from exactmix.budget import Cost
 from exactmix.certified.array_types import Integers, Mask
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.rationals import rational_ball
-from exactmix.markov.conductance.bottleneck import Conductance, conductance, good_set
+from exactmix.certified.tables import Arithmetic
+from exactmix.engine import Method
+from exactmix.markov.conductance import BestCut, Bottleneck, Conductance, good_set
+from exactmix.markov.spectrum import spectral_gap
 from exactmix.markov.states import StateIndex
+from exactmix.markov.transition import Transition
 from exactmix.models.layers import Layers, log_weights
-from exactmix.samplers.alternating.step import AlternatingStep
+from exactmix.samplers.alternating.layer_chain import is_visible_smaller
 
 _LARGEST_JOINT = 1024
 _LARGEST_LISTED = 2**14
 
 
-def gibbs_conductance(step: AlternatingStep, gap: Callable[[], Enclosure], digits: int = 9) -> Conductance:
-    if step.size <= _LARGEST_JOINT:
-        return conductance(step, digits, lambda: _floor(gap().lo), _Signatures(step.layers).of)
-    core = step.core
-    budget.require(
-        f"a bottleneck among {budget.count_text(core.size)} layer states",
-        memory=100 * budget.capped(core.size) ** 2,
-    )
-    upper, side = good_set(core, digits)
-    states = _joint_states(core.layers, side, step.is_on_visible) if step.size <= _LARGEST_LISTED else None
-    found = Enclosure(_floor(gap().lo), upper.hi)
-    return Conductance(found.lo, found.hi, states, False)
+class JointCut(BestCut):
+    """The search on the joint states, which knows this sampler's lower bound and its exact ties."""
+
+    def __init__(self, layers: Layers) -> None:
+        super().__init__()
+        self._signatures = _Signatures(layers)
+
+    def is_worthwhile(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> bool:
+        return query.step.size <= _LARGEST_JOINT
+
+    def lower_bound(self, step: Transition) -> Fraction:
+        return _from_gap(step)
+
+    def signature(self, cut: Mask) -> Hashable:
+        return self._signatures.of(cut)
+
+
+class LayerCut(Method[Bottleneck]):
+    """A bracket without the joint matrix, from a good cut of the smaller layer's own chain."""
+
+    name = "cut of one layer"
+    answers = (Bottleneck,)
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+
+    def is_worthwhile(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> bool:
+        return query.step.size > _LARGEST_JOINT
+
+    def cost(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Cost:
+        return Cost(memory=100 * budget.capped(query.step.isospectral.size) ** 2)
+
+    def refuse(self, query: Bottleneck, arithmetic: Arithmetic, known: None, cost: Cost) -> None:
+        cost.require(f"a bottleneck among {budget.count_text(query.step.isospectral.size)} layer states")
+
+    def run(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Conductance:
+        upper, side = good_set(query.step.isospectral, query.digits)
+        states = _joint_states(self._layers.lumped, side) if query.step.size <= _LARGEST_LISTED else None
+        return Conductance(_from_gap(query.step), upper.hi, states, False)
 
 
 @dataclass(frozen=True)
@@ -88,16 +120,18 @@ def _numbered(values: Iterable[Hashable]) -> Integers:
     return np.array([numbers.setdefault(value, len(numbers)) for value in values])
 
 
-def _floor(gap: Fraction) -> Fraction:
-    """(1 − σ)(2 + σ)/4, written with the gap 1 − σ² so that nothing cancels."""
+def _from_gap(step: Transition) -> Fraction:
+    """The lower bound (1 − σ)(2 + σ)/4, written with the gap 1 − σ² so that nothing cancels."""
+    gap = max(spectral_gap(step, digits=9).lo, Fraction(0))
     with precision(FIRST_BITS):
         cosine = rational_ball(1 - gap).sqrt()
         return Enclosure.from_ball(rational_ball(gap) * (2 + cosine) / (4 * (1 + cosine))).lo
 
 
-def _joint_states(layers: Layers, side: Mask, on_visible: bool) -> tuple[int, ...]:
-    """The joint states in which the hidden layer of `layers` is on this side of the cut."""
-    layer, other = layers.hidden, layers.visible
+def _joint_states(layers: Layers, side: Mask) -> tuple[int, ...]:
+    """The joint states in which the smaller layer is on this side of the cut."""
+    on_visible = is_visible_smaller(layers)
+    layer, other = (layers.visible, layers.hidden) if on_visible else (layers.hidden, layers.visible)
     chosen = side[[layer.index(values) for values in product(range(layer.alphabet), repeat=layer.units)]]
     copies = other.alphabet**other.units
     return tuple(

@@ -2,55 +2,98 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import numpy as np
 
+from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
-from exactmix.errors import LimitError
-from exactmix.markov.clusters import labels_from_functions, mode_count
-from exactmix.markov.modes import Mode, Modes, Part, stored_parts
-from exactmix.markov.routes import Route
+from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.engine import Method, Stage
+from exactmix.markov.modes import (
+    FindModes,
+    Mode,
+    Modes,
+    StateSet,
+    StoredModes,
+    labels_from_functions,
+    mode_count,
+)
+from exactmix.markov.transition import Transition
 from exactmix.models.layers import Layer, Layers
+from exactmix.samplers.alternating.layer_chain import is_visible_smaller
 from exactmix.samplers.alternating.one_layer import sets
-from exactmix.samplers.alternating.one_layer.solver import OneLayerSolver
-from exactmix.samplers.alternating.step import AlternatingStep
+from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
 from exactmix.samplers.states import HiddenValues, UnitStates
 
 
-def layer_modes(
-    step: AlternatingStep, joint: UnitStates, count: int | None, digits: int, route: Route
+class LayerModes(StoredModes):
+    """Modes from the stored kernel of the smaller layer, with twins lumped."""
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+
+    def kernel(self, query: FindModes) -> Transition:
+        return query.step.isospectral
+
+    def described(self, query: FindModes, sets: Sequence[StateSet], log_law: Floats) -> Modes:
+        lumped = self._layers.lumped
+        is_visible = is_visible_smaller(lumped)
+        layer = lumped.visible if is_visible else lumped.hidden
+        return _described(query, self._layers, layer, is_visible, sets, log_law)
+
+
+class BracketedModes(Method[FindModes]):
+    """Modes from the flips of one layer, where no kernel can be stored. Their numbers are brackets."""
+
+    name = "one layer"
+    answers = (FindModes,)
+
+    def __init__(self, method: OneLayerBrackets) -> None:
+        self._method = method
+
+    def stage(self, query: FindModes) -> Stage:
+        return Stage.FALLBACK
+
+    def is_worthwhile(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> bool:
+        return known is None
+
+    def cost(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> Cost | None:
+        return self._method.brackets_cost() if arithmetic is FLOATS else None
+
+    def run(self, query: FindModes, arithmetic: Arithmetic, known: Modes | None) -> Modes:
+        layers, is_visible = self._method.layers, self._method.is_on_visible
+        layer = layers.visible if is_visible else layers.hidden
+        return _described(query, layers, layer, is_visible, *_bracketed_sets(self._method, query))
+
+
+def _described(
+    query: FindModes,
+    layers: Layers,
+    layer: Layer,
+    is_visible: bool,
+    found: Sequence[StateSet],
+    log_law: Floats,
 ) -> Modes:
-    """From the stored kernel where that is in reach, and otherwise as brackets."""
-    found = None
-    layer, is_visible = step.core.layers.hidden, step.is_on_visible
-    if step.one_layer is None:
-        found = stored_parts(step.core, count, digits, route)
-    else:
-        if route.solver != step.one_layer.name:
-            with suppress(LimitError):
-                found = stored_parts(step.core, count, digits, route)
-        if found is None:
-            found, is_visible = _bracketed_parts(step.one_layer, count, digits), step.one_layer.is_on_visible
-            layer = step.layers.visible if is_visible else step.layers.hidden
-    parts, log_law = found
+    """Sets of the states of one layer, which may have its twins lumped, as users see them."""
+    joint = cast(UnitStates, query.space)
     name, arrangements = "visible" if is_visible else "hidden", _arrangements(layer)
     space = UnitStates.of_layer(layer, name, joint.low)
     log_each = log_law - np.array([math.log(ways) for ways in arrangements])
 
-    def mode(part: Part) -> Mode:
+    def mode(part: StateSet) -> Mode:
         states = tuple(space.written(layer.values(state)) for state in part.likeliest(log_each).tolist())
-        states = states if is_visible else tuple(map(HiddenValues, states))
-        pictures = (
-            np.array(states, np.float64) if is_visible else visible_means(step.layers, states, joint.low)
-        )
+        if is_visible:
+            pictures = np.array(states, np.float64)
+        else:
+            states, pictures = tuple(map(HiddenValues, states)), visible_means(layers, states, joint.low)
         size, position = int(arrangements[part.members].sum()), partial(_position, layer, space, joint)
         return Mode(states, part.mass, part.escape, size, name, pictures, part.members, position)
 
-    return Modes.of(map(mode, parts))
+    return Modes.of(map(mode, found))
 
 
 def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], low: int) -> Floats:
@@ -61,8 +104,9 @@ def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], low: int) -> 
     return np.asarray(odds @ np.array([low, *range(1, layers.visible.alphabet)]) / odds.sum(axis=2))
 
 
-def _bracketed_parts(solver: OneLayerSolver, count: int | None, digits: int) -> tuple[list[Part], Floats]:
-    brackets = solver.brackets()
+def _bracketed_sets(method: OneLayerBrackets, query: FindModes) -> tuple[list[StateSet], Floats]:
+    """Sets of the listed layer's states, and the logarithm of its law in floats."""
+    brackets, count, digits = method.brackets, query.count, query.digits
     flips = brackets.flips
     if count is None:
         count = mode_count(np.array([low for low, _ in brackets.timescales()]))
@@ -74,9 +118,9 @@ def _bracketed_parts(solver: OneLayerSolver, count: int | None, digits: int) -> 
     labels = labels_from_functions(brackets.slow_functions[:, : count - 1], flips.cube.log_mass, leaving)
     masks = [labels == label for label in np.unique(labels)]
     if len(masks) == 1:
-        return [Part(masks[0], Enclosure.point(1), Enclosure.point(0))], flips.cube.log_mass
+        return [StateSet(masks[0], Enclosure.point(1), Enclosure.point(0))], flips.cube.log_mass
     parts = [
-        Part(mask, sets.mass(flips, mask).marked(digits), sets.escape(flips, mask).marked(digits))
+        StateSet(mask, sets.mass(flips, mask).marked(digits), sets.escape(flips, mask).marked(digits))
         for mask in masks
     ]
     return parts, flips.cube.log_mass

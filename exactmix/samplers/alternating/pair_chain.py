@@ -13,14 +13,14 @@ from exactmix import budget
 from exactmix.certified.exact import Real
 from exactmix.certified.table_types import Table
 from exactmix.certified.tables import FLOATS, Arithmetic
-from exactmix.markov.base import FiniteChain
+from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_couplings
 from exactmix.markov.pair_chain import PairChain, PairSystem
 from exactmix.models.layers import Layers
 from exactmix.samplers.alternating.unit_laws import exact_logits, unit_laws
 
 
-def pair_chain(chain: FiniteChain, layers: Layers) -> PairChain:
+def pair_chain(chain: Chain, layers: Layers) -> PairChain:
     """A start of the pair chain is two starts of the Gibbs chain."""
     visible, hidden = layers.visible, layers.hidden
     _require(layers, FLOATS)

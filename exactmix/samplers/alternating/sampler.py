@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
-from exactmix.markov.shortcuts import BorrowedSpectrum, ExactDraw
-from exactmix.markov.transition import Solver
+from exactmix.engine import Method
+from exactmix.markov.exact_draw import ExactDraw
+from exactmix.markov.transition import Transition
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
-from exactmix.samplers.alternating.step import AlternatingStep, LayerStep, smaller_layer
+from exactmix.samplers.alternating.layer_chain import LayerStep, smaller_layer
+from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import HeatBath
 from exactmix.samplers.states import UnitStates, lowest_value
@@ -60,11 +63,18 @@ class LayerAlone(Sampler):
 
 
 class _SeenAlone(LayerStep):
-    def shortcuts(self) -> Sequence[Solver]:
-        if are_independent(self.layers):
-            return [ExactDraw()]
-        core = smaller_layer(self.layers)
-        return [BorrowedSpectrum(core)] if core.size < self.size else []
+    """The chain of one layer, whose spectrum may come from the other, or from lumping twins."""
+
+    def own_methods(self) -> Sequence[Method[Any]]:
+        return [ExactDraw()] if are_independent(self.layers) else []
+
+    @property
+    def isospectral(self) -> Transition:
+        return self._smallest if self._smallest.size < self.size else self
+
+    @cached_property
+    def _smallest(self) -> LayerStep:
+        return smaller_layer(self.layers.lumped)
 
 
 ALTERNATING = Alternating()

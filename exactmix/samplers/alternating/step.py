@@ -1,89 +1,55 @@
-"""The step of the alternating sampler, and its shortcut: the smaller layer's own chain, with twins lumped.
+"""The step of the alternating sampler, which factors through the chain of its smaller layer.
 
 Write A for P(h | v) and B for P(v | h). For t ≥ 1 the joint distance from v is that of the row A(BA)ᵗ⁻¹
 from the law of h, since the last half-step is the same for both laws. The same matrix is (AB)ᵗ⁻¹A, so the
 powers can be taken on either layer. If s(t) is that layer's own worst distance, s(t) ≤ d(t) ≤ s(t − 1).
 Both layers' chains and the joint one share their non-zero eigenvalues, which are all positive.
+
+Twin units are lumped first (see `models.layers`), so the joint matrix is never formed for τ or the gap.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
+from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.exact import decided_sign
+from exactmix.certified.exact import ball, decided_sign
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.rationals import to_float
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic, kept_for
-from exactmix.markov.narrowing import EXACT_STATES
-from exactmix.markov.shortcuts import ExactDraw
-from exactmix.markov.transition import Form, Reduction, Solver, Symmetry, Transition
+from exactmix.certified.table_types import FlintTable, Table, each
+from exactmix.certified.tables import Arithmetic, ball_matrix
+from exactmix.engine import Method
+from exactmix.markov.exact_draw import ExactDraw
+from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry
 from exactmix.models.base import DiscreteModel
-from exactmix.models.layers import Layers, are_independent, are_rational, height_of
-from exactmix.samplers.alternating.joint import Joint, joint_cost, size_text
-from exactmix.samplers.alternating.one_layer.solver import OneLayerSolver
-from exactmix.samplers.alternating.rarest import least_log_weight
-from exactmix.samplers.alternating.unstored.solver import Unstored
+from exactmix.models.layers import Layers, are_independent
+from exactmix.samplers.alternating.conductance import JointCut, LayerCut
+from exactmix.samplers.alternating.joint import Joint
+from exactmix.samplers.alternating.layer_chain import (
+    LayerSystem,
+    StepOfLayers,
+    is_visible_smaller,
+    smaller_layer,
+)
+from exactmix.samplers.alternating.modes import BracketedModes, LayerModes
+from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
+from exactmix.samplers.alternating.unstored.solver import MatrixFree
+from exactmix.samplers.alternating.weights import coefficients, extended_features
+from exactmix.samplers.data import block_masses
 from exactmix.samplers.states import UnitStates
 
-
-class _OfLayers(Transition):
-    layers: Layers
-
-    @cached_property
-    def is_rational(self) -> bool:
-        return are_rational(self.layers)
-
-    @cached_property
-    def height(self) -> int:
-        return height_of(self.layers)
+_lesser = np.frompyfunc(arb.min, 2, 1)
 
 
-class LayerStep(_OfLayers):
-    """The chain of `layers.hidden` alone: draw the other layer, and then this one."""
-
-    symmetry = Symmetry.POSITIVE
-
-    def __init__(self, layers: Layers) -> None:
-        self.layers = layers
-        self._joints: dict[Arithmetic, Joint] = {}
-
-    @property
-    def size(self) -> int:
-        return self.layers.hidden.size
-
-    @property
-    def description(self) -> str:
-        return size_text(self.layers)
-
-    def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
-        return joint_cost(self.layers, arithmetic, form)
-
-    def matrix(self, arithmetic: Arithmetic) -> Table:
-        return self.joint(arithmetic).round_trip()
-
-    def law(self, arithmetic: Arithmetic) -> Table:
-        return self.joint(arithmetic).column_law
-
-    def symmetric(self, arithmetic: Arithmetic) -> Table:
-        return self.joint(arithmetic).symmetric_round_trip()
-
-    def factors(self, arithmetic: Arithmetic) -> Sequence[Table]:
-        factor = self.joint(arithmetic).symmetric_factor()
-        return [factor.T, factor]
-
-    def joint(self, arithmetic: Arithmetic) -> Joint:
-        return kept_for(arithmetic, self._joints, lambda: Joint(self.layers, arithmetic))
-
-
-class AlternatingStep(_OfLayers):
-    """On joint states (v, h)."""
+class AlternatingStep(StepOfLayers):
+    """Draw h given v, and then v given h, on the joint states (v, h)."""
 
     symmetry = Symmetry.NONE
 
@@ -94,14 +60,6 @@ class AlternatingStep(_OfLayers):
     @property
     def size(self) -> int:
         return self.space.size
-
-    @cached_property
-    def core(self) -> LayerStep:
-        return smaller_layer(self.layers)
-
-    @property
-    def is_on_visible(self) -> bool:
-        return _is_on_visible(self.layers)
 
     def is_reversible(self) -> bool:
         """Balance makes π(v, h′)/(π(v)π(h′)) equal to π(v′, h)/(π(v′)π(h)), and so v independent of h."""
@@ -121,7 +79,8 @@ class AlternatingStep(_OfLayers):
     def law(self, arithmetic: Arithmetic) -> Table:
         return Joint(self.layers, arithmetic).law().reshape(1, -1)
 
-    def reduction(self) -> Reduction:
+    @cached_property
+    def factorisation(self) -> Factorisation:
         visible, unlumped, space = self.layers.lumped.visible, self.layers.visible, self.space
 
         def starts_among(states: range) -> Indices:
@@ -132,20 +91,27 @@ class AlternatingStep(_OfLayers):
                 return start * (space.size // visible.size)
             return space.beginning(visible.values(start)).start
 
-        return layer_reduction(self.layers, self.core, starts_among, state_of)
+        return layer_factorisation(self.layers, starts_among, state_of)
 
-    def shortcuts(self) -> Sequence[Solver]:
-        if are_independent(self.layers):
-            return [ExactDraw()]
-        return [solver for solver in (self.unstored, self.one_layer) if solver is not None]
+    def own_methods(self) -> Sequence[Method[Any]]:
+        return self._methods
 
     @cached_property
-    def unstored(self) -> Unstored | None:
-        return Unstored(self.layers, self.core) if Unstored.applies(self.layers) else None
-
-    @cached_property
-    def one_layer(self) -> OneLayerSolver | None:
-        return OneLayerSolver(self.layers) if OneLayerSolver.applies(self.layers) else None
+    def _methods(self) -> Sequence[Method[Any]]:
+        layers = self.layers
+        methods: list[Method[Any]] = [
+            LayerSystem(layers),
+            LayerModes(layers),
+            JointCut(layers),
+            LayerCut(layers),
+        ]
+        if are_independent(layers):
+            return [ExactDraw(), *methods]
+        if MatrixFree.fits(layers):
+            methods.append(MatrixFree(layers))
+        if OneLayerBrackets.fits(layers):
+            methods += [brackets := OneLayerBrackets(layers), BracketedModes(brackets)]
+        return methods
 
     def rarest_state(self) -> int:
         with precision(FIRST_BITS):
@@ -163,27 +129,58 @@ class AlternatingStep(_OfLayers):
             log_weight = least_log_weight(self.layers, None if count == self.size else name(states.start))[0]
             return UNIT.intersection(Enclosure.from_ball((log_weight - log_z.ball()).exp()))
 
+    def block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
+        if self.size <= EXACT_STATES and self.is_rational:
+            return None  # The list has exact fractions.
+        return block_masses(self.layers, blocks, digits)
 
-def smaller_layer(layers: Layers) -> LayerStep:
-    lumped = layers.lumped
-    return LayerStep(lumped.T if _is_on_visible(layers) else lumped)
 
-
-def layer_reduction(
-    layers: Layers, core: LayerStep, starts_among: Callable[[range], Indices], state_of: Callable[[int], int]
-) -> Reduction:
-    """The starts are the states of the lumped visible layer, and `core` is `smaller_layer(layers)`."""
+def layer_factorisation(
+    layers: Layers, starts_among: Callable[[range], Indices], state_of: Callable[[int], int]
+) -> Factorisation:
+    """Through the smaller layer, with twins lumped. The starts are the states of the lumped visible layer."""
+    inner = smaller_layer(layers.lumped)
 
     def first(arithmetic: Arithmetic, starts: Indices) -> Table:
-        return core.joint(arithmetic).given_row(starts)
+        return inner.joint(arithmetic).given_row(starts)
 
     def last(arithmetic: Arithmetic) -> Iterator[Table]:
-        joint = core.joint(arithmetic)
+        joint = inner.joint(arithmetic)
         return (joint.given_column(rows).T for rows in joint.blocks("Measuring distances"))
 
-    halves = (None, last) if _is_on_visible(layers) else (first, None)
-    return Reduction(core, layers.lumped.visible.size, starts_among, state_of, *halves)
+    starts = layers.lumped.visible.size
+    if is_visible_smaller(layers.lumped):
+        return Factorisation(inner, starts, starts_among, state_of, last=last)
+    return Factorisation(inner, starts, starts_among, state_of, first=first)
 
 
-def _is_on_visible(layers: Layers) -> bool:
-    return layers.lumped.visible.size < layers.lumped.hidden.size
+def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb, tuple[int, ...]]:
+    """The least log weight among the states that begin with `fixed`, and the visible part of such a state."""
+    layers = layers.lumped
+    n = layers.visible.units
+    on_visible = fixed is not None or layers.visible.size <= layers.hidden.size
+    oriented = layers if on_visible else layers.T
+    listed, other = oriented.visible, oriented.hidden
+    if fixed is None:
+        entries = budget.capped(listed.size) * (len(oriented.a) + len(oriented.b))
+        budget.require(f"a search of {budget.count_text(listed.size)} layer states", memory=400 * entries)
+        features = extended_features(listed, np.arange(listed.size)).tolist()
+    else:
+        features = [[*listed.tally(fixed[:n])[:, 1:].ravel().tolist(), 1]]
+    matrix = ball_matrix(coefficients(oriented))
+    fields = FlintTable.of(arb_mat(features) * matrix).values
+    by_value = np.insert(
+        fields[:, :-1].reshape(len(fields), len(other.counts), -1), 0, np.array(arb(0)), axis=2
+    )
+    if fixed is not None and len(fixed) > n:
+        chosen = (by_value * other.tally(fixed[n:]).astype(object)).sum(axis=2)
+    else:
+        chosen = _lesser.reduce(by_value, axis=2) * np.array(other.counts, dtype=object)
+    totals = chosen.sum(axis=1) + fields[:, -1]
+    best = int(each(arb.mid, totals).argmin())
+    if on_visible:
+        start = listed.values(best) if fixed is None else fixed[:n]
+    else:
+        cheapest = each(arb.mid, by_value[best]).argmin(axis=1)
+        start = tuple(renamed.index(cheapest[group]) for group, renamed in other.members)
+    return reduce(arb.min, totals) + ball(layers.offset), start

@@ -2,18 +2,18 @@
 
 from exactmix.errors import InputError
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
-from exactmix.samplers.continuous.base import ContinuousChain
-from exactmix.samplers.continuous.gaussian import GaussianChain
-from exactmix.samplers.continuous.nrelu import NReLUChain
-from exactmix.samplers.continuous.thresholded import ThresholdedChain
+from exactmix.samplers.continuous.base import ContinuousKernel
+from exactmix.samplers.continuous.gaussian import GaussianKernel
+from exactmix.samplers.continuous.nrelu import NReLUKernel
+from exactmix.samplers.continuous.thresholded import ThresholdedKernel
 
-__all__ = ["ContinuousChain", "continuous_chain"]
+__all__ = ["ContinuousKernel", "continuous_kernel"]
 
 
-def continuous_chain(model: ContinuousModel) -> ContinuousChain:
+def continuous_kernel(model: ContinuousModel) -> ContinuousKernel:
     """The sampler of a Gaussian-Gaussian RBM, thresholded or not, or of a Gaussian-NReLU RBM."""
     if isinstance(model, NReLURBM):
-        return NReLUChain(model)
+        return NReLUKernel(model)
     if isinstance(model, GaussianRBM):
-        return GaussianChain(model) if model.threshold is None else ThresholdedChain(model)
+        return GaussianKernel(model) if model.threshold is None else ThresholdedKernel(model)
     raise InputError(f"a GaussianRBM or an NReLURBM is needed, not {type(model).__name__}")

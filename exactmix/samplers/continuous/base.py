@@ -5,52 +5,31 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cache, cached_property
 from numbers import Number
-from typing import Any, NoReturn
 
 from flint import arb
 
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.exact import Real, ball, text
-from exactmix.certified.isolation import Isolated
 from exactmix.certified.parse import ExactArray, exact_array, threshold, whole
 from exactmix.certified.precision import MAX_BITS, bits_for, precision
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.mixing import MixingTime, first_false
+from exactmix.markov.mixing.queries import MixingTime, first_false
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.norms import norm2
-from exactmix.samplers.alternating.sampler import ALTERNATING
 from exactmix.samplers.continuous.gram import norm_is_below_one
 from exactmix.samplers.continuous.law import NormalLaw
-from exactmix.samplers.sampler import Sampler
 
 # The search for a mixing time gives up past this many steps.
 LAST_TIME = 2**256
 
 
-class ContinuousChain(Isolated, ABC):
+class ContinuousKernel(ABC):
     """The alternating Gibbs sampler on a continuous state space. A start is a visible vector."""
 
     model: ContinuousModel
-    sampler: Sampler = ALTERNATING
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model,)  # The caches hold balls, which cannot be pickled.
-
-    def __repr__(self) -> str:
-        return f"GibbsChain({self.model!r})"
 
     def distance(self, t: object, start: object = None, *, data: object = None, digits: int = 9) -> Enclosure:
-        """The total variation between the joint state after t steps and the stationary law.
-
-        Args:
-            t: The number of steps.
-            start: The visible vector to start from.
-            data: Only a finite chain takes it.
-            digits: The relative width is at most 10**-digits.
-
-        >>> round(em.GibbsChain(em.GaussianRBM([[0.5]])).distance(1, start=[2]), 4)
-        0.3613
-        """
+        """The total variation between the joint state after t steps and the stationary law."""
         steps = whole(t, "t")
         bits_for(digits)
         self._require_stationary()
@@ -59,11 +38,7 @@ class ContinuousChain(Isolated, ABC):
     def mixing_time(
         self, eps: object = Fraction(1, 4), start: object = None, *, data: object = None
     ) -> MixingTime:
-        """The first t with the distance from `start` below `eps`, or bounds on it. `data` is refused.
-
-        >>> int(em.GibbsChain(em.GaussianRBM([[0.5]])).mixing_time(0.01, start=[2]))
-        4
-        """
+        """The first t with the distance from `start` below `eps`, or bounds on it. `data` is refused."""
         level = threshold(eps)
         self._require_stationary()
         visible = self._origin(start, data)
@@ -88,31 +63,6 @@ class ContinuousChain(Isolated, ABC):
     def lambda2(self, *, digits: int = 9) -> Enclosure:
         self._require_stationary()
         raise UndefinedError(self._no_closed_form("the second eigenvalue"))
-
-    def transition_matrix(self, *_: object, **__: object) -> NoReturn:
-        raise UndefinedError("the state space is continuous, so there is no transition matrix")
-
-    def pi_min(self, **_: object) -> NoReturn:
-        raise UndefinedError("the state space is continuous, so there is no least likely state")
-
-    def conductance(self, *_: object, **__: object) -> NoReturn:
-        raise UndefinedError("the conductance is computed for finite chains, and this one is continuous")
-
-    conductance_of = conductance
-
-    def marginal(self, *_: object, **__: object) -> NoReturn:
-        raise UndefinedError("the state space is continuous, so a layer's law is not a list of probabilities")
-
-    def contraction(self, *_: object, **__: object) -> NoReturn:
-        raise UndefinedError("pairs of states are coupled for finite chains, and this one is continuous")
-
-    pair_chain = contraction
-
-    def timescales(self, *_: object, **__: object) -> NoReturn:
-        """Raises UndefinedError, as this is a question for finite chains."""
-        raise UndefinedError("this is answered for finite chains, and this one is continuous")
-
-    modes = autocorrelation_time = hitting_time = hitting_probability = gradient_bias = timescales
 
     @abstractmethod
     def _require_stationary(self) -> None:

@@ -20,7 +20,7 @@ from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.norms import require_norm
 from exactmix.samplers.continuous.autoregression import Autoregression, Matrix
 from exactmix.samplers.continuous.balls import ball_sum, length, whitening
-from exactmix.samplers.continuous.base import ContinuousChain, search_time
+from exactmix.samplers.continuous.base import ContinuousKernel, search_time
 from exactmix.samplers.continuous.law import NormalLaw
 from exactmix.samplers.continuous.normal_distance import normal_distance
 
@@ -30,7 +30,7 @@ _LONGEST_RATIONAL_BITS = 512
 _LAW_RUNGS = 4
 
 
-class GaussianChain(ContinuousChain):
+class GaussianKernel(ContinuousKernel):
     model: GaussianRBM
 
     def __init__(self, model: GaussianRBM) -> None:

@@ -18,7 +18,7 @@ from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
 from exactmix.models.norms import norm2
 from exactmix.samplers.continuous.balls import ball_column, length
-from exactmix.samplers.continuous.base import ContinuousChain, search_time
+from exactmix.samplers.continuous.base import ContinuousKernel, search_time
 from exactmix.samplers.continuous.field_grid import FieldGrid
 
 # 1 + the largest squared slope of √sigmoid, or of sigmoid: a unit's mean square expansion under common noise.
@@ -39,7 +39,7 @@ class _Sizes(NamedTuple):
     hidden: arb  # The stationary root mean square of h is at most this.
 
 
-class NReLUChain(ContinuousChain):
+class NReLUKernel(ContinuousKernel):
     model: NReLURBM
 
     def __init__(self, model: NReLURBM) -> None:

@@ -21,7 +21,7 @@ from exactmix.certified.tables import Balls, ball_matrix
 from exactmix.errors import InputError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.samplers.continuous.balls import ball_column, ball_sum, normal_cdf
-from exactmix.samplers.continuous.base import ContinuousChain
+from exactmix.samplers.continuous.base import ContinuousKernel
 
 # Longer times are not reported: a lower bound stops here, and an upper bound becomes None.
 LONGEST = 10**1000
@@ -30,7 +30,7 @@ _GRID = 128
 _BITS = 256
 
 
-class ThresholdedChain(ContinuousChain):
+class ThresholdedKernel(ContinuousKernel):
     model: GaussianRBM
 
     def __init__(self, model: GaussianRBM, *, grid: bool = True) -> None:
@@ -49,7 +49,7 @@ class ThresholdedChain(ContinuousChain):
         return lo, hi
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(ThresholdedChain, grid=self._use_grid), (self.model,)
+        return partial(ThresholdedKernel, grid=self._use_grid), (self.model,)
 
     def _require_stationary(self) -> None:
         """There always is one, by Doeblin's condition. Every question starts here, so it is costed here."""

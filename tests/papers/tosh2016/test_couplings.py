@@ -18,7 +18,7 @@ from exactmix.papers.tosh2016.couplings.normal import (
     rectified_mean_square,
     shared_mean_square,
 )
-from exactmix.samplers.continuous import continuous_chain
+from exactmix.samplers.continuous import continuous_kernel
 
 
 def phi(x):
@@ -126,7 +126,7 @@ def test_interleaved_reference_values():
 
 
 def test_no_coupling_meets_sooner_than_the_laws_allow():
-    chain = continuous_chain(GaussianRBM([["1/4"]]))
+    chain = continuous_kernel(GaussianRBM([["1/4"]]))
     assert float(chain.separation(1, chain._start([64]))) == pytest.approx(0.947654936727, abs=1e-12)
     for t in range(1, 6):
         assert chain.separation(t, chain._start([64])).hi < InterleavedCoupling(chain.model, 64).failure(t).lo

@@ -54,7 +54,7 @@ def test_64_states_with_a_bottleneck_are_solved(r):
     # At 900 the side of a very rare state is past telling, so the value is known and the best set is not.
     assert found.exact == (r < 900) and found.has_digits(9)
     assert chain.conductance_of(found.set, digits=20).lo in found
-    assert conductance._floor(chain.spectral_gap().lo) < found.lo
+    assert conductance._from_gap(chain.transition) < found.lo
 
 
 def test_64_states_without_one_get_a_bracket():
@@ -73,11 +73,10 @@ def test_64_states_without_one_get_a_bracket():
     ],
     ids=["wide", "tall", "twins", "softmax"],
 )
-def test_the_bracket_from_one_layer_encloses_the_truth(model, monkeypatch):
+def test_the_bracket_from_one_layer_encloses_the_truth(model):
     chain = GibbsChain(model)
     truth = chain.conductance()
-    monkeypatch.setattr(conductance, "_LARGEST_JOINT", 0)
-    found = chain.conductance()
+    found = chain.forced("cut of one layer").conductance()
     assert truth.exact and found.lo <= truth.lo <= found.hi
     assert float(chain.conductance_of(found.set)) == pytest.approx(float(found.hi), rel=1e-9)
     assert sum(chain.stationary()[state].lo for state in found.set) <= Fraction(1, 2)

@@ -13,10 +13,9 @@ import exactmix as em
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import Route
 from exactmix.samplers.alternating.one_layer import sets
 from exactmix.samplers.alternating.one_layer.brackets import OneLayer
+from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
 
 KINDS = ("plain", "strong", "rare", "wells", "weak", "sticky")
 
@@ -153,7 +152,7 @@ def test_a_vanishing_mass_or_escape_has_no_negative_end():
 
 def within(chain, *arithmetics):
     """As if the limits allowed no dearer arithmetic."""
-    return FiniteChain(chain.transition, chain.space, Route(arithmetics=arithmetics))
+    return chain.forced(arithmetics=arithmetics)
 
 
 def test_a_time_too_long_for_the_stored_kernel_is_still_bounded_above():
@@ -200,8 +199,8 @@ def test_a_named_start_has_not_mixed_before_the_lower_end(kind):
     named = 0
     for seed in range(15):
         chain = em.GibbsChain(drawn(kind, seed))
-        if chain.transition.one_layer is not None:
-            time = FiniteChain(chain.transition, chain.space, Route("one layer")).mixing_time()
+        if OneLayerBrackets.fits(chain.model.layers):
+            time = chain.forced("one layer").mixing_time()
             if time.start is not None:
                 named += time.lo > 1
                 assert chain.distance(time.lo - 1, time.start) >= Fraction(1, 4)

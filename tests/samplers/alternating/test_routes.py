@@ -8,9 +8,9 @@ from joint_oracle import standard
 
 import exactmix as em
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov import evolution, slow_modes
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import Route
+from exactmix.markov.mixing.slow_modes import SlowModes
+from exactmix.markov.mixing.stored import Squaring
+from exactmix.markov.spectrum.balls import dirichlet_gap
 from exactmix.papers.tosh2016.families import two_block_weights
 from exactmix.samplers.alternating.joint import Joint
 
@@ -38,9 +38,8 @@ MODELS = {
 }
 
 
-def forced(model, *arithmetics, **route):
-    chain = em.GibbsChain(model)
-    return FiniteChain(chain.transition, chain.space, Route(arithmetics=arithmetics or None, **route))
+def forced(model, *arithmetics, methods=()):
+    return em.GibbsChain(model).forced(*methods, arithmetics=arithmetics)
 
 
 def starts_of(model):
@@ -71,7 +70,7 @@ def test_float_tables_enclose_balls(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_float_distances_enclose_balls(name, method):
     floats, balls = (
-        forced(MODELS[name], FLOATS, evolution=method),
+        forced(MODELS[name], FLOATS, methods=[method]),
         forced(MODELS[name], BALLS),
     )
     if method != "squaring" and name == "underflowing":
@@ -86,19 +85,21 @@ def test_float_distances_enclose_balls(name, method):
 
 @pytest.mark.parametrize("model", [standard(4, 4), perturbed(4, 4, 9), perturbed(4, 2, 30)])
 def test_the_float_spectrum_encloses_balls(model):
-    floats = forced(model, FLOATS).spectral_gap()
-    assert_within([floats], [forced(model, BALLS).spectral_gap(digits=40)])
-    assert floats.has_digits(9)
+    floats, truth = forced(model, FLOATS).spectral_gap(), forced(model, BALLS).spectral_gap(digits=40)
+    with BALLS.active():
+        dirichlet = dirichlet_gap(em.GibbsChain(model).transition.isospectral.symmetric_form(), 10)
+    assert_within([floats, dirichlet], [truth, truth])
+    assert dirichlet.has_digits(9) and em.GibbsChain(model).spectral_gap().has_digits(9)
 
 
 @pytest.mark.parametrize("model", [perturbed(4, 4, 20), perturbed(4, 6, 12), several_wells(5, 5)])
 def test_slow_modes_agree_with_squaring(model):
-    squares, modes = forced(model, BALLS), forced(model, BALLS, evolution="slow modes")
+    squares, modes = forced(model, BALLS), forced(model, BALLS, methods=["slow modes"])
     tau = int(em.GibbsChain(model).mixing_time())
     for t, start in product((tau // 2, tau), starts_of(model)[::4]):
         found, truth = modes.distance(t, start), squares.distance(t, start)
         assert found.lo <= truth.hi and truth.lo <= found.hi and found.hi - found.lo < 1e-30
-    assert int(forced(model, evolution="slow modes").mixing_time()) == tau
+    assert int(forced(model, methods=["slow modes", "squaring"]).mixing_time()) == tau
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_slow_modes_agree_with_squaring(model):
     ],
 )
 def test_temples_bound_encloses_balls(model, digits):
-    found = forced(model, FLOATS, modulus="Temple").spectral_gap()
+    found = forced(model, FLOATS, methods=["Temple"]).spectral_gap()
     assert_within([found], [forced(model, BALLS).spectral_gap(digits=30)])
     assert digits is None or found.has_digits(digits)
 
@@ -121,23 +122,23 @@ def test_temples_bound_encloses_balls(model, digits):
 def test_temples_bound_is_refused_for_a_repeated_mode():
     twice = em.RBM(np.diag([20, 20]), [-10, -10], [-10, -10])
     with pytest.raises(em.UndecidedError, match="not isolated"):
-        forced(twice, FLOATS, modulus="Temple").spectral_gap()
+        forced(twice, FLOATS, methods=["Temple"]).spectral_gap()
     assert em.GibbsChain(twice).spectral_gap().has_digits(9)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_screening_bounds_every_state_from_above(name):
-    core = em.GibbsChain(MODELS[name]).transition.core
+    kernel = em.GibbsChain(MODELS[name]).transition.isospectral
     for t in (3, 7, 1025):
-        ceilings = evolution.squaring(core, FLOATS, t).screen(t).hi
+        highs = Squaring().powers(kernel, FLOATS, t).screen(t).hi
         with BALLS.active():
-            assert (evolution.squaring(core, BALLS, t).distances(t).lo <= ceilings).all()
+            assert (Squaring().powers(kernel, BALLS, t).distances(t).lo <= highs).all()
 
 
 def test_slow_modes_stay_true_at_times_they_were_not_built_for():
-    core = em.GibbsChain(perturbed(4, 4, 3)).transition.core
+    kernel = em.GibbsChain(perturbed(4, 4, 3)).transition.isospectral
     with BALLS.active():
-        modes, squares = slow_modes.build(core, BALLS, 10**6), evolution.squaring(core, BALLS, 1)
+        modes, squares = SlowModes().powers(kernel, BALLS, 10**6), Squaring().powers(kernel, BALLS, 1)
         for t in (0, 1, 3, 10, 40):
             wide, narrow = modes.distances(t), squares.distances(t)
             assert (wide.lo <= narrow.lo).all() and (narrow.hi <= wide.hi).all()
@@ -155,7 +156,7 @@ def test_a_slow_chain_without_twins_gets_its_exact_time():
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"huge weights"}))
 def test_the_gap_by_elimination_is_the_gap(name):
     eliminated, inverted = (
-        forced(MODELS[name], BALLS, modulus=method).spectral_gap(digits=15)
+        forced(MODELS[name], BALLS, methods=[method]).spectral_gap(digits=15)
         for method in ("elimination", "top eigenvalue")
     )
     assert eliminated.has_digits(14) and inverted.has_digits(14)
@@ -164,6 +165,6 @@ def test_the_gap_by_elimination_is_the_gap(name):
 
 def test_slow_modes_give_way_once_they_too_have_died():
     with pytest.raises(em.UndecidedError, match="have died"):
-        forced(MODELS["mild"], BALLS, evolution="slow modes").distance(10_000)
+        forced(MODELS["mild"], BALLS, methods=["slow modes"]).distance(10_000)
     found = em.GibbsChain(em.RBM(np.full((100, 100), "1/1000"))).distance(10_000)
     assert found.has_digits(9) and found.hi < 1e-300

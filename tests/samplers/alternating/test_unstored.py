@@ -7,8 +7,6 @@ import pytest
 
 import exactmix as em
 from exactmix.certified.tables import FLOATS, Balls
-from exactmix.markov.base import FiniteChain
-from exactmix.markov.routes import Route
 from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.unstored import fast, modes, slow, solver
 from exactmix.samplers.alternating.unstored.core import Core
@@ -41,15 +39,15 @@ MODELS = {
 }
 
 
-def forced(model, name):
-    chain = em.GibbsChain(model)
-    return FiniteChain(chain.transition, chain.space, Route(name, arithmetics=(FLOATS,)))
+def forced(model, **options):
+    """With so few heavy states that on these models too the bound on the spectrum leaves rows out."""
+    method = solver.MatrixFree(model.layers, heavy_states=48, **options)
+    return em.GibbsChain(model).forced(method, arithmetics=[FLOATS])
 
 
 @pytest.fixture(autouse=True)
 def small_cores(monkeypatch):
-    """So that on these models too the core leaves rows out, and the screen drops paths and rank."""
-    monkeypatch.setattr(solver, "_CORE_STATES", 48)
+    """So that on these models too the screen drops paths and rank."""
     monkeypatch.setattr(fast, "RANK", 6)
     monkeypatch.setattr(fast, "LATE_STATES", 40)
 
@@ -104,7 +102,7 @@ def test_dropped_paths_leave_each_start_between_its_bounds(name, t):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_answers_agree_with_the_stored_kernel(name):
-    chain, stored = forced(MODELS[name], "unstored"), em.GibbsChain(MODELS[name])
+    chain, stored = forced(MODELS[name]), em.GibbsChain(MODELS[name])
     gap = chain.spectral_gap()
     gap.intersection(stored.spectral_gap())
     for eps, width in ((Fraction(1, 4), 1e-3), (Fraction(1, 100), 1e-2)):
@@ -128,14 +126,14 @@ def test_a_chain_falls_back_on_a_marked_bracket_where_one_layer_cannot_be_listed
 
 def test_a_tiny_layer_is_asked_for_no_more_modes_than_it_has():
     model = standard(8, 2, 0.01)
-    assert forced(model, "unstored").spectral_gap().intersection(em.GibbsChain(model).spectral_gap()).lo > 0
+    assert forced(model).spectral_gap().intersection(em.GibbsChain(model).spectral_gap()).lo > 0
 
 
 def test_a_tight_limit_does_not_spoil_later_answers():
-    chain = forced(MODELS["many wells"], "unstored")
+    chain = forced(MODELS["many wells"])
     with em.limits(seconds=0.035):
         hurried = chain.spectral_gap()
-    fresh = forced(MODELS["many wells"], "unstored")
+    fresh = forced(MODELS["many wells"])
     assert hurried.lo < chain.spectral_gap().lo == fresh.spectral_gap().lo
     assert chain.mixing_time() == fresh.mixing_time()
 
@@ -167,15 +165,16 @@ def test_a_solver_that_breaks_down_proves_nothing(monkeypatch, routine, raises):
 
     monkeypatch.setattr(routine, broken)
     with pytest.raises(em.UndecidedError):
-        forced(MODELS["wells"], "unstored").spectral_gap()
+        forced(MODELS["wells"]).spectral_gap()
 
 
 @pytest.mark.parametrize(("seed", "searched_to"), [(1, 256), (3, 256), (0, 0), (2, 0)])
 def test_the_start_of_a_fast_chain_is_not_merely_a_bad_one(monkeypatch, seed, searched_to):
     monkeypatch.setattr(fast, "LATE_STATES", 128)
-    monkeypatch.setattr(solver, "_FIRST_FROM", searched_to)
     model = standard(8, 8, seed=seed)
-    assert forced(model, "unstored").mixing_time().start == em.GibbsChain(model).mixing_time().start
+    assert (
+        forced(model, first_from=searched_to).mixing_time().start == em.GibbsChain(model).mixing_time().start
+    )
 
 
 def test_a_start_whose_bounds_are_nan_does_not_count_as_mixed(monkeypatch):
@@ -183,5 +182,5 @@ def test_a_start_whose_bounds_are_nan_does_not_count_as_mixed(monkeypatch):
     monkeypatch.setattr(
         slow.SlowDistances, "_errors", lambda *given: np.where(given[-1] == 77, np.nan, errors(*given))
     )
-    chain = forced(MODELS["wells"], "unstored")
+    chain = forced(MODELS["wells"])
     assert chain.mixing_time().hi is None and chain.distance(10**5).hi == 1

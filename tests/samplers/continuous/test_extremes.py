@@ -13,20 +13,20 @@ from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 from exactmix.papers.tosh2016.couplings.interleaved import InterleavedCoupling
 from exactmix.papers.tosh2016.couplings.normal import LayeredCoupling, ReflectionCoupling
-from exactmix.samplers.continuous import continuous_chain
+from exactmix.samplers.continuous import continuous_kernel
 
 # About −2·exp(−200000), which no precision on the ladder tells from 0.
 NEARLY_ZERO = "tanh(100000) - 1"
 
 
 def nrelu(*args, **options):
-    return continuous_chain(NReLURBM(*args, **options))
+    return continuous_kernel(NReLURBM(*args, **options))
 
 
 def test_a_gaussian_eps_below_every_enclosure():
     # The mean is 2·4⁻ᵗ and the variance 4/3, so d(t) = 2·4⁻ᵗ/√(8π/3) to first order.
     expected = math.ceil((10**6 + math.log(2 / math.sqrt(8 * math.pi / 3))) / math.log(4))
-    chain = continuous_chain(GaussianRBM([[0.5]]))
+    chain = continuous_kernel(GaussianRBM([[0.5]]))
     assert int(chain.mixing_time("exp(-1000000)", [1])) == expected
     endless = chain.mixing_time("exp(-1e100)", [1])
     assert (endless.lo, endless.hi) == (2**256 + 1, None)
@@ -39,7 +39,7 @@ def test_an_nrelu_eps_below_every_enclosure():
 
 @pytest.mark.parametrize("noise", ["variance", "sd"])
 def test_a_huge_bias_makes_the_unit_gaussian(noise):
-    chain, gaussian = nrelu([[0.5]], [1e25], noise=noise), continuous_chain(GaussianRBM([[0.5]], [1e25]))
+    chain, gaussian = nrelu([[0.5]], [1e25], noise=noise), continuous_kernel(GaussianRBM([[0.5]], [1e25]))
     assert 1 - chain.distance(2, [1]).lo < 1e-40
     near = [Fraction(4 * 10**25, 3) + 2]
     assert gaussian.distance(2, near, digits=20).lo in chain.distance(2, near)
@@ -49,7 +49,7 @@ def test_a_huge_bias_makes_the_unit_gaussian(noise):
 @pytest.mark.parametrize("away", [-200, -30, 30, 200])
 def test_the_lower_bound_on_either_side_of_the_resting_point(away):
     W, a, sigma = [[0.5, 0.2], [0.1, 0.6]], [3000, 5000], [0.5, 2]
-    gaussian = continuous_chain(GaussianRBM(W, a, sigma=sigma))
+    gaussian = continuous_kernel(GaussianRBM(W, a, sigma=sigma))
     start = [float(mean) + away for mean in gaussian.stationary().mean[:2]]
     for t in (1, 2, 4, 12):
         assert float(gaussian.distance(t, start)) in nrelu(W, a, sigma).distance(t, start)

@@ -7,11 +7,11 @@ from scipy import integrate, linalg
 
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
-from exactmix.samplers.continuous import continuous_chain
+from exactmix.samplers.continuous import continuous_kernel
 
 
 def chain_of(*args, **options):
-    return continuous_chain(GaussianRBM(*args, **options))
+    return continuous_kernel(GaussianRBM(*args, **options))
 
 
 def random_model(seed, n, m, norm=0.8):

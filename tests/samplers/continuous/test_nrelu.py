@@ -10,12 +10,12 @@ from exactmix.budget import Account
 from exactmix.certified.precision import precision
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
-from exactmix.samplers.continuous import continuous_chain, field_grid
+from exactmix.samplers.continuous import continuous_kernel, field_grid
 from exactmix.samplers.continuous.rectified import Component, mixture_distance
 
 
 def chain_of(*args, **options):
-    return continuous_chain(NReLURBM(*args, **options))
+    return continuous_kernel(NReLURBM(*args, **options))
 
 
 def by_cells(w, a, sigma, start, t, noise):

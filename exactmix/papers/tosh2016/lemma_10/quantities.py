@@ -13,15 +13,15 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.papers.tosh2016.couplings.interleaved import InterleavedCoupling
-from exactmix.papers.tosh2016.notation_gaussian import GAUSSIAN, state, unclipped, x, y
-from exactmix.samplers.continuous.gaussian import GaussianChain
+from exactmix.papers.tosh2016.notation_gaussian import GAUSSIAN, kernel_as, state, unclipped, x, y
+from exactmix.samplers.continuous.gaussian import GaussianKernel
 
 
 def _separation(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure | bool:
     gap = state(gap, unclipped(subject).n)
     if steps_of(steps) == 0:
         return any(decided_sign(entry) for entry in gap)
-    return subject.chain_as(GaussianChain).separation(steps_of(steps), gap, subject.digits)
+    return kernel_as(subject, GaussianKernel).separation(steps_of(steps), gap, subject.digits)
 
 
 def _coupling(subject: Subject, gap: ExactArray) -> InterleavedCoupling:

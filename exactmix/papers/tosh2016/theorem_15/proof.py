@@ -21,7 +21,6 @@ from exactmix.papers.tosh2016.families import theorem_15_rbm, two_block_weights
 from exactmix.papers.tosh2016.notation import RBMS, no_biases
 from exactmix.papers.tosh2016.support.half_steps import Side, State, unit_laws
 from exactmix.papers.tosh2016.theorem_15.statement import T, weight_cap
-from exactmix.samplers.chain import GibbsChain
 
 
 def _canonical_state(subject: Subject) -> tuple[State, State]:
@@ -64,7 +63,7 @@ def _leaving(subject: Subject) -> Real:
 
 def _bottleneck(subject: Subject) -> Enclosure:
     v, h = _canonical_state(subject)
-    return subject.chain_as(GibbsChain).conductance_of([(*v, *h)], digits=subject.digits)
+    return subject.chain.conductance_of([(*v, *h)], digits=subject.digits)
 
 
 def constructions(*sizes: tuple[int, int], rational: bool = False) -> Instances:

@@ -17,7 +17,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import W, m, n
 from exactmix.claims.subject import Subject
-from exactmix.markov.mixing import MixingTime
+from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.corollary_05 import printed_steps, weak_rbms

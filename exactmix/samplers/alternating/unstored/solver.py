@@ -5,18 +5,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from exactmix import budget
+from exactmix.budget import Cost
 from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.ladder import NotServedError
 from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.engine import Stage
 from exactmix.errors import LimitError, UndecidedError
-from exactmix.markov.empirical import Empirical, Origin
-from exactmix.markov.mixing import TimeBounds
-from exactmix.markov.transition import Solver, Transition
+from exactmix.markov.mixing.queries import Distance, DistanceMethod, FirstTime, MixingQuery, TimeBounds
+from exactmix.markov.spectrum.queries import Gaps, Lambda2
+from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers
 from exactmix.progress import track
 from exactmix.samplers.alternating.unstored import fast, modes, slow
@@ -36,6 +38,7 @@ _USEFUL_ITERATIONS = 11
 _SLOW_FROM = 0.9
 _FAST_STEPS = 64
 _ROUGH = 1e-4
+_TOO_LONG = "the time is too long for floats"
 
 
 def _distance_between(low: float, high: float) -> Enclosure:
@@ -43,53 +46,82 @@ def _distance_between(low: float, high: float) -> Enclosure:
     return Enclosure(Fraction(np.fmax(low, 0.0)), Fraction(np.fmin(high, 1.0)))
 
 
-class Unstored(Solver):
-    """`kernel` is the chain that would be stored instead."""
+_Asked: TypeAlias = MixingQuery | Lambda2 | Gaps
 
-    name = "unstored"
 
-    def __init__(self, layers: Layers, kernel: Transition) -> None:
-        self._layers, self._kernel = layers, kernel
+class MatrixFree(DistanceMethod):
+    """Half-steps that are applied to vectors and never stored, in floats. Both layers must be listable.
+
+    Args:
+        layers: The model.
+        heavy_states: How many visible states the bound on the spectrum treats in full.
+        first_from: From a kernel of this many states on, the method goes before the stored kernel.
+    """
+
+    name = "matrix-free"
+    answers = (Distance, FirstTime, Lambda2, Gaps)
+    is_supplement = True
+
+    def __init__(
+        self, layers: Layers, heavy_states: int = _CORE_STATES, first_from: int = _FIRST_FROM
+    ) -> None:
+        self._layers, self._first_from = layers, first_from
         self._sizes = (layers.visible.size, layers.hidden.size)
-        self._core_states = min(_CORE_STATES, layers.visible.size - 1)
+        self._core_states = min(heavy_states, layers.visible.size - 1)
         self._core: Core | None = None
         self._found: modes.SlowSubspace | None = None
         self._plan, self._left_for_modes, self._left_for_steps = (0, 0), 0.0, 0.0
         self._distances: slow.SlowDistances | None = None
 
     @staticmethod
-    def applies(layers: Layers) -> bool:
+    def fits(layers: Layers) -> bool:
+        """Whether both layers can be listed, and each can be cut into two halves."""
         return all(
             layer.units > 1 and layer.size <= LARGEST_LAYER for layer in (layers.visible, layers.hidden)
         )
 
-    @property
-    def goes_first(self) -> bool:
-        return self._kernel.size >= _FIRST_FROM
+    def stage(self, query: _Asked) -> Stage:
+        return Stage.SHORTCUT if query.step.isospectral.size >= self._first_from else Stage.FALLBACK
 
-    def distance(self, arithmetic: Arithmetic, t: int, states: range) -> tuple[Enclosure, int]:
-        work, width = self._begin(arithmetic), self._sizes[1]
-        starts = np.arange(states.start // width, -(-states.stop // width))
+    def is_worthwhile(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> bool:
+        """For d(t) at an early time a stored kernel is better, if it fits, as it serves many times."""
+        is_early = isinstance(query, Distance) and query.is_from_worst_start and query.t <= _FAST_STEPS
+        is_first = self.stage(query) == Stage.SHORTCUT
+        return not (is_early and is_first and query.step.isospectral.cost(FLOATS).is_affordable)
+
+    def cost(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> Cost | None:
+        if isinstance(query, Lambda2 | Gaps):
+            return Cost() if arithmetic is FLOATS else None
+        return super().cost(query, arithmetic, known)
+
+    def cost_to(self, query: MixingQuery, arithmetic: Arithmetic, t: int) -> Cost | None:
+        """How far the work goes depends on the model, so each stage of it is charged as it is reached."""
+        return Cost() if arithmetic is FLOATS and t <= slow.LONGEST else None
+
+    def run(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> Any:
+        if isinstance(query, Gaps):
+            return self._gaps(query.count)
+        if isinstance(query, Lambda2):
+            lows, highs = self.eigenvalues()
+            return Enclosure(Fraction(lows[0]), Fraction(highs[0]))
+        return super().run(query, arithmetic, known)
+
+    def worst(self, query: MixingQuery, arithmetic: Arithmetic, t: int) -> tuple[Enclosure, int]:
+        work = self._work()
         if t > slow.LONGEST:
-            raise NotServedError("the time is too long for floats")
-        if len(starts) == 1:
-            return self.follow(arithmetic, t, states)(t), int(starts[0]) * width
+            raise UndecidedError(_TOO_LONG)
         if t > _FAST_STEPS:
-            low, high, start = self._slow_distances(work).worst(t, starts, work)
-        elif self.goes_first and budget.affordable(**self._kernel.cost(FLOATS)._asdict()):
-            raise NotServedError("a stored kernel serves many times at once")
+            low, high, start = self._slow_distances(work).worst(t, np.arange(self._sizes[0]), work)
         else:
             seconds, memory = screening_cost(work, self._sizes, t)
             work.require(seconds + work.means(2 * t * PROBES), memory)
             (worst := WorstStart(self._steps, work)).narrow(t)
             low, high, start = worst.low, worst.highs.max(), worst.start
-        return _distance_between(low, high), int(start) * width
+        return _distance_between(low, high), int(start) * self._sizes[1]
 
-    def follow(self, arithmetic: Arithmetic, t: int, origin: Origin) -> Callable[[int], Enclosure]:
+    def follow(self, query: MixingQuery, arithmetic: Arithmetic, t: int) -> Callable[[int], Enclosure]:
         """Step by step, and at late times from the slow modes if they are isolated."""
-        work, width = self._begin(arithmetic), self._sizes[1]
-        if isinstance(origin, range) and origin.stop - origin.start > width:
-            return super().follow(arithmetic, t, origin)
+        work, width, origin = self._work(), self._sizes[1], query.origin
         work.require(0, work.memory(4))
         data = Empirical((origin,), (1,)) if isinstance(origin, range) else origin
         starts, places = np.unique([block.start // width for block in data.blocks], return_inverse=True)
@@ -100,7 +132,7 @@ class Unstored(Solver):
 
         def distance(time: int) -> Enclosure:
             if time > slow.LONGEST:
-                raise NotServedError("the time is too long for floats")
+                raise UndecidedError(_TOO_LONG)
             seconds = work.means(2 * max(time - len(known), 0))
             if time > max(stepped, len(known)):
                 with suppress(UndecidedError, LimitError):
@@ -114,37 +146,32 @@ class Unstored(Solver):
 
         return distance
 
-    def narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:
-        work = self._begin(arithmetic)
+    def narrow_time(self, query: FirstTime, arithmetic: Arithmetic, bounds: TimeBounds) -> None:
+        work, eps = self._work(), query.level(arithmetic)
         levels = math.nextafter(float(eps.lo), 0), math.nextafter(float(eps.hi), 2)
         if levels[0] < 1e-9:
-            raise NotServedError("eps is too small for floats")
+            raise UndecidedError("eps is too small for floats")
         work.require(*screening_cost(work, self._sizes, 3))
-        for search in (self._by_modes, self._by_paths)[:: 1 if self._level > _SLOW_FROM else -1]:
+        is_slow = self._level > _SLOW_FROM
+        for search in (self._by_modes, self._by_paths) if is_slow else (self._by_paths, self._by_modes):
             if bounds.lo != bounds.hi:
                 with suppress(UndecidedError, LimitError):
                     search(work, *levels, bounds)
 
-    def modulus(self, arithmetic: Arithmetic, digits: int) -> Enclosure:
-        lows, highs = self.eigenvalues(arithmetic)
-        return Enclosure(Fraction(lows[0]), Fraction(highs[0]))
+    def eigenvalues(self) -> tuple[Floats, Floats]:
+        """Lower and upper bounds on the slowest eigenvalues, from λ₂ down, as far as they were isolated."""
+        core, found = self._modes(self._work())
+        return found.eigenvalues(core.ceilings)
 
-    def gaps(self, count: int) -> list[Enclosure]:
+    def _gaps(self, count: int) -> list[Enclosure]:
         """By the min-max principle, `rest` is above every eigenvalue after those of the modes."""
-        core, found = self._modes(self._begin(FLOATS))
+        core, found = self._modes(self._work())
         lows, highs = (bounds[:count].tolist() for bounds in found.eigenvalues(core.ceilings))
         later = np.minimum(core.ceilings[len(lows) : count], 1 if found.rest is None else found.rest).tolist()
         lows, highs = lows + [0] * len(later), highs + later
         return [1 - Enclosure(Fraction(low), Fraction(high)) for low, high in zip(lows, highs, strict=True)]
 
-    def eigenvalues(self, arithmetic: Arithmetic = FLOATS) -> tuple[Floats, Floats]:
-        """Below and above the slowest eigenvalues, from λ₂ down, as far as they were isolated."""
-        core, found = self._modes(self._begin(arithmetic))
-        return found.eigenvalues(core.ceilings)
-
-    def _begin(self, arithmetic: Arithmetic) -> Work:
-        if arithmetic is not FLOATS:
-            raise NotServedError("without a stored kernel there are only floats")
+    def _work(self) -> Work:
         return Work(self._layers, spent_means=2 * modes.LEVEL_STEPS + 10)
 
     @cached_property
@@ -226,7 +253,8 @@ class Unstored(Solver):
         A full search nearly doubles the cost, so it is made only where a stored kernel would name that start.
         Elsewhere the screen of a later time proposes it.
         """
-        if self._kernel.size <= _FIRST_FROM:
+        lumped = self._layers.lumped
+        if min(lumped.visible.size, lumped.hidden.size) <= self._first_from:
             (searched := WorstStart(self._steps, work)).narrow(t)
             return searched.worst_found(t, [searched.start, known], eps)
         return screened.worst_found(t, [known], eps)

@@ -36,44 +36,58 @@ from exactmix.certified.rounding import ROUND
 from exactmix.certified.table_types import FlintTable, as_flint
 from exactmix.certified.tables import FLOATS, Arithmetic, Balls
 from exactmix.errors import UndecidedError
-from exactmix.markov import moduli
-from exactmix.markov.evolution import Evolution, LastStep, Powers
+from exactmix.markov.mixing.powers import LastStep, Powers, RowDistances
+from exactmix.markov.mixing.stored import StoredKernelMethod
+from exactmix.markov.spectrum.queries import products_cost
 from exactmix.markov.transition import Symmetry, Transition
 from exactmix.progress import track
 
+# Below this many states, squaring in balls is as fast.
+_WORTHWHILE_FROM = 100
 _MOST_MODES = 48
-# A pass of refinement gains at least the first, and usually about the second.
+# A pass of refinement gains at least the first of these, and usually about the second.
 _BITS_PER_REFINEMENT = 20
 _USUAL_BITS = 45
-# In one search for a mixing time.
+# About how many rows one search for a mixing time measures.
 _MEASURED_ROWS = 2000
 
 
-def build(step: Transition, balls: Arithmetic, t: int) -> "SlowModes":
-    is_positive = step.symmetry == Symmetry.POSITIVE
-    subspace = SlowSubspace(*step.symmetric_form().deflated(), max(t // 2, 1), balls.bits, is_positive)
-    _refinement(step, balls, subspace.count).require(f"refining the slow modes of {step.description}")
-    factors = [as_flint(factor).matrix() for factor in step.factors(balls)]
-    return SlowModes(factors, kernel_of(step.law(balls)), subspace)
+class SlowModes(StoredKernelMethod):
+    """Powers of a reversible kernel inside the subspace of its slow modes, in balls."""
+
+    name = "slow modes"
+
+    def suits(self, kernel: Transition, arithmetic: Arithmetic, t: int) -> bool:
+        return kernel.size >= _WORTHWHILE_FROM and t > 16 * arithmetic.bits
+
+    def powers_cost(self, kernel: Transition, arithmetic: Arithmetic, t: int, rows: int) -> Cost | None:
+        """The estimate is for one slow mode. `powers` finds how many there are, and checks it again."""
+        if not isinstance(arithmetic, Balls) or kernel.symmetry < Symmetry.REVERSIBLE:
+            return None
+        in_floats = kernel.cost(FLOATS, "symmetric").then(products_cost(kernel, FLOATS, 12))
+        return in_floats.then(_refinement_cost(kernel, arithmetic, 1))
+
+    def powers(self, kernel: Transition, arithmetic: Arithmetic, t: int) -> RowDistances:
+        deflated, error = kernel.symmetric_form().deflated()
+        is_positive = kernel.symmetry == Symmetry.POSITIVE
+        subspace = _FloatSubspace(deflated, error, max(t // 2, 1), arithmetic.bits, is_positive)
+        job = f"refining the slow modes of {kernel.description}{arithmetic.manner}"
+        _refinement_cost(kernel, arithmetic, subspace.count).require(job)
+        factors = [as_flint(factor).matrix() for factor in kernel.factors(arithmetic)]
+        return DistancesInSubspace(factors, kernel_of(kernel.law(arithmetic)), subspace)
 
 
-def cost(step: Transition, balls: Arithmetic, t: int, rows: int) -> Cost:
-    """With one slow mode. Floats tell how many there are."""
-    in_floats = step.cost(FLOATS, "symmetric").then(moduli.work(step, FLOATS, 12))
-    return in_floats.then(_refinement(step, balls, 1))
-
-
-def _refinement(step: Transition, balls: Arithmetic, modes: int) -> Cost:
-    building = step.cost(balls, "factors")
+def _refinement_cost(kernel: Transition, balls: Arithmetic, modes: int) -> Cost:
+    building = kernel.cost(balls, "factors")
     # A pass takes about one term for each mode and each entry that the factors hold.
     entries = building.memory / balls.entry_bytes
-    operations = balls.bits / _USUAL_BITS * modes * entries / 6 + _MEASURED_ROWS * budget.capped(step.size)
-    # So long a time has been through every rung below this one, and the early ones cost about the same.
-    climbed = sum(Balls(bits).entry_seconds for bits in ladder(last=balls.bits)) / balls.entry_seconds
-    return Cost(climbed * (building.seconds + operations * balls.entry_seconds), building.memory)
+    operations = balls.bits / _USUAL_BITS * modes * entries / 6 + _MEASURED_ROWS * budget.capped(kernel.size)
+    # So long a time has been tried at every lower precision too, and the lowest ones cost about the same.
+    repeats = sum(Balls(bits).entry_seconds for bits in ladder(last=balls.bits)) / balls.entry_seconds
+    return Cost(repeats * (building.seconds + operations * balls.entry_seconds), building.memory)
 
 
-class SlowSubspace:
+class _FloatSubspace:
     """The float half of the work: the modes that outlive `horizon` steps, and μ, which bounds the rest."""
 
     def __init__(
@@ -101,10 +115,10 @@ class SlowSubspace:
             self.rest = math.nextafter(float(norm_enclosure(rest, error + rounding).hi), math.inf)
 
 
-class SlowModes(Evolution):
-    """Tight only at times after the fast modes have died."""
+class DistancesInSubspace(RowDistances):
+    """Distances from powers of T. They are narrow only at times after the fast modes have died out."""
 
-    def __init__(self, factors: Sequence[arb_mat], law: FlintKernel, subspace: SlowSubspace) -> None:
+    def __init__(self, factors: Sequence[arb_mat], law: FlintKernel, subspace: _FloatSubspace) -> None:
         super().__init__(law.shape[1])
         self._horizon = subspace.horizon
         roots = np.array([mass.sqrt() for mass in law.matrix.entries()], dtype=object)[:, None]
@@ -125,7 +139,7 @@ class SlowModes(Evolution):
         self._centre = law @ self._into
         self._powers = Powers(FlintKernel(reduced))
 
-    def serves(self, t: int) -> bool:
+    def is_sharp_at(self, t: int) -> bool:
         return t >= self._horizon
 
     def follow(self, start: Kernel | Indices, last: LastStep | None = None) -> Callable[[int], Distances]:
@@ -151,7 +165,7 @@ class SlowModes(Evolution):
 
 
 def _refine(
-    factors: Sequence[arb_mat], root: arb_mat, subspace: SlowSubspace
+    factors: Sequence[arb_mat], root: arb_mat, subspace: _FloatSubspace
 ) -> tuple[arb_mat, arb_mat, arb]:
     """X, T and ρ. Each pass solves for the correction in floats, and gains most of their digits."""
     count = subspace.count

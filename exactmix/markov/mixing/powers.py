@@ -1,34 +1,32 @@
-"""The law of a chain after t steps, by repeated squaring, in any arithmetic."""
+"""The rows of Pᵗ and their distances from π, by repeated squaring, in any arithmetic.
+
+The squares P, P², P⁴, … are kept, so a row of Pᵗ takes one product for each binary digit of t. Each product
+is taken in the `Kernel` of the arithmetic, which carries its own error bound.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cache
 
 import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.array_types import Indices
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.kernels import Distances, FloatKernel, Kernel, kernel_of
+from exactmix.certified.kernels import Distances, Kernel
 from exactmix.certified.table_types import Table
 from exactmix.certified.tables import Arithmetic
-from exactmix.errors import UndecidedError
-from exactmix.markov.mixing import TimeBounds, first_false
-from exactmix.markov.spectrum import RAREST_SAFE
-from exactmix.markov.transition import Transition
 from exactmix.progress import track
 
 Trajectory = Callable[[int], Kernel]
 # One more step, taken before measuring. Each call streams the columns of its kernel in blocks.
 LastStep = Callable[[], Iterable[Table]]
-
 # A product with fewer rows than this costs as much, since it must still read the whole matrix.
 _FEW_ROWS = 64
+# Upper bounds on distances are carried forward by at most this many single steps.
 _SCREENING_STEPS = 5
-# On each entry of a kernel, to convert it and to measure its rows.
+# The operations on each entry of a kernel, to convert it and to measure its rows.
 _ENTRY_OPERATIONS = 20
+# Work that takes longer than this shows its progress.
 _NOTICEABLE_SECONDS = 0.5
 # Every so many squares, the last is examined for whether any more are needed.
 _SQUARES_BETWEEN_CHECKS = 4
@@ -78,11 +76,13 @@ class Powers:
         return at
 
     def _power(self, t: int) -> Kernel:
+        """The whole of Pᵗ. The last one is kept."""
         if self._whole[0] != t:
             self._whole = (t, self.trajectory(np.arange(self.size), self._known_powers)(t))
         return self._whole[1]
 
     def _top_level(self, t: int, rows: int) -> int:
+        """Take the squares that time t needs, within the limits, and return the index of the last."""
         wanted = _squarings(self.size, t, rows)
         while len(self._squares) <= wanted and self._limit is None:
             seconds, memory = self._squares[-1].square_cost()
@@ -101,8 +101,8 @@ class Powers:
         return len(self._squares) - 1
 
 
-class Evolution(ABC):
-    """How far a chain is from its stationary law, at any time and from any start."""
+class RowDistances(ABC):
+    """How far the rows of Pᵗ, or mixtures of them, are from π, at any time t."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -110,10 +110,13 @@ class Evolution(ABC):
 
     @abstractmethod
     def follow(self, start: Kernel | Indices, last: LastStep | None = None) -> Callable[[int], Distances]:
-        """The map from t to the distance from each start, a law or a state. Bisecting reuses its work."""
+        """The map from t to the distance from each start, which is a law or a state.
 
-    def serves(self, t: int) -> bool:
-        """Whether it is worth asking about this time."""
+        If `last` is given, that step is taken before measuring. The map keeps its work, for a bisection.
+        """
+
+    def is_sharp_at(self, t: int) -> bool:
+        """Whether the distances are narrow at this time, and not merely valid."""
         return True
 
     def distances(self, t: int, states: Indices | None = None) -> Distances:
@@ -129,8 +132,8 @@ class Evolution(ABC):
         return self.distances(t)
 
 
-class Squaring(Evolution):
-    """By the powers of a stored kernel."""
+class DistancesBySquaring(RowDistances):
+    """Distances from the powers of a stored kernel."""
 
     def __init__(self, step: Kernel, law: Kernel) -> None:
         super().__init__(step.shape[0])
@@ -142,93 +145,44 @@ class Squaring(Evolution):
         return lambda t: (at(t) if t else at(0).centred(self._law)).distances(self._target, last and last())
 
     def screen(self, t: int) -> Distances:
-        """Upper bounds, from an earlier power of two."""
+        """Upper bounds from an earlier power of two, as distances never increase."""
         earlier = screening_time(t)
-        ceilings = self.distances(earlier).hi
+        highs = self.distances(earlier).hi
         for _ in range(min(t - earlier, _SCREENING_STEPS)):
-            ceilings = self._powers.step.ceilings_after(ceilings)
-        return Distances(np.zeros_like(ceilings), ceilings)
-
-
-def largest_of(distances: Callable[[int], Distances]) -> Callable[[int], Enclosure]:
-    return lambda t: distances(t).largest()
-
-
-def mixed_by(
-    follow: Callable[[int], Enclosure], eps: Enclosure, bounds: TimeBounds, earliest: int = 1
-) -> int | None:
-    """Raise the lower end by this distance, and return a time from `earliest` on at which it is below eps."""
-    distance = cache(follow)
-
-    def proved_unmixed(t: int) -> bool:
-        if unmixed := distance(t).lo >= eps.hi:
-            bounds.lift(t + 1)
-        return unmixed
-
-    def perhaps_unmixed(t: int) -> bool:
-        if distance(t).hi < eps.lo:
-            return False
-        if 2 * distance(t).lo <= distance(t).hi:
-            raise UndecidedError("rounding has overtaken the distance")
-        return True
-
-    def excess(t: int) -> Enclosure:
-        return Enclosure(distance(t).lo - eps.hi, distance(t).hi - eps.lo)
-
-    first_false(proved_unmixed, bounds.lo, excess)
-    with suppress(UndecidedError):
-        return first_false(perhaps_unmixed, max(bounds.lo, earliest), excess)
-    return None
-
-
-def squaring(step: Transition, arithmetic: Arithmetic, t: int) -> Squaring:
-    return Squaring(kernel_of(step.matrix(arithmetic)), kernel_of(step.law(arithmetic)))
-
-
-def symmetric_squaring(step: Transition, floats: Arithmetic, t: int) -> Squaring:
-    """The flows of a reversible chain are symmetric, which halves the cost of each square."""
-    law = step.law(floats)
-    if not law.values.min() > RAREST_SAFE:
-        raise UndecidedError("a state is too rare for its flows to be floats")
-    return Squaring(FloatKernel.proportional_to(step.symmetric_form().flows()), kernel_of(law))
-
-
-def squaring_cost(step: Transition, arithmetic: Arithmetic, t: int, rows: int) -> Cost:
-    return step.cost(arithmetic).then(_powers_cost(step.size, arithmetic, t, rows, 1))
-
-
-def symmetric_cost(step: Transition, floats: Arithmetic, t: int, rows: int) -> Cost:
-    return step.cost(floats, "symmetric").then(_powers_cost(step.size, floats, t, rows, 0.5))
-
-
-def most_states(arithmetic: Arithmetic) -> int:
-    """The largest power of two whose kernel the limits allow to be followed for some hundreds of steps."""
-    size = 1
-    while _powers_cost(2 * size, arithmetic, 2**8, size, 1).is_affordable and size < 2**32:
-        size *= 2
-    return size
+            highs = self._powers.step.ceilings_after(highs)
+        return Distances(np.zeros_like(highs), highs)
 
 
 def screening_time(t: int) -> int:
+    """The power of two from which `screen` bounds the distances at t."""
     earlier = 1 << (t.bit_length() - 1) if t else 0
     # A few steps on the bounds alone often spare a whole squaring.
     return earlier // 2 if earlier >= 4 and t - earlier // 2 <= _SCREENING_STEPS else earlier
 
 
-def _powers_cost(size: int, arithmetic: Arithmetic, t: int, rows: int, share: float) -> Cost:
+def powers_cost(size: int, arithmetic: Arithmetic, t: int, rows: int, share: float = 1) -> Cost:
+    """An estimate for so many rows of Pᵗ, if a square takes this share of the time of a full product."""
     count = _squarings(size, t, min(rows, size))
     seconds, memory = arithmetic.square_cost(budget.capped(size))
     measuring = _ENTRY_OPERATIONS * budget.capped(size) ** 2 * arithmetic.entry_seconds
     return _with_scratch(count * share * seconds + measuring, count * memory, memory)
 
 
+def most_states(arithmetic: Arithmetic) -> int:
+    """The largest power of two whose kernel the limits allow to be followed for some hundreds of steps."""
+    size = 1
+    while powers_cost(2 * size, arithmetic, 2**8, size).is_affordable and size < 2**32:
+        size *= 2
+    return size
+
+
 def _with_scratch(seconds: float, memory: float, of_one: float) -> Cost:
-    """Bisecting and verifying cost about half as much again as the squares, and need two more matrices."""
+    """The cost of some squares, plus the search on them: half as much time again, and two more matrices."""
     return Cost(1.5 * seconds, memory + 2 * of_one)
 
 
 def _squarings(size: int, t: int, rows: int) -> int:
-    """Square for as long as that is cheaper than repeating the last square on so many rows."""
+    """How many times to square: for as long as that is cheaper than repeating the last square on the rows."""
     repeats = size // (2 * max(rows, _FEW_ROWS)) + 1
     level = max(t.bit_length() - repeats.bit_length(), 0)
     return level + (t >> level > repeats)

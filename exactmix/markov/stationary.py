@@ -1,0 +1,157 @@
+"""The stationary law π: listing it, its least mass, detailed balance, and solving for it from a matrix."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from flint import fmpq_mat
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.budget import Cost
+from exactmix.certified.enclosure import Enclosure, minimum, probability
+from exactmix.certified.ladder import climb
+from exactmix.certified.listing import Enclosures
+from exactmix.certified.precision import FIRST_BITS, bits_for
+from exactmix.certified.rationals import fraction_seconds
+from exactmix.certified.table_types import SHORT_BITS, FlintTable, Table
+from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.engine import UNFORCED, Force
+from exactmix.errors import UndecidedError
+from exactmix.markov.transition import EXACT_STATES, Transition
+
+
+def stationary_law(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosures:
+    """π of a chain with one closed class, with an enclosure for each state."""
+    return listed(step, step.law, step.size, digits, force)
+
+
+def listed(
+    step: Transition, compute: Callable[[Arithmetic], Table], count: int, digits: int, force: Force = UNFORCED
+) -> Enclosures:
+    """The `count` probabilities of the table that `compute` makes, in the first arithmetic that suffices."""
+    job = f"listing {budget.count_text(count)} probabilities"
+    budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
+    usual = step.arithmetics(bits_for(digits), exact_first=step.size <= EXACT_STATES)
+    masses = climb(
+        lambda arithmetic: compute(arithmetic).enclosures(),
+        force.arithmetics or usual,
+        lambda found: all(entry.is_settled(digits) for entry in found),
+    )
+    return Enclosures(probability(mass, digits) for mass in masses)
+
+
+def least_mass(step: Transition, states: range, digits: int) -> Enclosure:
+    """The least π among `states`."""
+    if (found := step.least_mass(states, digits)) is not None:
+        return found
+    return minimum(stationary_law(step, digits)[states.start : states.stop])
+
+
+def rarest_state(step: Transition) -> int:
+    """A state of least π, up to the rounding of π."""
+    if (found := step.rarest_state()) is not None:
+        return found
+    highs = [mass.hi for mass in stationary_law(step, digits=9)]
+    return highs.index(min(highs))
+
+
+def block_masses(step: Transition, blocks: Sequence[range], digits: int) -> list[Enclosure]:
+    """π of each of these blocks of states, which are equally long."""
+    if (found := step.block_masses(blocks, digits)) is not None:
+        return found
+    return listed(
+        step, lambda arithmetic: step.law(arithmetic)[0, np.array(blocks)].sum(1), len(blocks), digits
+    )
+
+
+def is_reversible(step: Transition) -> bool:
+    """Whether the chain is irreducible and in detailed balance.
+
+    One pair of flows that are proved to differ refutes it. Only the chain's form, or rationals, can show that
+    all agree, so this may raise UndecidedError.
+    """
+    if (known := step.is_reversible()) is not None:
+        return known
+    if not step.structure().is_irreducible:
+        return False
+
+    def is_balanced(arithmetic: Arithmetic) -> bool:
+        entries = budget.capped(step.size) ** 2
+        comparing = Cost(30 * entries * arithmetic.entry_seconds, 6 * entries * arithmetic.entry_bytes)
+        step.cost(arithmetic).then(comparing).require(f"the flows among {step.description}")
+        lo, hi = (step.law(arithmetic).T * step.matrix(arithmetic)).bounds()
+        if (lo > hi.T).any():
+            return False
+        if (lo == hi).all():
+            return True
+        raise UndecidedError("the flows each way agree to every digit computed, but are not proved equal")
+
+    exact = [RATIONALS] if step.is_rational else [Balls(FIRST_BITS), Balls(8 * FIRST_BITS)]
+    return climb(is_balanced, [FLOATS, *exact])
+
+
+def solved_law(matrix: Table) -> Table:
+    """π of an irreducible matrix: the solution of π(P − I) = 0, with the last equation replaced by Σπ = 1."""
+    equations = matrix.values.T.copy()
+    # P(x, x) − 1 would cancel on a slow chain, so it is taken from the rest of the row.
+    np.fill_diagonal(equations, 0)
+    np.fill_diagonal(equations, -equations.sum(axis=0))
+    equations[-1] = matrix.values[0, 0] * 0 + 1
+    return solution_of(equations)
+
+
+def eliminated_law(matrix: Table) -> Table:
+    """π by the elimination of Grassmann, Taksar and Heyman, which removes one state at a time.
+
+    Watched only on the states below k, the chain moves by P(x, y) + P(x, k)P(k, y)/s, where s is the chance
+    of leaving k for one of them. And π(k)·s is the flow from them into k. Nothing is subtracted, so tiny
+    probabilities cost no precision.
+    """
+    moves, size = matrix.values.copy(), matrix.shape[0]
+    for k in range(size - 1, 0, -1):
+        moves[:k, k] /= moves[k, :k].sum()
+        moves[:k, :k] += moves[:k, k, None] * moves[k, :k]
+    masses = np.full(size, moves[0, 0] * 0 + 1, dtype=object)
+    for k in range(1, size):
+        masses[k] = masses[:k] @ moves[:k, k]
+    return FlintTable(masses[None]).normalised()
+
+
+def solution_of(equations: NDArray[Any]) -> FlintTable:
+    """The solution, as a row, where the right side is 1 in the last equation and 0 in the others."""
+    try:
+        return solved(equations, [0] * (len(equations) - 1) + [1]).T
+    except ZeroDivisionError:
+        raise UndecidedError("the stationary law needs more precision") from None
+
+
+def solved(equations: NDArray[Any], right: list[Any]) -> FlintTable:
+    """The column x with equations·x = right. Raises ZeroDivisionError unless it is proved unique."""
+    system, size = FlintTable(equations).matrix(), len(equations)
+    if not isinstance(system, fmpq_mat):
+        return FlintTable.of(system.solve(type(system)(size, 1, right)))
+    # By Cramer's rule and Hadamard's inequality, x is about as long as the rows together, once each is
+    # cleared of its denominators. The right side adds its own length only once.
+    bits = sum(map(_cleared_bits, equations.tolist())) + _cleared_bits(right)
+    if bits > SHORT_BITS:
+        budget.require(
+            f"solving {size:,} equations in fractions of about {bits:,} bits",
+            seconds=8 * size * fraction_seconds(bits),
+            memory=2 * size * bits,
+        )
+    # FLINT would multiply every row by its right side's denominator, which may be far longer than the row.
+    numerators, common = fmpq_mat(size, 1, right).numer_denom()
+    return FlintTable.of(system.solve(fmpq_mat(numerators)) / common)
+
+
+def _cleared_bits(row: list[Any]) -> int:
+    """The length of the largest of these rationals, times their common denominator."""
+    numerators = fmpq_mat(1, len(row), row).numer_denom()[0]
+    return max(int(entry.bit_length()) for entry in numerators.entries())
+
+
+def solving_cost(size: int, arithmetic: Arithmetic) -> Cost:
+    solver, count = arithmetic if arithmetic.subtracts else Balls(FIRST_BITS), budget.capped(size)
+    seconds = 3 * count**3 * solver.term_seconds + count**2 * (4e-6 + 4 * solver.entry_seconds)
+    return Cost(seconds, 6 * count**2 * solver.entry_bytes)
