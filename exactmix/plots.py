@@ -9,8 +9,8 @@ from fractions import Fraction
 
 from matplotlib.axes import Axes
 
-from exactmix.analysis.wording import brief
 from exactmix.certified.parse import whole
+from exactmix.certified.printing import brief
 from exactmix.claims.finding import catalogue_of
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.markov.bare.chain import MarkovChain

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from exactmix.certified.digits import is_numeric_format
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.numeric import INFINITY, Ends, Numeric
+from exactmix.certified.printing import is_numeric_format
 from exactmix.errors import UndecidedError
 
 

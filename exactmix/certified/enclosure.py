@@ -10,10 +10,10 @@ from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from flint import arb, ctx, fmpq
 
-from exactmix.certified.digits import common_digits, outward, shown, written_ends
 from exactmix.certified.numeric import INFINITY as INFINITY
 from exactmix.certified.numeric import Ends, Numeric, ends_of
 from exactmix.certified.precision import FIRST_BITS, MAX_BITS, precision
+from exactmix.certified.printing import common_digits, full_text, json_ends
 from exactmix.certified.rationals import (
     LARGEST_EXPONENT,
     fractions_around,
@@ -256,11 +256,11 @@ class Enclosure(Numeric):
         >>> em.norm([[4]], 1, 1).to_json()
         {'lo': '4', 'hi': '4'}
         """
-        lo, hi = written_ends(self.lo, self.hi)
+        lo, hi = json_ends(self.lo, self.hi)
         return {"lo": lo, "hi": hi, **({"bracket": True} if self.is_bracket else {})}
 
     def __str__(self) -> str:
-        return shown(self.lo, self.hi)
+        return full_text(self)
 
     def __repr__(self) -> str:
         return str(self)
@@ -295,11 +295,6 @@ def probability(value: Result, digits: int) -> Result:
     if value.lo < 0 or value.hi > 1:
         value = replace(value, lo=max(value.lo, UNIT.lo), hi=min(value.hi, UNIT.hi))
     return value.marked(digits)
-
-
-def outward_ends(value: Enclosure, digits: int) -> tuple[str, str]:
-    """Both ends as text, rounded outwards."""
-    return outward(value.lo, value.hi, digits)
 
 
 def enclosure_of(record: Mapping[str, Any]) -> Enclosure:

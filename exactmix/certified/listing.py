@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exactmix.certified.digits import formatted
 from exactmix.certified.enclosure import maximum, minimum
+from exactmix.certified.printing import formatted
 
 _MOST_SHOWN = 16
 

@@ -10,7 +10,7 @@ from fractions import Fraction
 from inspect import currentframe
 from typing import Any, Self, cast
 
-from exactmix.certified.digits import formatted, is_numeric_format
+from exactmix.certified.printing import formatted, is_numeric_format
 from exactmix.certified.rationals import to_float
 from exactmix.errors import InputError, UndecidedError
 

@@ -2,17 +2,17 @@
 
 import textwrap
 from collections.abc import Iterator
-from decimal import ROUND_FLOOR
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from exactmix.certified.digits import rounded
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import text
+from exactmix.certified.numeric import INFINITY
 from exactmix.certified.parse import threshold
-from exactmix.certified.rationals import rounded_decimal
+from exactmix.certified.printing import count_cell, value_cell
 from exactmix.cli.common import Common, emit, print_lines, write_plot
 from exactmix.cli.exit_codes import BAD_INPUT, DONE, UNDECIDED
 from exactmix.cli.options import PICTURES, Verbatim, require_output
@@ -24,7 +24,6 @@ from exactmix.search import compare as comparing
 from exactmix.search.compare import Entrant, Race
 
 _MISSING = "–"
-_LONGEST_WHOLE = 10**12
 
 
 def compare(
@@ -82,31 +81,24 @@ def _lines(race: Race) -> Iterator[str]:
 
 def _row(entrant: Entrant, least: Fraction | None) -> tuple[str, ...]:
     time, ends, gap = entrant.mixing_time, entrant.mixing_updates, entrant.spectral_gap
+    updates = entrant.updates
+    total = against = relaxation = _MISSING
+    if ends is not None:
+        lo, hi = ends
+        total = count_cell(Enclosure(lo, INFINITY if hi is None else hi))
+        if hi and least:
+            against = f"{value_cell(Enclosure(lo / least, hi / least), 3)} ×"
+    if gap is not None and gap.lo > 0 and updates:
+        relaxation = value_cell(Enclosure(updates / gap.hi, updates / gap.lo), 4)
     return (
         entrant.sampler.name,
-        _MISSING if entrant.updates is None else _count(entrant.updates),
-        _MISSING if time is None else _span(time.lo, time.hi),
-        _MISSING if ends is None else _span(*ends),
-        f"{rounded(ends[0] / least, ends[1] / least, 3)} ×" if ends and ends[1] and least else _MISSING,
-        _MISSING if gap is None else rounded(gap.lo, gap.hi, 4),
-        rounded(entrant.updates / gap.hi, entrant.updates / gap.lo, 4)
-        if gap is not None and gap.lo > 0 and entrant.updates
-        else _MISSING,
+        _MISSING if updates is None else count_cell(Enclosure.point(updates)),
+        _MISSING if time is None else count_cell(time),
+        total,
+        against,
+        _MISSING if gap is None else value_cell(gap, 4),
+        relaxation,
     )
-
-
-def _span(lo: Fraction | int, hi: Fraction | int | None) -> str:
-    if hi is not None and hi >= _LONGEST_WHOLE:
-        return rounded(Fraction(lo), Fraction(hi), 4)
-    if hi is None:
-        shown = rounded_decimal(Fraction(lo), 4, ROUND_FLOOR)
-        return f"≥ {_count(lo) if lo < _LONGEST_WHOLE else format(shown, '.3e').replace('e+', 'e')}"
-    return _count(lo) if lo == hi else f"{_count(lo)} to {_count(hi)}"
-
-
-def _count(value: Fraction | int) -> str:
-    """Updates come in halves, quarters and so on."""
-    return f"{int(value):,}" + text(Fraction(value % 1))[1:]
 
 
 def _reasons(race: Race) -> Iterator[str]:

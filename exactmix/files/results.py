@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Callable, Mapping, Sequence
 
-from exactmix.certified.digits import decimal_ends
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.printing import decimal_ends
 from exactmix.errors import safe
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from exactmix.analysis.rows import MODEL_NAMES
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
-from exactmix.claims.comparing import Finding, side_json
+from exactmix.certified.printing import ends_text, json_digits, json_ends
+from exactmix.claims.comparing import Finding
 from exactmix.claims.expressions import Condition, Number
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
 from exactmix.markov.bare.chain import MarkovChain
-from exactmix.report import values
 from exactmix.report.escaping import tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
@@ -105,9 +105,18 @@ def _finding(found: Finding) -> dict[str, str | None]:
 
 
 def _side(side: Enclosure | None, other: Enclosure | None) -> str:
-    """A verb and a value, with the digits that keep it clear of the other side."""
-    shown = re.sub(
-        r"(?<=[0-9])e(-?[0-9]+)", r" \\cdot 10^{\1}", values.ends(side_json(side), side_json(other))
-    )
-    words, number = re.split(r"(?=[-\[0-9])|$", shown, maxsplit=1)
-    return f"{'lies in' if number.startswith('[') else 'is'} {words}" + (number and f"${number}$")
+    """Return a verb and a value, with enough digits to show that it is clear of the other side."""
+    if side is None:
+        return "is not computed"
+    if side.is_bounded:
+        shown = ends_text(side, other, json_digits(*side.ends))
+        return f"{'lies in' if shown.startswith('[') else 'is'} {_math(shown)}"
+    lo, hi = json_ends(*side.ends)
+    if lo is not None:
+        return f"is at least {_math(lo)}"
+    return "is unbounded" if hi is None else f"is at most {_math(hi)}"
+
+
+def _math(numbers: str) -> str:
+    """Return text as inline mathematics, with each exponent written as a power of ten."""
+    return "$" + re.sub(r"(?<=[0-9])e(-?[0-9]+)", r" \\cdot 10^{\1}", numbers) + "$"

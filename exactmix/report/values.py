@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from exactmix.certified.enclosure import enclosure_of, outward_ends
-from exactmix.certified.rationals import to_float
+from exactmix.certified.enclosure import enclosure_of
+from exactmix.certified.printing import ends_text, ratio_text
 from exactmix.errors import safe
 
 Json: TypeAlias = Mapping[str, Any]
-
-_LONGEST_EXACT = 40
-_SHOWN_DIGITS = 12
 
 
 def digits(side: Json | None) -> str:
@@ -26,25 +23,12 @@ def ends(side: Json | None, other: Json | None = None) -> str:
     """Both ends, rounded outwards, with the digits that keep them clear of the other side."""
     if side is None or not _is_bounded(side):
         return digits(side)
-    if side["lo"] == side["hi"] and len(str(side["lo"])) <= _LONGEST_EXACT:
-        return str(side["lo"])
-    value, shown = enclosure_of(side), _SHOWN_DIGITS
-    if other is not None and _is_bounded(other):
-        rival = enclosure_of(other)
-        gap = max(rival.lo - value.hi, value.lo - rival.hi)
-        while gap > 0 and gap * 10 ** (shown - 2) < max(abs(value.lo), abs(value.hi)):
-            shown += 1
-    return "[{}, {}]".format(*outward_ends(value, shown))
+    return ends_text(enclosure_of(side), None if other is None else enclosure_of(other))
 
 
 def roughly(side: Json) -> str:
     """Three digits, for ratios that only describe."""
-    if not _is_bounded(side):
-        return digits(side)
-    if (found := enclosure_of(side)).is_bracket and not found.has_digits(2):
-        return f"{found:.3g}"
-    value = to_float(found.midpoint())
-    return f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")
+    return ratio_text(enclosure_of(side)) if _is_bounded(side) else digits(side)
 
 
 def factor(ratio: Json) -> str:

@@ -1,12 +1,14 @@
 import json
+import math
 from fractions import Fraction
 
 import pytest
 from matplotlib.figure import Figure
 
 import exactmix as em
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.printing import count_cell
 from exactmix.cli.app import run
-from exactmix.cli.compare import _span
 from exactmix.samplers.named import sampler_of
 from exactmix.search.brute_force import BruteForce
 from exactmix.search.compare import compare
@@ -60,10 +62,13 @@ def test_a_sampler_out_of_reach_says_why_and_leaves_the_others(capsys):
 
 
 def test_a_bracket_is_never_shown_as_a_value():
-    assert _span(Fraction(2469, 2), Fraction(2469, 2)) == "1,234.5"
-    assert _span(10**20 + 1, 10**20 + 1) == "1.000e20"
-    assert _span(4, 5) == "4 to 5" and _span(123456, 123457) == "123,456 to 123,457"
-    assert _span(77, None) == "≥ 77"
+    def cell(lo, hi):
+        return count_cell(Enclosure(lo, hi))
+
+    assert cell(Fraction(2469, 2), Fraction(2469, 2)) == "1,234.5"
+    assert cell(10**20 + 1, 10**20 + 1) == "1.000e20"
+    assert cell(4, 5) == "4 to 5" and cell(123456, 123457) == "123,456 to 123,457"
+    assert cell(77, math.inf) == "≥ 77"
 
 
 @pytest.mark.parametrize(
