@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs
+from exactmix.files.costs import SPELLING, require_each
 from exactmix.files.options import DecimalMark
 
 _TYPOGRAPHY = str.maketrans(
@@ -59,7 +59,7 @@ def read_numbers(
     if not may_group and (rounded := plain_floats(written)) is not None:
         return Numbers(written, rounded, "point")
     distinct = dict.fromkeys(written)
-    costs.require_each(len(distinct), costs.SPELLING)
+    require_each(len(distinct), SPELLING)
     numbers = {cell: plain(cell.removeprefix("'")) for cell in distinct}
     for cell, number in numbers.items():
         if not is_number(number):

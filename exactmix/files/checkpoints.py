@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import archives
+from exactmix.files.archives import archive_names, is_archive
 from exactmix.files.limits import MAX_ARRAYS, MAX_NESTING, require_at_most
 from exactmix.files.source import damaged
 
@@ -22,8 +22,8 @@ _TRAINING_STATE = re.compile(r"(optim|opt|(lr_)?scheduler|scaler|rng)(izer|iser)
 
 
 def is_checkpoint(content: bytes) -> bool:
-    if archives.is_archive(content):
-        return any(name.endswith("data.pkl") for name in archives.names(content))
+    if is_archive(content):
+        return any(name.endswith("data.pkl") for name in archive_names(content))
     return _LEGACY_MAGIC.match(content) is not None
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from exactmix.certified.exact import total
 from exactmix.certified.parse import ExactArray, exact_array
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs, markers
+from exactmix.files import markers
+from exactmix.files.costs import require_arrays
 from exactmix.files.limits import MAX_NUMBERS, require_at_most
 from exactmix.files.matrix import dense
 from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
@@ -135,7 +136,7 @@ def to_model(
     keys = _roles(arrays, options)
     found = {role: _numbers(arrays[key], key) for role, key in keys.items()}
     require_at_most(sum(array.size for array in found.values()), MAX_NUMBERS, "numbers")
-    costs.require_arrays(found.values())
+    require_arrays(found.values())
     if found["W"].ndim == 3:
         return _potts(found, keys, options, notes)
     for role, array in found.items():

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import costs, formats, markers, spreadsheet
+from exactmix.files import markers
+from exactmix.files.costs import DATA_CELL, require_bytes, require_text
 from exactmix.files.delimited import find_delimiter
+from exactmix.files.formats import parse_binary
 from exactmix.files.headings import Expected
 from exactmix.files.json_text import is_json, parse_json
 from exactmix.files.limits import MAX_BYTES, MAX_LINES, require_at_most
 from exactmix.files.matrix import Matrix, dense
 from exactmix.files.source import decode, located, name_of, read_bytes
+from exactmix.files.spreadsheet import is_workbook, sheet_text
 from exactmix.files.table import parse_table
 
 _BIT_STRINGS = re.compile(r"(?:\s*+[01]{2,}+[^\S\n]*+(?:\n|\Z))++\s*+")
@@ -59,9 +62,9 @@ def read_data(
 def _examples(
     content: bytes, suffix: str, expected: Expected, encoding: str | None, notes: list[str]
 ) -> NDArray[np.int16]:
-    if spreadsheet.is_workbook(content):
-        text = spreadsheet.sheet_text(content, None, notes)
-    elif (arrays := formats.parse_binary(content, suffix, _AS_NPY)) is None:
+    if is_workbook(content):
+        text = sheet_text(content, None, notes)
+    elif (arrays := parse_binary(content, suffix, _AS_NPY)) is None:
         text = decode(content, notes, encoding)
     elif len(arrays) != 1:
         raise InputError(f"it holds {len(arrays)} arrays. Save the examples alone, with numpy.save")
@@ -95,7 +98,7 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
 
     What it cannot read is left to the reader of tables, which names the fault.
     """
-    costs.require_text(text, costs.DATA_CELL)
+    require_text(text, DATA_CELL)
     require_at_most(text.count("\n"), MAX_LINES, "lines")
     lines = text.split("\n")
     top = parse_table("\n".join(lines[:_LINES_AT_ONCE]), [], expected, None)
@@ -126,7 +129,7 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
 def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
     markers.require_units(matrix.column_labels)
     written = matrix.written
-    costs.require_bytes(written.nbytes + 3 * written.size)
+    require_bytes(written.nbytes + 3 * written.size)
     values: NDArray[Any] = written
     if written.dtype.kind in "OU":
         texts = list(map(str, written.flat))

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from exactmix.errors import InputError
-from exactmix.files import cells
+from exactmix.files.cells import is_number
 from exactmix.files.limits import MAX_LINES, MAX_NUMBERS, require_at_most
 from exactmix.files.options import DecimalMark
 
@@ -106,4 +106,4 @@ def _without_comments(lines: list[str]) -> list[str]:
 
 def _is_one_number(cell: str) -> bool:
     several = re.search(r"[0-9.%] +[-+]?(?![0-9]{3}\b)[0-9.]|,$|^,|, ", cell)
-    return cells.is_number(cell) and not several
+    return is_number(cell) and not several

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.files import conventions, costs, edges, markers, model_json, model_npz
+from exactmix.files import conventions, edges, markers, model_json
+from exactmix.files.costs import require_arrays
 from exactmix.files.matrix import Matrix
+from exactmix.files.model_npz import gather
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
 from exactmix.markov.bare.chain import MarkovChain
@@ -60,7 +62,7 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
         fields = {key.rpartition(".")[2]: value for key, value in arrays.items()}  # Of one struct.
         arrays = fields if _has_type(fields) or "states" in fields else arrays
     if _has_type(arrays):
-        return _from_fields(model_npz.gather(arrays), options, notes)
+        return _from_fields(gather(arrays), options, notes)
     key, others = options.keys.get("P"), [name for name in arrays if name != "states"]
     if key is None and len(others) == 1 and not options.keys and not conventions.names_weights(*others):
         (key,) = others
@@ -71,7 +73,7 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
     options = replace(options, keys={}, ignore=())
     if "states" in arrays and key != "states":
         fields = {"type": "chain", "P": arrays[key], "states": arrays["states"]}
-        return _from_fields(model_npz.gather(fields), options, notes)
+        return _from_fields(gather(fields), options, notes)
     return from_matrix(Matrix.of(arrays[key], key if key.isidentifier() else quoted(key)), options, notes)
 
 
@@ -112,7 +114,7 @@ def _from_fields(document: Any, options: Options, notes: list[str]) -> ModelOrCh
     kind, parameters = model_json.checked_fields(document)
     if kind != "chain":
         options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")
-        costs.require_arrays(parameters.values())
+        require_arrays(parameters.values())
         model = model_json.from_json(document)
         if isinstance(model, GraphModel):
             notes += _changed_sides(model, document.get("vertices"))

@@ -10,17 +10,15 @@ from itertools import pairwise
 from numbers import Number
 from typing import Any
 
-import numpy as np
-
-from exactmix.certified.exact import Real, text, total
+from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import cells, costs, markers
+from exactmix.files import cells, markers
+from exactmix.files.costs import EDGE_WORD, STATE, require_each, require_text
 from exactmix.files.delimited import TableRow, find_delimiter, split_rows
 from exactmix.files.limits import MAX_LINES, require_at_most
-from exactmix.files.matrix import Matrix, SparsePlaces
+from exactmix.files.matrix import Matrix, summed
 from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
-from exactmix.files.source import located
 from exactmix.files.stochastic import RATES
 from exactmix.models.spin import Ising
 
@@ -71,7 +69,7 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
             RATES if name == "CTMC" else f"it is of the kind {name}, which has choices, and not a DTMC"
         )
     delimiter = find_delimiter(content, decimal)
-    costs.require_text(content, costs.EDGE_WORD)
+    require_text(content, EDGE_WORD)
     rows = split_rows(content, delimiter)
     margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     rows = [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
@@ -238,7 +236,7 @@ def edges_in(document: object) -> Edges | None:
         triples = [(key, *move) for key, row in document.items() for move in (row or {key: 0}).items()]
     else:
         return None
-    costs.require_each(3 * len(triples), costs.EDGE_WORD)
+    require_each(3 * len(triples), EDGE_WORD)
     sources, targets, weights = zip(*triples, strict=True)
     return Edges(list(map(str, sources)), list(map(str, targets)), weights, why_no_chain=why_no_chain)
 
@@ -273,23 +271,6 @@ def to_matrix(edges: Edges, notes: list[str], vertices: Sequence[Hashable] | Non
     return matrix if is_numbered else replace(matrix, row_labels=labels)
 
 
-def summed(
-    shape: tuple[int, int], places: Iterable[tuple[int, int]], values: Sequence[Any], notes: list[str]
-) -> Matrix:
-    """A sparse matrix in which values that share a place are added up exactly."""
-    found: dict[tuple[int, int], Any] = {}
-    for (row, column), value in zip(places, values, strict=True):
-        if (row, column) in found:
-            with located(f"entry ({row + 1}, {column + 1})"):
-                value = text(exact(found[row, column]) + exact(value))
-        found[row, column] = value
-    if len(found) < len(values):
-        notes.append(f"{len(values) - len(found):,} repeated entries were added to the earlier ones")
-    rows, columns = np.array(list(found), dtype=np.intp).reshape(-1, 2).T
-    written = np.fromiter(found.values(), dtype=object, count=len(found))
-    return Matrix(written, places=SparsePlaces(shape, rows, columns))
-
-
 def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) -> Ising:
     """The model whose energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ. Its weights are those of exp(−energy).
 
@@ -301,7 +282,7 @@ def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) ->
     for vertex in map(str, vertices):
         if cells.is_number(vertex) and not vertex.isdigit():
             raise InputError(f"{quoted(vertex)} is not the number of a spin. A line is i, j and then J")
-    costs.require_each(len(vertices) + len(edges.weights), costs.STATE)
+    require_each(len(vertices) + len(edges.weights), STATE)
     position = {vertex: k for k, vertex in enumerate(vertices)}
     terms: defaultdict[tuple[int, ...], list[Real]] = defaultdict(list)
     lines = []

@@ -7,7 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from exactmix.errors import InputError
-from exactmix.files import archives, checkpoints, matlab, numpy_files, safetensors
+from exactmix.files.archives import is_archive
+from exactmix.files.checkpoints import is_checkpoint
+from exactmix.files.matlab import is_mat, parse_mat
+from exactmix.files.numpy_files import NPY_MAGIC, parse_npy, parse_npz
+from exactmix.files.safetensors import is_safetensors, parse_safetensors
 
 _PICKLE = """\
 it is a pickle, which can run any code when opened, so exactmix never opens one. If you trust it, open it in \
@@ -43,16 +47,16 @@ def parse_binary(content: bytes, suffix: str, for_a_checkpoint: str) -> Mapping[
 
     A PyTorch checkpoint is never opened here, and `for_a_checkpoint` says what to do with one.
     """
-    if checkpoints.is_checkpoint(content):
+    if is_checkpoint(content):
         raise InputError(f"it is a PyTorch checkpoint. {for_a_checkpoint}")
-    if content.startswith(numpy_files.NPY_MAGIC):
-        return {"matrix": numpy_files.parse_npy(content)}
-    if archives.is_archive(content):
-        return numpy_files.parse_npz(content)
-    if safetensors.is_safetensors(content):
-        return safetensors.parse_safetensors(content)
-    if matlab.is_mat(content):
-        return matlab.parse_mat(content)
+    if content.startswith(NPY_MAGIC):
+        return {"matrix": parse_npy(content)}
+    if is_archive(content):
+        return parse_npz(content)
+    if is_safetensors(content):
+        return parse_safetensors(content)
+    if is_mat(content):
+        return parse_mat(content)
     with suppress(zlib.error):
         if re.match(_R_MAGIC, zlib.decompressobj(wbits=31).decompress(content[:1000], 8)):
             raise InputError(_FROM_R)

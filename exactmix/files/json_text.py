@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import costs
+from exactmix.files.costs import JSON, require_text
 from exactmix.files.limits import MAX_NESTING, MAX_NUMBERS, require_at_most
 from exactmix.files.source import decode, located, name_of, read_bytes
 
@@ -29,7 +29,7 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 def parse_json(text: str) -> Any:
     """The JSON value in `text`. Integers are `int`; other numbers, NaN included, are `str`."""
-    _require_small(text)
+    _require_small_json(text)
     # Text copied from a paper has Unicode minus signs, which JSON allows only inside strings.
     if "\u2212" in text:
         text = re.sub(f"({_STRING.pattern})|\u2212", lambda found: found[1] or "-", text)
@@ -42,14 +42,14 @@ def parse_json(text: str) -> Any:
             object_pairs_hook=_without_repeats,
         )
     except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}, column {error.colno}: {_cause(error)}") from None
+        raise InputError(f"line {error.lineno}, column {error.colno}: {_syntax_error(error)}") from None
 
 
-def _require_small(text: str) -> None:
+def _require_small_json(text: str) -> None:
     require_at_most(text.count(","), MAX_NUMBERS, "values")
     require_at_most(text.count("[") + text.count("{"), _MAX_CONTAINERS, "lists and objects")
     require_at_most(text.count('"') // 2, MAX_NUMBERS, "strings")
-    costs.require_text(text, costs.JSON)
+    require_text(text, JSON)
     depth = 0
     for bracket in _BRACKET.finditer(_STRING.sub("", text)):
         depth += 1 if bracket[0] in "[{" else -1
@@ -66,7 +66,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _cause(error: json.JSONDecodeError) -> str:
+def _syntax_error(error: json.JSONDecodeError) -> str:
     before = error.doc[: error.pos].rstrip()[-1:]
     rest = error.doc[error.pos :].strip()
     if not rest or error.msg.startswith("Unterminated"):

@@ -11,22 +11,22 @@ from exactmix.certified.exact import total
 from exactmix.certified.isolation import quiet_underflow
 from exactmix.errors import InputError, quoted
 from exactmix.files import (
-    checkpoints,
     conventions,
-    documents,
     edges,
-    factors,
-    formats,
     markers,
-    matrix_market,
     objects,
-    spreadsheet,
     uai,
 )
+from exactmix.files.checkpoints import parse_checkpoint
+from exactmix.files.documents import from_arrays, from_document, from_edges, from_matrix
+from exactmix.files.factors import clamp_softmax, to_model, unit_numbers
+from exactmix.files.formats import parse_binary
 from exactmix.files.headings import Expected
 from exactmix.files.json_text import is_json, parse_json
+from exactmix.files.matrix_market import BANNER, parse_matrix_market
 from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Options, Units
 from exactmix.files.source import checked_path, decode, located, name_of, read_bytes
+from exactmix.files.spreadsheet import is_workbook, sheet_text
 from exactmix.files.table import parse_table
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.partition.likelihood import values_text
@@ -63,7 +63,7 @@ class Loaded:
         model = (
             self.model.clamp(held)
             if isinstance(self.model, Ising)
-            else factors.clamp_softmax(self.model, held, notes)
+            else clamp_softmax(self.model, held, notes)
         )
         free = tuple(number for number in self.numbers if number not in values)
         notes.append(f"the free units are the file's variables {quoted(list(free), 80)}, in that order")
@@ -160,7 +160,7 @@ def read(source: object, options: Options) -> Loaded:
 
 def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
     if not isinstance(document, list) or any(isinstance(each, dict) for each in document[:1]):
-        return documents.from_document(document, options, notes)
+        return from_document(document, options, notes)
     as_chain = 'For a transition matrix write {"type": "chain", "P": [[...]]}'
     options.allow_only("layout", "units", reading=f"a bare inline matrix, which is an RBM. {as_chain}")
     rbm = RBM(document)
@@ -172,15 +172,15 @@ def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrCh
 
 def _from_content(content: bytes, path: Path, options: Options, notes: list[str]) -> Loaded:
     if options.format == "torch":
-        arrays = checkpoints.parse_checkpoint(content, notes)
-        return Loaded(documents.from_arrays(arrays, replace(options, format=None), notes))
-    if spreadsheet.is_workbook(content):
+        arrays = parse_checkpoint(content, notes)
+        return Loaded(from_arrays(arrays, replace(options, format=None), notes))
+    if is_workbook(content):
         if len(options.keys) > 1 or options.keys.keys() - {"P", "W"}:
             raise InputError("in a workbook, --keys names one sheet, as P=NAME or W=NAME")
-        text = spreadsheet.sheet_text(content, next(iter(options.keys.values()), None), notes)
+        text = sheet_text(content, next(iter(options.keys.values()), None), notes)
         return _from_text(text, path, replace(options, keys={}), notes)
-    if (found := formats.parse_binary(content, path.suffix.lower(), _FOR_A_CHECKPOINT)) is not None:
-        return Loaded(documents.from_arrays(found, options, notes))
+    if (found := parse_binary(content, path.suffix.lower(), _FOR_A_CHECKPOINT)) is not None:
+        return Loaded(from_arrays(found, options, notes))
     return _from_text(decode(content, notes, options.encoding), path, options, notes)
 
 
@@ -188,17 +188,17 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     suffix, rest = path.suffix.lower(), replace(options, decimal=None, format=None)
     if suffix == ".json" or is_json(text):
         options = replace(options, format=None) if options.format == "edges" else options
-        return Loaded(documents.from_document(parse_json(text), options, notes))
+        return Loaded(from_document(parse_json(text), options, notes))
     if suffix == ".uai" or uai.PREAMBLE.match(text):
         options.allow_only(reading="a UAI file")
         if suffix == ".lg":
             raise InputError("a .LG file holds the logarithms of potentials. Save the potentials, as .uai")
         notes += uai.evidence_notes(path)
         alphabets, tables = uai.parse_uai(text)
-        return _numbered(factors.to_model(alphabets, tables, notes), factors.unit_numbers(alphabets), notes)
-    if suffix == ".mtx" or matrix_market.BANNER.search(text, 0, 1000):
-        matrix = matrix_market.parse_matrix_market(text, notes, options.decimal)
-        return Loaded(documents.from_matrix(matrix, replace(options, decimal=None), notes))
+        return _numbered(to_model(alphabets, tables, notes), unit_numbers(alphabets), notes)
+    if suffix == ".mtx" or BANNER.search(text, 0, 1000):
+        matrix = parse_matrix_market(text, notes, options.decimal)
+        return Loaded(from_matrix(matrix, replace(options, decimal=None), notes))
     is_dimods = markers.declares_spins(text)
     if suffix == ".qubo" and not is_dimods:
         raise InputError(f"it is named as a QUBO. {markers.NOT_A_QUBO}")
@@ -213,7 +213,7 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     if is_dimods:
         raise InputError("its header says that it is an energy of ±1 spins. Give --format ising-energy")
     if options.format == "edges" or suffix == ".tra" or edges.MODEL_KIND.match(text):
-        return Loaded(documents.from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes))
+        return Loaded(from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes))
     return Loaded(_from_table(text, options, notes))
 
 
@@ -230,7 +230,7 @@ def _numbered(model: ModelOrChain, numbers: tuple[int, ...], notes: list[str]) -
 def _from_table(text: str, options: Options, notes: list[str]) -> ModelOrChain:
     try:
         matrix = parse_table(text, notes, Expected(square=not options.layout), options.decimal)
-        model = documents.from_matrix(matrix, replace(options, decimal=None), notes)
+        model = from_matrix(matrix, replace(options, decimal=None), notes)
     except InputError as error:
         if (advice := edges.format_advice(text, options.decimal)) is None:
             raise

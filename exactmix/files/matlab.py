@@ -16,7 +16,15 @@ from typing import Any
 import numpy as np
 
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import costs, limits
+from exactmix.files.costs import require_bytes
+from exactmix.files.limits import (
+    MAX_ARRAYS,
+    MAX_BYTES,
+    MAX_LINES,
+    MAX_NESTING,
+    require_at_most,
+    require_shape,
+)
 from exactmix.files.source import damaged
 
 _HEADER = 128
@@ -52,14 +60,14 @@ def parse_mat(content: bytes) -> dict[str, Any]:
         stream: Any = io.BytesIO(content)
         for name, value in scipy.io.loadmat(stream).items():
             if not name.startswith("__"):
-                variables.update(_flattened(name, value))
+                variables.update(_struct_fields(name, value))
     return variables
 
 
-def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _struct_fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
         for field in value.dtype.names:
-            yield from _flattened(f"{name}.{field}", value[field].item())
+            yield from _struct_fields(f"{name}.{field}", value[field].item())
     else:
         yield name, _as_numpy_holds_it(value)
 
@@ -85,7 +93,7 @@ class _Inspector:
             raise InputError("its header is not that of a .mat file. Is it cut short?")
         self._content = memoryview(content)
         self._order = "<" if content[126:_HEADER] == b"IM" else ">"
-        self._bytes_left = limits.MAX_BYTES
+        self._bytes_left = MAX_BYTES
         self._numbers = 0
         self._arrays = 0
 
@@ -109,8 +117,8 @@ class _Inspector:
         kind, size = struct.unpack(self._order + "II", stream.decompress(packed, 8))
         self._bytes_left -= size
         if self._bytes_left < 0:
-            raise LimitError(f"it unpacks to more than the limit of {limits.MAX_BYTES:,} bytes")
-        costs.require_bytes(3 * (limits.MAX_BYTES - self._bytes_left))
+            raise LimitError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
+        require_bytes(3 * (MAX_BYTES - self._bytes_left))
         body = stream.decompress(stream.unconsumed_tail, size + 1)
         if len(body) > size or not stream.eof:
             raise ValueError("a compressed variable does not have the size it declares")
@@ -120,7 +128,7 @@ class _Inspector:
         position = count = 0
         while position < len(data):
             count += 1
-            limits.require_at_most(count, limits.MAX_ARRAYS, "arrays")
+            require_at_most(count, MAX_ARRAYS, "arrays")
             kind, size = struct.unpack_from(self._order + "II", data, position)
             start = position + 8
             if kind >> 16:  # Up to four bytes are kept inside the tag.
@@ -136,8 +144,8 @@ class _Inspector:
     def _inspect(self, body: memoryview, depth: int) -> tuple[str, bool]:
         """An array's name, and whether it holds only numbers, text, cells and structs."""
         self._arrays += 1
-        limits.require_at_most(self._arrays, limits.MAX_ARRAYS, "arrays")
-        limits.require_at_most(depth, limits.MAX_NESTING, "levels of nesting")
+        require_at_most(self._arrays, MAX_ARRAYS, "arrays")
+        require_at_most(depth, MAX_NESTING, "levels of nesting")
         if not body:
             return "", depth > 0
         (_, flags), (_, sides), (_, raw_name), *parts = self._elements(body)
@@ -147,20 +155,20 @@ class _Inspector:
         category, name = bits & 0xFF, bytes(raw_name).decode("latin-1")
         if category not in (_CELL, _STRUCT, _TEXT, _SPARSE, *_NUMERIC):
             return (name if category < 17 else bytes(sides).decode("latin-1")), False
-        limits.require_at_most(len(sides) // 4, limits.MAX_NESTING, "dimensions")
+        require_at_most(len(sides) // 4, MAX_NESTING, "dimensions")
         shape = struct.unpack(f"{self._order}{len(sides) // 4}i", sides)
         if len(shape) < 2:
             raise ValueError("an array has no shape")
-        most = limits.MAX_LINES**2 if category == _SPARSE else limits.MAX_BYTES
-        limits.require_shape(shape, f"the variable {quoted(name)}", limit=most)
+        most = MAX_LINES**2 if category == _SPARSE else MAX_BYTES
+        require_shape(shape, f"the variable {quoted(name)}", limit=most)
         size = max(shape) if category == _SPARSE else math.prod(shape)
         self._numbers += size
-        limits.require_at_most(self._numbers, limits.MAX_BYTES, "numbers")
+        require_at_most(self._numbers, MAX_BYTES, "numbers")
 
         leaves = {_CELL: 0, _STRUCT: 2, _TEXT: 1, _SPARSE: 3}.get(category, 1)
         children = 0
         if category in (_CELL, _STRUCT):
-            limits.require_at_most(size, limits.MAX_ARRAYS, "cells")
+            require_at_most(size, MAX_ARRAYS, "cells")
             children = size
             if category == _STRUCT:
                 (name_length,) = struct.unpack(self._order + "i", parts[0][1])

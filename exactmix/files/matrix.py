@@ -1,16 +1,19 @@
 """A matrix as it was written, before anyone has said what it stands for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.certified.exact import text
 from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.errors import InputError, quoted
-from exactmix.files import cells, costs
+from exactmix.files import cells
+from exactmix.files.costs import require_arrays, require_bytes, require_exact
 from exactmix.files.limits import MAX_LINES, MAX_NUMBERS, require_at_most, require_shape
-from exactmix.files.source import damaged
+from exactmix.files.source import damaged, located
 
 
 class SparsePlaces(NamedTuple):
@@ -70,13 +73,13 @@ class Matrix:
         if self.places is None:
             return self.exact_written()
         require_shape(self.shape, self.name)
-        costs.require_exact(self.shape[0] * self.shape[1], 0)
+        require_exact(self.shape[0] * self.shape[1], 0)
         entries = np.full(self.shape, exact(0), dtype=object)
         entries[self.places.rows, self.places.columns] = self.exact_written()
         return entries
 
     def exact_written(self) -> ExactArray:
-        costs.require_arrays([self.written])
+        require_arrays([self.written])
         try:
             return exact_array(self.written, self.name, self.written.ndim)
         except InputError:
@@ -102,10 +105,10 @@ def dense(values: Any, name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINE
         raise InputError(f"{name} has masked entries. Give them values with .filled(...)")
     if hasattr(values, "tocoo"):
         require_shape(values.shape, name)
-        costs.require_bytes(8 * int(np.prod(values.shape)))
+        require_bytes(8 * int(np.prod(values.shape)))
         values = _listed(values).toarray()
     elif hasattr(values, "detach"):
-        costs.require_bytes(40 * int(np.prod(values.shape)))
+        require_bytes(40 * int(np.prod(values.shape)))
         with damaged("tensor"):
             values = np.array(values.detach().cpu().tolist())
     try:
@@ -130,7 +133,24 @@ def _listed(sparse: Any) -> Any:
             if (np.diff(sparse.indptr) < 0).any():
                 raise ValueError("its row pointers decrease")
         require_at_most(sparse.nnz, MAX_NUMBERS, "numbers")
-        costs.require_bytes(64 * sparse.nnz)
+        require_bytes(64 * sparse.nnz)
         listed = sparse.tocoo(copy=True)
         listed.sum_duplicates()
         return listed
+
+
+def summed(
+    shape: tuple[int, int], places: Iterable[tuple[int, int]], values: Sequence[Any], notes: list[str]
+) -> Matrix:
+    """A sparse matrix in which values that share a place are added up exactly."""
+    found: dict[tuple[int, int], Any] = {}
+    for (row, column), value in zip(places, values, strict=True):
+        if (row, column) in found:
+            with located(f"entry ({row + 1}, {column + 1})"):
+                value = text(exact(found[row, column]) + exact(value))
+        found[row, column] = value
+    if len(found) < len(values):
+        notes.append(f"{len(values) - len(found):,} repeated entries were added to the earlier ones")
+    rows, columns = np.array(list(found), dtype=np.intp).reshape(-1, 2).T
+    written = np.fromiter(found.values(), dtype=object, count=len(found))
+    return Matrix(written, places=SparsePlaces(shape, rows, columns))

@@ -10,7 +10,8 @@ import numpy as np
 
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted
-from exactmix.files import cells, costs, edges
+from exactmix.files import cells
+from exactmix.files.costs import EDGE_WORD, require_text
 from exactmix.files.json_text import parse_json
 from exactmix.files.limits import MAX_LINES, MAX_NUMBERS, require_at_most, require_shape
 from exactmix.files.matrix import Matrix
@@ -35,11 +36,11 @@ def state_comment(number: int, name: str) -> str:
     return f"% state {number}: {json.dumps(name)}"
 
 
-def parse_matrix_market(text: str, notes: list[str], decimal: DecimalMark | None = None) -> Matrix:
-    """The matrix in `text`, with the other triangle of a symmetric one filled in."""
-    storage, field, symmetry = _banner(text)
-    costs.require_text(text, costs.EDGE_WORD)
-    lines = _data_lines(text)
+def parse_matrix_market(content: str, notes: list[str], decimal: DecimalMark | None = None) -> Matrix:
+    """The matrix in `content`, with the other triangle of a symmetric one filled in."""
+    storage, field, symmetry = _banner(content)
+    require_text(content, EDGE_WORD)
+    lines = _data_lines(content)
     line, sizes = next(lines, (0, None))
     if sizes is None:
         raise InputError("it ends before the line with the sizes. Is it cut short?")
@@ -60,7 +61,7 @@ def parse_matrix_market(text: str, notes: list[str], decimal: DecimalMark | None
         entries = _by_columns(lines, (height, width), symmetry)
     matrix = _gathered((height, width), list(entries), symmetry, notes, decimal)
     notes.append(f"found a {height} by {width} Matrix Market matrix ({storage}, {symmetry})")
-    named = sorted((int(number), name) for number, name in _STATE.findall(text))
+    named = sorted((int(number), name) for number, name in _STATE.findall(content))
     if named and [number for number, _ in named] != list(range(1, height + 1)):
         raise InputError(f"its `% state` comments must name each of the states 1 to {height} once")
     names = [parse_json(name) for _, name in named]
@@ -71,8 +72,8 @@ def parse_matrix_market(text: str, notes: list[str], decimal: DecimalMark | None
     return replace(matrix, row_labels=names or None)
 
 
-def _banner(text: str) -> list[str]:
-    found = BANNER.search(text)
+def _banner(content: str) -> list[str]:
+    found = BANNER.search(content)
     words = found[1].lower().split() if found else []
     if len(words) != len(_CHOICES):
         raise InputError("line 1 should be like '%%MatrixMarket matrix coordinate real general'")
@@ -82,8 +83,8 @@ def _banner(text: str) -> list[str]:
     return words[1:]
 
 
-def _data_lines(text: str) -> _Lines:
-    for number, line in enumerate(io.StringIO(text), start=1):
+def _data_lines(content: str) -> _Lines:
+    for number, line in enumerate(io.StringIO(content), start=1):
         words = line.split(maxsplit=4)
         if words and not words[0].startswith(("%", "#")):
             yield number, words
@@ -145,4 +146,4 @@ def _gathered(
             values.append(f"-({value})" if symmetry == "skew-symmetric" else value)
         elif symmetry == "skew-symmetric" and exact(value, f"line {line}") != 0:
             raise InputError(f"line {line}: a skew-symmetric matrix has only zeros on its diagonal")
-    return edges.summed(shape, places, values, notes)
+    return summed(shape, places, values, notes)

@@ -9,8 +9,10 @@ import numpy as np
 
 from exactmix.certified.exact import ClosedForm, text
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.files import FORMAT, costs, require_format
+from exactmix.files import FORMAT
+from exactmix.files import require_format
 from exactmix.markov.bare.chain import MarkovChain
+from exactmix.files.costs import require_writing
 from exactmix.models.kinds import CLASSES, ModelOrChain
 
 # Keys for people, and those that `convert` adds. None of them changes the model.
@@ -20,7 +22,7 @@ _REMARKS = ("name", "description", "comment", "log_constant", "vertices")
 def to_json(model: ModelOrChain) -> dict[str, Any]:
     """`model` as plain lists. A parameter is a JSON number only where a float spells it exactly."""
     if isinstance(model, MarkovChain):
-        costs.require_writing(model.size)
+        require_writing(model.size)
     document: dict[str, Any] = {"format": FORMAT, "type": model.type}
     for key in _keys(model.type):
         value = getattr(model, key)

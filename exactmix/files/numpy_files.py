@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import archives
+from exactmix.files.archives import open_archive, read_member
 from exactmix.files.limits import MAX_BYTES, MAX_LINES, require_at_most, require_shape
 from exactmix.files.source import damaged, located
 
@@ -67,13 +67,13 @@ def parse_npz(content: bytes) -> dict[str, Any]:
 
 
 def _members(content: bytes) -> dict[str, NDArray[Any]]:
-    with damaged("archive"), archives.opened(content) as archive:
+    with damaged("archive"), open_archive(content) as archive:
         _require_arrays(archive.namelist())
         arrays = {}
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with located(f"array {quoted(name)}"):
-                arrays[name] = parse_npy(archives.member(archive, member))
+                arrays[name] = parse_npy(read_member(archive, member))
         return arrays
 
 

@@ -7,7 +7,10 @@ from typing import Any
 from exactmix.certified.exact import sign
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted
-from exactmix.files import checkpoints, conventions, costs, documents, edges, markers
+from exactmix.files import conventions, edges, markers
+from exactmix.files.checkpoints import flattened
+from exactmix.files.costs import EDGE_WORD, require_each
+from exactmix.files.documents import from_arrays, from_matrix, from_moves
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import Options
 from exactmix.files.stochastic import CHAIN_OPTIONS, to_chain
@@ -29,19 +32,19 @@ def from_object(source: Any, options: Options, notes: list[str]) -> ModelOrChain
         arrays = {name: getattr(source, name) for name in names}
         return _from_estimator(source, arrays, replace(options, units=options.units or "01"), notes)
     if hasattr(source, "state_dict"):
-        return _from_estimator(source, checkpoints.flattened(source.state_dict(), notes), options, notes)
+        return _from_estimator(source, flattened(source.state_dict(), notes), options, notes)
     if all(hasattr(source, name) for name in ("vartype", "linear", "quadratic", "offset")):
         options.allow_only(reading="a model of dimod")
         pairs = [(*pair, bias) for pair, bias in source.quadratic.items()]
         return _from_energy(source.linear, pairs, source.offset, source.vartype, notes)
     if hasattr(source, "adjacency"):
         return _from_graph(source, options, notes)
-    if (chain := documents.from_moves(source, options, notes)) is not None:
+    if (chain := from_moves(source, options, notes)) is not None:
         return chain
     if is_matrix(source):
-        return documents.from_matrix(Matrix.of(source), options, notes)
+        return from_matrix(Matrix.of(source), options, notes)
     if isinstance(source, Mapping):
-        return documents.from_arrays(checkpoints.flattened(source, notes), options, notes)
+        return from_arrays(flattened(source, notes), options, notes)
     raise InputError(
         f"cannot read a model from a {type(source).__name__}: give a path, JSON text, a matrix, "
         "a dict of arrays, a graph or a fitted BernoulliRBM"
@@ -72,7 +75,7 @@ def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes
         }
     if len(temperatures) > 1:
         raise InputError("its parts have different temperatures T. Load one of them")
-    model = documents.from_arrays(arrays, options, notes)
+    model = from_arrays(arrays, options, notes)
     for temperature in temperatures - {1}:
         if sign(temperature) != 1 or not isinstance(model, DiscreteModel):
             raise InputError("the temperature T must be positive, and belong to a model of discrete units")
@@ -133,7 +136,7 @@ def _vertex_order(vertices: list[Any]) -> list[str]:
 def _from_graph(graph: Any, options: Options, notes: list[str]) -> ModelOrChain:
     if len(graph) == 0:
         raise InputError("the graph has no vertices")
-    costs.require_each(3 * graph.number_of_edges(), costs.EDGE_WORD)
+    require_each(3 * graph.number_of_edges(), EDGE_WORD)
 
     def kept(attributes: Mapping[Any, Any]) -> dict[Any, Any]:
         return {

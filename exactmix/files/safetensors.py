@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs, markers
+from exactmix.files import markers
+from exactmix.files.costs import require_bytes
 from exactmix.files.limits import MAX_ARRAYS, MAX_BYTES, require_at_most, require_shape
 from exactmix.files.source import in_rust, located
 
@@ -26,7 +27,7 @@ def parse_safetensors(content: bytes) -> dict[str, Any]:
     from safetensors import deserialize
 
     require_at_most(content.count(b'"data_offsets"'), MAX_ARRAYS, "tensors")
-    costs.require_bytes(2 * len(content))
+    require_bytes(2 * len(content))
     with in_rust(".safetensors file"):
         entries = dict(deserialize(content))  # type: ignore[no-untyped-call]
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])

@@ -16,7 +16,10 @@ from exactmix.certified.isolation import quiet_underflow
 from exactmix.certified.parse import exact
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, quoted
-from exactmix.files import atomic, factors, model_json, model_npz, uai
+from exactmix.files import model_json, uai
+from exactmix.files.atomic import write_text, writer
+from exactmix.files.factors import log_tables
+from exactmix.files.model_npz import flatten
 from exactmix.files.source import checked_path, name_of
 from exactmix.models.base import DiscreteModel
 from exactmix.models.kinds import ModelOrChain
@@ -49,12 +52,12 @@ def write(
     suffix = checked_suffix(path, (".json", ".npz", ".uai"))
     notes: list[str] = []
     if suffix == ".json":
-        atomic.write_text(path, model_json.dumps(model_json.to_json(model) | dict(remarks or {})) + "\n")
+        write_text(path, model_json.dumps(model_json.to_json(model) | dict(remarks or {})) + "\n")
     elif suffix == ".uai":
-        atomic.write_text(path, _uai_text(model, notes))
+        write_text(path, _uai_text(model, notes))
     else:
         arrays = _npz_arrays(model, notes)
-        with atomic.writer(path) as stream:
+        with writer(path) as stream:
             np.savez(stream, **arrays)
     return [f"{name_of(path)}: {note}" for note in notes]
 
@@ -84,14 +87,14 @@ def _npz_arrays(model: ModelOrChain, notes: list[str]) -> dict[str, Any]:
         key: np.array(list(map(str, value)) if key == "states" else value)
         if key in ("format", "type", "noise", "states")
         else rounded_floats(value, notes, key)
-        for key, value in model_npz.flatten(model_json.to_json(model)).items()
+        for key, value in flatten(model_json.to_json(model)).items()
     }
 
 
 def _uai_text(model: ModelOrChain, notes: list[str]) -> str:
     if not isinstance(model, DiscreteModel):
         raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
-    alphabets, tables = factors.log_tables(model)
+    alphabets, tables = log_tables(model)
     logs = {entry for _, table in tables for entry in table}
     largest = max(abs(float(entry)) for entry in logs)
     if largest > _LARGEST_LOG_POTENTIAL:

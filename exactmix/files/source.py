@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import costs
+from exactmix.files.costs import require_bytes
 from exactmix.files.limits import MAX_BYTES, require_at_most
 
 _CONTROLS = "\0\1\2\3\4\5\6"
@@ -78,7 +78,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         else:
             size = Path(path).stat().st_size if Path(path).is_file() else 0
             require_at_most(size, MAX_BYTES, "bytes")
-            costs.require_bytes(size)
+            require_bytes(size)
             with Path(path).open("rb") as stream:
                 content = stream.read((size or MAX_BYTES) + 1)  # A pipe has no size.
     except (OSError, ValueError) as error:
@@ -93,7 +93,7 @@ def decode(content: bytes, notes: list[str], encoding: str | None = None) -> str
     """Text in `encoding`, or else in any of the usual ones, with every line ending made `\\n`."""
     from bs4.dammit import UnicodeDammit
 
-    costs.require_bytes(3 * len(content))
+    require_bytes(3 * len(content))
     if encoding is None:
         decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
         text = decoded.unicode_markup or ""

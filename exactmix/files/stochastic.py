@@ -9,7 +9,8 @@ import numpy as np
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted
-from exactmix.files import costs, markers
+from exactmix.files import markers
+from exactmix.files.costs import STATE, require_each
 from exactmix.files.limits import MAX_DENSE_STATES, require_at_most
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import EMPTY_ROWS_ADVICE, Options
@@ -43,7 +44,7 @@ def to_chain(
     size = len(labels or state_of_column)
     if matrix.places is None:
         require_at_most(size, MAX_DENSE_STATES, "states in a dense matrix")
-    costs.require_each(size, costs.STATE)
+    require_each(size, STATE)
 
     def place(state: int) -> str:
         if labels and (options.transpose or state >= matrix.shape[0]):

@@ -7,9 +7,10 @@ from itertools import chain
 import numpy as np
 
 from exactmix.errors import InputError, quoted
-from exactmix.files import cells, costs, headings
+from exactmix.files import cells
+from exactmix.files.costs import CELL, require_text
 from exactmix.files.delimited import DELIMITERS, TableRow, find_delimiter, split_rows
-from exactmix.files.headings import Expected
+from exactmix.files.headings import Expected, has_index, split_header, without_margins
 from exactmix.files.matrix import Matrix
 from exactmix.files.options import DecimalMark
 
@@ -19,14 +20,14 @@ _COMMA_DECIMAL = re.compile(r"([-+]?[0-9]+)(?:,([0-9]+(?:[eE][-+]?[0-9]+)?%?))?"
 def parse_table(text: str, notes: list[str], expected: Expected, decimal: DecimalMark | None) -> Matrix:
     """Find the matrix in `text`."""
     delimiter = find_delimiter(text, decimal)
-    costs.require_text(text, costs.CELL)
-    rows = headings.without_margins(split_rows(text, delimiter))
+    require_text(text, CELL)
+    rows = without_margins(split_rows(text, delimiter))
     if delimiter == "," and decimal is None and expected == Expected():
         _question_the_commas(rows, notes)
-    header, body = headings.split_header(rows, expected, notes)
+    header, body = split_header(rows, expected, notes)
     if header and expected.square:  # pandas leaves the cells of a state with no moves empty.
         body = [row for row in body if len(row.cells) > 1 or row.cells[0] not in header.cells[1:]] or body
-    labelled = headings.has_index(header, body, expected)
+    labelled = has_index(header, body, expected)
     width = _common_width(body)
     column_labels = None if header is None else _column_labels(header, body[0], labelled)
     _refuse_totals(body[-1].line, body[-1].cells[0])

@@ -6,7 +6,8 @@ from typing import Any
 
 from exactmix.certified.exact import Real, text
 from exactmix.errors import InputError
-from exactmix.files import json_text, model_json
+from exactmix.files.json_text import is_json, parse_json, read_json
+from exactmix.files.model_json import from_json
 from exactmix.models.kinds import ModelOrChain
 
 # The keys of a model file that hold words, not numbers.
@@ -20,11 +21,11 @@ def read_template(source: str, name: str) -> Callable[[Real], ModelOrChain] | No
     if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
         raise InputError(f"the model has a name in it, but {name} does not occur there")
     if unquoted and mention.search(source):
-        document = json_text.parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
-    elif json_text.is_json(source):
-        document = json_text.parse_json(source)
+        document = parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
+    elif is_json(source):
+        document = parse_json(source)
     elif source.lower().endswith(".json"):
-        document = json_text.read_json(source)
+        document = read_json(source)
     else:
         return None
 
@@ -37,7 +38,7 @@ def read_template(source: str, name: str) -> Callable[[Real], ModelOrChain] | No
 
     def build(value: Real) -> ModelOrChain:
         try:
-            return model_json.from_json(filled(record, text(value)))
+            return from_json(filled(record, text(value)))
         except InputError as error:
             raise InputError(f"at {name} = {text(value)}: {error}") from None
 

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from exactmix import budget
 from exactmix.certified.exact import Real, text
 from exactmix.errors import InputError, safe
-from exactmix.files import atomic, cells, costs
+from exactmix.files import cells
+from exactmix.files.atomic import write_text, writer
+from exactmix.files.costs import require_writing
 from exactmix.files.limits import MAX_DENSE_STATES
 from exactmix.files.matrix_market import state_comment
 from exactmix.files.saving import checked_suffix, rounded_floats
@@ -38,7 +40,7 @@ class Transitions:
         self.notes: list[str] = []
         if isinstance(model, MarkovChain):
             chain_of(model, sampler)  # It refuses any sampler but the default.
-            costs.require_writing(model.size)
+            require_writing(model.size)
             self.states = [str(state) for state in model.states]
             self._entries: NDArray[Any] = model.P
         elif isinstance(model, DiscreteModel):
@@ -67,11 +69,11 @@ class Transitions:
         """Write .csv, .npy or .mtx, and return the files written: .npy has its states beside it."""
         suffix = checked_suffix(path, (".csv", ".npy", ".mtx"))
         written = [Path(path)]
-        with atomic.writer(path) as stream:
+        with writer(path) as stream:
             if suffix == ".npy":
                 np.save(stream, self.floats())
                 written.append(Path(path).with_suffix(".states.json"))
-                atomic.write_text(written[-1], json.dumps(self.states, indent=0) + "\n")
+                write_text(written[-1], json.dumps(self.states, indent=0) + "\n")
             else:
                 lines = self.csv_lines() if suffix == ".csv" else self._matrix_market_lines()
                 stream.writelines(line.encode(errors="backslashreplace") for line in lines)

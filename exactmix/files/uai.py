@@ -13,7 +13,15 @@ import numpy as np
 
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.errors import InputError, quoted
-from exactmix.files import cells, costs, limits
+from exactmix.files import cells
+from exactmix.files.costs import UAI, require_text
+from exactmix.files.limits import (
+    MAX_UAI_FACTORS,
+    MAX_UAI_NUMBERS,
+    MAX_UAI_SCOPE,
+    MAX_UAI_VALUES,
+    require_at_most,
+)
 from exactmix.files.source import located, name_of, whole_number
 
 PREAMBLE = re.compile(r"(?:\s*+(?:#|c\b).*+)*+\s*+(?:MARKOV|BAYES)\s+[0-9#c]", re.IGNORECASE)
@@ -56,7 +64,7 @@ class _Words:
 
 def parse_uai(text: str) -> tuple[list[int], list[Factor]]:
     """How many values each variable has, and the factors."""
-    costs.require_text(text, costs.UAI)
+    require_text(text, UAI)
     words = _Words(text)
     try:
         return _network(words)
@@ -89,16 +97,16 @@ def _network(words: _Words) -> tuple[list[int], list[Factor]]:
     if (kind := words.take("MARKOV")).upper() not in ("MARKOV", "BAYES"):
         raise InputError(f"a UAI file begins with MARKOV, not {quoted(kind)}")
     variables = words.count("the number of variables")
-    limits.require_at_most(variables, limits.MAX_UAI_FACTORS, "variables")
+    require_at_most(variables, MAX_UAI_FACTORS, "variables")
     alphabets = [words.count(f"the number of values of variable {i}") for i in range(variables)]
-    limits.require_at_most(max(alphabets, default=0), limits.MAX_UAI_VALUES, "values of one variable")
+    require_at_most(max(alphabets, default=0), MAX_UAI_VALUES, "values of one variable")
     if not alphabets or 0 in alphabets:
         raise InputError("a network needs variables, and each variable needs values")
     count = words.count("the number of factors")
-    limits.require_at_most(count, limits.MAX_UAI_FACTORS, "factors")
+    require_at_most(count, MAX_UAI_FACTORS, "factors")
     scopes = [_scope(words, number, variables) for number in range(count)]
     shapes = [[alphabets[variable] for variable in scope] for scope in scopes]
-    limits.require_at_most(sum(map(prod, shapes)), limits.MAX_UAI_NUMBERS, "potentials")
+    require_at_most(sum(map(prod, shapes)), MAX_UAI_NUMBERS, "potentials")
     factors = [Factor(scope, _table(words, number, shapes[number])) for number, scope in enumerate(scopes)]
     words.require_end()
     return alphabets, factors
@@ -106,7 +114,7 @@ def _network(words: _Words) -> tuple[list[int], list[Factor]]:
 
 def _scope(words: _Words, number: int, variables: int) -> tuple[int, ...]:
     size = words.count(f"the size of factor {number}")
-    limits.require_at_most(size, limits.MAX_UAI_SCOPE, f"variables in factor {number}")
+    require_at_most(size, MAX_UAI_SCOPE, f"variables in factor {number}")
     scope = tuple(words.count(f"a variable of factor {number}") for _ in range(size))
     if max(scope, default=0) >= variables:
         raise InputError(

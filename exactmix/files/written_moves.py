@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from exactmix.certified.exact import Real, sign, total
 from exactmix.certified.parse import MAX_PARAMETER, ExactArray, exact, exact_array, floats
 from exactmix.errors import InputError
-from exactmix.files import cells, costs
+from exactmix.files import cells
+from exactmix.files.costs import MOVE, require_each, require_exact
 from exactmix.files.limits import MAX_DENSE_STATES, require_at_most
 from exactmix.files.matrix import Matrix
 from exactmix.markov.entries import Written
@@ -37,7 +38,7 @@ class WrittenMoves:
 
     @staticmethod
     def of(matrix: Matrix, size: int, state_of_column: list[int]) -> "WrittenMoves":
-        costs.require_each(matrix.written.size, costs.MOVE)
+        require_each(matrix.written.size, MOVE)
         written = matrix.written.ravel()
         rounded = _faithful_floats(matrix) if written.size > _FEW_ENTRIES else None
         values = None
@@ -95,7 +96,7 @@ class WrittenMoves:
         """The matrix in the cheapest form that `MarkovChain` takes and that keeps every entry exactly."""
         if self.exact is not None and not (self.size**2 > _FEW_ENTRIES and self._is_faithful(self.exact)):
             require_at_most(self.size, MAX_DENSE_STATES, "states for entries that floats cannot approach")
-            costs.require_exact(self.size**2, len(self.rows))
+            require_exact(self.size**2, len(self.rows))
             return self._filled(self.exact, Fraction(0))
         entries = self.exact
         if entries is None and self.written.dtype.kind in "OU":
