@@ -6,7 +6,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from exactmix.files.atomic import write_text
+from exactmix.files.writing import write_text
 
 HEADER = ["| Row | Job | Answer | exactmix | Products | Others, and their time over ours |", "|---" * 6 + "|"]
 _BLOCK = re.compile(r"(?<=<!-- benchmarks -->\n).*?(?=<!-- /benchmarks -->)", re.DOTALL)

@@ -15,7 +15,7 @@ from .errors import LimitError as LimitError
 from .errors import UndecidedError as UndecidedError
 from .errors import UndefinedError as UndefinedError
 from .files.loading import load as load
-from .files.saving import save as save
+from .files.writing import save as save
 from .markov.bare.chain import MarkovChain as MarkovChain
 from .markov.coupling import maximal_coupling as maximal_coupling
 from .markov.mixing.queries import MixingTime as MixingTime

@@ -17,8 +17,8 @@ from exactmix.analysis.wording import (
     time_origin_text,
 )
 from exactmix.certified.enclosure import Enclosure, enclosure_of
-from exactmix.files.cells import guarded
-from exactmix.files.results import enclosures_csv
+from exactmix.files.tables.cells import guarded
+from exactmix.files.writing import enclosures_csv
 
 # The sections of a table, unless others are named. The likelihood joins them where there is data.
 USUAL = ("mixing_time", "spectral_gap", "log_partition", "norms")

@@ -11,7 +11,8 @@ import numpy as np
 
 from exactmix.claims.quantities import start
 from exactmix.errors import InputError, quoted
-from exactmix.files import FORMAT, model_json, require_format
+from exactmix.files import FORMAT, require_format
+from exactmix.files.models import native
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.spin import GraphModel
 from exactmix.samplers.named import ALTERNATING, sampler_of
@@ -52,7 +53,7 @@ class Witness:
             "claim": self.claim,
             "assume": list(self.assume),
             "sampler": self.sampler.name,
-            "model": None if self.model is None else model_json.to_json(self.model),
+            "model": None if self.model is None else native.to_json(self.model),
             "parameters": dict(self.parameters),
             "lhs": self.lhs,
             "rhs": self.rhs,
@@ -81,7 +82,7 @@ class Witness:
             raise InputError(f'"catalogue" in a witness must be a name, not {quoted(record["catalogue"])}')
         witness = cls(
             claim=record["claim"],
-            model=None if record.get("model") is None else model_json.from_json(record["model"]),
+            model=None if record.get("model") is None else native.from_json(record["model"]),
             parameters=record.get("parameters") or {},
             assume=_formulas(record, "assume"),
             conclude=_formulas(record, "conclude"),

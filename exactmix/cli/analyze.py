@@ -152,7 +152,7 @@ def analyze(
         question = question_of(model)
         analysis = _analysis(question)
         if out is not None:
-            from exactmix.files.atomic import write_text
+            from exactmix.files.writing import write_text
             from exactmix.report import analysis_page
 
             write_text(out, analysis_page(question.model, question.chain_if_any(), analysis.record, frame))
@@ -203,8 +203,8 @@ def _tabulate(
 ) -> int:
     """One checkpoint that cannot be analysed leaves the others standing."""
     from exactmix.analysis.checkpoints import Checkpoints
-    from exactmix.files.atomic import write_text
     from exactmix.files.source import name_of
+    from exactmix.files.writing import write_text
 
     records: list[dict[str, Any]] = []
     refusals: list[ExactmixError] = []

@@ -45,7 +45,7 @@ def check(
             gets the statement and the instance as LaTeX.
     """
     from exactmix.claims import lookup
-    from exactmix.files.atomic import write_text
+    from exactmix.files.writing import write_text
     from exactmix.samplers.named import sampler_of
 
     require_output(out, [".json", ".tex"], inputs=[model, catalogue])

@@ -76,11 +76,11 @@ def note(message: str) -> None:
 def write_plot(path: Path, draw: Callable[["Axes"], object], size: tuple[float, float] = (6.4, 4)) -> None:
     from matplotlib.figure import Figure
 
-    from exactmix.files import atomic
+    from exactmix.files import writing
 
     figure = Figure(figsize=size, dpi=150, layout="constrained")
     draw(figure.subplots())
-    with atomic.writer(path) as stream:
+    with writing.writer(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower())
     note(f"Wrote {path}")
 

@@ -26,8 +26,9 @@ def convert(
         to: ±1 units on a graph, 0/1 units on a graph, or two layers. Without it, the type is kept.
         out: FILE.json, which is exact, or FILE.npz or FILE.uai, which may round.
     """
-    from exactmix.files import model_json, saving
-    from exactmix.files.forms import in_form
+    from exactmix.files import writing
+    from exactmix.files.models import native
+    from exactmix.files.writing import in_form
 
     require_output(out, [".json", ".npz", ".uai"], inputs=[model], strict=True)
     remarks: dict[str, object] = {}
@@ -37,10 +38,10 @@ def convert(
         if to is not None:
             result, remarks, notes = in_form(result, to)
         if out is not None:
-            notes += saving.write(result, out, remarks)
+            notes += writing.write(result, out, remarks)
     print_notes(notes)
     if out is not None:
         note(f"wrote {out}")
     if out is None or common.json:
-        print(model_json.dumps(model_json.to_json(result) | remarks))
+        print(native.dumps(native.to_json(result) | remarks))
     return DONE

@@ -102,7 +102,7 @@ def hunt(
 
 
 def _write(result: "HuntResult | Optimum", out: Path) -> None:
-    from exactmix.files.atomic import write_text
+    from exactmix.files.writing import write_text
     from exactmix.search.hunt import Optimum
 
     record = result.to_json()

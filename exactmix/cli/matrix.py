@@ -32,7 +32,7 @@ def matrix(
         out: FILE.csv, FILE.mtx, or FILE.npy with FILE.states.json beside it. Without it, the matrix is
             printed.
     """
-    from exactmix.files.transitions import Transitions
+    from exactmix.files.writing import Transitions
     from exactmix.samplers.named import sampler_of
 
     chosen = sampler_of(sampler)

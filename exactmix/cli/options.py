@@ -52,7 +52,7 @@ def named(items: Iterable[str] | None, option: str, form: str = "NAME=FORMULA") 
 
 def assignments(settings: Iterable[str] | None) -> dict[str, object]:
     """The values of `--set`. One in square brackets is a JSON list."""
-    from exactmix.files.json_text import parse_json
+    from exactmix.files.source import parse_json
 
     values = named(settings, "--set", "NAME=VALUE").items()
     return {name: parse_json(value) if value.startswith("[") else value for name, value in values}

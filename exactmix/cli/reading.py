@@ -66,7 +66,7 @@ class Reading:
 
     def data(self, path: str, model: "ModelOrChain") -> "NDArray[np.int16]":
         """The examples in a data file, in the units of the `model` that `load` gave."""
-        from exactmix.files.data import read_data
+        from exactmix.files.tables.data import read_data
 
         notes: list[str] = []
         are_spins = self.units == "pm1" or model.type == "ising"

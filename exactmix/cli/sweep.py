@@ -53,8 +53,8 @@ def sweep(
         out: Write the table to this CSV file.
         plot: Draw it in this .png, .svg or .pdf file.
     """
-    from exactmix.files import atomic
-    from exactmix.files.templates import read_template
+    from exactmix.files import writing
+    from exactmix.files.models.native import read_template
     from exactmix.search import sweep as sweeping
 
     name, values = _values(over, log, sweeping.MAX_VALUES)
@@ -73,7 +73,7 @@ def sweep(
             let=named(let, "--let"),
         )
     if out is not None:
-        atomic.write_text(out, table.to_csv())
+        writing.write_text(out, table.to_csv())
         note(f"Wrote {out}")
     if plot is not None:
         write_plot(plot, table.plot)

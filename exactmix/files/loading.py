@@ -10,24 +10,17 @@ from typing import Any
 from exactmix.certified.exact import total
 from exactmix.certified.isolation import quiet_underflow
 from exactmix.errors import InputError, quoted
-from exactmix.files import (
-    conventions,
-    edges,
-    markers,
-    objects,
-    uai,
-)
-from exactmix.files.checkpoints import parse_checkpoint
-from exactmix.files.documents import from_arrays, from_document, from_edges, from_matrix
-from exactmix.files.factors import clamp_softmax, to_model, unit_numbers
-from exactmix.files.formats import parse_binary
-from exactmix.files.headings import Expected
-from exactmix.files.json_text import is_json, parse_json
-from exactmix.files.matrix_market import BANNER, parse_matrix_market
+from exactmix.files import metadata, objects
+from exactmix.files.binary import parse_binary, parse_checkpoint
+from exactmix.files.chains import edges
+from exactmix.files.models import named_arrays, uai
+from exactmix.files.models.uai import clamp_softmax, to_model, unit_numbers
+from exactmix.files.objects import from_arrays, from_document, from_edges, from_matrix
 from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Options, Units
-from exactmix.files.source import checked_path, decode, located, name_of, read_bytes
-from exactmix.files.spreadsheet import is_workbook, sheet_text
-from exactmix.files.table import parse_table
+from exactmix.files.source import checked_path, decode, is_json, located, name_of, parse_json, read_bytes
+from exactmix.files.tables.cells import is_workbook, sheet_text
+from exactmix.files.tables.matrix import BANNER, parse_matrix_market
+from exactmix.files.tables.table import Expected, parse_table
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.partition.likelihood import values_text
 from exactmix.models.rbm import RBM, SoftmaxRBM
@@ -167,7 +160,7 @@ def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrCh
     if not options.layout and _looks_stochastic(rbm):
         notes.append(f"a bare inline matrix is the weights of an RBM. {as_chain}")
     rbm = RBM(rbm.W.T) if options.has_hidden_rows() else rbm
-    return conventions.in_units(rbm, options, notes) if options.units else rbm
+    return named_arrays.in_units(rbm, options, notes) if options.units else rbm
 
 
 def _from_content(content: bytes, path: Path, options: Options, notes: list[str]) -> Loaded:
@@ -199,9 +192,9 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     if suffix == ".mtx" or BANNER.search(text, 0, 1000):
         matrix = parse_matrix_market(text, notes, options.decimal)
         return Loaded(from_matrix(matrix, replace(options, decimal=None), notes))
-    is_dimods = markers.declares_spins(text)
+    is_dimods = metadata.declares_spins(text)
     if suffix == ".qubo" and not is_dimods:
-        raise InputError(f"it is named as a QUBO. {markers.NOT_A_QUBO}")
+        raise InputError(f"it is named as a QUBO. {metadata.NOT_A_QUBO}")
     if options.format == "ising-energy":
         rest.allow_only(reading="a list of energies")
         listed = edges.parse_edges(text, notes, options.decimal)

@@ -1,16 +1,24 @@
 """From a path or standard input to bounded bytes and text, with errors that say where."""
 
+import io
+import json
+import math
 import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from exactmix import budget
+from exactmix.budget import Cost
+from exactmix.certified.parse import MAX_ENTRIES
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files.costs import require_bytes
-from exactmix.files.limits import MAX_BYTES, require_at_most
 
 _CONTROLS = "\0\1\2\3\4\5\6"
 _STANDARD_ERROR = threading.RLock()
@@ -118,3 +126,227 @@ def whole_number(word: str, what: str) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,30}", word):
         raise InputError(f"expected {what}, a whole number, but found {quoted(word)}")
     return int(word)
+
+
+# MERGED The limits on input. Each is checked on what a file declares, before memory is taken.
+
+MAX_BYTES = 256 * 2**20
+MAX_NUMBERS = MAX_ENTRIES
+MAX_LINES = 10**6
+MAX_DENSE_STATES = 3000
+MAX_ARRAYS = 10_000
+MAX_NESTING = 32
+MAX_UAI_FACTORS = 200_000
+MAX_UAI_NUMBERS = 2 * 10**6
+MAX_UAI_SCOPE = 8
+MAX_UAI_VALUES = 1000
+
+
+def require_at_most(count: int, limit: int, what: str) -> None:
+    """Refuse `count` of `what` if that is past `limit`."""
+    if count > limit:
+        shown = f"{count:,}" if count < 10**30 else "more than 10^30"
+        raise LimitError(f"too many {what}: {shown}, and the limit is {limit:,}")
+
+
+def require_shape(shape: Sequence[int], name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINES) -> None:
+    """Refuse a declared shape that is impossible or too large."""
+    require_at_most(len(shape), MAX_NESTING, f"dimensions in {name}")
+    if min(shape, default=0) < 0:
+        raise InputError(f"{name} declares a negative size")
+    require_at_most(math.prod(shape), limit, f"numbers in {name}")
+    require_at_most(max(shape, default=0), side, f"entries along one side of {name}")
+
+
+# MERGED What reading and writing cost, so that they count against the limits before they start.
+
+# Each is the cost of one item. For a word of text:
+CELL = Cost(6e-7, 110)
+DATA_CELL = Cost(7e-8, 6)
+JSON = Cost(4e-7, 70)
+EDGE_WORD = Cost(4e-6, 250)
+UAI = Cost(6e-5, 500)
+# For a cell that is not a plain decimal, and for a cell of a workbook.
+SPELLING = Cost(5e-6, 250)
+SHEET_CELL = Cost(5e-6, 200)
+# For an entry of a transition matrix, and for a row.
+MOVE = Cost(8e-8, 70)
+STATE = Cost(1e-5, 500)
+# For an entry that becomes an exact number, and for a zero, which is made once.
+_EXACT = Cost(5e-6, 300)
+_ZERO = Cost(1e-6, 50)
+_WRITTEN = Cost(4e-6, 60)
+_BYTE = Cost(2e-9, 1)
+
+# Limits that are smaller still are meant for a computation, and leave a small model readable.
+_NEGLIGIBLE = Cost(0.05, 5e6)
+
+
+def require_bytes(count: int) -> None:
+    _require(f"holding {count:,} bytes of it", count * _BYTE.seconds, count * _BYTE.memory)
+
+
+def require_each(count: int, item: Cost) -> None:
+    _require(f"reading {count:,} entries", count * item.seconds, count * item.memory)
+
+
+def require_writing(states: int) -> None:
+    """Refuse to write a bare chain's matrix, which has all its zeros though the chain may be sparse."""
+    entries = states**2
+    _require(
+        f"writing the matrix of {states:,} states", entries * _WRITTEN.seconds, entries * _WRITTEN.memory
+    )
+
+
+def require_text(text: str, word: Cost) -> None:
+    """Refuse to parse `text`, whose words are counted by the marks that may part them."""
+    words = text.count("\n") + max(map(text.count, ",;\t|"))
+    if not any(mark in text for mark in ",;\t|"):
+        words += text.count(" ") - 2 * text.count("  ") + text.count("   ")
+    seconds, memory = (
+        words * word.seconds + 10 * len(text) * _BYTE.seconds,
+        words * word.memory + 4 * len(text),
+    )
+    _require(f"reading about {words:,} numbers", seconds, memory)
+
+
+def require_exact(entries: int, nonzero: int) -> None:
+    seconds, memory = (nonzero * each + entries * zero for each, zero in zip(_EXACT, _ZERO, strict=True))
+    _require(f"reading {entries:,} numbers exactly", seconds, memory)
+
+
+def require_arrays(arrays: Iterable[Any]) -> None:
+    """Refuse to make these arrays, or nested lists, exact."""
+    counts = [_counts(array) for array in arrays]
+    require_exact(sum(size for size, _ in counts), sum(nonzero for _, nonzero in counts))
+
+
+def _counts(array: Any) -> tuple[int, int]:
+    if isinstance(array, np.ndarray):
+        zeros = (
+            np.count_nonzero(array == ("0" if array.dtype.kind in "OU" else 0))
+            if array.dtype.kind in "OUfiu"
+            else 0
+        )
+        return array.size, array.size - int(zeros)
+    if isinstance(array, list | tuple) and array:
+        size, nonzero = _counts(array[0])
+        return len(array) * size, len(array) * nonzero
+    return 1, 1
+
+
+def _require(job: str, seconds: float, memory: float) -> None:
+    if seconds > _NEGLIGIBLE.seconds or memory > _NEGLIGIBLE.memory:
+        budget.require(job, seconds=seconds, memory=memory)
+
+
+# MERGED Zip archives, which hold .npz files, workbooks and checkpoints, within the limits.
+
+
+def is_archive(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def archive_names(content: bytes) -> list[str]:
+    with open_archive(content) as archive:
+        return archive.namelist()
+
+
+def open_archive(content: bytes) -> zipfile.ZipFile:
+    """The archive, once all that it declares is known to be within the limits."""
+    # The directory of an archive is itself parsed into objects, so it is counted first.
+    require_at_most(content.count(b"PK\x01\x02"), MAX_ARRAYS, "files in the archive")
+    with damaged("archive"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    unpacked = sum(member.file_size for member in archive.infolist())
+    require_at_most(unpacked, MAX_BYTES, "unpacked bytes")
+    require_bytes(len(content) + unpacked)
+    # zipfile puts no bound on what bzip2 or LZMA unpack in one step.
+    if any(
+        member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        for member in archive.infolist()
+    ):
+        raise InputError("the archive is compressed by a method other than deflate. Unpack it first")
+    return archive
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more of a member than it declares."""
+    with archive.open(name) as stream:
+        return stream.read(archive.getinfo(name).file_size)
+
+
+# MERGED JSON within limits, and without rounding: a decimal is kept as the text that spells it.
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_BRACKET = re.compile(r"[][{}]")
+_LONGEST_INTEGER = 4000  # Python refuses to convert 4300 digits.
+_MAX_CONTAINERS = 2 * 10**6
+
+
+def is_json(text: str) -> bool:
+    """Whether `text` begins as an object or a list of lists does."""
+    return re.match(r"\s*+(\{|\[\s*+[][])", text) is not None
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    """The JSON value in a file, or on standard input for `-`."""
+    with located(name_of(path)):
+        return parse_json(decode(read_bytes(path), []))
+
+
+def parse_json(text: str) -> Any:
+    """The JSON value in `text`. Integers are `int`; other numbers, NaN included, are `str`."""
+    _require_small_json(text)
+    # Text copied from a paper has Unicode minus signs, which JSON allows only inside strings.
+    if "\u2212" in text:
+        text = re.sub(f"({_STRING.pattern})|\u2212", lambda found: found[1] or "-", text)
+    try:
+        return json.loads(
+            text,
+            parse_float=str,
+            parse_constant=str,
+            parse_int=lambda digits: int(digits) if len(digits) < _LONGEST_INTEGER else digits,
+            object_pairs_hook=_without_repeats,
+        )
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}, column {error.colno}: {_syntax_error(error)}") from None
+
+
+def _require_small_json(text: str) -> None:
+    require_at_most(text.count(","), MAX_NUMBERS, "values")
+    require_at_most(text.count("[") + text.count("{"), _MAX_CONTAINERS, "lists and objects")
+    require_at_most(text.count('"') // 2, MAX_NUMBERS, "strings")
+    require_text(text, JSON)
+    depth = 0
+    for bracket in _BRACKET.finditer(_STRING.sub("", text)):
+        depth += 1 if bracket[0] in "[{" else -1
+        if depth > MAX_NESTING:
+            raise LimitError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise InputError(f"the key {quoted(key)} is given twice")
+        fields[key] = value
+    return fields
+
+
+def _syntax_error(error: json.JSONDecodeError) -> str:
+    before = error.doc[: error.pos].rstrip()[-1:]
+    rest = error.doc[error.pos :].strip()
+    if not rest or error.msg.startswith("Unterminated"):
+        return "the JSON stops before its end. Is it cut short?"
+    if before == "," and rest[0] in "]}":
+        hint = "remove the comma before the bracket"
+    elif rest.startswith(("//", "/*", "#")):
+        hint = "JSON has no comments"
+    elif rest[0] in "'\u2018\u201c\u201d":
+        hint = "JSON needs straight double quotes"
+    elif re.match(r"[-+*/.%]|\w+\(", rest) or (before.isdigit() and rest[0].isdigit()):
+        hint = 'write a number as 0.5, or in quotes as "1/3" or "log(2)", with commas between'
+    else:
+        hint = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+    return f"not valid JSON at {quoted(rest[:20])}: {hint}"

@@ -30,7 +30,7 @@ from exactmix.claims.presentation import Curve
 from exactmix.claims.record import declaration_json
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
-from exactmix.files import model_json
+from exactmix.files.models import native
 from exactmix.markov.chain import Chain
 from exactmix.models.base import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
@@ -172,7 +172,7 @@ def _distance(ax: Axes, chain: Chain, record: Json) -> str:
 def _model_file(model: ModelOrChain, summary: Json) -> str | None:
     size = summary.get("size", 0) ** 2 + summary.get("edges", 0) + summary.get("vertices", 0)
     size += summary.get("n", 0) * summary.get("m", 0) * summary.get("K", 1)
-    return model_json.dumps(model_json.to_json(model)) if size <= _MOST_SHOWN_PARAMETERS else None
+    return native.dumps(native.to_json(model)) if size <= _MOST_SHOWN_PARAMETERS else None
 
 
 # The top of the page: the main figures, what they mean, and the modes

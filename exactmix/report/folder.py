@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.errors import InputError
-from exactmix.files import atomic
+from exactmix.files import writing
 from exactmix.report.values import Json
 from exactmix.report.verification import PAGES, report_files, stamp
 
@@ -73,7 +73,7 @@ def _replace_report(folder: Path, files: Mapping[str, str]) -> None:
     _require_free(folder, files)
     for parent in {(folder / name).parent for name in files}:
         _make_folder(parent)
-    atomic.write_together({folder / name: text for name, text in files.items()}, _DRAFT)
+    writing.write_together({folder / name: text for name, text in files.items()}, _DRAFT)
     inside = [path for subfolder in _SUBFOLDERS for path in (folder / subfolder).glob("*")]
     for path in [*inside, *folder.glob(f".exactmix-*{_DRAFT}")]:
         name = path.relative_to(folder).as_posix()

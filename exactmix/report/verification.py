@@ -7,7 +7,7 @@ from functools import cache
 from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.finding import offered
 from exactmix.claims.witness import KEYS
-from exactmix.files.model_json import dumps
+from exactmix.files.models.native import dumps
 from exactmix.report import summary, wording
 from exactmix.report.entries import arrange
 from exactmix.report.figures import graph

@@ -12,7 +12,8 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.instances import case_of
 from exactmix.claims.parameters import Setting, setting_json, setting_text
 from exactmix.errors import InputError
-from exactmix.files import FORMAT, model_json
+from exactmix.files import FORMAT
+from exactmix.files.models import native
 from exactmix.layout import labelled
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.proposals.candidate import Candidate
@@ -62,7 +63,7 @@ class Optimum(Searched):
             "assume": list(self.assume),
             "sampler": self.sampler.name,
             "best": None if self.best is None else self.best.to_json(),
-            "model": None if self.model is None else model_json.to_json(self.model),
+            "model": None if self.model is None else native.to_json(self.model),
             "parameters": {name: setting_json(value) for name, value in self.parameters.items()},
             **{key: getattr(self, key) for key in ("tried", "stopped", "budget", "seed")},
             "coverage": dict(self.coverage),

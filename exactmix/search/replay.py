@@ -32,8 +32,7 @@ from exactmix.claims.subject import Subject
 from exactmix.claims.witness import Witness
 from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT, require_format
-from exactmix.files.json_text import read_json
-from exactmix.files.source import located, name_of
+from exactmix.files.source import located, name_of, read_json
 from exactmix.layout import columns
 from exactmix.progress import track
 from exactmix.samplers.named import ALTERNATING, sampler_of

@@ -32,9 +32,9 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
-from exactmix.files.cells import guarded
-from exactmix.files.results import enclosures_csv
-from exactmix.files.templates import read_template
+from exactmix.files.models.native import read_template
+from exactmix.files.tables.cells import guarded
+from exactmix.files.writing import enclosures_csv
 from exactmix.models.kinds import ModelOrChain
 from exactmix.parallel import workers
 from exactmix.progress import track

@@ -12,7 +12,7 @@ from exactmix.analysis import bounds
 from exactmix.analysis.sections import SECTIONS
 from exactmix.claims import finding
 from exactmix.cli.app import COMMANDS, run
-from exactmix.files.model_json import to_json
+from exactmix.files.models.native import to_json
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

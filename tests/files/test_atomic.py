@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from exactmix.errors import InputError
-from exactmix.files import atomic
+from exactmix.files import writing
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ from exactmix.files import atomic
 )
 def test_a_write_that_stops_leaves_the_old_file_and_nothing_else(saved, failure, seen):
     path = saved("model.json", "old")
-    with pytest.raises(seen), atomic.writer(path) as stream:
+    with pytest.raises(seen), writing.writer(path) as stream:
         stream.write(b"half of the new")
         raise failure
     assert path.read_text() == "old"
@@ -26,7 +26,7 @@ def test_a_link_and_the_mode_survive(saved, tmp_path):
     path.chmod(0o600)
     link = tmp_path / "link.json"
     link.symlink_to(path)
-    atomic.write_text(link, "new τ")
+    writing.write_text(link, "new τ")
     assert link.is_symlink()
     assert path.read_text(encoding="utf-8") == "new τ"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
@@ -35,7 +35,7 @@ def test_a_link_and_the_mode_survive(saved, tmp_path):
 @pytest.mark.parametrize("name", ["missing/model.json", "."])
 def test_a_place_that_cannot_be_written_is_named(tmp_path, name):
     with pytest.raises(InputError, match="cannot write"):
-        atomic.write_text(tmp_path / name, "text")
+        writing.write_text(tmp_path / name, "text")
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
@@ -48,7 +48,7 @@ def test_an_open_descriptor_is_added_to(tmp_path, name, mode):
         (tmp_path / "link").symlink_to(f"/dev/fd/{log.fileno()}")
         (tmp_path / "folder").symlink_to("/dev/fd")
         log.write(b"before ")
-        with atomic.writer(tmp_path / name.format(log.fileno())) as stream:
+        with writing.writer(tmp_path / name.format(log.fileno())) as stream:
             stream.write(b"?ew ")
             stream.seek(0)
             stream.write(b"n")
@@ -60,7 +60,7 @@ def test_an_open_descriptor_is_added_to(tmp_path, name, mode):
 def test_a_descriptor_that_is_open_for_reading_is_left_alone(saved):
     with saved("input", "old").open() as source:
         with pytest.raises(InputError, match="cannot write"):
-            atomic.write_text(f"/dev/fd/{source.fileno()}", "new")
+            writing.write_text(f"/dev/fd/{source.fileno()}", "new")
         assert source.read() == "old"
 
 
@@ -68,12 +68,12 @@ def test_a_descriptor_that_is_open_for_reading_is_left_alone(saved):
 def test_a_pipe_stays_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        atomic.write_text(tmp_path / "pipe", "text")
+        writing.write_text(tmp_path / "pipe", "text")
         assert reader.read() == b"text" and (tmp_path / "pipe").is_fifo()
 
 
 def test_files_written_together_are_all_kept_if_one_fails(saved, tmp_path):
     path = saved("first", "old")
     with pytest.raises(InputError, match="cannot write"):
-        atomic.write_together({path: "new", tmp_path / "missing" / "second": "new"}, ".tmp")
+        writing.write_together({path: "new", tmp_path / "missing" / "second": "new"}, ".tmp")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

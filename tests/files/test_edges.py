@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactmix as em
-from exactmix.files import edges
+from exactmix.files.chains import edges
 from exactmix.files.loading import read
 from exactmix.files.options import Options
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactmix.files.json_text import parse_json
 from exactmix.files.loading import load
-from exactmix.files.model_json import dumps, from_json, to_json
+from exactmix.files.models.native import dumps, from_json, to_json
+from exactmix.files.source import parse_json
 from exactmix.models.rbm import RBM
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.json"))

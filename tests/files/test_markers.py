@@ -14,9 +14,9 @@ import scipy.sparse
 
 import exactmix as em
 from exactmix.cli.app import run
-from exactmix.files.data import read_data
 from exactmix.files.loading import read
 from exactmix.files.options import Options
+from exactmix.files.tables.data import read_data
 
 COUNTS = [(1, 1, 3), (1, 2, 1), (2, 1, 2), (2, 3, 1), (3, 1, 1), (3, 3, 2)]
 LINES = "".join(f"{i} {j} {count}\n" for i, j, count in COUNTS)

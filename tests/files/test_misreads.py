@@ -7,10 +7,10 @@ import pytest
 
 import exactmix as em
 from exactmix.cli.app import run
-from exactmix.files.data import read_data
 from exactmix.files.loading import read
-from exactmix.files.matrix import Matrix
 from exactmix.files.options import Options
+from exactmix.files.tables.data import read_data
+from exactmix.files.tables.matrix import Matrix
 
 WEIGHTS = {"layout": "visible-by-hidden"}
 W = [[0.5, -1.25], [3, 0.75], [2, -4]]

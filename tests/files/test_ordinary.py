@@ -16,9 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactmix as em
-from exactmix.files.data import read_data
 from exactmix.files.loading import read
 from exactmix.files.options import Options
+from exactmix.files.tables.data import read_data
 
 SHOP = ",home,cart,gone\nhome,0.2,0.5,0.3\ncart,0.25,0.25,0.5\n"
 P = [[0.75, 0.25], [0.125, 0.875]]

@@ -17,10 +17,9 @@ from hypothesis import strategies as st
 import exactmix as em
 from exactmix.certified.exact import text
 from exactmix.certified.parse import exact
-from exactmix.files.headings import Expected
 from exactmix.files.loading import read
 from exactmix.files.options import Options
-from exactmix.files.table import parse_table
+from exactmix.files.tables.table import Expected, parse_table
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PIECES = [bytes([byte]) for byte in b'\0\xff\n\t ,;"#%-/.019e[]{}'] + [

@@ -12,7 +12,7 @@ import scipy.io
 import exactmix as em
 from exactmix.certified.exact import log, total
 from exactmix.cli.app import run
-from exactmix.files.saving import write
+from exactmix.files.writing import write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DISCRETE = ["rbm", "slow-rbm", "softmax-rbm", "dbm", "ising", "boltzmann"]

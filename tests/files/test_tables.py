@@ -9,9 +9,9 @@ import scipy.io
 import scipy.sparse
 
 from exactmix.errors import InputError
-from exactmix.files.data import read_data
 from exactmix.files.loading import load
-from exactmix.files.matrix import Matrix
+from exactmix.files.tables.data import read_data
+from exactmix.files.tables.matrix import Matrix
 
 P = [[Fraction(3, 4), Fraction(1, 4)], [Fraction(1, 8), Fraction(7, 8)]]
 CLEAN = "from,a,b\na,0.75,0.25\nb,0.125,0.875\n"

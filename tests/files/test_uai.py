@@ -7,7 +7,7 @@ import pytest
 
 from exactmix.certified.exact import exp, total
 from exactmix.files.loading import load
-from exactmix.files.uai import uai_lines
+from exactmix.files.models.uai import uai_lines
 
 PAIR = "MARKOV\n2\n2 2\n1\n2 0 1\n4\n1 2 3 4\n"
 

@@ -12,17 +12,25 @@ from numpy.typing import NDArray
 
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import markers
-from exactmix.files.costs import DATA_CELL, require_bytes, require_text
-from exactmix.files.delimited import find_delimiter
-from exactmix.files.formats import parse_binary
-from exactmix.files.headings import Expected
-from exactmix.files.json_text import is_json, parse_json
-from exactmix.files.limits import MAX_BYTES, MAX_LINES, require_at_most
-from exactmix.files.matrix import Matrix, dense
-from exactmix.files.source import decode, located, name_of, read_bytes
-from exactmix.files.spreadsheet import is_workbook, sheet_text
-from exactmix.files.table import parse_table
+from exactmix.files import metadata
+from exactmix.files.binary import parse_binary
+from exactmix.files.source import (
+    DATA_CELL,
+    MAX_BYTES,
+    MAX_LINES,
+    decode,
+    is_json,
+    located,
+    name_of,
+    parse_json,
+    read_bytes,
+    require_at_most,
+    require_bytes,
+    require_text,
+)
+from exactmix.files.tables.cells import find_delimiter, is_workbook, sheet_text
+from exactmix.files.tables.matrix import Matrix, dense
+from exactmix.files.tables.table import Expected, parse_table
 
 _BIT_STRINGS = re.compile(r"(?:\s*+[01]{2,}+[^\S\n]*+(?:\n|\Z))++\s*+")
 _TRUTH_VALUES = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
@@ -127,7 +135,7 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
 
 
 def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
-    markers.require_units(matrix.column_labels)
+    metadata.require_units(matrix.column_labels)
     written = matrix.written
     require_bytes(written.nbytes + 3 * written.size)
     values: NDArray[Any] = written

@@ -13,13 +13,13 @@ from typing import Any
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.files import cells, markers
-from exactmix.files.costs import EDGE_WORD, STATE, require_each, require_text
-from exactmix.files.delimited import TableRow, find_delimiter, split_rows
-from exactmix.files.limits import MAX_LINES, require_at_most
-from exactmix.files.matrix import Matrix, summed
+from exactmix.files import metadata
+from exactmix.files.chains.transition_matrix import RATES
 from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
-from exactmix.files.stochastic import RATES
+from exactmix.files.source import EDGE_WORD, MAX_LINES, STATE, require_at_most, require_each, require_text
+from exactmix.files.tables import cells
+from exactmix.files.tables.cells import TableRow, find_delimiter, split_rows
+from exactmix.files.tables.matrix import Matrix, summed
 from exactmix.models.spin import Ising
 
 # The first line of Storm's files, and of PRISM's later ones.
@@ -105,7 +105,7 @@ def _objections(
     above = [title for title in titles if title.line < rows[0].line and len(title.cells) > 2]
     if header or not above or len(above[-1].cells) != len(rows[0].cells):
         value = header.cells[2] if header else ""
-        return markers.against_a_chain(value, remarks), markers.against_spins(value, remarks)
+        return metadata.against_a_chain(value, remarks), metadata.against_spins(value, remarks)
     line, names = above[-1][:2]
     shown = f"line {line}: the header {quoted(' '.join(names), 80)}"
     if len(names) > 3:
@@ -115,11 +115,11 @@ def _objections(
         "If the line is a title, begin it with #"
     )
     # An energy has no direction, so it is enough to know which column has the numbers.
-    is_named = (names[2] == "J" and "J" not in names[:2]) or markers.role(names[2]) == "value"
+    is_named = (names[2] == "J" and "J" not in names[:2]) or metadata.role(names[2]) == "value"
     is_plain = is_named or cells.is_label(rows[0].cells[0])
     return (
         f"{shown} {unknown.format('from, to and probability (or count)')}",
-        markers.against_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
+        metadata.against_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
     )
 
 
@@ -151,7 +151,7 @@ def _in_order(
     for header, is_spaced in _headers(rows, comments, delimiter):
         names, body = header.cells, [row for row in rows if row.line > header.line]
         has_index = len(names) == 4 and not names[0]  # As pandas and R write one.
-        order = markers.edge_columns(names[has_index:], may_be_a_title=is_spaced)
+        order = metadata.edge_columns(names[has_index:], may_be_a_title=is_spaced)
         places = [k + has_index for k in order or range(3)]
         full = [row for row in body if len(row.cells) == len(names)]
         if order is None and not has_index:
@@ -227,7 +227,7 @@ def edges_in(document: object) -> Edges | None:
     if isinstance(document, list) and document and all(isinstance(each, Mapping) for each in document):
         keys = _record_keys(document)
         triples = [(each[keys[0]], each[keys[1]], each[keys[2]]) for each in document]
-        why_no_chain = markers.against_a_chain(str(keys[2]))
+        why_no_chain = metadata.against_a_chain(str(keys[2]))
     elif not isinstance(document, Mapping) or not document:
         return None
     elif all(isinstance(key, tuple) and len(key) == 2 for key in document):
@@ -244,7 +244,7 @@ def edges_in(document: object) -> Edges | None:
 def _record_keys(records: list[Mapping[Any, Any]]) -> list[Any]:
     """The keys of the source, the target and the number."""
     keys = list(records[0])
-    order = markers.edge_columns(list(map(str, keys)))
+    order = metadata.edge_columns(list(map(str, keys)))
     if order is None:
         raise InputError(f"record 1 needs the keys from, to and probability, not {quoted(keys, 80)}")
     for number, record in enumerate(records, start=1):
@@ -341,6 +341,6 @@ def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
         if is_numbered and all(weight.is_integer() for weight in weights) and len(weights) < len(names):
             choices.append(f"{LAYOUT_ADVICE} for the weights of an RBM")
         return (
-            f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}. {markers.NOT_A_QUBO}"
+            f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}. {metadata.NOT_A_QUBO}"
         )
     return None

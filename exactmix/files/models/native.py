@@ -1,18 +1,18 @@
 """Our own model format, which keeps every parameter exactly."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from exactmix.certified.exact import ClosedForm, text
+from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.files import FORMAT
-from exactmix.files import require_format
+from exactmix.files import FORMAT, require_format
+from exactmix.files.source import is_json, parse_json, read_json, require_shape, require_writing
 from exactmix.markov.bare.chain import MarkovChain
-from exactmix.files.costs import require_writing
 from exactmix.models.kinds import CLASSES, ModelOrChain
 
 # Keys for people, and those that `convert` adds. None of them changes the model.
@@ -108,3 +108,92 @@ def _plain(value: Any) -> Any:
         if Fraction(repr(nearest := float(value))) == value:
             return nearest
     return text(value) if isinstance(value, Fraction | ClosedForm) else value
+
+
+# MERGED Our .npz files: the keys of the JSON format as arrays of floats, with a DBM's lists numbered.
+
+_LISTS = ("weights", "biases")
+_SCALARS = {"type", "format", "noise", "offset", "threshold"}
+_VECTORS = {"a", "b", "sigma", "s", "fields", "states"}
+
+
+def flatten(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's keys, with `weights` spread over `weights_0`, `weights_1`, and so for `biases`."""
+    flat = {key: value for key, value in document.items() if key not in _LISTS}
+    for key in document.keys() & _LISTS:
+        flat |= {f"{key}_{layer}": part for layer, part in enumerate(document[key])}
+    return dict(sorted(flat.items()))
+
+
+def gather(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `flatten`, for arrays that come from a file."""
+    kind = next((str(value) for key, value in arrays.items() if key.lower() == "type"), "")
+    vectors = _VECTORS - {"a"} if "softmax" in kind.lower() else _VECTORS
+    document = {key: _field(key, value, vectors) for key, value in arrays.items()}
+    for key in _LISTS:
+        parts: list[Any] = []
+        while f"{key}_{len(parts)}" in document:
+            parts.append(document.pop(f"{key}_{len(parts)}"))
+        if parts and document.setdefault(key, parts) is not parts:
+            raise InputError(f"it has both {key} and {key}_0")
+    return document
+
+
+def _field(key: str, value: Any, vectors: set[str]) -> Any:
+    """One array as the JSON format has it. MATLAB gives even scalars and vectors two axes."""
+    if isinstance(value, list) and key == "biases":
+        return [_field("b", part, vectors) for part in value]
+    if isinstance(value, list) and key == "states":
+        return [
+            _state(part.item()) if isinstance(part, np.ndarray) and part.size == 1 else part for part in value
+        ]
+    if not isinstance(value, np.ndarray):
+        return value
+    require_shape(value.shape, quoted(key))
+    if value.ndim == 0 or (value.size == 1 and key.lower() in _SCALARS):
+        return value.item()
+    if key in vectors or key.startswith("biases_"):
+        value = value.ravel() if value.ndim == 2 and 1 in value.shape else value
+    return list(map(_state, value.tolist())) if key == "states" else value
+
+
+def _state(name: object) -> object:
+    return int(name) if isinstance(name, float) and name.is_integer() else name
+
+
+# MERGED A model in JSON whose entries mention a parameter, as in `[[r, -r], [-r, r]]`.
+
+# The keys of a model file that hold words, not numbers.
+_WORDS = ("type", "states", "noise", "name", "description", "comment", "vertices")
+
+
+def read_template(source: str, name: str) -> Callable[[Real], ModelOrChain] | None:
+    """The model as a function of the parameter, if its entries mention the parameter."""
+    mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
+    unquoted = source.lstrip().startswith("[") and '"' not in source
+    if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
+        raise InputError(f"the model has a name in it, but {name} does not occur there")
+    if unquoted and mention.search(source):
+        document = parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
+    elif is_json(source):
+        document = parse_json(source)
+    elif source.lower().endswith(".json"):
+        document = read_json(source)
+    else:
+        return None
+
+    def filled(part: Any, value: str) -> Any:
+        if isinstance(part, list):
+            return [filled(each, value) for each in part]
+        if isinstance(part, dict):
+            return {key: each if key in _WORDS else filled(each, value) for key, each in part.items()}
+        return mention.sub(f"({value})", part) if isinstance(part, str) else part
+
+    def build(value: Real) -> ModelOrChain:
+        try:
+            return from_json(filled(record, text(value)))
+        except InputError as error:
+            raise InputError(f"at {name} = {text(value)}: {error}") from None
+
+    record = document if isinstance(document, dict) else {"type": "rbm", "W": document}
+    return None if filled(record, "0") == record else build

@@ -11,11 +11,10 @@ import numpy as np
 from exactmix.certified.exact import total
 from exactmix.certified.parse import ExactArray, exact_array
 from exactmix.errors import InputError, quoted
-from exactmix.files import markers
-from exactmix.files.costs import require_arrays
-from exactmix.files.limits import MAX_NUMBERS, require_at_most
-from exactmix.files.matrix import dense
+from exactmix.files import metadata
 from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
+from exactmix.files.source import MAX_NUMBERS, require_arrays, require_at_most
+from exactmix.files.tables.matrix import dense
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 # The names of each role. W2 and c belong to a DBM's third layer, and ov and oh centre the units.
@@ -237,13 +236,13 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
             f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
             "For the different model without them, give --ignore 'lab*'"
         )
-    if spreads := [key for key in unknown if markers.SPREAD.fullmatch(_setting(key))]:
+    if spreads := [key for key in unknown if metadata.SPREAD.fullmatch(_setting(key))]:
         raise InputError(
             f"{_listed(spreads)} looks like the spread of Gaussian units. Where both layers are Gaussian, "
             'write the JSON type "gaussian-rbm". Gaussian units beside binary ones are not read. Only if all '
             "the units are binary, and it merely records how training began, leave it out with --ignore NAME"
         )
-    if heats := [key for key in unknown if markers.TEMPERATURE.fullmatch(_setting(key))]:
+    if heats := [key for key in unknown if metadata.TEMPERATURE.fullmatch(_setting(key))]:
         raise InputError(
             f"{_listed(heats)} may change the energy. If it is a temperature T, leave it out with --ignore "
             "NAME and then apply it: --beta 1/T, or model.tempered(1/T). If it is a bias, name it with --keys"

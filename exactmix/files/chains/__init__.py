@@ -1,0 +1,1 @@
+"""Markov chains in files: as a transition matrix, or as a list of edges."""

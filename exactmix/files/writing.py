@@ -1,0 +1,376 @@
+"""Writing a model as JSON, .npz or UAI, and saying what had to be rounded."""
+
+import csv
+import io
+import json
+import logging
+import os
+import re
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from flint import arb
+from numpy.typing import NDArray
+
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import ClosedForm, Real, ball, enclose, exp, text
+from exactmix.certified.grammar import LONGEST_NUMBER
+from exactmix.certified.isolation import quiet_underflow
+from exactmix.certified.parse import exact
+from exactmix.certified.precision import precision
+from exactmix.certified.printing import decimal_ends
+from exactmix.errors import InputError, quoted, safe
+from exactmix.files.models import native, uai
+from exactmix.files.models.native import flatten
+from exactmix.files.models.uai import log_tables
+from exactmix.files.options import ModelForm
+from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of, require_writing
+from exactmix.files.tables import cells
+from exactmix.files.tables.matrix import state_comment
+from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.base import DiscreteModel
+from exactmix.models.kinds import ModelOrChain
+from exactmix.models.rbm import DBM, RBM
+from exactmix.models.spin import Boltzmann, GraphModel
+from exactmix.progress import track
+from exactmix.samplers.alternating.sampler import LayerAlone
+from exactmix.samplers.chain import GibbsChain, chain_of
+from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.sampler import Sampler
+
+_UAI_DIGITS = 20
+_LARGEST_LOG_POTENTIAL = 2 * LONGEST_NUMBER  # exp of it has 0.87 times that many digits, so it can be read.
+_LARGEST_FLOAT_LOG = 708
+
+
+@quiet_underflow
+def save(model: ModelOrChain, path: str | os.PathLike[str]) -> None:
+    """Write `model` to `path`, as .json, .npz or .uai. A failed write leaves the old file whole.
+
+    JSON is exact. Where the others must round, that is logged to `exactmix` as a warning.
+
+    >>> em.save(em.RBM([["1/3"]]), "model.json")
+    >>> em.load("model.json")
+    RBM(W=[['1/3']])
+    """
+    if not isinstance(model, ModelOrChain):
+        raise InputError(f"save takes a model and then a path, but its first argument is {quoted(model)}")
+    for note in write(model, checked_path(path)):
+        logging.getLogger("exactmix").warning(note)
+
+
+def write(
+    model: ModelOrChain, path: str | os.PathLike[str], remarks: Mapping[str, Any] | None = None
+) -> list[str]:
+    """As `save`, but the notes are returned. `remarks` are further keys for a JSON file."""
+    suffix = checked_suffix(path, (".json", ".npz", ".uai"))
+    notes: list[str] = []
+    if suffix == ".json":
+        write_text(path, native.dumps(native.to_json(model) | dict(remarks or {})) + "\n")
+    elif suffix == ".uai":
+        write_text(path, _uai_text(model, notes))
+    else:
+        arrays = _npz_arrays(model, notes)
+        with writer(path) as stream:
+            np.savez(stream, **arrays)
+    return [f"{name_of(path)}: {note}" for note in notes]
+
+
+def checked_suffix(path: str | os.PathLike[str], choices: tuple[str, ...]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in choices:
+        raise InputError(
+            f"{name_of(path)}: the extension says what to write, and is one of {', '.join(choices)}"
+        )
+    return suffix
+
+
+def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
+    """`values` as float64, with a note if they would not be read back as they are."""
+    written = np.array(values, dtype=object)
+    distinct = {entry: exact(entry) for entry in set(written.flat)}
+    nearest = {entry: float(value) for entry, value in distinct.items()}
+    if any(exact(nearest[entry]) != value for entry, value in distinct.items()):
+        lost = any(value != 0 and nearest[entry] == 0 for entry, value in distinct.items())
+        notes.append(f"{name} was rounded to float64{', some of it to 0' * lost}; a .json model is exact")
+    return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
+
+
+def _npz_arrays(model: ModelOrChain, notes: list[str]) -> dict[str, Any]:
+    return {
+        key: np.array(list(map(str, value)) if key == "states" else value)
+        if key in ("format", "type", "noise", "states")
+        else rounded_floats(value, notes, key)
+        for key, value in flatten(native.to_json(model)).items()
+    }
+
+
+def _uai_text(model: ModelOrChain, notes: list[str]) -> str:
+    if not isinstance(model, DiscreteModel):
+        raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
+    alphabets, tables = log_tables(model)
+    logs = {entry for _, table in tables for entry in table}
+    largest = max(abs(float(entry)) for entry in logs)
+    if largest > _LARGEST_LOG_POTENTIAL:
+        raise InputError(
+            f"a UAI potential would be exp({largest:.6g}), which is too long to write. Write .json"
+        )
+    if largest > _LARGEST_FLOAT_LOG:
+        notes.append("some potentials are past the range of float64, and other tools may not read them")
+    exactly = {entry: _exact_potential(entry) for entry in logs}
+    if None in exactly.values():
+        notes.append(f"the potentials were rounded to {_UAI_DIGITS} digits; a .json model is exact")
+    potentials = {entry: decimal or _rounded_potential(entry) for entry, decimal in exactly.items()}
+    written = [[potentials[entry] for entry in table] for _, table in tables]
+    return "\n".join(uai.uai_lines(alphabets, [scope for scope, _ in tables], written)) + "\n"
+
+
+def _exact_potential(log_potential: Real) -> str | None:
+    if log_potential == 0 or isinstance(log_potential, ClosedForm):
+        potential = exp(log_potential)
+        if isinstance(potential, Fraction) and "/" not in (decimal := text(potential)) and len(decimal) < 100:
+            return decimal
+    return None
+
+
+def _rounded_potential(log_potential: Real) -> str:
+    with precision(256):
+        potential: arb = ball(log_potential).exp().mid()
+        return potential.str(_UAI_DIGITS, radius=False)
+
+
+# MERGED A model of binary units in another form, with what a file should record of the change.
+
+
+def in_form(model: ModelOrChain, form: ModelForm) -> tuple[ModelOrChain, dict[str, Any], list[str]]:
+    """The new model, further keys for its JSON, and notes on them."""
+    if not isinstance(model, RBM | DBM | GraphModel):
+        raise InputError(f"--to needs a model of binary units, and not the type {model.type}")
+    if isinstance(model, GraphModel):
+        graph = model
+        sides = model.sides() if form == "rbm" else None
+    elif form == "rbm":
+        rbm = model.unroll() if isinstance(model, DBM) else model
+        return rbm, {"log_constant": enclose(0).to_json()}, ["ln Z is unchanged"]
+    else:
+        graph = Boltzmann.from_rbm(model)
+        sides = list(range(model.n)), list(range(model.n, model.n + model.m))
+    conversion = {"ising": graph.to_ising, "boltzmann": graph.to_boltzmann, "rbm": graph.to_rbm}[form]()
+    constant = enclose(conversion.log_constant)
+    remarks: dict[str, Any] = {"log_constant": constant.to_json()}
+    if sides:
+        remarks["vertices"] = dict(zip(("visible", "hidden"), sides, strict=True))
+    return conversion.model, remarks, [f"ln Z({form}) = ln Z({model.type}) + ln C, where ln C = {constant}"]
+
+
+# MERGED Writing a chain's full transition matrix, with its states named, in forms that we also read.
+
+_SECONDS_PER_WRITTEN_ENTRY = 2e-6
+
+
+class Transitions:
+    """The matrix of a bare chain, or of a model's Gibbs sampler."""
+
+    def __init__(self, model: ModelOrChain, sampler: Sampler = ALTERNATING) -> None:
+        self.notes: list[str] = []
+        if isinstance(model, MarkovChain):
+            chain_of(model, sampler)  # It refuses any sampler but the default.
+            require_writing(model.size)
+            self.states = [str(state) for state in model.states]
+            self._entries: NDArray[Any] = model.P
+        elif isinstance(model, DiscreteModel):
+            chain = GibbsChain(model, sampler)
+            seconds = _SECONDS_PER_WRITTEN_ENTRY * budget.capped(chain.size) ** 2
+            budget.require(f"writing the matrix of {budget.count_text(chain.size)} states", seconds=seconds)
+            self._entries = chain.transition_matrix()
+            self.states = list(map(chain.space.label, chain.states))
+            self.notes.append("the entries are float64 approximations, not enclosures")
+            underflows = self._entries.size - np.count_nonzero(self._entries)
+            if underflows and sampler == ALTERNATING:  # Other samplers have true zeros.
+                self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
+            if isinstance(model, GraphModel) and isinstance(sampler, LayerAlone):
+                vertices = model.sides()[sampler.layer == "hidden"]
+                self.notes.append(f"a state has the values of the vertices {vertices}")
+        else:
+            raise InputError(f"the type {model.type} has continuous states, and so no transition matrix")
+
+    def floats(self) -> NDArray[np.float64]:
+        if self._entries.dtype != object:
+            return self._entries
+        rounded: NDArray[np.float64] = rounded_floats(self._entries, self.notes, "the matrix")
+        return rounded
+
+    def write(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write .csv, .npy or .mtx, and return the files written: .npy has its states beside it."""
+        suffix = checked_suffix(path, (".csv", ".npy", ".mtx"))
+        written = [Path(path)]
+        with writer(path) as stream:
+            if suffix == ".npy":
+                np.save(stream, self.floats())
+                written.append(Path(path).with_suffix(".states.json"))
+                write_text(written[-1], json.dumps(self.states, indent=0) + "\n")
+            else:
+                lines = self.csv_lines() if suffix == ".csv" else self._matrix_market_lines()
+                stream.writelines(line.encode(errors="backslashreplace") for line in lines)
+        if len(self.states) > MAX_DENSE_STATES:
+            self.notes.append(f"exactmix itself reads dense matrices of up to {MAX_DENSE_STATES:,} states")
+        return written
+
+    def csv_lines(self) -> Iterator[str]:
+        labels = [cells.guarded(safe(state)) for state in self.states]
+        if not all(map(str.isprintable, self.states)):
+            self.notes.append("control characters in the states' names were spelt out; .mtx keeps the names")
+        yield _csv_cells(["from", *labels]) + "\n"
+        for label, row in zip(labels, self._spelled(self._entries), strict=True):
+            yield ",".join([_csv_cells([label]), *row]) + "\n"
+
+    def _matrix_market_lines(self) -> Iterator[str]:
+        yield "%%MatrixMarket matrix array real general\n"
+        yield from (state_comment(number, state) + "\n" for number, state in enumerate(self.states, start=1))
+        yield f"{len(self.states)} {len(self.states)}\n"
+        yield from ("\n".join(column) + "\n" for column in self._spelled(self._entries.T))
+
+    def _spelled(self, rows: NDArray[Any]) -> Iterator[Iterable[str]]:
+        spell: Callable[[Any], str] = repr
+        if rows.dtype == object:
+            decimals = {entry: _decimal(entry) for entry in set(rows.flat)}
+            if any(decimal != text(entry) for entry, decimal in decimals.items()):
+                self.notes.append("entries with no finite decimal were rounded to float64")
+            spell = decimals.__getitem__
+        return (map(spell, row.tolist()) for row in track(rows, "Writing the matrix"))
+
+
+def _decimal(entry: Real) -> str:
+    """Other tools read no fractions, and a spreadsheet takes 2/3 for a date."""
+    spelled = text(entry)
+    return spelled if set(spelled) <= set("0123456789.e-") else repr(float(entry))
+
+
+def _csv_cells(row: list[str]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, quoting=csv.QUOTE_ALL, lineterminator="").writerow(row)
+    return buffer.getvalue()
+
+
+# MERGED A table of enclosures as CSV.
+
+
+def enclosures_csv(
+    corner: str,
+    labels: Sequence[str],
+    columns: Mapping[str, Sequence[Enclosure | None]],
+    notes: Sequence[str],
+    guard: Callable[[str], str] = str,
+) -> str:
+    """A row has its label, the two ends of each value rounded outwards, and its note. Text passes `guard`."""
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    headings = (f"{name} {end}" for name in columns for end in ("lo", "hi"))
+    writer.writerow(guard(safe(cell)) for cell in (corner, *headings, "note"))
+    for label, note, *values in zip(labels, notes, *columns.values(), strict=True):
+        ends = [end for x in values for end in (("", "") if x is None else decimal_ends(x.lo, x.hi))]
+        writer.writerow([guard(safe(label)), *ends, guard(safe(note))])
+    return table.getvalue()
+
+
+# MERGED Writes that either finish or leave the old file whole.
+
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/(?P<process>[0-9]+)(?:/task/[0-9]+)?)/fd/(?P<number>[0-9]{1,9})")
+_MOST_LINKS = 40
+
+
+@contextmanager
+def writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only when the block ends without an error.
+
+    A pipe, a device or an open descriptor such as /dev/stdout is not replaced: the bytes are added to it.
+    """
+    target = Path(path)
+    with _naming(target):
+        sink = _open_stream(target)
+        if sink is None:
+            with _draft(target, ".tmp") as (draft, real):
+                with _filling(draft, real) as stream:
+                    yield stream
+                draft.replace(real)
+            return
+        # Writers of archives seek, which a pipe refuses and a file opened for appending ignores.
+        with sink, tempfile.TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            for printed in filter(None, (sys.stdout, sys.stderr)):
+                printed.flush()
+            shutil.copyfileobj(spool, sink)
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Replace `path` by `text`, as UTF-8."""
+    with writer(path) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
+def write_together(texts: Mapping[Path, str], draft_suffix: str) -> None:
+    """Replace several files. None is replaced until all are on the disk, so a full disk changes nothing."""
+    with ExitStack() as drafts:
+        moves = []
+        for target, content in texts.items():
+            with _naming(target):
+                moves.append(drafts.enter_context(_draft(target, draft_suffix)))
+                with _filling(*moves[-1]) as stream:
+                    stream.write(content.encode(errors="backslashreplace"))
+        for draft, real in moves:
+            with _naming(real):
+                draft.replace(real)
+
+
+def _open_stream(target: Path) -> BinaryIO | None:
+    """`target` opened for adding to, unless it is an ordinary file or does not exist."""
+    step = target
+    for _ in range(_MOST_LINKS):
+        if found := _DESCRIPTOR.fullmatch(f"{os.path.realpath(step.parent)}/{step.name}"):
+            if found["process"] and int(found["process"]) != os.getpid():
+                return target.open("ab")
+            # Opened afresh, it would have a position of its own, and what is printed next would overwrite it.
+            return os.fdopen(os.dup(int(found["number"])), "wb")
+        if not step.is_symlink():
+            break
+        step = step.parent / step.readlink()
+    return target.open("wb") if target.exists() and not target.is_file() else None
+
+
+@contextmanager
+def _draft(target: Path, suffix: str) -> Iterator[tuple[Path, Path]]:
+    """A free name beside the file that `target` leads to, and that file. No draft outlives the block."""
+    real = Path(os.path.realpath(target))
+    draft = real.with_name(f".exactmix-{secrets.token_hex(8)}{suffix}")
+    try:
+        yield draft, real
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _filling(draft: Path, target: Path) -> Iterator[BinaryIO]:
+    with draft.open("xb") as stream:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror or error}") from error
