@@ -1,31 +1,260 @@
-"""What all models share: immutability, equality by parameters, and printing."""
+"""What every model says about itself: its parameters, what it can do, and for discrete units its factors.
+
+Code outside this package asks a model these things, and never which type it is.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import Flag, auto
 from fractions import Fraction
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from functools import cache, cached_property, partial
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.array_types import Integers
+from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.isolation import Isolated
 from exactmix.certified.listing import Enclosures, Statistics
-from exactmix.certified.parse import ExactArray, exact, exact_array, frozen
-from exactmix.errors import InputError, quoted, suggestion
+from exactmix.certified.parse import ExactArray, exact, exact_array, floats, frozen
+from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.models.display import call_text, summary_html
+from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood, moments, sampling, totals
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.routes import Summation, choose_route
+
+Arrays: TypeAlias = Mapping[str, Floats]
+"""A model's parameters as plain float arrays, which is the form that a search changes."""
+Settings: TypeAlias = Mapping[str, Any]
+"""The other arguments of its constructor, which a search leaves alone."""
+Alphabets: TypeAlias = tuple[tuple[int, ...], ...]
+Sides: TypeAlias = tuple[list[int], list[int]]
+
+NO_SETTINGS: Settings = MappingProxyType({})
+
+
+class Capability(Flag):
+    """What a type of model has. Questions and commands ask for these, and never for a list of types.
+
+    Attributes:
+        FINITE: It has finitely many states.
+        FACTORS: It is a law on discrete units, given by factors. It has ln Z, marginals and samples, and
+            takes any sampler.
+        WEIGHTS: It has a matrix W between n visible and m hidden units, and visible biases a. A model on a
+            graph has them only if the graph is bipartite.
+        HIDDEN_BIASES: It has hidden biases b, on the same condition.
+        VISIBLE_NOISE, HIDDEN_NOISE: The visible or the hidden units are normal, with deviations sigma or s.
+        LAYERS: Its units are given in layers, so its size is n × m. Any other model's size is one number.
+        GRAPH: Its units are the vertices of a graph, and a state lists them in their own order.
+        BINARY: Each unit has two values and each factor at most two units, so it is a Boltzmann machine.
+        TRANSITIONS: It is given by a transition matrix, so it is its own chain and takes no sampler.
+        SPECTRUM: The eigenvalues of its chain can be found, and so its spectral gap.
+    """
+
+    NONE = 0
+    FINITE = auto()
+    FACTORS = auto()
+    WEIGHTS = auto()
+    HIDDEN_BIASES = auto()
+    VISIBLE_NOISE = auto()
+    HIDDEN_NOISE = auto()
+    LAYERS = auto()
+    GRAPH = auto()
+    BINARY = auto()
+    TRANSITIONS = auto()
+    SPECTRUM = auto()
+
+
+_CAPABILITY_TEXTS = {
+    Capability.FINITE: "finitely many states",
+    Capability.FACTORS: "discrete units",
+    Capability.WEIGHTS: "a weight matrix",
+    Capability.HIDDEN_BIASES: "hidden biases",
+    Capability.VISIBLE_NOISE: "Gaussian visible units",
+    Capability.HIDDEN_NOISE: "Gaussian hidden units",
+    Capability.LAYERS: "layers of units",
+    Capability.GRAPH: "units on a graph",
+    Capability.BINARY: "binary units",
+    Capability.TRANSITIONS: "a given transition matrix",
+    Capability.SPECTRUM: "a known spectrum",
+}
+
+
+@dataclass(frozen=True)
+class ModelParameter:
+    """One argument of a model's constructor, which the model keeps as an attribute of the same name.
+
+    Attributes:
+        role: A weight, a bias and an offset are terms of the log weight, so temperature scales them. A
+            deviation is positive, and a rate is not negative. A search leaves offsets and settings alone.
+        axes: A name for each axis. Arrays that name the same axis gain and lose units together.
+        form: An "array"; a "stack", which is a tuple with one array for each layer; "edges", which is a
+            tuple of (i, j, weight); or a "scalar", which is any single value.
+        default: The value of each entry when the argument is not given.
+        latex: Its symbol, if that is not just its name.
+    """
+
+    role: Literal["weight", "bias", "deviation", "rate", "offset", "setting"]
+    axes: tuple[str, ...] = ()
+    form: Literal["array", "stack", "edges", "scalar"] = "array"
+    default: object = None
+    latex: str = ""
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether it is among a model's `arrays`."""
+        return self.role not in ("offset", "setting")
+
+
+OFFSET = ModelParameter("offset", form="scalar", default=0)
+
+
+class Factor(NamedTuple):
+    """One term of a log weight. A state's weight is exp(Σ log_weights[its values on `units`]).
+
+    `log_weights` has one axis for each of `units`, indexed by the position of a value in that unit's
+    alphabet. A constant is a factor of no units.
+    """
+
+    units: tuple[int, ...]
+    log_weights: ExactArray
 
 
 class Model(Isolated, ABC):
     """An immutable set of exact parameters."""
 
     type: ClassVar[str]
+    """Its name in files and on the command line, such as "rbm"."""
+    title: ClassVar[str]
+    """Its name in a sentence, such as "softmax RBM"."""
+    parameters: ClassVar[Mapping[str, ModelParameter]]
+    """The constructor's arguments, in order. The first is required."""
+    capabilities: ClassVar[Capability]
+    size_unit: ClassVar[str] = ""
+    """What `shape` counts if it is one number, such as "vertices"."""
     parameter_names: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def has(cls, capability: Capability) -> bool:
+        """Whether this type of model has all that `capability` names."""
+        return capability in cls.capabilities
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of visible and hidden units, or else the one number of vertices or of states."""
+
+    @property
+    def size_text(self) -> str:
+        """The shape in words, such as "3 × 2" or "5 vertices"."""
+        return f"{' × '.join(map(str, self.shape))} {self.size_unit}".strip()
+
+    def summary(self) -> dict[str, Any]:
+        """The type and the sizes, as plain values. It is the "model" object of an analysis."""
+        if self.has(Capability.LAYERS):
+            return {"type": self.type, "n": self.shape[0], "m": self.shape[1]}
+        return {"type": self.type, self.size_unit: self.shape[0]}
+
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's arguments as a file lists them, without any that is None or an offset of 0."""
+        return {
+            name: value
+            for name, value in self._arguments().items()
+            if value is not None and not (self.parameters[name].role == "offset" and value == 0)
+        }
+
+    def two_layers(self) -> Any:
+        """The same law as a model with attributes n, m, W and a: a DBM unrolled, or a graph as an RBM.
+
+        Raises UndefinedError if there is none.
+        """
+        require(self, Capability.WEIGHTS | Capability.LAYERS, "a model of two layers")
+        return self
+
+    @property
+    def weight_matrix(self) -> ExactArray:
+        """The n × m matrix that norms and bounds call W. Raises UndefinedError if there is none."""
+        W: ExactArray = self.two_layers().W
+        return W
+
+    # The float form. Each float stands for its shortest decimal, so it is also one exact model.
+
+    def arrays(self) -> dict[str, Floats]:
+        """The nearest floats to the parameters that a search changes, with the weights first.
+
+        Array k of a stack has the name f"{name}{k}". Edges are held above the diagonal of a square matrix.
+        """
+        arrays = {}
+        for name, parameter in sorted(self.parameters.items(), key=lambda item: item[1].role != "weight"):
+            value = getattr(self, name)
+            if not parameter.is_searched:
+                continue
+            if parameter.form == "stack":
+                arrays |= stacked(name, map(floats, value))
+            elif parameter.form == "edges":
+                arrays[name] = np.zeros((self.shape[0],) * 2)
+                for i, j, weight in value:
+                    arrays[name][min(i, j), max(i, j)] = float(weight)
+            else:
+                arrays[name] = floats(np.asarray(value, dtype=object))
+        return arrays
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that are not among `arrays`."""
+        return {
+            name: value for name, value in self.arguments().items() if not self.parameters[name].is_searched
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:
+        """The exact model that these floats stand for."""
+        given = dict(settings)
+        for name, parameter in cls.parameters.items():
+            if parameter.form == "stack":
+                given[name] = unstacked(name, arrays)
+            elif name not in arrays:
+                continue
+            elif parameter.form == "edges":
+                upper = np.triu(arrays[name], 1)
+                given[name] = [[i, j, float(upper[i, j])] for i, j in np.argwhere(upper).tolist()]
+            else:
+                given[name] = float(arrays[name]) if parameter.form == "scalar" else arrays[name]
+        return cls(**given)
+
+    @classmethod
+    def array_parameter(cls, name: str) -> ModelParameter:
+        """The role and the axes of one of `arrays`. Array k of a stack has the axes of layers k, k + 1, …."""
+        if name in cls.parameters:
+            return cls.parameters[name]
+        stem = name.rstrip("0123456789")
+        stack, first = cls.parameters[stem], int(name[len(stem) :])
+        return replace(stack, axes=tuple(f"{axis}{first + k}" for k, axis in enumerate(stack.axes)))
+
+    @classmethod
+    def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
+        """W, a and b of `two_layers()`, in floats. Raises UndefinedError if there are no two layers."""
+        require(cls, Capability.WEIGHTS | Capability.LAYERS, "a model of two layers")
+        W = arrays["W"]
+        return W, arrays["a"], arrays["b"] if "b" in arrays else np.zeros(W.shape[-1])
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        """The log weight of each state in floats, with one axis for each unit. The offset is left out."""
+        raise _lacking(cls, Capability.FACTORS, "a table of weights")
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        """The `alphabets` of the model that the floats stand for."""
+        raise _lacking(cls, Capability.FACTORS, "a list of the units' values")
+
+    @classmethod
+    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
+        """The `sides` of the model that the floats stand for."""
+        raise _lacking(cls, Capability.FACTORS, "a list of each side's units")
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__:
@@ -41,16 +270,16 @@ class Model(Isolated, ABC):
         >>> em.RBM([[1]]).replace(a=[2])
         RBM(W=[[1]], a=[2])
         """
-        for name in changes.keys() - self.parameter_names:
-            hint = suggestion(name, self.parameter_names) or f"; it has {', '.join(self.parameter_names)}"
+        for name in changes.keys() - self.parameters.keys():
+            hint = suggestion(name, self.parameters) or f"; it has {', '.join(self.parameters)}"
             raise InputError(f"{self.__class__.__name__} has no parameter {quoted(name)}{hint}")
         return self.__class__(**self._arguments() | changes)
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.parameter_names}
+        return {name: getattr(self, name) for name in self.parameters}
 
     def _key(self) -> tuple[Any, ...]:
-        return (self.type, *(_nested(getattr(self, name)) for name in self.parameter_names))
+        return (self.type, *(_nested(getattr(self, name)) for name in self.parameters))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self._key() == other._key()
@@ -67,11 +296,83 @@ class Model(Isolated, ABC):
 
     def _shown(self) -> dict[str, Any]:
         first, *others = self._arguments().items()
-        return dict([first, *(pair for pair in others if not _is_default(*pair))])
+        shown = [(name, value) for name, value in others if not _is_default(self.parameters[name], value)]
+        return dict([first, *shown])
+
+
+def require(model: Model | type[Model], capability: Capability, what: str) -> None:
+    """Raise UndefinedError unless the model has `capability`. The message begins with `what`."""
+    if not model.has(capability):
+        raise _lacking(model, capability, what)
+
+
+def _lacking(model: Model | type[Model], capability: Capability, what: str) -> UndefinedError:
+    missing = next(each for each in capability if not model.has(each))
+    return UndefinedError(
+        f"{what} needs a model with {_CAPABILITY_TEXTS[missing]}, and the type {model.type} is not one",
+        needs=DISCRETE_UNITS if missing is Capability.FACTORS else None,
+    )
+
+
+def stacked(name: str, arrays: Iterable[Floats]) -> dict[str, Floats]:
+    """The arrays of the stack `name`, under their names in a model's `arrays`."""
+    return {f"{name}{k}": array for k, array in enumerate(arrays)}
+
+
+def unstacked(name: str, arrays: Arrays) -> list[Floats]:
+    """The arrays of the stack `name`, in order."""
+    return [arrays[key] for k in range(len(arrays)) if (key := f"{name}{k}") in arrays]
 
 
 class DiscreteModel(Model):
     """A model whose units take finitely many values."""
+
+    capabilities = Capability.FINITE | Capability.FACTORS | Capability.SPECTRUM | Capability.GRAPH
+    size_unit = "vertices"
+
+    @property
+    @abstractmethod
+    def alphabets(self) -> Alphabets:
+        """The values of each unit, in the order of a state: v and then h, or a graph's vertices."""
+
+    @abstractmethod
+    def factors(self) -> Iterable[Factor]:
+        """The terms of the log weight, with the units numbered as in `alphabets`."""
+
+    @property
+    def observed_units(self) -> range:
+        """The units of a row of data, and of an image. They are the first units of a state."""
+        return range(len(self.alphabets))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.alphabets),)
+
+    @abstractmethod
+    def sides(self) -> Sides:
+        """The visible and the hidden units. Raises UndefinedError if there are no two layers.
+
+        >>> em.RBM([[1, 2]]).sides()
+        ([0], [1, 2])
+        """
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        kept = {name: value for name, value in settings.items() if cls.parameters[name].role != "offset"}
+        model = cls.from_arrays(arrays, kept)
+        logs = np.zeros([len(alphabet) for alphabet in model.alphabets])
+        positions = np.indices(logs.shape, sparse=True)
+        for units, table in model.factors():
+            logs += floats(table)[tuple(positions[unit] for unit in units)]
+        return logs
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        return cls.from_arrays(arrays, settings).alphabets
+
+    @classmethod
+    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
+        return cls.from_arrays(arrays, settings).sides()
 
     @cached_property
     def layers(self) -> Layers:
@@ -152,7 +453,9 @@ class DiscreteModel(Model):
         factor = exact(beta, "beta")
 
         def scaled(name: str, value: Any) -> Any:
-            if name == "edges":
+            if self.parameters[name].role == "setting":
+                return value
+            if self.parameters[name].form == "edges":
                 return [(i, j, weight * factor) for i, j, weight in value]
             return [part * factor for part in value] if isinstance(value, tuple) else value * factor
 
@@ -168,7 +471,7 @@ class DiscreteModel(Model):
         RBM(W=[[2]], b=[1])
         """
 
-    def _sides(self) -> tuple[list[int], list[int]]:
+    def _sides(self) -> Sides:
         """The visible and the hidden units, by their numbers in a route."""
         n, m = self.layers.visible.units, self.layers.hidden.units
         return list(range(n)), list(range(n, n + m))
@@ -223,7 +526,24 @@ def _nested(value: Any) -> Any:
     return tuple(map(_nested, value)) if isinstance(value, np.ndarray | tuple) else value
 
 
-def _is_default(name: str, value: Any) -> bool:
+def _is_default(parameter: ModelParameter, value: Any) -> bool:
     if isinstance(value, np.ndarray | tuple):
-        return name != "edges" and all(_is_default(name, entry) for entry in value)
-    return value in (None, "variance", 1 if name in ("sigma", "s") else 0)
+        return parameter.form != "edges" and all(_is_default(parameter, entry) for entry in value)
+    return value is None or (parameter.default is not None and value == parameter.default)
+
+
+def pairwise_factors(graph: Graph) -> Iterator[Factor]:
+    """A factor for each vertex, then one for each edge, and then the offset unless it is 0."""
+    low = graph.low
+    for i, field in enumerate(graph.fields):
+        yield Factor((i,), np.array([field * low, field], dtype=object))
+    for i, j, w in graph.edges:
+        yield Factor((i, j), np.array([[w * (low * low), w * low], [w * low, w]], dtype=object))
+    if graph.offset != 0:
+        yield Factor((), np.array(graph.offset, dtype=object))
+
+
+@cache
+def configurations(units: int, values: int = 2) -> Floats:
+    """Every state of so many units with the values 0, 1, …, one to a row, in lexicographic order."""
+    return frozen(np.indices([values] * units, dtype=np.float64).reshape(units, -1).T.copy())

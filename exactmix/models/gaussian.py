@@ -1,16 +1,18 @@
 """RBMs with Gaussian visible units."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from exactmix.certified.exact import text
 from exactmix.certified.identities import proved_sign
 from exactmix.certified.parse import ExactArray, positive
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.models.base import Model, bias_array, unit_array, weight_array
+from exactmix.models.base import Capability, Model, ModelParameter, bias_array, unit_array, weight_array
 
 
 class ContinuousModel(Model):
     """v given h is normal, with mean a + Wh and standard deviations sigma."""
+
+    capabilities = Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
 
     def __init__(self, W: object, a: object, sigma: object) -> None:
         self.W = weight_array(W, "W")
@@ -18,6 +20,10 @@ class ContinuousModel(Model):
         self.m: int = self.W.shape[1]
         self.a = bias_array(a, "a", self.W, 0)
         self.sigma = _deviations(sigma, "sigma", self.n, "row of W")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.n, self.m
 
     def sample(self, *_: object, **__: object) -> NoReturn:
         """Raises UndefinedError, as this is a question for discrete models."""
@@ -42,7 +48,22 @@ class GaussianRBM(ContinuousModel):
     """
 
     type = "gaussian-rbm"
-    parameter_names = ("W", "a", "b", "sigma", "s", "threshold")
+    title = "Gaussian-Gaussian RBM"
+    parameters = {
+        "W": ModelParameter("weight", ("n", "m")),
+        "a": ModelParameter("bias", ("n",), default=0),
+        "b": ModelParameter("bias", ("m",), default=0),
+        "sigma": ModelParameter("deviation", ("n",), default=1, latex=r"\sigma"),
+        "s": ModelParameter("deviation", ("m",), default=1),
+        "threshold": ModelParameter("setting", form="scalar", latex="B"),
+    }
+    capabilities = (
+        ContinuousModel.capabilities
+        | Capability.HIDDEN_BIASES
+        | Capability.HIDDEN_NOISE
+        | Capability.SPECTRUM
+    )
+    parameter_names = tuple(parameters)
 
     def __init__(
         self,
@@ -59,6 +80,9 @@ class GaussianRBM(ContinuousModel):
         self.s = _deviations(s, "s", self.m, "column of W")
         self.threshold = None if threshold is None else positive(threshold, "threshold")
 
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | ({} if self.threshold is None else {"threshold": text(self.threshold)})
+
 
 class NReLURBM(ContinuousModel):
     """v given h is normal with mean a + Wh. h given v is max(0, Z), with Z normal around z = Wᵀv.
@@ -73,7 +97,14 @@ class NReLURBM(ContinuousModel):
     """
 
     type = "nrelu-rbm"
-    parameter_names = ("W", "a", "sigma", "noise")
+    title = "Gaussian-NReLU RBM"
+    parameters = {
+        "W": ModelParameter("weight", ("n", "m")),
+        "a": ModelParameter("bias", ("n",), default=0),
+        "sigma": ModelParameter("deviation", ("n",), default=1, latex=r"\sigma"),
+        "noise": ModelParameter("setting", form="scalar", default="variance"),
+    }
+    parameter_names = tuple(parameters)
 
     def __init__(self, W: object, a: object = None, sigma: object = None, *, noise: str = "variance") -> None:
         super().__init__(W, a, sigma)

@@ -12,7 +12,7 @@ import numpy as np
 
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.parse import ExactArray
-from exactmix.errors import InputError, quoted
+from exactmix.errors import BIPARTITE, TWO_VERTICES, InputError, UndefinedError, quoted
 
 Edge: TypeAlias = tuple[int, int, Real]
 
@@ -39,6 +39,38 @@ class Graph:
             for i, j in np.argwhere(matrix).tolist()
         ]
         return Graph([bias for layer in biases for bias in layer], edges, offset)
+
+
+def bipartition(vertices: int, edges: Iterable[Sequence[int]]) -> tuple[list[int], list[int]]:
+    """The visible and the hidden side of a graph, by breadth-first search from each component's first vertex.
+
+    That vertex is visible. If there are no edges, the last vertex is hidden, so that neither side is empty.
+    """
+    neighbours: list[list[int]] = [[] for _ in range(vertices)]
+    for i, j in edges:
+        neighbours[i].append(j)
+        neighbours[j].append(i)
+    depth: dict[int, int] = {}
+    for root in range(vertices):
+        if root in depth:
+            continue
+        depth[root], queue = 0, [root]
+        for vertex in queue:
+            for other in neighbours[vertex]:
+                if other not in depth:
+                    depth[other] = depth[vertex] + 1
+                    queue.append(other)
+    for i, others in enumerate(neighbours):
+        for j in others:
+            if depth[i] == depth[j]:
+                raise UndefinedError(
+                    f"the graph is not bipartite (edge {i}–{j} closes an odd cycle), so it has no two layers",
+                    needs=BIPARTITE,
+                )
+    if vertices == 1:
+        raise UndefinedError("a single vertex does not make two layers", needs=TWO_VERTICES)
+    hidden = {vertex for vertex in range(vertices) if depth[vertex] % 2} or {vertices - 1}
+    return [vertex for vertex in range(vertices) if vertex not in hidden], sorted(hidden)
 
 
 def attribute_values(

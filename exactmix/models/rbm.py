@@ -2,21 +2,39 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
+from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import total
 from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import ExactArray, exact, frozen
 from exactmix.errors import InputError, quoted
-from exactmix.models.base import DiscreteModel, bias_array, unit_array, weight_array
+from exactmix.models.base import (
+    NO_SETTINGS,
+    OFFSET,
+    Alphabets,
+    Arrays,
+    Capability,
+    DiscreteModel,
+    Factor,
+    ModelParameter,
+    Settings,
+    Sides,
+    bias_array,
+    configurations,
+    pairwise_factors,
+    unit_array,
+    unstacked,
+    weight_array,
+)
 from exactmix.models.clamping import held_units
+from exactmix.models.graph import Graph
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import moments
 from exactmix.models.partition.enumeration import Enumeration
@@ -24,7 +42,55 @@ from exactmix.models.partition.likelihood import Evidence, first_layer_observed,
 from exactmix.models.partition.routes import Summation, stacked_eliminations, then_two_layers
 
 
-class RBM(DiscreteModel):
+class LayeredModel(DiscreteModel):
+    """A model whose state is n visible units and then m hidden 0/1 units, with no weights within either."""
+
+    capabilities = (
+        Capability.FINITE
+        | Capability.FACTORS
+        | Capability.SPECTRUM
+        | Capability.WEIGHTS
+        | Capability.HIDDEN_BIASES
+        | Capability.LAYERS
+    )
+    size_unit = ""
+    n: int
+    m: int
+
+    @property
+    def alphabets(self) -> Alphabets:
+        return ((0, 1),) * (self.n + self.m)
+
+    @property
+    def observed_units(self) -> range:
+        return range(self.n)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.n, self.m
+
+    def sides(self) -> Sides:
+        return list(range(self.n)), list(range(self.n, self.n + self.m))
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        return ((0, 1),) * sum(cls.float_layers(arrays)[0].shape)
+
+    @classmethod
+    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
+        n, m = cls.float_layers(arrays)[0].shape[-2:]
+        return list(range(n)), list(range(n, n + m))
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        W, a, b = cls.float_layers(arrays)
+        logs = (configurations(len(a)) @ W + b) @ configurations(len(b)).T + configurations(len(a)) @ a[
+            :, None
+        ]
+        return np.reshape(logs, [2] * (len(a) + len(b)))
+
+
+class RBM(LayeredModel):
     """0/1 units v and h, with weight exp(offset + a·v + b·h + vᵀWh).
 
     Args:
@@ -37,7 +103,15 @@ class RBM(DiscreteModel):
     """
 
     type = "rbm"
-    parameter_names = ("W", "a", "b", "offset")
+    title = "RBM"
+    parameters = {
+        "W": ModelParameter("weight", ("n", "m")),
+        "a": ModelParameter("bias", ("n",), default=0),
+        "b": ModelParameter("bias", ("m",), default=0),
+        "offset": OFFSET,
+    }
+    capabilities = LayeredModel.capabilities | Capability.BINARY
+    parameter_names = tuple(parameters)
 
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
         self.W = weight_array(W, "W")
@@ -46,6 +120,9 @@ class RBM(DiscreteModel):
         self.a = bias_array(a, "a", self.W, 0)
         self.b = bias_array(b, "b", self.W, 1)
         self.offset = exact(offset, "offset")
+
+    def factors(self) -> Iterator[Factor]:
+        return pairwise_factors(Graph.stacked([self.W], [self.a, self.b], self.offset))
 
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, self.n, (0, 1), "visible units")
@@ -65,7 +142,7 @@ class RBM(DiscreteModel):
         return {"visible": flat[1 : 2 * self.n : 2], "hidden": flat[2 * self.n + 1 :: 2]}
 
 
-class SoftmaxRBM(DiscreteModel):
+class SoftmaxRBM(LayeredModel):
     """An RBM whose visible units take the values 0 to K − 1.
 
     Args:
@@ -77,7 +154,13 @@ class SoftmaxRBM(DiscreteModel):
     """
 
     type = "softmax-rbm"
-    parameter_names = ("W", "a", "b")
+    title = "softmax RBM"
+    parameters = {
+        "W": ModelParameter("weight", ("K", "n", "m")),
+        "a": ModelParameter("bias", ("K", "n"), default=0),
+        "b": ModelParameter("bias", ("m",), default=0),
+    }
+    parameter_names = tuple(parameters)
 
     def __init__(self, W: object, a: object = None, b: object = None) -> None:
         self.W = weight_array(W, "W", 3)
@@ -93,6 +176,39 @@ class SoftmaxRBM(DiscreteModel):
     def differences(self) -> ExactArray:
         """The n × m matrix of largest differences |W[k] − W[k′]|, which the paper calls W."""
         return frozen(self.W.max(axis=0) - self.W.min(axis=0))
+
+    @property
+    def weight_matrix(self) -> ExactArray:
+        return self.differences
+
+    @property
+    def alphabets(self) -> Alphabets:
+        return (tuple(range(self.K)),) * self.n + ((0, 1),) * self.m
+
+    def factors(self) -> Iterator[Factor]:
+        zero = Fraction(0)
+        for i in range(self.n):
+            yield Factor((i,), self.a[:, i])
+        for j, bias in enumerate(self.b):
+            yield Factor((self.n + j,), np.array([zero, bias], dtype=object))
+        for i, j in np.ndindex(self.n, self.m):
+            yield Factor((i, self.n + j), np.array([[zero, w] for w in self.W[:, i, j]], dtype=object))
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"K": self.K}
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        K, n, m = arrays["W"].shape
+        return (tuple(range(K)),) * n + ((0, 1),) * m
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        W, a, b = cls.float_layers(arrays)
+        K, n, m = W.shape
+        visible = one_hot(K, n)
+        logs = (visible @ W.reshape(-1, m) + b) @ configurations(m).T + visible @ a.reshape(-1, 1)
+        return np.reshape(logs, [K] * n + [2] * m)
 
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, self.n, range(self.K), "visible units")
@@ -117,7 +233,7 @@ class SoftmaxRBM(DiscreteModel):
         }
 
 
-class DBM(DiscreteModel):
+class DBM(LayeredModel):
     """Stacked layers of 0/1 units. Layers 1, 3, … are the sampler's v, and layers 2, 4, … its h.
 
     Args:
@@ -129,7 +245,13 @@ class DBM(DiscreteModel):
     """
 
     type = "dbm"
-    parameter_names = ("weights", "biases")
+    title = "DBM"
+    parameters = {
+        "weights": ModelParameter("weight", ("layer", "layer"), "stack", latex="W"),
+        "biases": ModelParameter("bias", ("layer",), "stack", default=0, latex="b"),
+    }
+    capabilities = LayeredModel.capabilities | Capability.BINARY
+    parameter_names = tuple(parameters)
 
     def __init__(self, weights: object, biases: object = None) -> None:
         matrices = _listed(weights, "weights", "matrix for each pair of adjacent layers")
@@ -159,6 +281,23 @@ class DBM(DiscreteModel):
         """
         return self._unrolled
 
+    def two_layers(self) -> RBM:
+        return self._unrolled
+
+    @property
+    def observed_units(self) -> range:
+        return range(self.sizes[0])
+
+    def factors(self) -> Iterator[Factor]:
+        return self._unrolled.factors()
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"layers": list(self.sizes)}
+
+    @classmethod
+    def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
+        return _unroll(unstacked("weights", arrays), unstacked("biases", arrays), 0.0)
+
     def clamp(self, values: Mapping[int, int]) -> Self:
         kind = "units of the first layer"
         units, held, free = held_units(values, self.sizes[0], (0, 1), kind, may_be_all=len(self.sizes) > 2)
@@ -173,17 +312,12 @@ class DBM(DiscreteModel):
     @cached_property
     def _unrolled(self) -> RBM:
         budget.require(f"unrolling a DBM to {self.n} × {self.m}", memory=32.0 * self.n * self.m)
-        rows, columns = ([0, *accumulate(self.sizes[parity::2])] for parity in (0, 1))
-        W = np.full((self.n, self.m), Fraction(0), dtype=object)
-        for k, matrix in enumerate(self.weights):
-            i, j = (k + 1) // 2, k // 2
-            W[rows[i] : rows[i + 1], columns[j] : columns[j + 1]] = matrix.T if k % 2 else matrix
-        return RBM(W, np.concatenate(self.biases[0::2]), np.concatenate(self.biases[1::2]))
+        return RBM(*_unroll(self.weights, self.biases, Fraction(0)))
 
     def _as_layers(self) -> Layers:
         return self.unroll().layers
 
-    def _sides(self) -> tuple[list[int], list[int]]:
+    def _sides(self) -> Sides:
         parity = np.repeat(np.arange(len(self.sizes)) % 2, self.sizes)
         return np.flatnonzero(parity == 0).tolist(), np.flatnonzero(parity).tolist()
 
@@ -209,6 +343,23 @@ class DBM(DiscreteModel):
 
         rows = observed_rows(data, self.sizes[0], (0, 1))
         return first_layer_observed(self.weights, self.biases[0], rows, rest)
+
+
+def _unroll(weights: Sequence[Any], biases: Sequence[Any], zero: object) -> tuple[Any, Any, Any]:
+    """W, a and b of a DBM, exact or in floats, with its odd layers as v and its even layers as h."""
+    rows, columns = ([0, *accumulate(map(len, biases[parity::2]))] for parity in (0, 1))
+    W = np.full((rows[-1], columns[-1]), zero)
+    for k, matrix in enumerate(weights):
+        i, j = (k + 1) // 2, k // 2
+        W[rows[i] : rows[i + 1], columns[j] : columns[j + 1]] = matrix.T if k % 2 else matrix
+    return W, np.concatenate(biases[0::2]), np.concatenate(biases[1::2])
+
+
+@cache
+def one_hot(values: int, units: int) -> Floats:
+    """For each state of a softmax layer, a row with the indicator of each (value, unit)."""
+    states = configurations(units, values)
+    return frozen(np.hstack([states == value for value in range(values)]).astype(np.float64))
 
 
 def _listed(values: object, name: str, each: str) -> list[Any]:

@@ -4,20 +4,35 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
+from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, total
 from exactmix.certified.listing import Enclosures, Statistics
-from exactmix.certified.parse import exact, exact_array, frozen, whole
-from exactmix.errors import BIPARTITE, TWO_VERTICES, InputError, UndefinedError, quoted
-from exactmix.models.base import DiscreteModel, weight_array
+from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, whole
+from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.models.base import (
+    NO_SETTINGS,
+    OFFSET,
+    Alphabets,
+    Arrays,
+    Capability,
+    DiscreteModel,
+    Factor,
+    ModelParameter,
+    Settings,
+    Sides,
+    configurations,
+    pairwise_factors,
+    weight_array,
+)
 from exactmix.models.clamping import held_units
-from exactmix.models.graph import Edge, Graph, attribute_values
+from exactmix.models.graph import Edge, Graph, attribute_values, bipartition
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import moments
 from exactmix.models.partition.likelihood import Evidence, fully_observed, observed_rows
@@ -38,7 +53,15 @@ class Conversion(Generic[Target]):
 class GraphModel(DiscreteModel):
     """Weight exp(offset + Σ fields[i]·xᵢ + Σ w·xᵢxⱼ), summed over the edges (i, j, w)."""
 
-    parameter_names = ("fields", "edges", "offset")
+    parameters = {
+        "fields": ModelParameter("bias", ("vertex",), default=0),
+        "edges": ModelParameter("weight", ("vertex", "vertex"), "edges", latex=r"\text{edges } (i, j, w)"),
+        "offset": OFFSET,
+    }
+    capabilities = (
+        DiscreteModel.capabilities | Capability.WEIGHTS | Capability.HIDDEN_BIASES | Capability.BINARY
+    )
+    parameter_names = tuple(parameters)
     low: ClassVar[int]
     """A unit's values are this and 1."""
 
@@ -66,6 +89,56 @@ class GraphModel(DiscreteModel):
     def graph(self) -> Graph:
         return Graph(list(self.fields), self.edges, self.offset, self.low)
 
+    @property
+    def alphabets(self) -> Alphabets:
+        return ((self.low, 1),) * len(self.fields)
+
+    def factors(self) -> Iterator[Factor]:
+        return pairwise_factors(self.graph)
+
+    def summary(self) -> dict[str, Any]:
+        summary = super().summary() | {"edges": len(self.edges)}
+        try:
+            visible, hidden = self.sides()
+        except UndefinedError:
+            return summary
+        return summary | {"n": len(visible), "m": len(hidden), "visible": visible, "hidden": hidden}
+
+    def two_layers(self) -> RBM:
+        return self._as_rbm
+
+    @cached_property
+    def _as_rbm(self) -> RBM:
+        return self.to_rbm().model
+
+    @property
+    def weight_matrix(self) -> ExactArray:
+        return self.layers.W
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        fields, upper = arrays["fields"], np.triu(arrays["edges"], 1)
+        states = cls.low + (1 - cls.low) * configurations(len(fields))
+        return np.reshape(((states @ upper + fields) * states).sum(1), [2] * len(fields))
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        return ((cls.low, 1),) * len(arrays["fields"])
+
+    @classmethod
+    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
+        upper = np.triu(arrays["edges"], 1)
+        return bipartition(len(upper), np.argwhere(upper).tolist())
+
+    @classmethod
+    def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
+        fields, upper = arrays["fields"], np.triu(arrays["edges"], 1)
+        couplings = upper + upper.T
+        if cls.low:  # Substitute x = 2y − 1.
+            couplings, fields = 4 * couplings, 2 * (fields - couplings.sum(1))
+        visible, hidden = cls.float_sides(arrays)
+        return couplings[np.ix_(visible, hidden)], fields[visible], fields[hidden]
+
     @abstractmethod
     def to_ising(self) -> "Conversion[Ising]":
         """The same law on ±1 units.
@@ -91,27 +164,13 @@ class GraphModel(DiscreteModel):
         layers = self.layers
         return Conversion(RBM(layers.W, layers.a, layers.b, offset=self.offset), self.offset - layers.offset)
 
-    def sides(self) -> tuple[list[int], list[int]]:
+    def sides(self) -> Sides:
         """The visible and the hidden vertices. The first vertex of each component is visible.
 
         >>> em.Ising([0, 0, 0], [(0, 1, 1), (1, 2, 1)]).sides()
         ([0, 2], [1])
         """
-        import networkx as nx
-
-        graph: nx.Graph[int] = nx.empty_graph(len(self.fields))
-        graph.add_edges_from((i, j) for i, j, _ in self.edges)
-        depth = nx.multi_source_dijkstra_path_length(graph, set(map(min, nx.connected_components(graph))))
-        for i, j in graph.edges:
-            if depth[i] == depth[j]:
-                raise UndefinedError(
-                    f"the graph is not bipartite (edge {i}–{j} closes an odd cycle), so it has no two layers",
-                    needs=BIPARTITE,
-                )
-        if len(graph) == 1:
-            raise UndefinedError("a single vertex does not make two layers", needs=TWO_VERTICES)
-        hidden = {vertex for vertex in graph if depth[vertex] % 2} or {len(graph) - 1}
-        return [vertex for vertex in graph if vertex not in hidden], sorted(hidden)
+        return bipartition(len(self.fields), [(i, j) for i, j, _ in self.edges])
 
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, given, free = held_units(values, len(self.fields), (self.low, 1), "vertices")
@@ -190,6 +249,7 @@ class Ising(GraphModel):
     """
 
     type = "ising"
+    title = "Ising model"
     low = -1
 
     def to_ising(self) -> "Conversion[Ising]":
@@ -210,6 +270,7 @@ class Boltzmann(GraphModel):
     """
 
     type = "boltzmann"
+    title = "Boltzmann machine"
     low = 0
 
     @classmethod

@@ -160,7 +160,7 @@ def test_the_callers_numpy_settings_do_not_reach_the_arithmetic():
     W = np.random.default_rng(0).normal(0, 300, (14, 14))
     with np.errstate(all="raise"):
         found = em.RBM(W).log_partition()
-    assert found == em.RBM(W).log_partition()
+    assert found.ends == em.RBM(W).log_partition().ends
     with np.errstate(all="raise"):
         found = em.GibbsChain(em.RBM(W[:4, :4])).distance(2)
-    assert found == em.GibbsChain(em.RBM(W[:4, :4])).distance(2)
+    assert found.ends == em.GibbsChain(em.RBM(W[:4, :4])).distance(2).ends

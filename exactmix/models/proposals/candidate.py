@@ -13,28 +13,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from exactmix.certified.array_types import Floats
-from exactmix.certified.parse import floats
-from exactmix.markov.bare.chain import MarkovChain
-from exactmix.models.kinds import CLASSES, GRAPHS, ModelOrChain
+from exactmix.models.base import Arrays, Capability, Model, stacked
+from exactmix.models.kinds import MODEL_TYPES, types_with
 from exactmix.models.rbm import DBM
-from exactmix.models.spin import GraphModel
 
-Role: TypeAlias = Literal["weight", "bias", "deviation", "rate", "state"]
+Role: TypeAlias = Literal["weight", "bias", "deviation", "rate", "offset", "setting", "state"]
 """A deviation is positive and a rate is not negative. A state holds values of units, and is no parameter."""
 
 NO_MODEL = "none"
-
-_LAYOUT: dict[str, tuple[tuple[str, ...], Role]] = {
-    "W": (("K", "n", "m"), "weight"),
-    "a": (("K", "n"), "bias"),
-    "b": (("m",), "bias"),
-    "sigma": (("n",), "deviation"),
-    "s": (("m",), "deviation"),
-    "edges": (("vertex", "vertex"), "weight"),
-    "fields": (("vertex",), "bias"),
-    "P": (("state", "state"), "rate"),
-}
-"""The axes and role of each argument. Only a softmax RBM has K. `edges` is held above a matrix's diagonal."""
 
 
 class Block(NamedTuple):
@@ -58,53 +44,47 @@ class Candidate:
 
     @staticmethod
     def of(family: str, **arrays: Floats) -> Candidate:
-        """Any model but a DBM, from its arrays."""
-        blocks = {
-            name: Block(values, _LAYOUT[name][0][-values.ndim :], _LAYOUT[name][1])
-            for name, values in arrays.items()
-        }
+        """The candidate with these arrays, named as in `Model.arrays`."""
+        if family == "chain":
+            return Candidate(family, {"P": Block(arrays["P"], ("state", "state"), "rate")})
+        blocks = {}
+        for name, values in arrays.items():
+            parameter = MODEL_TYPES[family].array_parameter(name)
+            blocks[name] = Block(values, parameter.axes, parameter.role)
         return Candidate(family, blocks)
 
     @staticmethod
     def deep(weights: list[Floats], biases: list[Floats]) -> Candidate:
-        blocks = {f"W{k}": Block(W, (f"layer{k}", f"layer{k + 1}"), "weight") for k, W in enumerate(weights)}
-        blocks |= {f"b{k}": Block(bias, (f"layer{k}",), "bias") for k, bias in enumerate(biases)}
-        return Candidate(DBM.type, blocks)
+        return Candidate.of(DBM.type, **stacked("weights", weights), **stacked("biases", biases))
 
     @staticmethod
-    def near(model: ModelOrChain | None) -> Candidate:
+    def near(model: Model | None) -> Candidate:
         """The candidate nearest to a model."""
         if model is None:
             return Candidate(NO_MODEL, {})
-        if isinstance(model, DBM):
-            return Candidate.deep(list(map(floats, model.weights)), list(map(floats, model.biases)))
-        arrays = {}
-        if isinstance(model, GraphModel):
-            arrays["edges"] = np.zeros((len(model.fields),) * 2)
-            for i, j, weight in model.edges:
-                arrays["edges"][min(i, j), max(i, j)] = float(weight)
-        for name in _LAYOUT:
-            if name not in arrays and hasattr(model, name):
-                arrays[name] = floats(getattr(model, name))
-        others = {name: getattr(model, name, None) for name in ("offset", "noise", "threshold")}
-        return replace(Candidate.of(model.type, **arrays), settings={k: v for k, v in others.items() if v})
+        if model.type == "chain":
+            return Candidate.of("chain", P=np.array(model.P, dtype=float))
+        return replace(Candidate.of(model.type, **model.arrays()), settings=model.settings())
 
-    def model(self) -> ModelOrChain | None:
+    @property
+    def model_type(self) -> type[Model]:
+        """The class of the model, whose float forms take `arrays` and `settings`."""
+        return MODEL_TYPES[self.family]
+
+    def has(self, capability: Capability) -> bool:
+        """Whether there is a model, and it has `capability`."""
+        return self.family in types_with(capability)
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        """The model's parameters, without any state."""
+        return {name: block.values for name, block in self.blocks.items() if block.role != "state"}
+
+    def model(self) -> Model | None:
         """The exact model."""
-        if self.family == NO_MODEL:
-            return None
-        given: dict[str, object] = {
-            name: block.values for name, block in self.blocks.items() if block.role != "state"
-        }
-        if self.family == DBM.type:
-            given = {"weights": self.layers("weight"), "biases": self.layers("bias")}
-        elif self.family in GRAPHS:
-            upper = np.triu(self["edges"], 1)
-            given["edges"] = [[i, j, float(upper[i, j])] for i, j in np.argwhere(upper).tolist()]
-        elif self.family == MarkovChain.type:
-            given["normalize"] = True
-        model: ModelOrChain = CLASSES[self.family](**given, **self.settings)
-        return model
+        if self.family == "chain":
+            return self.model_type(self["P"], normalize=True)
+        return None if self.family == NO_MODEL else self.model_type.from_arrays(self.arrays, self.settings)
 
     def __getitem__(self, name: str) -> Floats:
         return self.blocks[name].values
