@@ -70,7 +70,7 @@ class Question:
 
     def written(self, state: Sequence[object]) -> list[object]:
         """A start or a target for the record. The values of discrete units are numbers, as in any state."""
-        if not isinstance(chain := self.chain_if_any(), GibbsChain):
+        if not (isinstance(chain := self.chain_if_any(), GibbsChain) and chain.is_finite):
             return list(map(str, state))
         return list(chain.space.name_of(chain.space.matching(state)))
 
