@@ -1,4 +1,4 @@
-"""A claim's own tree as a statement for the prover."""
+"""Translate a claim's formulas into SymPy expressions, and give them to the prover."""
 
 from __future__ import annotations
 
@@ -17,15 +17,19 @@ from exactmix.proofs.prover import functions, statement
 
 
 class Translation:
-    """A claim speaks only of points where it is defined, so its denominators become hypotheses too."""
+    """Translates formulas for the prover, given closed forms for the quantities in them.
+
+    A claim says nothing where it is undefined, so "this denominator is not 0" is added to its hypotheses.
+    """
 
     def __init__(self) -> None:
         self.meanings: dict[Expr, sp.Expr] = {}
         """Closed forms for quantities, which the prover cannot otherwise read."""
         self.conditions: dict[Expr, Comparison] = {}
-        """Where those quantities are defined."""
+        """For each of those quantities that is not defined everywhere, the condition under which it is."""
 
     def prove(self, claim: Claim) -> tuple[str, ...]:
+        """Prove each conclusion and return the rules used, or raise UndecidedError."""
         rules: list[str] = []
         for goal in claim.conclude:
             given = list(claim.assume)
@@ -33,12 +37,13 @@ class Translation:
                 given += self._domain(node)
             hypotheses = []
             for hypothesis in given:
-                with suppress(UndecidedError):  # Dropping a hypothesis only proves more.
+                with suppress(UndecidedError):  # Without a hypothesis, the statement is only stronger.
                     hypotheses.append(self._comparison(hypothesis))
             rules += statement.prove(self._comparison(goal), hypotheses)
         return tuple(dict.fromkeys(rules))
 
     def of(self, expr: Expr) -> sp.Expr:
+        """Return `expr` as a SymPy expression in the prover's functions."""
         if expr in self.meanings:
             return functions.opaque(self.meanings[expr])
         match expr:
@@ -57,6 +62,7 @@ class Translation:
         return statement.Constraint.of(self.of(comparison.lhs), comparison.relation, self.of(comparison.rhs))
 
     def _domain(self, node: Expr) -> list[Comparison]:
+        """Return the conditions under which this node of a formula is defined."""
         match node:
             case Parameter():
                 ends = ((operator.gt, node.above), (operator.ge, node.least), (operator.lt, node.below))
@@ -67,6 +73,7 @@ class Translation:
 
 
 def number(value: Real) -> sp.Expr:
+    """Return an exact real number as a SymPy expression."""
     if not isinstance(value, ClosedForm):
         return sp.Rational(value.numerator, value.denominator)
     result = sp.S.Zero

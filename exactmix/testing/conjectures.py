@@ -1,4 +1,4 @@
-"""Assertions about claims. Only a pass passes: undecided and untested fail."""
+"""Assertions about claims. An undecided or untested claim fails them, as a violated one does."""
 
 import inspect
 import json
@@ -79,12 +79,14 @@ def claim_tests(catalogue: CatalogueSource, *, effort: Effort = "full", seed: in
 
 
 def _require_options(function: Callable[..., object], options: Mapping[str, object]) -> None:
+    """Refuse an option that `function` does not take, and suggest the nearest that it does."""
     known = inspect.signature(function).parameters
     for name in options.keys() - known.keys():
         raise InputError(f"{function.__name__} has no option {quoted(name)}{suggestion(name, known)}")
 
 
 def _how_to_replay(outcome: Outcome | None) -> str:
+    """Return a violation's witness as text for the failure message, or "" for any other outcome."""
     if outcome is None or outcome.outcome != "violated":
         return ""
     return f"\nSave this for `exactmix replay`:\n{json.dumps(outcome.witness().to_json())}"

@@ -37,28 +37,28 @@ _LARGEST_FIELD = 700.0
 
 @dataclass(frozen=True)
 class LayerLaw:
-    """The law of one layer, `name`, given the `other`."""
+    """The conditional law of the layer `name` given the layer `other`."""
 
     name: str
     other: str
     W: Floats
     bias: Floats
 
-    def probabilities(self, drive: Floats) -> Floats:
-        """`drive` is the other layer times W."""
-        odds_against: Floats = np.exp(np.minimum(-self.bias - drive, _LARGEST_FIELD))
+    def probabilities(self, weighted_input: Floats) -> Floats:
+        """Return the probability that each unit is 1. `weighted_input` is the other layer times W."""
+        odds_against: Floats = np.exp(np.minimum(-self.bias - weighted_input, _LARGEST_FIELD))
         return 1 / (1 + odds_against)
 
     @cached_property
     def error(self) -> float:
-        """η."""
+        """η, the bound on the error of these probabilities that is derived above."""
         largest = float((np.abs(self.W).sum(axis=0) + np.abs(self.bias)).max())
         return TOLERANCE + 2 * EXP + (len(self.W) + 3) * ROUND * largest / 4
 
 
 @dataclass(frozen=True)
-class Failure:
-    """`excess` is the sum as a multiple of what chance allows."""
+class FailedStatistic:
+    """A statistic that is too large to be chance. `excess` is its size over the largest size allowed."""
 
     excess: float
     text: str
@@ -66,7 +66,7 @@ class Failure:
 
 @dataclass
 class Residuals:
-    """An array of statistics, each of `terms` terms no larger than `bound`."""
+    """An array of sums with their variances. Each sum has `terms` terms, none larger than `bound`."""
 
     describe: Callable[..., str]
     total: Floats = field(default_factory=lambda: np.zeros(()))
@@ -79,25 +79,26 @@ class Residuals:
         self.terms, self.bound = self.terms + terms, max(self.bound, bound)
 
     def allowed(self, level: float, error: float) -> Floats:
-        """What |total| exceeds with probability at most 2·exp(−level), where η is `error`."""
+        """Return the size that |total| exceeds with probability at most 2·exp(−level). `error` is η."""
         slack = (2 * error + (self.terms + 8) * ROUND) * self.terms * self.bound
         spread: Floats = np.sqrt(2 * level * (self.variance + slack * self.bound))
         return spread + self.bound * level / 3 + slack
 
-    def failure(self, level: float, error: float) -> Failure | None:
+    def failure(self, level: float, error: float) -> FailedStatistic | None:
+        """Return the sum that exceeds its allowance by the largest factor, or None if none exceeds it."""
         allowed = self.allowed(level, error)
         if not (failed := int((np.abs(self.total) > allowed).sum())):
             return None
         worst = np.unravel_index((np.abs(self.total) / allowed).argmax(), self.total.shape)
-        total, room = float(self.total[worst]), float(allowed[worst])
+        total, allowance = float(self.total[worst]), float(allowed[worst])
         others = f" ({failed:,} of these {self.total.size:,} fail)" if failed > 1 else ""
-        return Failure(
-            abs(total) / room,
-            f"{self.describe(*worst)}: off by {total:+,.1f}, where chance allows ±{room:,.1f}{others}",
+        return FailedStatistic(
+            abs(total) / allowance,
+            f"{self.describe(*worst)}: off by {total:+,.1f}, where chance allows ±{allowance:,.1f}{others}",
         )
 
 
-class Tally:
+class LayerStatistics:
     """The statistics of one layer, summed over the calls so far."""
 
     def __init__(self, law: LayerLaw) -> None:
@@ -120,14 +121,14 @@ class Tally:
         return self._law.W.size + 2 * len(self._law.bias) + 4
 
     def add(self, given: Floats, before: Floats, drawn: Floats) -> None:
-        """One call: the other layer, this one before the step, and this one after it."""
-        drive, rows = given @ self._law.W, len(drawn)
-        p = self._law.probabilities(drive)
+        """Add one call's draws. `given` is the other layer, and `before` is this one before the step."""
+        weighted_input, rows = given @ self._law.W, len(drawn)
+        p = self._law.probabilities(weighted_input)
         residual, variance = drawn - p, p * (1 - p)
         self._means.add(residual.sum(axis=0), variance.sum(axis=0), rows)
         self._weights.add(given.T @ residual, given.T @ variance, rows)
         self._memory.add((before * residual).sum(axis=0), (before * variance).sum(axis=0), rows)
-        c = drive.clip(-_LARGEST_COEFFICIENT, _LARGEST_COEFFICIENT)
+        c = weighted_input.clip(-_LARGEST_COEFFICIENT, _LARGEST_COEFFICIENT)
         self._scale.add(_dot(c, residual), _dot(c * c, variance), c.size, float(np.abs(c).max()))
         for sums, (r, s) in ((self._chains, (residual, variance)), (self._units, (residual.T, variance.T))):
             sums.add(_dot(r[:-1:2], r[1::2]), _dot(s[:-1:2], s[1::2]), r[1::2].size)
@@ -137,8 +138,8 @@ class Tally:
             (r, s), self._unpaired = self._unpaired, None
             self._calls.add(_dot(r, residual), _dot(s, variance), r.size)
 
-    def failures(self, level: float) -> Iterator[Failure]:
-        """The worst statistic of each kind that fails."""
+    def failures(self, level: float) -> Iterator[FailedStatistic]:
+        """Yield the worst statistic of each kind that fails."""
         kinds = self._means, self._weights, self._memory, self._scale, self._units, self._chains, self._calls
         return filter(None, (sums.failure(level, self._law.error) for sums in kinds))
 

@@ -5,7 +5,7 @@ a chain that has mixed.
 
 False alarms. The starts do not depend on what the sampler returns. For a right sampler, then, all the new h
 are independent given the starts, and all the new v are independent given those too, which is what
-`residuals` needs. Each of K statistics is looked at once after each of C calls, at the level
+the bound below needs. Each of K statistics is looked at once after each of C calls, at the level
 L = ln(4KC/FALSE_ALARM). By the union bound, any fails with probability at most FALSE_ALARM/2. The spare
 factor of 2 widens each threshold by far more than the few roundings in computing it.
 """
@@ -24,8 +24,8 @@ from exactmix.certified.parse import floats, whole
 from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.models.base import Model
 from exactmix.models.rbm import DBM, RBM
-from exactmix.testing.residuals import LayerLaw, Tally
-from exactmix.testing.starts import Starts
+from exactmix.testing.residuals import LayerLaw, LayerStatistics
+from exactmix.testing.starts import StartGenerator
 
 Step: TypeAlias = Callable[[Floats, Floats, np.random.Generator], object]
 
@@ -36,12 +36,14 @@ _DRAWS_IN_A_CALL = 2**19
 _FEWEST_CALLS = 4
 _FEWEST_STEPS = 1000
 _LARGEST_ERROR = 1e-4
-_EVIDENCE = 3
+_LEAST_LOG_LIKELIHOOD_GAIN = 3
 _V_FIRST = "it is drawn from the new v, but h goes first"
 
 
 @dataclass(frozen=True)
-class _Call:
+class _StepResult:
+    """The states before and after one call of the user's `step`."""
+
     v: Floats
     h: Floats
     new_v: Floats
@@ -73,16 +75,16 @@ def assert_sampler(step: Step, model: RBM | DBM, *, seed: int, steps: int | None
     __tracebackhide__ = True
     if not callable(step):
         raise InputError(f"step must be a function of (v, h, rng), not {quoted(step)}")
-    hidden, visible = _conditionals(model)
+    hidden, visible = _conditional_laws(model)
     calls, rows = _plan(len(visible.bias), len(hidden.bias), steps)
     ours, theirs = np.random.default_rng(whole(seed, "seed")).spawn(2)
     with np.errstate(under="ignore"):
-        starts = Starts(hidden, visible, ours)
-    of_h, of_v = Tally(hidden), Tally(visible)
+        starts = StartGenerator(hidden, visible, ours)
+    of_h, of_v = LayerStatistics(hidden), LayerStatistics(visible)
     level = math.log(4 * (of_h.count + of_v.count) * calls / FALSE_ALARM)
     for done in range(1, calls + 1):
         v, h = starts.draw(rows)
-        call = _Call(v, h, *_checked(step(v.copy(), h.copy(), theirs), v, h))
+        call = _StepResult(v, h, *_checked(step(v.copy(), h.copy(), theirs), v, h))
         with np.errstate(under="ignore"):
             of_h.add(v, h, call.new_h)
             of_v.add(call.new_h, v, call.new_v)
@@ -95,7 +97,8 @@ def assert_sampler(step: Step, model: RBM | DBM, *, seed: int, steps: int | None
             raise AssertionError("\n".join([opening, *report]))
 
 
-def _conditionals(model: object) -> tuple[LayerLaw, LayerLaw]:
+def _conditional_laws(model: object) -> tuple[LayerLaw, LayerLaw]:
+    """Return the laws of h given v and of v given h."""
     if not isinstance(model, RBM | DBM):
         found = f"a {model.type} model" if isinstance(model, Model) else quoted(model)
         raise InputError(
@@ -110,7 +113,7 @@ def _conditionals(model: object) -> tuple[LayerLaw, LayerLaw]:
 
 
 def _plan(n: int, m: int, steps: int | None) -> tuple[int, int]:
-    """The number of calls, and of rows in each."""
+    """Return the number of calls of `step`, and the number of rows in each."""
     usual = max(min(_USUAL_DRAWS // (n + m), _USUAL_MOST_STEPS), _FEWEST_STEPS)
     total = usual if steps is None else whole(steps, "steps", _FEWEST_STEPS)
     budget.require(
@@ -123,6 +126,7 @@ def _plan(n: int, m: int, steps: int | None) -> tuple[int, int]:
 
 
 def _checked(result: object, v: Floats, h: Floats) -> tuple[Floats, Floats]:
+    """Return the result of `step` as two float arrays of 0 and 1, or fail and say what is wrong with it."""
     __tracebackhide__ = True
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise AssertionError(f"step must return the pair (v, h), and returned a {type(result).__name__}")
@@ -146,8 +150,11 @@ def _checked(result: object, v: Floats, h: Floats) -> tuple[Floats, Floats]:
     return layers[0], layers[1]
 
 
-def _report(tally: Tally, level: float, law: LayerLaw, other_bias: Floats, call: _Call) -> Iterator[str]:
-    if failures := sorted(tally.failures(level), key=lambda failure: -failure.excess):
+def _report(
+    statistics: LayerStatistics, level: float, law: LayerLaw, other_bias: Floats, call: _StepResult
+) -> Iterator[str]:
+    """Yield the lines that describe one layer's failed statistics, if it has any."""
+    if failures := sorted(statistics.failures(level), key=lambda failure: -failure.excess):
         mistake = _likely_mistake(law, other_bias, call, level)
         yield f"{law.name} given {law.other} is wrong" + (f". It looks as if {mistake}." if mistake else ".")
         # Draws with the wrong mean also seem to agree with each other.
@@ -155,36 +162,43 @@ def _report(tally: Tally, level: float, law: LayerLaw, other_bias: Floats, call:
         yield from (f"  {failure.text}" for failure in (direct if mistake and direct else failures))
 
 
-def _likely_mistake(law: LayerLaw, other_bias: Floats, call: _Call, level: float) -> str | None:
-    """A common mistake that makes the last call likelier, and under which it passes. It is a guess."""
+def _likely_mistake(law: LayerLaw, other_bias: Floats, call: _StepResult, level: float) -> str | None:
+    """Guess the mistake: a common one that explains the last call better, and under which that call passes."""
     is_hidden = law.name == "h"
-    given, untimely, before, drawn = (
+    given, other_time, before, drawn = (
         (call.v, call.new_v, call.h, call.new_h) if is_hidden else (call.new_h, call.h, call.v, call.new_v)
     )
     if np.array_equal(drawn, before):
         return f"{law.name} never moves"
 
-    def surprise(fields: Floats) -> float:
+    def negative_log_likelihood(fields: Floats) -> float:
         return float(np.logaddexp(0, (1 - 2 * drawn) * fields).sum())
 
-    drive = given @ law.W
+    weighted_input = given @ law.W
     scale = minimize_scalar(
-        lambda s: surprise(s * drive + law.bias), bounds=(-2, 4), options={"xatol": 1e-3}
+        lambda s: negative_log_likelihood(s * weighted_input + law.bias),
+        bounds=(-2, 4),
+        options={"xatol": 1e-3},
     ).x
-    rivals = {
+    mistakes = {
         "its bias is missing": (replace(law, bias=0 * law.bias), given),
         "its bias has the wrong sign": (replace(law, bias=-law.bias), given),
         f"the weights are too {'large' if scale > 1 else 'small'}": (replace(law, W=scale * law.W), given),
-        _V_FIRST if is_hidden else "it is drawn from the stale h": (law, untimely),
+        _V_FIRST if is_hidden else "it is drawn from the stale h": (law, other_time),
     }
     if len(other_bias) == len(law.bias):
-        rivals["the biases are swapped"] = replace(law, bias=other_bias), given
-        rivals["W is transposed"] = replace(law, W=law.W.T), given
-    scores = {name: surprise(inputs @ rival.W + rival.bias) for name, (rival, inputs) in rivals.items()}
-    # The new v gives h away in a right sampler too, so that guess goes last.
+        mistakes["the biases are swapped"] = replace(law, bias=other_bias), given
+        mistakes["W is transposed"] = replace(law, W=law.W.T), given
+    scores = {
+        name: negative_log_likelihood(inputs @ wrong_law.W + wrong_law.bias)
+        for name, (wrong_law, inputs) in mistakes.items()
+    }
+    # The new v predicts h even in a correct sampler, so that guess is tried last.
     for name in sorted(scores, key=lambda name: (name == _V_FIRST, scores[name])):
-        rival, inputs = rivals[name]
-        (tally := Tally(rival)).add(inputs, before, drawn)
-        if scores[name] < surprise(drive + law.bias) - _EVIDENCE and not any(tally.failures(level)):
+        wrong_law, inputs = mistakes[name]
+        (statistics := LayerStatistics(wrong_law)).add(inputs, before, drawn)
+        if scores[name] < negative_log_likelihood(
+            weighted_input + law.bias
+        ) - _LEAST_LOG_LIKELIHOOD_GAIN and not any(statistics.failures(level)):
             return name
     return None

@@ -14,14 +14,16 @@ from exactmix.proofs.coq.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Library:
+    """A catalogue's formal proofs: a folder of Coq files, and the theorem that proves each claim."""
+
     folder: Path
-    """It has a `Definitions.v`, and its files import each other `From Formal`."""
+    """It must hold a `Definitions.v`. Its files import each other with `From Formal Require`."""
     vocabulary: Vocabulary
     theorems: Mapping[str, str]
     """`File.theorem`, by the claim's id."""
 
     def proof_of(self, claim: Claim) -> FormalProof | None:
-        """Not yet checked."""
+        """Return the claim's theorem and statement without running Coq, or None if it has no theorem."""
         if claim.id not in self.theorems:
             return None
         try:
@@ -30,10 +32,12 @@ class Library:
             return FormalProof(self.theorems[claim.id], "", failure=str(error))
 
     def check(self, claims: Sequence[Claim], jobs: int = 1) -> list[FormalProof | None]:
+        """Compile the library and check each claim that has a theorem, on `jobs` processes."""
         with coq_on(self.folder, jobs) as coq:
             return self.check_in(coq, claims)
 
     def check_in(self, coq: Coq, claims: Sequence[Claim]) -> list[FormalProof | None]:
+        """As `check`, but reuse the files that `coq` has already compiled."""
         proofs = [self.proof_of(claim) for claim in claims]
         stated = [proof for proof in proofs if proof and not proof.failure]
         failures = coq.failures([_goal(proof) for proof in stated])
@@ -45,6 +49,9 @@ class Library:
 
 
 def _goal(proof: FormalProof) -> Goal:
-    """The theorem may have fewer hypotheses than the statement, and in another order."""
+    """Return the goal that derives the generated statement from the library's theorem.
+
+    The theorem may have fewer hypotheses than the statement, and in another order.
+    """
     tactics = f"intros; apply {proof.theorem}; solve [assumption | tauto]"
     return Goal(proof.statement, proof.theorem.partition(".")[0], tactics)

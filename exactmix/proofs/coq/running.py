@@ -1,4 +1,8 @@
-"""Compile a folder of proofs afresh, and have Coq check goals against them."""
+"""Run Coq: compile a folder of proofs, and check that they prove the statements generated from claims.
+
+A statement counts as proved only if Coq accepts it and its proof uses no axiom but those of the standard real
+numbers.
+"""
 
 import re
 import shutil
@@ -29,11 +33,13 @@ _LONGEST_MESSAGE = 300
 
 @dataclass(frozen=True)
 class Goal:
+    """A statement for Coq to check, with its proof and the file that the proof needs."""
+
     statement: str
-    """In the words of `Definitions.v` alone, as no other file is imported."""
+    """It may use only the names of `Definitions.v`, as no other file is imported."""
     file: str
     proof: str
-    """Tactics, which name what they use of that file as `File.name`."""
+    """The tactics. They refer to a theorem of that file as `File.name`."""
 
 
 def has_coq() -> bool:
@@ -49,7 +55,7 @@ def require_coq() -> None:
 
 @contextmanager
 def coq_on(folder: Path, jobs: int = 1) -> Iterator["Coq"]:
-    """Only the sources are read from `folder`, so nothing rests on an earlier run."""
+    """Copy the Coq sources of `folder` to a temporary folder, so that no earlier compilation is trusted."""
     require_coq()
     with TemporaryDirectory(prefix="exactmix-coq-") as scratch:
         for source in folder.glob("*.v"):
@@ -58,7 +64,7 @@ def coq_on(folder: Path, jobs: int = 1) -> Iterator["Coq"]:
 
 
 class Coq:
-    """Each file is compiled once, when a goal first needs it."""
+    """Runs Coq in a temporary folder. Each file is compiled once, when a goal first needs it."""
 
     def __init__(self, scratch: Path, jobs: int) -> None:
         self._scratch, self._jobs = scratch, jobs
@@ -66,17 +72,20 @@ class Coq:
         self._requires = self._dependencies()
 
     def failures(self, goals: Sequence[Goal]) -> list[str]:
-        """For each goal, why Coq does not accept it on the standard axioms. Empty text means that it does."""
+        """Return, for each goal, the reason why it is not proved, or "" if it is proved."""
         self._compile({"Definitions", *(goal.file for goal in goals)} if goals else ())
         broken = {
             goal: self._compiled["Definitions"].result() or self._compiled[goal.file].result()
             for goal in goals
         }
-        sound = [goal for goal, failure in broken.items() if not failure]
-        found = broken | dict(track(self._sifted(sound), "Checking statements in Coq", len(sound)))
+        compiled = [goal for goal, failure in broken.items() if not failure]
+        found = broken | dict(
+            track(self._check_by_bisection(compiled), "Checking statements in Coq", len(compiled))
+        )
         return [found[goal] for goal in goals]
 
     def _dependencies(self) -> dict[str, list[str]]:
+        """Return the files that each file requires, according to `coqdep`."""
         sources = sorted(source.name for source in self._scratch.glob("*.v"))
         rules = (line.partition(": ") for line in self._run("coqdep", *sources).stdout.splitlines())
         return {
@@ -86,6 +95,7 @@ class Coq:
         }
 
     def _compile(self, files: Iterable[str]) -> None:
+        """Compile these files and all that they require, in parallel."""
         graph: dict[str, list[str]] = {}
         waiting = list(files)
         while waiting:
@@ -104,32 +114,39 @@ class Coq:
             pool.shutdown(cancel_futures=True)
 
     def _compile_after(self, file: str, others: list[str]) -> str:
+        """Wait for the required files, then compile this one. Return the first error, or ""."""
         earlier = (self._compiled[other].result() for other in others)
         return next(filter(None, earlier), "") or self._coqc(file, f"Coq rejects {file}.v")
 
-    def _sifted(self, goals: list[Goal]) -> Iterator[tuple[Goal, str]]:
-        """Listing the axioms of many proofs costs little more than of one, so split only on a failure."""
-        failure = self._attempt(goals) if goals else ""
+    def _check_by_bisection(self, goals: list[Goal]) -> Iterator[tuple[Goal, str]]:
+        """Yield each goal with its error, or with "".
+
+        Listing the axioms of many proofs takes little longer than of one. So all goals are checked together,
+        and the list is halved only if that fails.
+        """
+        failure = self._check_together(goals) if goals else ""
         if failure and len(goals) > 1:
-            yield from self._sifted(goals[: len(goals) // 2])
-            yield from self._sifted(goals[len(goals) // 2 :])
+            yield from self._check_by_bisection(goals[: len(goals) // 2])
+            yield from self._check_by_bisection(goals[len(goals) // 2 :])
         else:
             yield from ((goal, failure) for goal in goals)
 
-    def _attempt(self, goals: list[Goal]) -> str:
+    def _check_together(self, goals: list[Goal]) -> str:
+        """Return "" if Coq proves all these goals from the standard axioms, and otherwise the reason."""
         (self._scratch / "exactmix_goals.v").write_text(_script(goals), encoding="utf-8")
         if failure := self._coqc("exactmix_goals", "Coq rejects the statement"):
             return failure
         listed = (self._scratch / "assumptions.out").read_text(encoding="utf-8").splitlines()
-        # An entry starts at the margin. One that is no axiom, such as a skipped check, is foreign too.
+        # Each entry starts at the margin. Coq also lists disabled checks here, and we reject those too.
         entries = [line for line in listed if line[:1].strip()]
-        harmless = {"Axioms:", "Closed under the global context", *AXIOMS}
-        foreign = [name for line in entries if (name := line.partition(" :")[0].strip()) not in harmless]
+        allowed = {"Axioms:", "Closed under the global context", *AXIOMS}
+        unexpected = [name for line in entries if (name := line.partition(" :")[0].strip()) not in allowed]
         if not entries:
             return "Coq did not list the proof's assumptions"
-        return f"the proof assumes {', '.join(foreign)}" if foreign else ""
+        return f"the proof assumes {', '.join(unexpected)}" if unexpected else ""
 
     def _coqc(self, file: str, rejection: str) -> str:
+        """Compile one file. Return "" on success, and otherwise `rejection` with Coq's message."""
         try:
             done = self._run("coqc", "-q", "-noglob", "-w", "-all", f"{file}.v")
         except subprocess.TimeoutExpired:
@@ -152,12 +169,13 @@ class Coq:
 
 
 def _script(goals: list[Goal]) -> str:
+    """Return a Coq file that proves the goals and lists the axioms that their proofs use."""
     lines = [
         *(f"Require {library}.{name.partition('.')[0]}." for name, library in AXIOMS.items()),
         *(f"From Formal Require {file}." for file in sorted({goal.file for goal in goals})),
         "From Formal Require Import Definitions.",
         *(f"Lemma goal_{k} :\n{goal.statement}.\nProof. {goal.proof}. Qed." for k, goal in enumerate(goals)),
-        # An axiom of somebody's own could otherwise be listed under one of the standard names.
+        # This stops a file from declaring its own axiom under the name of a standard one.
         *(f"Check (eq_refl : @{name} = @{library}.{name})." for name, library in AXIOMS.items()),
         f"Definition goals := ({', '.join(f'goal_{k}' for k in range(len(goals)))}).",
         'Redirect "assumptions" Print Assumptions goals.',

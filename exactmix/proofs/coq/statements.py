@@ -1,4 +1,4 @@
-"""A claim as a statement of Coq.
+"""Write a claim as a statement of Coq.
 
 A claim says that wherever its hypotheses hold and everything is defined, its conclusions hold. So the
 statement assumes what the checker needs in order to evaluate, such as 0 < x for ln x, and nothing more. That
@@ -17,11 +17,11 @@ from exactmix.proofs.coq.vocabulary import OPERATIONS, Scope, Variables, Vocabul
 
 _TYPES = {"real": "R", "integer": "nat", "vector": "matrix", "matrix": "matrix"}
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-_OUR_OWN_WORDS = "R nat matrix rows cols INR every every2"
+_RESERVED_WORDS = "R nat matrix rows cols INR every every2"
 
 
 def statement(claim: Claim, vocabulary: Vocabulary) -> str:
-    """Raises UndecidedError if the vocabulary cannot say exactly what the claim says."""
+    """Return the claim as a Coq proposition. Raise UndecidedError if it has no exact translation."""
     if not claim.conclude:
         raise UndecidedError("the claim has no conclusion")
     if len(claim.nodes(Parameter)) > len(claim.parameters):
@@ -43,6 +43,7 @@ def statement(claim: Claim, vocabulary: Vocabulary) -> str:
 
 
 def _scope(claim: Claim, vocabulary: Vocabulary) -> Scope:
+    """Return the scope that quantifies over the claim's models."""
     if not claim.models:
         return Scope()
     if "chain" in claim.models and not claim.construction:
@@ -60,6 +61,7 @@ def _scope(claim: Claim, vocabulary: Vocabulary) -> Scope:
 
 
 def _variables(parameter: Parameter, vocabulary: Vocabulary, scope: Scope) -> Variables:
+    """Return the Coq variables that stand for a parameter, with their hypotheses."""
     name = parameter.name
     if parameter.kind == "choice":
         if name not in vocabulary.choices:
@@ -75,6 +77,7 @@ def _variables(parameter: Parameter, vocabulary: Vocabulary, scope: Scope) -> Va
 
 
 def _domain(parameter: Parameter) -> Iterator[str]:
+    """Yield the hypotheses that keep a parameter within its declared range."""
     name = parameter.name
     if parameter.kind == "vector":
         yield f"cols {name} = 1%nat"
@@ -91,8 +94,8 @@ def _domain(parameter: Parameter) -> Iterator[str]:
 
 
 def _texts(vocabulary: Vocabulary, scope: Scope) -> Iterable[str]:
-    """All the text that a statement in this scope can have, apart from its parameters."""
-    yield from (_OUR_OWN_WORDS, scope.chain, scope.exists, *vocabulary.families.values())
+    """Yield all the text that a statement in this scope can contain, apart from its parameters."""
+    yield from (_RESERVED_WORDS, scope.chain, scope.exists, *vocabulary.families.values())
     for variables in (scope.variables, *vocabulary.choices.values()):
         yield from (*variables.binders, *variables.hypotheses)
     for words in (*OPERATIONS.values(), *vocabulary.quantities.values(), *scope.words.values()):

@@ -21,23 +21,28 @@ from exactmix.proofs.coq.vocabulary import (
 
 _RELATIONS = {"==": "=", "!=": "<>"}
 # Leaving out a hypothesis such as 0 < 4 can only make a statement stronger.
-_EVIDENT = re.compile(r"0 <=? [1-9][0-9]*|[1-9][0-9]* <> 0")
+_TRIVIALLY_TRUE = re.compile(r"0 <=? [1-9][0-9]*|[1-9][0-9]* <> 0")
 _PARAMETER_SORTS: dict[str, Sort] = {"vector": "matrix", "matrix": "matrix", "choice": "choice"}
 
 
 @dataclass(frozen=True)
 class Term:
+    """A Coq term, with the precedence level of its outermost operator and its sort."""
+
     text: str
     level: int = ATOM
     sort: Sort = "real"
 
     def within(self, level: int) -> str:
+        """Return the text, in brackets if it binds less tightly than `level`."""
         return self.text if self.level <= level else f"({self.text})"
 
 
 class Writer:
-    """Writes terms, and collects what their words need and must show. Whatever it cannot say exactly, it
-    refuses with an UndecidedError."""
+    """Writes formulas as Coq terms, and raises UndecidedError for one that has no exact translation.
+
+    It collects side conditions as it goes: `needs` become hypotheses, and `shows` become conclusions.
+    """
 
     def __init__(self, vocabulary: Vocabulary, scope: Scope) -> None:
         self._quantities = {**vocabulary.quantities, **scope.words}
@@ -46,6 +51,7 @@ class Writer:
         self.shows: list[str] = []
 
     def proposition(self, comparison: Comparison, *, assumed: bool = False) -> str:
+        """Return a comparison as a Coq proposition. `assumed` says that it is a hypothesis."""
         lhs, rhs = self.term(comparison.lhs), self.term(comparison.rhs)
         if assumed and self.shows:
             raise UndecidedError(f"the hypothesis {comparison} has a meaning only where {self.shows[0]}")
@@ -55,14 +61,15 @@ class Writer:
                 return f"{lhs.text} {relation} {rhs.text}"
             case "matrix", "real":
                 return f"every (fun x' => x' {relation} {rhs.text}) {lhs.within(ATOM)}"
-            # The checker repeats a row to match shapes. `every2` asks for more, so it is no hypothesis.
+            # `every2` needs equal shapes, while the checker broadcasts. As a hypothesis it would assume more.
             case "matrix", "matrix" if not assumed:
                 return f"every2 (fun x' y' => x' {relation} y') {lhs.within(ATOM)} {rhs.within(ATOM)}"
             case "condition", "real" if (relation, rhs.text) == ("=", "1"):
                 return lhs.text
-        raise _unsayable(comparison)
+        raise _no_term_for(comparison)
 
     def term(self, expr: Expr) -> Term:
+        """Return an expression as a Coq term. A natural number is converted to a real."""
         match expr:
             case Named():
                 return self.term(expr.body)
@@ -78,11 +85,12 @@ class Writer:
             case Call() | Quantity():
                 found = self._applied(expr)
                 return _as_real(found) if found.sort == "whole" else found
-        raise _unsayable(expr)
+        raise _no_term_for(expr)
 
     def _applied(self, expr: Call | Quantity) -> Term:
+        """Translate an operation or a quantity by the first word that takes arguments of these sorts."""
         if isinstance(expr, Quantity) and expr.sampler is not None:
-            raise _unsayable(expr)
+            raise _no_term_for(expr)
         words = OPERATIONS.get(expr.op, ()) if isinstance(expr, Call) else self._quantities.get(expr.name, ())
         terms = [self.term(arg) for arg in expr.args]
         for word in words:
@@ -90,20 +98,25 @@ class Writer:
                 typed = zip(expr.args, terms, word.takes, strict=True)
                 args = [self._whole(arg)[0] if sort == "whole" else term for arg, term, sort in typed]
                 return self._filled(word, args)
-        raise _unsayable(expr)
+        raise _no_term_for(expr)
 
     def _filled(self, word: Word, args: list[Term]) -> Term:
+        """Put the arguments into a word's template, and record its side conditions."""
+
         def fill(template: str, levels: tuple[int, ...] = ()) -> str:
             return template.format(*map(Term.within, args, levels or (ATOM,) * len(args)), chain=self._chain)
 
-        if word.domain and not _EVIDENT.fullmatch(need := word.domain.format(args[-1].text)):
+        if word.domain and not _TRIVIALLY_TRUE.fullmatch(need := word.domain.format(args[-1].text)):
             self.needs.append(need)
         self.needs += map(fill, word.needs)
         self.shows += map(fill, word.shows)
         return Term(fill(word.term, word.operands), word.level, word.sort)
 
     def _whole(self, expr: Expr) -> tuple[Term, int]:
-        """As a natural number, with a lower bound. Coq's subtraction stops at 0, so it must not get there."""
+        """Return `expr` as a term of type `nat`, with a lower bound on its value.
+
+        Subtraction in `nat` stops at 0, so a difference is accepted only if it cannot be negative.
+        """
         match expr:
             case Named():
                 return self._whole(expr.body)
@@ -125,5 +138,5 @@ def _as_real(whole: Term) -> Term:
     return Term(f"INR {whole.within(ATOM)}", APPLICATION)
 
 
-def _unsayable(part: Expr | Comparison) -> UndecidedError:
+def _no_term_for(part: Expr | Comparison) -> UndecidedError:
     return UndecidedError(f"the formal definitions have no words for {part}")

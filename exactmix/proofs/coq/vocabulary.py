@@ -12,7 +12,7 @@ ATOM, APPLICATION, POWER, NEGATION, PRODUCT, SUM = 0, 10, 30, 35, 40, 50
 
 @dataclass(frozen=True)
 class Word:
-    """The term for a quantity or an operation, with `{0}`, `{1}`, … for its arguments."""
+    """The Coq term for a quantity or an operation, with `{0}`, `{1}`, … for its arguments."""
 
     term: str
     takes: tuple[Sort, ...] = ()
@@ -39,7 +39,7 @@ class Variables:
 
 @dataclass(frozen=True)
 class Scope:
-    """The models of a claim."""
+    """How a statement introduces the models that its claim is about."""
 
     variables: Variables = Variables()
     chain: str = ""
@@ -47,12 +47,12 @@ class Scope:
     exists: str = ""
     """For a claim with a construction: the text that introduces its model, before the conclusion."""
     words: Mapping[str, tuple[Word, ...]] = field(default_factory=dict)
-    """Quantities that read differently here. A construction's parameter of such a name is that quantity."""
+    """Terms that replace the vocabulary's in this scope, such as a construction's variable for `n`."""
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """How a catalogue's claims are said in the words of its `Definitions.v`."""
+    """How a catalogue's quantities, parameters and models are written with the names of its `Definitions.v`."""
 
     quantities: Mapping[str, tuple[Word, ...]]
     """By name, with a word for each number of arguments."""
@@ -65,7 +65,7 @@ class Vocabulary:
     layered: Scope
     """For a claim about `families`."""
     any_chain: Scope
-    """For a claim that covers bare chains. Every sampler is one of them."""
+    """For a claim about every finite chain, which includes the chain of every sampler."""
     constructed: Mapping[tuple[str, ...], Scope]
     """For a claim that a model of these types exists."""
 
@@ -77,7 +77,7 @@ def _infix(symbol: str, level: int, domain: str = "") -> Word:
 
 
 def _entry_by_entry(function: str) -> Word:
-    # The checker repeats a row or a column to match shapes, so it must be proved that it never has to.
+    # The checker would broadcast arrays of different shapes, so Coq must prove that the shapes agree.
     return Word(
         f"each2 {function} {{0}} {{1}}", ("matrix", "matrix"), "matrix", shows=("same_shape {0} {1}",)
     )

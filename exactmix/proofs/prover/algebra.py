@@ -1,4 +1,8 @@
-"""An expression as a product of polynomials in its exponentials and other transcendental parts."""
+"""The prover's algebra: simplifying and factoring expressions, and taking their limits.
+
+To factor an expression, its exponentials and other transcendental parts are treated as variables. It is then
+a rational function, which SymPy factors exactly.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +12,14 @@ from math import lcm
 import sympy as sp
 
 from exactmix.proofs.prover.functions import Exp, Log, Modulus, Power, Root, Tanh
-from exactmix.proofs.prover.sign import Sign, manifest
+from exactmix.proofs.prover.sign import Sign, sign_by_inspection
 
-LARGEST_DEGREE = 16
+_LARGEST_DEGREE = 16
 
 
 @cache
 def factors(f: sp.Expr) -> tuple[tuple[sp.Expr, int], ...]:
-    """Expanded factors, with integer exponents, whose product is `f`."""
+    """Return pairs (expanded factor, integer exponent) whose product is `f`."""
     rational, meaning = _rational_form(f)
     found = []
     for part, direction in zip(sp.fraction(sp.together(rational)), (1, -1), strict=True):
@@ -25,27 +29,33 @@ def factors(f: sp.Expr) -> tuple[tuple[sp.Expr, int], ...]:
     return tuple(found)
 
 
-def by_coefficients(polynomial: sp.Expr) -> Sign:
-    """The sign that shows once each exponential below 1 is written as 1/(1 + q), with q > 0."""
-    if (sign := manifest(polynomial)).known:
+def sign_by_coefficients(polynomial: sp.Expr) -> Sign:
+    """Return the sign of a polynomial whose coefficients all have one sign, or else UNKNOWN.
+
+    If need be, each exponential below 1 is first written as 1/(1 + q), with q > 0.
+    """
+    if (sign := sign_by_inspection(polynomial)).known:
         return sign
     rational, meaning = _rational_form(polynomial)
     for symbol, part in meaning.items():
-        if isinstance(part, Exp) and manifest(part.args[0]).strict < 0:
+        if isinstance(part, Exp) and sign_by_inspection(part.args[0]).strict < 0:
             meaning[symbol] = 1 / (1 + sp.Dummy(positive=True))
     top, bottom = sp.fraction(sp.together(rational.xreplace(meaning)))
-    return manifest(expand(top)) * manifest(bottom)
+    return sign_by_inspection(expand(top)) * sign_by_inspection(bottom)
 
 
 @cache
-def tidy(f: sp.Expr) -> sp.Expr:
-    """`f` without the moduli, roots and powers that manifest signs make needless. Its domain may grow."""
+def simplified(f: sp.Expr) -> sp.Expr:
+    """Return `f` without the absolute values, roots and powers that evident signs make needless.
+
+    The result equals `f` wherever `f` is defined, and may be defined at more points.
+    """
     if not f.args:
         return f
-    f = f.func(*map(tidy, f.args))
+    f = f.func(*map(simplified, f.args))
     if isinstance(f, Modulus | Root):
-        return _factorwise(f)
-    if isinstance(f, Power) and manifest(f.args[0]).strict > 0:
+        return _without_signed_factors(f)
+    if isinstance(f, Power) and sign_by_inspection(f.args[0]).strict > 0:
         return Exp(f.args[1] * Log(f.args[0]))
     if f.is_Mul and len(exponents := [part.args[0] for part in f.args if isinstance(part, Exp)]) > 1:
         return sp.Mul(*(part for part in f.args if not isinstance(part, Exp))) * Exp(sp.Add(*exponents))
@@ -53,30 +63,30 @@ def tidy(f: sp.Expr) -> sp.Expr:
 
 
 def expand(f: sp.Expr) -> sp.Expr:
-    return tidy(sp.expand(f))
+    return simplified(sp.expand(f))
 
 
-def _factorwise(f: Modulus | Root) -> sp.Expr:
+def _without_signed_factors(f: Modulus | Root) -> sp.Expr:
     """Take out the factors of known sign: |pq| = p|q| if p ≥ 0, and √(pq) = √p √q if p > 0."""
     outside, inside = [], []
     for factor in sp.Mul.make_args(f.args[0]):
         base, times = factor.args if factor.is_Pow else (factor, sp.S.One)
-        if isinstance(f, Modulus) and (sign := manifest(factor)).known:
+        if isinstance(f, Modulus) and (sign := sign_by_inspection(factor)).known:
             outside.append(-factor if -1 in sign.possible else factor)
         elif isinstance(f, Root) and isinstance(factor, Exp):
             outside.append(Exp(factor.args[0] / f.args[1]))
-        elif isinstance(f, Root) and manifest(base).strict > 0:
+        elif isinstance(f, Root) and sign_by_inspection(base).strict > 0:
             outside.append(Root(base, f.args[1]) ** times)
         else:
             inside.append(factor)
     rest = sp.Mul(*inside)
     if isinstance(f, Root) and rest.is_Pow and rest.exp == f.args[1] == 2:
-        return sp.Mul(*outside) * tidy(Modulus(rest.base))
+        return sp.Mul(*outside) * simplified(Modulus(rest.base))
     return sp.Mul(*outside) * f.func(rest, *f.args[1:])
 
 
 def _rational_form(f: sp.Expr) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr]]:
-    """`f` as a rational function of new symbols, and what each of them stands for."""
+    """Return `f` as a rational function of new symbols, and what each of them stands for."""
     f = f.replace(Tanh, lambda x: (Exp(2 * x) - 1) / (Exp(2 * x) + 1))
     # exp(x/2) and exp(-x/3) must be powers of one symbol. It is exp(-x/6), which has a limit at oo.
     denominators: dict[sp.Expr, int] = {}
@@ -95,7 +105,7 @@ def _rational_form(f: sp.Expr) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr]]:
             return g.func(*map(convert, g.args))
         if isinstance(g, Exp):
             powers = [(-t / denominators[t], -c * denominators[t]) for c, t in _terms(g)]
-            if all(abs(count) <= LARGEST_DEGREE for _, count in powers):
+            if all(abs(count) <= _LARGEST_DEGREE for _, count in powers):
                 return sp.Mul(*(name(Exp(unit)) ** count for unit, count in powers))
         return name(g)
 
@@ -103,5 +113,6 @@ def _rational_form(f: sp.Expr) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr]]:
 
 
 def _terms(exponential: Exp) -> list[tuple[sp.Rational, sp.Expr]]:
+    """Return the terms of the exponent, each as (rational coefficient, the rest)."""
     terms = sp.Add.make_args(expand(exponential.args[0]))
     return [term.as_coeff_Mul(rational=True) for term in terms]

@@ -12,10 +12,10 @@ from flint import arb, fmpq
 from exactmix.certified.precision import ball_power, precision
 from exactmix.proofs.prover.functions import PI, Erf, Exp, Log, Modulus, Power, Root, Tanh
 
-BITS = 192
+_BITS = 192
 
 # Each is NaN unless its whole argument is in its domain.
-FUNCTIONS: dict[type, Callable[..., arb]] = {
+_ON_BALLS: dict[type, Callable[..., arb]] = {
     Exp: arb.exp,
     Log: arb.log,
     Tanh: arb.tanh,
@@ -27,8 +27,8 @@ FUNCTIONS: dict[type, Callable[..., arb]] = {
 
 
 def enclose(f: sp.Expr, lo: sp.Rational = sp.S.Zero, hi: sp.Rational | None = None) -> arb:
-    """A ball that holds `f` as its one variable runs over [lo, hi]; NaN if none is found."""
-    with precision(BITS):
+    """Return a ball that holds `f` as its one variable runs over [lo, hi], or NaN if none is found."""
+    with precision(_BITS):
         x = _rational(lo) if hi is None else _rational(lo).union(_rational(hi))
         return _evaluate(f, x)
 
@@ -51,4 +51,4 @@ def _evaluate(f: sp.Expr, x: arb) -> arb:
         return reduce(add if f.is_Add else mul, parts)
     if f.is_Pow and f.exp.is_Integer:
         return ball_power(parts[0], int(f.exp))
-    return FUNCTIONS[f.func](*parts) if f.func in FUNCTIONS else arb("nan")
+    return _ON_BALLS[f.func](*parts) if f.func in _ON_BALLS else arb("nan")

@@ -1,8 +1,9 @@
-"""The prover's functions, which SymPy can differentiate and rearrange, but never evaluate.
+"""The prover's elementary functions, their values in ball arithmetic, and the signs that their form shows.
 
-SymPy's own functions simplify by the signs of their arguments, and it signs a constant in floating point: it
-takes log(1 + exp(-30)) - exp(-60) for negative. Here no irrational constant is a number to SymPy, so only
-`balls` can sign one. Each rule below is an identity wherever its left side is defined.
+SymPy can differentiate and rearrange these functions, but never evaluate them. Its own functions simplify by
+the signs of their arguments, and it finds the sign of a constant in floating point: it takes log(1 +
+exp(-30)) - exp(-60) to be negative. Here no irrational constant is a number to SymPy, so only ball arithmetic
+decides its sign. Each rewriting rule is an identity wherever its left side is defined.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import sympy as sp
 
 
 class Opaque(sp.Function):  # type: ignore[misc]
+    """A function that SymPy never evaluates numerically."""
+
     is_number = False
 
     def _eval_evalf(self, _: int) -> None:
@@ -42,7 +45,7 @@ class Log(Opaque):
 
 
 class Odd(Opaque):
-    """Increasing and odd."""
+    """An odd, increasing function, which therefore has the sign of its argument."""
 
     @classmethod
     def eval(cls, x: sp.Expr) -> sp.Expr | None:
@@ -60,6 +63,8 @@ class Erf(Odd):
 
 
 class Modulus(Opaque):
+    """The absolute value."""
+
     @classmethod
     def eval(cls, x: sp.Expr) -> sp.Expr | None:
         return abs(x) if x.is_Rational else cls(-x) if x.could_extract_minus_sign() else None
@@ -92,7 +97,7 @@ class Root(Opaque):
 
 
 class Power(Opaque):
-    """A power whose exponent may turn out to be whole, so that its base, and it, may be negative."""
+    """A power with a symbolic exponent. That may be an integer, so the base and the value may be negative."""
 
     @classmethod
     def eval(cls, base: sp.Expr, exponent: sp.Expr) -> sp.Expr | None:
@@ -122,7 +127,7 @@ _FROM_SYMPY: Mapping[Any, Callable[..., sp.Expr]] = {
 
 
 def opaque(f: sp.Expr) -> sp.Expr:
-    """An expression in SymPy's functions, such as an integral that it has found, in ours."""
+    """Return `f` with SymPy's functions and constants replaced by the prover's."""
     if not f.args:
         return PI if f is sp.pi else Exp(1) if f is sp.E else f
     return _FROM_SYMPY.get(f.func, f.func)(*map(opaque, f.args))

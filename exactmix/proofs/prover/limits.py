@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import sympy as sp
 
-from exactmix.proofs.prover.algebra import tidy
+from exactmix.proofs.prover.algebra import simplified
 from exactmix.proofs.prover.functions import Erf, Exp, Log, Power, Root, Tanh
-from exactmix.proofs.prover.sign import manifest
+from exactmix.proofs.prover.sign import sign_by_inspection
 
 _AT_INFINITY = {Exp: (0, sp.oo), Erf: (-1, 1), Tanh: (-1, 1), Log: (sp.nan, sp.oo), Root: (sp.nan, sp.oo)}
 
 
 def limit(f: sp.Expr, x: sp.Symbol, end: sp.Expr) -> sp.Expr | None:
-    """The finite limit of `f` as `x` tends to `end`, at each value of the other variables."""
+    """Return the finite limit of `f` as `x` tends to `end` with the other variables fixed, or None."""
     value = _limit(f, x, end)
-    return None if value is sp.nan or _infinite(value) else tidy(value)
+    return None if value is sp.nan or _infinite(value) else simplified(value)
 
 
 def _infinite(value: sp.Expr) -> bool:
@@ -22,6 +22,7 @@ def _infinite(value: sp.Expr) -> bool:
 
 
 def _limit(f: sp.Expr, x: sp.Symbol, end: sp.Expr) -> sp.Expr:
+    """Return the limit, which may be ±oo, or NaN if it is not found."""
     if not f.has(x):
         return f
     if f == x:
@@ -34,16 +35,17 @@ def _limit(f: sp.Expr, x: sp.Symbol, end: sp.Expr) -> sp.Expr:
     if any(map(_infinite, parts)):
         return _with_infinite_parts(f, parts)
     has_a_pole = (f.is_Pow and f.exp < 0) or isinstance(f, Log | Power)
-    if has_a_pole and not manifest(parts[0]).strict:
+    if has_a_pole and not sign_by_inspection(parts[0]).strict:
         return sp.nan
     return f.func(*parts)
 
 
 def _with_infinite_parts(f: sp.Expr, parts: list[sp.Expr]) -> sp.Expr:
+    """Return the limit of `f` from the limits of its arguments, at least one of which is infinite."""
     if f.is_Add:
         return sp.Add(*filter(_infinite, parts))
     if f.is_Mul:
-        signs = (sp.sign(part) if _infinite(part) else manifest(part).strict for part in parts)
+        signs = (sp.sign(part) if _infinite(part) else sign_by_inspection(part).strict for part in parts)
         return sp.Mul(*signs) * sp.oo
     if f.is_Pow:
         return parts[0] ** f.exp
@@ -58,4 +60,4 @@ def _decays(f: sp.Expr, x: sp.Symbol) -> bool:
     if not all(part.is_polynomial(x) for part in (exponent, *others)):
         return False
     polynomial = sp.Poly(exponent, x, domain="EX")
-    return bool(polynomial.degree() > 0) and manifest(polynomial.LC()).strict < 0
+    return bool(polynomial.degree() > 0) and sign_by_inspection(polynomial.LC()).strict < 0

@@ -9,22 +9,22 @@ from functools import cache
 
 import sympy as sp
 
-from exactmix.proofs.prover.algebra import by_coefficients, expand, factors, tidy
+from exactmix.proofs.prover.algebra import expand, factors, sign_by_coefficients, simplified
 from exactmix.proofs.prover.functions import PI, Exp, Log, Odd, Root
 from exactmix.proofs.prover.limits import limit
-from exactmix.proofs.prover.line import on_half_line
-from exactmix.proofs.prover.sign import POSITIVE, UNKNOWN, ZERO, Sign, manifest
+from exactmix.proofs.prover.line import sign_on_half_line
+from exactmix.proofs.prover.sign import POSITIVE, UNKNOWN, ZERO, Sign, sign_by_inspection
 
-DEPTH = 4
+_DEPTH = 4
 
 
 @cache
-def sign_of(f: sp.Expr, depth: int = DEPTH) -> Sign:
-    """The signs that `f` can take. If they are `known`, `f` is also defined everywhere."""
+def sign_of(f: sp.Expr, depth: int = _DEPTH) -> Sign:
+    """Return the signs that `f` can take. If the result is `known`, `f` is also defined everywhere."""
     if not is_smooth(f):
         return UNKNOWN
-    f = tidy(f)
-    if (sign := manifest(f)).known or depth == 0:
+    f = simplified(f)
+    if (sign := sign_by_inspection(f)).known or depth == 0:
         return sign
     for rule in (_by_squares, _by_inspecting_factors, _by_monotonicity, _by_factors):
         if (sign := rule(f, depth - 1)).known:
@@ -33,6 +33,7 @@ def sign_of(f: sp.Expr, depth: int = DEPTH) -> Sign:
 
 
 def variables(f: sp.Basic) -> list[sp.Symbol]:
+    """Return the variables of `f` in a fixed order, so that a proof is the same in every run."""
     return sorted(f.free_symbols, key=sp.default_sort_key)
 
 
@@ -51,7 +52,7 @@ def is_smooth(f: sp.Expr) -> bool:
 
 
 def _by_squares(f: sp.Expr, depth: int) -> Sign:
-    """c p² - k q² is a product of two simpler terms."""
+    """Factor c p² − k q² as (√c p − √k q)(√c p + √k q)."""
     terms = [term.as_coeff_Mul(rational=True) for term in sp.Add.make_args(f)]
     if len(terms) != 2 or not all(square.is_Pow and square.exp == 2 for _, square in terms):
         return UNKNOWN
@@ -64,15 +65,15 @@ def _by_squares(f: sp.Expr, depth: int) -> Sign:
 
 
 def _by_inspecting_factors(f: sp.Expr, depth: int) -> Sign:
-    """Each factor is a square, or has coefficients of one sign."""
+    """Find the sign where each factor is a square or has coefficients of one sign."""
     product = POSITIVE
     for factor, exponent in factors(f):
-        product *= by_coefficients(factor) ** exponent
+        product *= sign_by_coefficients(factor) ** exponent
     return product.by("factoring" if product.possible != {0} else "an algebraic identity")
 
 
 def _by_monotonicity(f: sp.Expr, depth: int) -> Sign:
-    """f is its limit at x = 0 plus the integral of its derivative in x."""
+    """Write f as its limit at x = 0 plus the integral of its derivative, and find the sign of each."""
     for x in variables(f):
         start = limit(f, x, sp.S.Zero) if x.is_positive else None
         if start is not None and (first := sign_of(start, depth)).known:
@@ -83,9 +84,10 @@ def _by_monotonicity(f: sp.Expr, depth: int) -> Sign:
 
 
 def _by_factors(f: sp.Expr, depth: int) -> Sign:
+    """Multiply the signs of the factors, trying the slower rules on each in turn."""
     product = POSITIVE
     for factor, exponent in factors(f):
-        sign = by_coefficients(factor)
+        sign = sign_by_coefficients(factor)
         if not (sign**exponent).known:
             sign = _by_squaring(factor, depth)
         if not (sign**exponent).known:
@@ -97,7 +99,7 @@ def _by_factors(f: sp.Expr, depth: int) -> Sign:
 
 
 def _by_squaring(f: sp.Expr, depth: int) -> Sign:
-    """A + B√g has the sign of the term with the larger square, or is 0 where the squares agree."""
+    """Find the sign of A + B√g. It is that of the term with the larger square, or 0 if the squares agree."""
     roots = [root for root in f.atoms(Root) if root.free_symbols and root.args[1] == 2]
     if len(roots) != 1:
         return UNKNOWN
@@ -116,11 +118,12 @@ def _by_squaring(f: sp.Expr, depth: int) -> Sign:
 
 
 def _in_one_variable(f: sp.Expr, depth: int) -> Sign:
+    """Find the sign of a function of one variable, on each half-line and at 0."""
     if len(f.free_symbols) != 1 or not is_smooth(f):
         return UNKNOWN
     (x,) = f.free_symbols
     if x.is_positive:
-        return on_half_line(f, x)
+        return sign_on_half_line(f, x)
     u = sp.Symbol("u", positive=True)
     left, middle, right = (sign_of(f.xreplace({x: value}), depth) for value in (-u, sp.S.Zero, u))
     return left | middle | right

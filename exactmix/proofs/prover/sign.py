@@ -16,7 +16,10 @@ from exactmix.proofs.prover.functions import Exp, Modulus, Odd, Power, Root
 
 @dataclass(frozen=True)
 class Sign:
-    """A set that holds every sign an expression takes, with the rules that showed it."""
+    """A subset of {−1, 0, 1} that holds every sign an expression takes, with the rules that showed it.
+
+    The operators give the signs of a sum, a product and so on. `|` joins two cases.
+    """
 
     possible: frozenset[int]
     rules: tuple[str, ...] = ()
@@ -32,6 +35,7 @@ class Sign:
         return next(iter(self.possible)) if len(self.possible) == 1 else 0
 
     def by(self, *rules: str) -> Sign:
+        """Return this sign with more rules recorded."""
         return Sign(self.possible, tuple(dict.fromkeys(self.rules + rules)))
 
     def _with(self, other: Sign, possible: Iterable[int]) -> Sign:
@@ -61,23 +65,24 @@ ZERO = Sign(frozenset({0}))
 UNKNOWN = reduce(or_, (POSITIVE, NEGATIVE, ZERO))
 
 
-def of_ball(value: arb) -> Sign:
+def sign_of_ball(value: arb) -> Sign:
+    """Return the strict sign of a ball, or UNKNOWN if it contains 0."""
     return POSITIVE if value > 0 else NEGATIVE if value < 0 else UNKNOWN
 
 
 @cache
-def manifest(f: sp.Expr) -> Sign:
-    """The sign that `f` shows without being rearranged, wherever it is defined."""
-    if not f.free_symbols and (sign := ZERO if f == 0 else of_ball(enclose(f))).known:
+def sign_by_inspection(f: sp.Expr) -> Sign:
+    """Return the sign that `f` has wherever it is defined, from the signs of its parts alone."""
+    if not f.free_symbols and (sign := ZERO if f == 0 else sign_of_ball(enclose(f))).known:
         return sign
     if f.is_Symbol:
         return POSITIVE if f.is_positive else UNKNOWN
     if f.is_Add or f.is_Mul:
-        return reduce(add if f.is_Add else mul, map(manifest, f.args))
+        return reduce(add if f.is_Add else mul, map(sign_by_inspection, f.args))
     if f.is_Pow and f.exp.is_Integer:
-        return manifest(f.base) ** int(f.exp)
+        return sign_by_inspection(f.base) ** int(f.exp)
     if isinstance(f, Root | Modulus):
-        return manifest(f.args[0]) ** 2
-    if isinstance(f, Exp) or (isinstance(f, Power) and manifest(f.args[0]).strict > 0):
+        return sign_by_inspection(f.args[0]) ** 2
+    if isinstance(f, Exp) or (isinstance(f, Power) and sign_by_inspection(f.args[0]).strict > 0):
         return POSITIVE
-    return manifest(f.args[0]) if isinstance(f, Odd) else UNKNOWN
+    return sign_by_inspection(f.args[0]) if isinstance(f, Odd) else UNKNOWN

@@ -9,17 +9,17 @@ from itertools import count
 import sympy as sp
 
 from exactmix.errors import UndecidedError
-from exactmix.proofs.prover.algebra import expand, tidy
+from exactmix.proofs.prover.algebra import expand, simplified
 from exactmix.proofs.prover.functions import Modulus, Opaque, Root, opaque
 from exactmix.proofs.prover.rules import sign_of, variables
-from exactmix.proofs.prover.sign import manifest
+from exactmix.proofs.prover.sign import sign_by_inspection
 
 _SIGNS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """`difference` compared with 0. Unlike a SymPy relation, it never evaluates itself."""
+    """A comparison of `difference` with 0. Unlike a SymPy relation, it never evaluates itself."""
 
     difference: sp.Expr
     relation: str
@@ -29,15 +29,15 @@ class Constraint:
         return cls(opaque(sp.S(lhs)) - opaque(sp.S(rhs)), relation)
 
     def where(self, substitution: dict[sp.Expr, sp.Expr]) -> Constraint:
-        return Constraint(tidy(self.difference.xreplace(substitution)), self.relation)
+        return Constraint(simplified(self.difference.xreplace(substitution)), self.relation)
 
     @property
     def impossible(self) -> bool:
-        return not manifest(self.difference).possible & _SIGNS[self.relation]
+        return not sign_by_inspection(self.difference).possible & _SIGNS[self.relation]
 
 
 def prove(goal: Constraint, hypotheses: Iterable[Constraint] = ()) -> tuple[str, ...]:
-    """Prove `goal` at all real values of its symbols that meet the hypotheses; name the rules used.
+    """Prove `goal` at all real values of its symbols that meet the hypotheses, and return the rules used.
 
     A symbol that is declared positive ranges over (0, oo). A hypothesis that is not linear in some
     symbol may be ignored, which only strengthens what is proved.
@@ -54,6 +54,8 @@ def prove(goal: Constraint, hypotheses: Iterable[Constraint] = ()) -> tuple[str,
 
 @dataclass(frozen=True)
 class _Case:
+    """A goal with its hypotheses."""
+
     goal: Constraint
     hypotheses: tuple[Constraint, ...]
 
@@ -66,11 +68,13 @@ class _Case:
         return _Case(self.goal.where(substitution), hypotheses)
 
     def fresh(self) -> sp.Symbol:
+        """Return a positive symbol that the case does not yet use."""
         taken = {x.name for x in self.symbols}
         return sp.Symbol(next(f"u{k}" for k in count() if f"u{k}" not in taken), positive=True)
 
 
 def _prove(case: _Case) -> list[str]:
+    """Return the rules that prove a case. There are none if its hypotheses cannot hold."""
     if any(hypothesis.impossible for hypothesis in case.hypotheses):
         return []
     if cases := next(_simpler_cases(case), None):
@@ -82,7 +86,7 @@ def _prove(case: _Case) -> list[str]:
 
 
 def _simpler_cases(case: _Case) -> Iterator[list[_Case]]:
-    """Ways to replace a case by cases that cover it, the most promising first."""
+    """Yield lists of simpler cases, each of which covers `case`. The most promising comes first."""
     f = case.goal.difference
     conditions = [hypothesis.difference for hypothesis in case.hypotheses]
     for form in sorted(conditions, key=lambda form: len(form.free_symbols)):
@@ -116,7 +120,9 @@ def _functions(f: sp.Expr) -> list[sp.Expr]:
 
 
 def _split(case: _Case, form: sp.Expr) -> Iterator[list[_Case]]:
-    """If `form` is linear in a real symbol, solve for it where the form is -u, 0 and u, u > 0."""
+    """Split into the cases form = −u, 0 and u, with u > 0, by solving for a real symbol in which it is
+    linear.
+    """
     for x in variables(form):
         if x.is_positive or not form.is_polynomial(x):
             continue
@@ -128,16 +134,16 @@ def _split(case: _Case, form: sp.Expr) -> Iterator[list[_Case]]:
 
 
 def _rescale(case: _Case, argument: sp.Expr) -> Iterator[list[_Case]]:
-    """Make a function of u/σ a function of u alone: u -> uσ maps (0, oo) onto itself."""
+    """Turn a function of u/σ into a function of u alone, by substituting uσ for u. Both range over (0, oo)."""
     if len(argument.free_symbols) < 2 or len(case.goal.difference.free_symbols) < 2:
         return
     for x in variables(argument):
         scale = (argument / x).as_independent(*argument.free_symbols, as_Add=False)[1]
         if x.is_positive and not scale.has(x) and sign_of(scale).strict > 0:
             rescaled = case.where({x: x / scale})
-            if _tangle(rescaled) < _tangle(case):
+            if _variables_in_functions(rescaled) < _variables_in_functions(case):
                 yield [rescaled]
 
 
-def _tangle(case: _Case) -> int:
+def _variables_in_functions(case: _Case) -> int:
     return sum(len(part.free_symbols) for part in _functions(case.goal.difference))
