@@ -23,9 +23,8 @@ from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, 
 from exactmix.papers.tosh2016.lemma_02 import coupling_time, kind
 from exactmix.papers.tosh2016.notation import row_sums
 from exactmix.papers.tosh2016.support import contractivity as c
-from exactmix.proofs.coq.running import Goal
-from exactmix.proofs.coq.terms import Writer
-from exactmix.proofs.coq.vocabulary import Scope
+from exactmix.proofs.coq import Goal
+from exactmix.proofs.coq_statements import Scope, Writer
 
 _DIGITS = 40
 

@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import exactmix as em
 from exactmix.testing import assert_sampler
-from exactmix.testing.residuals import TOLERANCE, LayerLaw, Residuals
+from exactmix.testing.sampler import TOLERANCE, LayerLaw, Residuals
 
 
 def parameters(n, m, scale=1.0):

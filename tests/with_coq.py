@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from exactmix.proofs.coq.running import INSTALL, has_coq
+from exactmix.proofs.coq import INSTALL, has_coq
 
 needs_coq = pytest.mark.skipif(
     not has_coq() and not os.environ.get("EXACTMIX_REQUIRE_COQ"),

@@ -13,7 +13,7 @@ from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number
 from exactmix.claims.operations import OPERATIONS
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import UndecidedError
-from exactmix.proofs.prover import functions, statement
+from exactmix.proofs import functions, prover
 
 
 class Translation:
@@ -39,7 +39,7 @@ class Translation:
             for hypothesis in given:
                 with suppress(UndecidedError):  # Without a hypothesis, the statement is only stronger.
                     hypotheses.append(self._comparison(hypothesis))
-            rules += statement.prove(self._comparison(goal), hypotheses)
+            rules += prover.prove(self._comparison(goal), hypotheses)
         return tuple(dict.fromkeys(rules))
 
     def of(self, expr: Expr) -> sp.Expr:
@@ -58,8 +58,8 @@ class Translation:
                 return symbolic(functions, *map(self.of, expr.args))
         raise UndecidedError(f"the prover cannot read {expr}")
 
-    def _comparison(self, comparison: Comparison) -> statement.Constraint:
-        return statement.Constraint.of(self.of(comparison.lhs), comparison.relation, self.of(comparison.rhs))
+    def _comparison(self, comparison: Comparison) -> prover.Constraint:
+        return prover.Constraint.of(self.of(comparison.lhs), comparison.relation, self.of(comparison.rhs))
 
     def _domain(self, node: Expr) -> list[Comparison]:
         """Return the conditions under which this node of a formula is defined."""

@@ -10,9 +10,12 @@ L = ln(4KC/FALSE_ALARM). By the union bound, any fails with probability at most 
 factor of 2 widens each threshold by far more than the few roundings in computing it.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -21,11 +24,10 @@ from scipy.optimize import minimize_scalar
 from exactmix import budget
 from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import floats, whole
+from exactmix.certified.rounding import EXP, ROUND
 from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.models.base import Model
 from exactmix.models.rbm import DBM, RBM
-from exactmix.testing.residuals import LayerLaw, LayerStatistics
-from exactmix.testing.starts import StartGenerator
 
 Step: TypeAlias = Callable[[Floats, Floats, np.random.Generator], object]
 
@@ -163,7 +165,7 @@ def _report(
 
 
 def _likely_mistake(law: LayerLaw, other_bias: Floats, call: _StepResult, level: float) -> str | None:
-    """Guess the mistake: a common one that explains the last call better, and under which that call passes."""
+    """Guess a common mistake that explains the last call better, and under which that call passes."""
     is_hidden = law.name == "h"
     given, other_time, before, drawn = (
         (call.v, call.new_v, call.h, call.new_h) if is_hidden else (call.new_h, call.h, call.v, call.new_v)
@@ -196,9 +198,206 @@ def _likely_mistake(law: LayerLaw, other_bias: Floats, call: _StepResult, level:
     # The new v predicts h even in a correct sampler, so that guess is tried last.
     for name in sorted(scores, key=lambda name: (name == _V_FIRST, scores[name])):
         wrong_law, inputs = mistakes[name]
-        (statistics := LayerStatistics(wrong_law)).add(inputs, before, drawn)
-        if scores[name] < negative_log_likelihood(
-            weighted_input + law.bias
-        ) - _LEAST_LOG_LIKELIHOOD_GAIN and not any(statistics.failures(level)):
+        statistics = LayerStatistics(wrong_law)
+        statistics.add(inputs, before, drawn)
+        gain = negative_log_likelihood(weighted_input + law.bias) - scores[name]
+        if gain > _LEAST_LOG_LIKELIHOOD_GAIN and not any(statistics.failures(level)):
             return name
     return None
+
+
+# The statistics: sums that have mean 0 if a layer was drawn from its conditional law.
+#
+# Given the other layer, the draws x are independent, each 1 with a known probability p. Every statistic is a
+# sum S of N independent terms, each c·(x − p) for a coefficient c that is fixed before x is drawn, or else
+# (x − p)(x′ − p′) over disjoint pairs of draws. So a term Y has mean 0, and |Y| ≤ b. Let V be the variance of
+# S.
+#
+# Bernstein's inequality. E Yᵏ ≤ bᵏ⁻²·E Y² and k! ≥ 2·3ᵏ⁻², so ln E exp(λS) ≤ λ²V / (2 − 2λb/3) for
+# 0 < λ < 3/b. Markov's inequality at 1/λ = √(V/2L) + b/3 gives, for every N and every L > 0,
+#
+#     P(|S| > √(2VL) + bL/3) ≤ 2·exp(−L).
+#
+# Rounding. A unit's input (its field) is a sum of k + 1 parameters, each rounded once, so its float errs by
+# at most (k + 3)·ROUND times the sum of their sizes. The sigmoid has slope at most 1/4, and computing it errs
+# by at most 2·EXP. The sampler's own probabilities may err by TOLERANCE. So our p is within η of the true
+# one, where η is the sum of these. That moves a term by at most 2ηb, and its variance by at most ηb². Forming
+# N terms and adding them in any order errs by at most (N + 8)·ROUND·b for each, or b² for the variance, which
+# also covers underflow. With s = 2η + (N + 8)·ROUND, the computed sum is therefore within sNb of S, and V is
+# at most the computed variance plus sNb². The coefficients are the floats themselves, so they have no error.
+
+# By this much the sampler's probabilities may differ from the model's, as they do in float32.
+TOLERANCE = 1e-6
+# A larger coefficient would widen the threshold through b, and add no power.
+_LARGEST_COEFFICIENT = 8.0
+_LARGEST_FIELD = 700.0
+
+
+@dataclass(frozen=True)
+class LayerLaw:
+    """The conditional law of the layer `name` given the layer `other`."""
+
+    name: str
+    other: str
+    W: Floats
+    bias: Floats
+
+    def probabilities(self, weighted_input: Floats) -> Floats:
+        """Return the probability that each unit is 1. `weighted_input` is the other layer times W."""
+        odds_against: Floats = np.exp(np.minimum(-self.bias - weighted_input, _LARGEST_FIELD))
+        return 1 / (1 + odds_against)
+
+    @cached_property
+    def error(self) -> float:
+        """η, the bound on the error of these probabilities that is derived above."""
+        largest = float((np.abs(self.W).sum(axis=0) + np.abs(self.bias)).max())
+        return TOLERANCE + 2 * EXP + (len(self.W) + 3) * ROUND * largest / 4
+
+
+@dataclass(frozen=True)
+class FailedStatistic:
+    """A statistic that is too large to be chance. `excess` is its size over the largest size allowed."""
+
+    excess: float
+    text: str
+
+
+@dataclass
+class Residuals:
+    """An array of sums with their variances. Each sum has `terms` terms, none larger than `bound`."""
+
+    describe: Callable[..., str]
+    total: Floats = field(default_factory=lambda: np.zeros(()))
+    variance: Floats = field(default_factory=lambda: np.zeros(()))
+    terms: int = 0
+    bound: float = 0.0
+
+    def add(self, total: Floats, variance: Floats, terms: int, bound: float = 1.0) -> None:
+        self.total, self.variance = self.total + total, self.variance + variance
+        self.terms, self.bound = self.terms + terms, max(self.bound, bound)
+
+    def allowed(self, level: float, error: float) -> Floats:
+        """Return the size that |total| exceeds with probability at most 2·exp(−level). `error` is η."""
+        slack = (2 * error + (self.terms + 8) * ROUND) * self.terms * self.bound
+        spread: Floats = np.sqrt(2 * level * (self.variance + slack * self.bound))
+        return spread + self.bound * level / 3 + slack
+
+    def failure(self, level: float, error: float) -> FailedStatistic | None:
+        """Return the sum that exceeds its allowance by the largest factor, or None if none exceeds it."""
+        allowed = self.allowed(level, error)
+        if not (failed := int((np.abs(self.total) > allowed).sum())):
+            return None
+        worst = np.unravel_index((np.abs(self.total) / allowed).argmax(), self.total.shape)
+        total, allowance = float(self.total[worst]), float(allowed[worst])
+        others = f" ({failed:,} of these {self.total.size:,} fail)" if failed > 1 else ""
+        return FailedStatistic(
+            abs(total) / allowance,
+            f"{self.describe(*worst)}: off by {total:+,.1f}, where chance allows ±{allowance:,.1f}{others}",
+        )
+
+
+class LayerStatistics:
+    """The statistics of one layer, summed over the calls so far."""
+
+    def __init__(self, law: LayerLaw) -> None:
+        x, y = law.name, law.other
+        self._law = law
+        self._means = Residuals(lambda j: f"mean: the count of {x}[{j}] = 1")
+        self._weights = Residuals(lambda i, j: f"weight: the count of {x}[{j}] = 1 where {y}[{i}] = 1")
+        self._memory = Residuals(
+            lambda j: f"memory: the count of {x}[{j}] = 1 where it was 1 before the step"
+        )
+        self._scale = Residuals(lambda: f"scale: how closely {x} follows its weighted input from {y}")
+        self._units = Residuals(lambda: f"independence: the agreement of neighbouring units of {x}")
+        self._chains = Residuals(lambda: f"independence: the agreement of {x} in neighbouring chains")
+        self._calls = Residuals(lambda: f"independence: the agreement of {x} in successive calls")
+        self._unpaired: tuple[Floats, Floats] | None = None
+
+    @property
+    def count(self) -> int:
+        """The number of statistics."""
+        return self._law.W.size + 2 * len(self._law.bias) + 4
+
+    def add(self, given: Floats, before: Floats, drawn: Floats) -> None:
+        """Add one call's draws. `given` is the other layer, and `before` is this one before the step."""
+        weighted_input, rows = given @ self._law.W, len(drawn)
+        p = self._law.probabilities(weighted_input)
+        residual, variance = drawn - p, p * (1 - p)
+        self._means.add(residual.sum(axis=0), variance.sum(axis=0), rows)
+        self._weights.add(given.T @ residual, given.T @ variance, rows)
+        self._memory.add((before * residual).sum(axis=0), (before * variance).sum(axis=0), rows)
+        c = weighted_input.clip(-_LARGEST_COEFFICIENT, _LARGEST_COEFFICIENT)
+        self._scale.add(_dot(c, residual), _dot(c * c, variance), c.size, float(np.abs(c).max()))
+        for sums, (r, s) in ((self._chains, (residual, variance)), (self._units, (residual.T, variance.T))):
+            sums.add(_dot(r[:-1:2], r[1::2]), _dot(s[:-1:2], s[1::2]), r[1::2].size)
+        if self._unpaired is None:
+            self._unpaired = residual, variance
+        else:
+            (r, s), self._unpaired = self._unpaired, None
+            self._calls.add(_dot(r, residual), _dot(s, variance), r.size)
+
+    def failures(self, level: float) -> Iterator[FailedStatistic]:
+        """Yield the worst statistic of each kind that fails."""
+        kinds = self._means, self._weights, self._memory, self._scale, self._units, self._chains, self._calls
+        return filter(None, (sums.failure(level, self._law.error) for sums in kinds))
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->", first, second))
+
+
+# The starts. Their choice affects the power of the test, but not its rate of false alarms.
+
+_POOL_SIZE = 128
+_BURN_IN = 10
+_MOST_FLIPS = 200
+# An error in the scale of a field x shows as x²·p(1 − p), which is largest here.
+_MOST_SENSITIVE_FIELD = 2.4
+
+
+class StartGenerator:
+    """Draws the states from which single steps are tested.
+
+    At most v, a trained model is almost certain of h, and a small error in the sampler then changes nothing.
+    So half of the starts are moved to where the hidden units are uncertain. The others are random crossovers
+    of noise and of typical states.
+    """
+
+    def __init__(self, hidden: LayerLaw, visible: LayerLaw, rng: np.random.Generator) -> None:
+        self._rng, self._hidden_units = rng, len(hidden.bias)
+        densities = np.linspace(0, 1, _POOL_SIZE)[:, None]
+        typical = noise = (rng.random((_POOL_SIZE, len(visible.bias))) < densities) * 1.0
+        for law in (hidden, visible) * _BURN_IN:
+            p = law.probabilities(typical @ law.W)
+            typical = (rng.random(p.shape) < p) * 1.0
+        self._pool = np.vstack([noise, typical])
+        self._uncertain = _with_uncertain_hidden_units(self._crossovers(_POOL_SIZE), hidden, rng)
+
+    def draw(self, rows: int) -> tuple[Floats, Floats]:
+        """Return `rows` starts (v, h). h is independent of v, so a sampler that reads it is caught."""
+        uncertain = self._uncertain[self._rng.integers(_POOL_SIZE, size=rows // 2)]
+        v = np.vstack([self._crossovers(rows - len(uncertain)), uncertain])
+        return v, self._rng.integers(2, size=(rows, self._hidden_units)).astype(np.float64)
+
+    def _crossovers(self, rows: int) -> Floats:
+        """Return states that take each unit from one of two random states of the pool."""
+        first, second = self._pool[self._rng.integers(len(self._pool), size=(2, rows))]
+        shares = self._rng.random((rows, 1), np.float32)
+        crossovers: Floats = np.where(self._rng.random(first.shape, np.float32) < shares, first, second)
+        return crossovers
+
+
+def _with_uncertain_hidden_units(v: Floats, hidden: LayerLaw, rng: np.random.Generator) -> Floats:
+    """Flip visible units greedily, to bring the input of each hidden unit as near to ±2.4 as possible."""
+    W, rows = hidden.W, np.arange(len(v))
+    errors = v @ W + hidden.bias - _MOST_SENSITIVE_FIELD * rng.choice([-1, 1], (len(v), W.shape[1]))
+    lengths = (W * W).sum(axis=1)
+    for _ in range(_MOST_FLIPS):
+        changes = 2 * (1 - 2 * v) * (errors @ W.T) + lengths
+        best = changes.argmin(axis=1)
+        moves = (1 - 2 * v[rows, best]) * (changes[rows, best] < 0)
+        if not moves.any():
+            break
+        v[rows, best] += moves
+        errors += moves[:, None] * W[best]
+    return v

@@ -8,8 +8,7 @@ from exactmix.claims.claim import Case
 from exactmix.claims.expressions import erf, lift
 from exactmix.claims.parameters import Parameter
 from exactmix.papers.tosh2016.formal.words import VOCABULARY
-from exactmix.proofs.coq.library import Library
-from exactmix.proofs.coq.running import Goal, coq_on
+from exactmix.proofs.coq import Goal, Library, coq_on
 
 x = Parameter("x", "x")
 

@@ -8,7 +8,7 @@ from exactmix.claims.parameters import Parameter, t
 from exactmix.claims.quantities import d, tau
 from exactmix.errors import UndecidedError
 from exactmix.papers.tosh2016.formal.words import VOCABULARY
-from exactmix.proofs.coq.statements import statement
+from exactmix.proofs.coq_statements import statement
 
 x, y = Parameter("x", "x"), Parameter("y", "y", above=0, below=2)
 k = Parameter("k", "k", kind="integer", least=2)

@@ -6,9 +6,9 @@ import sympy as sp
 from sympy import Abs, Rational, erf, exp, log, pi, sqrt, tanh
 
 from exactmix.errors import UndecidedError
-from exactmix.proofs.prover.functions import opaque
-from exactmix.proofs.prover.limits import limit
-from exactmix.proofs.prover.statement import Constraint, prove
+from exactmix.proofs.algebra import limit
+from exactmix.proofs.functions import opaque
+from exactmix.proofs.prover import Constraint, prove
 
 x, y, s = sp.symbols("x y s", real=True)
 u = sp.Symbol("u", positive=True)

@@ -19,7 +19,7 @@ from exactmix.papers.tosh2016.lemma_22.argument import EdgeAndVertex
 from exactmix.papers.tosh2016.lemma_22.graphs import field, first, load, second, weight
 from exactmix.papers.tosh2016.lemma_22.statement import CONSTANT, Z_BOLTZMANN, Z_ISING
 from exactmix.proofs.arguments import Signs
-from exactmix.proofs.prover.balls import enclose
+from exactmix.proofs.functions import enclose
 from exactmix.proofs.translation import number
 
 x, y = Parameter("x", "x"), Parameter("y", "y")

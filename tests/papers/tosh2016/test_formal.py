@@ -11,7 +11,7 @@ from exactmix.claims.finding import find
 from exactmix.cli.app import run
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
 from exactmix.papers.tosh2016.notation import coupling
-from exactmix.proofs.coq.running import INSTALL, coq_on
+from exactmix.proofs.coq import INSTALL, coq_on
 
 
 # One test, so that the proofs are compiled once however many processes there are.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from exactmix.papers.tosh2016.formal.words import VOCABULARY
-from exactmix.proofs.coq.library import Library
+from exactmix.proofs.coq import Library
 
 LIBRARY = Library(
     Path(__file__).parent,

@@ -1,6 +1,6 @@
 """The catalogue's quantities and models, in the words of `Definitions.v`."""
 
-from exactmix.proofs.coq.vocabulary import ATOM, Scope, Variables, Vocabulary, Word
+from exactmix.proofs.coq_statements import ATOM, Scope, Variables, Vocabulary, Word
 
 _QUANTITIES = {
     "n": (Word("visible M", sort="whole"),),

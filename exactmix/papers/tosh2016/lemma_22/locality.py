@@ -11,7 +11,7 @@ from exactmix.claims.expressions import Call, Comparison, Expr, Named, Quantity
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import UndecidedError
 from exactmix.papers.tosh2016.lemma_22.graphs import GraphSum, StateSum, field, first, load, second, weight
-from exactmix.proofs.prover import statement
+from exactmix.proofs import prover
 from exactmix.proofs.translation import Translation
 
 _w, _b, _load, _x, _y = map(Translation().of, (weight, field, load, first, second))
@@ -30,7 +30,7 @@ def prove_locally(goal: Comparison) -> tuple[str, ...]:
         raise UndecidedError("a vertex's term is not linear in the weights of its edges")
     at_edge = edge + _w * (share + share.xreplace({_x: _y, _b: _other_field}))
     for difference in (at_edge, vertex.xreplace({_load: 0})):
-        statement.prove(statement.Constraint(difference, "=="))
+        prover.prove(prover.Constraint(difference, "=="))
     return ("an algebraic identity for one edge", "an algebraic identity for one vertex")
 
 

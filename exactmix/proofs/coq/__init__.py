@@ -1,1 +1,0 @@
-"""The bridge to Coq: a claim's own tree becomes a statement, and Coq checks a theorem against it."""
