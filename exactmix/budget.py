@@ -81,7 +81,9 @@ def require(job: str, *, seconds: float = 0, memory: float = 0, reach: str = "")
     if max(seconds, memory) > _HOPELESS:
         raise LimitError(
             f"{job} is beyond any machine, whatever --max-seconds and --max-memory allow; "
-            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB{instead}"
+            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB{instead}",
+            cause=f"{job} is beyond any machine",
+            is_hopeless=True,
         )
     exceeded = []
     if not affordable(seconds=seconds):
@@ -91,14 +93,16 @@ def require(job: str, *, seconds: float = 0, memory: float = 0, reach: str = "")
         exceeded.append((needed, f"{allowed.gigabytes:g} GB", "--max-memory", "gigabytes=..."))
     needs, bounds, flags, arguments = zip(*exceeded, strict=True)
     subject, pronoun = ("limit is", "it") if len(exceeded) == 1 else ("limits are", "both")
-    refusal = f"{job} needs {' and '.join(needs)}, and the {subject} {' and '.join(bounds)}"
+    cause = f"{job} needs {' and '.join(needs)}"
+    refusal = f"{cause}, and the {subject} {' and '.join(bounds)}"
     if seconds > _MOST_SECONDS or memory > _MOST_BYTES:
         excess = max(seconds / allowed.seconds, memory / GIGABYTE / allowed.gigabytes)
         instead = instead or f"; a job {_amount(excess)} times smaller is within reach"
-        raise LimitError(f"{refusal}; no practical limit would allow it{instead}")
+        raise LimitError(f"{refusal}; no practical limit would allow it{instead}", cause=cause)
     raise LimitError(
         f"{refusal}; raise {pronoun} with {' and '.join(flags)}, "
-        f"or exactmix.limits({', '.join(arguments)}){instead}"
+        f"or exactmix.limits({', '.join(arguments)}){instead}",
+        cause=cause,
     )
 
 

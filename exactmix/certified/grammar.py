@@ -192,10 +192,10 @@ class Parser(ABC, Generic[Node]):
         hint = "; a product needs a *" if juxtaposed and self.next.text not in ("and", "or") else ""
         self.fail(f"found {quoted(self.next.text)} where {wanted} is expected{hint}")
 
-    def fail(self, problem: str, token: Token | None = None) -> NoReturn:
+    def fail(self, problem: str, token: Token | None = None, kind: type[InputError] = InputError) -> NoReturn:
         """Refuse the text, and point at `token` or at the next one."""
         position = (token or self.next).position
         start, stop = max(position - _SHOWN_AROUND, 0), position + _SHOWN_AROUND
         line = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in self.source[start:stop])
         before, after = "…" * (start > 0), "…" * (stop < len(self.source))
-        raise InputError(f"{problem}\n  {before}{line}{after}\n  {' ' * (position - start + len(before))}^")
+        raise kind(f"{problem}\n  {before}{line}{after}\n  {' ' * (position - start + len(before))}^")

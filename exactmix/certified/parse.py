@@ -241,7 +241,7 @@ class _Numbers(Parser[tuple[Real, int]]):
     def too_deep(self) -> NoReturn:
         raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH}")
 
-    def fail(self, problem: str, token: Token | None = None) -> NoReturn:
+    def fail(self, problem: str, token: Token | None = None, kind: type[InputError] = InputError) -> NoReturn:
         raise InputError(problem if problem == TOO_LONG else _GRAMMAR)
 
 

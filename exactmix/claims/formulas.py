@@ -1,9 +1,11 @@
-"""Users' formulas as trees: comparisons between the sums of `certified.grammar`.
+"""The parser of formulas, and the names that they may use. A `sum` is as in `certified.grammar`.
 
 formula    = comparison {"and" comparison}
 comparison = sum relation sum {relation sum} | condition
 
 An array may be followed by `.T` or by `[i, j]`, and the name of a quantity by `[sampler]`.
+
+A name that the user defines goes before a built-in one. So a new built-in name never changes a formula.
 """
 
 from __future__ import annotations
@@ -13,9 +15,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
-from typing import cast
+from typing import NoReturn, cast
 
-from exactmix.certified.grammar import NAME, SPELLINGS, Parser, Token
+from exactmix.certified.grammar import NAME, Parser, Token
+from exactmix.certified.parse import exact
 from exactmix.claims.expressions import (
     Call,
     Comparison,
@@ -41,24 +44,26 @@ from exactmix.samplers.sampler import Sampler
 MAX_LENGTH = 2000
 MAX_DEPTH = 60
 
-VOCABULARY: Mapping[str, Expr] = {
-    **{quantity.name: quantity for quantity in QUANTITIES},
-    "tau_mix": tau_mix,
-    "eps": eps,
-    "t": t,
-    "u": u,
-    "start": start,
-    "pi": pi,
-    "e": exp(1),
-}
-
-# Scripts and witnesses of version 0.1 may use these for constants, so a user's own meaning goes first.
-YIELDING = frozenset({"u", "reversible", "ergodic", "best_c1", "best_c2", "ones", "rowsum", "colsum", "prod"})
-
+_PARAMETERS = {parameter.name: parameter for parameter in (eps, t, u, start)}
+_E = exp(1)
 _RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
 
 
-def parse(source: str, vocabulary: Mapping[str, Expr] = VOCABULARY) -> tuple[Comparison, ...]:
+class UnknownNameError(InputError):
+    """A formula uses a name that has no meaning."""
+
+
+class _Redefined(Parameter):
+    """A user's constant that has the name of a built-in parameter, and a value outside its domain."""
+
+
+def built_in_names() -> dict[str, Expr]:
+    """What each name means unless the user defines it."""
+    quantities = {quantity.name: quantity for quantity in QUANTITIES}
+    return {**quantities, "tau_mix": tau_mix, **_PARAMETERS, "pi": pi, "e": _E}
+
+
+def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Comparison, ...]:
     """The comparisons that a formula asserts."""
     parser = _Parser(source, vocabulary)
     comparisons = parser.comparisons()
@@ -69,7 +74,7 @@ def parse(source: str, vocabulary: Mapping[str, Expr] = VOCABULARY) -> tuple[Com
     return tuple(comparisons)
 
 
-def parse_expression(source: str, vocabulary: Mapping[str, Expr] = VOCABULARY) -> Expr:
+def parse_expression(source: str, vocabulary: Mapping[str, Expr] | None = None) -> Expr:
     """One side of a comparison."""
     expr = _Parser(source, vocabulary).whole_text()
     _require_short(expr)
@@ -78,29 +83,51 @@ def parse_expression(source: str, vocabulary: Mapping[str, Expr] = VOCABULARY) -
 
 def vocabulary_with(
     quantities: Iterable[Quantity] = (),
-    names: Iterable[str] = (),
+    names: Iterable[str] | Mapping[str, object] = (),
     let: Mapping[str, str] | None = None,
     *,
     own: Mapping[str, Expr] | None = None,
 ) -> dict[str, Expr]:
-    """The usual names, with more quantities, a real parameter for each of `names`, and abbreviations.
+    """The meaning of each name, where the user's definitions replace the built-in ones.
 
-    `own` are the names of an entry, which go before the usual ones. An abbreviation may use earlier ones.
+    Args:
+        quantities: The user's quantities.
+        names: The user's parameters, which are real numbers. A mapping also gives the value of each, or a
+            list of its values. A built-in parameter such as `t` stays itself if these are in its domain.
+        let: Abbreviations. Each may use those before it.
+        own: The names of a catalogue's entry. They replace built-in names, and the user's replace them.
     """
-    vocabulary = dict(VOCABULARY)
+    vocabulary = built_in_names() | dict(own or {})
+    defined: set[str] = set()
+
+    def define(name: str, use: str) -> None:
+        if not is_name(name):
+            raise InputError(
+                f"{quoted(name)} is not a name: use up to 40 letters, digits and underscores, and not 'and'"
+            )
+        if name in defined:
+            raise InputError(f"you have already given {name} a meaning, so it cannot be {use}")
+        defined.add(name)
+
     for quantity in own_quantities(quantities):
-        _require_free(quantity.name, vocabulary, "the name of a quantity")
+        define(quantity.name, "the name of another quantity")
         vocabulary[quantity.name] = quantity
+    # Written out, these two would call the user's quantity.
+    for abbreviation, called in (("tau_mix", "tau"), ("e", "exp")):
+        if called in defined and abbreviation not in defined:
+            del vocabulary[abbreviation]
     for name in names:
-        if name in YIELDING or not isinstance(vocabulary.get(name), Parameter):
-            _require_free(name, vocabulary, "set")
+        define(name, "set")
+        known = vocabulary.get(name)
+        if not isinstance(known, Parameter):
             vocabulary[name] = Parameter(name, symbol(name))
-    vocabulary |= own or {}
+        elif isinstance(names, Mapping) and _is_outside_domain(known, names[name]):
+            vocabulary[name] = _Redefined(name, known.latex)
     if not isinstance(let, Mapping | None):
         raise InputError(f"let must be a table of names and formulas, not {quoted(let)}")
     for name, body in (let or {}).items():
         try:
-            _require_free(name, vocabulary, "defined again")
+            define(name, "defined again")
             vocabulary[name] = Named(name, symbol(name), parse_expression(body, vocabulary))
             _require_short(vocabulary[name])
             if vocabulary[name].depth > MAX_DEPTH:
@@ -111,30 +138,36 @@ def vocabulary_with(
 
 
 def own_quantities(quantities: Iterable[Quantity]) -> tuple[Quantity, ...]:
-    """Those that are not built in, each once whatever its arguments."""
+    """The quantities that are not built in. One that appears with several arguments is given once."""
     found: dict[object, Quantity] = {}
+    built_in = built_in_names()
     for quantity in quantities:
-        usual = VOCABULARY.get(quantity.name)
+        usual = built_in.get(quantity.name)
         if not (isinstance(usual, Quantity) and usual.certified == quantity.certified):
             found.setdefault((quantity.name, quantity.certified), replace(quantity, sampler=None))
     return tuple(found.values())
 
 
-def is_free(name: str) -> bool:
-    """Whether a user may give this name a meaning."""
-    taken = name in VOCABULARY or name in FUNCTIONS or name in SPELLINGS or name == "and"
-    return (name in YIELDING or not taken) and len(name) <= 40 and bool(re.fullmatch(NAME, name))
+def is_name(name: object) -> bool:
+    """Whether a user may give this word a meaning."""
+    return isinstance(name, str) and name != "and" and len(name) <= 40 and bool(re.fullmatch(NAME, name))
 
 
-def _require_free(name: object, vocabulary: Mapping[str, Expr], use: str) -> None:
-    if not isinstance(name, str) or len(name) > 40 or not re.fullmatch(NAME, name):
-        raise InputError(f"{quoted(name)} is not a name: use up to 40 letters, digits and underscores")
-    if vocabulary.get(name) is not VOCABULARY.get(name) or not is_free(name):
-        raise InputError(f"{name} already has a meaning in formulas, so it cannot be {use}")
+def _is_outside_domain(parameter: Parameter, given: object) -> bool:
+    """Whether a scalar parameter is given a number, or a list with a number, that it cannot take."""
+    if given is None or parameter.kind not in ("real", "integer"):
+        return False
+    numbers = [exact(value, parameter.name) for value in (given if isinstance(given, list) else [given])]
+    try:
+        for number in numbers:
+            parameter.read(number)
+    except InputError:
+        return True
+    return False
 
 
 def _require_short(*parts: Expr) -> None:
-    """Abbreviations of abbreviations can double in length at each step."""
+    """Refuse a formula that is too long when written out, as each abbreviation can double its length."""
     nodes = list(islice((node for part in parts for node in part.walk()), 2 * MAX_LENGTH))
     is_abbreviated = any(isinstance(node, Named) and node is not tau_mix for node in nodes)
     if len(nodes) == 2 * MAX_LENGTH or (is_abbreviated and len(" and ".join(map(str, parts))) > MAX_LENGTH):
@@ -166,13 +199,14 @@ def _under(expr: Expr, sampler: Sampler) -> Expr:
 class _Parser(Parser[Expr]):
     max_depth = MAX_DEPTH
 
-    def __init__(self, source: str, vocabulary: Mapping[str, Expr]) -> None:
+    def __init__(self, source: str, vocabulary: Mapping[str, Expr] | None) -> None:
         if not isinstance(source, str):
             raise InputError(f"a formula must be text, not {quoted(source)}")
         if len(source) > MAX_LENGTH:
             raise InputError(f"the formula has {len(source):,} characters, and the limit is {MAX_LENGTH:,}")
         super().__init__(source)
-        self.vocabulary = vocabulary
+        self.built_in = built_in_names()
+        self.vocabulary = self.built_in if vocabulary is None else vocabulary
 
     def comparisons(self) -> list[Comparison]:
         found = []
@@ -237,19 +271,46 @@ class _Parser(Parser[Expr]):
             self.fail(str(error), opening)
 
     def named(self, token: Token) -> Expr:
-        name = token.text
+        # The tokens spell ln as log, but a user may have defined ln.
+        is_ln = self.source.startswith("ln", token.position) and token.text == "log"
+        name = "ln" if is_ln and "ln" in self.vocabulary else token.text
         known = self.vocabulary.get(name)
-        if name in FUNCTIONS and (known is None or self.next.text == "("):
+        if self.is_built_in_call(token.text, known):
+            name, known = token.text, self.built_in.get(token.text)
+        if known is None and name in FUNCTIONS:
             return self.node(name, *self.arguments(token, FUNCTIONS[name].arity))
         if known is None:
-            hint = suggestion(name, [*self.vocabulary, *FUNCTIONS])
-            hint = hint or f"; define it with let, or outside a catalogue give --set {name[:40]}=VALUE"
-            self.fail(f"unknown name {quoted(name)}{hint}", token)
+            self.unknown(token)
         if self.next.text == "[" and not known.is_array:
             known = self.under_sampler(token, known)
-        if not (isinstance(known, Quantity) and known.args and self.next.text == "("):
+        if not (isinstance(known, Quantity) and known.args):
             return known
-        args = self.arguments(token, len(known.args))
-        if any(new.is_array and not old.is_array for new, old in zip(args, known.args, strict=True)):
-            self.fail(f"{name} takes a number, not an array", token)
+        if self.next.text == "(":
+            args = self.arguments(token, len(known.args))
+        else:
+            args = list(map(self.as_defined, known.args))
+        for given, default in zip(args, known.args, strict=True):
+            if given.is_array and not default.is_array:
+                self.fail(f"{name} takes a number, not an array", token)
+            if isinstance(given, _Redefined) and default == (ours := _PARAMETERS.get(given.name)) and ours:
+                self.fail(f"{ours.name} must be {ours.domain}, as it is an argument of {name}", token)
         return known(*args)
+
+    def is_built_in_call(self, name: str, known: Expr | None) -> bool:
+        """Whether the name is followed by arguments or a sampler that only its built-in meaning can take."""
+        ours = self.built_in.get(name)
+        if self.next.text == "(" and not (isinstance(known, Quantity) and known.args):
+            return name in FUNCTIONS or (isinstance(ours, Quantity) and bool(ours.args))
+        is_number = isinstance(known, Parameter) and not known.array
+        return self.next.text == "[" and is_number and isinstance(ours, Quantity) and not ours.array
+
+    def as_defined(self, default: Expr) -> Expr:
+        """A default argument, as if it were typed: `tau` is `tau(eps)`, whoever has defined `eps`."""
+        if isinstance(default, Parameter | Quantity) and default == self.built_in.get(default.name):
+            return self.vocabulary[default.name]
+        return default
+
+    def unknown(self, token: Token) -> NoReturn:
+        hint = suggestion(token.text, [*self.vocabulary, *FUNCTIONS])
+        hint = hint or f"; define it with let, or outside a catalogue give --set {token.text[:40]}=VALUE"
+        self.fail(f"unknown name {quoted(token.text)}{hint}", token, UnknownNameError)

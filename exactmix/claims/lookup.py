@@ -13,8 +13,8 @@ from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Quantity
 from exactmix.claims.finding import CatalogueSource, catalogue_of, find, installed, offered
 from exactmix.claims.formulas import (
-    VOCABULARY,
-    YIELDING,
+    UnknownNameError,
+    built_in_names,
     own_quantities,
     parse,
     parse_expression,
@@ -35,19 +35,20 @@ from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
 _LOOKS_LIKE_AN_ID = re.compile(r"[A-Za-z0-9][\w\s/.:-]{0,200}(\([a-zA-Z]+\))?")
+_GIVE_THE_CATALOGUE = "For a quantity of your own, install its catalogue, or give it to replay as catalogue="
 
 
 def resolve(
     claim: str | Claim,
     assume: str | Iterable[str] | None = (),
-    names: Iterable[str] = (),
+    names: Iterable[str] | Mapping[str, object] = (),
     *,
     catalogue: CatalogueSource = None,
     let: Mapping[str, str] | None = None,
 ) -> Claim:
     """The claim for an id or a formula, with the formulas of `assume` as further hypotheses.
 
-    Formulas may use `names`, which the user gives values to, the catalogue's quantities, and `let`.
+    Formulas may use the user's parameters `names`, the catalogue's quantities, and the names of `let`.
     """
     if not isinstance(claim, str | Claim):
         raise InputError(f"a claim is an id, a formula or a Claim, not {quoted(claim)}")
@@ -56,10 +57,11 @@ def resolve(
         is_listed = source is not None and source.lookup(claim) is not None
         claim = find(claim, source) if is_listed or not _starts_a_formula(claim) else claim
     entry = claim if isinstance(claim, Claim) else None
+    values = names if isinstance(names, Mapping) else dict.fromkeys(names)
     taken = _parameter_names(entry) if entry else ()
     vocabulary = vocabulary_with(
         () if source is None else source.quantities,
-        [name for name in names if name not in taken],
+        {name: value for name, value in values.items() if name not in taken},
         let,
         own=_own_names(entry) if entry else {},
     )
@@ -80,7 +82,7 @@ def resolve(
 
 def expression(
     text: str,
-    names: Iterable[str] = (),
+    names: Iterable[str] | Mapping[str, object] = (),
     *,
     catalogue: CatalogueSource = None,
     let: Mapping[str, str] | None = None,
@@ -105,19 +107,18 @@ def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
     entry = entry_named(witness, source)
     own = _own_names(entry) if entry else {}
     own = {name: node for name, node in own.items() if not isinstance(node, Named)}
-    names = [name for name in witness.parameters if name not in own]
+    names = {name: value for name, value in witness.parameters.items() if name not in own}
+    quantities = _quantities_for(witness, source, own)
     try:
-        vocabulary = vocabulary_with(() if source is None else source.quantities, names, witness.let, own=own)
+        vocabulary = vocabulary_with(quantities, names, witness.let, own=own)
         assume, conclude = (
             [comparison for text in texts for comparison in parse(text, vocabulary)]
             for texts in (witness.assume, witness.conclude)
         )
-    except InputError as error:
-        if source is not None or "unknown name" not in str(error):
+    except UnknownNameError as error:
+        if source is not None:
             raise
-        raise InputError(
-            f"{error}\nFor a quantity of your own, install its catalogue, or give it to replay as catalogue="
-        ) from None
+        raise InputError(f"{error}\n{_GIVE_THE_CATALOGUE}") from None
     if entry is None:
         return Claim(id=witness.claim, assume=assume, conclude=conclude, catalogue=witness.catalogue)
     stated, carried = set(map(str, entry.assume)), set(map(str, assume))
@@ -130,6 +131,17 @@ def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
     return (
         _assuming(entry, Claim(id=entry.id, assume=further), tuple(map(str, further))) if further else entry
     )
+
+
+def _quantities_for(witness: Witness, source: Catalogue | None, known: Collection[str]) -> list[Quantity]:
+    """The catalogue's quantities that a witness uses. A built-in one of the same name must not stand in."""
+    available = {} if source is None else {quantity.name: quantity for quantity in source.quantities}
+    if witness.quantities is None:
+        return list(available.values())
+    for name in witness.quantities:
+        if name not in available and name not in known:
+            raise InputError(f"unknown name {quoted(name)}\n{_GIVE_THE_CATALOGUE}")
+    return [available[name] for name in witness.quantities if name in available]
 
 
 def entry_named(witness: Witness, given: Catalogue | None = None) -> Claim | None:
@@ -248,12 +260,10 @@ def _require_fitting_states(outcome: Outcome, given: Collection[str]) -> None:
 
 
 def _own_names(claim: Claim) -> dict[str, Expr]:
-    """What a further hypothesis may mention beyond the usual names."""
+    """The names that a claim defines. A further hypothesis may use them."""
     bare = (quantity for quantity in claim.nodes(Quantity) if quantity.sampler is None)
-    named: list[Quantity | Named] = [*bare, *claim.quantities, *claim.nodes(Named)]
-    own: dict[str, Expr] = {
-        node.name: node for node in named if node.name in YIELDING or node.name not in VOCABULARY
-    }
+    named: list[Quantity | Named] = [*own_quantities((*claim.quantities, *bare)), *claim.nodes(Named)]
+    own: dict[str, Expr] = {node.name: node for node in named}
     return own | {parameter.name: parameter for parameter in claim.parameters}
 
 
@@ -263,4 +273,4 @@ def _parameter_names(claim: Claim) -> tuple[str, ...]:
 
 def _starts_a_formula(text: str) -> bool:
     first = re.split(r"[\s/(.-]", text.strip())[0]
-    return first in VOCABULARY or first[0].isdigit()
+    return first in built_in_names() or first[0].isdigit()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from html import escape
@@ -10,8 +11,8 @@ from typing import Any, Literal, TypeAlias
 from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.claim import Claim, counted_conditions, implied_conditions
 from exactmix.claims.comparing import Finding, side_json, worst
-from exactmix.claims.expressions import Condition, Named
-from exactmix.claims.formulas import VOCABULARY, is_free
+from exactmix.claims.expressions import Condition, Named, Quantity
+from exactmix.claims.formulas import built_in_names, is_name, own_quantities
 from exactmix.claims.parameters import Setting, setting_json, setting_text
 from exactmix.claims.witness import Witness
 from exactmix.errors import safe
@@ -151,13 +152,17 @@ def conditions_at(outcome: Outcome) -> list[dict[str, Any]]:
 
 
 def _with_formulas(witness: Witness, claim: Claim) -> Witness:
-    """They are printed from the claim's own tree, so what is replayed is what was checked."""
-    named = [each for each in claim.nodes(Named) if VOCABULARY.get(each.name) != each]
-    let = {each.name: each.body.text(abbreviate=True) for each in named if is_free(each.name)}
-    abbreviate = len(let) == len(named)
+    """The witness with the claim's formulas, printed from its tree so that replay checks the same thing."""
+    built_in, quantities = built_in_names(), claim.nodes(Quantity)
+    named = [each for each in claim.nodes(Named) if built_in.get(each.name) != each]
+    let = {each.name: each.body.text(abbreviate=True) for each in named}
+    # An abbreviation is written out if its name also stands for something else, as in let gap = "2*gap".
+    uses = Counter(each.name for each in (*claim.nodes(Named), *quantities, *claim.parameters))
+    abbreviate = all(is_name(name) and uses[name] == 1 and name != "pi" for name in let)
     return replace(
         witness,
         catalogue=claim.catalogue,
+        quantities=tuple(each.name for each in own_quantities(quantities)),
         let=let if abbreviate else {},
         assume=tuple(each.text(abbreviate=abbreviate) for each in claim.assume),
         conclude=tuple(each.text(abbreviate=abbreviate) for each in claim.conclude),

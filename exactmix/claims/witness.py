@@ -20,7 +20,7 @@ from exactmix.samplers.sampler import Sampler
 from exactmix.samplers.standard import Tempering
 
 KEYS = (
-    *("format", "claim", "catalogue", "let", "assume", "conclude", "sampler"),
+    *("format", "claim", "catalogue", "quantities", "let", "assume", "conclude", "sampler"),
     *("model", "parameters", "lhs", "rhs"),
 )
 """Those of a witness, among the keys of an outcome."""
@@ -43,6 +43,8 @@ class Witness:
     let: Mapping[str, str] = field(default_factory=dict)
     catalogue: str | None = None
     """The name of the catalogue whose quantities the formulas may use."""
+    quantities: tuple[str, ...] | None = None
+    """The names in the formulas that mean the catalogue's quantities. If None, any name of those does."""
     sampler: Sampler = ALTERNATING
     lhs: Mapping[str, Any] | None = None
     rhs: Mapping[str, Any] | None = None
@@ -60,6 +62,8 @@ class Witness:
         }
         if self.conclude:
             record |= {"catalogue": self.catalogue, "let": dict(self.let), "conclude": list(self.conclude)}
+            if self.quantities is not None:
+                record["quantities"] = list(self.quantities)
         return {key: record[key] for key in KEYS if key in record}
 
     @classmethod
@@ -84,10 +88,11 @@ class Witness:
             claim=record["claim"],
             model=None if record.get("model") is None else native.from_json(record["model"]),
             parameters=record.get("parameters") or {},
-            assume=_formulas(record, "assume"),
-            conclude=_formulas(record, "conclude"),
+            assume=_texts(record, "assume", "formulas"),
+            conclude=_texts(record, "conclude", "formulas"),
             let=record.get("let") or {},
             catalogue=record.get("catalogue"),
+            quantities=_texts(record, "quantities", "names") if "quantities" in record else None,
             sampler=ALTERNATING if record.get("sampler") is None else sampler_of(record["sampler"]),
             lhs=record.get("lhs"),
             rhs=record.get("rhs"),
@@ -121,8 +126,8 @@ def _with_start_respelt(witness: Witness) -> Witness:
     )
 
 
-def _formulas(record: Mapping[str, Any], key: str) -> tuple[str, ...]:
+def _texts(record: Mapping[str, Any], key: str, what: str) -> tuple[str, ...]:
     texts = record.get(key, [])
     if not isinstance(texts, list | tuple) or not all(isinstance(each, str) for each in texts):
-        raise InputError(f'"{key}" in a witness must be a list of formulas')
+        raise InputError(f'"{key}" in a witness must be a list of {what}')
     return tuple(texts)

@@ -108,7 +108,7 @@ def hunt(
         raise InputError(f"ranges must be a dict of names and (low, high), not {quoted(ranges)}")
     if [claim, maximize, minimize].count(None) != 2:
         raise InputError("a hunt needs just one of: a claim, an expression to maximize, or one to minimize")
-    names = [*fixed, *spans]
+    names = fixed | dict.fromkeys(spans)
     resolved = resolve("0 <= 1" if claim is None else claim, assume, names, catalogue=catalogue, let=let)
     if claim is None:
         text = minimize if maximize is None else maximize

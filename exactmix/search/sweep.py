@@ -25,7 +25,7 @@ from exactmix.claims.checking import read_settings
 from exactmix.claims.comparing import measure, side_json
 from exactmix.claims.expressions import Expr, Quantity
 from exactmix.claims.finding import CatalogueSource, catalogue_of
-from exactmix.claims.formulas import VOCABULARY, parse_expression, vocabulary_with
+from exactmix.claims.formulas import parse_expression, vocabulary_with
 from exactmix.claims.lenient import several
 from exactmix.claims.lookup import model_and_sampler, with_eps
 from exactmix.claims.parameters import Parameter
@@ -173,8 +173,15 @@ def sweep(
     model = template or model
     if over in fixed:
         raise InputError(f"{over} is both fixed and swept")
-    # A sweep over a size, such as n, leaves that name its meaning in formulas.
-    names = [*fixed, *([] if callable(model) and over in VOCABULARY else [over])]
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise InputError(f"the values of {over} must be a list of numbers, not {quoted(values)}")
+    given = list(islice(values, MAX_VALUES + 1))
+    if len(given) > MAX_VALUES:
+        raise LimitError(f"a sweep is limited to {MAX_VALUES:,} values")
+    if not given:
+        raise InputError(f"there are no values of {over}")
+    points = tuple(exact(value, over) for value in given)
+    names = {**fixed, over: list(points)}
     vocabulary = vocabulary_with(() if catalogue is None else catalogue_of(catalogue).quantities, names, let)
     trees = {
         " ".join(each.split()): parse_expression(each, vocabulary)
@@ -187,14 +194,6 @@ def sweep(
             raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
     if not callable(model) and not any(over in tree.parameter_names for tree in trees.values()):
         raise InputError(f"neither the model nor any formula depends on {over}")
-    if isinstance(values, str | bytes) or not np.iterable(values):
-        raise InputError(f"the values of {over} must be a list of numbers, not {quoted(values)}")
-    given = list(islice(values, MAX_VALUES + 1))
-    if len(given) > MAX_VALUES:
-        raise LimitError(f"a sweep is limited to {MAX_VALUES:,} values")
-    if not given:
-        raise InputError(f"there are no values of {over}")
-    points = tuple(exact(value, over) for value in given)
     only = None if callable(model) else model_and_sampler(model, sampler)
 
     def row(value: object, point: Real) -> _Row:

@@ -87,7 +87,7 @@ def test_a_chain_or_a_matrix_may_stand_for_its_model():
         ("theorem-3", {"parameters": {"semimetric": "l2"}}, "one of hamming"),
         ("d(t) < 1", {}, "--set t=VALUE"),
         ("d(t) < 1", {"parameters": {"t": 1.5}}, "whole number"),
-        ("tau < 1", {"parameters": {"tau": 1}}, "already has a meaning"),
+        ("tau < 1", {"parameters": {"x": 1}, "let": {"x": "2"}}, "already given x a meaning"),
         ("tau < norm2(sigma)", {}, "no type of model"),
         ("corollary-5", {"assume": "sigma > 0"}, "no sigma"),
         ("theorem-18", {}, "not checkable"),

@@ -12,7 +12,7 @@ from latex2mathml.converter import convert
 
 import exactmix as em
 from exactmix.claims.floats import approximate
-from exactmix.claims.formulas import MAX_DEPTH, MAX_LENGTH, VOCABULARY, parse, parse_expression
+from exactmix.claims.formulas import MAX_DEPTH, MAX_LENGTH, built_in_names, parse, parse_expression
 from exactmix.claims.operations import FUNCTIONS
 from exactmix.claims.typesetting import latex
 
@@ -177,7 +177,18 @@ def test_no_formula_differs_from_itself(source):
         assert em.check(f"{source} < {source}", MODEL).outcome != "holds"
 
 
-PIECES = [*VOCABULARY, *FUNCTIONS, *"()(),.+-*/^<=>!@ \n\0é٣", "**", ".T", "and", "1", "1e", "0.5", "<="]
+PIECES = [
+    *built_in_names(),
+    *FUNCTIONS,
+    *"()(),.+-*/^<=>!@ \n\0é٣",
+    "**",
+    ".T",
+    "and",
+    "1",
+    "1e",
+    "0.5",
+    "<=",
+]
 
 
 @settings(max_examples=300)
@@ -192,4 +203,4 @@ def test_any_text_is_a_formula_or_a_clear_error(source):
 def test_the_manual_names_the_whole_language():
     page = (Path(__file__).resolve().parents[2] / "docs" / "formulas.md").read_text(encoding="utf-8")
 
-    assert {*VOCABULARY, *FUNCTIONS} <= set(re.findall(r"`(\w+)[`(]", page))
+    assert {*built_in_names(), *FUNCTIONS} <= set(re.findall(r"`(\w+)[`(]", page))

@@ -1,7 +1,6 @@
 """Samplers in brackets, conditions, entries and named subexpressions."""
 
 import json
-from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -127,13 +126,6 @@ def test_the_best_constants_of_one_weight():
 
     assert outcome.outcome == "holds"
     assert em.check("theorem-3", [[1]], assume="best_c1(semimetric) > 1").outcome == "out-of-scope"
-
-
-@pytest.mark.parametrize("name", ["u", "ones", "prod", "rowsum", "reversible", "best_c1"])
-def test_a_script_may_keep_a_constant_with_a_newer_name(name):
-    outcome = em.check(f"2*{name} > 1", parameters={name: 0.25})
-
-    assert outcome.lhs == Fraction(1, 2) and em.replay(outcome).confirmed
 
 
 def test_a_parameter_that_counts_steps_is_searched_in_whole_numbers():
