@@ -14,8 +14,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.isolation import isolated
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.precision import isolated
 from exactmix.errors import LimitError, UndecidedError
 
 Answer = TypeVar("Answer")

@@ -13,13 +13,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import islice
-from multiprocessing import resource_tracker
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -108,6 +107,19 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Pool]:
             yield pool
 
 
+def threaded(work: Callable[[Task], Answer], items: Iterable[Task]) -> Iterator[Answer]:
+    """The parts in order. Each thread takes whole products, as BLAS shares a small one out badly."""
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+    threads = max((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        try:
+            yield from pool.map(work, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def _run_alone(function: Callable[[Task], Answer], allowed: budget.Budget, task: Task) -> Answer:
     from threadpoolctl import threadpool_limits
 
@@ -124,6 +136,8 @@ def _run_alone(function: Callable[[Task], Answer], allowed: budget.Budget, task:
 def _processes(jobs: int) -> Iterator[Pool]:
     # Unlike the standard pool, loky neither forks a threaded process nor imports __main__ again,
     # so it is safe in a notebook and in a script that has no main guard.
+    from multiprocessing import resource_tracker
+
     from loky.process_executor import ProcessPoolExecutor, TerminatedWorkerError
 
     if os.name == "posix":

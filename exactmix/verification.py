@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from exactmix.certified.isolation import quiet_underflow
 from exactmix.certified.parse import whole
+from exactmix.certified.precision import quiet_underflow
 from exactmix.claims.catalogue import Catalogue
 from exactmix.claims.claim import Claim
 from exactmix.claims.finding import CatalogueSource, catalogue_of, find

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
+import numpy as np
 from flint import arb, ctx, fmpq
+from numpy.typing import NDArray
 
 from exactmix.certified.numeric import INFINITY as INFINITY
 from exactmix.certified.numeric import Ends, Numeric, ends_of
-from exactmix.certified.precision import FIRST_BITS, MAX_BITS, precision
-from exactmix.certified.printing import common_digits, full_text, json_ends
+from exactmix.certified.precision import (
+    FIRST_BITS,
+    MAX_BITS,
+    Chosen,
+    ball_precisions,
+    bits_for,
+    escalate,
+    precision,
+)
+from exactmix.certified.printing import common_digits, formatted, full_text, is_numeric_format, json_ends
 from exactmix.certified.rationals import (
     LARGEST_EXPONENT,
     fractions_around,
@@ -297,6 +308,24 @@ def probability(value: Result, digits: int) -> Result:
     return value.marked(digits)
 
 
+def narrowest(
+    compute: Callable[[Chosen], Enclosure], arithmetics: Iterable[Chosen], digits: int
+) -> Enclosure:
+    """Enclose one value in each arithmetic in turn, until the intersection has `digits` digits.
+
+    If it never has, the intersection is returned as a bracket.
+    """
+    found = escalate(compute, arithmetics, lambda found: found.is_settled(digits), Enclosure.intersection)
+    return found.marked(digits)
+
+
+def refine(compute: Callable[[], arb], digits: int = 9, last: int = MAX_BITS) -> Enclosure:
+    """Compute a ball at doubling precisions, of at most `last` bits, until it has `digits` digits."""
+    return narrowest(
+        lambda _: Enclosure.from_ball(compute()), ball_precisions(bits_for(digits), last), digits
+    )
+
+
 def enclosure_of(record: Mapping[str, Any]) -> Enclosure:
     """What `Enclosure.to_json` wrote, read back."""
     lo = -INFINITY if record["lo"] is None else Fraction(record["lo"])
@@ -315,3 +344,116 @@ def _times(a: Fraction, b: Fraction) -> Fraction:
     if isinstance(a, float) or isinstance(b, float):
         return INFINITY if (a > 0) == (b > 0) else -INFINITY
     return a * b
+
+
+# MERGED A whole number that may only be bracketed, such as a mixing time.
+
+
+def _forwarded(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Count, other: Any) -> Any:
+        return operation(other, self.value) if reflected else operation(self.value, other)
+
+    return method
+
+
+class Count(Numeric):
+    """lo ≤ it ≤ hi, where `hi` is None if no upper bound was proved. Arithmetic is that of `value`."""
+
+    lo: int
+    hi: int | None
+
+    @property
+    def ends(self) -> Ends:
+        return Fraction(self.lo), INFINITY if self.hi is None else Fraction(self.hi)
+
+    @property
+    def is_bracket(self) -> bool:
+        return self.lo != self.hi
+
+    @property
+    def value(self) -> int | Enclosure:
+        """An int where it is known, and otherwise an enclosure."""
+        return self.lo if self.lo == self.hi else Enclosure(*self.ends, is_bracket=True)
+
+    def __int__(self) -> int:
+        if self.lo != self.hi:
+            raise UndecidedError(
+                f"the number of steps is only known to be {self}; use lo and hi, or midpoint()"
+            )
+        return self.lo
+
+    __index__ = __int__
+
+    def __str__(self) -> str:
+        if self.hi is None:
+            return f"at least {self.lo}"
+        return str(self.lo) if self.lo == self.hi else f"between {self.lo} and {self.hi}"
+
+    def __format__(self, spec: str) -> str:
+        if self.hi is None and is_numeric_format(spec):
+            return str(self)
+        is_padded = not is_numeric_format(spec) and not spec.endswith("s")
+        return format(self.lo, spec) if is_padded and self.lo == self.hi else super().__format__(spec)
+
+    def _allows(self, number: Fraction | float) -> bool:
+        return super()._allows(number) and number % 1 == 0
+
+    def __neg__(self) -> int | Enclosure:
+        return -self.value
+
+    def __abs__(self) -> int | Enclosure:
+        return self.value
+
+    __pos__ = __abs__
+    __add__, __radd__ = _forwarded(operator.add), _forwarded(operator.add, reflected=True)
+    __sub__, __rsub__ = _forwarded(operator.sub), _forwarded(operator.sub, reflected=True)
+    __mul__, __rmul__ = _forwarded(operator.mul), _forwarded(operator.mul, reflected=True)
+    __truediv__, __rtruediv__ = _forwarded(operator.truediv), _forwarded(operator.truediv, reflected=True)
+    __floordiv__, __rfloordiv__ = _forwarded(operator.floordiv), _forwarded(operator.floordiv, reflected=True)
+    __mod__, __rmod__ = _forwarded(operator.mod), _forwarded(operator.mod, reflected=True)
+    __pow__, __rpow__ = _forwarded(operator.pow), _forwarded(operator.pow, reflected=True)
+
+
+# MERGED Many enclosures at once: a list and a dict that print briefly and can be written as JSON.
+
+_MOST_SHOWN = 16
+
+
+class Enclosures(list[Any]):
+    """A list of enclosures, or of such lists. `numpy.array(x, float)` gives floats, if each has one."""
+
+    @staticmethod
+    def of(array: NDArray[Any]) -> Enclosures:
+        return Enclosures(array if array.ndim == 1 else map(Enclosures.of, array))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *(self[0].shape if self and isinstance(self[0], Enclosures) else ()))
+
+    @property
+    def is_bracket(self) -> bool:
+        """Whether any entry is."""
+        return any(entry.is_bracket for entry in self)
+
+    def to_json(self) -> list[Any]:
+        return [entry.to_json() for entry in self]
+
+    def __repr__(self) -> str:
+        if np.prod(self.shape) <= _MOST_SHOWN:
+            return super().__repr__()
+        values = np.array(self, dtype=object).ravel().tolist()
+        least, most = minimum(values).lo, maximum(values).hi
+        shape = " × ".join(map(str, self.shape))
+        kind = "enclosures, with brackets" if self.is_bracket else "enclosures"
+        return f"<{shape} {kind}, within {formatted(least, most, '.4g')}>"
+
+
+class Statistics(dict[str, Enclosures]):
+    """Lists of enclosures, by name."""
+
+    @property
+    def is_bracket(self) -> bool:
+        return any(entries.is_bracket for entries in self.values())
+
+    def to_json(self) -> dict[str, list[Any]]:
+        return {name: entries.to_json() for name, entries in self.items()}

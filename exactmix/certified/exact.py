@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -18,11 +18,9 @@ from typing import TypeAlias
 
 from flint import arb, ctx
 
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.ladder import climb, precisions, refine
-from exactmix.certified.precision import MAX_BITS, ball_power, precision
+from exactmix.certified.enclosure import Enclosure, refine
+from exactmix.certified.precision import MAX_BITS, ball_power, ball_precisions, escalate, precision
 from exactmix.certified.rationals import power_bits, prime_factors, rational_ball, rational_text
-from exactmix.certified.sums import sum_text
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
 # Past these sizes a power or a product is kept as it stands, and not multiplied out.
@@ -312,7 +310,7 @@ def may_be_whole(value: ClosedForm) -> bool:
 
 
 def _ball_until(value: ClosedForm, enough: Callable[[arb], bool]) -> arb:
-    return climb(lambda _: ball(value), precisions(), enough)
+    return escalate(lambda _: ball(value), ball_precisions(), enough)
 
 
 def _terms(value: Real | int) -> dict[Monomial, Fraction]:
@@ -376,3 +374,30 @@ def _monomial(factors: list[tuple[Atom, int]]) -> Real:
 
 
 PI = _atom("pi", Fraction(0))
+
+
+# MERGED A sum of products of named factors, as the text that `certified.parse.exact` reads.
+
+_LONGEST_GATHERED_BITS = 256
+
+
+def sum_text(products: list[tuple[str, Fraction]], logs: Mapping[Fraction, Fraction]) -> str:
+    """Σ coefficient·product + Σ share·log(number), in one fixed order."""
+    parts = []
+    for factors, coefficient in sorted([*products, *_gathered(logs)]):
+        scale = "" if factors and abs(coefficient) == 1 else rational_text(abs(coefficient))
+        parts.append(("- " if coefficient < 0 else "+ ") + "*".join(filter(None, (scale, factors))))
+    joined = " ".join(parts)
+    return joined[2:] if joined[0] == "+" else "-" + joined[2:]
+
+
+def _gathered(logs: Mapping[Fraction, Fraction]) -> list[tuple[str, Fraction]]:
+    """The logs of primes as one log again, if that is short."""
+    if not logs:
+        return []
+    shares = logs.values()
+    unit = Fraction(math.gcd(*(s.numerator for s in shares)), math.lcm(*(s.denominator for s in shares)))
+    if sum(power_bits(prime, int(share / unit)) for prime, share in logs.items()) <= _LONGEST_GATHERED_BITS:
+        unit *= -1 if max(shares) < 0 else 1
+        logs = {Fraction(math.prod(prime ** int(share / unit) for prime, share in logs.items())): unit}
+    return [(f"log({rational_text(number)})", share) for number, share in logs.items()]

@@ -1,16 +1,107 @@
-"""The operations and constants that have exact values, by the names that the grammar gives them."""
+"""Decide that a closed form is 0, by algebra alone.
+
+No enclosure can prove two irrational numbers equal. Their difference is instead brought over one
+denominator, with tanh written in exponentials, and multiplied out. If every term cancels it is 0.
+If not, nothing is known.
+"""
 
 import math
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import ClosedForm, Real
-from exactmix.certified.identities import proved_sign
-from exactmix.certified.ladder import climb, precisions
+from exactmix.certified.exact import Atom, ClosedForm, Real, ball, decided_sign, exp, sign, total
+from exactmix.certified.precision import ball_precisions, escalate
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
+
+_MOST_PRODUCTS = 20_000
+_HIGHEST_POWER = 32
+_SECONDS_A_PRODUCT = 4e-5
+
+
+# A comparison asks again on each rung of its ladder.
+@lru_cache(maxsize=256)
+def vanishes(value: Real) -> bool:
+    """True only if `value` is exactly 0."""
+    products = 0
+
+    def multiplied(left: Real, right: Real) -> Real:
+        nonlocal products
+        lefts, rights = _split(left), _split(right)
+        products += len(lefts) * len(rights)
+        if products > _MOST_PRODUCTS:
+            raise LimitError("too many terms")
+        return total(a * b for a in lefts for b in rights)
+
+    try:
+        while isinstance(value, ClosedForm) and (atom := _outermost_quotient(value)):
+            top, bottom = _as_quotient(atom)
+            powers = [dict(monomial).get(atom, 0) for monomial in value.terms]
+            lowest, highest = min(powers), max(powers)
+            if highest - min(lowest, 0) > _HIGHEST_POWER:
+                return False
+            cleared = []
+            # Both top and bottom are non-zero where they are divided by, so scaling by them keeps the zeros.
+            for (monomial, coefficient), power in zip(value.terms.items(), powers, strict=True):
+                rest = tuple(factor for factor in monomial if factor[0] != atom)
+                term: Real = ClosedForm({rest: coefficient}) if rest else coefficient
+                for factor, times in ((top, power - min(lowest, 0)), (bottom, highest - power)):
+                    for _ in range(times if factor != 1 else 0):
+                        term = multiplied(term, factor)
+                cleared.append(term)
+            value = total(cleared)
+    except LimitError:
+        return False
+    return value == 0
+
+
+def seconds_to_vanish(value: Real) -> float:
+    """An estimate for `is_zero`. Each quotient that is cleared doubles the terms."""
+    if not (isinstance(value, ClosedForm) and ball(value).contains(0)):
+        return 0
+    return min(len(value.terms) * 2 ** len(_quotients(value)), _MOST_PRODUCTS) * _SECONDS_A_PRODUCT
+
+
+def is_zero(value: Real) -> bool:
+    """`vanishes`, tried only where a ball allows it."""
+    return ball(value).contains(0) and vanishes(value) if isinstance(value, ClosedForm) else value == 0
+
+
+def exact_sign(value: Real) -> int | None:
+    """As `sign`, with 0 decided by algebra."""
+    return 0 if is_zero(value) else sign(value)
+
+
+def proved_sign(value: Real) -> int:
+    """As `exact_sign`, but it raises UndecidedError where that cannot tell."""
+    return 0 if is_zero(value) else decided_sign(value)
+
+
+def _quotients(value: ClosedForm) -> set[Atom]:
+    return {atom for monomial in value.terms for atom, _ in monomial if atom.function in ("", "tanh")}
+
+
+def _outermost_quotient(value: ClosedForm) -> Atom | None:
+    return max(_quotients(value), key=lambda atom: (len(atom.text), atom.text), default=None)
+
+
+def _as_quotient(atom: Atom) -> tuple[Real, Real]:
+    if atom.function == "tanh":
+        doubled = exp(2 * atom.argument)
+        return doubled - 1, doubled + 1
+    return atom.argument, Fraction(1)
+
+
+def _split(value: Real) -> list[Real]:
+    if not isinstance(value, ClosedForm):
+        return [value]
+    return [ClosedForm({monomial: scale}) if monomial else scale for monomial, scale in value.terms.items()]
+
+
+# MERGED The operations and constants that have exact values, by the names that the grammar gives them.
 
 MAX_BINOMIAL = 10_000
 
@@ -18,8 +109,8 @@ MAX_BINOMIAL = 10_000
 def _floor(value: Real) -> Real:
     if not isinstance(value, ClosedForm):
         return Fraction(value // 1)
-    around = climb(
-        lambda _: Enclosure.from_ball(value.ball()).floor(), precisions(), lambda x: x.hi - x.lo <= 1
+    around = escalate(
+        lambda _: Enclosure.from_ball(value.ball()).floor(), ball_precisions(), lambda x: x.hi - x.lo <= 1
     )
     if around.hi - around.lo > 1:
         raise UndecidedError("a number is too large for its whole part to be told")

@@ -13,12 +13,20 @@ import numpy as np
 from flint import arb, arb_mat, ctx, fmpq_mat
 from numpy.typing import NDArray
 
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.rationals import LARGEST_EXPONENT, to_float
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_flint, flint_enclosure, objects
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.tables import (
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    FloatTable,
+    Indices,
+    Table,
+    as_flint,
+    flint_enclosure,
+    objects,
+)
 
 # Rows are compared in blocks of this many entries, which fit the cache.
 _BLOCK_ENTRIES = 2**17
@@ -72,9 +80,9 @@ class Kernel(ABC):
         """One kernel that encloses every power of this one, if further squares would tell nothing more."""
         return None
 
-    def ceilings_after(self, ceilings: NDArray[Any]) -> NDArray[Any]:
+    def upper_bounds_after_step(self, highs: NDArray[Any]) -> NDArray[Any]:
         """From upper bounds on each state's distance to π, such bounds one step later."""
-        return ceilings
+        return highs
 
     @abstractmethod
     def rows(self, indices: Indices) -> Self: ...
@@ -164,10 +172,10 @@ class FloatKernel(Kernel):
         pairs = combinations_with_replacement(tiles, 2)
         return size >= _TILE and all(np.array_equal(self.values[i, j], self.values[j, i].T) for i, j in pairs)
 
-    def ceilings_after(self, ceilings: NDArray[Any]) -> NDArray[Any]:
+    def upper_bounds_after_step(self, highs: NDArray[Any]) -> NDArray[Any]:
         # Distance is convex. Using Q for the true kernel once moves a mean in [0, 1] by root + linear.
-        means = ((self._table @ FloatTable(ceilings[:, None])) / self.sums).bounds()[1][:, 0]
-        return np.asarray(np.minimum(ceilings, means + (1.001 * (self.root + self.linear) + 4 * ROUND)))
+        means = ((self._table @ FloatTable(highs[:, None])) / self.sums).bounds()[1][:, 0]
+        return np.asarray(np.minimum(highs, means + (1.001 * (self.root + self.linear) + 4 * ROUND)))
 
     def square_cost(self) -> tuple[float, float]:
         seconds, memory = FLOATS.square_cost(self.shape[0])

@@ -1,202 +1,381 @@
-"""The three arithmetics in which tables are made: floats with error bounds, balls, and rationals.
+"""Arrays of non-negative reals, with a proved bound on the error of each entry.
 
-Algorithms are written once against `Table`, and are handed an `Arithmetic`. What differs between the three
-is a member of that class. Use balls inside `with arithmetic.active():`.
+Tables can be added, multiplied and divided, but not subtracted. So there is no cancellation, and a table of
+floats keeps a relative error bound for every entry, however small the entry is.
+
+Every floating-point error bound in the package rests on these assumptions.
+
+1. +, −, ×, ÷ and sqrt are IEEE 754 double operations, rounded to nearest.
+2. A sum or a matrix product adds its terms in some order, with or without fused multiply-adds. That is
+   true of every BLAS that NumPy ships with. It would not be true of a Strassen product.
+3. `exp` and `log`, of NumPy and of `math`, are within 8 units in the last place.
+4. An operation that underflows, even one flushed to zero, errs by less than the smallest normal number.
+
+So one operation multiplies its result by θ with |ln θ| ≤ ROUND, and a sum of N non-negative terms or
+products does so with |ln θ| ≤ N·ROUND. ROUND is a thousandth more than the unit roundoff, and that margin
+covers the rounding of the bounds themselves.
 """
 
 import math
-import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
-from typing import Any, TypeVar
+from itertools import chain, combinations_with_replacement
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from flint import arb_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
+from numpy.typing import NDArray
 
-from exactmix.certified.array_types import Mask
-from exactmix.certified.exact import ClosedForm, ball, exp
-from exactmix.certified.ladder import climb
-from exactmix.certified.parse import ExactArray, floats
-from exactmix.certified.precision import FIRST_BITS, ladder, precision
-from exactmix.certified.rationals import to_fmpq
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import SHORT_BITS
-from exactmix.certified.table_types import FlintTable as FlintTable
-from exactmix.certified.table_types import FloatTable as FloatTable
-from exactmix.certified.table_types import Table as Table
-from exactmix.certified.table_types import as_flint as as_flint
-from exactmix.certified.table_types import as_floats as as_floats
-from exactmix.certified.table_types import each as each
-from exactmix.certified.table_types import flint_enclosure as flint_enclosure
-from exactmix.certified.table_types import flint_enclosures as flint_enclosures
-from exactmix.certified.table_types import objects as objects
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.rationals import LARGEST_EXPONENT, fraction_seconds
 from exactmix.errors import UndecidedError
 
-Kept = TypeVar("Kept")
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+ROUND = 1.001 * 2.0**-53
+EXP = 16 * ROUND
+UNDERFLOW = 2.0**-1020
 
 
-class Arithmetic(ABC):
-    """A way to turn exact reals into tables, and a rough model of what that way costs."""
+# OpenBLAS's threaded symmetric product can crash the interpreter on large results, as it does at 16,384.
+_TILE = 8192
+# Estimates from sizes alone allow for numbers of so many bits. Longer ones are charged where they are met.
+SHORT_BITS = 1024
+# A question takes several operations on its longest table, and each is checked alone.
+_OPERATIONS = 4
 
-    bits: int
-    is_exact = False
-    subtracts = True
 
-    def active(self) -> AbstractContextManager[None]:
-        return nullcontext()
+class Table(ABC):
+    """An enclosure of each entry of a non-negative array."""
 
-    def resolves(self, t: int) -> bool:
-        """Whether a distance can keep some digits for so many steps."""
-        return t.bit_length() + 64 <= self.bits
+    values: NDArray[Any]
 
     @property
-    def manner(self) -> str:
-        """For a refusal, where the length of the numbers is part of the cost."""
-        return " in exact fractions" if self.is_exact else f" at {self.bits:,} bits" if self.subtracts else ""
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def T(self) -> Self:
+        return self.rearranged(self.values.T)
+
+    def __getitem__(self, index: Any) -> Self:
+        return self.rearranged(np.asarray(self.values[index]))
+
+    def reshape(self, *shape: int) -> Self:
+        return self.rearranged(self.values.reshape(shape))
+
+    def gram(self) -> Self:
+        """AᵀA."""
+        return self.T @ self
+
+    def normalised(self) -> Self:
+        """Each row divided by its sum."""
+        return self / self.sum(-1)
+
+    def scattered(self, columns: Sequence[int], size: int) -> Self:
+        """A row of `size` entries, with this row's at `columns` and zeros elsewhere."""
+        values = np.repeat(self.values[:, :1] * 0, size, axis=1)
+        values[:, columns] = self.values
+        return self.rearranged(values)
+
+    def probabilities(self) -> Self:
+        """The table, with the knowledge that no true entry is above 1."""
+        return self
+
+    def bounds(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Numbers below and above each entry."""
+        found = self.enclosures()
+        lows, highs = objects([entry.lo for entry in found]), objects([entry.hi for entry in found])
+        return lows.reshape(self.shape), highs.reshape(self.shape)
 
     @abstractmethod
-    def table(self, entries: ExactArray) -> Table:
-        """A table of non-negative exact reals."""
+    def rearranged(self, values: NDArray[Any]) -> Self:
+        """A table of `values`, which must be entries of this one, or exact zeros."""
 
     @abstractmethod
-    def exp(self, entries: ExactArray) -> Table:
-        """The exponentials of exact reals."""
+    def joined(self, others: Iterable[Self], rows: int) -> Self:
+        """This table's rows, and then the others', which make `rows` in all."""
 
-    def with_subtraction(self, compute: Callable[["Arithmetic"], Table]) -> Table:
-        """A table whose computation needs more than tables offer. Floats have it done in balls."""
-        return compute(self)
+    @abstractmethod
+    def __add__(self, other: Self) -> Self: ...
 
-    @property
-    def entry_bytes(self) -> float:
-        return 110 + self.bits / 8
+    @abstractmethod
+    def __mul__(self, other: Self) -> Self: ...
 
-    @property
-    def entry_seconds(self) -> float:
-        """The cost of one elementwise operation on one entry."""
-        return 3e-7 * (1 + math.pow(self.bits / 1024, 1.6))
+    @abstractmethod
+    def __truediv__(self, other: Self) -> Self: ...
 
-    @property
-    def term_seconds(self) -> float:
-        """The cost of one term of a matrix product."""
-        return 1e-8 * (0.3 + math.pow(self.bits / 256, 1.4))
+    @abstractmethod
+    def __matmul__(self, other: Self) -> Self: ...
 
-    def square_cost(self, size: float) -> tuple[float, float]:
-        """The seconds and bytes of squaring a kernel and measuring it, which on a few states is the more."""
-        return size**3 * self.term_seconds + 40 * size * self.entry_seconds, size**2 * (48 + self.bits / 8)
+    @abstractmethod
+    def sum(self, axis: int) -> Self:
+        """Sums along `axis`, which is kept with length 1."""
 
+    @abstractmethod
+    def summed_into(self, columns: Indices, size: int) -> Self:
+        """Rows of `size` entries, in which each entry of this table is added at its place in `columns`."""
 
-class FloatArithmetic(Arithmetic):
-    bits = 53
-    entry_bytes = 8
-    entry_seconds = 2e-9
-    term_seconds = 4e-11
-    subtracts = False
+    @abstractmethod
+    def pushed(self, moves: Self, columns: Indices) -> Self:
+        """The product with the square matrix `moves.summed_into(columns, …)`, which is never formed."""
 
-    def resolves(self, t: int) -> bool:
-        return t.bit_length() <= 110  # The rounding of a kernel grows like √t.
+    @abstractmethod
+    def sqrt(self) -> Self: ...
 
-    def square_cost(self, size: float) -> tuple[float, float]:
-        return size**3 * self.term_seconds, 8 * size**2
-
-    def table(self, entries: ExactArray) -> FloatTable:
-        if not all(isinstance(entry, Fraction | int) for entry in entries.flat):
-            return self.with_subtraction(lambda balls: balls.table(entries))
-        values = floats(entries)
-        return FloatTable(values, 2 * ROUND, 2 * UNDERFLOW, float(values.max(initial=0)))
-
-    def exp(self, entries: ExactArray) -> FloatTable:
-        return self.with_subtraction(lambda balls: balls.exp(entries))
-
-    def with_subtraction(self, compute: Callable[[Arithmetic], Table]) -> FloatTable:
-        return climb(lambda balls: float_table(compute(balls)), map(Balls, ladder()))
+    @abstractmethod
+    def enclosures(self) -> list[Enclosure]:
+        """The entries, row by row."""
 
 
-@dataclass(frozen=True)
-class Balls(Arithmetic):
-    bits: int
+@dataclass(frozen=True, eq=False)
+class FloatTable(Table):
+    """Each true entry is value·θ + η, with |ln θ| ≤ rel and |η| ≤ tiny. No value is above `top`.
 
-    def active(self) -> AbstractContextManager[None]:
-        return precision(self.bits)
+    Relative errors add under products and quotients, a sum keeps the larger one, and each rounding adds
+    ROUND. `tiny` only ever comes from underflow, so its bounds are generous: they take θ ≤ 2, which holds
+    as a table with rel ≥ 1/2 is refused.
+    """
 
-    def table(self, entries: ExactArray) -> FlintTable:
-        return FlintTable(each(ball, entries))
+    values: NDArray[np.float64]
+    rel: float = 0.0
+    tiny: float = 0.0
+    top: float = 1.0
 
-    def exp(self, entries: ExactArray) -> FlintTable:
-        return FlintTable(each(lambda entry: ball(entry).exp(), entries))
+    def __post_init__(self) -> None:
+        if not (self.rel < 0.5 and self.tiny < 1e-10 and self.top < 1e300):
+            raise UndecidedError("the numbers are out of the range of floats")
+
+    def rearranged(self, values: NDArray[Any]) -> "FloatTable":
+        return FloatTable(values, self.rel, self.tiny, self.top)
+
+    def joined(self, others: Iterable["FloatTable"], rows: int) -> "FloatTable":
+        # Filling in as the parts arrive lets each reuse the memory of the last.
+        values, filled = np.empty((rows, *self.shape[1:])), 0
+        rel = tiny = top = 0.0
+        for part in chain([self], others):
+            values[filled : filled + len(part.values)] = part.values
+            filled += len(part.values)
+            rel, tiny, top = max(rel, part.rel), max(tiny, part.tiny), max(top, part.top)
+        return FloatTable(values[:filled], rel, tiny, top)
+
+    def __add__(self, other: "FloatTable") -> "FloatTable":
+        rel = max(self.rel, other.rel) + ROUND
+        tiny = 1.01 * (self.tiny + other.tiny) + 2 * UNDERFLOW
+        return FloatTable(self.values + other.values, rel, tiny, 1.01 * (self.top + other.top))
+
+    def __mul__(self, other: "FloatTable") -> "FloatTable":
+        return self._product(other, self.values * other.values, 1)
+
+    def __matmul__(self, other: "FloatTable") -> "FloatTable":
+        return self._product(other, self.values @ other.values, self.shape[-1])
+
+    def gram(self) -> "FloatTable":
+        return self._product(self, gram(self.values), self.shape[0])
+
+    def _product(self, other: "FloatTable", values: NDArray[np.float64], terms: int) -> "FloatTable":
+        # (xθ + η)(yθ′ + η′) − xyθθ′ is at most 2xη′ + 2yη + ηη′ in each term.
+        tiny = 2 * (self.top * other.tiny + other.top * self.tiny + self.tiny * other.tiny + 2 * UNDERFLOW)
+        rel = self.rel + other.rel + terms * ROUND
+        return FloatTable(values, rel, terms * tiny, 1.01 * terms * self.top * other.top)
+
+    def __truediv__(self, other: "FloatTable") -> "FloatTable":
+        # The divisor is y·θ′·(1 + x) with |x| ≤ 2η′/least ≤ 1/4, and then |ln(1 + x)| ≤ 2|x|.
+        least = float(other.values.min())
+        if not least > max(8 * other.tiny, 1e-290):
+            raise UndecidedError("a divisor is too small for floats")
+        rel = self.rel + other.rel + ROUND + 4 * other.tiny / least
+        tiny = 4 * self.tiny / least + 2 * UNDERFLOW
+        return FloatTable(self.values / other.values, rel, tiny, 1.01 * self.top / least)
+
+    def normalised(self) -> "FloatTable":
+        quotient = super().normalised()
+        return FloatTable(quotient.values, quotient.rel, quotient.tiny)  # No term exceeds its sum.
+
+    def probabilities(self) -> "FloatTable":
+        return FloatTable(self.values, self.rel, self.tiny, 2)
+
+    def sum(self, axis: int) -> "FloatTable":
+        terms = self.shape[axis]
+        tiny = terms * (1.01 * self.tiny + 2 * UNDERFLOW)
+        values = self.values.sum(axis, keepdims=True)
+        return FloatTable(values, self.rel + terms * ROUND, tiny, 1.01 * terms * self.top)
+
+    def summed_into(self, columns: Indices, size: int) -> "FloatTable":
+        count, terms = self.shape
+        places = columns + size * np.arange(count)[:, None]
+        values = np.bincount(places.ravel(), self.values.ravel(), count * size).reshape(count, size)
+        tiny = terms * (1.01 * self.tiny + 2 * UNDERFLOW)
+        return FloatTable(
+            values.astype(np.float64, copy=False), self.rel + terms * ROUND, tiny, 1.01 * terms * self.top
+        )
+
+    def pushed(self, moves: "FloatTable", columns: Indices) -> "FloatTable":
+        from scipy.sparse import csr_array
+
+        size, fan = moves.shape
+        sparse = csr_array(
+            (moves.values.ravel(), columns.ravel(), np.arange(size + 1) * fan), shape=(size, size)
+        )
+        # Each entry is a sum of one product for each move that ends there.
+        return self._product(moves, np.asarray(self.values @ sparse), int(np.bincount(columns.ravel()).max()))
+
+    def sqrt(self) -> "FloatTable":
+        # |√(x + η) − √x| ≤ √|η|.
+        tiny = 1.01 * math.sqrt(self.tiny + UNDERFLOW)
+        return FloatTable(np.sqrt(self.values), self.rel / 2 + ROUND, tiny, 1.01 * math.sqrt(self.top))
+
+    def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Floats below and above each entry. e^rel ≤ 1 + rel + rel², and 4·ROUND covers these lines."""
+        spread = self.rel + self.rel**2 + 4 * ROUND
+        tiny = 2 * (self.tiny + UNDERFLOW)
+        return np.maximum(self.values * (1 - spread) - tiny, 0), self.values * (1 + spread) + tiny
+
+    def enclosures(self) -> list[Enclosure]:
+        lows, highs = (bound.ravel().tolist() for bound in self.bounds())
+        return [Enclosure(Fraction(lo), Fraction(hi)) for lo, hi in zip(lows, highs, strict=True)]
 
 
-class Rationals(Arithmetic):
-    """Exact, for ties. Only for problems whose entries are all rational."""
+@dataclass(frozen=True, eq=False)
+class FlintTable(Table):
+    """An object array of FLINT's balls or of its rationals, which carry their own errors."""
 
-    bits = SHORT_BITS  # Tables and solvers charge for longer fractions when they meet them.
-    is_exact = True
-    is_detour = True  # Its being past the limits says nothing of the rungs after it.
+    values: NDArray[Any]
 
-    def square_cost(self, size: float) -> tuple[float, float]:
-        return 0, 0  # It depends on the length of the fractions, so each square is charged as it is taken.
+    @staticmethod
+    def of(matrix: arb_mat | fmpq_mat) -> "FlintTable":
+        return FlintTable(objects(matrix.entries()).reshape(matrix.nrows(), matrix.ncols()))
 
-    def table(self, entries: ExactArray) -> FlintTable:
-        if any(isinstance(entry, ClosedForm) for entry in entries.flat):  # A huge power is kept as one.
-            raise UndecidedError("the fractions are too long to write out")
-        return FlintTable(each(to_fmpq, entries))
+    def matrix(self) -> Any:
+        """The two-dimensional table as an `arb_mat` or an `fmpq_mat`."""
+        entries = self.values.ravel().tolist()
+        kind = arb_mat if any(isinstance(entry, arb) for entry in entries) else fmpq_mat
+        return kind(self.shape[0], self.shape[1], entries)
 
-    def exp(self, entries: ExactArray) -> FlintTable:
-        return self.table(each(exp, entries))
+    def rearranged(self, values: NDArray[Any]) -> "FlintTable":
+        return FlintTable(values)
+
+    def joined(self, others: Iterable["FlintTable"], rows: int) -> "FlintTable":
+        return FlintTable(np.concatenate([self.values, *(other.values for other in others)]))
+
+    def __add__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
+        return FlintTable(self.values + other.values)
+
+    def __mul__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
+        return FlintTable(self.values * other.values)
+
+    def __truediv__(self, other: "FlintTable") -> "FlintTable":
+        self._require_fractions(other)
+        return FlintTable(self.values / other.values)
+
+    def __matmul__(self, other: "FlintTable") -> "FlintTable":
+        # A sum of products is brought to lowest terms once, which costs as much as some 20 products.
+        self._require_fractions(other, self.shape[0] * other.shape[1] * (1 + self.shape[1] / 20))
+        return FlintTable.of(self.matrix() * other.matrix())
+
+    def _require_fractions(self, other: "FlintTable", count: float | None = None) -> None:
+        """Refuse `count` operations on the entries of the two tables, or one for each pair that meets."""
+        if self.values.size and isinstance(self.values.flat[0], fmpq):
+            bits = _mean_height(self.values) + _mean_height(other.values)
+            if bits > SHORT_BITS:
+                count = count or np.broadcast(self.values, other.values).size
+                budget.require(
+                    f"exact arithmetic on fractions of {bits:,.0f} bits",
+                    seconds=_OPERATIONS * count * fraction_seconds(bits),
+                    memory=_OPERATIONS * count * bits / 4,
+                )
+
+    def sum(self, axis: int) -> "FlintTable":
+        return FlintTable(self.values.sum(axis, keepdims=True))
+
+    def summed_into(self, columns: Indices, size: int) -> "FlintTable":
+        values = np.full((len(columns), size), self.values.flat[0] * 0, dtype=object)
+        np.add.at(values, (np.arange(len(columns))[:, None], columns), self.values)
+        return FlintTable(values)
+
+    def pushed(self, moves: "FlintTable", columns: Indices) -> "FlintTable":
+        values = np.full(self.shape, self.values.flat[0] * 0, dtype=object)
+        for row, result in zip(self.values, values, strict=True):
+            held = ~(row == 0)  # A ball that is not equal to 0 need not be unequal to it.
+            np.add.at(result, columns[held], row[held, None] * moves.values[held])
+        return FlintTable(values)
+
+    def sqrt(self) -> "FlintTable":
+        return FlintTable(each(lambda entry: arb(entry).nonnegative_part().sqrt(), self.values))
+
+    def enclosures(self) -> list[Enclosure]:
+        found = flint_enclosures(self.values.ravel().tolist())
+        return [Enclosure(max(entry.lo, Fraction(0)), entry.hi) for entry in found]
 
 
-FLOATS = FloatArithmetic()
-RATIONALS = Rationals()
+def as_floats(table: Table) -> FloatTable:
+    assert isinstance(table, FloatTable)
+    return table
 
 
-def kept_for(arithmetic: Arithmetic, kept: dict[Arithmetic, Kept], build: Callable[[], Kept]) -> Kept:
-    """Built once. Only the floats' and one other stay in `kept`, as the ladder does not come back down."""
-    if arithmetic not in kept:
-        for stale in kept.keys() - {FLOATS}:
-            del kept[stale]
-        kept[arithmetic] = build()
-    return kept[arithmetic]
+def as_flint(table: Table) -> FlintTable:
+    assert isinstance(table, FlintTable)
+    return table
 
 
-def arithmetics(bits: int = FIRST_BITS) -> Iterator[Arithmetic]:
-    """The ladder: floats, then balls from `bits` up. A rung that fails raises UndecidedError."""
-    yield FLOATS
-    yield from map(Balls, ladder(bits))
+def flint_enclosure(value: arb | fmpq | int) -> Enclosure:
+    return Enclosure.from_ball(value) if isinstance(value, arb) else Enclosure.point(value)
 
 
-def ball_matrix(entries: ExactArray) -> arb_mat:
-    """A matrix of exact reals, of any sign, as balls at the working precision."""
-    return arb_mat(entries.shape[0], entries.shape[1], [ball(entry) for entry in entries.flat])
+def flint_enclosures(values: Sequence[arb | fmpq | int]) -> list[Enclosure]:
+    """Refused if the ends are too long: a ball around 2⁻ᵇ is short, but as a fraction it takes b bits."""
+    lengths = [bits for bits in map(_written_bits, values) if bits > SHORT_BITS]
+    if lengths:
+        # Python brings an exact fraction to lowest terms again, in quadratic time.
+        squares = sum(value.height_bits() ** 2 for value in values if isinstance(value, fmpq))
+        budget.require(
+            f"writing {len(lengths):,} numbers as fractions of up to {max(lengths):,} bits",
+            seconds=5e-9 * sum(lengths) + 7e-13 * squares,
+            memory=0.27 * sum(lengths),
+        )
+    return list(map(flint_enclosure, values))
 
 
-def table_sum(tables: Iterable[Any]) -> Any:
-    """The sum of a stream of tables, added pairwise so that rounding grows with the log of their number."""
-    stack: list[tuple[int, Any]] = []
-    for table in tables:
-        count = 1
-        while stack and stack[-1][0] == count:
-            count, table = 2 * count, stack.pop()[1] + table
-        stack.append((count, table))
-    return reduce(operator.add, (table for _, table in reversed(stack)))
+def _written_bits(value: arb | fmpq | int) -> int:
+    if not isinstance(value, arb):
+        return int(fmpq(value).height_bits())
+    if not value.is_finite():
+        return 0
+    return min(max(abs(int(part.man_exp()[1])) for part in (value.mid(), value.rad())), LARGEST_EXPONENT)
 
 
-def float_table(table: Table) -> FloatTable:
-    """Balls that are known to more digits than floats hold, as floats."""
-    values = table.values.astype(np.float64)
-    for entry, value in zip(table.values.flat, values.ravel().tolist(), strict=True):
-        if not abs(entry - value) <= 1.5 * ROUND * value + UNDERFLOW:
-            raise UndecidedError("a ball is too wide to round to a float")
-    return FloatTable(np.maximum(values, 0), 2 * ROUND, 2 * UNDERFLOW, float(values.max(initial=0)))
+def _mean_height(values: NDArray[Any]) -> float:
+    return float(
+        sum(entry.height_bits() for entry in values.flat if isinstance(entry, fmpq)) / (values.size or 1)
+    )
 
 
-def masked(table: Table, mask: Mask) -> Table:
-    """The entries where `mask` holds, and zeros elsewhere."""
-    return table.rearranged(np.where(mask, table.values, table.values.flat[0] * 0))
+def objects(entries: list[Any]) -> NDArray[Any]:
+    return np.fromiter(entries, dtype=object, count=len(entries))
 
 
-def indicator(mask: Mask, arithmetic: Arithmetic) -> Table:
-    """Ones where `mask` holds, and zeros elsewhere."""
-    return masked(arithmetic.table(np.ones(1, dtype=object)), mask)
+def each(function: Callable[[Any], Any], array: NDArray[Any]) -> NDArray[Any]:
+    return objects([function(entry) for entry in array.flat]).reshape(array.shape)
+
+
+def gram(matrix: Floats) -> Floats:
+    """Return AᵀA, at half the cost of a general product."""
+    size = matrix.shape[1]
+    if size <= _TILE:
+        return matrix.T @ matrix
+    result = np.empty((size, size))
+    tiles = [slice(first, first + _TILE) for first in range(0, size, _TILE)]
+    for rows, columns in combinations_with_replacement(tiles, 2):
+        tile = matrix[:, rows].T @ matrix[:, columns]
+        result[rows, columns] = tile
+        if rows != columns:
+            result[columns, rows] = tile.T
+    return result

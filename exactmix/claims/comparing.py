@@ -14,9 +14,8 @@ import numpy as np
 from exactmix import budget
 from exactmix.certified.enclosure import ZERO, Enclosure
 from exactmix.certified.exact import ClosedForm, enclose
-from exactmix.certified.identities import exact_sign, seconds_to_vanish
-from exactmix.certified.ladder import climb
-from exactmix.certified.precision import bits_for, precision
+from exactmix.certified.functions import exact_sign, seconds_to_vanish
+from exactmix.certified.precision import bits_for, escalate_digits, precision
 from exactmix.certified.rationals import to_float
 from exactmix.claims.arrays import Value, aligned
 from exactmix.claims.expressions import Call, Comparison, Condition, Expr, Named, Quantity, blame
@@ -104,7 +103,7 @@ def decide(
         stalled = stalled and later.found.truth == "undecided"
         return replace(later, is_last=stalled and _rests_on_a_bracket(comparison, subject, settings))
 
-    return climb(
+    return escalate_digits(
         lambda rung: _Attempt(_at(rung, comparison, subject, settings), rung),
         (digits, *(rung for rung in LADDER if rung > digits)),
         lambda attempt: attempt.is_last or attempt.found.truth != "undecided" or attempt.found.over_limit,
@@ -129,7 +128,9 @@ def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting], 
         is_better = later.found.truth == found.truth and not later.found.over_limit
         return later if is_better else replace(earlier, is_last=True)
 
-    return climb(attempt, (digits, *(rung for rung in LADDER[:2] if rung > digits)), is_done, merge).found
+    return escalate_digits(
+        attempt, (digits, *(rung for rung in LADDER[:2] if rung > digits)), is_done, merge
+    ).found
 
 
 def measure(expr: Expr, subject: Subject, settings: Mapping[str, Setting], digits: int = 9) -> Enclosure:

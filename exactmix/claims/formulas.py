@@ -1,4 +1,4 @@
-"""The parser of formulas, and the names that they may use. A `sum` is as in `certified.grammar`.
+"""The parser of formulas, and the names that they may use. A `sum` is as in `certified.parse`.
 
 formula    = comparison {"and" comparison}
 comparison = sum relation sum {relation sum} | condition
@@ -17,8 +17,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import NoReturn, cast
 
-from exactmix.certified.grammar import NAME, Parser, Token
-from exactmix.certified.parse import exact
+from exactmix.certified.parse import NAME, Parser, Token, exact
 from exactmix.claims.expressions import (
     Call,
     Comparison,

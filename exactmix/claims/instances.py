@@ -8,8 +8,8 @@ from functools import wraps
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import exact
+from exactmix.certified.tables import Floats
 from exactmix.claims.checking import read_settings
 from exactmix.claims.claim import Case, Instances
 from exactmix.claims.parameters import Parameter

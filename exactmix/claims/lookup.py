@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from exactmix.certified.isolation import isolated
+from exactmix.certified.precision import isolated
 from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.checking import evaluate, is_tie, require_within_limits, settled_by_proof
 from exactmix.claims.claim import Claim

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from exactmix.certified.exact import Real, fraction_text, text
-from exactmix.certified.identities import exact_sign
+from exactmix.certified.functions import exact_sign
 from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.claims.expressions import Expr
 from exactmix.claims.scalars import whole_value

@@ -7,12 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real
-from exactmix.certified.grammar import LONGEST_NUMBER
-from exactmix.certified.identities import proved_sign
-from exactmix.certified.parse import ExactArray
+from exactmix.certified.functions import proved_sign
+from exactmix.certified.parse import LONGEST_NUMBER, ExactArray
+from exactmix.certified.tables import Floats
 from exactmix.claims.expressions import Named, Quantity
 from exactmix.claims.parameters import Parameter, eps, t
 from exactmix.claims.scalars import whole_value

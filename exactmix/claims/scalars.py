@@ -15,8 +15,7 @@ from flint import arb
 from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import ZERO, Enclosure, made_of
 from exactmix.certified.exact import ClosedForm, Real
-from exactmix.certified.functions import EXACT
-from exactmix.certified.identities import is_zero, proved_sign
+from exactmix.certified.functions import EXACT, is_zero, proved_sign
 from exactmix.certified.rationals import height
 from exactmix.errors import LimitError, UndecidedError
 

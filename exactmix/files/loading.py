@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from exactmix.certified.exact import total
-from exactmix.certified.isolation import quiet_underflow
+from exactmix.certified.precision import quiet_underflow
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata, objects
 from exactmix.files.binary import parse_binary, parse_checkpoint

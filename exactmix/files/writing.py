@@ -23,10 +23,8 @@ from numpy.typing import NDArray
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ClosedForm, Real, ball, enclose, exp, text
-from exactmix.certified.grammar import LONGEST_NUMBER
-from exactmix.certified.isolation import quiet_underflow
-from exactmix.certified.parse import exact
-from exactmix.certified.precision import precision
+from exactmix.certified.parse import LONGEST_NUMBER, exact
+from exactmix.certified.precision import precision, quiet_underflow
 from exactmix.certified.printing import decimal_ends
 from exactmix.errors import InputError, quoted, safe
 from exactmix.files.models import native, uai

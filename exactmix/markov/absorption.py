@@ -13,10 +13,17 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_floats, objects
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
+from exactmix.certified.tables import (
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    Floats,
+    FloatTable,
+    Table,
+    as_floats,
+    objects,
+)
 from exactmix.errors import UndecidedError
 from exactmix.markov.stationary import solved, solving_cost
 

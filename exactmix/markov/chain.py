@@ -14,13 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure, probability
-from exactmix.certified.isolation import isolated
-from exactmix.certified.listing import Enclosures
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
+from exactmix.certified.enclosure import Enclosure, Enclosures, probability
 from exactmix.certified.parse import threshold, whole
-from exactmix.certified.precision import FIRST_BITS, bits_for
-from exactmix.certified.table_types import as_floats
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls
+from exactmix.certified.precision import FIRST_BITS, bits_for, isolated
+from exactmix.certified.tables import as_floats
 from exactmix.engine import UNFORCED, Force, Method
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, UndecidedError, UndefinedError
 from exactmix.markov import hitting, mixing, spectrum, stationary

@@ -11,11 +11,11 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import decided_sign, divide, sign, total
 from exactmix.certified.parse import ExactArray, exact_array, frozen
 from exactmix.certified.rationals import from_fmpq
-from exactmix.certified.table_types import FlintTable, Table
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import FlintTable, Table
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.markov.pair_chain import PairChain, PairSystem

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.exact import Real, enclose, sign, text
-from exactmix.certified.identities import proved_sign
+from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import MANY_ENTRIES, MAX_PARAMETER, exact, exact_array, floats, refuse_masked
 from exactmix.errors import InputError, quoted
 from exactmix.markov.moves import Moves

@@ -3,8 +3,8 @@
 from typing import TypeAlias
 
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.tables import Arithmetic
 from exactmix.engine import Method, Stage
 from exactmix.markov.mixing.queries import Distance, FirstTime, TimeBounds
 from exactmix.markov.spectrum.queries import Gaps, Lambda2

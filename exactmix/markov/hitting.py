@@ -15,13 +15,12 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices, Mask
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, indicator
 from exactmix.certified.enclosure import UNIT, Enclosure, maximum, minimum
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import ExactArray, exact, refuse_masked
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.table_types import Table, flint_enclosure, flint_enclosures, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, indicator
+from exactmix.certified.tables import Indices, Mask, Table, flint_enclosure, flint_enclosures, objects
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov import absorption

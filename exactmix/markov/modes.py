@@ -19,13 +19,12 @@ import numpy as np
 from flint import arb
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Indices, Mask
-from exactmix.certified.eigen import proposing
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, arithmetics, indicator
+from exactmix.certified.eigenvalues import proposing
 from exactmix.certified.enclosure import Enclosure, probability
-from exactmix.certified.ladder import climb
-from exactmix.certified.precision import FIRST_BITS, bits_for, precision
+from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precision
 from exactmix.certified.rationals import rounded_decimal
-from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, indicator
+from exactmix.certified.tables import Floats, Indices, Mask
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import UndecidedError, quoted
 from exactmix.markov.spectrum.queries import products_cost
@@ -241,10 +240,10 @@ def _proposed_sets(kernel: Transition, count: int | None) -> tuple[list[Mask], F
     closed = np.array(kernel.structure().closed_classes[0])
     count = count and min(count, len(closed))
     log_law, labels = np.full(kernel.size, -np.inf), np.full(kernel.size, -1)
-    log_law[closed] = climb(partial(_log_law, kernel, closed), arithmetics())
+    log_law[closed] = escalate(partial(_log_law, kernel, closed), arithmetics())
     if count == 1 or len(closed) == 1:
         return [log_law > -np.inf], log_law
-    matrix = climb(lambda arithmetic: kernel.matrix(arithmetic).values.astype(np.float64), arithmetics())
+    matrix = escalate(lambda arithmetic: kernel.matrix(arithmetic).values.astype(np.float64), arithmetics())
     labels[closed] = labels_from_matrix(matrix[np.ix_(closed, closed)], log_law[closed], count)
     return [labels == label for label in np.unique(labels[closed])], log_law
 

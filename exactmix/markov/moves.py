@@ -13,12 +13,10 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import MANY_ENTRIES, ExactArray, exact, frozen
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FloatTable, Table, as_floats, objects
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, Indices, Table, as_floats, objects
 
 # From this on a weight is a normal float, and so is its quotient by its row's sum, as none is past 1e31.
 _SMALLEST_WEIGHT = 1e-250

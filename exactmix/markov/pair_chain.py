@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified.arithmetic import Arithmetic, arithmetics
 from exactmix.certified.enclosure import Enclosure, maximum, probability
 from exactmix.certified.exact import enclose
-from exactmix.certified.isolation import isolated
-from exactmix.certified.ladder import climb
 from exactmix.certified.parse import threshold, whole
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic, arithmetics
+from exactmix.certified.precision import escalate, isolated
+from exactmix.certified.tables import Table
 from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.markov.mixing.queries import MixingTime, TimeBounds, first_false
@@ -84,7 +83,7 @@ class PairChain:
         budget.require(
             f"the matrix of {budget.count_text(pairs)} pairs", memory=24 * budget.capped(pairs) ** 2
         )
-        return np.array(climb(self._kernel, arithmetics()).values, dtype=np.float64)
+        return np.array(escalate(self._kernel, arithmetics()).values, dtype=np.float64)
 
     @isolated
     def failure(self, t: int, start: object = None, *, digits: int = 9) -> Enclosure:
@@ -136,7 +135,7 @@ class PairChain:
             is_slow = first != second if bounds.lo == 1 else failure.lo > around.hi
             return (self._starts[first], self._starts[second]) if is_slow else None
 
-        pair = climb(attempt, self._chain.transition.arithmetics(), lambda _: bounds.lo == bounds.hi)
+        pair = escalate(attempt, self._chain.transition.arithmetics(), lambda _: bounds.lo == bounds.hi)
         return MixingTime(bounds.lo, bounds.hi, level, pair)
 
     def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:

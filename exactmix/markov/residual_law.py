@@ -16,10 +16,8 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FloatTable
-from exactmix.certified.tables import FLOATS
+from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable
 from exactmix.errors import UndecidedError
 from exactmix.markov.moves import Moves
 

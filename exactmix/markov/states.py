@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.table_types import Table, objects
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Table, objects
 from exactmix.errors import InputError, quoted
 
 

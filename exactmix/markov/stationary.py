@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.enclosure import Enclosure, minimum, probability
-from exactmix.certified.ladder import climb
-from exactmix.certified.listing import Enclosures
-from exactmix.certified.precision import FIRST_BITS, bits_for
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.certified.enclosure import Enclosure, Enclosures, minimum, probability
+from exactmix.certified.precision import FIRST_BITS, bits_for, escalate
 from exactmix.certified.rationals import fraction_seconds
-from exactmix.certified.table_types import SHORT_BITS, FlintTable, Table
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndecidedError
 from exactmix.markov.transition import EXACT_STATES, Transition
@@ -33,7 +31,7 @@ def listed(
     job = f"listing {budget.count_text(count)} probabilities"
     budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
     usual = step.arithmetics(bits_for(digits), exact_first=step.size <= EXACT_STATES)
-    masses = climb(
+    masses = escalate(
         lambda arithmetic: compute(arithmetic).enclosures(),
         force.arithmetics or usual,
         lambda found: all(entry.is_settled(digits) for entry in found),
@@ -88,7 +86,7 @@ def is_reversible(step: Transition) -> bool:
         raise UndecidedError("the flows each way agree to every digit computed, but are not proved equal")
 
     exact = [RATIONALS] if step.is_rational else [Balls(FIRST_BITS), Balls(8 * FIRST_BITS)]
-    return climb(is_balanced, [FLOATS, *exact])
+    return escalate(is_balanced, [FLOATS, *exact])
 
 
 def solved_law(matrix: Table) -> Table:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from exactmix.certified.array_types import Indices
+from exactmix.certified.tables import Indices
 from exactmix.markov.states import StateIndex
 
 _SHORT = reprlib.Repr()

@@ -16,14 +16,11 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
-from exactmix.certified.eigen import frobenius
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.ladder import narrowest
-from exactmix.certified.precision import FIRST_BITS, bits_for, ladder
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FloatTable, Table, as_floats
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic, Balls
+from exactmix.certified.eigenvalues import frobenius
+from exactmix.certified.enclosure import Enclosure, narrowest
+from exactmix.certified.precision import FIRST_BITS, bits_for, doubling_precisions
+from exactmix.certified.tables import ROUND, UNDERFLOW, FloatTable, Indices, Table, as_floats
 from exactmix.engine import Method, Query
 from exactmix.markov.structure import Structure
 
@@ -115,7 +112,7 @@ class Transition(ABC):
         if exact_first and self.is_rational:
             yield RATIONALS
         yield FLOATS
-        for count, working_bits in enumerate(ladder(bits), 1):
+        for count, working_bits in enumerate(doubling_precisions(bits), 1):
             yield Balls(working_bits)
             if count == balls_before_exact and not exact_first and self.is_rational:
                 yield RATIONALS

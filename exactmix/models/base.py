@@ -14,11 +14,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Integers
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.isolation import Isolated
-from exactmix.certified.listing import Enclosures, Statistics
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.parse import ExactArray, exact, exact_array, floats, frozen
+from exactmix.certified.precision import Isolated
+from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.models.display import call_text, summary_html
 from exactmix.models.graph import Graph

@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from exactmix.certified.exact import text
-from exactmix.certified.identities import proved_sign
+from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, positive
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import Capability, Model, ModelParameter, bias_array, unit_array, weight_array

@@ -10,9 +10,9 @@ from itertools import chain, combinations
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray, floats, frozen
+from exactmix.certified.tables import Integers
 from exactmix.models.twins import find_twins
 
 

@@ -8,15 +8,14 @@ import numpy as np
 from flint import arb, ctx
 
 from exactmix import budget
-from exactmix.certified.eigen import top_eigenvalue
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.arithmetic import Balls, ball_matrix
+from exactmix.certified.eigenvalues import top_eigenvalue
+from exactmix.certified.enclosure import Enclosure, refine
 from exactmix.certified.exact import Real, divide, enclose, power, sqrt, total
-from exactmix.certified.identities import proved_sign
-from exactmix.certified.isolation import isolated
-from exactmix.certified.ladder import refine
+from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, exact, exact_array
-from exactmix.certified.table_types import objects
-from exactmix.certified.tables import Balls, ball_matrix
+from exactmix.certified.precision import isolated
+from exactmix.certified.tables import objects
 from exactmix.errors import InputError
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.gaussian import ContinuousModel

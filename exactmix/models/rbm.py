@@ -9,11 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Floats, Integers
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import total
-from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import ExactArray, exact, frozen
+from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import (
     NO_SETTINGS,

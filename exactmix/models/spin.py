@@ -10,11 +10,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Floats, Integers
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import Real, total
-from exactmix.certified.listing import Enclosures, Statistics
 from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, whole
+from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import (
     NO_SETTINGS,

@@ -6,11 +6,9 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from exactmix.certified.enclosure import Enclosure, probability
-from exactmix.certified.isolation import isolated
-from exactmix.certified.listing import Enclosures, Statistics
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics, probability
 from exactmix.certified.parse import whole
-from exactmix.certified.precision import bits_for
+from exactmix.certified.precision import bits_for, isolated
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted
 from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain

@@ -10,12 +10,11 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.parse import floats
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import Indices, Table
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.exact_draw import ExactDraw

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
 from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.tables import Integers
 from exactmix.errors import InputError
 from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers

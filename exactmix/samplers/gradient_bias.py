@@ -17,14 +17,21 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.listing import Enclosures, Statistics
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, arithmetics, ball_matrix, indicator, table_sum
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.parse import floats
 from exactmix.certified.precision import bits_for
-from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, arithmetics, ball_matrix, indicator, table_sum
+from exactmix.certified.tables import (
+    EXP,
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    FloatTable,
+    Indices,
+    Table,
+    each,
+    objects,
+)
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import UndecidedError
 from exactmix.markov.states import Empirical

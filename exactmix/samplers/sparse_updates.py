@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Indices, Mask
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
-from exactmix.certified.table_types import FlintTable, Table, each
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import FlintTable, Indices, Mask, Table, each
 from exactmix.errors import InputError, quoted
 from exactmix.markov.transition import Symmetry
 from exactmix.progress import track

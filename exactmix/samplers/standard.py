@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from exactmix.certified.array_types import Indices
 from exactmix.certified.exact import Real, fraction_text
+from exactmix.certified.tables import Indices
 from exactmix.errors import BINARY_UNITS, UndefinedError
 from exactmix.markov.transition import Factorisation, LazyStep, Transition
 from exactmix.models.base import DiscreteModel

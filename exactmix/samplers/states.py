@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
 from exactmix.certified.parse import whole
+from exactmix.certified.tables import Integers
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layer, Layers

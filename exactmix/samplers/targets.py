@@ -9,11 +9,10 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Indices, Table
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import are_rational, log_weights
 from exactmix.models.spin import GraphModel

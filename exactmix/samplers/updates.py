@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Indices, Mask
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic, kept_for, table_sum
+from exactmix.certified.arithmetic import Arithmetic, kept_for, table_sum
+from exactmix.certified.tables import Indices, Mask, Table
 from exactmix.markov.transition import Symmetry
 from exactmix.samplers.targets import Target, Units
 

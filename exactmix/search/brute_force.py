@@ -18,8 +18,7 @@ from exactmix import budget
 from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real
-from exactmix.certified.ladder import climb, precisions
-from exactmix.certified.precision import bits_for
+from exactmix.certified.precision import ball_precisions, bits_for, escalate
 from exactmix.certified.rationals import to_fmpq
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.bare.chain import MarkovChain
@@ -104,7 +103,7 @@ class BruteForce:
         )
         if entries is not None and not _converges(entries):
             raise UndefinedError("the chain has several closed classes or is periodic, so it never mixes")
-        steps = climb(lambda _: self._first_below(eps), precisions())
+        steps = escalate(lambda _: self._first_below(eps), ball_precisions())
         return MixingTime(steps, steps, eps)
 
     def lambda2(self, *, digits: int = 9) -> Enclosure:
@@ -251,8 +250,8 @@ class BruteForce:
         return left * right
 
     def _refined(self, attempt: Callable[[], Enclosure], digits: int) -> Enclosure:
-        rungs = precisions(bits_for(digits), max(2048, bits_for(digits)))
-        return climb(lambda _: attempt(), rungs, lambda found: found.has_digits(digits))
+        rungs = ball_precisions(bits_for(digits), max(2048, bits_for(digits)))
+        return escalate(lambda _: attempt(), rungs, lambda found: found.has_digits(digits))
 
 
 def _converges(P: Any) -> bool:

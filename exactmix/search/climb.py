@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.claims.instances import Range
 from exactmix.models.proposals.candidate import Candidate
 from exactmix.search.gauge import Estimate

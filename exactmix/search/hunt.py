@@ -6,8 +6,8 @@ from typing import TypedDict, Unpack, overload
 
 import numpy as np
 
-from exactmix.certified.isolation import quiet_underflow
 from exactmix.certified.parse import whole
+from exactmix.certified.precision import quiet_underflow
 from exactmix.claims.claim import Case, Claim
 from exactmix.claims.finding import CatalogueSource
 from exactmix.claims.instances import case_of

@@ -8,8 +8,8 @@ from typing import Any
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import enclose
-from exactmix.certified.isolation import isolated
 from exactmix.certified.parse import exact
+from exactmix.certified.precision import isolated
 from exactmix.claims.checking import evaluate, require_within_limits
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Quantity

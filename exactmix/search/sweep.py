@@ -18,8 +18,8 @@ import numpy as np
 from exactmix import layout
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, text
-from exactmix.certified.isolation import quiet_underflow
 from exactmix.certified.parse import exact
+from exactmix.certified.precision import quiet_underflow
 from exactmix.certified.rationals import to_float
 from exactmix.claims.checking import read_settings
 from exactmix.claims.comparing import measure, side_json

@@ -22,9 +22,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from exactmix import budget
-from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import floats, whole
-from exactmix.certified.rounding import EXP, ROUND
+from exactmix.certified.tables import EXP, ROUND, Floats
 from exactmix.errors import InputError, UndecidedError, quoted
 from exactmix.models.base import Model
 from exactmix.models.rbm import DBM, RBM

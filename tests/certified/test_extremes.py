@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.linalg import hadamard
 
-from exactmix.certified.extremes import norm_enclosure
-from exactmix.certified.tables import FLOATS, RATIONALS, Balls
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
+from exactmix.certified.eigenvalues import norm_enclosure
 
 
 @pytest.mark.parametrize("size", [4, 512])

@@ -9,15 +9,14 @@ from flint import arb, arb_mat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactmix.certified import gram, parse
-from exactmix.certified.eigen import norm_bounds, top_eigenvalue
+from exactmix.certified import parse, tables
+from exactmix.certified.arithmetic import FLOATS, Balls
+from exactmix.certified.eigenvalues import norm_bounds, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball, exp
 from exactmix.certified.kernels import kernel_of
 from exactmix.certified.precision import precision
-from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.table_types import FloatTable, each
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, FloatTable, each
 from exactmix.errors import UndecidedError
 
 BALLS = Balls(300)
@@ -86,9 +85,9 @@ def test_the_square_root_law_survives_the_worst_errors_it_allows(leak):
 
 
 def test_a_tiled_gram_matrix_is_the_whole_one(monkeypatch):
-    monkeypatch.setattr(gram, "_TILE", 4)
+    monkeypatch.setattr(tables, "_TILE", 4)
     matrix = np.random.default_rng(0).integers(0, 100, (7, 10))
-    assert np.array_equal(gram.gram(matrix.astype(float)), matrix.T @ matrix)
+    assert np.array_equal(tables.gram(matrix.astype(float)), matrix.T @ matrix)
 
 
 def test_symmetric_squares_enclose_balls():

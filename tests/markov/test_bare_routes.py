@@ -11,9 +11,9 @@ from flint import arb, fmpq_mat
 from scipy import sparse
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import to_fmpq
-from exactmix.certified.tables import FLOATS, Balls
 from exactmix.markov import residual_law
 from exactmix.markov.entries import Written
 from exactmix.markov.spectrum import floats as discs

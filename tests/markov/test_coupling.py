@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from exactmix.budget import limits
+from exactmix.certified.enclosure import refine
 from exactmix.certified.exact import ball, exp
-from exactmix.certified.ladder import refine
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, UndefinedError
 from exactmix.markov.bare.chain import MarkovChain

@@ -18,10 +18,10 @@ from flint import arb
 from sampler_oracle import sampler_oracle
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.certified.table_types import each
-from exactmix.certified.tables import FLOATS, RATIONALS, Balls
+from exactmix.certified.tables import each
 from exactmix.markov import mixing, spectrum
 from exactmix.markov.chain import Chain
 from exactmix.markov.mixing import slow_modes

@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mat
 from scipy import sparse
 
 import exactmix as em
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.arithmetic import FLOATS, Balls
 
 OZ = em.MarkovChain([[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0.25, 0.25, 0.5]], ["rain", "nice", "snow"])
 TRAP = em.MarkovChain([[1, 0, 0], [0.1, 0.7, 0.2], [0, 0, 1]])

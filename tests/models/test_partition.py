@@ -8,11 +8,11 @@ import pytest
 from flint import arb
 
 from exactmix.budget import limits
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.certified.rounding import EXP
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.tables import EXP
 from exactmix.errors import InputError, LimitError
 from exactmix.models.partition import blocked, routes, totals
 from exactmix.models.partition.elimination import Elimination

@@ -11,9 +11,9 @@ import pytest
 from joint_oracle import encloses, log_weight, mp, real, standard
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FLOATS, Balls
 from exactmix.models.partition import totals
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.routes import eliminations, stacked_eliminations

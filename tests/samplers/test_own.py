@@ -8,7 +8,7 @@ import pytest
 from sampler_oracle import at_random, definitions, in_turn
 
 import exactmix as em
-from exactmix.certified.tables import FLOATS
+from exactmix.certified.arithmetic import FLOATS
 from exactmix.markov.transition import Symmetry
 
 MODEL = em.RBM([[2], [-1]], [-1, 0.3], [-0.5])

@@ -12,8 +12,8 @@ from joint_oracle import layer_distances, standard
 from sampler_oracle import by_definition
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FLOATS, Balls
 from exactmix.samplers import gradient_bias
 
 BITS = 1600

@@ -10,8 +10,8 @@ from joint_oracle import standard
 from sampler_oracle import by_definition, sampler_oracle
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FLOATS, Balls
 from exactmix.markov.transition import Symmetry
 from exactmix.samplers.named import sampler_of
 

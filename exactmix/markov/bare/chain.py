@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.enclosure import Enclosure, Enclosures
 from exactmix.certified.exact import text
-from exactmix.certified.isolation import isolated
-from exactmix.certified.listing import Enclosures
 from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import FLOATS
+from exactmix.certified.precision import isolated
 from exactmix.markov.bare.step import BareStep
 from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import Coupling, pair_chain

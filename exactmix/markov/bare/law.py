@@ -15,14 +15,22 @@ from flint import arb
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
 from exactmix.certified.exact import Real, decided_sign
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS
 from exactmix.certified.rationals import fraction_seconds, height
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table, as_floats, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls
+from exactmix.certified.tables import (
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    Floats,
+    FloatTable,
+    Indices,
+    Table,
+    as_floats,
+    objects,
+)
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import residual_law

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.kernels import kernel_of
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import ROUND, UNDERFLOW, FlintTable, FloatTable, Indices, Table
 from exactmix.engine import Method, Stage
 from exactmix.errors import UndecidedError
 from exactmix.markov.bare.law import BareLaw, denominator

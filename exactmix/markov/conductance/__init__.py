@@ -11,15 +11,12 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Mask
-from exactmix.certified.eigen import norm_bounds
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic, Balls, arithmetics
+from exactmix.certified.eigenvalues import norm_bounds
 from exactmix.certified.enclosure import Enclosure, minimum
-from exactmix.certified.ladder import climb
-from exactmix.certified.precision import FIRST_BITS, ladder, precision
+from exactmix.certified.precision import FIRST_BITS, doubling_precisions, escalate, precision
 from exactmix.certified.rationals import LARGEST_EXPONENT
-from exactmix.certified.rounding import ROUND
-from exactmix.certified.table_types import FlintTable, FloatTable
-from exactmix.certified.tables import FLOATS, RATIONALS, Arithmetic, Balls, arithmetics
+from exactmix.certified.tables import ROUND, FlintTable, FloatTable, Mask
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.markov.conductance.flows import Flows, total
@@ -179,7 +176,7 @@ def _network(flows: Flows) -> tuple[WideNetwork, SpanningTree]:
         seconds=12 * flows.size**3 * FLOATS.term_seconds + 2e-6 * flows.size**2,
         memory=100 * flows.size**2,
     )
-    return climb(flows.network, arithmetics())
+    return escalate(flows.network, arithmetics())
 
 
 def _proposals(network: WideNetwork, tree: SpanningTree) -> tuple[list[Band], float, list[Mask]]:
@@ -237,7 +234,7 @@ def _untie(
     if len(cuts) == 1 or value.lo == value.hi:
         return value, cuts
     cuts = _distinct(cuts, signature)
-    for balls in map(Balls, ladder()):
+    for balls in map(Balls, doubling_precisions()):
         seconds = (30 + len(cuts)) * flows.size**2 * balls.entry_seconds
         if len(cuts) == 1 or not budget.affordable(seconds=seconds / _SHARE_FOR_TIES):
             break
@@ -293,7 +290,7 @@ def _lighter_side(chain: Transition, flows: Flows, cut: Mask) -> Mask:
         inside, outside = sides
         return inside.hi < outside.lo or outside.hi < inside.lo or inside.lo == inside.hi
 
-    inside, outside = climb(
+    inside, outside = escalate(
         masses, islice(chain.arithmetics(exact_first=small), None if small else 2), is_told
     )
     if inside.hi < outside.lo or outside.hi < inside.lo:

@@ -9,11 +9,9 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.array_types import Mask
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure, maximum
-from exactmix.certified.rounding import ROUND
-from exactmix.certified.table_types import FloatTable, Table
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import ROUND, FloatTable, Mask, Table
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.conductance.network import Wide, WideNetwork
 from exactmix.markov.conductance.tree import SpanningTree, spanning_tree

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices, Mask
+from exactmix.certified.tables import Floats, Indices, Mask
 
 BAND_BITS = 200
 # Added to every cut, so that underflow can only raise a ratio. The empty set gets infinity.

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices, Mask
+from exactmix.certified.tables import Floats, Indices, Mask
 from exactmix.markov.conductance.network import Network, ratio
 
 _EIGENVECTORS = 3

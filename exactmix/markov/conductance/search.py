@@ -15,7 +15,7 @@ from functools import cache
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices, Mask
+from exactmix.certified.tables import Floats, Indices, Mask
 from exactmix.markov.conductance.network import CUT_FLOOR, Network, ratio
 
 LEAF_STATES = 11

@@ -12,9 +12,9 @@ from fractions import Fraction
 import numpy as np
 from flint import arb
 
-from exactmix.certified.array_types import Indices, Mask
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import FIRST_BITS, precision
+from exactmix.certified.tables import Indices, Mask
 from exactmix.markov.conductance.network import Wide, WideNetwork
 
 

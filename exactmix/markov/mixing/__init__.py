@@ -14,11 +14,10 @@ from typing import Any
 
 from exactmix import budget
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.exact import Real, enclose, log
-from exactmix.certified.ladder import narrowest
-from exactmix.certified.precision import MAX_BITS, MAX_DIGITS, ladder
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.precision import MAX_BITS, MAX_DIGITS, doubling_precisions, escalate_digits
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import stationary
@@ -144,14 +143,15 @@ def _is_mixed_at_once(step: Transition, origin: Origin, eps: Real) -> bool:
 
 def _initial_distance(step: Transition, origin: Origin, digits: int) -> Enclosure:
     """The distance at t = 0. It is a difference from π, so a start near π needs more digits of π."""
+
+    def attempt(more: int) -> Enclosure:
+        if isinstance(origin, Empirical):
+            return origin.distance(stationary.block_masses(step, origin.blocks, more))
+        return complement(stationary.least_mass(step, origin, more))
+
     if isinstance(origin, Empirical):
-        return narrowest(
-            lambda more: origin.distance(stationary.block_masses(step, origin.blocks, more)),
-            ladder(digits, min(8 * digits + 32, MAX_DIGITS)),
-            digits,
-        )
-    return narrowest(
-        lambda more: complement(stationary.least_mass(step, origin, more)),
-        ladder(min(digits + 1, MAX_DIGITS), MAX_DIGITS),
-        digits,
-    )
+        tries = doubling_precisions(digits, min(8 * digits + 32, MAX_DIGITS))
+    else:
+        tries = doubling_precisions(min(digits + 1, MAX_DIGITS), MAX_DIGITS)
+    found = escalate_digits(attempt, tries, lambda found: found.is_settled(digits), Enclosure.intersection)
+    return found.marked(digits)

@@ -11,10 +11,9 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.kernels import Distances, Kernel
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Indices, Table
 from exactmix.progress import track
 
 Trajectory = Callable[[int], Kernel]
@@ -149,7 +148,7 @@ class DistancesBySquaring(RowDistances):
         earlier = screening_time(t)
         highs = self.distances(earlier).hi
         for _ in range(min(t - earlier, _SCREENING_STEPS)):
-            highs = self._powers.step.ceilings_after(highs)
+            highs = self._powers.step.upper_bounds_after_step(highs)
         return Distances(np.zeros_like(highs), highs)
 
 

@@ -10,11 +10,10 @@ from typing import Any, ClassVar, TypeAlias
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.counts import Count
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.enclosure import Count, Enclosure
 from exactmix.certified.exact import Real, enclose, fraction_text, text
 from exactmix.certified.precision import bits_for
-from exactmix.certified.tables import Arithmetic
 from exactmix.engine import Method, Query
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.states import Origin

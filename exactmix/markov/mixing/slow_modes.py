@@ -25,16 +25,12 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
-from exactmix.certified.eigen import frobenius, norm_bounds
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
+from exactmix.certified.eigenvalues import frobenius, norm_bounds, norm_enclosure
 from exactmix.certified.enclosure import UNIT
-from exactmix.certified.extremes import norm_enclosure
-from exactmix.certified.gram import gram
 from exactmix.certified.kernels import Distances, FlintKernel, Kernel, distance_in, identity, kernel_of
-from exactmix.certified.precision import FIRST_BITS, MAX_BITS, ladder, precision
-from exactmix.certified.rounding import ROUND
-from exactmix.certified.table_types import FlintTable, as_flint
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls
+from exactmix.certified.precision import FIRST_BITS, MAX_BITS, doubling_precisions, precision
+from exactmix.certified.tables import ROUND, FlintTable, Indices, as_flint, gram
 from exactmix.errors import UndecidedError
 from exactmix.markov.mixing.powers import LastStep, Powers, RowDistances
 from exactmix.markov.mixing.stored import StoredKernelMethod
@@ -83,7 +79,9 @@ def _refinement_cost(kernel: Transition, balls: Arithmetic, modes: int) -> Cost:
     entries = building.memory / balls.entry_bytes
     operations = balls.bits / _USUAL_BITS * modes * entries / 6 + _MEASURED_ROWS * budget.capped(kernel.size)
     # So long a time has been tried at every lower precision too, and the lowest ones cost about the same.
-    repeats = sum(Balls(bits).entry_seconds for bits in ladder(last=balls.bits)) / balls.entry_seconds
+    repeats = (
+        sum(Balls(bits).entry_seconds for bits in doubling_precisions(last=balls.bits)) / balls.entry_seconds
+    )
     return Cost(repeats * (building.seconds + operations * balls.entry_seconds), building.memory)
 
 

@@ -15,12 +15,11 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, kept_for, table_sum
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.kernels import Distances, FloatKernel, Kernel, kernel_of
 from exactmix.certified.rationals import to_float
-from exactmix.certified.table_types import FloatTable, as_floats
-from exactmix.certified.tables import FLOATS, Arithmetic, kept_for, table_sum
+from exactmix.certified.tables import Floats, FloatTable, Indices, as_floats
 from exactmix.errors import UndecidedError
 from exactmix.markov.mixing.powers import (
     DistancesBySquaring,

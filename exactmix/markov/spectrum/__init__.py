@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure, complement
-from exactmix.certified.listing import Enclosures
+from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.enclosure import Enclosure, Enclosures, complement
 from exactmix.certified.numeric import INFINITY
-from exactmix.certified.tables import FLOATS
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.spectrum.balls import (

@@ -13,15 +13,13 @@ from flint import acb, acb_poly, arb, arb_mat, ctx
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.eigen import eigenvalue_bounds, frobenius, top_eigenvalue
+from exactmix.certified.arithmetic import Arithmetic, Balls
+from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius, top_eigenvalue
 from exactmix.certified.enclosure import UNIT, Enclosure, complement, maximum
 from exactmix.certified.kernels import identity
-from exactmix.certified.ladder import climb, precisions
-from exactmix.certified.precision import bits_for, ladder, precision
+from exactmix.certified.precision import ball_precisions, bits_for, doubling_precisions, escalate, precision
 from exactmix.certified.rationals import from_fmpq
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, Table, as_flint, each, flint_enclosure
-from exactmix.certified.tables import Arithmetic, Balls
+from exactmix.certified.tables import ROUND, UNDERFLOW, FlintTable, Table, as_flint, each, flint_enclosure
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.spectrum.floats import SMALL_KERNEL
@@ -227,9 +225,9 @@ class CharacteristicPolynomial(Method[Lambda2]):
         cache = query.kernel.cache
         if self.name not in cache:
             cache[self.name] = deflated_factors(as_flint(query.kernel.matrix(arithmetic)).matrix())
-        return climb(
+        return escalate(
             lambda _: rational_modulus(cache[self.name]),
-            precisions(bits_for(query.digits)),
+            ball_precisions(bits_for(query.digits)),
             query.is_settled,
             query.merge,
         )
@@ -280,7 +278,7 @@ def _roots(factor: Any) -> list[acb]:
     """With a cap, as FLINT doubles its precision every few dozen sweeps, and close roots take thousands."""
     degree, bits = factor.degree(), ctx.prec
     operations = 5 * max(degree, 32) * degree**2
-    caps = ladder(2 * bits, max(4 * bits, _ROOT_BITS))
+    caps = doubling_precisions(2 * bits, max(4 * bits, _ROOT_BITS))
     if within := [cap for cap in caps if budget.affordable(seconds=operations * Balls(cap).entry_seconds)]:
         with suppress(ValueError), precision(within[-1]):
             return list(acb_poly(factor).roots(tol=arb(2) ** -bits, maxprec=within[-1]))

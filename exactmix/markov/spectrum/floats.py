@@ -11,14 +11,10 @@ from itertools import pairwise
 import numpy as np
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats
-from exactmix.certified.eigen import frobenius, norm_bounds
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
+from exactmix.certified.eigenvalues import frobenius, norm_bounds, norm_enclosure
 from exactmix.certified.enclosure import UNIT, Enclosure, complement
-from exactmix.certified.extremes import norm_enclosure
-from exactmix.certified.gram import gram
-from exactmix.certified.rounding import ROUND, UNDERFLOW
-from exactmix.certified.table_types import FloatTable, as_floats
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, as_floats, gram
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, Lambda2Method, products_cost, symmetric_cost

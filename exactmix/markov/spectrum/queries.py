@@ -9,9 +9,9 @@ from typing import ClassVar
 
 from exactmix import budget
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import Arithmetic, arithmetics
 from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.precision import bits_for
-from exactmix.certified.tables import Arithmetic, arithmetics
 from exactmix.engine import Method, Query
 from exactmix.markov.transition import NumberQuery, Transition
 

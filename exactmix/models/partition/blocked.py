@@ -21,13 +21,11 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Integers
 from exactmix.certified.parse import floats
-from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.table_types import each
-from exactmix.certified.threads import threaded
+from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, Floats, Integers, each
 from exactmix.models.layers import Layers
 from exactmix.models.partition.grid import Grid
+from exactmix.parallel import threaded
 from exactmix.progress import track
 
 # ln Z without the offset, and the probability of each value for each visible and each hidden group. With

@@ -16,11 +16,9 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Integers
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import Real, ball
-from exactmix.certified.rounding import EXP, ROUND
-from exactmix.certified.table_types import objects
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import EXP, ROUND, Integers, objects
 from exactmix.models.graph import Edge
 from exactmix.models.partition.ordering import Order
 from exactmix.progress import listening, track

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Integers
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
 from exactmix.certified.exact import ball
-from exactmix.certified.table_types import FlintTable, each, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, ball_matrix
+from exactmix.certified.tables import FlintTable, Integers, each, objects
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import blocked
 from exactmix.models.partition.grid import Grid

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactmix.certified.array_types import Integers
+from exactmix.certified.tables import Integers
 from exactmix.models.layers import Layer
 
 

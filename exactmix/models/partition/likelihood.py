@@ -10,14 +10,12 @@ import numpy as np
 from flint import arb, arb_mat, fmpq_mat, fmpz_mat
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Integers
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats, refuse_masked
 from exactmix.certified.rationals import from_fmpq, to_fmpq
-from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, each, objects
-from exactmix.certified.tables import FLOATS, Arithmetic, ball_matrix
+from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, FlintTable, Floats, Integers, each, objects
 from exactmix.errors import InputError, quoted
 from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers

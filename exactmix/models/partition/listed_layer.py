@@ -5,11 +5,10 @@ from flint import arb
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Integers
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.parse import floats
-from exactmix.certified.table_types import each
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import Floats, Integers, each
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition.blocked import Tiles
 from exactmix.models.partition.enumeration import BallRows, Enumeration

@@ -8,10 +8,9 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Integers
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import UNIT
-from exactmix.certified.table_types import objects
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Integers, objects
 from exactmix.models.partition.elimination import Elimination
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.routes import Summation

@@ -9,9 +9,9 @@ from flint import arb
 
 from exactmix import budget
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import FLOATS, Arithmetic
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers

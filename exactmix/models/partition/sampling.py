@@ -3,9 +3,9 @@
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
+from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.parse import whole
-from exactmix.certified.tables import FLOATS
+from exactmix.certified.tables import Integers
 from exactmix.errors import UndecidedError
 from exactmix.models.partition import listed_layer
 from exactmix.models.partition.elimination import Elimination

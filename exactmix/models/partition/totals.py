@@ -5,11 +5,10 @@ from collections.abc import Callable
 from flint import arb
 
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls, arithmetics
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.ladder import climb
-from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.table_types import flint_enclosures
-from exactmix.certified.tables import FLOATS, Arithmetic, Balls, arithmetics
+from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precision
+from exactmix.certified.tables import flint_enclosures
 from exactmix.errors import LimitError
 from exactmix.models.partition.routes import CHEAP, Summation
 
@@ -56,7 +55,7 @@ def enclosed(
             raise
 
     rungs = (rung for rung in arithmetics(bits) if rung is not FLOATS or wanted < _CHEAP_DIGITS)
-    found = climb(attempt, rungs, lambda found: all(entry.is_settled(wanted) for entry in found))
+    found = escalate(attempt, rungs, lambda found: all(entry.is_settled(wanted) for entry in found))
     if refusals and digits > _USUAL_DIGITS:
         raise refusals[0]
     return [entry.marked(digits) for entry in found]

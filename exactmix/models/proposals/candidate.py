@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.models.base import Arrays, Capability, Model, stacked
 from exactmix.models.kinds import MODEL_TYPES, types_with
 from exactmix.models.rbm import DBM

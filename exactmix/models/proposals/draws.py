@@ -16,9 +16,9 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from flint import arb, arb_mat
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.exact import Real, log
 from exactmix.certified.precision import precision
+from exactmix.certified.tables import Floats
 from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 

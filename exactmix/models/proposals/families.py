@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.errors import InputError, quoted
 from exactmix.models.kinds import GRAPHS
 from exactmix.models.proposals import draws

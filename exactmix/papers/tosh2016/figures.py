@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.claims.comparing import measure
 from exactmix.claims.presentation import Figure
 from exactmix.claims.subject import Subject

@@ -15,9 +15,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.rationals import to_float
+from exactmix.certified.tables import Floats
 from exactmix.errors import UndecidedError
 
 INK, GREY, RED, BLUE, GREEN, AMBER = "#1c2128", "#6b7480", "#c23b22", "#1768b0", "#1b7a4a", "#a86a00"

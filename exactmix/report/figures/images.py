@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 

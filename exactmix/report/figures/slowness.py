@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from exactmix.certified.array_types import Floats, Integers, Mask
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.tables import Floats, Integers, Mask
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.markov.chain import Chain
 from exactmix.report.figures import canvas

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
+from exactmix.certified.tables import Floats
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain

@@ -15,12 +15,12 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Integers, Mask
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.rationals import rational_ball
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Integers, Mask
 from exactmix.engine import Method
 from exactmix.markov.conductance import BestCut, Bottleneck, Conductance, good_set
 from exactmix.markov.spectrum import spectral_gap

@@ -16,16 +16,13 @@ from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.array_types import Integers
-from exactmix.certified.enclosure import Enclosure, maximum
+from exactmix.certified.arithmetic import RATIONALS, Arithmetic, Balls
+from exactmix.certified.enclosure import Enclosure, maximum, narrowest
 from exactmix.certified.exact import ball, sign
-from exactmix.certified.ladder import narrowest
 from exactmix.certified.parse import ExactArray, exact, floats
-from exactmix.certified.precision import bits_for, ladder
+from exactmix.certified.precision import bits_for, doubling_precisions
 from exactmix.certified.rationals import from_fmpq
-from exactmix.certified.rounding import EXP, ROUND
-from exactmix.certified.table_types import flint_enclosure
-from exactmix.certified.tables import RATIONALS, Arithmetic, Balls
+from exactmix.certified.tables import EXP, ROUND, Integers, flint_enclosure
 from exactmix.errors import InputError
 from exactmix.markov.transport import ball_transport, rational_transport
 from exactmix.models.base import DiscreteModel
@@ -56,7 +53,7 @@ def contraction(
     digits: int = 9,
 ) -> Contraction:
     """`visible` and `hidden` are functions of two tuples of unit values. The default is Hamming distance."""
-    balls: list[Arithmetic] = [Balls(bits) for bits in ladder(bits_for(digits))]
+    balls: list[Arithmetic] = [Balls(bits) for bits in doubling_precisions(bits_for(digits))]
     if visible is None and hidden is None:
         sides = [model.layers.lumped, model.layers.lumped.T]
         for layers in sides:

@@ -8,9 +8,8 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic, table_sum
+from exactmix.certified.arithmetic import Arithmetic, table_sum
+from exactmix.certified.tables import Indices, Table
 from exactmix.markov.transition import Form
 from exactmix.models.layers import Layers
 from exactmix.progress import track

@@ -12,9 +12,8 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices, Mask
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import Arithmetic, indicator, kept_for, masked
+from exactmix.certified.arithmetic import Arithmetic, indicator, kept_for, masked
+from exactmix.certified.tables import Indices, Mask, Table
 from exactmix.markov import absorption
 from exactmix.markov.hitting import AbsorbingChain, Covariances, LinearSystem
 from exactmix.markov.transition import Form, Symmetry, Transition

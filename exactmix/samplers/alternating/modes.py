@@ -8,10 +8,10 @@ from typing import cast
 import numpy as np
 
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import Floats, Indices
 from exactmix.engine import Method, Stage
 from exactmix.markov.modes import (
     FindModes,

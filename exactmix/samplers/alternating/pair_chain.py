@@ -10,9 +10,9 @@ from functools import cache, partial
 import numpy as np
 
 from exactmix import budget
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import Real
-from exactmix.certified.table_types import Table
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import Table
 from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_couplings
 from exactmix.markov.pair_chain import PairChain, PairSystem

@@ -18,13 +18,12 @@ from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Indices
+from exactmix.certified.arithmetic import Arithmetic, ball_matrix
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.exact import ball, decided_sign
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.rationals import to_float
-from exactmix.certified.table_types import FlintTable, Table, each
-from exactmix.certified.tables import Arithmetic, ball_matrix
+from exactmix.certified.tables import FlintTable, Indices, Table, each
 from exactmix.engine import Method
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exactmix.certified.array_types import Integers
+from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import Arithmetic
+from exactmix.certified.tables import Integers
 from exactmix.models.layers import Layers
 
 

@@ -15,13 +15,22 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import precision
-from exactmix.certified.rounding import EXP, ROUND, UNDERFLOW
-from exactmix.certified.table_types import FlintTable, FloatTable, Table, each, objects
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import (
+    EXP,
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    Floats,
+    FloatTable,
+    Indices,
+    Table,
+    each,
+    objects,
+)
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Layer, Layers, group_tallies
 

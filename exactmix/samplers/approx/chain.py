@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
+from exactmix.certified.tables import Floats
 from exactmix.errors import UndecidedError, UndefinedError
 
 # A guess at the absolute error of a difference of probabilities, and the least one to steer by.

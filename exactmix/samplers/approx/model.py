@@ -8,8 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import exact
+from exactmix.certified.tables import Floats
 from exactmix.errors import BIPARTITE, TWO_VERTICES, UndefinedError
 from exactmix.models.kinds import GRAPHS
 from exactmix.models.proposals.candidate import Candidate

@@ -8,13 +8,19 @@ from itertools import count
 from flint import arb, ctx
 
 from exactmix import budget
-from exactmix.certified.eigen import top_eigenvalue
-from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.arithmetic import ball_matrix
+from exactmix.certified.eigenvalues import top_eigenvalue
+from exactmix.certified.enclosure import UNIT, Enclosure, refine
 from exactmix.certified.exact import Real, ball
-from exactmix.certified.ladder import Precision, climb, precisions, refine
 from exactmix.certified.parse import ExactArray, whole
-from exactmix.certified.precision import MAX_BITS, bits_for, precision
-from exactmix.certified.tables import ball_matrix
+from exactmix.certified.precision import (
+    MAX_BITS,
+    BallPrecision,
+    ball_precisions,
+    bits_for,
+    escalate,
+    precision,
+)
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.norms import require_norm
@@ -148,7 +154,7 @@ class GaussianKernel(ContinuousKernel):
         doublings = t.bit_length() + (0 if self._norm.hi < 1 else first)
         seconds += (2e-5 + 1e-7 * m**3) * doublings
 
-        def compute(rung: Precision) -> arb:
+        def compute(rung: BallPrecision) -> arb:
             job = f"the distance of a {n} × {m} Gaussian model to {digits} digits"
             account.require(job, seconds * rung.bits / first)
             hidden = Autoregression(self.model)
@@ -160,7 +166,7 @@ class GaussianKernel(ContinuousKernel):
                 raise UndecidedError(f"{job} could not be enclosed at {rung.bits} bits")
             return value
 
-        return climb(compute, precisions(first), enough)
+        return escalate(compute, ball_precisions(first), enough)
 
     def separation(self, t: int, gap: ExactArray, digits: int = 9) -> Enclosure:
         """The distance between the laws of v after t ≥ 1 steps, from two starts that differ by `gap`."""
@@ -212,7 +218,7 @@ class GaussianKernel(ContinuousKernel):
 
         rungs = count(1)
 
-        def enclosed(_: Precision) -> list[tuple[Enclosure, ...]]:
+        def enclosed(_: BallPrecision) -> list[tuple[Enclosure, ...]]:
             budget.require(job, seconds=seconds * ctx.prec / first, memory=size**2 * (1000 + ctx.prec / 2))
             hidden = Autoregression(model)
             return [tuple(map(Enclosure.from_ball, row)) for row in hidden.joint(*moments(hidden))]
@@ -222,7 +228,7 @@ class GaussianKernel(ContinuousKernel):
             short = [entry for row in rows for entry in row if not entry.has_digits(digits)]
             return not short or (tried >= _LAW_RUNGS and all(0 in entry for entry in short))
 
-        rows = climb(enclosed, precisions(first), settled)
+        rows = escalate(enclosed, ball_precisions(first), settled)
         # No precision shows that an entry is exactly 0. Such a one is measured against the largest entry.
         scale = max(abs(entry).lo for row in rows for entry in row)
         mean, *covariance = (tuple(x.marked(digits, zero=scale * (0 in x)) for x in row) for row in rows)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from flint import arb, arb_mat
 
 from exactmix import budget
+from exactmix.certified.arithmetic import ball_matrix
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, enclose, sign, total
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import bits_for, precision
-from exactmix.certified.tables import ball_matrix
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
 from exactmix.models.norms import norm2

@@ -12,12 +12,12 @@ import numpy as np
 from flint import arb, arb_mat, arb_poly
 
 from exactmix import budget
+from exactmix.certified.arithmetic import Balls, ball_matrix
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, sign
-from exactmix.certified.identities import proved_sign
+from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import Balls, ball_matrix
 from exactmix.errors import InputError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.samplers.continuous.balls import ball_column, ball_sum, normal_cdf

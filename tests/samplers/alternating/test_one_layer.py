@@ -10,9 +10,9 @@ from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FLOATS, Balls
 from exactmix.samplers.alternating.one_layer import sets
 from exactmix.samplers.alternating.one_layer.brackets import OneLayer
 from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets

@@ -7,7 +7,7 @@ import pytest
 from joint_oracle import standard
 
 import exactmix as em
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.markov.mixing.slow_modes import SlowModes
 from exactmix.markov.mixing.stored import Squaring
 from exactmix.markov.spectrum.balls import dirichlet_gap

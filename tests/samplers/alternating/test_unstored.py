@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import exactmix as em
-from exactmix.certified.tables import FLOATS, Balls
+from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.unstored import fast, modes, slow, solver
 from exactmix.samplers.alternating.unstored.core import Core

@@ -12,12 +12,11 @@ from math import factorial, prod
 from flint import arb, arb_mat
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, refine
 from exactmix.certified.exact import Real, ball, enclose, sign
 from exactmix.certified.exact import power as raised
-from exactmix.certified.ladder import Precision, climb, precisions, refine
 from exactmix.certified.parse import exact, whole
-from exactmix.certified.precision import bits_for
+from exactmix.certified.precision import BallPrecision, ball_precisions, bits_for, escalate
 from exactmix.errors import InputError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.samplers.continuous.balls import ball_sum, tail_moments
@@ -79,7 +78,7 @@ class InterleavedCoupling:
             gap = self._sigma * self._shrunk(t)
             return enclose(gap**power if gap > beyond else 0, digits)
 
-        def compute(rung: Precision) -> Enclosure:
+        def compute(rung: BallPrecision) -> Enclosure:
             terms = rung.bits // _BITS_PER_TERM
             steps = budget.capped(t - first + 1)
             seconds = steps**2 * (3e-6 + 3e-10 * terms**2 * rung.bits)
@@ -89,7 +88,9 @@ class InterleavedCoupling:
             total = self._after_gamble(half, t - first, power, ball(beyond / self._sigma), terms, regamble)
             return Enclosure.from_ball(total * ball(self._sigma**power))
 
-        found = climb(compute, precisions(bits), lambda x: x.has_digits(digits) or x.hi < self._negligible)
+        found = escalate(
+            compute, ball_precisions(bits), lambda x: x.has_digits(digits) or x.hi < self._negligible
+        )
         return Enclosure(max(found.lo, Fraction(0)), found.hi).marked(digits)
 
     def _after_gamble(

@@ -5,9 +5,8 @@ from fractions import Fraction
 
 from flint import arb
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, refine
 from exactmix.certified.exact import Real, ball, decided_sign, sign, sqrt, text, total
-from exactmix.certified.ladder import refine
 from exactmix.certified.parse import exact, positive
 from exactmix.errors import InputError, UndefinedError
 from exactmix.samplers.continuous.balls import ball_sum, tail_moments

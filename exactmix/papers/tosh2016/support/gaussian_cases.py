@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.parse import exact, exact_array, floats
+from exactmix.certified.tables import Floats
 from exactmix.claims.claim import Case
 from exactmix.claims.comparing import measure
 from exactmix.claims.expressions import Expr

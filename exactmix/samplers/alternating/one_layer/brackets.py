@@ -9,9 +9,9 @@ from functools import cached_property
 
 from flint import arb
 
-from exactmix.certified.array_types import Floats
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
+from exactmix.certified.tables import Floats
 from exactmix.models.layers import Layers
 from exactmix.samplers.alternating.one_layer.ceilings import Ceilings, ceilings
 from exactmix.samplers.alternating.one_layer.cube import CORE_STATES, Cube

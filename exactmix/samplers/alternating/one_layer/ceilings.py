@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Mask
+from exactmix.certified.tables import Floats, Mask
 from exactmix.errors import UndecidedError
 from exactmix.samplers.alternating.one_layer.core import LOG_RAREST, core_times
 from exactmix.samplers.alternating.one_layer.cube import MARGIN

@@ -17,9 +17,8 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from exactmix.certified.array_types import Floats, Indices, Mask
-from exactmix.certified.eigen import eigenvalue_bounds, frobenius
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius
+from exactmix.certified.tables import ROUND, Floats, Indices, Mask
 from exactmix.errors import UndecidedError
 from exactmix.samplers.alternating.one_layer.cube import MARGIN
 from exactmix.samplers.alternating.one_layer.flips import Flips

@@ -12,12 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 from flint import arb
 
-from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.rounding import ROUND
-from exactmix.certified.table_types import each
+from exactmix.certified.tables import ROUND, Floats, Indices, each
 from exactmix.errors import UndecidedError
 
 MAX_UNITS = 24

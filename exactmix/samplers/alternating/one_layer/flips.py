@@ -18,9 +18,8 @@ from flint import acb, arb
 from numpy.typing import NDArray
 
 from exactmix import progress
-from exactmix.certified.array_types import Floats, Indices
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.samplers.alternating.one_layer.cube import MARGIN, Cube, batches
 
 NODES = 144

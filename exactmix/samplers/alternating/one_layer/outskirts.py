@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from exactmix.certified.array_types import Floats, Mask
-from exactmix.certified.rounding import UNDERFLOW
+from exactmix.certified.tables import UNDERFLOW, Floats, Mask
 from exactmix.errors import UndecidedError
 from exactmix.samplers.alternating.one_layer.cube import MARGIN, RATIO_ERROR
 from exactmix.samplers.alternating.one_layer.flips import Flips

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 from flint import arb
 
-from exactmix.certified.array_types import Floats, Mask
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.precision import FIRST_BITS, precision
+from exactmix.certified.tables import Floats, Mask
 from exactmix.samplers.alternating.one_layer.cube import MARGIN
 from exactmix.samplers.alternating.one_layer.flips import Flips
 

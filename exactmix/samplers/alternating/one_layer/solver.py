@@ -9,11 +9,11 @@ from flint import arb
 
 from exactmix import budget
 from exactmix.budget import Cost
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.table_types import each
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import each
 from exactmix.engine import Method, Stage
 from exactmix.markov.mixing.queries import Distance, FirstTime, MixingQuery, TimeBounds
 from exactmix.markov.spectrum.queries import Gaps, Lambda2

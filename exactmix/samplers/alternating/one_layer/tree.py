@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from exactmix.certified.array_types import Floats, Indices, Mask
-from exactmix.certified.rounding import UNDERFLOW
+from exactmix.certified.tables import UNDERFLOW, Floats, Indices, Mask
 from exactmix.samplers.alternating.one_layer.cube import RATIO_ERROR
 from exactmix.samplers.alternating.one_layer.flips import Flips
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
-from exactmix.certified.eigen import proposing
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.eigenvalues import proposing
+from exactmix.certified.tables import ROUND, Floats
 from exactmix.samplers.alternating.one_layer.cube import MARGIN
 from exactmix.samplers.alternating.one_layer.flips import Flips
 

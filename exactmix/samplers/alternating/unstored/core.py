@@ -10,10 +10,8 @@ import math
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices
-from exactmix.certified.eigen import eigenvalue_bounds, frobenius, proposing
-from exactmix.certified.gram import gram
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius, proposing
+from exactmix.certified.tables import ROUND, Floats, Indices, gram
 from exactmix.progress import track
 from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, VISIBLE, HalfSteps
 

@@ -10,9 +10,8 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices
-from exactmix.certified.eigen import proposing
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.eigenvalues import proposing
+from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.progress import track
 from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, VISIBLE, HalfSteps
 

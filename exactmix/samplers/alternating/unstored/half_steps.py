@@ -9,11 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices
-from exactmix.certified.rounding import ROUND
-from exactmix.certified.threads import threaded
+from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Layer, Layers
+from exactmix.parallel import threaded
 from exactmix.samplers.alternating.weights import FloatWeights
 
 VISIBLE, HIDDEN = 0, 1

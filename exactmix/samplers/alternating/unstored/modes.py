@@ -11,9 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats
-from exactmix.certified.eigen import frobenius, proposing
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.eigenvalues import frobenius, proposing
+from exactmix.certified.tables import ROUND, Floats
 from exactmix.errors import UndecidedError
 from exactmix.samplers.alternating.unstored.core import Core
 from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, VISIBLE, HalfSteps, dot_terms, dots

@@ -10,8 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices
-from exactmix.certified.rounding import ROUND
+from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps
 from exactmix.samplers.alternating.unstored.modes import SlowSubspace
 from exactmix.samplers.alternating.unstored.work import Work

@@ -11,9 +11,9 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.array_types import Floats
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.tables import FLOATS, Arithmetic
+from exactmix.certified.tables import Floats
 from exactmix.engine import Stage
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.mixing.queries import Distance, DistanceMethod, FirstTime, MixingQuery, TimeBounds

@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from exactmix.certified.array_types import Floats, Indices
+from exactmix.certified.tables import Floats, Indices
 from exactmix.errors import LimitError
 from exactmix.progress import track
 from exactmix.samplers.alternating.unstored import fast

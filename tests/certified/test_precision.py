@@ -1,0 +1,56 @@
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import pytest
+from flint import arb, ctx
+
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
+from exactmix.certified.enclosure import Enclosure, narrowest, refine
+from exactmix.certified.precision import escalate
+from exactmix.errors import LimitError, UndecidedError
+
+ARITHMETICS = [FLOATS, RATIONALS, Balls(128), Balls(256)]
+
+
+def failing(errors):
+    def compute(arithmetic):
+        if arithmetic in errors:
+            raise errors[arithmetic]
+        return arithmetic
+
+    return compute
+
+
+def test_undecided_floats_and_refused_rationals_are_passed_over():
+    assert escalate(failing({FLOATS: UndecidedError(), RATIONALS: LimitError()}), ARITHMETICS) == Balls(128)
+
+
+def test_a_limit_ends_the_loop_with_what_was_found():
+    assert escalate(failing({Balls(128): LimitError()}), ARITHMETICS, until=lambda _: False) is RATIONALS
+    with pytest.raises(LimitError):
+        escalate(failing({FLOATS: LimitError()}), ARITHMETICS)
+
+
+def test_a_refusal_says_why_the_cheaper_arithmetic_failed():
+    errors = {
+        FLOATS: UndecidedError("underflow"),
+        RATIONALS: LimitError("long"),
+        Balls(128): LimitError("slow"),
+    }
+    with pytest.raises(LimitError, match=r"^slow\. A cheaper way failed: underflow$"):
+        escalate(failing(errors), ARITHMETICS)
+
+
+def test_two_enclosures_prove_together_what_neither_does_alone():
+    found = {FLOATS: Enclosure(Fraction(0), Fraction(1)), RATIONALS: Enclosure(Fraction(1), Fraction(2))}
+    assert narrowest(found.__getitem__, ARITHMETICS, 9) == 1
+
+
+def test_threads_keep_their_digits_and_leave_the_precision_alone():
+    def root(digits):
+        return refine(lambda: sum(arb(k).sqrt() for k in range(3000)), digits).has_digits(digits)
+
+    before = ctx.prec
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(root, [9, 200, 30, 90] * 6))
+    assert ctx.prec == before
