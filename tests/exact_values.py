@@ -17,12 +17,12 @@ from exactmix.certified.precision import precision
 from exactmix.claims.expressions import Sum, binomial, exp, norm1, norm2, normmax
 from exactmix.claims.quantities import K, W, conductance, d, lambda2, m, n, pi_min, tau
 from exactmix.claims.subject import Subject
+from exactmix.papers.tosh2016 import contraction as c
+from exactmix.papers.tosh2016.common import row_sums
 from exactmix.papers.tosh2016.corollary_05 import influence
 from exactmix.papers.tosh2016.formal.words import VOCABULARY
 from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, nu
 from exactmix.papers.tosh2016.lemma_02 import coupling_time, kind
-from exactmix.papers.tosh2016.notation import row_sums
-from exactmix.papers.tosh2016.support import contractivity as c
 from exactmix.proofs.coq import Goal
 from exactmix.proofs.coq_statements import Scope, Writer
 

@@ -10,7 +10,7 @@ from exactmix import verification
 from exactmix.claims.expressions import erf
 from exactmix.claims.finding import find
 from exactmix.cli.app import run
-from exactmix.papers.tosh2016.catalogue import catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_bad_input_exits_with_2(capsys, arguments, message):
 
 
 def test_claims_lists_the_catalogue_and_shows_each_entry(as_json, capsys):
-    assert [entry["id"] for entry in as_json("claims")[1]["claims"]] == list(catalogue())
+    assert [entry["id"] for entry in as_json("claims")[1]["claims"]] == list(CATALOGUE)
     assert run(["claims"]) == 0
     assert "corollary-5/repaired" in capsys.readouterr().out
     assert run(["claims", "Corollary 5"]) == 0

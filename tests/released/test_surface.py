@@ -39,7 +39,7 @@ def test_released_flags_remain(command, capsys):
 
 
 def test_released_claim_ids_remain():
-    assert set(RELEASED["claims"]) <= import_module("exactmix.papers.tosh2016.catalogue").catalogue().keys()
+    assert set(RELEASED["claims"]) <= import_module("exactmix.papers.tosh2016.catalogue").CATALOGUE.keys()
 
 
 def test_every_export_is_documented():

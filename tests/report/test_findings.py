@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from exactmix.papers.tosh2016.catalogue import catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "findings.md"
 VERDICTS = {
@@ -19,11 +19,11 @@ def test_each_linked_result_has_the_verdict_of_its_section():
     for heading, verdicts in VERDICTS.items():
         linked = re.findall(r"README\.md#([a-z0-9-]+)", sections[heading])
         assert linked
-        assert {catalogue()[name].expected for name in linked} <= verdicts
+        assert {CATALOGUE[name].expected for name in linked} <= verdicts
 
 
 def test_the_readme_counts_the_printed_statements():
-    counts = Counter(claim.expected for claim in catalogue().values() if claim.kind == "printed")
+    counts = Counter(claim.expected for claim in CATALOGUE.values() if claim.kind == "printed")
     readme = " ".join((PAGE.parents[1] / "README.md").read_text(encoding="utf-8").split())
     assert (
         f"Of its {counts.total()} statements, {counts['holds'] + counts['proved']} stand as printed, and "

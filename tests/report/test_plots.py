@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import exactmix as em
 from exactmix import plots
-from exactmix.papers.tosh2016.catalogue import catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.papers.tosh2016.figures import failure_region
 from exactmix.report.figures import graph
 
@@ -125,7 +125,7 @@ def test_the_shaded_region_is_where_the_checker_finds_violations(ax):
 
 
 def test_no_box_of_the_graph_is_covered_or_crossed():
-    uses = graph.uses_graph(catalogue())
+    uses = graph.uses_graph(CATALOGUE)
     places = graph.layout(uses)
     column = dict(sorted(places, reverse=True))
     for used, user in uses.edges:

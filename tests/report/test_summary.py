@@ -5,8 +5,7 @@ from html import escape
 import pytest
 from markdown_it import MarkdownIt
 
-from exactmix.papers.tosh2016.catalogue import CATALOGUE
-from exactmix.papers.tosh2016.prose import PROSE
+from exactmix.papers.tosh2016.catalogue import CATALOGUE, PROSE
 from exactmix.report.entries import arrange
 from exactmix.report.summary import opening
 from exactmix.report.verification import report_files

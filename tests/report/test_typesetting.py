@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from exactmix.claims.lookup import resolve
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
-from exactmix.papers.tosh2016.catalogue import catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.report import escaping, values
 from exactmix.report.mathml import mathml, prose
 
@@ -23,7 +23,7 @@ PROSE = st.text(st.sampled_from("ab1 *_`[]()<>|\\&#$!~\n"), min_size=1).filter(s
 
 
 def test_every_formula_of_the_catalogue_is_valid_mathml():
-    for claim in catalogue().values():
+    for claim in CATALOGUE.values():
         declared = declaration_json(claim)
         parts = ("assume", "conclude", "where", "parameters", "quantities")
         formulas = [each["latex"] for part in parts for each in declared[part]]
@@ -62,7 +62,7 @@ def test_prose_gets_subscripts_and_no_other_markup():
 
 
 def test_all_prose_of_the_catalogue_has_a_latex_form():
-    for claim in catalogue().values():
+    for claim in CATALOGUE.values():
         assert escaping.tex(claim.title + claim.statement + claim.note).isascii()
     assert escaping.tex("c₁₂ ≤ ⅛ & 5% ε") == r"c${}_{1 2}$ $\le$ $\frac{1}{8}$ \& 5\% $\epsilon$"
 

@@ -14,7 +14,7 @@ from exactmix.claims.subject import Subject
 from exactmix.models.proposals.candidate import Candidate
 from exactmix.models.proposals.draws import BIASES, PATTERNS
 from exactmix.models.proposals.families import draw_shape, propose
-from exactmix.papers.tosh2016.support.contractivity import best_c1, best_c2
+from exactmix.papers.tosh2016.contraction import best_c1, best_c2
 from exactmix.samplers.approx.chain import BeyondFloats
 from exactmix.samplers.approx.model import FloatModel
 from exactmix.search.gauge import Gauge

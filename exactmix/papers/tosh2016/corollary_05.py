@@ -16,16 +16,18 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.notation import (
+from exactmix.papers.tosh2016.common import (
     RBM_FAMILIES,
     RBMS,
     WRITTEN_PROOF,
     A,
+    any_family,
     coupling,
+    models_and_times,
+    off_centre,
     softmax_coupling,
     t,
 )
-from exactmix.papers.tosh2016.support.finite_cases import any_family, models_and_times, off_centre
 
 
 def printed_steps(strength: Expr) -> Expr:
@@ -196,4 +198,25 @@ SHARPER = (
     ),
 )
 
-CLAIMS = (COROLLARY_5, *SHARPER)
+
+# Our open conjecture: S2's bound on the second eigenvalue holds for the signed weights.
+
+
+@endless
+def signed_rbms(rng: draws.Rng) -> Case:
+    return Case(draws.rbm(rng, coupling=draws.log_uniform(rng, 0.05, 60)))
+
+
+CONJECTURE = Claim(
+    id="conjecture-spectral",
+    kind="conjecture",
+    title="A spectral bound for signed weights",
+    statement="The second eigenvalue is at most a sixteenth of the squared spectral norm of the weights.",
+    note="Ours, and open. S2 proves it where no weight is negative.",
+    models=RBMS,
+    conclude=(lambda2 <= norm2(W) ** 2 / 16,),
+    instances=signed_rbms,
+    digits=3,
+)
+
+CLAIMS = (COROLLARY_5, *SHARPER, CONJECTURE)

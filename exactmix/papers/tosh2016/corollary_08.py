@@ -5,8 +5,8 @@ from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import SoftmaxRBM
+from exactmix.papers.tosh2016.common import SOFTMAX, softmax_coupling
 from exactmix.papers.tosh2016.corollary_05 import one_more_step, printed_steps
-from exactmix.papers.tosh2016.notation import SOFTMAX, softmax_coupling
 
 
 @endless

@@ -17,14 +17,17 @@ from exactmix.claims.quantities import W, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, NReLURBM
 from exactmix.models.proposals import draws
-from exactmix.papers.tosh2016.lemma_10.statement import repaired_time
-from exactmix.papers.tosh2016.notation_gaussian import (
+from exactmix.papers.tosh2016.gaussian import (
     GAUSSIAN,
     NRELU,
     M,
     delta,
+    draw_gaussian_rbm,
+    draw_low_noise_model,
+    draw_nrelu_rbm,
     first_time,
     frobenius_squared,
+    furthest_start,
     kernel_as,
     other_spread,
     penalty,
@@ -34,14 +37,8 @@ from exactmix.papers.tosh2016.notation_gaussian import (
     whitened,
     x,
 )
-from exactmix.papers.tosh2016.support import gaussian_cases
-from exactmix.papers.tosh2016.theorem_11.statement import (
-    GAUSSIAN_WITNESSES,
-    ROUGH,
-    ROUNDED,
-    distance,
-    from_start,
-)
+from exactmix.papers.tosh2016.lemma_10 import repaired_time
+from exactmix.papers.tosh2016.theorem_11 import GAUSSIAN_WITNESSES, ROUGH, ROUNDED, distance, from_start
 from exactmix.samplers.continuous.nrelu import NReLUKernel
 
 
@@ -56,11 +53,11 @@ def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> obj
 
 
 def _gaussian(rng: draws.Rng) -> ContinuousModel:
-    return gaussian_cases.gaussian(rng, draws.below(rng, 1))
+    return draw_gaussian_rbm(rng, draws.below(rng, 1))
 
 
 def _nrelu(rng: draws.Rng) -> ContinuousModel:
-    return gaussian_cases.nrelu(rng, draws.below(rng, draws.power(0.8, 0.25)))
+    return draw_nrelu_rbm(rng, draws.below(rng, draws.power(0.8, 0.25)))
 
 
 def _corollary_cases(
@@ -85,8 +82,8 @@ def _with_near_misses(others: Instances, time: Expr, target: float, *, rectified
         for case in others(rng):
             yield case
             if rng.random() < 0.2:
-                model = gaussian_cases.quiet_pair(rng, rectified=rectified)
-                yield gaussian_cases.furthest(model, time, all_spreads, int(rng.integers(3, 6)), delta=target)
+                model = draw_low_noise_model(rng, rectified=rectified)
+                yield furthest_start(model, time, all_spreads, int(rng.integers(3, 6)), delta=target)
 
     return cases
 

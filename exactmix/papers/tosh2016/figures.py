@@ -18,7 +18,7 @@ from exactmix.papers.tosh2016.contents import Contents
 from exactmix.papers.tosh2016.corollary_05 import COROLLARY_5
 from exactmix.papers.tosh2016.curves import bound_of, curves, value_of
 from exactmix.papers.tosh2016.families import theorem_15_rbm
-from exactmix.papers.tosh2016.lemma_20.statement import LEMMA_20B, least_moment, moment
+from exactmix.papers.tosh2016.lemma_20 import LEMMA_20B, least_moment, moment
 from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic, short
 from exactmix.report.figures.convergence import draw_distance
 from exactmix.report.values import nested

@@ -8,10 +8,8 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, a
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.notation import RBM_FAMILIES, RBMS, WRITTEN_PROOF, A
-from exactmix.papers.tosh2016.support.contractivity import best_c1, best_c2
-from exactmix.papers.tosh2016.support.finite_cases import off_centre
-from exactmix.papers.tosh2016.support.half_steps import HalfStep, with_states, x, y
+from exactmix.papers.tosh2016.common import RBM_FAMILIES, RBMS, WRITTEN_PROOF, A, off_centre
+from exactmix.papers.tosh2016.contraction import HalfStep, best_c1, best_c2, with_states, x, y
 from exactmix.proofs.arguments import Signs
 
 

@@ -16,11 +16,18 @@ from exactmix.claims.quantities import K, W
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import SoftmaxRBM
+from exactmix.papers.tosh2016.common import RBM_FAMILIES, SOFTMAX, WRITTEN_PROOF, A, off_centre
+from exactmix.papers.tosh2016.contraction import (
+    HalfStep,
+    Side,
+    best_c1,
+    best_c2,
+    given_state,
+    with_states,
+    x,
+    y,
+)
 from exactmix.papers.tosh2016.lemma_04 import quotient
-from exactmix.papers.tosh2016.notation import RBM_FAMILIES, SOFTMAX, WRITTEN_PROOF, A
-from exactmix.papers.tosh2016.support.contractivity import best_c1, best_c2
-from exactmix.papers.tosh2016.support.finite_cases import off_centre
-from exactmix.papers.tosh2016.support.half_steps import HalfStep, Side, given_state, with_states, x, y
 
 
 @endless

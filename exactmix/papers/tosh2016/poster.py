@@ -6,22 +6,29 @@ from exactmix.claims.claim import Claim, Source
 from exactmix.claims.expressions import Max, Min, Quantity, ceil, log, norm1, sqrt
 from exactmix.claims.lines import Proof
 from exactmix.claims.quantities import W, d, m, n, tau_mix
+from exactmix.papers.tosh2016.common import (
+    RBM_FAMILIES,
+    RBMS,
+    WRITTEN_PROOF,
+    coupling,
+    models_and_times,
+    no_biases,
+    t,
+)
+from exactmix.papers.tosh2016.contraction import best_c1, best_c2, x, y
 from exactmix.papers.tosh2016.corollary_05 import weak, weak_rbms
 from exactmix.papers.tosh2016.lemma_04 import any_rbms
-from exactmix.papers.tosh2016.notation import RBM_FAMILIES, RBMS, WRITTEN_PROOF, coupling, no_biases, t
-from exactmix.papers.tosh2016.support.contractivity import best_c1, best_c2
-from exactmix.papers.tosh2016.support.finite_cases import models_and_times
-from exactmix.papers.tosh2016.support.half_steps import x, y
-from exactmix.papers.tosh2016.theorem_03 import pairs
-from exactmix.papers.tosh2016.theorem_03.proof import coupled_starts, failure
-from exactmix.papers.tosh2016.theorem_15.proof import (
+from exactmix.papers.tosh2016.theorem_03 import coupled_starts, failure, hamming_mean
+from exactmix.papers.tosh2016.theorem_15 import (
     IS_THE_CONSTRUCTION,
     SMALL,
+    THEOREM_15,
+    TWO_BLOCKS,
+    T,
     bottleneck,
     constructions,
     mass,
 )
-from exactmix.papers.tosh2016.theorem_15.statement import THEOREM_15, TWO_BLOCKS, T
 
 FROM_A_TRANSCRIPTION = "The verdict rests on a transcription of the poster, not on a typeset copy."
 
@@ -51,7 +58,7 @@ POSTER_THEOREM_1 = Claim(
     instances=weak_rbms,
 )
 
-hamming = Quantity("mean_visible", r"\mathbb{E}[d_v(X_{#1}, Y_{#1})]", pairs.hamming_mean, models=RBMS)
+hamming = Quantity("mean_visible", r"\mathbb{E}[d_v(X_{#1}, Y_{#1})]", hamming_mean, models=RBMS)
 SKETCH_1 = Proof(
     "poster-theorem-1",
     Source("Proof of Poster Theorem 1", document="poster"),

@@ -13,8 +13,7 @@ from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Ising
-from exactmix.papers.tosh2016.notation import ASYMPTOTIC, RBMS, no_biases
-from exactmix.papers.tosh2016.support.configurations import configurations
+from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, configurations, no_biases
 
 THEOREM_18 = Claim(
     id="theorem-18",

@@ -14,7 +14,7 @@ from exactmix.claims.quantities import W, a, b, log_z, m, n
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.notation import ASYMPTOTIC, RBMS, coupling, row_sums
+from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, coupling, row_sums
 
 THEOREM_19 = Claim(
     id="theorem-19",

@@ -11,16 +11,24 @@ from exactmix.claims.expressions import Max, Phi, Quantity, ceil, erf, exp, pi, 
 from exactmix.claims.parameters import Parameter
 from exactmix.errors import UndecidedError
 from exactmix.models.spin import Ising
-from exactmix.papers.tosh2016.couplings import normal
-from exactmix.papers.tosh2016.lemma_20 import moments
-from exactmix.papers.tosh2016.lemma_20.arguments import CommonNoise, Reflection
-from exactmix.papers.tosh2016.lemma_22 import graphs
-from exactmix.papers.tosh2016.lemma_22.argument import EdgeAndVertex
-from exactmix.papers.tosh2016.lemma_22.graphs import field, first, load, second, weight
-from exactmix.papers.tosh2016.lemma_22.statement import CONSTANT, Z_BOLTZMANN, Z_ISING
-from exactmix.proofs.arguments import Signs
+from exactmix.papers.tosh2016.couplings import ReflectionCoupling
+from exactmix.papers.tosh2016.lemma_20 import Reflection
+from exactmix.papers.tosh2016.lemma_22 import (
+    CONSTANT,
+    Z_BOLTZMANN,
+    Z_ISING,
+    EdgeAndVertex,
+    GraphSum,
+    StateSum,
+    field,
+    first,
+    load,
+    second,
+    weight,
+)
+from exactmix.proofs.arguments import CommonNoise, Signs
 from exactmix.proofs.functions import enclose
-from exactmix.proofs.translation import number
+from exactmix.proofs.translation import NORMAL_VARIABLE, number, reflection_moments, upper_integral
 
 x, y = Parameter("x", "x"), Parameter("y", "y")
 s, r = Parameter("s", "s", above=0), Parameter("r", "r", least=0)
@@ -63,13 +71,13 @@ def test_closed_forms_keep_their_value():
 
 def test_normal_integrals_match_quadrature():
     expected = mpmath.quad(lambda z: (z - 2) ** 4 * mpmath.npdf(z), [-0.5, 3, 30])
-    assert float(moments.upper_integral((moments.z - 2) ** 4, -sp.S.Half)) == pytest.approx(float(expected))
+    assert float(upper_integral((NORMAL_VARIABLE - 2) ** 4, -sp.S.Half)) == pytest.approx(float(expected))
 
 
 @pytest.mark.parametrize(("shift", "sd"), [(1, 1), (-3, 2), (1, 50)])
 def test_the_symbolic_reflection_is_the_one_that_the_engine_computes(shift, sd):
-    coupling = normal.ReflectionCoupling([shift], [sd])
-    symbolic = [Fraction(str(value.evalf(60))) for value in moments.reflection(sp.S(shift), sp.S(sd))]
+    coupling = ReflectionCoupling([shift], [sd])
+    symbolic = [Fraction(str(value.evalf(60))) for value in reflection_moments(sp.S(shift), sp.S(sd))]
     for value, found in zip(
         symbolic, (coupling.failure(), coupling.mean_square_given_failure()), strict=True
     ):
@@ -93,7 +101,7 @@ def test_edge_and_vertex_prove_lemma_22_and_no_variant(edge, vertex, values):
     triangle = Ising(["0.3", -1, 2], [(0, 1, "0.7"), (1, 2, -2), (0, 2, "1/3")])
     assert EdgeAndVertex().prove(lemma(Z_BOLTZMANN))
     assert evaluate(lemma(Z_BOLTZMANN), triangle).outcome == "holds"
-    variant = lemma(graphs.StateSum(graphs.GraphSum(edge, vertex), values).quantity("variant"))
+    variant = lemma(StateSum(GraphSum(edge, vertex), values).quantity("variant"))
     assert evaluate(variant, triangle).outcome == "violated"
     with pytest.raises(UndecidedError):
         EdgeAndVertex().prove(variant)

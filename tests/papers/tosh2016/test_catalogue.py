@@ -12,9 +12,9 @@ import pytest
 
 from exactmix.claims.record import judgement_json
 from exactmix.claims.verdict import judge
-from exactmix.papers.tosh2016.catalogue import catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
-CLAIMS = list(catalogue().values())
+CLAIMS = list(CATALOGUE.values())
 FEWEST_INSTANCES = 200
 ROW = ("id", "kind", "of", "verdict", "severity", "instances", "tried", "surprises")
 ROW += ("conditions", "proved_for", "warnings")

@@ -12,8 +12,7 @@ from exactmix.claims.expressions import Sum, exp, log
 from exactmix.claims.finding import find
 from exactmix.claims.quantities import W, m, n
 from exactmix.claims.verdict import judge
-from exactmix.papers.tosh2016 import theorem_18, theorem_19
-from exactmix.papers.tosh2016.theorem_17 import part_ii
+from exactmix.papers.tosh2016 import theorem_17, theorem_18, theorem_19
 
 
 def biadjacency(graph):
@@ -55,11 +54,11 @@ def test_the_relative_variance_of_one_stage():
 @pytest.mark.parametrize(
     ("name", "false_form"),
     [
-        ("theorem-17ii/every-stage-mixes", part_ii.time_at <= 1),
-        ("theorem-17ii/ratios-multiply", part_ii.annealed.equals(2 * part_ii.partition)),
+        ("theorem-17ii/every-stage-mixes", theorem_17.time_at <= 1),
+        ("theorem-17ii/ratios-multiply", theorem_17.annealed.equals(2 * theorem_17.partition)),
         (
             "theorem-17ii/bounded-variance",
-            part_ii.variance <= exp((Sum(abs(W)) / part_ii.stages) ** 2 / 8) - 1,
+            theorem_17.variance <= exp((Sum(abs(W)) / theorem_17.stages) ** 2 / 8) - 1,
         ),
         ("theorem-18/doubling", theorem_18.log_doubled <= theorem_18.log_ising + log(2)),
         ("theorem-18/maximum", theorem_18.log_ising <= theorem_18.best_signs + (n + m) * log(2) / 2),

@@ -10,11 +10,12 @@ from scipy import integrate, stats
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
-from exactmix.papers.tosh2016.couplings.certificate import DualCertificate, find_certificate
-from exactmix.papers.tosh2016.couplings.interleaved import InterleavedCoupling
-from exactmix.papers.tosh2016.couplings.normal import (
+from exactmix.papers.tosh2016.couplings import (
+    DualCertificate,
+    InterleavedCoupling,
     LayeredCoupling,
     ReflectionCoupling,
+    find_certificate,
     rectified_mean_square,
     shared_mean_square,
 )

@@ -14,9 +14,9 @@ from exactmix.claims.comparing import measure
 from exactmix.claims.finding import find
 from exactmix.claims.subject import Subject
 from exactmix.claims.verdict import generator
-from exactmix.papers.tosh2016.catalogue import catalogue
-from exactmix.papers.tosh2016.notation import coupling
-from exactmix.papers.tosh2016.support.contractivity import SEMIMETRICS, gamma_v_max, gamma_v_min
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
+from exactmix.papers.tosh2016.common import coupling
+from exactmix.papers.tosh2016.contraction import SEMIMETRICS, gamma_v_max, gamma_v_min
 
 
 def cases(name, count):
@@ -51,7 +51,7 @@ def test_the_sides_of_each_pinned_witness(name, number, lhs, rhs):
 
 
 def test_every_refuted_statement_has_a_repair():
-    printed = [claim for claim in catalogue().values() if claim.kind == "printed"]
+    printed = [claim for claim in CATALOGUE.values() if claim.kind == "printed"]
 
     assert len(printed) == 34
     assert all(bool(claim.repairs) == bool(claim.counterexamples) for claim in printed)

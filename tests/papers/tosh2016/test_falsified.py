@@ -9,14 +9,14 @@ from exactmix.claims.finding import find
 from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import K, W, conductance, m, n, tau, tau_mix
 from exactmix.claims.verdict import judge
+from exactmix.papers.tosh2016.common import coupling, row_sums, softmax_coupling
+from exactmix.papers.tosh2016.contraction import best_c1, best_c2, c1, c2
 from exactmix.papers.tosh2016.corollary_05 import printed_steps
 from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, nu
 from exactmix.papers.tosh2016.lemma_02 import coupling_time
-from exactmix.papers.tosh2016.lemma_22.statement import Z_BOLTZMANN, Z_ISING
-from exactmix.papers.tosh2016.notation import coupling, row_sums, softmax_coupling
-from exactmix.papers.tosh2016.support.contractivity import best_c1, best_c2, c1, c2
-from exactmix.papers.tosh2016.theorem_03.statement import contracting_steps
-from exactmix.papers.tosh2016.theorem_15.statement import T, weight_cap
+from exactmix.papers.tosh2016.lemma_22 import Z_BOLTZMANN, Z_ISING
+from exactmix.papers.tosh2016.theorem_03 import contracting_steps
+from exactmix.papers.tosh2016.theorem_15 import T, weight_cap
 
 L = printed_steps(coupling)
 

@@ -9,8 +9,8 @@ from with_coq import needs_coq
 
 from exactmix.claims.finding import find
 from exactmix.cli.app import run
+from exactmix.papers.tosh2016.common import coupling
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
-from exactmix.papers.tosh2016.notation import coupling
 from exactmix.proofs.coq import INSTALL, coq_on
 
 

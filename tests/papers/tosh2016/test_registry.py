@@ -18,7 +18,7 @@ from exactmix.claims.claim import Claim
 from exactmix.claims.finding import find
 from exactmix.claims.record import declaration_json
 from exactmix.papers.tosh2016 import contents
-from exactmix.papers.tosh2016.catalogue import CATALOGUE, catalogue
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 
 def test_the_contents_list_every_declaration_once():
@@ -27,9 +27,9 @@ def test_the_contents_list_every_declaration_once():
     modules = [import_module(f"{contents.__package__}.{name}") for name in names]
     declared = [claim for module in modules for claim in getattr(module, "CLAIMS", ())]
 
-    assert sorted(each.id for claim in declared for each in (claim, *claim.repaired())) == sorted(catalogue())
-    assert {other for claim in catalogue().values() for other in (*claim.uses, claim.of)} <= {
-        *catalogue(),
+    assert sorted(each.id for claim in declared for each in (claim, *claim.repaired())) == sorted(CATALOGUE)
+    assert {other for claim in CATALOGUE.values() for other in (*claim.uses, claim.of)} <= {
+        *CATALOGUE,
         None,
     }
 
@@ -43,8 +43,8 @@ def test_a_look_up_imports_only_what_its_result_needs():
 
 
 def test_each_printed_statement_has_a_source_and_is_followed_by_its_entries():
-    printed = [claim for claim in catalogue().values() if claim.kind == "printed"]
-    order = list(catalogue())
+    printed = [claim for claim in CATALOGUE.values() if claim.kind == "printed"]
+    order = list(CATALOGUE)
 
     assert len(printed) == 34
     assert all(claim.source and claim.statement and claim.title for claim in printed)
@@ -52,15 +52,15 @@ def test_each_printed_statement_has_a_source_and_is_followed_by_its_entries():
 
 
 def test_what_is_not_checkable_has_ingredients_that_are():
-    with_ingredients = {claim.of for claim in catalogue().values() if claim.kind == "ingredient"}
+    with_ingredients = {claim.of for claim in CATALOGUE.values() if claim.kind == "ingredient"}
 
     assert {
-        claim.id for claim in catalogue().values() if claim.kind == "printed" and not claim.conclude
+        claim.id for claim in CATALOGUE.values() if claim.kind == "printed" and not claim.conclude
     } <= with_ingredients
 
 
 def test_every_formula_is_typeset():
-    for claim in catalogue().values():
+    for claim in CATALOGUE.values():
         record = declaration_json(claim)
         for formula in (*record["assume"], *record["conclude"], *record["where"], *record["quantities"]):
             text = "".join(ElementTree.fromstring(convert(formula["latex"])).itertext())

@@ -11,12 +11,12 @@ from exactmix.claims.expressions import norm1, norm2
 from exactmix.claims.finding import find
 from exactmix.claims.quantities import W, d, lambda2
 from exactmix.claims.verdict import judge
+from exactmix.papers.tosh2016.common import A, t
+from exactmix.papers.tosh2016.contraction import best_c1
 from exactmix.papers.tosh2016.corollary_05 import influence, s1_distance, s2_distance
-from exactmix.papers.tosh2016.couplings.normal import LayeredCoupling
+from exactmix.papers.tosh2016.couplings import LayeredCoupling
 from exactmix.papers.tosh2016.families import theorem_15_rbm
-from exactmix.papers.tosh2016.notation import A, t
 from exactmix.papers.tosh2016.poster import s3_distance
-from exactmix.papers.tosh2016.support.contractivity import best_c1
 
 
 @pytest.mark.parametrize(

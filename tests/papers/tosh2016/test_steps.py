@@ -12,10 +12,10 @@ from exactmix.claims.comparing import measure
 from exactmix.claims.finding import find
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals.draws import rational_rbm
-from exactmix.papers.tosh2016.catalogue import catalogue
-from exactmix.papers.tosh2016.theorem_03.proof import failure
+from exactmix.papers.tosh2016.catalogue import CATALOGUE
+from exactmix.papers.tosh2016.theorem_03 import failure
 
-LINES = {name: claim for name, claim in catalogue().items() if claim.kind == "step"}
+LINES = {name: claim for name, claim in CATALOGUE.items() if claim.kind == "step"}
 DISCRETE = (
     "theorem-3",
     "lemma-4",

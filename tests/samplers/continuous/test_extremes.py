@@ -11,8 +11,7 @@ import pytest
 import exactmix as em
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
-from exactmix.papers.tosh2016.couplings.interleaved import InterleavedCoupling
-from exactmix.papers.tosh2016.couplings.normal import LayeredCoupling, ReflectionCoupling
+from exactmix.papers.tosh2016.couplings import InterleavedCoupling, LayeredCoupling, ReflectionCoupling
 from exactmix.samplers.continuous import continuous_kernel
 
 # About −2·exp(−200000), which no precision on the ladder tells from 0.

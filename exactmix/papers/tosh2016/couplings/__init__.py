@@ -1,1 +1,0 @@
-"""The couplings of normal laws that Lemmas 10, 12 and 20 speak of."""

@@ -1,1 +1,0 @@
-"""Lemma 20: two couplings of normal laws on the line."""

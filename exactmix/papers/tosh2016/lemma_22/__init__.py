@@ -1,1 +1,0 @@
-"""Lemma 22: Ising and Boltzmann partition functions differ by a known constant."""

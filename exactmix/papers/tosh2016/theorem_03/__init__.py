@@ -1,1 +1,0 @@
-"""Theorem 3: contractive conditionals make the sampler mix fast."""

@@ -1,1 +1,0 @@
-"""Theorem 15: strong weights can make an RBM slow."""

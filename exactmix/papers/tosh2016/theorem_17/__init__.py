@@ -1,1 +1,0 @@
-"""Theorem 17: two cases in which counting is efficient. Only their finite ingredients can be checked."""
