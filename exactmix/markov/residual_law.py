@@ -19,7 +19,7 @@ from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable
 from exactmix.errors import UndecidedError
-from exactmix.markov.moves import Moves
+from exactmix.markov.bare.moves import Moves
 
 _LARGEST_MASS = 1e4
 # Above all that underflow can do to a flow, with masses up to 1e4 and z/ROUND up to 1e20.

@@ -15,7 +15,7 @@ from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import to_fmpq
 from exactmix.markov import residual_law
-from exactmix.markov.entries import Written
+from exactmix.markov.bare.entries import Written
 from exactmix.markov.spectrum import floats as discs
 
 

@@ -21,7 +21,7 @@ from exactmix.files.source import MAX_DENSE_STATES, MOVE, STATE, require_at_most
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import Matrix
 from exactmix.markov.bare.chain import MarkovChain
-from exactmix.markov.entries import Written
+from exactmix.markov.bare.entries import Written
 
 CHAIN_OPTIONS = ("transpose", "normalize", "empty_rows")
 RATES = (

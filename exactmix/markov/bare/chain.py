@@ -10,10 +10,10 @@ from exactmix.certified.enclosure import Enclosure, Enclosures
 from exactmix.certified.exact import text
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import isolated
+from exactmix.markov.bare.entries import moves_of
 from exactmix.markov.bare.step import BareStep
 from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import Coupling, pair_chain
-from exactmix.markov.entries import moves_of
 from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import StateNames
 from exactmix.markov.stationary import listed

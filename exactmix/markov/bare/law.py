@@ -34,7 +34,7 @@ from exactmix.certified.tables import (
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import residual_law
-from exactmix.markov.moves import Moves
+from exactmix.markov.bare.moves import Moves
 from exactmix.markov.stationary import eliminated_law, solution_of, solving_cost
 
 # A law in floats with a larger relative error than the first is redone in balls if that is quick, and with a

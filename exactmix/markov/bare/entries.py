@@ -13,7 +13,7 @@ from exactmix.certified.exact import Real, enclose, sign, text
 from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import MANY_ENTRIES, MAX_PARAMETER, exact, exact_array, floats, refuse_masked
 from exactmix.errors import InputError, quoted
-from exactmix.markov.moves import Moves
+from exactmix.markov.bare.moves import Moves
 
 # A row of floats that should sum to 1 misses it by a few units in the last place of each entry.
 _FLOAT_SHORTFALL = Fraction(1, 10**12)
