@@ -15,7 +15,7 @@ from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import to_fmpq
 from exactmix.markov import residual_law
-from exactmix.markov.bare.entries import Written
+from exactmix.markov.bare.entries import Entries
 from exactmix.markov.spectrum import floats as discs
 
 
@@ -143,12 +143,17 @@ def test_a_sparse_ring_stays_sparse(back):
     assert truth in found and found.has_digits(9)
 
 
+def moves_as_written(rounded, text):
+    """What a reader of files makes of a large table: floats, with the text beside them."""
+    kept = rounded.nonzero()
+    return Entries(len(rounded), *kept, text[kept], rounded[kept]).as_moves()
+
+
 def test_every_form_of_one_matrix_is_the_same_chain():
     rows = [[0.1, 0.9, 0], [0.3, 0, 0.7], [0, 1, 0]]
     array, text = np.array(rows), np.array(rows).astype(str).astype(object)
     repeated = sparse.coo_array(([1, 4, 5, 3, 7, 0, 2], ([0, 0, 0, 1, 1, 1, 2], [0, 1, 1, 0, 2, 1, 1])))
-    forms = [array, sparse.csc_matrix(array), text, Written(array, text)]
-    forms.append(Written(sparse.csr_array(array), text[array > 0]))
+    forms = [array, sparse.csc_matrix(array), text, moves_as_written(array, text)]
     chain = em.MarkovChain(rows)
     for other in (*map(em.MarkovChain, forms), em.MarkovChain(repeated, normalize=True)):
         assert other == chain == pickle.loads(pickle.dumps(other)) and hash(other) == hash(chain)
@@ -158,7 +163,7 @@ def test_every_form_of_one_matrix_is_the_same_chain():
 
 def test_written_entries_keep_the_digits_that_floats_lose():
     text = np.array([["0.10000000000000000001", "0.9"], ["1/e", "1"]], dtype=object)
-    chain = em.MarkovChain(Written(np.array([[0.1, 0.9], [math.exp(-1), 1]]), text), normalize=True)
+    chain = em.MarkovChain(moves_as_written(np.array([[0.1, 0.9], [math.exp(-1), 1]]), text))
     assert chain.P[0, 0] > Fraction(1, 10) and not chain.transition.is_rational
 
 

@@ -14,12 +14,12 @@ from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
-from exactmix.files.chains.transition_matrix import RATES
 from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
 from exactmix.files.source import EDGE_WORD, MAX_LINES, STATE, require_at_most, require_each, require_text
 from exactmix.files.tables import cells
 from exactmix.files.tables.cells import TableRow, find_delimiter, split_rows
 from exactmix.files.tables.matrix import Matrix, summed
+from exactmix.markov.bare.entries import RATE_MATRIX
 from exactmix.models.spin import Ising
 
 # The first line of Storm's files, and of PRISM's later ones.
@@ -66,7 +66,7 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
     kind = MODEL_KIND.match(content)
     if kind and (name := (kind[1] or kind[2]).upper()) != "DTMC":
         raise InputError(
-            RATES if name == "CTMC" else f"it is of the kind {name}, which has choices, and not a DTMC"
+            RATE_MATRIX if name == "CTMC" else f"it is of the kind {name}, which has choices, and not a DTMC"
         )
     delimiter = find_delimiter(content, decimal)
     require_text(content, EDGE_WORD)

@@ -1,58 +1,327 @@
-"""A user's transition matrix, checked. Floats stay floats, and a sparse matrix stays sparse."""
+"""The one check of a transition matrix, whether it comes from Python or from a file.
 
+`Entries` lists the matrix's non-zero entries, which stay floats where that loses nothing. A `MatrixCheck`
+refuses negative entries and rows that do not sum to 1, and what passes becomes the chain's `Moves`. The
+sources differ only in how much rounding they are allowed, and in what they call a row.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.exact import Real, enclose, sign, text
+from exactmix.certified.exact import Real, enclose, sign, total
 from exactmix.certified.functions import proved_sign
-from exactmix.certified.parse import MANY_ENTRIES, MAX_PARAMETER, exact, exact_array, floats, refuse_masked
+from exactmix.certified.parse import (
+    MANY_ENTRIES,
+    MAX_PARAMETER,
+    ExactArray,
+    exact,
+    exact_array,
+    floats,
+    refuse_masked,
+)
+from exactmix.certified.tables import Floats, Indices
 from exactmix.errors import InputError, quoted
 from exactmix.markov.bare.moves import Moves
 
+RATE_MATRIX = (
+    "it holds the rates of a chain in continuous time, and exactmix needs the probabilities of one step. "
+    "For a rate matrix Q, give scipy.linalg.expm(Q * t), or I + Q/c with c above every rate of leaving"
+)
+# A matrix with at most this many entries is made exact at once.
+FEW_ENTRIES = 4096
+SMALLEST_NORMAL = np.finfo(np.float64).tiny
 # A row of floats that should sum to 1 misses it by a few units in the last place of each entry.
-_FLOAT_SHORTFALL = Fraction(1, 10**12)
+_FLOAT_TOLERANCE = Fraction(1, 10**12)
 
 
-class Written(NamedTuple):
-    """A matrix from a reader, which has rounded its entries and need not have made them exact.
+@dataclass(frozen=True)
+class Entries:
+    """The non-zero entries of a square matrix. Each array has one item for each, sorted by row and column.
 
-    `rounded` is an array, or a CSR matrix in canonical form without stored zeros. Each value is the correctly
-    rounded entry, and 0 only where that is. `entries` holds what `exact` reads: in the same shape, or one for
-    each of a sparse matrix's `data`.
+    Attributes:
+        written: Each entry as it was given, as a number or as text.
+        rounded: Each entry as a float.
+        exact: Each entry as an exact real. It may be None if `rounded` is correctly rounded.
     """
 
-    rounded: Any
-    entries: NDArray[Any]
+    size: int
+    rows: Indices
+    columns: Indices
+    written: NDArray[Any]
+    rounded: Floats
+    exact: ExactArray | None = None
+
+    def sorted(self) -> "Entries":
+        """The same entries, put in the order that every other method expects."""
+        places = self.rows * self.size + self.columns
+        return self if (places[1:] > places[:-1]).all() else self._selected(np.argsort(places))
+
+    def transposed(self) -> "Entries":
+        return replace(self, rows=self.columns, columns=self.rows).sorted()
+
+    def without(self, items: Indices) -> "Entries":
+        return self._selected(np.delete(np.arange(len(self.rows)), items))
+
+    def with_loops(self, states: list[int]) -> "Entries":
+        """The entries, with a 1 on the diagonal for each of `states`, whose rows are empty."""
+        ones = np.ones(len(states))
+        return Entries(
+            self.size,
+            np.append(self.rows, states),
+            np.append(self.columns, states),
+            np.append(self.written, ones.astype(int).astype(self.written.dtype)),
+            np.append(self.rounded, ones),
+            None if self.exact is None else np.append(self.exact, [Fraction(1)] * len(states)),
+        ).sorted()
+
+    def span(self, row: int) -> slice:
+        """Where the entries of a row are in each array."""
+        return slice(self._starts[row], self._starts[row + 1])
+
+    def negatives(self) -> Indices:
+        """Where the negative entries are in each array."""
+        if self.exact is None:
+            return np.flatnonzero(self.rounded < 0)
+        return np.flatnonzero([_is_negative(value) for value in self.exact])
+
+    def empty_rows(self) -> list[int]:
+        return np.flatnonzero(np.diff(self._starts) == 0).tolist()
+
+    def rows_that_miss_one(self, margin: float = 0) -> list[int]:
+        """The rows with entries whose sum is not 1. A sum of floats within `margin` of 1 counts as 1."""
+        if self.exact is not None:
+            return [row for row, row_sum in enumerate(self._exact_sums) if row_sum not in (0, 1)]
+        return np.flatnonzero((np.abs(self._float_sums - 1) > margin) & (self._float_sums != 0)).tolist()
+
+    def row_sum(self, row: int) -> Real:
+        """The exact sum of a row."""
+        if self.exact is not None:
+            return self._exact_sums[row]
+        return total(exact(entry) for entry in self.written[self.span(row)])
+
+    def miss(self, row: int) -> Fraction:
+        """How far a row's sum is from 1, by floats if there are no exact entries.
+
+        That decides only what is accepted, since a chain divides each row by its exact sum.
+        """
+        row_sum = exact(float(self._float_sums[row])) if self.exact is None else self._exact_sums[row]
+        return enclose(abs(row_sum - 1)).hi
+
+    @cached_property
+    def is_correctly_rounded(self) -> bool:
+        """Whether each positive entry is known to be within a relative error of 2⁻⁵³ of its float."""
+        if self.exact is None:
+            return True
+        are_rational = all(isinstance(value, Fraction) for value in self.exact)
+        return are_rational and bool((self.rounded >= SMALLEST_NORMAL).all())
+
+    def as_moves(self) -> Moves:
+        """The chain's moves, in the cheapest form that keeps each entry exactly. All must be positive."""
+        rounded: Floats | None = self.rounded
+        written, kind = self.exact, self.written.dtype.kind
+        if written is not None:
+            if self.size**2 <= FEW_ENTRIES or not self.is_correctly_rounded:
+                rounded = None
+        elif kind in "OU":
+            written = self.written.astype(object, copy=False)
+        elif kind in "iu" and self.rounded.max() >= 2**53:
+            written = self.written
+        return Moves(self.size, self.rows, self.columns, rounded, written)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return np.searchsorted(self.rows, np.arange(self.size + 1)).tolist()
+
+    @cached_property
+    def _float_sums(self) -> NDArray[Any]:
+        return np.bincount(self.rows, self.rounded, self.size)
+
+    @cached_property
+    def _exact_sums(self) -> list[Real]:
+        assert self.exact is not None
+        return [total(self.exact[first:stop]) for first, stop in pairwise(self._starts)]
+
+    def _selected(self, items: Indices) -> "Entries":
+        values = None if self.exact is None else self.exact[items]
+        return Entries(
+            self.size, self.rows[items], self.columns[items], self.written[items], self.rounded[items], values
+        )
+
+
+def _is_negative(value: Real) -> bool:
+    return value.numerator < 0 if isinstance(value, Fraction) else proved_sign(value) < 0
+
+
+def nonzero_places(values: ExactArray) -> Indices:
+    """Where a flat array is not 0. A closed form can be 0 without looking so."""
+    places = np.flatnonzero(values)
+    return places[[isinstance(value, Fraction) or proved_sign(value) != 0 for value in values[places]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixCheck(ABC):
+    """The rules of a transition matrix. A subclass says what its source's rounding excuses, and names rows.
+
+    Attributes:
+        normalize: A row may have any positive sum.
+        allows_empty_rows: A row may be all zeros.
+        advice: What else the matrix might be. It ends each refusal.
+    """
+
+    normalize: bool
+    allows_empty_rows: bool = False
+    advice: str = ""
+    absorbing_advice: ClassVar[str]
+
+    def without_negatives(self, entries: Entries) -> Entries:
+        """Drop the negative entries that rounding excuses, and refuse any other."""
+        negatives = entries.negatives()
+        if not len(negatives):
+            return entries
+        if _is_rate_matrix(entries, negatives):
+            raise InputError(RATE_MATRIX)
+        for item in negatives.tolist():
+            row, column, value = int(entries.rows[item]), entries.columns[item], exact(entries.written[item])
+            if not self.excuses_negative(entries, row, value):
+                fault = self.entry_text(row, int(column), value)
+                raise InputError(f"{fault}, but a probability cannot be negative{self.advice}")
+        return entries.without(negatives)
+
+    def require_row_sums(self, entries: Entries) -> None:
+        """Refuse the first row that is wrong, and say what would mend it. No entry may be negative."""
+        row = None if self.normalize else self.first_bad_row(entries)
+        if row is not None:
+            fault = f"{self.row_name(row)} sums to {enclose(entries.row_sum(row))}, not 1"
+            remedy = "Give --normalize (normalize=True) to divide each row by its sum, as for counts"
+        elif not self.allows_empty_rows and (empty := entries.empty_rows()):
+            fault = f"{self.row_name(empty[0])} is all zeros, so it sums to 0, not 1"
+            remedy = f"If that state is never left, {self.absorbing_advice}"
+        else:
+            return
+        if self.fits_better_transposed(entries):
+            raise InputError(f"{fault}, but {self.transposing_advice()}")
+        raise InputError(f"{fault}. {remedy}{self.advice}")
+
+    def first_bad_row(self, entries: Entries) -> int | None:
+        """The first row with entries whose sum is further from 1 than rounding excuses."""
+        suspects = entries.rows_that_miss_one(self.float_margin(entries))
+        return next((row for row in suspects if not self.excuses_sum(entries, row)), None)
+
+    def fits_better_transposed(self, entries: Entries) -> bool:
+        """Whether the columns sum to 1, where the rows have a fault that the columns lack."""
+        has_bad_row = self.first_bad_row(entries) is not None
+        if not has_bad_row and (self.allows_empty_rows or not entries.empty_rows()):
+            return False
+        transposed = entries.transposed()
+        return self.first_bad_row(transposed) is None and (has_bad_row or not transposed.empty_rows())
+
+    @abstractmethod
+    def float_margin(self, entries: Entries) -> float:
+        """A row whose sum in floats is this close to 1 needs no closer look."""
+
+    @abstractmethod
+    def excuses_sum(self, entries: Entries, row: int) -> bool:
+        """Whether rounding explains why this row does not sum to 1."""
+
+    def excuses_negative(self, entries: Entries, row: int, value: Real) -> bool:
+        """Whether this negative entry of a row is a 0 that rounding has moved."""
+        return False
+
+    @abstractmethod
+    def row_name(self, row: int) -> str:
+        """What a message calls this row."""
+
+    @abstractmethod
+    def entry_text(self, row: int, column: int, value: Real) -> str:
+        """A clause that says where an entry is, and gives its value."""
+
+    @abstractmethod
+    def transposing_advice(self) -> str:
+        """A clause that says that the other direction sums to 1, and a sentence on what to do."""
+
+
+def _is_rate_matrix(entries: Entries, negatives: Indices) -> bool:
+    """Whether only the diagonal is negative, and the rows or the columns all sum to nearly 0."""
+    if (entries.rows[negatives] != entries.columns[negatives]).any():
+        return False
+    for lines in (entries.rows, entries.columns):
+        sums, sizes = np.bincount(lines, entries.rounded), np.bincount(lines, np.abs(entries.rounded))
+        if (np.abs(sums) <= sizes / 200).all():
+            return True
+    return False
+
+
+# A matrix that is given to `MarkovChain` in Python
 
 
 def moves_of(P: Any, normalize: bool) -> Moves:
+    """The moves of `MarkovChain(P)`, checked. A reader of files has checked its own, and gives `Moves`."""
     if isinstance(P, Moves):
         return P
     refuse_masked(P, "P")
     if hasattr(P, "columns") and hasattr(P, "index"):
-        _refuse_crossed_labels(list(map(str, P.index)), list(map(str, P.columns)))
+        _require_matching_labels(list(map(str, P.index)), list(map(str, P.columns)))
         P = np.asarray(P)
-    numbers, written = P if isinstance(P, Written) else (_plain_numbers(P), None)
-    if numbers is None:
-        moves, rounded = _from_exact(P)
-    else:
-        moves, rounded = _from_numbers(numbers, written)
-    if not np.diff(moves.starts).all():
-        state = int(np.diff(moves.starts).argmin())
-        raise InputError(f"row {state} of P is all zero, so state {state} has nowhere to go")
-    if not normalize:
-        _require_unit_rows(P, moves, rounded, screened=numbers is not None and written is None)
-    return moves
+    numbers = _machine_numbers(P)
+    entries = _exact_entries(P) if numbers is None else _float_entries(numbers)
+    check = _ArgumentCheck(P=P, normalize=normalize)
+    entries = check.without_negatives(entries)
+    check.require_row_sums(entries)
+    return entries.as_moves()
 
 
-def _plain_numbers(P: Any) -> Any:
-    """P as an array or a sparse matrix of machine numbers, or None if it holds anything else."""
+@dataclass(frozen=True, kw_only=True)
+class _ArgumentCheck(MatrixCheck):
+    """A row of floats may miss 1 by the rounding of their type. Any other row must sum to 1 exactly."""
+
+    P: Any
+    absorbing_advice = "put a 1 on its diagonal"
+
+    def float_margin(self, entries: Entries) -> float:
+        return 0.9 * float(self._tolerance(entries, 0)) if entries.exact is None else 0
+
+    def excuses_sum(self, entries: Entries, row: int) -> bool:
+        row_sum = entries.row_sum(row)
+        if sign(row_sum - 1) in (0, None):  # None is for a closed form that no precision tells from 1.
+            return True
+        return abs(enclose(row_sum).lo - 1) < self._tolerance(entries, row)
+
+    def row_name(self, row: int) -> str:
+        return f"row {row} of P"
+
+    def entry_text(self, row: int, column: int, value: Real) -> str:
+        return f"P[{row}][{column}] is {enclose(value)}"
+
+    def transposing_advice(self) -> str:
+        return "the columns do sum to 1. Give the transpose of P, or --transpose for a file"
+
+    def _tolerance(self, entries: Entries, row: int) -> Fraction:
+        P = self.P
+        if hasattr(P, "dtype") and P.dtype != object:
+            types = {str(P.dtype)}
+        elif entries.exact is None:
+            types = {"float"}
+        else:
+            given = P[row] if isinstance(P, Sequence | np.ndarray) else ()
+            types = {type(entry).__name__ for entry in given if isinstance(entry, float | np.floating)}
+        if any(name.endswith("float32") for name in types):
+            longest = int(np.diff(P.tocsr().indptr).max()) if hasattr(P, "tocsr") else entries.size
+            return Fraction(longest + 16, 2**23)
+        return _FLOAT_TOLERANCE if types else Fraction(0)
+
+
+def _machine_numbers(P: Any) -> Any:
+    """P as an array or a sparse matrix of machine integers or floats, or None if it holds anything else."""
     if isinstance(P, list | tuple) and all(isinstance(row, list | tuple) for row in P):
         if len(set(map(len, P))) == 1 and {kind for row in P for kind in set(map(type, row))} <= {float, int}:
             with suppress(OverflowError):
@@ -64,48 +333,43 @@ def _plain_numbers(P: Any) -> Any:
     return P if P.dtype.kind in "iu" or (P.dtype.kind == "f" and P.dtype.itemsize <= 8) else None
 
 
-def _from_numbers(P: Any, written: NDArray[Any] | None) -> tuple[Moves, NDArray[np.float64]]:
+def _float_entries(P: Any) -> Entries:
     size = _square_size(P.shape)
     count = P.nnz + size if hasattr(P, "tocsr") else P.size
     if count > MANY_ENTRIES:
         budget.require(f"reading {count:,} transition probabilities", seconds=4e-8 * count, memory=36 * count)
     if hasattr(P, "tocsr"):
-        rows = P.copy()
+        sparse = P.copy()
         try:
-            if hasattr(rows, "check_format"):  # SciPy would write wherever a wrong index points.
-                rows.check_format(full_check=True)
-            rows = rows.tocsr()
-            rows.sum_duplicates()
-            rows.eliminate_zeros()
-            sources = np.repeat(np.arange(size), np.diff(rows.indptr))
+            if hasattr(sparse, "check_format"):  # SciPy would write wherever a wrong index points.
+                sparse.check_format(full_check=True)
+            sparse = sparse.tocsr()
+            sparse.sum_duplicates()
+            sparse.eliminate_zeros()
+            rows = np.repeat(np.arange(size), np.diff(sparse.indptr))
         except ValueError as error:
             raise InputError(f"P is a damaged sparse matrix: {error}") from None
-        targets, values = rows.indices.astype(np.int64), rows.data
+        columns, values = sparse.indices.astype(np.int64), sparse.data
     else:
         array = np.asarray(P)
-        sources, targets = np.nonzero(array)
-        values = array[sources, targets]
-        written = None if written is None else written[sources, targets]
+        rows, columns = np.nonzero(array)
+        values = array[rows, columns]
     rounded = values.astype(np.float64, copy=False)
-    if not (allowed := (rounded > 0) & (rounded <= 2 * MAX_PARAMETER)).all():
-        move = int(allowed.argmin())
-        _refuse_entry(sources[move], targets[move], values[move].item() if written is None else written[move])
-    if written is None and values.dtype.kind != "f":
-        written = values
-    return Moves(size, sources, targets, rounded, written), rounded
+    if not (is_valid := (rounded >= -2 * MAX_PARAMETER) & (rounded <= 2 * MAX_PARAMETER)).all():
+        item = int(is_valid.argmin())
+        place = f"P[{rows[item]}][{columns[item]}]"
+        exact(values[item].item(), place)  # This refuses NaN and the infinities by name.
+        raise InputError(f"{place}: its size is past the limit of {MAX_PARAMETER:g}")
+    return Entries(size, rows, columns, values, rounded)
 
 
-def _from_exact(P: Any) -> tuple[Moves, NDArray[np.float64]]:
+def _exact_entries(P: Any) -> Entries:
     matrix = exact_array(P, "P", 2)
     size = _square_size(matrix.shape)
-    sources, targets = np.nonzero(matrix.astype(bool))
-    values = matrix[sources, targets]
-    for move, entry in enumerate(values):
-        if entry.numerator < 0 if isinstance(entry, Fraction) else proved_sign(entry) < 0:
-            _refuse_entry(sources[move], targets[move], entry)
-    moving = [isinstance(entry, Fraction) or proved_sign(entry) > 0 for entry in values]
-    sources, targets, values = (part[np.array(moving, dtype=bool)] for part in (sources, targets, values))
-    return Moves(size, sources, targets, None, values), floats(values)
+    places = nonzero_places(matrix.ravel())
+    rows, columns = np.divmod(places, size)
+    values = matrix[rows, columns]
+    return Entries(size, rows, columns, values, floats(values), values)
 
 
 def _square_size(shape: tuple[int, ...]) -> int:
@@ -114,54 +378,8 @@ def _square_size(shape: tuple[int, ...]) -> int:
     return int(shape[0])
 
 
-def _refuse_entry(row: int, column: int, entry: object) -> None:
-    value = exact(entry, place := f"P[{row}][{column}]")
-    if value > 0:
-        raise InputError(f"{place}: its size is past the limit of {MAX_PARAMETER:g}")
-    hint = "; for a rate matrix Q, give I + Q/r with r above every rate" if row == column else ""
-    raise InputError(f"{place} is {text(value)[:40]}, but a probability cannot be negative{hint}")
-
-
-def _require_unit_rows(P: Any, moves: Moves, rounded: NDArray[np.float64], screened: bool) -> None:
-    """Where all entries are floats, only the rows that floats do not clear are summed exactly."""
-    suspects: Sequence[int] = range(moves.size)
-    if screened:
-        misses = np.abs(np.add.reduceat(rounded, moves.starts[:-1]) - 1)
-        suspects = np.flatnonzero(misses >= 0.9 * float(_allowance(P, None, moves.size))).tolist()
-    for row in suspects:
-        row_sum = moves.row_sum(row)
-        if row_sum == 1 or _is_rounded(row_sum, _allowance(P, None if screened else row, moves.size)):
-            continue
-        if np.abs(np.bincount(moves.targets, rounded, moves.size) - 1).max() < _FLOAT_SHORTFALL:
-            raise InputError("the columns of P sum to 1 and its rows do not: transpose it (--transpose)")
-        raise InputError(
-            f"row {row} of P sums to {enclose(row_sum)}, not 1; "
-            "--normalize, or normalize=True, divides each row by its sum"
-        )
-
-
-def _is_rounded(row_sum: Real, allowance: Fraction) -> bool:
-    """Whether a row misses 1 by the rounding of its floats, or by what algebra cannot tell from 0."""
-    return sign(row_sum - 1) is None or abs(enclose(row_sum).lo - 1) < allowance
-
-
-def _allowance(P: Any, row: int | None, size: int) -> Fraction:
-    """How far rounding may take a row's sum from 1. With no `row`, P is known to hold machine numbers."""
-    if hasattr(P, "dtype") and P.dtype != object:
-        kinds = {str(P.dtype)}
-    elif row is None or isinstance(P, Written):
-        kinds = {"float"}
-    else:
-        entries = P[row] if isinstance(P, Sequence | np.ndarray) else ()
-        kinds = {type(entry).__name__ for entry in entries if isinstance(entry, float | np.floating)}
-    if any(kind.endswith("float32") for kind in kinds):
-        longest = int(np.diff(P.tocsr().indptr).max()) if hasattr(P, "tocsr") else size
-        return Fraction(longest + 16, 2**23)
-    return _FLOAT_SHORTFALL if kinds else Fraction(0)
-
-
-def _refuse_crossed_labels(rows: list[str], columns: list[str]) -> None:
-    """A DataFrame is read by position, which is wrong if its labels pair rows and columns otherwise."""
+def _require_matching_labels(rows: list[str], columns: list[str]) -> None:
+    """A DataFrame is read by position, so refuse one whose rows and columns are in different orders."""
     place = {_label_key(label): position for position, label in enumerate(columns)}
     for position, label in enumerate(rows):
         if place.get(_label_key(label), position) != position:

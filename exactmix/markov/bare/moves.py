@@ -1,4 +1,4 @@
-"""The non-zero entries of a bare chain's matrix. They become fractions only when floats will not do."""
+"""A bare chain's moves, which are its matrix's non-zero entries. They become fractions only on demand."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import MANY_ENTRIES, ExactArray, exact, frozen
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, Indices, Table, as_floats, objects
 
-# From this on a weight is a normal float, and so is its quotient by its row's sum, as none is past 1e31.
+# A weight this large is a normal float, and so is its quotient by its row's sum, since no weight passes 1e31.
 _SMALLEST_WEIGHT = 1e-250
 _CLOSED_FORM = re.compile(r"[^0-9.+\-/eE ]|[eE](?<![0-9.].)")
 
@@ -63,13 +63,12 @@ class Moves:
         return hash((self.size, self.targets.astype(np.int64).tobytes()))
 
     def weight(self, move: int) -> Real:
+        """The exact weight of one move, before its row is divided by its sum."""
         return exact(self._given[move], "an entry of P")
-
-    def row_sum(self, state: int) -> Real:
-        return total(map(self.weight, range(self.starts[state], self.starts[state + 1])))
 
     @cached_property
     def is_rational(self) -> bool:
+        """Whether no weight is a closed form."""
         if self._written is None or self._written.dtype.kind in "iu":
             return True
         # Decimals and fractions need not be read yet.
@@ -80,10 +79,12 @@ class Moves:
 
     @cached_property
     def has_symmetric_weights(self) -> bool:
+        """Whether each move has the weight of its reverse, as in a random walk on a graph."""
         return self.back is not None and bool((self._given == self._given[self.back]).all())
 
     @cached_property
     def probabilities(self) -> ExactArray:
+        """The exact probability of each move."""
         if len(self) > MANY_ENTRIES:
             self._exact_cost.require(f"making {len(self):,} transition probabilities exact")
         given = self._given.tolist()
@@ -99,7 +100,11 @@ class Moves:
 
     @cached_property
     def floats(self) -> FloatTable:
-        """The probabilities. A weight has one rounding, a row's sum has one more, and the quotient a last."""
+        """The probabilities as floats, with a bound on their relative error.
+
+        The weight is rounded once. The row's sum has the weights' rounding and one of its own, and the
+        division adds a fourth.
+        """
         if self._rounded is None or self._rounded.min() < _SMALLEST_WEIGHT:
             return as_floats(FLOATS.table(self.probabilities))
         return FloatTable(self._rounded / self.row_sums(self._rounded)[self.sources], 4 * ROUND, UNDERFLOW)
@@ -109,13 +114,14 @@ class Moves:
         return self.floats if arithmetic is FLOATS else arithmetic.table(self.probabilities)
 
     def cost(self, arithmetic: Arithmetic) -> Cost:
-        """Of `table`."""
+        """What `table` costs in this arithmetic."""
         if arithmetic is FLOATS:
             return Cost(1e-7 * len(self), 60 * len(self))
         made = Cost() if "probabilities" in vars(self) else self._exact_cost
         return Cost(made.seconds + 2e-6 * len(self), made.memory + len(self) * arithmetic.entry_bytes)
 
     def exact_matrix(self) -> ExactArray:
+        """The whole transition matrix, zeros too."""
         budget.require(f"the exact matrix of {self.size:,} states", memory=8 * self.size**2)
         matrix = np.full((self.size, self.size), Fraction(0), dtype=object)
         matrix[self.sources, self.targets] = self.probabilities
@@ -131,13 +137,13 @@ class Moves:
         return _exact_sums(values, self.starts)
 
     def column_sums(self, values: Floats) -> Floats:
-        """The same over the moves to it."""
+        """For each state, the correctly rounded sum over the moves to it."""
         ends = np.cumsum(np.bincount(self.targets, minlength=self.size)).tolist()
         return _exact_sums(values[self._by_target], [0, *ends])
 
     @cached_property
     def back(self) -> Indices | None:
-        """For each move the one that undoes it, or None unless all have one."""
+        """For each move the index of its reverse, or None if some move has no reverse."""
         order = self._by_target
         is_two_way = np.array_equal(self.targets[order], self.sources)
         return order if is_two_way and np.array_equal(self.sources[order], self.targets) else None
