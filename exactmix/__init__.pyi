@@ -16,9 +16,9 @@ from .errors import UndecidedError as UndecidedError
 from .errors import UndefinedError as UndefinedError
 from .files.loading import load as load
 from .files.writing import save as save
-from .markov.bare.chain import MarkovChain as MarkovChain
 from .markov.coupling import maximal_coupling as maximal_coupling
 from .markov.mixing.queries import MixingTime as MixingTime
+from .models.chain import MarkovChain as MarkovChain
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
 from .models.norms import norm as norm

@@ -13,9 +13,9 @@ from exactmix.certified.parse import whole
 from exactmix.certified.printing import brief
 from exactmix.claims.finding import catalogue_of
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Model
+from exactmix.models.chain import MarkovChain
 from exactmix.report.figures import convergence, images, slowness, states
 from exactmix.samplers.chain import GibbsChain, chain_of
 

@@ -10,8 +10,8 @@ from exactmix.analysis.sections import SECTIONS
 from exactmix.certified.exact import text
 from exactmix.errors import ExactmixError, LimitError, UndecidedError, UndefinedError
 from exactmix.files import FORMAT
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import DiscreteModel
+from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM

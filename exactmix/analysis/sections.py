@@ -10,10 +10,10 @@ from exactmix.certified.exact import enclose
 from exactmix.claims import quantities
 from exactmix.claims.expressions import Quantity
 from exactmix.errors import InputError, LimitError, UndefinedError, quoted, suggestion
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain
 from exactmix.models import norms
 from exactmix.models.base import DiscreteModel
+from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import ALTERNATING

@@ -8,7 +8,7 @@ from typing import Any
 
 from exactmix.certified.enclosure import Enclosure, enclosure_of, maximum, minimum
 from exactmix.certified.rationals import rational_text, rounded_decimal
-from exactmix.samplers.states import UnitStates
+from exactmix.models.states import UnitStates
 
 Record = Mapping[str, Any]
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import wraps
-from inspect import isfunction
 from numbers import Integral
 from typing import ParamSpec, TypeVar
 
@@ -56,16 +55,6 @@ def isolated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
             return function(*args, **kwargs)
 
     return alone
-
-
-class Isolated:
-    """The constructor and the public methods of each subclass are `isolated`."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        for name, member in list(vars(cls).items()):
-            if isfunction(member) and (name == "__init__" or not name.startswith("_")):
-                setattr(cls, name, isolated(member))
 
 
 @contextmanager

@@ -27,8 +27,8 @@ from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.verdict import prove
 from exactmix.claims.witness import Witness
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import Model
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import sampler_of

@@ -20,7 +20,7 @@ from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import is_of_the_chain, tau, two_layers
 from exactmix.claims.subject import Subject
-from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.models.spin import GraphModel

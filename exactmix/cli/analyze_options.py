@@ -9,8 +9,8 @@ from exactmix.cli.common import comma_list
 from exactmix.cli.options import named
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import located
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import DiscreteModel
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM
 from exactmix.models.spin import GraphModel

@@ -22,9 +22,9 @@ from exactmix.files.tables.cells import is_workbook, sheet_text
 from exactmix.files.tables.matrix import BANNER, parse_matrix_market
 from exactmix.files.tables.table import Expected, parse_table
 from exactmix.models.kinds import ModelOrChain
-from exactmix.models.partition.likelihood import values_text
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.models.spin import Ising
+from exactmix.models.states import values_text
 
 _FOR_A_CHECKPOINT = "Give --format torch to open it with the weights-only loader of your own PyTorch"
 

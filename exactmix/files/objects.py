@@ -18,8 +18,8 @@ from exactmix.files.models.native import gather
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.source import EDGE_WORD, require_arrays, require_each
 from exactmix.files.tables.matrix import Matrix
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.chain import MarkovChain
 from exactmix.models.graph import attribute_values
 from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import RBM

@@ -16,7 +16,7 @@ import numpy as np
 
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.parse import ExactArray, exact, exact_array, floats, frozen
-from exactmix.certified.precision import Isolated
+from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.models.display import call_text, summary_html
@@ -25,12 +25,12 @@ from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood, moments, sampling, totals
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.routes import Summation, choose_route
+from exactmix.models.states import Alphabets, UnitStates
 
 Arrays: TypeAlias = Mapping[str, Floats]
 """A model's parameters as plain float arrays, which is the form that a search changes."""
 Settings: TypeAlias = Mapping[str, Any]
 """The other arguments of its constructor, which a search leaves alone."""
-Alphabets: TypeAlias = tuple[tuple[int, ...], ...]
 Sides: TypeAlias = tuple[list[int], list[int]]
 
 NO_SETTINGS: Settings = MappingProxyType({})
@@ -123,7 +123,7 @@ class Factor(NamedTuple):
     log_weights: ExactArray
 
 
-class Model(Isolated, ABC):
+class Model(ABC):
     """An immutable set of exact parameters."""
 
     type: ClassVar[str]
@@ -166,6 +166,7 @@ class Model(Isolated, ABC):
             if value is not None and not (self.parameters[name].role == "offset" and value == 0)
         }
 
+    @isolated
     def two_layers(self) -> Any:
         """The same law as a model with attributes n, m, W and a: a DBM unrolled, or a graph as an RBM.
 
@@ -256,13 +257,14 @@ class Model(Isolated, ABC):
         raise _lacking(cls, Capability.FACTORS, "a list of each side's units")
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__:
+        if name in self.__dict__ and not name.startswith("_"):
             raise AttributeError(f"a model cannot be changed; use replace({name}=...)")
         super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(self.__class__, **self._arguments()), ()  # A copied array would be writable.
 
+    @isolated
     def replace(self, **changes: object) -> Self:
         """A model of the same type, with the parameters named in `changes` changed.
 
@@ -347,6 +349,19 @@ class DiscreteModel(Model):
     def shape(self) -> tuple[int, ...]:
         return (len(self.alphabets),)
 
+    @cached_property
+    def space(self) -> UnitStates:
+        """Its states: how they are numbered, written and read."""
+        return UnitStates.of_units(self.alphabets, "x")
+
+    @cached_property
+    def two_layer_space(self) -> UnitStates:
+        """The same states, written in the same way, but numbered as `layers` numbers them: v and then h."""
+        visible, hidden = self.sides()
+        alphabets = self.alphabets
+        in_order = tuple(alphabets[unit] for unit in visible + hidden)
+        return UnitStates(in_order, len(visible), self.space.parts, places=(*visible, *hidden))
+
     @abstractmethod
     def sides(self) -> Sides:
         """The visible and the hidden units. Raises UndefinedError if there are no two layers.
@@ -378,6 +393,7 @@ class DiscreteModel(Model):
         """The model as two layers of units. Raises UndefinedError for a graph that is not bipartite."""
         return self._as_layers()
 
+    @isolated
     def log_partition(self, *, digits: int = 9) -> Enclosure:
         """ln Z, the logarithm of the total weight of all states, to a relative width of 10**-digits.
 
@@ -386,6 +402,7 @@ class DiscreteModel(Model):
         """
         return totals.log_partition(self._route(), digits)
 
+    @isolated
     def unit_marginals(self, *, digits: int = 9) -> dict[str, list[Any]]:
         """The probability that each unit is 1, as enclosures with a relative width of 10**-digits.
 
@@ -397,6 +414,7 @@ class DiscreteModel(Model):
         """
         return self._by_unit(totals.marginals(self._route(), digits))
 
+    @isolated
     def mean_log_likelihood(self, data: object, *, digits: int = 9) -> Enclosure:
         """The mean of ln P(row) over the rows of `data`, to a relative width of 10**-digits.
 
@@ -408,6 +426,7 @@ class DiscreteModel(Model):
         evidence = self._evidence(data, pooled=True)
         return likelihood.mean_log_likelihood(self._route(), evidence, digits)
 
+    @isolated
     def log_probability(self, rows: object, *, digits: int = 9) -> Enclosures:
         """ln P(row) for each of `rows`, which are as for `mean_log_likelihood`, to `digits` digits.
 
@@ -417,6 +436,7 @@ class DiscreteModel(Model):
         evidence = self._evidence(rows, pooled=False)
         return Enclosures(likelihood.log_probabilities(self._route(), evidence, digits))
 
+    @isolated
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
         """Independent joint states, one to a row: v and then h, or a graph's vertices.
 
@@ -431,6 +451,7 @@ class DiscreteModel(Model):
         """
         return sampling.sample(self._route(), count, seed)
 
+    @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
         """E[v], E[h] and E[vhᵀ], as "v", "h" and "vh", in the shapes of a, b and W.
 
@@ -443,6 +464,7 @@ class DiscreteModel(Model):
         v, h, vh = moments.of_layers(self._route(), self._sides(), 2, range(1, 2), digits)
         return Statistics(v=Enclosures(v[0]), h=Enclosures(h), vh=Enclosures.of(vh[0]))
 
+    @isolated
     def tempered(self, beta: object) -> Self:
         """The model with every parameter times `beta`, the inverse temperature.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactmix.certified.parse import exact, whole
 from exactmix.errors import InputError, quoted
-from exactmix.models.partition.likelihood import values_text
+from exactmix.models.states import values_text
 
 
 class Held(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from exactmix.certified.exact import text
 from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, positive
+from exactmix.certified.precision import isolated
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import Capability, Model, ModelParameter, bias_array, unit_array, weight_array
 
@@ -14,6 +15,7 @@ class ContinuousModel(Model):
 
     capabilities = Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
 
+    @isolated
     def __init__(self, W: object, a: object, sigma: object) -> None:
         self.W = weight_array(W, "W")
         self.n: int = self.W.shape[0]
@@ -65,6 +67,7 @@ class GaussianRBM(ContinuousModel):
     )
     parameter_names = tuple(parameters)
 
+    @isolated
     def __init__(
         self,
         W: object,
@@ -106,6 +109,7 @@ class NReLURBM(ContinuousModel):
     }
     parameter_names = tuple(parameters)
 
+    @isolated
     def __init__(self, W: object, a: object = None, sigma: object = None, *, noise: str = "variance") -> None:
         super().__init__(W, a, sigma)
         if not isinstance(noise, str) or noise not in ("variance", "sd"):

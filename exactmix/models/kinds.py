@@ -1,30 +1,26 @@
-"""What a file or a formula may be about: the types of model, by their names."""
+"""The types of model, by the names that files and commands give them."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.models.base import Capability, Model
+from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, Ising
 
-# A bare chain has no parameters and no sampler, but is studied wherever a model is.
-ModelOrChain: TypeAlias = Model | MarkovChain
-
-
-CLASSES: dict[str, Any] = {
+MODEL_TYPES: Mapping[str, type[Model]] = {
     each.type: each for each in (RBM, SoftmaxRBM, DBM, Ising, Boltzmann, GaussianRBM, NReLURBM, MarkovChain)
 }
-MODEL_TYPES: Mapping[str, type[Model]] = CLASSES
 
 
 def types_with(capability: Capability) -> tuple[str, ...]:
     """The names of the types of model that have `capability`."""
-    chain = Capability.FINITE | Capability.SPECTRUM | Capability.TRANSITIONS
-    return tuple(name for name, each in CLASSES.items() if capability in getattr(each, "capabilities", chain))
+    return tuple(name for name, each in MODEL_TYPES.items() if each.has(capability))
 
 
+CLASSES: Any = MODEL_TYPES
+ModelOrChain = Model
 GRAPHS = ("ising", "boltzmann")
 LAYERED = ("rbm", "softmax-rbm", "dbm", *GRAPHS)
 FINITE = (*LAYERED, "chain")

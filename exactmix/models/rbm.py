@@ -12,12 +12,12 @@ from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import total
 from exactmix.certified.parse import ExactArray, exact, frozen
+from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import (
     NO_SETTINGS,
     OFFSET,
-    Alphabets,
     Arrays,
     Capability,
     DiscreteModel,
@@ -39,6 +39,7 @@ from exactmix.models.partition import moments
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.likelihood import Evidence, first_layer_observed, observed_rows
 from exactmix.models.partition.routes import Summation, stacked_eliminations, then_two_layers
+from exactmix.models.states import Alphabets, UnitStates
 
 
 class LayeredModel(DiscreteModel):
@@ -67,6 +68,14 @@ class LayeredModel(DiscreteModel):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.n, self.m
+
+    @cached_property
+    def space(self) -> UnitStates:
+        return UnitStates(self.alphabets, self.n, (("v", self.n), ("h", self.m)))
+
+    @cached_property
+    def two_layer_space(self) -> UnitStates:
+        return self.space
 
     def sides(self) -> Sides:
         return list(range(self.n)), list(range(self.n, self.n + self.m))
@@ -112,6 +121,7 @@ class RBM(LayeredModel):
     capabilities = LayeredModel.capabilities | Capability.BINARY
     parameter_names = tuple(parameters)
 
+    @isolated
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
         self.W = weight_array(W, "W")
         self.n: int = self.W.shape[0]
@@ -123,6 +133,7 @@ class RBM(LayeredModel):
     def factors(self) -> Iterator[Factor]:
         return pairwise_factors(Graph.stacked([self.W], [self.a, self.b], self.offset))
 
+    @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, self.n, (0, 1), "visible units")
         on = [unit for unit, value in zip(units, held, strict=True) if value]
@@ -161,6 +172,7 @@ class SoftmaxRBM(LayeredModel):
     }
     parameter_names = tuple(parameters)
 
+    @isolated
     def __init__(self, W: object, a: object = None, b: object = None) -> None:
         self.W = weight_array(W, "W", 3)
         self.K: int = self.W.shape[0]
@@ -209,10 +221,12 @@ class SoftmaxRBM(LayeredModel):
         logs = (visible @ W.reshape(-1, m) + b) @ configurations(m).T + visible @ a.reshape(-1, 1)
         return np.reshape(logs, [K] * n + [2] * m)
 
+    @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, self.n, range(self.K), "visible units")
         return self.replace(W=self.W[:, free], a=self.a[:, free], b=self.b + self.W[held, units].sum(axis=0))
 
+    @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
         v, h, vh = moments.of_layers(self._route(), self._sides(), self.K, range(self.K), digits)
         return Statistics(v=Enclosures.of(v), h=Enclosures(h), vh=Enclosures.of(vh))
@@ -252,6 +266,7 @@ class DBM(LayeredModel):
     capabilities = LayeredModel.capabilities | Capability.BINARY
     parameter_names = tuple(parameters)
 
+    @isolated
     def __init__(self, weights: object, biases: object = None) -> None:
         matrices = _listed(weights, "weights", "matrix for each pair of adjacent layers")
         self.weights = tuple(weight_array(matrix, f"weights[{k}]") for k, matrix in enumerate(matrices))
@@ -272,6 +287,7 @@ class DBM(LayeredModel):
         )
         self.n, self.m = sum(self.sizes[0::2]), sum(self.sizes[1::2])
 
+    @isolated
     def unroll(self) -> RBM:
         """The same law as an RBM, with the paper's block matrix.
 
@@ -280,6 +296,7 @@ class DBM(LayeredModel):
         """
         return self._unrolled
 
+    @isolated
     def two_layers(self) -> RBM:
         return self._unrolled
 
@@ -297,6 +314,7 @@ class DBM(LayeredModel):
     def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
         return _unroll(unstacked("weights", arrays), unstacked("biases", arrays), 0.0)
 
+    @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         kind = "units of the first layer"
         units, held, free = held_units(values, self.sizes[0], (0, 1), kind, may_be_all=len(self.sizes) > 2)
@@ -305,6 +323,7 @@ class DBM(LayeredModel):
         biases = [self.biases[0][free], self.biases[1] + self.weights[0][on].sum(axis=0), *self.biases[2:]]
         return self.replace(weights=weights[not free :], biases=biases[not free :])
 
+    @isolated
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
         return super().sample(count, seed=seed)[:, np.concatenate(self._sides())]
 

@@ -13,12 +13,12 @@ from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, whole
+from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import (
     NO_SETTINGS,
     OFFSET,
-    Alphabets,
     Arrays,
     Capability,
     DiscreteModel,
@@ -37,6 +37,7 @@ from exactmix.models.partition import moments
 from exactmix.models.partition.likelihood import Evidence, fully_observed, observed_rows
 from exactmix.models.partition.routes import Summation, eliminations, then_two_layers
 from exactmix.models.rbm import DBM, RBM
+from exactmix.models.states import Alphabets
 
 Target = TypeVar("Target", bound=DiscreteModel, covariant=True)
 
@@ -64,6 +65,7 @@ class GraphModel(DiscreteModel):
     low: ClassVar[int]
     """A unit's values are this and 1."""
 
+    @isolated
     def __init__(self, fields: object, edges: object = (), *, offset: object = 0) -> None:
         if hasattr(fields, "adjacency"):
             fields, edges = _read_graph(fields, "weight", "field")
@@ -103,6 +105,7 @@ class GraphModel(DiscreteModel):
             return summary
         return summary | {"n": len(visible), "m": len(hidden), "visible": visible, "hidden": hidden}
 
+    @isolated
     def two_layers(self) -> RBM:
         return self._as_rbm
 
@@ -154,6 +157,7 @@ class GraphModel(DiscreteModel):
         Boltzmann(fields=[-2, -2], edges=[[0, 1, 4]])
         """
 
+    @isolated
     def to_rbm(self) -> Conversion[RBM]:
         """A bipartite model as an RBM, whose units are the vertices of `sides()` in order.
 
@@ -171,6 +175,7 @@ class GraphModel(DiscreteModel):
         """
         return bipartition(len(self.fields), [(i, j) for i, j, _ in self.edges])
 
+    @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, given, free = held_units(values, len(self.fields), (self.low, 1), "vertices")
         held, place = dict(zip(units, given, strict=True)), {vertex: k for k, vertex in enumerate(free)}
@@ -185,6 +190,7 @@ class GraphModel(DiscreteModel):
                 edges.append((place[i], place[j], weight))
         return self.replace(fields=fields, edges=edges, offset=total(constants))
 
+    @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
         ends = np.array([edge[:2] for edge in self.edges], dtype=np.int64).reshape(-1, 2)
         vertices, edges = moments.of_graph(self._route(), ends, digits)
@@ -192,6 +198,7 @@ class GraphModel(DiscreteModel):
             vertices, edges = 2 * vertices - 1, 4 * edges - 2 * vertices[ends].sum(axis=1) + 1
         return Statistics(vertices=Enclosures(vertices), edges=Enclosures(edges))
 
+    @isolated
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
         return np.where(super().sample(count, seed=seed) > 0, 1, self.low)
 
@@ -251,9 +258,11 @@ class Ising(GraphModel):
     title = "Ising model"
     low = -1
 
+    @isolated
     def to_ising(self) -> "Conversion[Ising]":
         return Conversion(self, Fraction(0))
 
+    @isolated
     def to_boltzmann(self) -> "Conversion[Boltzmann]":
         # Substitute x = 2y − 1.
         fields = [2 * (f - w) for f, w in zip(self.fields, self._weight_at_vertices(), strict=True)]
@@ -285,9 +294,11 @@ class Boltzmann(GraphModel):
         edges = [(i, rbm.n + j, w) for (i, j), w in np.ndenumerate(rbm.W) if w != 0]
         return cls([*rbm.a, *rbm.b], edges, offset=rbm.offset)
 
+    @isolated
     def to_boltzmann(self) -> "Conversion[Boltzmann]":
         return Conversion(self, Fraction(0))
 
+    @isolated
     def to_ising(self) -> Conversion[Ising]:
         # Substitute y = (x + 1)/2.
         fields = [f / 2 + w / 4 for f, w in zip(self.fields, self._weight_at_vertices(), strict=True)]

@@ -10,7 +10,6 @@ from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics, prob
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import bits_for, isolated
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_pairs
 from exactmix.markov.mixing.queries import MixingTime
@@ -20,10 +19,12 @@ from exactmix.markov.states import Empirical
 from exactmix.markov.stationary import listed
 from exactmix.markov.transition import EXACT_STATES
 from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.partition.likelihood import observed_rows
 from exactmix.models.partition.listed_layer import hidden_law
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.modes import visible_means
@@ -36,7 +37,6 @@ from exactmix.samplers.data import counted, empirical
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
-from exactmix.samplers.states import UnitStates
 
 
 class GibbsChain(Chain):
@@ -246,9 +246,8 @@ class GibbsChain(Chain):
         if mode.pictures is not None:
             return mode
         if self.sampler == LayerAlone("hidden"):
-            return replace(
-                mode, pictures=visible_means(self._discrete_model.layers, mode.states, self.space.low)
-            )
+            model = self._discrete_model
+            return replace(mode, pictures=visible_means(model.layers, mode.states, model.two_layer_space))
         return replace(mode, pictures=np.array(mode.states, np.float64)[:, : self.space.parts[0][1]])
 
     def _empirical(self, data: object) -> Empirical:

@@ -8,21 +8,17 @@ import numpy as np
 from exactmix import budget
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.tables import Integers
-from exactmix.errors import InputError
 from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood
 from exactmix.models.partition.enumeration import Enumeration
-from exactmix.samplers.states import UnitStates
+from exactmix.models.states import UnitStates
 
 
 def empirical(data: Any, space: UnitStates) -> Empirical:
     """Rows are whole states, or have the values of the visible units."""
-    values = (space.low, *range(1, max(space.alphabets)))
+    values = sorted(set().union(*space.unit_values))
     rows = space.digits_of_rows(likelihood.observed_rows(data, space.visible, values, len(space.alphabets)))
-    if (beyond := rows >= space.alphabets[: rows.shape[1]]).any():
-        i, j = np.argwhere(beyond)[0]
-        raise InputError(f"data[{i}][{j}] is {rows[i, j]}, but a hidden unit is 0 or 1")
     return counted(rows, space)
 
 

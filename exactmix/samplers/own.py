@@ -9,10 +9,10 @@ from typing import Any
 from exactmix.certified.parse import positive, whole
 from exactmix.errors import InputError, UndefinedError, quoted, safe
 from exactmix.models.base import DiscreteModel
+from exactmix.models.states import State
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import Given, HeatBath, Proposal
-from exactmix.samplers.states import State
 from exactmix.samplers.targets import Target, target_of
 from exactmix.samplers.updates import AtRandom, InTurn, Stay, Update
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from exactmix.errors import UndefinedError
 from exactmix.markov.transition import Transition
 from exactmix.models.base import DiscreteModel
+from exactmix.models.states import UnitStates
 from exactmix.samplers.composed import ComposedStep
-from exactmix.samplers.states import UnitStates
 from exactmix.samplers.targets import Target, target_of
 from exactmix.samplers.updates import Update
 

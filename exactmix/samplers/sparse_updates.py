@@ -15,8 +15,8 @@ from exactmix.certified.precision import precision
 from exactmix.certified.tables import FlintTable, Indices, Mask, Table, each
 from exactmix.errors import InputError, quoted
 from exactmix.markov.transition import Symmetry
+from exactmix.models.states import State
 from exactmix.progress import track
-from exactmix.samplers.states import State
 from exactmix.samplers.targets import Target, Units
 from exactmix.samplers.updates import SparseUpdate
 

@@ -13,11 +13,11 @@ from exactmix.certified.tables import Indices
 from exactmix.errors import BINARY_UNITS, UndefinedError
 from exactmix.markov.transition import Factorisation, LazyStep, Transition
 from exactmix.models.base import DiscreteModel
+from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.step import layer_factorisation
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import HeatBath, Proposal
-from exactmix.samplers.states import UnitStates
 from exactmix.samplers.targets import Copies, Target, TwoLayers, target_of
 from exactmix.samplers.updates import AtRandom, InTurn, Stay, Update
 

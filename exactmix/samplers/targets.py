@@ -16,7 +16,7 @@ from exactmix.certified.tables import Indices, Table
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import are_rational, log_weights
 from exactmix.models.spin import GraphModel
-from exactmix.samplers.states import UnitStates
+from exactmix.models.states import UnitStates
 
 Units = frozenset[int]
 
@@ -76,7 +76,7 @@ class Target(ABC):
 
 class TwoLayers(Target):
     def __init__(self, model: DiscreteModel) -> None:
-        super().__init__(UnitStates.of_model(model))
+        super().__init__(model.two_layer_space)
         self.layers = model.layers
 
     def neighbours(self, unit: int) -> Units:
@@ -104,8 +104,7 @@ class OnGraph(Target):
     """The units are the vertices in their own order."""
 
     def __init__(self, model: GraphModel) -> None:
-        count = len(model.fields)
-        super().__init__(UnitStates((2,) * count, count, (("x", count),), low=model.low))
+        super().__init__(model.space)
         self._model = model
 
     def neighbours(self, unit: int) -> Units:
@@ -124,10 +123,10 @@ class Copies(Target):
     """Independent copies of one target, each with its log weights times an inverse temperature."""
 
     def __init__(self, one: Target, betas: Sequence[Real]) -> None:
-        alphabets = one.space.alphabets * len(betas)
+        alphabets = one.space.unit_values * len(betas)
         parts = tuple((f"{name}{k + 1}", count) for k in range(len(betas)) for name, count in one.space.parts)
         places = tuple(k * len(one.units) + place for k in range(len(betas)) for place in one.space.places)
-        super().__init__(UnitStates(alphabets, len(alphabets), parts, low=one.space.low, places=places))
+        super().__init__(UnitStates(alphabets, len(alphabets), parts, places=places))
         self._one, self._betas = one, betas
 
     def of_copy(self, copy: int, units: range) -> range:

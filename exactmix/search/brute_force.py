@@ -21,9 +21,9 @@ from exactmix.certified.exact import Real
 from exactmix.certified.precision import ball_precisions, bits_for, escalate
 from exactmix.certified.rationals import to_fmpq
 from exactmix.errors import UndecidedError, UndefinedError
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.base import DiscreteModel
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.by_definition import Array, Definition, Units
 from exactmix.samplers.named import ALTERNATING

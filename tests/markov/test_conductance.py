@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from exactmix.budget import limits
 from exactmix.errors import InputError, UndefinedError
 from exactmix.markov import conductance
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.conductance import search
+from exactmix.models.chain import MarkovChain
 
 
 def chain_of(weights):

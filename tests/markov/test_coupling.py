@@ -13,9 +13,9 @@ from exactmix.certified.enclosure import refine
 from exactmix.certified.exact import ball, exp
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.coupling import maximal_coupling, maximal_coupling_of_balls
 from exactmix.markov.transport import ball_transport, rational_transport
+from exactmix.models.chain import MarkovChain
 
 LAWS = (
     st.lists(st.integers(0, 6), min_size=4, max_size=4)

@@ -12,7 +12,7 @@ from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, require_format
 from exactmix.files.source import is_json, parse_json, read_json, require_shape, require_writing
-from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import CLASSES, ModelOrChain
 
 # Keys for people, and those that `convert` adds. None of them changes the model.

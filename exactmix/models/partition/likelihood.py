@@ -21,6 +21,7 @@ from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers
 from exactmix.models.partition.routes import Summation
 from exactmix.models.partition.totals import enclosed
+from exactmix.models.states import values_text
 from exactmix.progress import listening, track
 
 _BATCH_ENTRIES = 2**20
@@ -87,10 +88,6 @@ def observed_rows(data: Any, units: int, values: Sequence[int], whole: int | Non
         span = values_text(values)
         raise InputError(f"data[{i}][{j}] is {quoted(rows.item(i, j))}, but a unit of this model is {span}")
     return rows.astype(np.int64, copy=False)
-
-
-def values_text(values: Sequence[int]) -> str:
-    return f"{values[0]} or {values[1]}" if len(values) == 2 else f"a whole number from 0 to {values[-1]}"
 
 
 def _weighted(parameters: Iterable[Real], counts: Integers) -> Real:

@@ -14,7 +14,7 @@ import numpy as np
 
 from exactmix.certified.tables import Floats
 from exactmix.models.base import Arrays, Capability, Model, stacked
-from exactmix.models.kinds import MODEL_TYPES, types_with
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.models.rbm import DBM
 
 Role: TypeAlias = Literal["weight", "bias", "deviation", "rate", "offset", "setting", "state"]
@@ -45,8 +45,6 @@ class Candidate:
     @staticmethod
     def of(family: str, **arrays: Floats) -> Candidate:
         """The candidate with these arrays, named as in `Model.arrays`."""
-        if family == "chain":
-            return Candidate(family, {"P": Block(arrays["P"], ("state", "state"), "rate")})
         blocks = {}
         for name, values in arrays.items():
             parameter = MODEL_TYPES[family].array_parameter(name)
@@ -62,8 +60,6 @@ class Candidate:
         """The candidate nearest to a model."""
         if model is None:
             return Candidate(NO_MODEL, {})
-        if model.type == "chain":
-            return Candidate.of("chain", P=np.array(model.P, dtype=float))
         return replace(Candidate.of(model.type, **model.arrays()), settings=model.settings())
 
     @property
@@ -73,7 +69,7 @@ class Candidate:
 
     def has(self, capability: Capability) -> bool:
         """Whether there is a model, and it has `capability`."""
-        return self.family in types_with(capability)
+        return self.family != NO_MODEL and self.model_type.has(capability)
 
     @cached_property
     def arrays(self) -> Arrays:
@@ -82,8 +78,6 @@ class Candidate:
 
     def model(self) -> Model | None:
         """The exact model."""
-        if self.family == "chain":
-            return self.model_type(self["P"], normalize=True)
         return None if self.family == NO_MODEL else self.model_type.from_arrays(self.arrays, self.settings)
 
     def __getitem__(self, name: str) -> Floats:

@@ -19,7 +19,7 @@ from flint import arb, arb_mat
 from exactmix.certified.exact import Real, log
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import Floats
-from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 Rng: TypeAlias = np.random.Generator

@@ -10,8 +10,8 @@ from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import pi_min, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.mixing.queries import MixingTime
+from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import FINITE
 from exactmix.models.proposals import draws
 from exactmix.samplers.chain import GibbsChain

@@ -7,7 +7,7 @@ import numpy as np
 from exactmix.claims.claim import Case, Claim, Source
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import conductance, ergodic, tau_mix
-from exactmix.markov.bare.chain import MarkovChain
+from exactmix.models.chain import MarkovChain
 from exactmix.models.proposals import draws
 
 

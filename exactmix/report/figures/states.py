@@ -14,8 +14,8 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats
 from exactmix.certified.tables import Floats
 from exactmix.errors import LimitError, UndefinedError
-from exactmix.markov.bare.chain import MarkovChain
 from exactmix.markov.chain import Chain
+from exactmix.models.chain import MarkovChain
 from exactmix.report.figures.canvas import AMBER, BLUE, GREY, INK, heights, logarithmic, plain_powers
 from exactmix.report.values import printable
 from exactmix.samplers.chain import GibbsChain

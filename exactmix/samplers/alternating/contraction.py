@@ -27,9 +27,9 @@ from exactmix.errors import InputError
 from exactmix.markov.transport import ball_transport, rational_transport
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layer, Layers, are_independent, are_rational
+from exactmix.models.states import State, UnitStates
 from exactmix.progress import track
 from exactmix.samplers.alternating.unit_laws import exact_logits, unit_laws
-from exactmix.samplers.states import State, UnitStates, lowest_value
 
 _BATCH_ENTRIES = 2**17
 
@@ -64,8 +64,8 @@ def contraction(
         return Contraction(*(_largest(_hamming_ratios(layers), rungs, digits) for layers in sides))
     layers = model.layers
     _require_programs(layers, balls[0])
-    d_v = _distances(layers.visible, lowest_value(model), visible, "visible")
-    d_h = _distances(layers.hidden, lowest_value(model), hidden, "hidden")
+    d_v = _distances(model.two_layer_space, visible, "visible")
+    d_h = _distances(model.two_layer_space, hidden, "hidden")
     if are_independent(layers):
         return Contraction(Enclosure.point(0), Enclosure.point(0))
     rational = are_rational(model.layers) and all(
@@ -171,9 +171,9 @@ def _require_programs(layers: Layers, arithmetic: Arithmetic) -> None:
     )
 
 
-def _distances(layer: Layer, low: int, semimetric: Semimetric | None, name: str) -> ExactArray:
+def _distances(joint: UnitStates, semimetric: Semimetric | None, name: str) -> ExactArray:
     """The semimetric on all pairs of the layer's states, checked."""
-    states = UnitStates.of_layer(layer, name, low).names
+    states = joint.layer(name).names
     if semimetric is None:
         return np.array([[Fraction(sum(map(int.__ne__, x, y))) for y in states] for x in states])
     if not callable(semimetric):

@@ -24,10 +24,10 @@ from exactmix.markov.modes import (
 )
 from exactmix.markov.transition import Transition
 from exactmix.models.layers import Layer, Layers
+from exactmix.models.states import HiddenValues, UnitStates
 from exactmix.samplers.alternating.layer_chain import is_visible_smaller
 from exactmix.samplers.alternating.one_layer import sets
 from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
-from exactmix.samplers.states import HiddenValues, UnitStates
 
 
 class LayerModes(StoredModes):
@@ -81,7 +81,7 @@ def _described(
     """Sets of the states of one layer, which may have its twins lumped, as users see them."""
     joint = cast(UnitStates, query.space)
     name, arrangements = "visible" if is_visible else "hidden", _arrangements(layer)
-    space = UnitStates.of_layer(layer, name, joint.low)
+    space = joint.layer(name)
     log_each = log_law - np.array([math.log(ways) for ways in arrangements])
 
     def mode(part: StateSet) -> Mode:
@@ -89,19 +89,19 @@ def _described(
         if is_visible:
             pictures = np.array(states, np.float64)
         else:
-            states, pictures = tuple(map(HiddenValues, states)), visible_means(layers, states, joint.low)
+            states, pictures = tuple(map(HiddenValues, states)), visible_means(layers, states, joint)
         size, position = int(arrangements[part.members].sum()), partial(_position, layer, space, joint)
         return Mode(states, part.mass, part.escape, size, name, pictures, part.members, position)
 
     return Modes.of(map(mode, found))
 
 
-def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], low: int) -> Floats:
-    """The mean of each visible unit, given each of these hidden states. A unit's least value is `low`."""
-    logits = np.maximum(hidden, 0) @ floats(layers.W).T + floats(layers.a)
+def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], joint: UnitStates) -> Floats:
+    """The mean of each visible unit, given each of these hidden states."""
+    logits = joint.layer("hidden").digits_of_rows(np.array(hidden)) @ floats(layers.W).T + floats(layers.a)
     logits = np.pad(logits.reshape(len(hidden), layers.visible.units, -1), ((0, 0), (0, 0), (1, 0)))
     odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-    return np.asarray(odds @ np.array([low, *range(1, layers.visible.alphabet)]) / odds.sum(axis=2))
+    return np.asarray((odds * joint.unit_values[: joint.visible]).sum(axis=2) / odds.sum(axis=2))
 
 
 def _bracketed_sets(method: OneLayerBrackets, query: FindModes) -> tuple[list[StateSet], Floats]:

@@ -1,7 +1,7 @@
 """The alternating sampler, and its chain on one layer alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
@@ -11,11 +11,11 @@ from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.transition import Transition
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
+from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.layer_chain import LayerStep, smaller_layer
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.sampler import Sampler, unit_count
 from exactmix.samplers.sparse_updates import HeatBath
-from exactmix.samplers.states import UnitStates, lowest_value
 from exactmix.samplers.targets import Target
 from exactmix.samplers.updates import InTurn, Update
 
@@ -36,7 +36,7 @@ class Alternating(Sampler):
         return AlternatingStep(model)
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return UnitStates.of_model(model, forgets=True)
+        return replace(model.two_layer_space, forgets=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,7 @@ class LayerAlone(Sampler):
         return _SeenAlone(self._layers(model))
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return UnitStates.of_layer(self._layers(model).hidden, self.layer[0], lowest_value(model))
+        return model.two_layer_space.layer(self.layer[0])
 
     def _layers(self, model: DiscreteModel) -> Layers:
         return model.layers.T if self.layer == "visible" else model.layers

@@ -29,6 +29,7 @@ from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
+from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.conductance import JointCut, LayerCut
 from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.layer_chain import (
@@ -42,7 +43,6 @@ from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
 from exactmix.samplers.alternating.unstored.solver import MatrixFree
 from exactmix.samplers.alternating.weights import coefficients, extended_features
 from exactmix.samplers.data import block_masses
-from exactmix.samplers.states import UnitStates
 
 _lesser = np.frompyfunc(arb.min, 2, 1)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from exactmix import budget
 from exactmix.certified.arithmetic import FLOATS
@@ -17,11 +17,12 @@ from exactmix.markov.coupling import Coupling, pair_chain
 from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import StateNames
 from exactmix.markov.stationary import listed
+from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, ModelParameter, Settings
 
 _LONGEST_REPR = 600
 
 
-class MarkovChain(Chain):
+class MarkovChain(Chain, Model):
     """The chain with a given transition matrix.
 
     Args:
@@ -36,6 +37,13 @@ class MarkovChain(Chain):
     """
 
     type = "chain"
+    title = "Markov chain"
+    parameters = {
+        "P": ModelParameter("rate", ("state", "state")),
+        "states": ModelParameter("setting", ("state",)),
+    }
+    capabilities = Capability.FINITE | Capability.SPECTRUM | Capability.TRANSITIONS
+    size_unit = "states"
 
     @isolated
     def __init__(self, P: object, states: Iterable[object] | None = None, *, normalize: bool = False) -> None:
@@ -51,6 +59,29 @@ class MarkovChain(Chain):
     @cached_property
     def _exact_matrix(self) -> ExactArray:
         return self.moves.exact_matrix()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size,)
+
+    def summary(self) -> dict[str, Any]:
+        names = [state if isinstance(state, int | str) else str(state) for state in self.states]
+        return {"type": self.type, "size": self.size, "states": names}
+
+    def arguments(self) -> dict[str, Any]:
+        return {"P": self.P, "states": self.states} if self._has_names else {"P": self.P}
+
+    @property
+    def _has_names(self) -> bool:
+        return self.states != tuple(range(self.size))
+
+    def settings(self) -> dict[str, Any]:
+        return {}  # A search adds and removes states, so it cannot keep their names.
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:
+        """The chain that moves in proportion to these rates."""
+        return cls(arrays["P"], normalize=True)
 
     @isolated
     def stationary_laws(self, *, digits: int = 9) -> list[Enclosures]:
@@ -98,9 +129,12 @@ class MarkovChain(Chain):
     def __reduce__(self) -> tuple[Any, ...]:
         return MarkovChain, (self.moves, self.states)  # The caches hold balls, which cannot be pickled.
 
+    def _repr_html_(self) -> None:
+        return None
+
     def __repr__(self) -> str:
         if self.size <= 10:
-            names = "" if self.states == tuple(range(self.size)) else f", states={list(self.states)!r}"
+            names = f", states={list(self.states)!r}" if self._has_names else ""
             source = f"MarkovChain({[[text(entry) for entry in row] for row in self.P]!r}{names})"
             if len(source) <= _LONGEST_REPR:
                 return source
