@@ -11,8 +11,8 @@ from exactmix.certified.exact import Real
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.markov.chain import Chain
+from exactmix.models.base import Model
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
-from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -28,7 +28,7 @@ class Question:
     by keys of the record: its `file`, and the `beta` and `clamp` that changed it.
     """
 
-    model: ModelOrChain
+    model: Model
     eps: Real = Fraction(1, 4)
     times: Sequence[int] = (1, 2, 3)
     start: Sequence[object] | None = None

@@ -10,10 +10,9 @@ from exactmix.analysis.sections import SECTIONS
 from exactmix.certified.exact import text
 from exactmix.errors import ExactmixError, LimitError, UndecidedError, UndefinedError
 from exactmix.files import FORMAT
-from exactmix.models.base import DiscreteModel
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import GraphModel
 from exactmix.progress import track
@@ -66,7 +65,7 @@ def _keys(question: Question) -> list[str]:
     return [key for key in SECTIONS if key in wanted or not question.only]
 
 
-def _summary(model: ModelOrChain) -> dict[str, Any]:
+def _summary(model: Model) -> dict[str, Any]:
     summary: dict[str, Any] = {"type": model.type}
     if isinstance(model, RBM | SoftmaxRBM | DBM | ContinuousModel):
         summary |= {"n": model.n, "m": model.m}

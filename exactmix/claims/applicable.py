@@ -14,7 +14,7 @@ from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.subject import Subject
 from exactmix.errors import ExactmixError
 from exactmix.markov.chain import Chain
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.samplers.sampler import Sampler
 
 # The bounds worth listing are those on these, and on the quantities that the catalogue adds to them.
@@ -25,7 +25,7 @@ _SHARE_FOR_AN_ASIDE = 1 / 60
 
 
 def bounds_for(
-    model: ModelOrChain,
+    model: Model,
     *,
     eps: object = "1/4",
     start: object = None,

@@ -12,7 +12,7 @@ from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndefinedError
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.samplers.sampler import Sampler
 
 _NOT_AN_EXAMPLE = "this model is not an example, but another may be"
@@ -20,7 +20,7 @@ _NOT_AN_EXAMPLE = "this model is not an example, but another may be"
 
 def evaluate(
     claim: Claim,
-    model: ModelOrChain | Subject | None = None,
+    model: Model | Subject | None = None,
     parameters: Mapping[str, object] | None = None,
     *,
     sampler: Sampler | str | None = None,
@@ -103,7 +103,7 @@ def settled_by_proof(outcome: Outcome) -> Outcome:
 
 def subject_of(
     claim: Claim,
-    model: ModelOrChain | None,
+    model: Model | None,
     parameters: Mapping[str, object],
     sampler: Sampler | str | None = None,
 ) -> Subject:

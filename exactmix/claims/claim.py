@@ -16,7 +16,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, reversible
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.models.proposals.families import read_size
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -33,10 +33,10 @@ Node = TypeVar("Node", bound=Expr)
 class Case:
     """One instance: a model, or None, and values for the free parameters."""
 
-    model: ModelOrChain | None
+    model: Model | None
     parameters: Mapping[str, object]
 
-    def __init__(self, model: ModelOrChain | None = None, /, **parameters: object) -> None:
+    def __init__(self, model: Model | None = None, /, **parameters: object) -> None:
         object.__setattr__(self, "model", model)
         object.__setattr__(self, "parameters", parameters)
 
@@ -74,7 +74,7 @@ class Construction:
     """
 
     description: str
-    build: Callable[..., ModelOrChain]
+    build: Callable[..., Model]
     """Takes the values of `parameters`, in order."""
     parameters: tuple[Parameter, ...]
     necessary: tuple[Comparison, ...] = ()

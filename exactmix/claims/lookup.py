@@ -28,8 +28,6 @@ from exactmix.claims.verdict import prove
 from exactmix.claims.witness import Witness
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.models.base import Model
-from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -198,7 +196,7 @@ def check(
     return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
 
 
-def model_and_sampler(source: object, sampler: object = None) -> tuple[ModelOrChain | None, Sampler | None]:
+def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | None, Sampler | None]:
     """What a user means by `source`. The sampler is None if neither it nor `sampler` names one."""
     chosen = None if sampler is None else sampler_of(sampler)
     if isinstance(source, GibbsChain):
@@ -206,7 +204,7 @@ def model_and_sampler(source: object, sampler: object = None) -> tuple[ModelOrCh
         if chosen not in (None, own):
             raise InputError(f"the chain's sampler is {own}, but the sampler given is {chosen}")
         return source.model, own
-    if source is None or isinstance(source, Model | MarkovChain):
+    if source is None or isinstance(source, Model):
         return source, chosen
     from exactmix.files.loading import load_given
 

@@ -17,7 +17,7 @@ from exactmix.claims.parameters import Setting, setting_json, setting_text
 from exactmix.claims.witness import Witness
 from exactmix.errors import safe
 from exactmix.layout import labelled
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 
@@ -36,7 +36,7 @@ class Outcome:
     """
 
     claim: Claim
-    model: ModelOrChain | None
+    model: Model | None
     parameters: Mapping[str, Setting]
     outcome: Status
     hypotheses: tuple[Finding, ...] = ()

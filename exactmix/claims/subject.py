@@ -22,7 +22,7 @@ from exactmix.claims.scalars import simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -68,11 +68,11 @@ class Subject:
 
     def __init__(
         self,
-        model: ModelOrChain | None = None,
+        model: Model | None = None,
         sampler: Sampler | str | None = None,
         *,
         chain: Chain | None = None,
-        second_opinion: Callable[[ModelOrChain, Sampler], SecondOpinion] | None = None,
+        second_opinion: Callable[[Model, Sampler], SecondOpinion] | None = None,
     ) -> None:
         self.model_or_none = model
         usual = chain.sampler if isinstance(chain, GibbsChain) else ALTERNATING
@@ -82,7 +82,7 @@ class Subject:
         self._kept: dict[Hashable, Any] = {}
 
     @property
-    def model(self) -> ModelOrChain:
+    def model(self) -> Model:
         if self.model_or_none is None:
             raise InputError("a quantity that reads the model must say which it has, as in models=['rbm']")
         return self.model_or_none

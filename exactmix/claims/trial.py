@@ -20,8 +20,8 @@ from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import is_of_the_chain, tau, two_layers
 from exactmix.claims.subject import Subject
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.models.spin import GraphModel
 
@@ -199,7 +199,7 @@ def _is_a_bound(comparison: Comparison) -> bool:
     return comparison.relation not in ("==", "!=") and not is_sign
 
 
-def _shape(model: ModelOrChain) -> tuple[int, ...]:
+def _shape(model: Model) -> tuple[int, ...]:
     if isinstance(model, MarkovChain):
         return (model.size,)
     if isinstance(model, GraphModel):

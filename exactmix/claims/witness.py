@@ -13,7 +13,7 @@ from exactmix.claims.quantities import start
 from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.models import native
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.models.spin import GraphModel
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -34,7 +34,7 @@ class Witness:
     """`claim` is an id or a formula. `lhs` and `rhs` are what was recorded, and prove nothing."""
 
     claim: str
-    model: ModelOrChain | None = None
+    model: Model | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     assume: tuple[str, ...] = ()
     """The hypotheses that `claim` does not bring: all of them, if the witness carries its formulas."""

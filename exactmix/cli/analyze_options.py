@@ -9,9 +9,8 @@ from exactmix.cli.common import comma_list
 from exactmix.cli.options import named
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import located
-from exactmix.models.base import DiscreteModel
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM
 from exactmix.models.spin import GraphModel
 
@@ -25,7 +24,7 @@ def clamp_of(options: Sequence[str]) -> dict[int, int]:
     return values
 
 
-def changed(model: ModelOrChain, beta: Real | None, clamp: dict[int, int]) -> ModelOrChain:
+def changed(model: Model, beta: Real | None, clamp: dict[int, int]) -> Model:
     if beta is None and not clamp:
         return model
     if not isinstance(model, DiscreteModel):
@@ -37,14 +36,14 @@ def changed(model: ModelOrChain, beta: Real | None, clamp: dict[int, int]) -> Mo
         return model if beta is None else model.tempered(beta)
 
 
-def observed_units(model: ModelOrChain) -> int:
+def observed_units(model: Model) -> int:
     """The number of values in a row of data."""
     if isinstance(model, GraphModel):
         return len(model.fields)
     return model.sizes[0] if isinstance(model, DBM) else getattr(model, "n", 0)
 
 
-def shape_of(option: str, model: ModelOrChain) -> tuple[int, int]:
+def shape_of(option: str, model: Model) -> tuple[int, int]:
     """The rows and columns of the picture that the visible units make."""
     if not (match := re.fullmatch(r"([0-9]{1,9}) *[x×X,] *([0-9]{1,9})", option.strip())):
         raise InputError(f"--shape takes ROWSxCOLUMNS, as in 28x28, not {quoted(option)}")
@@ -54,7 +53,7 @@ def shape_of(option: str, model: ModelOrChain) -> tuple[int, int]:
         return Frame.of(model, (int(match[1]), int(match[2]))).shape
 
 
-def state_of(text: str, model: ModelOrChain) -> list[str]:
+def state_of(text: str, model: Model) -> list[str]:
     """A bare chain's state, or the units' values. Those may be run together, as they are printed."""
     if isinstance(model, MarkovChain):
         return [text]
@@ -63,7 +62,7 @@ def state_of(text: str, model: ModelOrChain) -> list[str]:
     return list(text) if _is_run_together(text, model) else comma_list([text])
 
 
-def states_of(options: Sequence[str], model: ModelOrChain) -> list[list[str]]:
+def states_of(options: Sequence[str], model: Model) -> list[list[str]]:
     """Commas part the states of an option, unless they part the values of one. Semicolons always do."""
     states = []
     for option in options:
@@ -81,11 +80,11 @@ def states_of(options: Sequence[str], model: ModelOrChain) -> list[list[str]]:
     return states
 
 
-def _is_a_state(item: str, model: ModelOrChain) -> bool:
+def _is_a_state(item: str, model: Model) -> bool:
     is_spins = model.type == "ising" and set(item) <= set("+-")
     return is_spins or (_is_run_together(item, model) and (len(item) > 1 or getattr(model, "n", 0) == 1))
 
 
-def _is_run_together(text: str, model: ModelOrChain) -> bool:
+def _is_run_together(text: str, model: Model) -> bool:
     is_small = isinstance(model, DiscreteModel) and model.type != "ising" and getattr(model, "K", 2) <= 10
     return is_small and text.isdecimal()

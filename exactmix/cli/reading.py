@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from exactmix.files.loading import Loaded
-    from exactmix.models.kinds import ModelOrChain
+    from exactmix.models.base import Model
 
 ModelArgument = Annotated[
     str,
@@ -51,7 +51,7 @@ class Reading:
     encoding: str | None = None
     """The encoding of a text file that is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark."""
 
-    def load(self, source: str, *, quietly: bool = False) -> "ModelOrChain":
+    def load(self, source: str, *, quietly: bool = False) -> "Model":
         """The model in `source`. How it was read goes to standard error, unless `quietly`."""
         return self.read(source, quietly=quietly).model
 
@@ -64,7 +64,7 @@ class Reading:
         print_notes(() if quietly else loaded.notes)
         return loaded
 
-    def data(self, path: str, model: "ModelOrChain") -> "NDArray[np.int16]":
+    def data(self, path: str, model: "Model") -> "NDArray[np.int16]":
         """The examples in a data file, in the units of the `model` that `load` gave."""
         from exactmix.files.tables.data import read_data
 

@@ -21,7 +21,7 @@ from exactmix.files.source import checked_path, decode, is_json, located, name_o
 from exactmix.files.tables.cells import is_workbook, sheet_text
 from exactmix.files.tables.matrix import BANNER, parse_matrix_market
 from exactmix.files.tables.table import Expected, parse_table
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.models.spin import Ising
 from exactmix.models.states import values_text
@@ -36,7 +36,7 @@ class Loaded:
     `numbers` has the file's own number for each unit, hidden ones last, where `model.clamp` counts otherwise.
     """
 
-    model: ModelOrChain
+    model: Model
     notes: tuple[str, ...] = ()
     numbers: tuple[int, ...] | None = None
 
@@ -76,7 +76,7 @@ def load(
     encoding: str | None = None,
     format: Format | None = None,
     empty_rows: EmptyRows | None = None,
-) -> ModelOrChain:
+) -> Model:
     """Read a model or a Markov chain. How a foreign source was read is logged to `exactmix`, as warnings.
 
     Args:
@@ -119,7 +119,7 @@ def load(
     return loaded.model
 
 
-def load_given(source: object) -> ModelOrChain:
+def load_given(source: object) -> Model:
     """A model given to `check` or `sweep`. As on the command line, a bare matrix is an RBM's weights."""
     if not objects.is_matrix(source):
         return load(source)
@@ -151,7 +151,7 @@ def read(source: object, options: Options) -> Loaded:
     return replace(found, notes=tuple(f"{name}: {note}" for note in notes))
 
 
-def _from_inline(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_inline(document: Any, options: Options, notes: list[str]) -> Model:
     if not isinstance(document, list) or any(isinstance(each, dict) for each in document[:1]):
         return from_document(document, options, notes)
     as_chain = 'For a transition matrix write {"type": "chain", "P": [[...]]}'
@@ -210,7 +210,7 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     return Loaded(_from_table(text, options, notes))
 
 
-def _numbered(model: ModelOrChain, numbers: tuple[int, ...], notes: list[str]) -> Loaded:
+def _numbered(model: Model, numbers: tuple[int, ...], notes: list[str]) -> Loaded:
     if numbers == tuple(range(len(numbers))):
         return Loaded(model, numbers=numbers if isinstance(model, SoftmaxRBM) else None)
     notes.append(
@@ -220,7 +220,7 @@ def _numbered(model: ModelOrChain, numbers: tuple[int, ...], notes: list[str]) -
     return Loaded(model, numbers=numbers)
 
 
-def _from_table(text: str, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_table(text: str, options: Options, notes: list[str]) -> Model:
     try:
         matrix = parse_table(text, notes, Expected(square=not options.layout), options.decimal)
         model = from_matrix(matrix, replace(options, decimal=None), notes)

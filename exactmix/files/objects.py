@@ -21,13 +21,12 @@ from exactmix.files.tables.matrix import Matrix
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.graph import attribute_values
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Boltzmann, GraphModel, Ising
 
 
-def from_object(source: Any, options: Options, notes: list[str]) -> ModelOrChain:
-    if isinstance(source, Model | MarkovChain):
+def from_object(source: Any, options: Options, notes: list[str]) -> Model:
+    if isinstance(source, Model):
         options.allow_only(reading="a model that is already built")
         return source
     if hasattr(source, "gibbs") and hasattr(source, "get_params"):
@@ -56,7 +55,7 @@ def from_object(source: Any, options: Options, notes: list[str]) -> ModelOrChain
     )
 
 
-def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes: list[str]) -> ModelOrChain:
+def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes: list[str]) -> Model:
     """The model of `arrays`, with whatever else `source` and its submodules keep that bears on it."""
     parts = list(source.modules()) if hasattr(source, "modules") else [source]
     saved = {key.rpartition(".")[2] for key in arrays}
@@ -138,7 +137,7 @@ def _vertex_order(vertices: list[Any]) -> list[str]:
     return [f"the vertices, counted from 0, are {quoted(vertices, 80)}"]
 
 
-def _from_graph(graph: Any, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
     if len(graph) == 0:
         raise InputError("the graph has no vertices")
     require_each(3 * graph.number_of_edges(), EDGE_WORD)
@@ -236,7 +235,7 @@ def is_matrix(source: object) -> bool:
 _NOT_MOVES = ". Rates of continuous time, and the terms of an Ising model or a QUBO, are no moves of a chain"
 
 
-def from_document(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
+def from_document(document: Any, options: Options, notes: list[str]) -> Model:
     """JSON: our own format, a matrix, a chain's moves, or named arrays if an option speaks of them."""
     if (chain := from_moves(document, options, notes)) is not None:
         return chain
@@ -271,7 +270,7 @@ def from_edges(listed: edges.Edges, options: Options, notes: list[str]) -> Marko
     return to_chain(matrix, options, notes, _NOT_MOVES)
 
 
-def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> ModelOrChain:
+def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> Model:
     given, arrays = arrays, named_arrays.without_ignored(arrays, options, notes)
     if len({key.rpartition(".")[0] for key in arrays}) == 1 and not options.keys:
         fields = {key.rpartition(".")[2]: value for key, value in arrays.items()}  # Of one struct.
@@ -292,7 +291,7 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
     return from_matrix(Matrix.of(arrays[key], key if key.isidentifier() else quoted(key)), options, notes)
 
 
-def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> ModelOrChain:
+def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> Model:
     columns = matrix.column_labels or []
     if len(columns) == 3 and metadata.names_both_ends(columns) and columns != matrix.row_labels:
         raise InputError(
@@ -325,7 +324,7 @@ def _split_frame(document: dict[str, Any]) -> Matrix:
     return replace(matrix, row_labels=list(map(str, labels[0])), column_labels=list(map(str, labels[1])))
 
 
-def _from_fields(document: Any, options: Options, notes: list[str]) -> ModelOrChain:
+def _from_fields(document: Any, options: Options, notes: list[str]) -> Model:
     kind, parameters = native.checked_fields(document)
     if kind != "chain":
         options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")

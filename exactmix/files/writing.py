@@ -34,9 +34,8 @@ from exactmix.files.options import ModelForm
 from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of, require_writing
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
-from exactmix.models.base import DiscreteModel
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.rbm import DBM, RBM
 from exactmix.models.spin import Boltzmann, GraphModel
 from exactmix.progress import track
@@ -51,7 +50,7 @@ _LARGEST_FLOAT_LOG = 708
 
 
 @quiet_underflow
-def save(model: ModelOrChain, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write `model` to `path`, as .json, .npz or .uai. A failed write leaves the old file whole.
 
     JSON is exact. Where the others must round, that is logged to `exactmix` as a warning.
@@ -60,15 +59,13 @@ def save(model: ModelOrChain, path: str | os.PathLike[str]) -> None:
     >>> em.load("model.json")
     RBM(W=[['1/3']])
     """
-    if not isinstance(model, ModelOrChain):
+    if not isinstance(model, Model):
         raise InputError(f"save takes a model and then a path, but its first argument is {quoted(model)}")
     for note in write(model, checked_path(path)):
         logging.getLogger("exactmix").warning(note)
 
 
-def write(
-    model: ModelOrChain, path: str | os.PathLike[str], remarks: Mapping[str, Any] | None = None
-) -> list[str]:
+def write(model: Model, path: str | os.PathLike[str], remarks: Mapping[str, Any] | None = None) -> list[str]:
     """As `save`, but the notes are returned. `remarks` are further keys for a JSON file."""
     suffix = checked_suffix(path, (".json", ".npz", ".uai"))
     notes: list[str] = []
@@ -103,7 +100,7 @@ def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
     return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
 
 
-def _npz_arrays(model: ModelOrChain, notes: list[str]) -> dict[str, Any]:
+def _npz_arrays(model: Model, notes: list[str]) -> dict[str, Any]:
     return {
         key: np.array(list(map(str, value)) if key == "states" else value)
         if key in ("format", "type", "noise", "states")
@@ -112,7 +109,7 @@ def _npz_arrays(model: ModelOrChain, notes: list[str]) -> dict[str, Any]:
     }
 
 
-def _uai_text(model: ModelOrChain, notes: list[str]) -> str:
+def _uai_text(model: Model, notes: list[str]) -> str:
     if not isinstance(model, DiscreteModel):
         raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
     alphabets, tables = log_tables(model)
@@ -149,7 +146,7 @@ def _rounded_potential(log_potential: Real) -> str:
 # MERGED A model of binary units in another form, with what a file should record of the change.
 
 
-def in_form(model: ModelOrChain, form: ModelForm) -> tuple[ModelOrChain, dict[str, Any], list[str]]:
+def in_form(model: Model, form: ModelForm) -> tuple[Model, dict[str, Any], list[str]]:
     """The new model, further keys for its JSON, and notes on them."""
     if not isinstance(model, RBM | DBM | GraphModel):
         raise InputError(f"--to needs a model of binary units, and not the type {model.type}")
@@ -178,7 +175,7 @@ _SECONDS_PER_WRITTEN_ENTRY = 2e-6
 class Transitions:
     """The matrix of a bare chain, or of a model's Gibbs sampler."""
 
-    def __init__(self, model: ModelOrChain, sampler: Sampler = ALTERNATING) -> None:
+    def __init__(self, model: Model, sampler: Sampler = ALTERNATING) -> None:
         self.notes: list[str] = []
         if isinstance(model, MarkovChain):
             chain_of(model, sampler)  # It refuses any sampler but the default.

@@ -20,7 +20,6 @@ def types_with(capability: Capability) -> tuple[str, ...]:
 
 
 CLASSES: Any = MODEL_TYPES
-ModelOrChain = Model
 GRAPHS = ("ising", "boltzmann")
 LAYERED = ("rbm", "softmax-rbm", "dbm", *GRAPHS)
 FINITE = (*LAYERED, "chain")

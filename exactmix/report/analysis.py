@@ -32,9 +32,8 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files.models import native
 from exactmix.markov.chain import Chain
-from exactmix.models.base import DiscreteModel
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.gaussian import ContinuousModel
-from exactmix.models.kinds import ModelOrChain
 from exactmix.models.norms import weight_matrix
 from exactmix.models.rbm import DBM, RBM
 from exactmix.report import values
@@ -55,7 +54,7 @@ _MOST_SHOWN_PARAMETERS = 400
 
 
 def analysis_page(
-    model: ModelOrChain, chain: Chain | None, record: Json, shape: tuple[int, int] | None = None
+    model: Model, chain: Chain | None, record: Json, shape: tuple[int, int] | None = None
 ) -> str:
     """One self-contained HTML file. `chain` is None where the model has none.
 
@@ -97,7 +96,7 @@ def _entry(id: str) -> Entry:
 
 
 def _drawings(
-    model: ModelOrChain, chain: Chain | None, record: Json, frame: images.Frame | None
+    model: Model, chain: Chain | None, record: Json, frame: images.Frame | None
 ) -> Iterator[tuple[str, str, Drawing]]:
     """A quantity that the record lacks gets no picture: it was not asked for, or it says why itself."""
     if chain is not None:
@@ -169,7 +168,7 @@ def _distance(ax: Axes, chain: Chain, record: Json) -> str:
     )
 
 
-def _model_file(model: ModelOrChain, summary: Json) -> str | None:
+def _model_file(model: Model, summary: Json) -> str | None:
     size = summary.get("size", 0) ** 2 + summary.get("edges", 0) + summary.get("vertices", 0)
     size += summary.get("n", 0) * summary.get("m", 0) * summary.get("K", 1)
     return native.dumps(native.to_json(model)) if size <= _MOST_SHOWN_PARAMETERS else None

@@ -22,9 +22,8 @@ from exactmix.certified.precision import ball_precisions, bits_for, escalate
 from exactmix.certified.rationals import to_fmpq
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.base import DiscreteModel
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import ModelOrChain
 from exactmix.samplers.by_definition import Array, Definition, Units
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -39,7 +38,7 @@ _SECONDS_FOR_A_TERM = 1.4e-8
 """Of a matrix product, at 256 bits."""
 
 
-def within_reach(model: ModelOrChain, sampler: Sampler) -> bool:
+def within_reach(model: Model, sampler: Sampler) -> bool:
     if isinstance(model, MarkovChain):
         return sampler == ALTERNATING and model.size <= MAX_STATES
     if not isinstance(model, DiscreteModel) or Definition.of(sampler) is None:
@@ -55,7 +54,7 @@ def within_reach(model: ModelOrChain, sampler: Sampler) -> bool:
 class BruteForce:
     """The questions that claims ask of a chain, where it is `within_reach`."""
 
-    def __init__(self, model: ModelOrChain, sampler: Sampler = ALTERNATING) -> None:
+    def __init__(self, model: Model, sampler: Sampler = ALTERNATING) -> None:
         definition = Definition.of(sampler)
         assert definition is not None
         self._model, self._definition = model, definition

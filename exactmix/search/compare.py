@@ -15,8 +15,7 @@ from exactmix.certified.exact import Real, fraction_text, text
 from exactmix.errors import ExactmixError, InputError
 from exactmix.files import FORMAT
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.base import DiscreteModel
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import DiscreteModel, Model
 from exactmix.progress import track
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import sampler_of
@@ -142,7 +141,7 @@ class Race:
             )
 
 
-def compare(model: ModelOrChain, samplers: Sequence[Sampler], eps: Real, *, curves: bool = False) -> Race:
+def compare(model: Model, samplers: Sequence[Sampler], eps: Real, *, curves: bool = False) -> Race:
     """A sampler that does not fit the model, or is past the limits, leaves the others standing."""
     if not isinstance(model, DiscreteModel):
         raise InputError(

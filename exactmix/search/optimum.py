@@ -15,7 +15,7 @@ from exactmix.errors import InputError
 from exactmix.files import FORMAT
 from exactmix.files.models import native
 from exactmix.layout import labelled
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.models.proposals.candidate import Candidate
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -46,7 +46,7 @@ class Optimum(Searched):
     goal: str
     """"maximize" or "minimize"."""
     best: Enclosure | None
-    model: ModelOrChain | None
+    model: Model | None
     parameters: Mapping[str, Setting]
     assume: tuple[str, ...]
     sampler: Sampler

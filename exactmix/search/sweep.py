@@ -35,7 +35,7 @@ from exactmix.files import FORMAT
 from exactmix.files.models.native import read_template
 from exactmix.files.tables.cells import guarded
 from exactmix.files.writing import enclosures_csv
-from exactmix.models.kinds import ModelOrChain
+from exactmix.models.base import Model
 from exactmix.parallel import workers
 from exactmix.progress import track
 from exactmix.samplers.sampler import Sampler
@@ -206,7 +206,7 @@ def sweep(
     return Sweep(over, points, columns, tuple(note for _, note in rows))
 
 
-def _template(model: object, over: str) -> Callable[[Real], ModelOrChain] | None:
+def _template(model: object, over: str) -> Callable[[Real], Model] | None:
     """The model as a function of the parameter, if it is JSON whose entries mention that."""
     if isinstance(model, list | tuple | dict):
         with suppress(TypeError, ValueError):  # What JSON cannot hold is no template.
@@ -218,7 +218,7 @@ def _template(model: object, over: str) -> Callable[[Real], ModelOrChain] | None
 
 @dataclass(frozen=True)
 class _Row:
-    model: ModelOrChain | None
+    model: Model | None
     sampler: Sampler | None
     trees: Mapping[str, Expr]
     parameters: Mapping[str, object]

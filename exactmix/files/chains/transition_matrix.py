@@ -24,11 +24,7 @@ from exactmix.files.options import EMPTY_ROWS_ADVICE, Options
 from exactmix.files.source import MAX_DENSE_STATES, MOVE, STATE, require_at_most, require_each
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import Matrix
-from exactmix.markov.bare.entries import FEW_ENTRIES
-from exactmix.markov.bare.entries import SMALLEST_NORMAL
-from exactmix.markov.bare.entries import Entries
-from exactmix.markov.bare.entries import MatrixCheck
-from exactmix.markov.bare.entries import nonzero_places
+from exactmix.markov.bare.entries import FEW_ENTRIES, SMALLEST_NORMAL, Entries, MatrixCheck, nonzero_places
 from exactmix.models.chain import MarkovChain
 
 CHAIN_OPTIONS = ("transpose", "normalize", "empty_rows")

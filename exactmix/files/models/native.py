@@ -12,14 +12,15 @@ from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, require_format
 from exactmix.files.source import is_json, parse_json, read_json, require_shape, require_writing
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import CLASSES, ModelOrChain
+from exactmix.models.kinds import CLASSES
 
 # Keys for people, and those that `convert` adds. None of them changes the model.
 _REMARKS = ("name", "description", "comment", "log_constant", "vertices")
 
 
-def to_json(model: ModelOrChain) -> dict[str, Any]:
+def to_json(model: Model) -> dict[str, Any]:
     """`model` as plain lists. A parameter is a JSON number only where a float spells it exactly."""
     if isinstance(model, MarkovChain):
         require_writing(model.size)
@@ -34,10 +35,10 @@ def to_json(model: ModelOrChain) -> dict[str, Any]:
     return document
 
 
-def from_json(document: object) -> ModelOrChain:
+def from_json(document: object) -> Model:
     """The model that `to_json` wrote as `document`. An error names the field."""
     kind, parameters = checked_fields(document)
-    model: ModelOrChain = CLASSES[kind](**parameters)
+    model: Model = CLASSES[kind](**parameters)
     return model
 
 
@@ -167,7 +168,7 @@ def _state(name: object) -> object:
 _WORDS = ("type", "states", "noise", "name", "description", "comment", "vertices")
 
 
-def read_template(source: str, name: str) -> Callable[[Real], ModelOrChain] | None:
+def read_template(source: str, name: str) -> Callable[[Real], Model] | None:
     """The model as a function of the parameter, if its entries mention the parameter."""
     mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
     unquoted = source.lstrip().startswith("[") and '"' not in source
@@ -189,7 +190,7 @@ def read_template(source: str, name: str) -> Callable[[Real], ModelOrChain] | No
             return {key: each if key in _WORDS else filled(each, value) for key, each in part.items()}
         return mention.sub(f"({value})", part) if isinstance(part, str) else part
 
-    def build(value: Real) -> ModelOrChain:
+    def build(value: Real) -> Model:
         try:
             return from_json(filled(record, text(value)))
         except InputError as error:
