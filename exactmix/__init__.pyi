@@ -30,11 +30,11 @@ from .models.spin import Ising as Ising
 from .papers.tosh2016.families import theorem_15_rbm as theorem_15_rbm
 from .papers.tosh2016.families import theorem_16_rbm as theorem_16_rbm
 from .samplers.chain import GibbsChain as GibbsChain
-from .samplers.own import Cycle as Cycle
-from .samplers.own import Mixture as Mixture
-from .samplers.own import Propose as Propose
-from .samplers.own import Redraw as Redraw
-from .samplers.own import Rule as Rule
+from .samplers.named import Cycle as Cycle
+from .samplers.named import Mixture as Mixture
+from .samplers.sampler import Propose as Propose
+from .samplers.sampler import Redraw as Redraw
+from .samplers.sampler import Rule as Rule
 from .samplers.sampler import Sampler as Sampler
 from .search.hunt import HuntResult as HuntResult
 from .search.hunt import Optimum as Optimum

@@ -23,7 +23,7 @@ from exactmix.models.proposals.candidate import NO_MODEL, Candidate
 from exactmix.models.proposals.draws import Rng, pick, short
 from exactmix.models.proposals.families import draw_shape, propose
 from exactmix.models.spin import GraphModel
-from exactmix.samplers.by_definition import Definition
+from exactmix.reference import knows
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 
@@ -145,10 +145,7 @@ def _starting_at(candidate: Candidate, values: Iterator[float]) -> Candidate:
 
 def starts_at_visible_units(family: str, sampler: Sampler) -> bool:
     """Whether a start follows the model's units, and so can be moved and shrunk with them."""
-    definition = Definition.of(sampler)
-    return (
-        definition is not None and definition.is_joint and (definition.needs_layers or family not in GRAPHS)
-    )
+    return knows(sampler) and sampler.keeps_model_states and (sampler.needs_layers or family not in GRAPHS)
 
 
 def _with_start(rng: Rng, candidate: Candidate, sampler: Sampler) -> Candidate:

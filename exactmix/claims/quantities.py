@@ -37,10 +37,9 @@ from exactmix.models.kinds import WEIGHTED as WEIGHTED
 from exactmix.models.norms import weight_matrix
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import GraphModel
+from exactmix.reference import Reference
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
-from exactmix.samplers.approx.model import FloatModel
-from exactmix.samplers.by_definition import Definition
-from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 MAX_ONES = 100_000
@@ -185,7 +184,7 @@ def _ones(_: Subject, count: Real) -> list[int]:
     return [1] * _length(whole_value(count))
 
 
-def _approx_ones(_: FloatModel, count: float) -> Floats:
+def _approx_ones(_: Reference, count: float) -> Floats:
     return np.ones(_length(int(count) if count % 1 == 0 and count <= MAX_ONES else None))
 
 
@@ -226,7 +225,7 @@ states = Quantity(
     "states",
     r"|\Omega|",
     _states,
-    FloatModel.states,
+    Reference.states,
     models=FINITE,
     integer=True,
     meaning="the number of states",
@@ -244,7 +243,7 @@ tau = Quantity(
     "tau",
     r"\tau(#1)",
     _mixing_time,
-    FloatModel.mixing_time,
+    Reference.mixing_time,
     models=FINITE,
     args=(eps,),
     integer=True,
@@ -255,7 +254,7 @@ d = Quantity(
     "d",
     "d(#1)",
     _distance,
-    FloatModel.distance,
+    Reference.distance,
     models=FINITE,
     args=(t,),
     span=(0, 1),
@@ -266,20 +265,20 @@ d_from = Quantity(
     "d_from",
     "d_{#2}(#1)",
     _distance_from,
-    FloatModel.distance,
+    Reference.distance,
     models=WEIGHTED,
     args=(t, start),
     span=(0, 1),
     meaning="the distance from one start",
 )
 gap = Quantity(
-    "gap", r"\gamma_*", _gap, FloatModel.spectral_gap, models=FINITE, span=(0, 1), meaning="the spectral gap"
+    "gap", r"\gamma_*", _gap, Reference.spectral_gap, models=FINITE, span=(0, 1), meaning="the spectral gap"
 )
 lambda2 = Quantity(
     "lambda2",
     r"\lambda_2",
     _lambda2,
-    FloatModel.lambda2,
+    Reference.lambda2,
     models=FINITE,
     span=(0, 1),
     meaning="the second largest eigenvalue modulus",
@@ -288,7 +287,7 @@ conductance = Quantity(
     "conductance",
     r"\Phi^*",
     _conductance,
-    FloatModel.conductance,
+    Reference.conductance,
     models=FINITE,
     span=(0, 1),
     meaning="the conductance",
@@ -297,20 +296,20 @@ pi_min = Quantity(
     "pi_min",
     r"\pi_{\min}",
     _pi_min,
-    FloatModel.pi_min,
+    Reference.pi_min,
     models=FINITE,
     span=(0, 1),
     meaning="the least stationary probability",
 )
 log_z = Quantity(
-    "log_z", r"\log Z", _log_z, FloatModel.log_partition, models=LAYERED, meaning="the log partition function"
+    "log_z", r"\log Z", _log_z, Reference.log_partition, models=LAYERED, meaning="the log partition function"
 )
 
 reversible = Quantity(
     "reversible",
     r"\mathrm{reversible}",
     _reversible,
-    FloatModel.is_reversible,
+    Reference.is_reversible,
     models=FINITE,
     integer=True,
     meaning="1 if the chain is irreducible and in detailed balance, and otherwise 0",
@@ -319,7 +318,7 @@ ergodic = Quantity(
     "ergodic",
     r"\mathrm{ergodic}",
     _ergodic,
-    FloatModel.is_ergodic,
+    Reference.is_ergodic,
     models=FINITE,
     integer=True,
     meaning="1 if the chain is irreducible and aperiodic, and otherwise 0",
@@ -329,7 +328,7 @@ best_c1 = Quantity(
     "best_c1",
     "c_1^*",
     _best_visible,
-    FloatModel.visible_contraction,
+    Reference.visible_contraction,
     models=LAYERED,
     meaning=_LEAST.format("P(v | h)"),
 )
@@ -337,7 +336,7 @@ best_c2 = Quantity(
     "best_c2",
     "c_2^*",
     _best_hidden,
-    FloatModel.hidden_contraction,
+    Reference.hidden_contraction,
     models=LAYERED,
     meaning=_LEAST.format("P(h | v)"),
 )
@@ -368,16 +367,15 @@ def conditions_of(quantity: Quantity, sampler: Sampler, models: Collection[str])
         yield BIPARTITE
     if name not in _OF_THE_CHAIN:
         return
-    definition = Definition.of(sampler)
     if sampler != ALTERNATING and types - set(LAYERED):
         yield DISCRETE_UNITS
-    if definition and definition.kind == "flip-the-state" and "softmax-rbm" in types:
+    if sampler.without_laziness == sampler_of("flip-the-state") and "softmax-rbm" in types:
         yield BINARY_UNITS
     # Every named sampler is irreducible. Only Metropolis can be periodic, when it accepts every proposal.
-    is_any_chain = "chain" in types or definition is None
+    is_any_chain = "chain" in types or not sampler.is_always_irreducible
     if is_any_chain and name in _OF_THE_LAW:
         yield IRREDUCIBLE
-    if name == tau.name and (is_any_chain or definition == Definition("metropolis")):
+    if name == tau.name and (is_any_chain or sampler == sampler_of("metropolis")):
         yield APERIODIC
     if name == conductance.name and is_any_chain:
         yield TWO_STATES

@@ -15,9 +15,8 @@ from exactmix.files import FORMAT, require_format
 from exactmix.files.models import native
 from exactmix.models.base import Model
 from exactmix.models.spin import GraphModel
-from exactmix.samplers.named import ALTERNATING, sampler_of
+from exactmix.samplers.named import ALTERNATING, Tempering, sampler_of
 from exactmix.samplers.sampler import Sampler
-from exactmix.samplers.standard import Tempering
 
 KEYS = (
     *("format", "claim", "catalogue", "quantities", "let", "assume", "conclude", "sampler"),

@@ -39,9 +39,8 @@ from exactmix.models.chain import MarkovChain
 from exactmix.models.rbm import DBM, RBM
 from exactmix.models.spin import Boltzmann, GraphModel
 from exactmix.progress import track
-from exactmix.samplers.alternating.sampler import LayerAlone
 from exactmix.samplers.chain import GibbsChain, chain_of
-from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.named import ALTERNATING, LayerAlone
 from exactmix.samplers.sampler import Sampler
 
 _UAI_DIGITS = 20

@@ -29,13 +29,12 @@ from exactmix.samplers.alternating.contraction import Contraction, Semimetric, c
 from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
-from exactmix.samplers.alternating.sampler import LayerAlone
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.continuous import ContinuousKernel, continuous_kernel
 from exactmix.samplers.continuous.law import NormalLaw
 from exactmix.samplers.data import counted, empirical
 from exactmix.samplers.gradient_bias import gradient_bias
-from exactmix.samplers.named import ALTERNATING, sampler_of
+from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 

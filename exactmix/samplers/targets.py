@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,40 @@ from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import Indices, Table
-from exactmix.models.base import DiscreteModel
+from exactmix.errors import UndefinedError, quoted
+from exactmix.models.base import Capability, DiscreteModel, Factor
 from exactmix.models.layers import are_rational, log_weights
-from exactmix.models.spin import GraphModel
 from exactmix.models.states import UnitStates
 
 Units = frozenset[int]
 
 
+class UnitLayout(NamedTuple):
+    """All that the definition of a sampler needs to know of a model. A unit is its position in a state."""
+
+    sizes: tuple[int, ...]
+    """The number of values of each unit."""
+    visible: tuple[int, ...] = ()
+    hidden: tuple[int, ...] = ()
+    """The two layers, if the sampler needs them."""
+
+    @property
+    def units(self) -> range:
+        return range(len(self.sizes))
+
+    def checked(self, unit: int) -> int:
+        """The same unit. It raises UndefinedError if the model has none at this position."""
+        if unit not in self.units:
+            raise UndefinedError(f"there is no unit {quoted(unit)}: this model's are 0 to {self.units[-1]}")
+        return unit
+
+
 class Target(ABC):
-    """Nothing is listed until a table is asked for, so a target of any size is cheap to make."""
+    """A law on the states of some units.
+
+    With two layers, the visible units are numbered first, even on a graph whose vertices come in another
+    order. Nothing is listed until a table is asked for, so a target of any size is cheap to make.
+    """
 
     def __init__(self, space: UnitStates) -> None:
         self.space = space
@@ -35,7 +60,7 @@ class Target(ABC):
 
     @abstractmethod
     def _log_weights(self) -> ExactArray:
-        """With 0 for the first state."""
+        """The log weight of each state, shifted so that the first is 0."""
 
     @property
     def visible(self) -> range:
@@ -44,6 +69,17 @@ class Target(ABC):
     @property
     def hidden(self) -> range:
         return self.units[self.space.visible :]
+
+    @cached_property
+    def layout(self) -> UnitLayout:
+        """The units by their positions in a state as users write it."""
+        positions = tuple(self.space.places or self.units)
+        sizes = tuple(self.space.alphabets[unit] for unit in self.space.units_as_written)
+        return UnitLayout(sizes, positions[: self.space.visible], positions[self.space.visible :])
+
+    def unit_at(self, position: int) -> int:
+        """The unit at this position of a state as users write it."""
+        return self.space.units_as_written[self.layout.checked(position)]
 
     @cached_property
     def logs(self) -> ExactArray:
@@ -59,7 +95,7 @@ class Target(ABC):
         return Cost(size * (1e-5 + 2e-6 * len(self.units)), 600 * size)
 
     def weights(self, arithmetic: Arithmetic) -> Table:
-        """One for each state. They could overflow, so ask in an arithmetic that `subtracts`."""
+        """The weight of each state. Floats could overflow, so ask in an arithmetic that `subtracts`."""
         if arithmetic not in self._weights:
             self._weights = {arithmetic: arithmetic.exp(self.logs)}
         return self._weights[arithmetic]
@@ -74,7 +110,41 @@ class Target(ABC):
         return moved.reshape(self.space.count(units), -1)
 
 
+class FactorTarget(Target):
+    """The law of any discrete model, read from its factors. The units are in the model's own order."""
+
+    def __init__(self, model: DiscreteModel) -> None:
+        super().__init__(model.space)
+        self._model = model
+
+    def neighbours(self, unit: int) -> Units:
+        return frozenset(other for factor in self._factors_of[unit] for other in factor.units) - {unit}
+
+    @cached_property
+    def _factors_of(self) -> list[list[Factor]]:
+        """For each unit, the factors that read it. A constant factor does not change the law."""
+        found: list[list[Factor]] = [[] for _ in self.units]
+        for factor in self._model.factors():
+            if len(set(factor.log_weights.flat)) > 1:
+                for unit in factor.units:
+                    found[unit].append(factor)
+        return found
+
+    def _log_weights(self) -> ExactArray:
+        # The table grows a unit at a time, and each factor is added as soon as all its units are there.
+        logs = np.array(Fraction(0), dtype=object)
+        for unit, size in enumerate(self.space.alphabets):
+            logs = np.repeat(logs[..., None], size, axis=-1)
+            positions = np.indices(logs.shape, sparse=True)
+            for units, table in self._factors_of[unit]:
+                if max(units) == unit:
+                    logs += (table - table.flat[0])[tuple(positions[each] for each in units)]
+        return logs
+
+
 class TwoLayers(Target):
+    """The law of a model with two layers, read from its weight matrix, which is faster than its factors."""
+
     def __init__(self, model: DiscreteModel) -> None:
         super().__init__(model.two_layer_space)
         self.layers = model.layers
@@ -100,25 +170,6 @@ class TwoLayers(Target):
         return log_weights(self.layers)
 
 
-class OnGraph(Target):
-    """The units are the vertices in their own order."""
-
-    def __init__(self, model: GraphModel) -> None:
-        super().__init__(model.space)
-        self._model = model
-
-    def neighbours(self, unit: int) -> Units:
-        return frozenset(i + j - unit for i, j, weight in self._model.edges if unit in (i, j) and weight != 0)
-
-    def _log_weights(self) -> ExactArray:
-        binary = self._model.to_boltzmann().model
-        logs = np.full(self.space.alphabets, Fraction(0), dtype=object)
-        fields = [(unit, unit, field) for unit, field in enumerate(binary.fields)]
-        for i, j, weight in (*fields, *binary.edges):
-            logs[tuple(1 if unit in (i, j) else slice(None) for unit in self.units)] += weight
-        return logs
-
-
 class Copies(Target):
     """Independent copies of one target, each with its log weights times an inverse temperature."""
 
@@ -130,6 +181,7 @@ class Copies(Target):
         self._one, self._betas = one, betas
 
     def of_copy(self, copy: int, units: range) -> range:
+        """The numbers that these units of the single target have in one copy."""
         shift = copy * len(self._one.units)
         return range(units.start + shift, units.stop + shift)
 
@@ -143,4 +195,7 @@ class Copies(Target):
 
 
 def target_of(model: DiscreteModel, needs_layers: bool) -> Target:
-    return OnGraph(model) if isinstance(model, GraphModel) and not needs_layers else TwoLayers(model)
+    """The model's law, as a sampler that does or does not need two layers sees it."""
+    if needs_layers or model.has(Capability.LAYERS):
+        return TwoLayers(model)
+    return FactorTarget(model)

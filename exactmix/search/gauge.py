@@ -17,8 +17,7 @@ from exactmix.claims.instances import start_of
 from exactmix.claims.operations import OPERATIONS
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.proposals.candidate import Candidate
-from exactmix.samplers.approx.chain import BeyondFloats
-from exactmix.samplers.approx.model import FloatModel
+from exactmix.reference import BeyondFloats, Reference
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 
@@ -85,7 +84,7 @@ class Gauge:
         self._stepped = {id(side) for side in sides if any(map(_has_steps, side.walk()))}
 
     def read(self, candidate: Candidate) -> Estimate:
-        models = {sampler: FloatModel(candidate, sampler) for sampler in self._samplers}
+        models = {sampler: Reference(candidate, sampler) for sampler in self._samplers}
         model = models[self._sampler]
         given = {quantities.start.name: start_of(candidate), **candidate.parameters}
         parameters = {each.name: _plain(given[each.name]) for each in self._claim.parameters}

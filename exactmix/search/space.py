@@ -21,8 +21,8 @@ from exactmix.errors import InputError, LimitError, quoted
 from exactmix.models.kinds import CONTINUOUS, FINITE, GRAPHS
 from exactmix.models.proposals.candidate import NO_MODEL, Candidate
 from exactmix.models.proposals.families import MAX_CATEGORIES, ONE_NUMBER, read_size
-from exactmix.samplers.approx.chain import MAX_MATRIX_STATES
-from exactmix.samplers.by_definition import Definition
+from exactmix.reference import knows, state_count
+from exactmix.reference.matrices import MAX_FLOAT_STATES
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.gauge import has_float_form
@@ -61,19 +61,20 @@ class Space:
         """Of the largest chain that needs its full matrix, as any sampler but the alternating one does."""
         n, m = (self.size[0], 0) if self.families[0] in ONE_NUMBER else self.size
         visible = max(2**n, min(MAX_CATEGORIES**n, 256)) if "softmax-rbm" in self.families else 2**n
-        definitions = [Definition.of(each) for each in self.samplers - {ALTERNATING} if self.needs_states]
-        return max(
-            (each.states(visible, 2**m) if each else visible * 2**m for each in definitions), default=0
-        )
+        others = self.samplers - {ALTERNATING} if self.needs_states else set()
+        return max((state_count(each, visible, 2**m) for each in others), default=0)
 
     @cached_property
     def in_floats(self) -> bool:
-        definitions = list(map(Definition.of, self.samplers))
-        if not has_float_form(self.claim) or None in definitions or self.is_about_another_sampler:
+        if (
+            not has_float_form(self.claim)
+            or not all(map(knows, self.samplers))
+            or self.is_about_another_sampler
+        ):
             return False
-        is_plain = all(each and each.is_joint for each in definitions)
+        is_plain = all(each.keeps_model_states for each in self.samplers)
         is_plain &= not set(self.families) & {*GRAPHS, *CONTINUOUS}
-        if self.dense_states > MAX_MATRIX_STATES or (
+        if self.dense_states > MAX_FLOAT_STATES or (
             quantities.start in self.claim.parameters and not is_plain
         ):
             return False

@@ -9,8 +9,8 @@ import exactmix as em
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.printing import count_cell
 from exactmix.cli.app import run
+from exactmix.reference import Reference
 from exactmix.samplers.named import sampler_of
-from exactmix.search.brute_force import BruteForce
 from exactmix.search.compare import compare
 
 WELLS = "[[4, -4], [-4, 4]]"
@@ -26,7 +26,8 @@ def test_the_usual_samplers_against_brute_force(capsys):
     found = samplers_of(capsys, WELLS)
     assert [each["updates_per_step"] for each in found.values()] == ["4", "1", "1", "4", "2", "4", "8"]
     for name, each in list(found.items())[:-1]:
-        steps = int(BruteForce(em.load(WELLS), sampler_of(name)).mixing_time(Fraction(1, 4)))
+        reference = Reference(em.load(WELLS), sampler_of(name))
+        steps = reference.evaluate(lambda exact: exact.mixing_time(Fraction(1, 4))).lo
         assert each["mixing_time"]["lo"] == each["mixing_time"]["hi"] == steps and not each["skipped"]
         assert int(each["mixing_updates"]["hi"]) == steps * int(each["updates_per_step"])
 

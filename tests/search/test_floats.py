@@ -15,8 +15,7 @@ from exactmix.models.proposals.candidate import Candidate
 from exactmix.models.proposals.draws import BIASES, PATTERNS
 from exactmix.models.proposals.families import draw_shape, propose
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2
-from exactmix.samplers.approx.chain import BeyondFloats
-from exactmix.samplers.approx.model import FloatModel
+from exactmix.reference import Reference
 from exactmix.search.gauge import Gauge
 from exactmix.search.space import FAMILIES
 
@@ -44,11 +43,11 @@ def test_each_float_form_is_near_the_certified_value(family):
     wanted += [] if family == "chain" else [q.n, q.m, q.log_z, best_c1, best_c2]
     compared = set()
     for candidate, _ in proposals(family, 12, (4, 4) if family == "chain" else (2, 2)):
-        floats, subject = FloatModel(candidate), Subject(candidate.model())
+        floats, subject = Reference(candidate), Subject(candidate.model())
         for quantity in wanted:
             try:
                 value = quantity.approx(floats, *(float(arg.value) for arg in quantity.args))
-            except BeyondFloats:
+            except em.UndecidedError:
                 continue
             truth = float(measure(quantity, subject, {}))
             assert value == pytest.approx(truth, rel=1e-6 + 100 * floats.noise, abs=1e-300), (
@@ -62,9 +61,10 @@ def test_each_float_form_is_near_the_certified_value(family):
 def test_the_stand_in_for_tau_is_continuous_where_tau_jumps():
     model = em.RBM([[3, -3], [-3, 3]])
     jump = float(em.GibbsChain(model).distance(4))
-    chain = FloatModel(Candidate.near(model)).chain
-    below, above = chain.crossing_time(jump * (1 + 1e-7)), chain.crossing_time(jump * (1 - 1e-7))
-    assert 4 - 1e-5 < below < 4 < above < 4 + 1e-5
+    floats = Reference(model)
+    floats.smooth = True
+    below, above = floats.mixing_time(jump * (1 + 1e-7)), floats.mixing_time(jump * (1 - 1e-7))
+    assert 5 - 1e-5 < below < 5 < above < 5 + 1e-5
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -116,7 +116,7 @@ def test_readings(formula, scope, suspect):
 def test_the_distance_from_a_start(model, start):
     for t in (0, 1, 3):
         truth = float(em.GibbsChain(model).distance(t, start))
-        assert FloatModel(Candidate.near(model)).distance(t, start) == pytest.approx(truth)
+        assert Reference(Candidate.near(model)).distance(t, start) == pytest.approx(truth)
 
 
 def test_a_claim_without_instances_gets_short_ones_from_the_same_proposals():

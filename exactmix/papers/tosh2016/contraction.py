@@ -32,9 +32,9 @@ from exactmix.markov.coupling import maximal_coupling
 from exactmix.models.base import DiscreteModel
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM, SoftmaxRBM
+from exactmix.reference import Reference
 from exactmix.samplers.alternating.contraction import Contraction
 from exactmix.samplers.alternating.unit_laws import exact_logits
-from exactmix.samplers.approx.model import FloatModel
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _greatest(_: Subject, name: str, units: Fraction) -> Fraction:
     return SEMIMETRICS[name].between(range(int(units)))
 
 
-def _approx_spread(_: FloatModel, name: str, units: float = 1) -> float:
+def _approx_spread(_: Reference, name: str, units: float = 1) -> float:
     return float(SEMIMETRICS[name].between(range(int(units))))
 
 

@@ -1,68 +1,23 @@
-"""The alternating sampler, and its chain on one layer alone."""
+"""The chains that are the alternating chain in another form: one layer alone, and a scan of two layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
+
+from exactmix.certified.tables import Indices
 from exactmix.engine import Method
 from exactmix.markov.exact_draw import ExactDraw
-from exactmix.markov.transition import Transition
-from exactmix.models.base import DiscreteModel
+from exactmix.markov.transition import Factorisation, Transition
 from exactmix.models.layers import Layers, are_independent
-from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.layer_chain import LayerStep, smaller_layer
-from exactmix.samplers.alternating.step import AlternatingStep
-from exactmix.samplers.sampler import Sampler, unit_count
-from exactmix.samplers.sparse_updates import HeatBath
-from exactmix.samplers.targets import Target
-from exactmix.samplers.updates import InTurn, Update
+from exactmix.samplers.alternating.step import layer_factorisation
+from exactmix.samplers.composed import ComposedStep
+from exactmix.samplers.updates import Update
 
 
-@dataclass(frozen=True, repr=False)
-class Alternating(Sampler):
-    """Draw h given v, and then v given h."""
-
-    name = "alternating"
-
-    def updates(self, model: DiscreteModel) -> Fraction:
-        return unit_count(model)
-
-    def update(self, model: DiscreteModel, target: Target) -> Update:
-        return InTurn([HeatBath(target, target.hidden), HeatBath(target, target.visible)])
-
-    def on(self, model: DiscreteModel) -> AlternatingStep:
-        return AlternatingStep(model)
-
-    def states(self, model: DiscreteModel) -> UnitStates:
-        return replace(model.two_layer_space, forgets=True)
-
-
-@dataclass(frozen=True, repr=False)
-class LayerAlone(Sampler):
-    """The alternating chain, seen on one layer."""
-
-    layer: Literal["visible", "hidden"]
-
-    @property
-    def name(self) -> str:
-        return self.layer
-
-    def updates(self, model: DiscreteModel) -> Fraction:
-        return unit_count(model)
-
-    def on(self, model: DiscreteModel) -> LayerStep:
-        return _SeenAlone(self._layers(model))
-
-    def states(self, model: DiscreteModel) -> UnitStates:
-        return model.two_layer_space.layer(self.layer[0])
-
-    def _layers(self, model: DiscreteModel) -> Layers:
-        return model.layers.T if self.layer == "visible" else model.layers
-
-
-class _SeenAlone(LayerStep):
+class LayerAloneStep(LayerStep):
     """The chain of one layer, whose spectrum may come from the other, or from lumping twins."""
 
     def own_methods(self) -> Sequence[Method[Any]]:
@@ -77,4 +32,26 @@ class _SeenAlone(LayerStep):
         return smaller_layer(self.layers.lumped)
 
 
-ALTERNATING = Alternating()
+class ScanOfLayers(ComposedStep):
+    """The step of `scan` on two layers.
+
+    The units of a layer are independent given the other layer, so it is the alternating step from h.
+    """
+
+    def __init__(self, scan: Update, layers: Layers) -> None:
+        super().__init__(scan)
+        self._from_hidden = layers.T
+
+    @cached_property
+    def factorisation(self) -> Factorisation:
+        space, starts = self.target.space, self._from_hidden.lumped.visible
+
+        def starts_among(states: range) -> Indices:
+            if states.stop - states.start > 1:
+                return np.arange(starts.size)
+            return np.array([starts.index(space.digits(states.start)[space.visible :])])
+
+        def state_of(start: int) -> int:
+            return space.beginning((0,) * space.visible + starts.values(start)).start
+
+        return layer_factorisation(self._from_hidden, starts_among, state_of)
