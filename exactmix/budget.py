@@ -1,7 +1,7 @@
 """Limits on time and memory, checked against an estimate before the work starts.
 
 Estimates come from sizes and from the lengths of numbers, never from a clock, so the same job takes the same
-route everywhere.
+methods everywhere.
 """
 
 import math

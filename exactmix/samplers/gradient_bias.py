@@ -38,12 +38,10 @@ from exactmix.markov.states import Empirical
 from exactmix.markov.transition import Transition
 from exactmix.models.layers import Layers
 from exactmix.progress import track
-from exactmix.samplers.alternating.joint import Joint, joint_cost, size_text
+from exactmix.samplers.alternating.joint import Joint, extended_features, joint_cost, size_text
 from exactmix.samplers.alternating.layer_chain import LayerStep, is_visible_smaller, smaller_layer
-from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps
-from exactmix.samplers.alternating.unstored.solver import MatrixFree
-from exactmix.samplers.alternating.unstored.work import Work
-from exactmix.samplers.alternating.weights import extended_features
+from exactmix.samplers.alternating.matrix_free import MatrixFree
+from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps, Work
 
 # A bias may be 0, or shrink without end as k grows. So its digits are sought only while that is quick.
 _QUICK_SECONDS = 0.5

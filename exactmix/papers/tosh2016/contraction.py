@@ -33,8 +33,7 @@ from exactmix.models.base import DiscreteModel
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.reference import Reference
-from exactmix.samplers.alternating.contraction import Contraction
-from exactmix.samplers.alternating.unit_laws import exact_logits
+from exactmix.samplers.alternating.contraction import Contraction, exact_logits
 
 
 @dataclass(frozen=True)

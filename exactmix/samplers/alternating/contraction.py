@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -29,7 +30,6 @@ from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layer, Layers, are_independent, are_rational
 from exactmix.models.states import State, UnitStates
 from exactmix.progress import track
-from exactmix.samplers.alternating.unit_laws import exact_logits, unit_laws
 
 _BATCH_ENTRIES = 2**17
 
@@ -52,7 +52,7 @@ def contraction(
     hidden: Semimetric | None = None,
     digits: int = 9,
 ) -> Contraction:
-    """`visible` and `hidden` are functions of two tuples of unit values. The default is Hamming distance."""
+    """The best constants, in the semimetrics `visible` and `hidden` or by default in Hamming distance."""
     balls: list[Arithmetic] = [Balls(bits) for bits in doubling_precisions(bits_for(digits))]
     if visible is None and hidden is None:
         sides = [model.layers.lumped, model.layers.lumped.T]
@@ -60,8 +60,8 @@ def contraction(
             _require_screen(layers)
         if are_independent(layers):
             return Contraction(Enclosure.point(0), Enclosure.point(0))
-        rungs: list[Arithmetic] = [RATIONALS] if are_rational(model.layers) else balls
-        return Contraction(*(_largest(_hamming_ratios(layers), rungs, digits) for layers in sides))
+        arithmetics: list[Arithmetic] = [RATIONALS] if are_rational(model.layers) else balls
+        return Contraction(*(_largest(_hamming_ratios(layers), arithmetics, digits) for layers in sides))
     layers = model.layers
     _require_programs(layers, balls[0])
     d_v = _distances(model.two_layer_space, visible, "visible")
@@ -71,13 +71,15 @@ def contraction(
     rational = are_rational(model.layers) and all(
         isinstance(entry, Fraction) for entry in (*d_v.flat, *d_h.flat)
     )
-    rungs = [RATIONALS] if rational else balls
+    arithmetics = [RATIONALS] if rational else balls
     ratios = _transport_ratios(layers, d_v, d_h), _transport_ratios(layers.T, d_h, d_v)
-    return Contraction(*(_largest(side, rungs, digits) for side in ratios))
+    return Contraction(*(_largest(side, arithmetics, digits) for side in ratios))
 
 
-def _largest(ratios: Ratios, rungs: list[Arithmetic], digits: int) -> Enclosure:
-    return narrowest(lambda arithmetic: maximum([Enclosure.point(0), *ratios(arithmetic)]), rungs, digits)
+def _largest(ratios: Ratios, arithmetics: list[Arithmetic], digits: int) -> Enclosure:
+    return narrowest(
+        lambda arithmetic: maximum([Enclosure.point(0), *ratios(arithmetic)]), arithmetics, digits
+    )
 
 
 def _hamming_ratios(layers: Layers) -> Ratios:
@@ -207,3 +209,15 @@ def _transport_ratios(layers: Layers, drawn: ExactArray, given: ExactArray) -> R
         ]
 
     return ratios
+
+
+def exact_logits(layers: Layers, features: Integers) -> ExactArray:
+    """For each row of hidden features, each visible group and each of its values, the log odds against 0."""
+    logits = features.astype(object) @ layers.W.T + layers.a
+    logits = logits.reshape(len(features), -1, layers.visible.alphabet - 1)
+    return np.concatenate([np.full_like(logits[:, :, :1], Fraction(0)), logits], axis=2)
+
+
+def unit_laws(logits: ExactArray, arithmetic: Arithmetic) -> NDArray[Any]:
+    """The softmax along the last axis."""
+    return arithmetic.exp(logits).normalised().values

@@ -26,8 +26,8 @@ from exactmix.markov.transition import Transition
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.states import HiddenValues, UnitStates
 from exactmix.samplers.alternating.layer_chain import is_visible_smaller
-from exactmix.samplers.alternating.one_layer import sets
-from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
+from exactmix.samplers.alternating.one_layer import OneLayerBrackets
+from exactmix.samplers.alternating.one_layer.flips import set_escape, set_mass
 
 
 class LayerModes(StoredModes):
@@ -120,7 +120,7 @@ def _bracketed_sets(method: OneLayerBrackets, query: FindModes) -> tuple[list[St
     if len(masks) == 1:
         return [StateSet(masks[0], Enclosure.point(1), Enclosure.point(0))], flips.cube.log_mass
     parts = [
-        StateSet(mask, sets.mass(flips, mask).marked(digits), sets.escape(flips, mask).marked(digits))
+        StateSet(mask, set_mass(flips, mask).marked(digits), set_escape(flips, mask).marked(digits))
         for mask in masks
     ]
     return parts, flips.cube.log_mass

@@ -17,7 +17,7 @@ from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_couplings
 from exactmix.markov.pair_chain import PairChain, PairSystem
 from exactmix.models.layers import Layers
-from exactmix.samplers.alternating.unit_laws import exact_logits, unit_laws
+from exactmix.samplers.alternating.contraction import exact_logits, unit_laws
 
 
 def pair_chain(chain: Chain, layers: Layers) -> PairChain:

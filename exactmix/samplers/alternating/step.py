@@ -31,17 +31,16 @@ from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.conductance import JointCut, LayerCut
-from exactmix.samplers.alternating.joint import Joint
+from exactmix.samplers.alternating.joint import Joint, coefficients, extended_features
 from exactmix.samplers.alternating.layer_chain import (
     LayerSystem,
     StepOfLayers,
     is_visible_smaller,
     smaller_layer,
 )
+from exactmix.samplers.alternating.matrix_free import MatrixFree
 from exactmix.samplers.alternating.modes import BracketedModes, LayerModes
-from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
-from exactmix.samplers.alternating.unstored.solver import MatrixFree
-from exactmix.samplers.alternating.weights import coefficients, extended_features
+from exactmix.samplers.alternating.one_layer import OneLayerBrackets
 from exactmix.samplers.data import block_masses
 
 _lesser = np.frompyfunc(arb.min, 2, 1)

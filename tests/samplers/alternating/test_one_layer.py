@@ -13,9 +13,9 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.samplers.alternating.one_layer import sets
+from exactmix.samplers.alternating.one_layer import OneLayerBrackets
 from exactmix.samplers.alternating.one_layer.brackets import OneLayer
-from exactmix.samplers.alternating.one_layer.solver import OneLayerBrackets
+from exactmix.samplers.alternating.one_layer.flips import set_escape, set_mass
 
 KINDS = ("plain", "strong", "rare", "wells", "weak", "sticky")
 
@@ -129,8 +129,8 @@ def test_a_set_has_its_mass_and_its_escape_probability(kind):
         with precision(200):
             oracle = Oracle(model)
             mass = oracle.law[members].sum()
-            assert contains(sets.mass(flips, members), mass)
-            assert contains(sets.escape(flips, members), oracle.flows[members][:, ~members].sum() / mass)
+            assert contains(set_mass(flips, members), mass)
+            assert contains(set_escape(flips, members), oracle.flows[members][:, ~members].sum() / mass)
 
 
 def test_one_listed_unit_has_a_sharp_gap():
@@ -147,7 +147,7 @@ def test_an_absurdly_rare_state_does_not_cost_the_distance_its_bracket():
 
 def test_a_vanishing_mass_or_escape_has_no_negative_end():
     flips = OneLayer(em.RBM([[1], [2]], [0, 0], [-(10**6)]).layers).flips
-    assert sets.escape(flips, np.array([True, False])).lo == 0 == sets.mass(flips, np.array([False, True])).lo
+    assert set_escape(flips, np.array([True, False])).lo == 0 == set_mass(flips, np.array([False, True])).lo
 
 
 def within(chain, *arithmetics):

@@ -11,22 +11,22 @@ from collections.abc import Callable
 import numpy as np
 
 from exactmix.certified.tables import ROUND, Floats, Indices
-from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps
-from exactmix.samplers.alternating.unstored.modes import SlowSubspace
-from exactmix.samplers.alternating.unstored.work import Work
+from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, NEGLIGIBLE, VISIBLE, HalfSteps, Work
+from exactmix.samplers.alternating.matrix_free.modes import SlowSubspace
 
 EXACT_STEPS = 8
 LONGEST = 10**15
 _BATCH = 32
 _PROBES = 8
 _TRIALS = 350
-"""Above the number of times that `_first` tries."""
+"""An upper bound on the number of times that `_first` tries."""
 
 
 class SlowDistances:
-    """For times after `delay`. The modes must have a bound on the rest.
+    """The distances at times after `delay` exact steps. `modes.rest` must be known.
 
-    Where the limits do not allow a sharper bound, a cheaper one is given. `is_cut_short` says so of `delay`.
+    Where the limits do not allow a sharper bound, a cheaper one is given. `is_cut_short` says that they
+    stopped the exact steps early.
     """
 
     def __init__(self, steps: HalfSteps, modes: SlowSubspace, work: Work) -> None:
@@ -48,7 +48,7 @@ class SlowDistances:
                 break
             functions = steps.given[VISIBLE].mean(steps.given[HIDDEN].mean(functions))
             self.delay += 1
-        self._amounts, self._reach, self._strays = functions[:, :-2], functions[:, -2], functions[:, -1]
+        self._amounts, self._reach, self._rare_mass = functions[:, :-2], functions[:, -2], functions[:, -1]
         self._shapes = (modes.vectors * roots).T / 2
         # In absolute values, the sum that gives a distance is at most √count·reach. So each rounding in it,
         # and each half-step's error, adds that share to the error of the modes.
@@ -56,7 +56,7 @@ class SlowDistances:
         self._rounding = 1.1 * count**0.5 * self._rel
 
     def mixed_bounds(self, t: int, starts: Indices, shares: Floats) -> tuple[float, float]:
-        """Below and above the distance from the law that gives these starts their shares.
+        """Bounds on the distance from the law that gives these starts their shares.
 
         The amounts are linear in the start, and the error is convex. Each mean adds its own roundings.
         """
@@ -68,25 +68,25 @@ class SlowDistances:
         return float(low), float(high)
 
     def bounds(self, t: int, starts: Indices) -> tuple[Floats, Floats]:
-        """Below and above the distance from each start."""
+        """Bounds on the distance from each start."""
         amounts = self._amounts_at(t, starts)
         parts = np.array_split(amounts, -(-len(starts) // _BATCH))
         middle = np.concatenate([np.abs(part @ self._shapes).sum(axis=1) for part in parts])
         return _around(middle, self._errors(t, starts))
 
-    def ceilings(self, t: int, starts: Indices) -> Floats:
+    def upper_bounds(self, t: int, starts: Indices) -> Floats:
         """A cheaper upper bound, by the triangle inequality."""
         sizes = np.abs(self._shapes).sum(axis=1)
         return _around(np.abs(self._amounts_at(t, starts)) @ sizes, self._errors(t, starts))[1]
 
     def worst(self, t: int, starts: Indices, work: Work) -> tuple[float, float, int]:
-        """Below and above the largest distance, and its start. Starts are taken by falling ceiling."""
-        ceilings = self.ceilings(t, starts)
-        order, low, high, start = np.argsort(-ceilings), -np.inf, 0.0, 0
+        """Bounds on the largest distance, and its start. Starts are taken in order of falling upper bound."""
+        upper_bounds = self.upper_bounds(t, starts)
+        order, low, high, start = np.argsort(-upper_bounds), -np.inf, 0.0, 0
         work.require(self._seconds(min(len(order), _BATCH)))
         for batch in np.array_split(order, -(-len(order) // _BATCH)):
-            if ceilings[batch[0]] <= high * (1 + 1e-10) or not work.affords(self._seconds(len(batch))):
-                return low, max(high, float(ceilings[batch[0]])), start
+            if upper_bounds[batch[0]] <= high * (1 + 1e-10) or not work.affords(self._seconds(len(batch))):
+                return low, max(high, float(upper_bounds[batch[0]])), start
             lows, highs = self.bounds(t, starts[batch])
             if lows.max() > low:
                 low, start = float(lows.max()), int(starts[batch[lows.argmax()]])
@@ -94,13 +94,13 @@ class SlowDistances:
         return low, high, start
 
     def mixing_time(self, eps_lo: float, eps_hi: float, work: Work) -> tuple[int, int | None, int]:
-        """Below and above the first t with d(t) < eps, where None is no bound, and the worst start found.
+        """Bounds on the first t with d(t) < eps, where None is no bound, and the worst start found.
 
         A few bad starts propose a time. Distances never grow, so only starts that fail it are tried again.
         """
         pending = np.arange(len(self._amounts))
         typical = self.delay + min(int(1 / max(1 - self._modes.values[0], 1 / LONGEST)), LONGEST // 2)
-        probes = np.argsort(-self.ceilings(typical, pending))[:_PROBES]
+        probes = np.argsort(-self.upper_bounds(typical, pending))[:_PROBES]
 
         def at(t: int) -> tuple[Floats, Floats]:
             return self.bounds(t, probes)
@@ -111,11 +111,11 @@ class SlowDistances:
         while len(pending) and hi is not None:
             hi = _first(lambda t: at(t)[1].max() < eps_lo, hi + 1)
             if hi is not None:
-                pending = pending[self.ceilings(hi, pending) >= eps_lo]
+                pending = pending[self.upper_bounds(hi, pending) >= eps_lo]
                 if not len(pending):
                     break
                 if not work.affords(self._seconds(len(pending) + _TRIALS * (len(probes) + 3 * _PROBES))):
-                    hi = self._time_by_ceilings(eps_lo, hi, pending)
+                    hi = self._time_by_upper_bounds(eps_lo, hi, pending)
                     break
                 highs = self.bounds(hi, pending)[1]
                 pending = pending[np.argsort(-highs)[: (highs >= eps_lo).sum()]]
@@ -127,11 +127,11 @@ class SlowDistances:
             return 1, hi, int(probes[0])
         return middle - back + 1, hi, int(probes[at(middle - back)[0].argmax()])
 
-    def _time_by_ceilings(self, eps: float, earliest: int, starts: Indices) -> int | None:
-        return _first(lambda t: self.ceilings(t, starts).max() < eps, earliest)
+    def _time_by_upper_bounds(self, eps: float, earliest: int, starts: Indices) -> int | None:
+        return _first(lambda t: self.upper_bounds(t, starts).max() < eps, earliest)
 
     def _seconds(self, starts: int) -> float:
-        """Of `bounds`."""
+        """An estimate for `bounds` on so many starts."""
         count, hidden = self._shapes.shape
         return Work.product(starts, hidden, count)
 
@@ -141,12 +141,12 @@ class SlowDistances:
     def _errors(self, t: int, starts: Indices) -> Floats:
         error = self._modes.error(t - self.delay) + self._rounding
         return np.asarray(
-            (error * self._reach[starts] + self._strays[starts]) * (1 + 2 * self._rel) + NEGLIGIBLE
+            (error * self._reach[starts] + self._rare_mass[starts]) * (1 + 2 * self._rel) + NEGLIGIBLE
         )
 
 
 def _around(middle: Floats, error: Floats) -> tuple[Floats, Floats]:
-    """Below and above each distance. Where floats gave out they are 0 and 1, as NaN would pass for mixed."""
+    """Bounds on each distance. Where floats overflowed they are 0 and 1, as NaN would pass for mixed."""
     is_known = np.isfinite(middle) & np.isfinite(error)
     middle, error = np.where(is_known, middle, 0.5), np.where(is_known, error, 0.5)
     return middle - error, middle + error

@@ -1,4 +1,8 @@
-"""The answers that need no stored kernel: from modes where the chain is slow, and from paths where fast."""
+"""The alternating sampler where both layers can be listed, but no kernel can be stored.
+
+`half_steps` applies the two conditionals to vectors. A chain that mixes in a few steps is followed along its
+likely paths (`fast`). A slow one is followed by its slowest modes (`modes` and `slow`), which give the gap.
+"""
 
 import math
 from collections.abc import Callable
@@ -21,28 +25,29 @@ from exactmix.markov.spectrum.queries import Gaps, Lambda2
 from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers
 from exactmix.progress import track
-from exactmix.samplers.alternating.unstored import fast, modes, slow
-from exactmix.samplers.alternating.unstored.core import SCHUR_STEPS, Core
-from exactmix.samplers.alternating.unstored.half_steps import HalfSteps
-from exactmix.samplers.alternating.unstored.work import Work
-from exactmix.samplers.alternating.unstored.worst import PROBES, WorstStart, screening_cost
+from exactmix.samplers.alternating.matrix_free import fast, modes, slow
+from exactmix.samplers.alternating.matrix_free.fast import PROBES, WorstStart, screening_cost
+from exactmix.samplers.alternating.matrix_free.half_steps import HalfSteps, Work
+from exactmix.samplers.alternating.matrix_free.modes import SCHUR_STEPS, HeavyRows
 
 LARGEST_LAYER = 2**22
 MOST_MODES = 64
+# From a kernel of this many states on, the method goes before the stored kernel.
 _FIRST_FROM = 2**13
-_CORE_STATES = 1024
+_HEAVY_STATES = 1024
 _ITERATIONS = 28
 _FEWEST_ITERATIONS = 4
 # Each further mode is sought only if all can then have so many.
 _USEFUL_ITERATIONS = 11
-_SLOW_FROM = 0.9
-_FAST_STEPS = 64
+# A chain whose λ₂ is above the first is tried by its modes first. Paths are followed for the second at most.
+_SLOW_FROM, _FAST_STEPS = 0.9, 64
+# A distance from the modes that is wider than this is redone step by step, if the limits allow.
 _ROUGH = 1e-4
 _TOO_LONG = "the time is too long for floats"
 
 
 def _distance_between(low: float, high: float) -> Enclosure:
-    """A bound that is NaN is no bound."""
+    """The enclosure of a distance with these ends, of which a NaN counts as no bound."""
     return Enclosure(Fraction(np.fmax(low, 0.0)), Fraction(np.fmin(high, 1.0)))
 
 
@@ -63,12 +68,12 @@ class MatrixFree(DistanceMethod):
     is_supplement = True
 
     def __init__(
-        self, layers: Layers, heavy_states: int = _CORE_STATES, first_from: int = _FIRST_FROM
+        self, layers: Layers, heavy_states: int = _HEAVY_STATES, first_from: int = _FIRST_FROM
     ) -> None:
         self._layers, self._first_from = layers, first_from
         self._sizes = (layers.visible.size, layers.hidden.size)
-        self._core_states = min(heavy_states, layers.visible.size - 1)
-        self._core: Core | None = None
+        self._heavy_states = min(heavy_states, layers.visible.size - 1)
+        self._heavy: HeavyRows | None = None
         self._found: modes.SlowSubspace | None = None
         self._plan, self._left_for_modes, self._left_for_steps = (0, 0), 0.0, 0.0
         self._distances: slow.SlowDistances | None = None
@@ -160,14 +165,16 @@ class MatrixFree(DistanceMethod):
 
     def eigenvalues(self) -> tuple[Floats, Floats]:
         """Lower and upper bounds on the slowest eigenvalues, from λ₂ down, as far as they were isolated."""
-        core, found = self._modes(self._work())
-        return found.eigenvalues(core.ceilings)
+        heavy, found = self._modes(self._work())
+        return found.eigenvalues(heavy.upper_bounds)
 
     def _gaps(self, count: int) -> list[Enclosure]:
         """By the min-max principle, `rest` is above every eigenvalue after those of the modes."""
-        core, found = self._modes(self._work())
-        lows, highs = (bounds[:count].tolist() for bounds in found.eigenvalues(core.ceilings))
-        later = np.minimum(core.ceilings[len(lows) : count], 1 if found.rest is None else found.rest).tolist()
+        heavy, found = self._modes(self._work())
+        lows, highs = (bounds[:count].tolist() for bounds in found.eigenvalues(heavy.upper_bounds))
+        later = np.minimum(
+            heavy.upper_bounds[len(lows) : count], 1 if found.rest is None else found.rest
+        ).tolist()
         lows, highs = lows + [0] * len(later), highs + later
         return [1 - Enclosure(Fraction(low), Fraction(high)) for low, high in zip(lows, highs, strict=True)]
 
@@ -182,27 +189,27 @@ class MatrixFree(DistanceMethod):
     def _level(self) -> float:
         return modes.approx_level(self._steps)
 
-    def _modes(self, work: Work) -> tuple[Core, modes.SlowSubspace]:
-        """Modes that were cut short by the limits are sought again once there is more time."""
-        size, hidden = self._core_states, self._sizes[1]
+    def _modes(self, work: Work) -> tuple[HeavyRows, modes.SlowSubspace]:
+        """The heavy rows and the slow modes. Modes that the limits cut short are redone given more time."""
+        size, hidden = self._heavy_states, self._sizes[1]
         setup = work.means(SCHUR_STEPS) + work.product(size, hidden + 40 * size, size)
         left = work.left() - setup
-        if self._core is None:
+        if self._heavy is None:
             work.require(setup + work.means(2 * _ITERATIONS), work.memory(8, 12 * size**2))
             work.charge(setup)
-            self._core = Core(self._steps, size, self._level)
+            self._heavy = HeavyRows(self._steps, size, self._level)
         # An iteration's cost for each mode. A fifth of the time is kept for the distances.
         each = work.means(2.25) + 2 * work.product(size, hidden, 0) / modes.PRECONDITIONED_FROM
         affordable = 0.8 * left / each
         most = int(np.clip(affordable / _USEFUL_ITERATIONS, 1, MOST_MODES))
-        count = modes.mode_count(self._core, self._level, most)
+        count = modes.mode_count(self._heavy, self._level, most)
         iterations = int(np.clip(affordable / count - 3, _FEWEST_ITERATIONS, _ITERATIONS))
         if self._found is None or (left > self._left_for_modes and (count, iterations) != self._plan):
             seconds = each * count * iterations
             work.charge(min(seconds, work.left() / 2), work.memory(8 * count))
-            self._found = modes.slow_modes(self._steps, self._core, count, iterations)
+            self._found = modes.slow_modes(self._steps, self._heavy, count, iterations)
             self._plan, self._left_for_modes, self._distances = (count, iterations), left, None
-        return self._core, self._found
+        return self._heavy, self._found
 
     def _slow_distances(self, work: Work) -> slow.SlowDistances:
         found = self._modes(work)[1]
@@ -248,7 +255,7 @@ class MatrixFree(DistanceMethod):
             bounds.start = self._worst_start(work, worst, bounds.lo - 1, known, eps_hi) * self._sizes[1]
 
     def _worst_start(self, work: Work, screened: WorstStart, t: int, known: int, eps: float) -> int:
-        """A probe proves the lower end, but is seldom the worst start at t.
+        """The worst start found at time t. The probe that proved the lower end is seldom the worst.
 
         A full search nearly doubles the cost, so it is made only where a stored kernel would name that start.
         Elsewhere the screen of a later time proposes it.

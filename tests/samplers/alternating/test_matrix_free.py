@@ -7,11 +7,11 @@ import pytest
 
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
+from exactmix.samplers.alternating import matrix_free
 from exactmix.samplers.alternating.joint import Joint
-from exactmix.samplers.alternating.unstored import fast, modes, slow, solver
-from exactmix.samplers.alternating.unstored.core import Core
-from exactmix.samplers.alternating.unstored.half_steps import HIDDEN, VISIBLE, HalfSteps
-from exactmix.samplers.alternating.unstored.work import Work
+from exactmix.samplers.alternating.matrix_free import fast, modes, slow
+from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, VISIBLE, HalfSteps, Work
+from exactmix.samplers.alternating.matrix_free.modes import HeavyRows
 
 
 def standard(n, m, scale=1.0, seed=0):
@@ -41,7 +41,7 @@ MODELS = {
 
 def forced(model, **options):
     """With so few heavy states that on these models too the bound on the spectrum leaves rows out."""
-    method = solver.MatrixFree(model.layers, heavy_states=48, **options)
+    method = matrix_free.MatrixFree(model.layers, heavy_states=48, **options)
     return em.GibbsChain(model).forced(method, arithmetics=[FLOATS])
 
 
@@ -69,8 +69,8 @@ def test_masses_and_means_keep_their_error_against_balls(name):
 @pytest.mark.parametrize("level", [0.05, 0.6, 1])
 def test_a_core_bounds_every_eigenvalue_at_any_level(name, level):
     eigenvalues = em.GibbsChain(MODELS[name]).approx_eigenvalues().real[1:]
-    ceilings = Core(HalfSteps(MODELS[name].layers), 20, level).ceilings
-    assert (eigenvalues[: len(ceilings)] <= ceilings).all()
+    upper_bounds = HeavyRows(HalfSteps(MODELS[name].layers), 20, level).upper_bounds
+    assert (eigenvalues[: len(upper_bounds)] <= upper_bounds).all()
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -83,7 +83,7 @@ def test_a_core_bounds_the_rest_off_any_vectors(name, overlap):
     vectors = np.linalg.qr(slowest + np.random.default_rng(0).normal(0, 0.003, slowest.shape))[0]
     shrink = np.eye(len(kernel)) - (1 - overlap) * vectors @ vectors.T
     truth = np.linalg.eigvalsh(shrink @ kernel @ shrink)[-1]
-    ceiling = Core(HalfSteps(layers), 30, 1).ceiling_off(vectors, overlap)
+    ceiling = HeavyRows(HalfSteps(layers), 30, 1).upper_bound_off(vectors, overlap)
     assert truth <= ceiling and (overlap or ceiling < 1)
 
 
@@ -142,7 +142,7 @@ def test_a_tight_limit_does_not_spoil_later_answers():
 def test_slow_distances_keep_to_the_limit_and_stay_true(seconds):
     model = MODELS["many wells"]
     steps, stored = HalfSteps(model.layers), em.GibbsChain(model)
-    found = modes.slow_modes(steps, Core(steps, 48, 1), 15, 28)
+    found = modes.slow_modes(steps, HeavyRows(steps, 48, 1), 15, 28)
     distances = slow.SlowDistances(steps, found, Work(model.layers, 0))
     distance, time = stored.distance(500), int(stored.mixing_time())
     with em.limits(seconds=seconds):

@@ -4,32 +4,38 @@ Split each layer's units in two. A joint weight is then a product of four table 
 halves, and the mean of a function over the next layer costs one small product for each half of a state.
 """
 
+import math
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Layer, Layers
 from exactmix.parallel import threaded
-from exactmix.samplers.alternating.weights import FloatWeights
+from exactmix.samplers.alternating.joint import FloatWeights
 
 VISIBLE, HIDDEN = 0, 1
 NEGLIGIBLE = 1e-40
-"""Above what underflow costs a mean of a function of size 1e100, and no density to π is larger."""
+"""A bound on what underflow costs the mean of a function of size 1e100, the largest density against π."""
 _LEAST_MASS = 1e-100
 _LEAST_TOTAL = 1e-150
 _LEAST_WEIGHT = 1e-280
 _TILE = 2**18
 _THREADS_FROM = 2**26
+_TERM_SECONDS = 3e-11
+_ENTRY_SECONDS = 3e-9
+_HALF_SECONDS = 2e-5
 
 
 class Conditional:
     """The law of the column layer given the row layer. Here `layers.visible` is the row layer.
 
-    A mean errs by at most `rel` times the mean of the absolute value, and an entry by a relative `rel`. Both
-    have four tables' errors, six roundings and two nested sums, and so has the total that divides them.
+    The error of a mean is at most `rel` times the mean of the absolute value, and the relative error of an
+    entry is at most `rel`. Each has the errors of four tables, six roundings and two nested sums, and the
+    total that divides it has as much again.
     """
 
     def __init__(self, layers: Layers) -> None:
@@ -63,7 +69,7 @@ class Conditional:
         return (weights / self._totals[rows]).ravel()
 
     def approx_mean_of_squares(self, function: Floats) -> Floats:
-        """Σ P(column | row)²·f(column), for proposals."""
+        """Σ P(column | row)²·f(column) for each row, with no error bound."""
         squared = [[table**2 for table in pair] for pair in self._tables]
         return (_summed(squared, function[:, None]) / self._totals**2)[:, 0]
 
@@ -79,9 +85,12 @@ class Conditional:
 
 
 class HalfSteps:
-    """`given[side]` leads from that layer to the other, and `laws[side]` is its stationary law.
+    """Both conditionals of a model. A `side` is VISIBLE or HIDDEN.
 
-    `rel` bounds the relative error of a mass, or of a mean as `Conditional` measures it.
+    Attributes:
+        given: For each side, the law of the other layer given that one.
+        laws: For each side, its stationary law.
+        rel: A bound on the relative error of a mass, or of a mean as `Conditional` measures it.
     """
 
     def __init__(self, layers: Layers) -> None:
@@ -125,6 +134,7 @@ def dots(left: Floats, right: Floats) -> Floats:
 
 
 def dot_terms(length: int) -> int:
+    """The most roundings that a term of `dots` meets, for vectors of this length."""
     return 2 * (int(length**0.5) + 1)
 
 
@@ -148,7 +158,7 @@ def _summed(tables: list[list[Floats]], functions: Floats) -> Floats:
 
 
 def _halves(layer: Layer) -> list[tuple[Layer, slice]]:
-    """Each half as a layer, with its features."""
+    """Each half of the units as a layer of its own, with the slice of the features that it has."""
     units, features = layer.units // 2, layer.alphabet - 1
     return [
         (Layer.of(units, layer.alphabet), slice(None, units * features)),
@@ -164,3 +174,52 @@ def _table(
     part = Layers(rows[0], columns[0], W, 0 * W[:, 0], b if with_bias else 0 * b, Fraction(0))
     table = FloatWeights(part).block(np.arange(rows[0].size), "row")
     return table.values, table.rel
+
+
+class Work:
+    """Estimates for the stages of one query, and their running total.
+
+    How far a search goes depends on its model, so each stage is held against the limits just before it runs.
+    """
+
+    def __init__(self, layers: Layers, spent_means: int) -> None:
+        self._sizes = budget.capped(layers.visible.size), budget.capped(layers.hidden.size)
+        self._job = "a chain of {} × {} layer states".format(
+            *(budget.count_text(layer.size) for layer in (layers.visible, layers.hidden))
+        )
+        # The table between the two larger halves, in both directions, with its square and its logs.
+        halves = (layer.alphabet ** -(-layer.units // 2) for layer in (layers.visible, layers.hidden))
+        self._table_entries = 6 * math.prod(map(budget.capped, halves))
+        self._spent = self.means(spent_means)
+
+    def means(self, functions: float) -> float:
+        """The seconds to carry so many functions through half a step."""
+        passes = sum(self._sizes) * 8 * _ENTRY_SECONDS + math.sqrt(max(self._sizes)) * _HALF_SECONDS
+        return functions * (self._sizes[0] * self._sizes[1] * _TERM_SECONDS + passes)
+
+    @staticmethod
+    def product(rows: float, columns: float, vectors: float) -> float:
+        """The seconds to form a block of probabilities, and to multiply so many vectors by it."""
+        return rows * columns * (_ENTRY_SECONDS + vectors * _TERM_SECONDS)
+
+    def memory(self, functions: float, entries: float = 0) -> float:
+        """The bytes to hold so many functions of a layer, and so many further floats."""
+        return 8 * (2 * (functions + 8) * sum(self._sizes) + self._table_entries + entries)
+
+    def left(self) -> float:
+        """The seconds that the limit still allows."""
+        return budget.current().seconds - self._spent
+
+    def require(self, seconds: float, memory: float = 0) -> None:
+        budget.require(self._job, seconds=self._spent + seconds, memory=memory)
+
+    def affords(self, seconds: float) -> bool:
+        """Whether a stage that may be left out fits. If so it is charged."""
+        fits = seconds <= self.left()
+        self._spent += seconds if fits else 0
+        return fits
+
+    def charge(self, seconds: float, memory: float = 0) -> None:
+        """Count a stage that is needed, or refuse the query."""
+        self.require(seconds, memory)
+        self._spent += seconds
