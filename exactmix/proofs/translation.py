@@ -97,7 +97,7 @@ NORMAL_VARIABLE = sp.Dummy("z")
 
 
 def upper_integral(polynomial: sp.Expr, start: sp.Expr) -> sp.Expr:
-    """The integral from `start` to oo of a polynomial in z, against the standard normal density."""
+    """Integrate a polynomial in NORMAL_VARIABLE against the standard normal density, from `start` to oo."""
     density = sp.exp(-(start**2) / 2) / sp.sqrt(2 * sp.pi)
     moments = [(1 - sp.erf(start / sp.sqrt(2))) / 2, density]
     coefficients = sp.Poly(polynomial, NORMAL_VARIABLE, domain="EX").all_coeffs()[::-1]
@@ -107,13 +107,13 @@ def upper_integral(polynomial: sp.Expr, start: sp.Expr) -> sp.Expr:
 
 
 def common_noise_mean_square(mean_x: sp.Expr, sd_x: sp.Expr, mean_y: sp.Expr, sd_y: sp.Expr) -> sp.Expr:
-    """E(X − Y)², over the two half-lines of the shared noise."""
+    """Return E(X − Y)² for X = mean_x + sd_x·Z and Y = mean_y + sd_y·Z, with Z standard normal."""
     square = (mean_x + sd_x * NORMAL_VARIABLE - mean_y - sd_y * NORMAL_VARIABLE) ** 2
     return sp.expand(upper_integral(square + square.xreplace({NORMAL_VARIABLE: -NORMAL_VARIABLE}), sp.S.Zero))
 
 
 def reflection_moments(shift: sp.Expr, sd: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """Pr(X ≠ Y) and E[(X − Y)² | X ≠ Y].
+    """Return Pr(X ≠ Y) and E[(X − Y)²  X ≠ Y] under the reflection coupling of two normal laws.
 
     Where they differ, |X − Y| = 2·sd·U, and U > 0 has the density φ(u − ε) − φ(u + ε), ε = |shift|/(2 sd).
     """

@@ -33,7 +33,7 @@ PROSE = Prose(
 
 
 class _Figures:
-    """They import matplotlib, which only a report should pay for."""
+    """The report's figures, imported on first use because matplotlib is slow to load."""
 
     def __iter__(self) -> Iterator[Figure]:
         from exactmix.papers.tosh2016.figures import FIGURES
@@ -51,6 +51,6 @@ CATALOGUE = Catalogue(
     figures=_Figures(),
     curves=curves,
     formal=LIBRARY,
-    # A coupling time is no bound to be read off the weights, and costs far more than the truth.
+    # `analyze` omits Lemma 2, as a coupling time costs far more to compute than the mixing time does.
     listing=Listing(on=("distance",), without=("tau_couple",), targets=("delta",), starts=("x",)),
 )

@@ -1,4 +1,4 @@
-"""Which modules declare which result, in the order of the paper, its supplement and its poster."""
+"""The module that declares each result, in the order of the paper, its supplement and its poster."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -6,7 +6,7 @@ from importlib import import_module
 
 from exactmix.claims.claim import Claim
 
-# Each module has a tuple CLAIMS. An entry about a result has that result's id before a slash.
+# Each module has a tuple CLAIMS. A repair, a proof line or a sharper form has the id `result/name`.
 MODULES = {
     "lemma-1a": "lemma_01",
     "lemma-1b": "lemma_01",
@@ -47,7 +47,7 @@ MODULES = {
 
 
 class Contents(Mapping[str, Claim]):
-    """Every claim by its id, each followed by its repairs. A look-up imports only that result's modules."""
+    """Every claim by its id, each followed by its repairs. A look-up imports only that result's module."""
 
     def __getitem__(self, name: str) -> Claim:
         return _entries(_result(name))[name]
@@ -65,6 +65,7 @@ def _result(name: str) -> str:
 
 @cache
 def _entries(result: str) -> dict[str, Claim]:
+    """Return the result and every entry about it, by id."""
     declared = import_module(f"{__package__}.{MODULES[result]}").CLAIMS
     about = (claim for claim in declared if _result(claim.id) == result)
     return {each.id: each for claim in about for each in (claim, *claim.repaired())}

@@ -46,7 +46,9 @@ class Semimetric:
 
     def between(self, differing: Iterable[int]) -> Fraction:
         weight = sum((self.first + unit * self.step for unit in differing), Fraction(0))
-        return weight and weight**self.power
+        if weight == 0:  # Equal states are at distance 0, even where the power is 0.
+            return weight
+        return weight**self.power
 
     def __call__(self, x: tuple[int, ...], y: tuple[int, ...]) -> Fraction:
         return self.between(unit for unit in range(len(x)) if x[unit] != y[unit])
@@ -73,20 +75,20 @@ def _best_hidden(subject: Subject, name: str = "hamming") -> Enclosure:
     return _best(subject, name).hidden
 
 
-def _least(_: Subject, name: str) -> Fraction:
+def _least_distance(_: Subject, name: str) -> Fraction:
     return SEMIMETRICS[name].between([0])
 
 
-def _greatest(_: Subject, name: str, units: Fraction) -> Fraction:
+def _greatest_distance(_: Subject, name: str, units: Fraction) -> Fraction:
     return SEMIMETRICS[name].between(range(int(units)))
 
 
-def _approx_spread(_: Reference, name: str, units: float = 1) -> float:
+def _approx_distance(_: Reference, name: str, units: float = 1) -> float:
     return float(SEMIMETRICS[name].between(range(int(units))))
 
 
-def _just_enough(best: Callable[[Subject, str], Enclosure]) -> Callable[..., Fraction]:
-    """The best constant itself if it is rational, and otherwise rounded up to six digits."""
+def _least_default(best: Callable[[Subject, str], Enclosure]) -> Callable[..., Fraction]:
+    """Return a default for c₁ or c₂: the best constant if it is rational, or else that rounded up."""
 
     def constant(subject: Subject, settings: dict[str, Any]) -> Fraction:
         found = best(subject, settings["semimetric"])
@@ -108,7 +110,7 @@ c1 = Parameter(
     "c1",
     "c_1",
     least=0,
-    default=_just_enough(_best_visible),
+    default=_least_default(_best_visible),
     search=(1e-3, 4),
     meaning="a constant for P(v | h)",
 )
@@ -116,19 +118,27 @@ c2 = Parameter(
     "c2",
     "c_2",
     least=0,
-    default=_just_enough(_best_hidden),
+    default=_least_default(_best_hidden),
     search=(1e-3, 4),
     meaning="a constant for P(h | v)",
 )
 
 best_c1 = replace(quantities.best_c1, certified=_best_visible)
 best_c2 = replace(quantities.best_c2, certified=_best_hidden)
-"""In Hamming distance. `best_c1(semimetric)` is the constant in another."""
+"""These are in Hamming distance. `best_c1(semimetric)` is the constant in that semimetric."""
 
-gamma_v_min = Quantity("gamma_v_min", r"\gamma_v^{\min}", _least, _approx_spread, args=(semimetric,))
-gamma_h_min = Quantity("gamma_h_min", r"\gamma_h^{\min}", _least, _approx_spread, args=(semimetric,))
-gamma_v_max = Quantity("gamma_v_max", r"\gamma_v^{\max}", _greatest, _approx_spread, args=(semimetric, n))
-gamma_h_max = Quantity("gamma_h_max", r"\gamma_h^{\max}", _greatest, _approx_spread, args=(semimetric, m))
+gamma_v_min = Quantity(
+    "gamma_v_min", r"\gamma_v^{\min}", _least_distance, _approx_distance, args=(semimetric,)
+)
+gamma_h_min = Quantity(
+    "gamma_h_min", r"\gamma_h^{\min}", _least_distance, _approx_distance, args=(semimetric,)
+)
+gamma_v_max = Quantity(
+    "gamma_v_max", r"\gamma_v^{\max}", _greatest_distance, _approx_distance, args=(semimetric, n)
+)
+gamma_h_max = Quantity(
+    "gamma_h_max", r"\gamma_h^{\max}", _greatest_distance, _approx_distance, args=(semimetric, m)
+)
 
 
 # The law of each unit given the other layer, and the coupling that the proofs of Lemmas 4 and 7 build.
@@ -144,7 +154,7 @@ y = Parameter("y", "y", kind="vector", search=(0, 1), meaning="another state of 
 
 
 def given_state(subject: Subject, drawn: Side, values: ExactArray) -> State:
-    """`values` as a state of the layer opposite to `drawn`."""
+    """Return `values` as a state of the layer opposite to `drawn`, or raise MisfitError."""
     layers = subject.model_as(DiscreteModel).layers
     layer = layers.hidden if drawn == "visible" else layers.visible
     if len(values) != layer.units or any(value not in range(layer.alphabet) for value in values):
@@ -153,7 +163,10 @@ def given_state(subject: Subject, drawn: Side, values: ExactArray) -> State:
 
 
 def unit_laws(subject: Subject, drawn: Side, given: State) -> list[Law]:
-    """Exactly, from the model's weights of states, and so without the paper's formulas for them."""
+    """Return the exact law of each unit of the layer `drawn`, given the other layer.
+
+    It comes from the model's definition, and not from the paper's formulas, which are checked against it.
+    """
 
     def compute() -> list[Law]:
         layers = subject.model_as(DiscreteModel).layers
@@ -174,7 +187,7 @@ def coupled_layer(
     second: State,
     convert: Callable[[Real], Any] = lambda mass: mass,
 ) -> dict[tuple[State, State], Any]:
-    """The joint law of the two copies of a layer, when each unit is coupled maximally and independently."""
+    """Return the joint law of two copies of a layer, with each unit coupled maximally and independently."""
     joint: dict[tuple[State, State], Any] = {((), ()): convert(Fraction(1))}
     for laws in zip(unit_laws(subject, drawn, first), unit_laws(subject, drawn, second), strict=True):
         cells = [(cell, convert(mass)) for cell, mass in np.ndenumerate(maximal_coupling(*laws)) if mass != 0]
@@ -189,7 +202,7 @@ def coupled_layer(
 
 @dataclass(frozen=True)
 class HalfStep:
-    """What the proofs say of drawing one layer from two states x and y of the other."""
+    """The quantities that describe drawing one layer from two states x and y of the other."""
 
     drawn: Side
     models: tuple[str, ...]
@@ -206,7 +219,7 @@ class HalfStep:
         return [law[1] for law in self._laws(subject, state)]
 
     def _variations(self, subject: Subject, *states: ExactArray) -> list[Real]:
-        """By the definition: the largest gap on an event, met by the values that x makes likelier."""
+        """Return each unit's total variation, as the sum of p − q over the values where p > q."""
         pairs = zip(*(self._laws(subject, state) for state in states), strict=True)
         return [total(p - q for p, q in zip(*pair, strict=True) if p > q) for pair in pairs]
 
@@ -214,16 +227,23 @@ class HalfStep:
         return list(map(ne, *(given_state(subject, self.drawn, state) for state in states)))
 
     def _quantity(
-        self, name: str, latex: str, compute: Callable[..., Any], meaning: str, *args: Expr
+        self,
+        name: str,
+        latex: str,
+        compute: Callable[..., Any],
+        meaning: str,
+        *args: Expr,
+        array: bool = True,
     ) -> Quantity:
-        array = name != "mean_distance"
         latex = latex.replace("@", self.drawn[0])
         return Quantity(name, latex, compute, models=self.models, args=args, meaning=meaning, array=array)
 
     @property
     def expected(self) -> Quantity:
         meaning = f"the mean Hamming distance of the {self.drawn} layers, summed over their joint law"
-        return self._quantity("mean_distance", r"\mathbb{E}[d_@(X, Y)]", self._expected, meaning, x, y)
+        return self._quantity(
+            "mean_distance", r"\mathbb{E}[d_@(X, Y)]", self._expected, meaning, x, y, array=False
+        )
 
     @property
     def variations(self) -> Quantity:
@@ -253,7 +273,7 @@ class HalfStep:
 
 
 def with_states(rng: draws.Rng, model: RBM | SoftmaxRBM, drawn: Side) -> Case:
-    """The model with two different states of the layer opposite to `drawn`."""
+    """Return a case of the model with two different random states of the layer opposite to `drawn`."""
     layer = model.layers.hidden if drawn == "visible" else model.layers.visible
     first, second = map(layer.values, rng.choice(layer.size, size=2, replace=False).tolist())
     return Case(model, x=first, y=second)

@@ -21,25 +21,27 @@ from exactmix.papers.tosh2016.common import (
     RBMS,
     WRITTEN_PROOF,
     A,
-    any_family,
-    coupling,
+    draw_any_family,
     models_and_times,
+    norm_product,
     off_centre,
-    softmax_coupling,
+    sharper,
+    softmax_norm_product,
     t,
 )
 
 
-def printed_steps(strength: Expr) -> Expr:
-    """The bound of Corollaries 5, 6 and 8."""
-    return log(Min(n, m) / eps) / (log(4) - log(strength))
+def printed_steps(product: Expr) -> Expr:
+    """Return the bound on τ of Corollaries 5, 6 and 8, for this product of norms."""
+    return log(Min(n, m) / eps) / (log(4) - log(product))
 
 
-def one_more_step(strength: Expr, lemma: str) -> Repair:
+def one_more_step(product: Expr, lemma: str) -> Repair:
+    """Return the repair that those three corollaries share. `lemma` gives the contraction constants."""
     return Repair(
         "Keep the extra step that Theorem 3 has, and round up, as τ is a whole number. Neither is enough "
         "alone.",
-        conclude=(tau <= 1 + ceil(printed_steps(strength)),),
+        conclude=(tau <= 1 + ceil(printed_steps(product)),),
         uses=("theorem-3/repaired", lemma),
     )
 
@@ -56,15 +58,15 @@ COROLLARY_5 = Claim(
     statement="An RBM whose weights are weak enough mixes in a time logarithmic in its smaller layer.",
     uses=("theorem-3", "lemma-4"),
     models=RBMS,
-    assume=(coupling < 4,),
-    conclude=(tau <= printed_steps(coupling),),
+    assume=(norm_product < 4,),
+    conclude=(tau <= printed_steps(norm_product),),
     instances=weak_rbms,
     counterexamples=(
         Case(RBM([["0.1"]]), eps="0.01"),
         Case(RBM([["0.6"], ["0.6"]], [-3, -3], ["-0.6"]), eps="1/4"),
     ),
     severity="formula",
-    repairs=(one_more_step(coupling, "lemma-4"),),
+    repairs=(one_more_step(norm_product, "lemma-4"),),
 )
 
 # Sharper forms. docs/proofs.md has their proofs.
@@ -74,34 +76,36 @@ _SECONDS_AN_ENTRY = 1e-5
 
 
 def _influence(subject: Subject, steps: Fraction) -> arb:
+    """Return S2's bound on d(t), the sum of the entries of (AᵀA)ᵗ⁻¹Aᵀ."""
     if steps_of(steps) == 0:
         raise UndefinedError("the influences start at t = 1")
     weights, time = subject.value(W), budget.capped(int(steps))
     rows, columns = weights.shape
     products = columns**2 * (rows + 2 * columns * math.log2(time))
-    # The result's exponent grows with t, and its ends are written out as fractions.
+    # The cost has a term linear in t, as the result's ends are fractions whose length grows with t.
     budget.require(
         f"{budget.count_text(int(steps))} steps of {rows:,} × {columns:,} influences",
         seconds=products * _SECONDS_A_PRODUCT + (weights.size + time) * _SECONDS_AN_ENTRY,
     )
     influences = arb_mat([[(abs(ball(weight)) / 4).tanh() for weight in row] for row in weights])
-    across = influences.transpose()
-    return sum(((across * influences) ** (int(steps) - 1) * across).entries(), arb(0))
+    transposed = influences.transpose()
+    return sum(((transposed * influences) ** (int(steps) - 1) * transposed).entries(), arb(0))
 
 
-def _one_if_weak(_: Subject, strength: Real) -> int:
-    if decided_sign(4 - strength) != 1:
+def _one_if_below_four(_: Subject, product: Real) -> int:
+    if decided_sign(4 - product) != 1:
         raise UndefinedError("the printed bound does not apply")
     return 1
 
 
 @endless
 def off_centre_models(rng: draws.Rng) -> Case:
-    return Case(off_centre(any_family(rng, 60)))
+    return Case(off_centre(draw_any_family(rng, 60)))
 
 
 @endless
 def uneven_rbms(rng: draws.Rng) -> Case:
+    """Draw weights of unequal sizes, as equal ones make the bound by the spectral norm an equality."""
     visible, hidden = draws.shape(rng)
     weights = draws.normal(rng, (visible, hidden + (visible == 1))) * draws.log_uniform(rng, 0.05, 3)
     return Case(RBM(draws.short(weights, 8)), t=int(rng.integers(1, 7)))
@@ -115,84 +119,78 @@ influence = Quantity(
     args=(t,),
     meaning="with A = tanh(|W|/4), entry by entry",
 )
-weak = Quantity(
-    "weak", "[#1 < 4]", _one_if_weak, args=(softmax_coupling,), meaning="1 where the printed bound applies"
+printed_bound_applies = Quantity(
+    "weak",
+    "[#1 < 4]",
+    _one_if_below_four,
+    args=(softmax_norm_product,),
+    meaning="1 where the printed bound applies",
 )
 
-printed_distance = Min(n, m) * (softmax_coupling / 4) ** (t - 1) * weak
-s1_distance = Min(n, m) * (coupling / 16) ** (t - 1)
-s1_steps = 1 + ceil(log(Min(n, m) / eps) / log(16 / coupling))
+printed_distance = Min(n, m) * (softmax_norm_product / 4) ** (t - 1) * printed_bound_applies
+s1_distance = Min(n, m) * (norm_product / 16) ** (t - 1)
+s1_steps = 1 + ceil(log(Min(n, m) / eps) / log(16 / norm_product))
 s2_distance = sqrt(n * m) * norm2(A) ** (2 * t - 1)
-AGAINST_THE_PROOF = (
+COMPARED_WITH_THE_PROOF = (
     " The factor compares it with the distance bound that the paper's proof gives, where that decays."
 )
 
 SHARPER = (
-    Claim(
-        id="corollary-5/sharper-s1",
-        kind="sharper",
-        of="corollary-5",
+    sharper(
+        "corollary-5/sharper-s1",
         title="S1: the threshold is 16",
         statement="An RBM, softmax RBM or DBM mixes fast whenever the product of the two norms is below 16, "
         "and not only 4.",
         note=WRITTEN_PROOF + " The factor compares it with the repaired corollaries, where they apply.",
         models=RBM_FAMILIES,
-        assume=(coupling < 16,),
+        assume=(norm_product < 16,),
         conclude=(tau <= s1_steps,),
-        beats=weak * (1 + ceil(printed_steps(softmax_coupling))) / s1_steps,
+        beats=printed_bound_applies * (1 + ceil(printed_steps(softmax_norm_product))) / s1_steps,
         instances=models_and_times,
         digits=3,
     ),
-    Claim(
-        id="corollary-5/sharper-s1-distance",
-        kind="sharper",
-        of="corollary-5",
+    sharper(
+        "corollary-5/sharper-s1-distance",
         title="S1: the distance at each time",
         statement="The distance shrinks by a sixteenth of the product of the two norms in each step.",
-        note=WRITTEN_PROOF + AGAINST_THE_PROOF,
+        note=WRITTEN_PROOF + COMPARED_WITH_THE_PROOF,
         models=RBM_FAMILIES,
-        assume=(coupling > 0,),
+        assume=(norm_product > 0,),
         conclude=(d(t) < s1_distance,),
         beats=printed_distance / s1_distance,
         instances=models_and_times,
         digits=3,
     ),
-    Claim(
-        id="corollary-5/sharper-s2",
-        kind="sharper",
-        of="corollary-5",
+    sharper(
+        "corollary-5/sharper-s2",
         title="S2: follow each unit's disagreement",
         statement="The probabilities that the units disagree propagate through the matrix of influences.",
-        note=WRITTEN_PROOF + AGAINST_THE_PROOF,
+        note=WRITTEN_PROOF + COMPARED_WITH_THE_PROOF,
         models=RBM_FAMILIES,
         conclude=(d(t) <= influence,),
         beats=printed_distance / influence,
         instances=models_and_times,
         digits=3,
     ),
-    Claim(
-        id="corollary-5/sharper-s2-norm",
-        kind="sharper",
-        of="corollary-5",
+    sharper(
+        "corollary-5/sharper-s2-norm",
         title="S2: in the spectral norm",
         statement="That bound decays at the rate of the squared spectral norm of the influences.",
-        note=WRITTEN_PROOF + AGAINST_THE_PROOF + " Weights of equal size make the two sides equal.",
+        note=WRITTEN_PROOF + COMPARED_WITH_THE_PROOF + " Weights of equal size make the two sides equal.",
         models=RBM_FAMILIES,
         conclude=(influence <= s2_distance,),
         beats=printed_distance / s2_distance,
         instances=uneven_rbms,
         digits=3,
     ),
-    Claim(
-        id="corollary-5/sharper-s2-eigenvalue",
-        kind="sharper",
-        of="corollary-5",
+    sharper(
+        "corollary-5/sharper-s2-eigenvalue",
         title="S2: the second eigenvalue",
         statement="The same rate bounds the second eigenvalue.",
         note=WRITTEN_PROOF + " The factor compares it with the paper's rate of decay.",
         models=RBM_FAMILIES,
         conclude=(lambda2 <= norm2(A) ** 2,),
-        beats=softmax_coupling / (4 * norm2(A) ** 2),
+        beats=softmax_norm_product / (4 * norm2(A) ** 2),
         instances=off_centre_models,
         digits=3,
     ),

@@ -5,7 +5,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import DBM
-from exactmix.papers.tosh2016.common import coupling
+from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.corollary_05 import one_more_step, printed_steps
 
 
@@ -22,12 +22,12 @@ COROLLARY_6 = Claim(
     "even layers.",
     uses=("corollary-5", "remark-dbm-unrolling"),
     models=("dbm",),
-    assume=(coupling < 4,),
-    conclude=(tau <= printed_steps(coupling),),
+    assume=(norm_product < 4,),
+    conclude=(tau <= printed_steps(norm_product),),
     instances=weak_dbms,
     counterexamples=(Case(DBM([[["0.1"]], [["0.1"]]]), eps="0.01"),),
     severity="formula",
-    repairs=(one_more_step(coupling, "lemma-4"),),
+    repairs=(one_more_step(norm_product, "lemma-4"),),
 )
 
 CLAIMS = (COROLLARY_6,)

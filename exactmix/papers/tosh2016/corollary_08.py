@@ -5,7 +5,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import SoftmaxRBM
-from exactmix.papers.tosh2016.common import SOFTMAX, softmax_coupling
+from exactmix.papers.tosh2016.common import SOFTMAX, softmax_norm_product
 from exactmix.papers.tosh2016.corollary_05 import one_more_step, printed_steps
 
 
@@ -22,12 +22,12 @@ COROLLARY_8 = Claim(
     "of values.",
     uses=("theorem-3", "lemma-7"),
     models=SOFTMAX,
-    assume=(softmax_coupling < 4,),
-    conclude=(tau <= printed_steps(softmax_coupling),),
+    assume=(softmax_norm_product < 4,),
+    conclude=(tau <= printed_steps(softmax_norm_product),),
     instances=weak_softmax_rbms,
     counterexamples=(Case(SoftmaxRBM([[[0]], [[0]], [["0.1"]]]), eps="0.01"),),
     severity="formula",
-    repairs=(one_more_step(softmax_coupling, "lemma-7"),),
+    repairs=(one_more_step(softmax_norm_product, "lemma-7"),),
 )
 
 CLAIMS = (COROLLARY_8,)

@@ -24,7 +24,7 @@ from exactmix.samplers.continuous.balls import ball_sum, tail_moments
 
 
 def shared_mean_square(x: tuple[Real, Real], y: tuple[Real, Real]) -> Real:
-    """E (X − Y)² = E X² − 2 E XY + E Y², for two pairs (mean, deviation) that share noise: Lemma 20(a)."""
+    """Return E(X − Y)² for two normal laws (mean, deviation) that share their noise, as in Lemma 20(a)."""
 
     def moment(first: tuple[Real, Real], second: tuple[Real, Real]) -> Real:
         return first[0] * second[0] + first[1] * second[1]
@@ -33,7 +33,10 @@ def shared_mean_square(x: tuple[Real, Real], y: tuple[Real, Real]) -> Real:
 
 
 def rectified_mean_square(mean_x: arb, sd_x: arb, mean_y: arb, sd_y: arb) -> arb:
-    """The same after max(0, ·). A product of two rectified units lives where Z is past both their edges."""
+    """Return E(X − Y)² for X = max(0, mean_x + sd_x·Z) and Y = max(0, mean_y + sd_y·Z).
+
+    It is E X² − 2 E XY + E Y². Each product is a quadratic in Z, integrated where both factors are positive.
+    """
 
     def moment(mean: arb, sd: arb, other_mean: arb, other_sd: arb) -> arb:
         mass, first, second = tail_moments((-mean / sd).max(-other_mean / other_sd), 3)
@@ -78,7 +81,9 @@ class Gamble:
 
 
 class ReflectionCoupling(Gamble):
-    """The paper's coupling, unit by unit: agree on the overlap of the densities, or else be mirror images."""
+    """The paper's coupling. Each unit agrees on the overlap of its two densities, and
+    otherwise is reflected.
+    """
 
     def _moments(self) -> tuple[arb, arb]:
         failure, mean_square = arb(0), arb(0)
@@ -93,7 +98,7 @@ class ReflectionCoupling(Gamble):
 
 
 class LayeredCoupling(Gamble):
-    """Share the whitened noise across the shift, and couple the layers of the density along it.
+    """A coupling that shares the noise orthogonal to the shift, and slices the density along it into layers.
 
     N(0, 1) is uniform on [−R, R], with R ~ χ₃. With D the whitened length of the shift, the uncovered end
     of a layer goes to the far end in one hop of H = 2R if R ≤ split, or else in two hops of H = R. Where that
@@ -131,14 +136,14 @@ class LayeredCoupling(Gamble):
 # φ(u − μ) − φ(u + μ) = 2φ(u)·exp(−μ²/2)·sinh(uμ). The series of sinh separates u from μ, so a gamble is
 # summed up by a few moments of μ, and the next gamble's moments are linear in them.
 
-# The series keeps one term for so many bits of precision.
+# The series of sinh gets one term for this many bits of precision.
 _BITS_PER_TERM = 16
 
 
 class InterleavedCoupling:
-    """Two copies of the sampler, whose visible units start `gap` apart.
+    """Two coupled copies of the sampler, whose visible units start `gap` apart.
 
-    A result below `negligible` is not refined to its digits, which is slow for tiny probabilities.
+    A result below `negligible` may have fewer digits than asked, as tiny probabilities are slow to refine.
     """
 
     def __init__(self, model: GaussianRBM, gap: object, *, negligible: Fraction = Fraction(0)) -> None:
@@ -154,7 +159,9 @@ class InterleavedCoupling:
             raise InputError("the interleaved coupling needs a weight with 0 < |w| < 1")
 
     def failure(self, t: object, *, beyond: object = 0, digits: int = 9) -> Enclosure:
-        """Pr(|X(v) − Y(v)| > beyond) after t steps. By default, that the copies have not met."""
+        """Return Pr(|X(v) − Y(v)| > beyond) after t steps. By default, that is Pr(the
+        copies have not met).
+        """
         return self._expectation(whole(t, "t"), 0, abs(exact(beyond, "beyond")), digits)
 
     def mean_square(self, t: object, *, digits: int = 9) -> Enclosure:
@@ -166,7 +173,7 @@ class InterleavedCoupling:
         return self._expectation(whole(t, "t"), 0, Fraction(0), digits, regamble=False)
 
     def first_gamble(self) -> int:
-        """The step at which the first gamble is made. Until then nothing is random in the gap."""
+        """Return the step of the first gamble. Until then the gap is not random."""
         if self._start * self._shrink <= Fraction(1, 2):
             return 1
         estimate = refine(lambda: (2 * ball(self._start)).log() / -ball(self._shrink).log(), 30)
@@ -176,7 +183,7 @@ class InterleavedCoupling:
         return step
 
     def _shrunk(self, steps: int) -> Real:
-        """D after so many steps of common noise. A long power is not multiplied out."""
+        """Return D after this many steps of common noise. A large power is kept symbolic."""
         return self._start * raised(self._shrink, steps)
 
     def _expectation(
@@ -188,11 +195,11 @@ class InterleavedCoupling:
             gap = self._sigma * self._shrunk(t)
             return enclose(gap**power if gap > beyond else 0, digits)
 
-        def compute(rung: BallPrecision) -> Enclosure:
-            terms = rung.bits // _BITS_PER_TERM
+        def compute(precision: BallPrecision) -> Enclosure:
+            terms = precision.bits // _BITS_PER_TERM
             steps = budget.capped(t - first + 1)
-            seconds = steps**2 * (3e-6 + 3e-10 * terms**2 * rung.bits)
-            seconds += steps * terms**2 * (2e-6 + 2e-9 * rung.bits)
+            seconds = steps**2 * (3e-6 + 3e-10 * terms**2 * precision.bits)
+            seconds += steps * terms**2 * (2e-6 + 2e-9 * precision.bits)
             budget.require(f"the interleaved coupling after {budget.count_text(t)} steps", seconds=seconds)
             half = ball(self._shrunk(first)) / 2
             total = self._after_gamble(half, t - first, power, ball(beyond / self._sigma), terms, regamble)
@@ -206,7 +213,7 @@ class InterleavedCoupling:
     def _after_gamble(
         self, half: arb, steps: int, power: int, beyond: arb, terms: int, regamble: bool
     ) -> arb:
-        """E[Dᵖᵒʷᵉʳ; D > beyond], so many steps after a gamble with μ = half."""
+        """Return E[Dᵖᵒʷᵉʳ; D > beyond], `steps` steps after a gamble with μ = `half`."""
         shrink = ball(self._shrink)
         odd = range(1, 2 * terms, 2)
         series = [arb(2) / factorial(k) for k in odd]
@@ -244,10 +251,10 @@ class InterleavedCoupling:
         return total.union(total + lost)
 
 
-# A proof that *no* coupling of N(−D/2, 1) and N(D/2, 1) has both few failures and short hops.
+# A proof that *no* coupling of N(−D/2, 1) and N(D/2, 1) both fails rarely and keeps X near Y.
 #
 # Let f(y) − f(x) ≤ price + (y − x)² for all x and y. Then E f(Y) − E f(X) ≤ Pr(X ≠ Y)·(price + k) for every
-# coupling, where k = E[(X − Y)² | X ≠ Y]. So a cap on Pr(X ≠ Y) gives a lower bound on k. A linear program in
+# coupling, where k = E[(X − Y)² | X ≠ Y]. So a bound on Pr(X ≠ Y) gives a lower bound on k. A linear program in
 # floats proposes f. Its price is then computed in integers, and its gain in balls.
 
 _UNIT = 10**9
@@ -256,14 +263,17 @@ _MOST_ROUNDS = 50
 
 @dataclass(frozen=True)
 class DualCertificate:
-    """f is linear between knots 1/density apart and centred on 0, and flat outside. f(knot) = height/10⁹."""
+    """The function f, which is piecewise linear, and constant beyond its first and last knot.
+
+    The knots are 1/density apart and centred on 0, and f is height/10⁹ at each.
+    """
 
     density: int
     heights: tuple[int, ...]
 
     @cached_property
     def price(self) -> Fraction:
-        """The least price that serves at the knots, plus what interpolation can add.
+        """The least price that satisfies the inequality at the knots, plus a margin for the points between.
 
         Round x and y to neighbouring knots at random, independently and without bias. That keeps the mean
         of f, and adds two variances of at most 1/(4·density²) each to the square. Outside the knots,
@@ -295,7 +305,7 @@ class DualCertificate:
 
 @cache
 def find_certificate(density: int = 50, reach: int = 6) -> DualCertificate:
-    """The best f on [−reach, reach] as D → 0, for the cap Pr(X ≠ Y) ≤ D/2. It is valid for every D.
+    """Find the best f on [−reach, reach] as D → 0, given Pr(X ≠ Y) ≤ D/2. Its bound holds for every D.
 
     Of the constraints on all pairs of knots only those with hops near 2 bind, so the search starts from a
     few lengths and adds each knot's most violated pair until there is none.

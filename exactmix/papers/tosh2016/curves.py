@@ -1,4 +1,4 @@
-"""The catalogue's bounds as curves. Each is evaluated from its declaration, so no formula is typed twice."""
+"""The paper's bounds as curves, for plots. Each is evaluated from its claim's own formula."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -29,14 +29,14 @@ _COROLLARIES = {
 }
 _GAUSSIAN_SHARPER = "theorem-11/sharper-s5"
 _DISCRETE_SHARPER = ("corollary-5/sharper-s1-distance", "poster-theorem-1/sharper-s3")
-# It takes powers of a matrix, so it is drawn only for small models.
+# This bound takes powers of a matrix, so it is drawn only for small models.
 _BY_INFLUENCE = "corollary-5/sharper-s2"
 _MOST_WEIGHTS_FOR_POWERS = 1000
 _LATEST_BOUNDED_TIME = 10**4
 
 
 def value_of(expr: Expr, subject: Subject, **settings: Any) -> float:
-    """NaN where it is undefined or out of reach, which leaves a gap in a curve."""
+    """Return `expr` as a float. It is NaN where undefined or out of reach, which leaves a gap in a curve."""
     try:
         return float(measure(expr, subject, settings, 3))
     except (LimitError, UndecidedError, UndefinedError):
@@ -44,7 +44,7 @@ def value_of(expr: Expr, subject: Subject, **settings: Any) -> float:
 
 
 def bound_of(claim: Claim, subject: Subject, **settings: Any) -> float:
-    """The right side of the last conclusion, or NaN unless the hypotheses are certified."""
+    """Return the right side of the last conclusion, or NaN unless the hypotheses are certified."""
     holds = all(decide(hypothesis, subject, settings, 3).truth == "true" for hypothesis in claim.assume)
     return value_of(claim.conclude[-1].rhs, subject, **settings) if holds else math.nan
 
@@ -52,7 +52,7 @@ def bound_of(claim: Claim, subject: Subject, **settings: Any) -> float:
 def curves(
     subject: Subject, start: object, times: Sequence[int], levels: Sequence[Fraction]
 ) -> Iterator[Curve]:
-    """The corollary for this model, its repair, and the least sharper bound.
+    """Yield the curves of this model's corollary, of its repair, and of the least of our sharper bounds.
 
     A bound on the time to reach a distance gives the points (bound, distance).
     """
@@ -75,12 +75,14 @@ def curves(
     names = [*_DISCRETE_SHARPER] if is_discrete else [_GAUSSIAN_SHARPER]
     if is_discrete and subject.value(W).size <= _MOST_WEIGHTS_FOR_POWERS:
         names.append(_BY_INFLUENCE)
-    sharper = [claims[name] for name in names]
-    yield Curve("sharper bound", "sharper", times, [_least(sharper, subject, time, given) for time in times])
+    sharper_claims = [claims[name] for name in names]
+    yield Curve(
+        "sharper bound", "sharper", times, [_least(sharper_claims, subject, time, given) for time in times]
+    )
 
 
 def _gaussian_start(claim: Claim, subject: Subject, start: object) -> dict[str, Any] | None:
-    """The start x, and a number M just above the least that the claim allows for it."""
+    """Return the parameters x and M: the start, and a number just above the least M that the claim allows."""
     if start is None:
         return None
     x = exact_array(np.atleast_1d(np.array(start, dtype=object)).tolist(), "start", 1)
@@ -92,7 +94,7 @@ def _gaussian_start(claim: Claim, subject: Subject, start: object) -> dict[str, 
 
 
 def _time_needed(claim: Claim, subject: Subject, level: Fraction, given: dict[str, Any]) -> float:
-    """These claims assume t ≥ a bound, and conclude that the distance is at most δ."""
+    """Return the time from which the claim says that the distance is at most `level`, or NaN."""
     *others, late_enough = claim.assume
     holds = subject.keep(
         claim.id, lambda: all(decide(each, subject, given, 3).truth == "true" for each in others)
@@ -101,6 +103,7 @@ def _time_needed(claim: Claim, subject: Subject, level: Fraction, given: dict[st
 
 
 def _least(claims: list[Claim], subject: Subject, time: int, given: dict[str, Any]) -> float:
+    """Return the least of these claims' bounds on the distance at `time`, and at most 1."""
     if not 1 <= time <= _LATEST_BOUNDED_TIME:
         return math.nan if time else 1.0
     bounds = (bound_of(claim, subject, t=Fraction(time), **given) for claim in claims)

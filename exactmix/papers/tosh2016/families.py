@@ -8,7 +8,7 @@ from exactmix.models.rbm import RBM
 
 
 def two_block_weights(n: int, m: int, r: object) -> list[list[Real]]:
-    """r where a visible and a hidden unit are in the same half of their layers, and −r elsewhere."""
+    """Return the weights r between units in the same half of their layers, and −r elsewhere."""
     n, m = _sizes(n, m)
     same = exact(r, "r")
     opposite = -same

@@ -38,6 +38,7 @@ _SMALL_GAPS = [Fraction(k, 100_000) for k in (1, 5, 10, 15, 20, 25)]
 
 
 def distance_under_bounds(ax: Axes) -> str:
+    """Draw d(t) of a weak RBM with the bounds of Corollary 5, its repair and our sharper form."""
     chain = GibbsChain(RBM(_WEAK_WEIGHTS))
     draw_distance(ax, chain, range(6), eps=None, curves=curves)
     ax.legend(loc="lower left")
@@ -50,6 +51,7 @@ def distance_under_bounds(ax: Axes) -> str:
 
 
 def failure_region(ax: Axes) -> str:
+    """Shade the pairs (w, ε) at which Corollary 5 fails for a 1 × 1 RBM."""
     weights = [short(weight) for weight in np.geomspace(0.01, 1.99, 70)]
     subjects = [Subject(RBM([[weight]])) for weight in weights]
     # The bound is affine in log ε, so two of its values say at which ε it equals any number of steps.
@@ -57,7 +59,7 @@ def failure_region(ax: Axes) -> str:
         np.array([bound_of(COROLLARY_5, subject, eps=Fraction(1, scale)) for subject in subjects])
         for scale in (10, 100)
     )
-    across = np.array(weights, dtype=float)
+    abscissas = np.array(weights, dtype=float)
 
     def distances(t: int) -> Floats:
         return np.array([float(subject.chain.distance(t, digits=3)) for subject in subjects])
@@ -67,7 +69,7 @@ def failure_region(ax: Axes) -> str:
         steps += 1
         after = distances(steps)
         lower = np.maximum(after, 10 ** (-1 - (steps - tenth) / (hundredth - tenth)))
-        _band(ax, across, lower, before, f"τ = {steps}")
+        _band(ax, abscissas, lower, before, f"τ = {steps}")
         before = after
     witness = COROLLARY_5.counterexamples[0]
     point = (
@@ -87,18 +89,23 @@ def failure_region(ax: Axes) -> str:
     )
 
 
-def _band(ax: Axes, across: Floats, lower: Floats, upper: Floats, name: str) -> None:
+def _band(ax: Axes, abscissas: Floats, lower: Floats, upper: Floats, name: str) -> None:
     """Shade where lower < upper, and name the band where it is tallest, or else at its tip."""
-    ax.fill_between(across, lower, upper, list(lower < upper), interpolate=True, fc=_PALE_RED, ec=RED, lw=0.8)
-    floor = np.maximum(lower, _LEAST_LEVEL)
-    place = _MARGIN + np.argmax((upper / floor)[_MARGIN:])
-    if upper[place] > 30 * floor[place]:
-        ax.text(across[place], math.sqrt(floor[place] * upper[place]), name, ha="center", va="center", size=9)
-    elif len(inside := np.flatnonzero(floor < upper)):
-        ax.text(1.15 * across[inside[-1]], upper[inside[-1]], name, va="center", size=9)
+    ax.fill_between(
+        abscissas, lower, upper, list(lower < upper), interpolate=True, fc=_PALE_RED, ec=RED, lw=0.8
+    )
+    bottom = np.maximum(lower, _LEAST_LEVEL)
+    place = _MARGIN + np.argmax((upper / bottom)[_MARGIN:])
+    if upper[place] > 30 * bottom[place]:
+        ax.text(
+            abscissas[place], math.sqrt(bottom[place] * upper[place]), name, ha="center", va="center", size=9
+        )
+    elif len(inside := np.flatnonzero(bottom < upper)):
+        ax.text(1.15 * abscissas[inside[-1]], upper[inside[-1]], name, va="center", size=9)
 
 
 def threshold(ax: Axes) -> str:
+    """Draw the mixing time of Theorem 15's matrix against the product of its norms."""
     sizes, roots = (4, 16, 40, 80, 160), [short(math.sqrt(P), 3) for P in range(1, 26)]
     couplings = [float(root * root) for root in roots]
     for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=True):
@@ -121,6 +128,7 @@ def threshold(ax: Axes) -> str:
 
 
 def slow_construction(ax: Axes) -> str:
+    """Draw the mixing time of Theorem 15's RBM against the time T that it is built to need."""
     sizes = (2, 4, 8)
     for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=False):
         edge = Fraction(1, 8 * size)
@@ -145,6 +153,7 @@ def _shades(count: int) -> list[tuple[float, float, float, float]]:
 
 
 def gaussian_distance(ax: Axes) -> str:
+    """Draw the distance of a Gaussian chain with the bounds of Corollary 13 and S5."""
     chain = chain_of(GaussianRBM([[_WEIGHT]]))
     draw_distance(ax, chain, range(41), eps=None, start=[_START], curves=curves, linear=True)
     ax.legend(loc="upper right")
@@ -157,20 +166,21 @@ def gaussian_distance(ax: Axes) -> str:
 
 
 def coupling_moment(ax: Axes) -> str:
+    """Draw both sides of Lemma 20(b) against the distance between the means."""
     subject = Subject()
     gaps = [short(gap) for gap in np.linspace(0.02, 3, 75)]
-    across = list(map(float, gaps))
+    abscissas = list(map(float, gaps))
     own = np.array([value_of(moment, subject, **_shifted(gap)) for gap in gaps])
     printed = np.array([bound_of(LEMMA_20B, subject, **_shifted(gap)) for gap in gaps])
-    crossing = np.interp(0, printed - own, across)
+    crossing = np.interp(0, printed - own, abscissas)
     needed = [gap for gap in gaps if gap < crossing]
     best = [float(measure(least_moment, subject, _shifted(gap), 3).hi) for gap in needed]
-    ax.plot(across, own, color=INK, label="the paper's coupling")
-    ax.plot(across[: len(best)], best, color=GREY, linewidth=1, label="a layered coupling")
+    ax.plot(abscissas, own, color=INK, label="the paper's coupling")
+    ax.plot(abscissas[: len(best)], best, color=GREY, linewidth=1, label="a layered coupling")
     for name, label in _MOMENT_BOUNDS.items():
         claim = Contents()[name]
         bounds = [bound_of(claim, subject, **_shifted(gap)) for gap in gaps]
-        ax.plot(across, bounds, label=f"bound, {label}", **BOUND_STYLES[claim.kind])
+        ax.plot(abscissas, bounds, label=f"bound, {label}", **BOUND_STYLES[claim.kind])
     ax.set(xlabel="distance D between the means, over σ", ylabel="E[(X − Y)² | X ≠ Y] / σ²")
     ax.set(xlim=(0, 3), ylim=(2, 24), yticks=range(4, 25, 4))
     ax.legend(loc="upper left")
@@ -183,11 +193,12 @@ def coupling_moment(ax: Axes) -> str:
 
 
 def _near_zero(ax: Axes, subject: Subject) -> None:
-    across = list(map(float, _SMALL_GAPS))
-    floors = [float(measure(least_moment, subject, _shifted(gap)).lo) for gap in _SMALL_GAPS]
+    """Draw the inset in which the dual certificate exceeds the printed bound."""
+    abscissas = list(map(float, _SMALL_GAPS))
+    lower_bounds = [float(measure(least_moment, subject, _shifted(gap)).lo) for gap in _SMALL_GAPS]
     bounds = [bound_of(LEMMA_20B, subject, **_shifted(gap)) for gap in _SMALL_GAPS]
-    ax.plot(across, floors, "o", color=INK, markersize=3)
-    ax.plot(across, bounds, **BOUND_STYLES["printed"])
+    ax.plot(abscissas, lower_bounds, "o", color=INK, markersize=3)
+    ax.plot(abscissas, bounds, **BOUND_STYLES["printed"])
     ax.set_xticks([0, 2e-4], ["0", "0.0002"], size=8)
     ax.set_yticks([4, 4.0004], ["4", "4.0004"], size=8)
 

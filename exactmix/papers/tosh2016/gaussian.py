@@ -37,8 +37,8 @@ NRELU = ("nrelu-rbm",)
 Kind = TypeVar("Kind", bound=ContinuousKernel)
 
 
-def unclipped(subject: Subject) -> GaussianRBM | NReLURBM:
-    """The model, unless its draws are clipped, which only Theorem 16 allows."""
+def unclipped_model(subject: Subject) -> GaussianRBM | NReLURBM:
+    """Return the model. Raise UndefinedError if it has a threshold, which only Theorem 16 allows."""
     if isinstance(subject.model, NReLURBM):
         return subject.model
     model = subject.model_as(GaussianRBM)
@@ -48,30 +48,30 @@ def unclipped(subject: Subject) -> GaussianRBM | NReLURBM:
 
 
 def kernel_as(subject: Subject, kind: type[Kind]) -> Kind:
-    """What answers for the subject's continuous chain, for a quantity that only this kind has."""
+    """Return the transition kernel of the subject's continuous chain, which must be of this class."""
     kernel = cast(GibbsChain, subject.chain).continuous
     assert isinstance(kernel, kind)
     return kernel
 
 
-def unclipped_chain(subject: Subject) -> GaussianKernel | NReLUKernel:
+def unclipped_kernel(subject: Subject) -> GaussianKernel | NReLUKernel:
     return (
         kernel_as(subject, NReLUKernel)
-        if isinstance(unclipped(subject), NReLURBM)
+        if isinstance(unclipped_model(subject), NReLURBM)
         else kernel_as(subject, GaussianKernel)
     )
 
 
 def state(values: ExactArray, size: int) -> ExactArray:
-    """A vector or column as the state of a layer."""
+    """Return a vector or a column as the state of a layer of `size` units."""
     if values.size != size:
         raise MisfitError(f"the layer has {size} units, but its state has {values.size}")
     return values.reshape(size)
 
 
 def _best_contraction(subject: Subject) -> Real | arb:
-    weights = unclipped(subject).W
-    # Ties, as with the Frobenius norm at rank one, need the exact value.
+    weights = unclipped_model(subject).W
+    # Only an exact value can decide a tie, such as that with the Frobenius norm at rank one.
     known = exact_squared_norm(weights)
     return norm2(weights, subject.digits + 1).ball() ** 2 if known is None else known
 
@@ -81,38 +81,48 @@ def _expansion(subject: Subject) -> Real | int:
 
 
 def _spread(subject: Subject, start: ExactArray) -> Enclosure:
-    visible = state(start, unclipped(subject).n)
-    return unclipped_chain(subject).mean_square(visible, subject.digits)
+    visible = state(start, unclipped_model(subject).n)
+    return unclipped_kernel(subject).mean_square(visible, subject.digits)
 
 
 def _other_spread(subject: Subject, start: ExactArray) -> Enclosure:
-    model = unclipped(subject)
-    if not unclipped_chain(subject).contracts:
+    """Return the spread under the model with the other kind of hidden unit, which
+    Corollary 13 also bounds.
+    """
+    model = unclipped_model(subject)
+    if not unclipped_kernel(subject).contracts:
         raise UndefinedError("a stationary law needs ‖W‖₂ < 1")
     other = (
         NReLUKernel(NReLURBM(model.W, model.a, model.sigma))
-        if model.type == "gaussian-rbm"
+        if isinstance(model, GaussianRBM)
         else GaussianKernel(GaussianRBM(model.W, model.a, sigma=model.sigma))
     )
     return other.mean_square(state(start, model.n), subject.digits)
 
 
 def layer_state(name: str, layer: str, fill: int, meaning: str) -> Parameter:
-    """A state of the layer whose size is the model's attribute `layer`."""
+    """Declare a parameter that is a state of one layer. `layer` is "n" or "m", and each unit defaults to
+    `fill`.
+    """
     return Parameter(
         name, name, kind="vector", default=lambda s, _: [fill] * getattr(s.model, layer), meaning=meaning
     )
 
 
-def by_default(expr: Expr) -> Callable[[Subject, Mapping[str, Setting]], object]:
-    """A default from the model. Where it is undefined so is a hypothesis, and any value will do."""
+def default_from(expr: Expr) -> Callable[[Subject, Mapping[str, Setting]], object]:
+    """Return a function that computes a parameter's default as an upper bound on `expr`.
+
+    Where `expr` is undefined, so is a hypothesis of the claim, and any value will do.
+    """
 
     def default(subject: Subject, settings: Mapping[str, Setting]) -> object:
         if subject.model_or_none is None:
             return None
         try:
             found = subject.value(expr, settings)
-            return (found if isinstance(found, Real) else measure(expr, subject, settings).hi) or 1
+            if not isinstance(found, Real):
+                found = measure(expr, subject, settings).hi
+            return found or 1  # These parameters must be positive.
         except UndefinedError:
             return 1
 
@@ -120,13 +130,18 @@ def by_default(expr: Expr) -> Callable[[Subject, Mapping[str, Setting]], object]
 
 
 def _least_bound(subject: Subject, settings: Mapping[str, Setting]) -> object:
-    needs = Max(apart, reflection_penalty) if "y" in settings else Max(spread, other_spread, penalty)
-    return by_default(ceil(needs))(subject, settings)
+    """Return the default of M, the least whole number that the hypotheses allow."""
+    needs = (
+        Max(visible_distance, reflection_penalty)
+        if "y" in settings
+        else Max(spread, other_model_spread, penalty)
+    )
+    return default_from(ceil(needs))(subject, settings)
 
 
 def first_time(bound: Expr, least: int = 1) -> Parameter:
-    """The time t, which is by default the first that `bound` allows."""
-    return replace(t, default=by_default(Max(least, ceil(bound))))
+    """Return the parameter t, whose default is the first whole time that is at least `bound` and `least`."""
+    return replace(t, default=default_from(Max(least, ceil(bound))))
 
 
 best_contraction = Quantity(
@@ -150,14 +165,17 @@ frobenius_squared = Named("frobenius_squared", r"{\Vert W \Vert}_F^2", Sum(W * W
 root_two_pi = Named("root_two_pi", r"\sqrt{2\pi}", sqrt(2) * sqrt(pi))
 root_two_over_pi = Named("root_two_over_pi", r"\sqrt{2/\pi}", sqrt(2) / sqrt(pi))
 
-# The constants ε₀ and M of Lemma 12(c), and that M with 8‖σ‖² in place of 4‖σ‖².
-whitened = norm21((W / sigma).T)
-radius = Named("gamble_radius", r"\bar\epsilon_0", 1 / (4 * whitened**2))
+# The constants of Lemma 12(c). Hidden states within `radius` (ε₀) admit a gamble, and a lost gamble leaves
+# a mean squared distance of at most `penalty` (M). `reflection_penalty` has 8‖σ‖² in place of 4‖σ‖².
+whitened_norm = norm21((W / sigma).T)
+radius = Named("gamble_radius", r"\bar\epsilon_0", 1 / (4 * whitened_norm**2))
 
 
 def _penalty(name: str, latex: str, factor: int) -> Named:
-    cross = root_two_over_pi * norm21((W * sigma).T) / whitened
-    return Named(name, latex, factor * Sum(sigma * sigma) + cross + frobenius_squared / (2 * whitened) ** 2)
+    cross = root_two_over_pi * norm21((W * sigma).T) / whitened_norm
+    return Named(
+        name, latex, factor * Sum(sigma * sigma) + cross + frobenius_squared / (2 * whitened_norm) ** 2
+    )
 
 
 penalty = _penalty("gamble_penalty", r"\bar M", 4)
@@ -165,11 +183,12 @@ reflection_penalty = _penalty("reflection_penalty", r"\bar M_8", 8)
 
 x = layer_state("x", "n", 1, "the visible units of the first start")
 y = layer_state("y", "n", 0, "the visible units of the second start")
-apart = Named("d_v", "d_v(x, y)", Sum((x - y) * (x - y)))
+visible_distance = Named("d_v", "d_v(x, y)", Sum((x - y) * (x - y)))
 hidden_x = layer_state("x", "m", 1, "the first state of the hidden units")
 hidden_y = layer_state("y", "m", 0, "the second state of the hidden units")
-hidden_apart = Named("d_h", "d_h(x, y)", Sum((hidden_x - hidden_y) * (hidden_x - hidden_y)))
+hidden_distance = Named("d_h", "d_h(x, y)", Sum((hidden_x - hidden_y) * (hidden_x - hidden_y)))
 shift = W @ (hidden_x - hidden_y)
+# The mean squared distance from the start x to a stationary state.
 spread = Quantity(
     "spread",
     r"E\,d_v(x, Y)",
@@ -178,7 +197,7 @@ spread = Quantity(
     args=(x,),
     meaning="for Y drawn from the stationary law",
 )
-other_spread = replace(
+other_model_spread = replace(
     spread,
     name="other_spread",
     latex=r"E\,d_v(x, Y')",
@@ -201,7 +220,7 @@ c1 = Parameter(
     "c1",
     "c_1",
     above=0,
-    default=by_default(frobenius_squared),
+    default=default_from(frobenius_squared),
     search=(1e-4, 1),
     meaning="how h given v contracts",
 )
@@ -209,7 +228,7 @@ c2 = Parameter(
     "c2",
     "c_2",
     above=0,
-    default=by_default(frobenius_squared),
+    default=default_from(frobenius_squared),
     search=(1e-4, 1),
     meaning="how v given h contracts",
 )
@@ -217,7 +236,7 @@ eps0 = Parameter(
     "eps0",
     r"\epsilon_0",
     above=0,
-    default=by_default(radius),
+    default=default_from(radius),
     search=(1e-3, 1e3),
     meaning="the radius of a gamble",
 )
@@ -232,19 +251,20 @@ ADMISSIBLE = (*CONTRACTIVE, eps0 <= radius, delta0 >= "1/4", penalty <= M)
 
 # Random models and states, and values that put an instance at the edge of a hypothesis.
 
-_RUNGS = 8192
+_GRID_POINTS = 8192
 
 
 def draw_gaussian_rbm(
     rng: Rng, size: float, *, shape: tuple[int, int] | None = None, operator: bool = False
 ) -> GaussianRBM:
-    """A model whose Frobenius norm, or else operator norm, is at or just under `size`."""
+    """Draw a model whose Frobenius norm (with `operator`, its operator norm) is at or just under `size`."""
     W = _weights(rng, size, shape, operator)
     n, m = len(W), len(W[0])
     return GaussianRBM(W, _biases(rng, n), _biases(rng, m), _deviations(rng, n), _deviations(rng, m))
 
 
 def draw_nrelu_rbm(rng: Rng, size: float, *, shape: tuple[int, int] | None = None) -> NReLURBM:
+    """Draw an NReLU model whose Frobenius norm is at or just under `size`."""
     W = _weights(rng, size, shape, operator=False)
     return NReLURBM(
         W, _biases(rng, len(W)), _deviations(rng, len(W)), noise=draws.pick(rng, "variance", "sd")
@@ -252,30 +272,31 @@ def draw_nrelu_rbm(rng: Rng, size: float, *, shape: tuple[int, int] | None = Non
 
 
 def draw_continuous_model(rng: Rng) -> ContinuousModel:
+    """Draw a Gaussian or an NReLU model, whose weights may be weak or strong."""
     size = draws.log_uniform(rng, 0.02, 5)
     return draw_gaussian_rbm(rng, size) if rng.random() < 0.6 else draw_nrelu_rbm(rng, size)
 
 
 def draw_direction(rng: Rng, matrix: Floats) -> Floats:
-    """A unit vector for `matrix` to act on: any, or the one that it stretches most."""
+    """Draw a unit vector: either a random one, or the one that `matrix` stretches most."""
     vector = draws.normal(rng, matrix.shape[1])
     if rng.random() < 0.5:
         vector = draws.most_stretched(matrix, vector)
-    # Rounding makes a zero of what the iteration has only made tiny.
+    # Power iteration leaves tiny entries where there should be zeros, so round them away.
     unit: Floats = np.round(vector / draws.length(vector), 12) * draws.pick(rng, 1, -1)
     return unit
 
 
-def draw_start(rng: Rng, model: ContinuousModel, furthest: float = 1e5) -> list[float]:
-    """A visible state, near the origin or far from it."""
+def draw_start(rng: Rng, model: ContinuousModel, largest: float = 1e5) -> list[float]:
+    """Draw a visible state whose length is between 0.1 and `largest`."""
     found: list[float] = draws.short(
-        draw_direction(rng, floats(model.W).T) * draws.log_uniform(rng, 0.1, furthest)
+        draw_direction(rng, floats(model.W).T) * draws.log_uniform(rng, 0.1, largest)
     )
     return found
 
 
 def draw_pair(rng: Rng, difference: Floats) -> dict[str, Any]:
-    """States x and y whose difference is a short form of the one given, and no longer than it."""
+    """Draw states x and y such that x − y is `difference`, rounded towards 0 to a few digits."""
     y = exact_array(np.round(draws.pick(rng, 0, 1, 3) * draws.normal(rng, len(difference)), 1), "y", 1)
     return {"x": list(y + exact_array(draws.short(difference), "x", 1)), "y": list(y)}
 
@@ -283,7 +304,7 @@ def draw_pair(rng: Rng, difference: Floats) -> dict[str, Any]:
 def upper_value(
     expr: Expr, model: ContinuousModel | None = None, parameters: Mapping[str, Any] | None = None
 ) -> float:
-    """The upper end of an expression. Floats would be quicker, but differ from one machine to the next."""
+    """Return a certified upper bound on `expr`. Floats would be quicker, but differ between machines."""
     settings = {
         name: exact_array(given, name, 1) if isinstance(given, list) else exact(given, name)
         for name, given in (parameters or {}).items()
@@ -292,17 +313,17 @@ def upper_value(
 
 
 def draw_above(rng: Rng, bound: float) -> float:
-    """A short decimal on the edge of `bound`, or a few times larger."""
+    """Draw a short decimal that is just above `bound`, or sometimes a few times larger."""
     return float(draws.short(bound * draws.pick(rng, 1.002, 1.002, 1.002, draws.uniform(rng, 1.1, 5)), 4))
 
 
 def draw_time(rng: Rng, bound: float, least: int = 0) -> int:
-    """The first whole time that `bound` allows, or now and then the next."""
+    """Draw the first whole time after `bound`, or sometimes the next."""
     return max(math.ceil(bound + 1e-9), least) + int(rng.random() < 0.15)
 
 
 def draw_low_noise_model(rng: Rng, *, rectified: bool = False) -> ContinuousModel:
-    """A weak 1 × 1 model whose hidden noise hides little of v, so that the last half-step gains little."""
+    """Draw a weak 1 × 1 model in which h almost determines v, so that the bounds are nearly tight."""
     w = float(draws.short(draws.log_uniform(rng, 0.03, 0.1), 2))
     if rectified:
         return NReLURBM([[w]], sigma=[round(1 / w)], noise=draws.pick(rng, "variance", "sd"))
@@ -310,21 +331,24 @@ def draw_low_noise_model(rng: Rng, *, rectified: bool = False) -> ContinuousMode
 
 
 def furthest_start(model: ContinuousModel, time: Expr, least: Expr, steps: int, **given: object) -> Case:
-    """The start x furthest from 0 for which `time` is within `steps`, at 1 × 1. M must cover `least`.
+    """Return the case of a 1 × 1 model whose start x is furthest from 0, given that `time` ≤ `steps`.
 
-    Rounding the time up then leaves nothing to spare, which is where a bound comes nearest to failing.
+    `time` grows with M, which must be at least `least`, so M is found by bisection. Rounding the time up then
+    gains nothing, and that is where a bound comes nearest to failing.
     """
-    floor = upper_value(least, model, {"x": [0], "y": [0]})
+    least_at_origin = upper_value(least, model, {"x": [0], "y": [0]})
 
-    def bound(rung: int) -> float:
-        """From 1.1 to 10²⁰ times the floor, in equal ratios."""
-        return float(draws.short(floor * 1.1 * draws.power(1e20 / 1.1, rung / (_RUNGS - 1)), 4))
+    def bound(index: int) -> float:
+        """Return a point of the geometric grid from 1.1 to 10²⁰ times the least M at x = 0."""
+        return float(
+            draws.short(least_at_origin * 1.1 * draws.power(1e20 / 1.1, index / (_GRID_POINTS - 1)), 4)
+        )
 
     allowed = bisect_right(
-        range(_RUNGS), float(steps), key=lambda k: upper_value(time, model, given | {"M": bound(k)})
+        range(_GRID_POINTS), float(steps), key=lambda k: upper_value(time, model, given | {"M": bound(k)})
     )
     M = bound(max(allowed - 1, 0))
-    return Case(model, x=[draws.short(0.99 * math.sqrt(M - floor))], y=[0], M=M, t=steps, **given)
+    return Case(model, x=[draws.short(0.99 * math.sqrt(M - least_at_origin))], y=[0], M=M, t=steps, **given)
 
 
 def _weights(rng: Rng, size: float, shape: tuple[int, int] | None, operator: bool) -> list[list[float]]:

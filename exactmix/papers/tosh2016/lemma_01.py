@@ -47,7 +47,7 @@ def total_variation(first: Expr, second: Expr) -> Expr:
 
 
 def _vertex(rng: draws.Rng, first: list[Fraction], second: list[Fraction]) -> ExactArray:
-    """A vertex of the polytope of couplings: fill the cells in a random order, each as far as it goes."""
+    """Draw a vertex of the polytope of couplings, by filling the cells greedily in a random order."""
     rows, columns = list(first), list(second)
     table = np.full((len(rows), len(columns)), Fraction(0), dtype=object)
     for cell in rng.permutation(table.size):

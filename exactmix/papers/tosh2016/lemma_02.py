@@ -47,7 +47,7 @@ coupling_time = Quantity(
 
 @endless
 def coupled_chains(rng: draws.Rng) -> Case:
-    # Rational chains and these targets meet in exact ties, which is where the lemma can fail.
+    # With rational chains and these targets, d(t) can equal ε exactly. Only then can the lemma fail.
     target = draws.pick(rng, "1/2", "1/4", "1/8", "1/9", draws.target(rng))
     if rng.random() < 0.2:
         return Case(draws.rbm(rng, coupling=draws.below(rng, 16), largest=2), eps=target)

@@ -8,7 +8,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, a
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.common import RBM_FAMILIES, RBMS, WRITTEN_PROOF, A, off_centre
+from exactmix.papers.tosh2016.common import RBM_FAMILIES, RBMS, WRITTEN_PROOF, A, off_centre, sharper
 from exactmix.papers.tosh2016.contraction import HalfStep, best_c1, best_c2, with_states, x, y
 from exactmix.proofs.arguments import Signs
 
@@ -33,10 +33,12 @@ LEMMA_4 = Claim(
 
 
 def logistic(z: Expr) -> Expr:
+    """Return the sigmoid, written out as the paper writes it."""
     return 1 / (1 + exp(-z))
 
 
 def quotient(z: Expr) -> Expr:
+    """Return the paper's bound on |sigmoid(p) − sigmoid(p + z)|, which equals |tanh(z/2)|."""
     return abs((1 - exp(z)) / (1 + exp(z)))
 
 
@@ -160,16 +162,14 @@ LINES = (
 def rbms_with_ties(rng: draws.Rng) -> Case:
     if rng.random() < 0.85:
         return Case(off_centre(draws.rbm(rng)))
-    # Centred and rational: the bound is attained, and the tie is decided exactly.
+    # Centred biases attain the bound, and a rational chain lets that equality be decided.
     halves = draws.logarithms(rng, int(rng.integers(1, 4)), 1)
     return Case(RBM(2 * halves, -halves[:, 0], -halves[0]))
 
 
 SHARPER = (
-    Claim(
-        id="lemma-4/sharper-s1-scalar",
-        kind="sharper",
-        of="lemma-4",
+    sharper(
+        "lemma-4/sharper-s1-scalar",
         title="S1: the largest gap between two sigmoids",
         statement="Over an interval of given length the sigmoid gains most where the interval is centred at "
         "0.",
@@ -182,10 +182,8 @@ SHARPER = (
         count=50,
         digits=3,
     ),
-    Claim(
-        id="lemma-4/sharper-s1",
-        kind="sharper",
-        of="lemma-4",
+    sharper(
+        "lemma-4/sharper-s1",
         title="S1: the contraction constants, halved",
         statement="Each weight contributes only tanh(|w|/4) to a contraction constant.",
         note=WRITTEN_PROOF,

@@ -16,7 +16,7 @@ from exactmix.claims.quantities import K, W
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import SoftmaxRBM
-from exactmix.papers.tosh2016.common import RBM_FAMILIES, SOFTMAX, WRITTEN_PROOF, A, off_centre
+from exactmix.papers.tosh2016.common import RBM_FAMILIES, SOFTMAX, WRITTEN_PROOF, A, off_centre, sharper
 from exactmix.papers.tosh2016.contraction import (
     HalfStep,
     Side,
@@ -51,6 +51,7 @@ LEMMA_7 = Claim(
 
 
 def _hidden_shifts(subject: Subject, *states: ExactArray) -> list[Real]:
+    """Return the change in each hidden unit's input between two visible states."""
     first, second = (given_state(subject, "hidden", state) for state in states)
     model = subject.model_as(SoftmaxRBM)
     weights, units = model.W, range(model.n)
@@ -58,7 +59,7 @@ def _hidden_shifts(subject: Subject, *states: ExactArray) -> list[Real]:
 
 
 def _value_shifts(subject: Subject, *states: ExactArray) -> ExactArray:
-    """Σ_j W[k][i][j]·(y_j − x_j), for each k and i."""
+    """Return Σ_j W[k][i][j]·(y_j − x_j), for each value k and visible unit i."""
     first, second = (np.array(given_state(subject, "visible", state), dtype=object) for state in states)
     shifts: ExactArray = subject.model_as(SoftmaxRBM).W @ (second - first)
     return shifts
@@ -74,6 +75,8 @@ def _odds_against(subject: Subject, *states: ExactArray) -> list[list[Real]]:
 
 
 def _pairs(drawn: Side, *, rational: bool) -> Instances:
+    """Return instances with two states of the layer opposite to `drawn`. Equalities need `rational` laws."""
+
     def draw(rng: draws.Rng) -> Case:
         return with_states(
             rng, draws.rational_softmax_rbm(rng) if rational else draws.softmax_rbm(rng), drawn
@@ -241,10 +244,8 @@ def off_centre_softmax_rbms(rng: draws.Rng) -> Case:
 
 
 SHARPER = (
-    Claim(
-        id="lemma-7/sharper-s1",
-        kind="sharper",
-        of="lemma-7",
+    sharper(
+        "lemma-7/sharper-s1",
         title="S1: the number of values does not matter",
         statement="The same constants hold for softmax units, without the factor for the pairs of values.",
         note=WRITTEN_PROOF,

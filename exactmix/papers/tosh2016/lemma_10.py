@@ -29,7 +29,6 @@ from exactmix.papers.tosh2016.gaussian import (
     CONTRACTIVE,
     GAUSSIAN,
     M,
-    apart,
     c1,
     c2,
     delta,
@@ -49,8 +48,9 @@ from exactmix.papers.tosh2016.gaussian import (
     radius,
     reflection_penalty,
     state,
-    unclipped,
+    unclipped_model,
     upper_value,
+    visible_distance,
     x,
     y,
 )
@@ -61,7 +61,7 @@ from exactmix.samplers.continuous.gaussian import GaussianKernel
 
 
 def _separation(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure | bool:
-    gap = state(gap, unclipped(subject).n)
+    gap = state(gap, unclipped_model(subject).n)
     if steps_of(steps) == 0:
         return any(decided_sign(entry) for entry in gap)
     return kernel_as(subject, GaussianKernel).separation(steps_of(steps), gap, subject.digits)
@@ -69,7 +69,7 @@ def _separation(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure | b
 
 def _coupling(subject: Subject, gap: ExactArray) -> InterleavedCoupling:
     model = subject.model_as(GaussianRBM)
-    square = unclipped(subject).W[0, 0] ** 2
+    square = unclipped_model(subject).W[0, 0] ** 2
     if model.W.size > 1 or decided_sign(square * (1 - square)) != 1:
         raise UndefinedError("the interleaved coupling is computed only at 1 × 1, for 0 < |w| < 1")
     return InterleavedCoupling(model, state(gap, 1)[0], negligible=Fraction(1, 10 ** (subject.digits + 6)))
@@ -88,6 +88,7 @@ def _mean_square(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure:
 
 
 def _first_close(subject: Subject, gap: ExactArray) -> int:
+    """Return S₁, the number of steps before the first gamble."""
     first = _coupling(subject, gap).first_gamble()
     if first == 1:
         raise UndefinedError("the copies start within the radius of a gamble, so S₁ is random")
@@ -99,6 +100,7 @@ def _late(subject: Subject, steps: Real, gap: ExactArray) -> bool:
 
 
 def _still_far(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure | bool:
+    """Return the probability that the hidden layers of the next step are outside the radius of a gamble."""
     coupling, model = _coupling(subject, gap), subject.model_as(GaussianRBM)
     weight = model.W[0, 0]
     edge = model.sigma[0] / (2 * weight**2)
@@ -110,6 +112,7 @@ def _still_far(subject: Subject, steps: Real, gap: ExactArray) -> Enclosure | bo
 def _at_time(
     name: str, latex: str, compute: Callable[..., object], meaning: str, top: int | None = 1
 ) -> Quantity:
+    """Declare a quantity of the time and of the difference x − y of the starts."""
     return Quantity(name, latex, compute, models=GAUSSIAN, args=(t, x - y), span=(0, top), meaning=meaning)
 
 
@@ -122,7 +125,9 @@ separation = _at_time(
 failure = _at_time(
     "failure", r"\Pr(X_{#1}(v) \ne Y_{#1}(v))", _failure, "under the paper's interleaved coupling, at 1 × 1"
 )
-waits = _at_time("waiting", r"\Pr(S_2 \ge #1)", _waiting, "that the copies neither meet nor gamble twice")
+no_second_gamble = _at_time(
+    "waiting", r"\Pr(S_2 \ge #1)", _waiting, "that the copies neither meet nor gamble twice"
+)
 mean_square = _at_time(
     "mean_square", r"E\,d_v(X_{#1}, Y_{#1})", _mean_square, "under the interleaved coupling", top=None
 )
@@ -135,7 +140,7 @@ S1 = Quantity("S1", "S_1", _first_close, models=GAUSSIAN, args=(x - y,), meaning
 
 
 def loose_constants(rng: draws.Rng, model: GaussianRBM) -> dict[str, float]:
-    """Constants that Lemma 12 allows: the best ones, or worse."""
+    """Draw constants c₁, c₂, ε₀ and δ₀ that Lemma 12 allows, often the best ones, and a target δ."""
     best = draws.power(draws.spectral_norm(floats(model.W)), 2)
     first, second = (
         draws.short(draws.power(best, draws.pick(rng, 1, draws.uniform(rng, 0.5, 1))) * 1.002, 4)
@@ -150,19 +155,22 @@ def loose_constants(rng: draws.Rng, model: GaussianRBM) -> dict[str, float]:
     }
 
 
-def one_gamble(rng: draws.Rng, model: ContinuousModel, time: Expr, least: Expr, fewest: int) -> Case:
-    """The best constants, a target that allows a single round, and the furthest start for that round."""
+def one_round_case(rng: draws.Rng, model: ContinuousModel, time: Expr, least: Expr, fewest: int) -> Case:
+    """Return a case with the best constants, a δ that needs a single round, and the furthest start for it."""
     best = draws.short(draws.power(float(model.W[0, 0]), 2) * 1.002, 4)
-    reach = draws.short(upper_value(radius, model) * 0.999, 4)
+    gamble_radius = draws.short(upper_value(radius, model) * 0.999, 4)
     steps = fewest + int(rng.integers(3))
-    return furthest_start(model, time, least, steps, c1=best, c2=best, eps0=reach, delta0=0.25, delta=0.5)
+    return furthest_start(
+        model, time, least, steps, c1=best, c2=best, eps0=gamble_radius, delta0=0.25, delta=0.5
+    )
 
 
-def two_starts(rng: draws.Rng, model: GaussianRBM, time: Expr, least_bound: Expr) -> Case:
+def two_starts_case(rng: draws.Rng, model: GaussianRBM, time: Expr, least_bound: Expr) -> Case:
+    """Draw starts x and y, constants and a time that meet the hypotheses. M is at least `least_bound`."""
     parameters: dict[str, Any] = draw_pair(rng, np.array(draw_start(rng, model)))
     parameters |= loose_constants(rng, model)
     parameters["M"] = draw_above(
-        rng, max(upper_value(each, model, parameters) for each in (apart, least_bound))
+        rng, max(upper_value(each, model, parameters) for each in (visible_distance, least_bound))
     )
     return Case(model, t=draw_time(rng, upper_value(time, model, parameters)), **parameters)
 
@@ -171,13 +179,13 @@ def two_starts(rng: draws.Rng, model: GaussianRBM, time: Expr, least_bound: Expr
 
 
 def printed_time(c1: Expr, c2: Expr, eps0: Expr, delta0: Expr, M: Expr = M, delta: Expr = delta) -> Expr:
-    """The bound of Lemma 10. Later results put their own constants into it."""
+    """Return the printed bound on the time. Later results put their own constants into it."""
     rounds = log(2 / delta) / log(1 / delta0)
     return rounds / log(1 / (c1 * c2)) * log(2 * c1 * M / (delta * eps0) * rounds)
 
 
 def repaired_time(c1: Expr, c2: Expr, eps0: Expr, delta0: Expr) -> Expr:
-    """K rounds, each of T contracting steps and one gamble."""
+    """Return the time of K rounds, each of T contracting steps and one gamble."""
     K = Named("K", "K", ceil(log(2 / delta) / log(1 / delta0)))
     T = Named("T", "T", Max(0, ceil(log(2 * c1 * K * M / (delta * eps0)) / log(1 / (c1 * c2)))))
     return K * (T + 1)
@@ -189,7 +197,7 @@ REPAIRED_TIME = repaired_time(c1, c2, radius, delta0)
 
 @endless
 def _printed_cases(rng: draws.Rng) -> Case:
-    return two_starts(
+    return two_starts_case(
         rng, draw_gaussian_rbm(rng, draws.below(rng, 0.95), operator=True), PRINTED_TIME, penalty
     )
 
@@ -197,14 +205,14 @@ def _printed_cases(rng: draws.Rng) -> Case:
 @endless
 def _repaired_cases(rng: draws.Rng) -> Case:
     if rng.random() < 0.2:
-        return one_gamble(rng, draw_low_noise_model(rng), REPAIRED_TIME, reflection_penalty, 1)
+        return one_round_case(rng, draw_low_noise_model(rng), REPAIRED_TIME, reflection_penalty, 1)
     model = draw_gaussian_rbm(rng, draws.log_uniform(rng, 0.01, 0.5), shape=(1, 1))
-    return two_starts(rng, model, REPAIRED_TIME, reflection_penalty)
+    return two_starts_case(rng, model, REPAIRED_TIME, reflection_penalty)
 
 
-QUARTER = GaussianRBM([["1/4"]])
+QUARTER_WEIGHT_MODEL = GaussianRBM([["1/4"]])
 printed_t, repaired_t = first_time(PRINTED_TIME), first_time(REPAIRED_TIME)
-BOUNDED = (apart <= M, reflection_penalty <= M)
+BOUNDED = (visible_distance <= M, reflection_penalty <= M)
 
 LEMMA_10 = Claim(
     id="lemma-10",
@@ -215,13 +223,13 @@ LEMMA_10 = Claim(
     note="Checked on Gaussian-Gaussian models, with constants that Lemma 12 allows. The left side is the "
     "least failure probability of any coupling, so a violation rules them all out.",
     uses=("lemma-10/step-2", "lemma-10/step-5", "lemma-10/step-6"),
-    assume=(apart <= M, *ADMISSIBLE, printed_t >= PRINTED_TIME),
+    assume=(visible_distance <= M, *ADMISSIBLE, printed_t >= PRINTED_TIME),
     conclude=(separation(printed_t, x - y) <= delta,),
     instances=_printed_cases,
     narrow="Gaussian-Gaussian models only",
     counterexamples=(
-        Case(QUARTER, x=[64], y=[0], M=4096, delta="1/2", t=1),
-        Case(QUARTER, x=[4 * 16**5], y=[0], M=16**11, delta="1/2", t=5),
+        Case(QUARTER_WEIGHT_MODEL, x=[64], y=[0], M=4096, delta="1/2", t=1),
+        Case(QUARTER_WEIGHT_MODEL, x=[4 * 16**5], y=[0], M=16**11, delta="1/2", t=5),
     ),
     severity="formula",
     repairs=(
@@ -241,20 +249,21 @@ LEMMA_10 = Claim(
 
 @endless
 def close_starts(rng: draws.Rng) -> Case:
-    """A 1 × 1 model, with starts whose first gamble comes at one of the first few steps."""
+    """Draw a 1 × 1 model, with starts whose first gamble comes in the first few steps."""
     model = draw_gaussian_rbm(rng, draws.uniform(rng, 0.25, 0.95), shape=(1, 1))
-    return _waiting_for(rng, model, draws.uniform(rng, 1.05, 4), int(rng.integers(1, 6)))
+    return _case_with_first_gamble_after(rng, model, draws.uniform(rng, 1.05, 4), int(rng.integers(1, 6)))
 
 
 @endless
 def _two_rounds(rng: draws.Rng) -> Case:
-    """The same, where both an early and a late second gamble are likely."""
+    """Draw a 1 × 1 model and starts for which both an early and a late second gamble are likely."""
     length = int(rng.integers(2, 4))
     model = draw_gaussian_rbm(rng, draws.uniform(rng, 0.8, 0.95), shape=(1, 1))
-    return _waiting_for(rng, model, draws.uniform(rng, 1.1, length - 0.05), length)
+    return _case_with_first_gamble_after(rng, model, draws.uniform(rng, 1.1, length - 0.05), length)
 
 
-def _waiting_for(rng: draws.Rng, model: GaussianRBM, wait: float, length: int) -> Case:
+def _case_with_first_gamble_after(rng: draws.Rng, model: GaussianRBM, wait: float, length: int) -> Case:
+    """Return starts that contract to the radius of a gamble in about `wait` steps, with T = t = `length`."""
     deviation, weight = float(model.sigma[0]), abs(float(model.W[0, 0]))
     gap = deviation / 2 * draws.power(weight, -2 * wait)
     bound = draw_above(rng, max(gap * gap, 10 * deviation * deviation))
@@ -270,16 +279,18 @@ def _waiting_for(rng: draws.Rng, model: GaussianRBM, wait: float, length: int) -
 
 @endless
 def _powers_of_two(rng: draws.Rng) -> Case:
-    """Scalars whose logarithms cancel exactly, as the line is an equality."""
-    first, second, risk, target, reach, bound = (Fraction(1, 2**k) for k in map(int, rng.integers(1, 7, 6)))
-    return Case(c1=first, c2=second, delta0=risk, delta=target, eps0=reach, M=1 / bound)
+    """Draw powers of two, whose logarithms cancel exactly. That is needed to confirm an equality."""
+    first, second, risk, target, gamble_radius, bound = (
+        Fraction(1, 2**k) for k in map(int, rng.integers(1, 7, 6))
+    )
+    return Case(c1=first, c2=second, delta0=risk, delta=target, eps0=gamble_radius, M=1 / bound)
 
 
 T = Parameter("T", "T", kind="integer", least=1, search=(1, 6), meaning="the length of a round")
 K = Parameter("K", "K", kind="integer", least=1, search=(1, 4), meaning="the number of rounds")
 c, rho = frobenius_squared, Named("rho", r"\rho", frobenius_squared**2)
 late_bound = c * rho**T * M / radius
-second_late = waits(2 * T, x - y)
+second_late = no_second_gamble(2 * T, x - y)
 lost_twice = Named(
     "lost_twice",
     r"\Pr(X_{2T} \ne Y_{2T} \mid S_2 < 2T)",
@@ -287,7 +298,7 @@ lost_twice = Named(
 )
 rounds = Named("K", "K", log(2 / delta) / log(1 / delta0))
 length = Named("T", "T", log(2 * c1 * rounds * M / (delta * eps0)) / log(1 / (c1 * c2)))
-OFF_BY_ONE = (Case(QUARTER, x=[256], y=[0], M=65536, T=2, K=1),)
+OFF_BY_ONE = (Case(QUARTER_WEIGHT_MODEL, x=[256], y=[0], M=65536, T=2, K=1),)
 
 PROOF = Proof("lemma-10", Source("Proof of Lemma 10", 3, "supplement"), instances=close_starts)
 
@@ -330,14 +341,14 @@ LINES = (
         title="The hidden half-step",
         statement="The hidden half-step contracts by c₁.",
         models=GAUSSIAN,
-        conclude=(hidden_mean_square <= c * apart,),
+        conclude=(hidden_mean_square <= c * visible_distance,),
     ),
     PROOF.line(
         "step-5",
         title="Contraction across a gamble",
         statement="The expected distance is taken to contract at every step, but a gamble lost in between "
         "widens it.",
-        conclude=(mean_square(T, x - y) <= rho ** (T - 1) * apart,),
+        conclude=(mean_square(T, x - y) <= rho ** (T - 1) * visible_distance,),
         counterexamples=(Case(GaussianRBM([["1/2"]]), x=[1], y=[0], T=2),),
         repairs=(Repair("It contracts until the next gamble.", assume=(S1 >= T,)),),
     ),
@@ -346,12 +357,12 @@ LINES = (
         title="The exponent is off by one",
         statement="The last line turns the exponent T − 1 into T.",
         assume=BOUNDED,
-        conclude=(c / radius * rho ** (T - 1) * apart <= late_bound,),
+        conclude=(c / radius * rho ** (T - 1) * visible_distance <= late_bound,),
         counterexamples=OFF_BY_ONE,
         repairs=(
             Repair(
                 "Keep the exponent T − 1.",
-                conclude=(c / radius * rho ** (T - 1) * apart <= late_bound / rho,),
+                conclude=(c / radius * rho ** (T - 1) * visible_distance <= late_bound / rho,),
             ),
         ),
     ),

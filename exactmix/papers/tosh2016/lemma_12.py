@@ -1,6 +1,7 @@
 """Lemma 12: the conditionals of the two Gaussian models contract, and the visible one admits a gamble."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from flint import arb
 
 from exactmix.certified import exact as reals
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats
 from exactmix.claims.claim import Case, Claim, Repair, Source
@@ -20,6 +22,7 @@ from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import CONTINUOUS
 from exactmix.models.proposals import draws
+from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.couplings import (
     Gamble,
     LayeredCoupling,
@@ -29,7 +32,6 @@ from exactmix.papers.tosh2016.couplings import (
 )
 from exactmix.papers.tosh2016.gaussian import (
     NRELU,
-    apart,
     best_contraction,
     draw_continuous_model,
     draw_direction,
@@ -38,7 +40,7 @@ from exactmix.papers.tosh2016.gaussian import (
     draw_pair,
     expansion,
     frobenius_squared,
-    hidden_apart,
+    hidden_distance,
     hidden_x,
     hidden_y,
     penalty,
@@ -48,8 +50,9 @@ from exactmix.papers.tosh2016.gaussian import (
     root_two_pi,
     shift,
     state,
-    unclipped,
-    whitened,
+    unclipped_model,
+    visible_distance,
+    whitened_norm,
     x,
     y,
 )
@@ -63,18 +66,19 @@ from exactmix.samplers.continuous.rectified import deviation
 def _normal_layer(
     weights: ExactArray, biases: ExactArray, deviations: ExactArray, *states: ExactArray
 ) -> Real:
+    """Return E‖X − Y‖² for a layer of normal units, drawn with common noise from two states of the other."""
     first, second = (biases + weights @ state(each, weights.shape[1]) for each in states)
     units = zip(first, second, deviations, strict=True)
     return total(shared_mean_square((mean, sd), (other, sd)) for mean, other, sd in units)
 
 
 def _visible_mean_square(subject: Subject, first: ExactArray, second: ExactArray) -> Real:
-    model = unclipped(subject)
+    model = unclipped_model(subject)
     return _normal_layer(model.W, model.a, model.sigma, first, second)
 
 
 def _hidden_mean_square(subject: Subject, first: ExactArray, second: ExactArray) -> Real | arb:
-    model = unclipped(subject)
+    model = unclipped_model(subject)
     if isinstance(model, GaussianRBM):
         return _normal_layer(model.W.T, model.b, model.s, first, second)
     inputs = zip(*(model.W.T @ state(each, model.n) for each in (first, second)), strict=True)
@@ -82,6 +86,7 @@ def _hidden_mean_square(subject: Subject, first: ExactArray, second: ExactArray)
 
 
 def rectified_square(_: Subject, first: Real, second: Real, noise: str) -> arb:
+    """Return E(X − Y)² for one NReLU unit with these two inputs and common noise."""
     if first == second:
         return arb(0)
     z, other = ball(first), ball(second)
@@ -150,20 +155,18 @@ LINES_A = (
         title="Cauchy-Schwarz",
         statement="The Cauchy-Schwarz inequality, row by row, gives the Frobenius norm.",
         models=CONTINUOUS,
-        conclude=(Sum(shift * shift) <= Sum(W * W) * hidden_apart, Sum(W * W).equals(normF(W) ** 2)),
+        conclude=(Sum(shift * shift) <= Sum(W * W) * hidden_distance, Sum(W * W).equals(normF(W) ** 2)),
         instances=hidden_pairs,
     ),
 )
 
 SHARPER_A = (
-    Claim(
-        id="lemma-12a/sharper-s6",
-        kind="sharper",
-        of="lemma-12a",
+    sharper(
+        "lemma-12a/sharper-s6",
         title="S6: the operator norm is enough",
         statement="A normal conditional contracts by the squared operator norm of W.",
-        assume=(hidden_apart > 0,),
-        conclude=(visible_mean_square <= best_contraction * hidden_apart,),
+        assume=(hidden_distance > 0,),
+        conclude=(visible_mean_square <= best_contraction * hidden_distance,),
         beats=frobenius_squared / best_contraction,
         instances=hidden_pairs,
     ),
@@ -175,7 +178,7 @@ SHARPER_A = (
 
 @endless
 def _visible_pairs(rng: draws.Rng) -> Case:
-    """Inputs of order 1, where the noise varies most, and steps down to where only its slope counts."""
+    """Draw inputs of order 1, where the noise varies most, and differences from tiny to large."""
     model = draw_nrelu_rbm(rng, draws.log_uniform(rng, 0.1, 2))
     return Case(
         model,
@@ -191,7 +194,7 @@ LEMMA_12B = Claim(
     note="Checked with the sigmoid as the noise's variance, as the paper defines it, and as its deviation.",
     uses=("lemma-20a", "lemma-12b/step-2"),
     models=NRELU,
-    conclude=(hidden_mean_square <= lift("5/4") * frobenius_squared * apart,),
+    conclude=(hidden_mean_square <= lift("5/4") * frobenius_squared * visible_distance,),
     instances=_visible_pairs,
 )
 
@@ -221,24 +224,24 @@ noise = Parameter(
     default="variance",
     meaning="what the sigmoid gives",
 )
-_after = Quantity(
+_rectified_gap = Quantity(
     "rectified_mean_square",
     "E(X - Y)^2",
     rectified_square,
     args=(z, z2, noise),
     meaning="for one NReLU unit, with common noise",
 )
-_before = Quantity(
+_unrectified_gap = Quantity(
     "unrectified_mean_square",
     "E(Z - Z')^2",
     _unrectified,
     args=(z, z2, noise),
     meaning="the same before max(0, ·)",
 )
-_before_variance = _before(z, z2)
-_moved = Named("mean_term", r"{\Vert W^T (x - y) \Vert}^2", Sum((W.T @ (x - y)) ** 2))
+_unrectified_variance_gap = _unrectified_gap(z, z2)
+_mean_term = Named("mean_term", r"{\Vert W^T (x - y) \Vert}^2", Sum((W.T @ (x - y)) ** 2))
 _noise_term = Sum((sigmoid(W.T @ x) - sigmoid(W.T @ y)) ** 2)
-_halved = Sum((W.T @ (x - y) / 2) ** 2)
+_halved_term = Sum((W.T @ (x - y) / 2) ** 2)
 _root_gap = sqrt(sigmoid(z)) - sqrt(sigmoid(z2))
 _SLOPE = "Bound the slope of the sigmoid, or of its root, and apply the mean value theorem."
 
@@ -249,7 +252,7 @@ LINES_B = (
         "step-1",
         title="Rectifying",
         statement="Rectifying does not widen a gap.",
-        conclude=(_after <= _before,),
+        conclude=(_rectified_gap <= _unrectified_gap,),
         instances=_inputs,
     ),
     PROOF_B.line(
@@ -257,15 +260,15 @@ LINES_B = (
         title="A variance used as a deviation",
         statement="Lemma 20(a) is applied with the sigmoid as a standard deviation, but the paper defines it "
         "as a variance.",
-        conclude=(_before_variance.equals((z - z2) ** 2 + (sigmoid(z) - sigmoid(z2)) ** 2),),
+        conclude=(_unrectified_variance_gap.equals((z - z2) ** 2 + (sigmoid(z) - sigmoid(z2)) ** 2),),
         instances=_inputs,
         count=50,
         counterexamples=(Case(z=-2, z2=-3),),
         repairs=(
             Repair(
                 "Take the root of the sigmoid. Its slope is small enough for the rest of the proof.",
-                conclude=(_before_variance.equals((z - z2) ** 2 + _root_gap**2),),
-                argument=CommonNoise(_before_variance, z, sqrt(sigmoid(z)), z2, sqrt(sigmoid(z2))),
+                conclude=(_unrectified_variance_gap.equals((z - z2) ** 2 + _root_gap**2),),
+                argument=CommonNoise(_unrectified_variance_gap, z, sqrt(sigmoid(z)), z2, sqrt(sigmoid(z2))),
             ),
         ),
     ),
@@ -275,7 +278,7 @@ LINES_B = (
         statement="The sum over the hidden units. It holds in both readings, as rectifying makes up for the "
         "slip before.",
         models=NRELU,
-        conclude=(hidden_mean_square <= _moved + _noise_term,),
+        conclude=(hidden_mean_square <= _mean_term + _noise_term,),
         instances=_visible_pairs,
     ),
     PROOF_B.line(
@@ -293,10 +296,10 @@ LINES_B = (
         statement="The Cauchy-Schwarz inequality bounds both sums, which add up to the constant 5/4.",
         models=NRELU,
         conclude=(
-            _moved <= frobenius_squared * apart,
-            _halved <= frobenius_squared * apart / 4,
-            (frobenius_squared * apart + frobenius_squared * apart / 4).equals(
-                lift("5/4") * frobenius_squared * apart
+            _mean_term <= frobenius_squared * visible_distance,
+            _halved_term <= frobenius_squared * visible_distance / 4,
+            (frobenius_squared * visible_distance + frobenius_squared * visible_distance / 4).equals(
+                lift("5/4") * frobenius_squared * visible_distance
             ),
         ),
         instances=_visible_pairs,
@@ -304,21 +307,17 @@ LINES_B = (
 )
 
 SHARPER_B = (
-    Claim(
-        id="lemma-12b/sharper-s6",
-        kind="sharper",
-        of="lemma-12b",
+    sharper(
+        "lemma-12b/sharper-s6",
         title="S6: the operator norm, and a smaller factor",
         statement="The NReLU conditional contracts by the squared operator norm, times 28/27 or 17/16.",
         models=NRELU,
-        conclude=(hidden_mean_square <= expansion * best_contraction * apart,),
+        conclude=(hidden_mean_square <= expansion * best_contraction * visible_distance,),
         beats=lift("5/4") * frobenius_squared / (expansion * best_contraction),
         instances=_visible_pairs,
     ),
-    Claim(
-        id="lemma-12b/sharper-s6-slopes",
-        kind="sharper",
-        of="lemma-12b",
+    sharper(
+        "lemma-12b/sharper-s6-slopes",
         title="S6: the largest slopes of the noise",
         statement="The squared slope of the sigmoid is at most 1/16, and that of its root at most 1/27.",
         conclude=((sigmoid(z) - sigmoid(z2)) ** 2 <= (z - z2) ** 2 / 16, _root_gap**2 <= (z - z2) ** 2 / 27),
@@ -338,15 +337,14 @@ class _Moment:
     """One of a gamble's moments, for the whole visible layer or for each unit alone."""
 
     gamble: type[Gamble]
-    method: str
+    moment: Callable[..., Enclosure]
     by_unit: bool = False
 
     def __call__(self, subject: Subject, shifts: ExactArray) -> Any:
-        units = list(zip(shifts.flat, unclipped(subject).sigma, strict=True))
+        units = list(zip(shifts.flat, unclipped_model(subject).sigma, strict=True))
         groups = [[unit] for unit in units] if self.by_unit else [units]
         found = [
-            getattr(self.gamble(*zip(*group, strict=True)), self.method)(digits=subject.digits)
-            for group in groups
+            self.moment(self.gamble(*zip(*group, strict=True)), digits=subject.digits) for group in groups
         ]
         return found if self.by_unit else found[0]
 
@@ -354,17 +352,24 @@ class _Moment:
 def _moments(
     name: str, gamble: type[Gamble], meaning: str, *, by_unit: bool = False
 ) -> tuple[Quantity, Quantity]:
-    index = "_i" * by_unit
-    differ, square = rf"X{index} \ne Y{index}", "(X_i - Y_i)^2" if by_unit else "d_v(X, Y)"
+    """Declare a gamble's probability of failure, and its mean squared distance given failure."""
+    if by_unit:
+        differ, square = r"X_i \ne Y_i", "(X_i - Y_i)^2"
+    else:
+        differ, square = r"X \ne Y", "d_v(X, Y)"
     shared: dict[str, Any] = {"models": CONTINUOUS, "args": (shift,), "meaning": meaning, "array": by_unit}
     return (
         Quantity(
-            f"{name}_failure", rf"\Pr({differ})", _Moment(gamble, "failure", by_unit), span=(0, 1), **shared
+            f"{name}_failure",
+            rf"\Pr({differ})",
+            _Moment(gamble, Gamble.failure, by_unit),
+            span=(0, 1),
+            **shared,
         ),
         Quantity(
             f"{name}_moment",
             rf"E[{square} \mid {differ}]",
-            _Moment(gamble, "mean_square_given_failure", by_unit),
+            _Moment(gamble, Gamble.mean_square_given_failure, by_unit),
             **shared,
         ),
     )
@@ -382,6 +387,7 @@ _unit_failures, _unit_moments = _moments(
 
 
 def _within_radius(rng: draws.Rng, model: ContinuousModel) -> Case:
+    """Draw two hidden states that are within the radius of a gamble."""
     scaled = floats(model.W) / floats(model.sigma)[:, None]
     reach = draws.below(rng, 1 / (2 * math.fsum(map(draws.length, scaled))))
     return Case(model, **draw_pair(rng, draw_direction(rng, scaled) * reach))
@@ -398,7 +404,7 @@ def _several_units(rng: draws.Rng) -> Case:
     return _within_radius(rng, draw_gaussian_rbm(rng, draws.log_uniform(rng, 0.02, 5), shape=shape))
 
 
-_close = (hidden_apart <= radius,)
+_close = (hidden_distance <= radius,)
 
 LEMMA_12C = Claim(
     id="lemma-12c",
@@ -415,17 +421,18 @@ LEMMA_12C = Claim(
 
 
 def _unit_bounds(constant: int) -> Expr:
+    """Return the sum of Lemma 20(b)'s bounds over the units. `constant` is 1 as printed, and 2 repaired."""
     return Sum(
         4 * sigma**2 * (constant + abs(shift) / (root_two_pi * sigma) + (abs(shift) / (2 * sigma)) ** 2)
     )
 
 
-_failure_bound = whitened / 2 * sqrt(hidden_apart)
+_failure_bound = whitened_norm / 2 * sqrt(hidden_distance)
 _expanded = Sum(4 * sigma**2) + 2 * root_two_over_pi * Sum(abs(sigma * shift)) + Sum(shift * shift)
 _in_norms = (
     Sum(4 * sigma**2)
-    + 2 * root_two_over_pi * norm21((W * sigma).T) * sqrt(hidden_apart)
-    + frobenius_squared * hidden_apart
+    + 2 * root_two_over_pi * norm21((W * sigma).T) * sqrt(hidden_distance)
+    + frobenius_squared * hidden_distance
 )
 # With a single unit that moves, the first line of each display is an identity.
 _all_move = (n >= 2, shift.differs(0))

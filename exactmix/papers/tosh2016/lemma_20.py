@@ -12,6 +12,7 @@ from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
+from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.couplings import (
     LayeredCoupling,
     ReflectionCoupling,
@@ -24,9 +25,12 @@ from exactmix.proofs.arguments import CommonNoise, Signs
 
 @dataclass(frozen=True)
 class Reflection:
-    """The same for the paper's coupling of two normal laws with deviation `sd`, and means `shift` apart.
+    """A machine proof about the reflection coupling of two normal laws, by integrating it symbolically.
 
-    `failure` is Pr(X ≠ Y), and `moment` is E[(X − Y)² | X ≠ Y].
+    The laws have the deviation `sd`, and means `shift` apart. `failure` and `moment` are the claim's
+    quantities Pr(X ≠ Y) and E[(X − Y)²
+
+    X ≠ Y].
     """
 
     shift: Expr
@@ -66,7 +70,13 @@ def _reflection_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
 
 
 def _least_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
-    """Above: the best known coupling that fails rarely enough. Below: Jensen, or the dual certificate."""
+    """Bracket the least E[(X − Y)²
+
+    X ≠ Y] over all couplings that fail as rarely as the lemma asks.
+
+    The upper end is the best such coupling that we know. The lower end comes from Jensen's inequality or, for
+    close means, from the dual certificate.
+    """
     distance = abs(shift) / sd
     hi = _reflection_moment(subject, shift, sd).hi
     layered = LayeredCoupling([shift], [sd], split="5/3")
@@ -121,6 +131,7 @@ least_moment = Quantity(
 
 
 def moment_bound(constant: int) -> Expr:
+    """Return the bound of part (b). `constant` is 1 as printed, and 2 repaired."""
     return 4 * sd**2 * (constant + gap / (root_two_pi * sd) + (gap / (2 * sd)) ** 2)
 
 
@@ -136,6 +147,7 @@ def _two_laws(rng: draws.Rng) -> Case:
 
 
 def shifted(rng: draws.Rng, distance: float) -> Case:
+    """Draw two normal laws whose means are `distance` standard deviations apart."""
     deviation = Fraction(draws.pick(rng, "0.1", "0.5", "0.9", "2", "3", "25"))
     shift, centre = Fraction(repr(distance)) * deviation, int(rng.integers(-3, 4))
     return Case(mu_x=centre + draws.pick(rng, 1, -1) * shift, mu_y=centre, sd=deviation, mu=shift / 2)
@@ -148,6 +160,7 @@ def shifts(rng: draws.Rng) -> Case:
 
 @endless
 def _settled_shifts(rng: draws.Rng) -> Case:
+    """Draw only distances at which we can tell whether some coupling meets the printed bound."""
     low, high = (1e-6, 1.5e-4) if rng.random() < 0.05 else (0.3, 20)
     return shifted(rng, draws.log_uniform(rng, low, high))
 
@@ -193,10 +206,8 @@ LEMMA_20B = Claim(
 )
 
 SHARPER = (
-    Claim(
-        id="lemma-20b/sharper-s6-failure",
-        kind="sharper",
-        of="lemma-20b",
+    sharper(
+        "lemma-20b/sharper-s6-failure",
         title="S6: the coupling fails less often",
         statement="The paper's coupling fails with probability at most D/√(2π).",
         conclude=(failure <= gap / (root_two_pi * sd),),
@@ -204,10 +215,8 @@ SHARPER = (
         argument=BY_INTEGRATION,
         instances=shifts,
     ),
-    Claim(
-        id="lemma-20b/sharper-s6",
-        kind="sharper",
-        of="lemma-20b",
+    sharper(
+        "lemma-20b/sharper-s6",
         title="S6: no cross term in the moment",
         statement="When the paper's coupling fails, its mean square gap is at most 8σ² plus that of the "
         "means.",
@@ -248,6 +257,7 @@ def _points(rng: draws.Rng) -> Case:
 
 
 def _first_line(scale: Expr) -> Expr:
+    """Return the proof's closed form of the moment. `scale` is μ as printed, and μσ repaired."""
     return 4 / _mass * ((mu**2 + sd**2) * _mass + 2 * scale / root_two_pi * _bell)
 
 
@@ -256,7 +266,7 @@ _excess = Named("excess", "Z_U f_U(u)", _density(_u, mu) - _density(_u, -mu))
 _second_line = 4 * sd**2 * (1 + _e**2 + 2 * _e / (root_two_pi * _erf))
 _third_line = 4 * sd**2 * (1 + _e**2 + root_two_over_pi * (_e + sqrt(pi) / sqrt(2)))
 _SIGN = "A sign argument in one variable, with an interval cover and its tails."
-# An identity in erf ties at every instance, and only its proof settles it.
+# Enclosures cannot confirm an identity in erf, so only its proof settles it, and a few instances suffice.
 _TIES = 5
 
 PROOF = Proof("lemma-20b", Source("Proof of Lemma 20(b)", 5, "supplement"), instances=shifts, count=50)

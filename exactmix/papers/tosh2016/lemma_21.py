@@ -12,10 +12,12 @@ from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
+from exactmix.papers.tosh2016.common import sharper
 from exactmix.proofs.arguments import Signs
 
 
 def tail_bound(point: Expr) -> Expr:
+    """Return the lemma's upper bound on Φ(point)."""
     return 1 - sqrt(1 - exp(-(point**2) / 2))
 
 
@@ -45,7 +47,7 @@ LEMMA_21 = Claim(
 
 
 def _integral(integrand: Callable[[acb], acb], end: Real) -> arb:
-    """From 0 to `end`, by rigorous quadrature of an entire function."""
+    """Return the integral of an entire function from 0 to `end`, by rigorous quadrature."""
     return acb.integral(lambda point, _: integrand(point), 0, acb(ball(end))).real
 
 
@@ -76,6 +78,8 @@ _disc = Quantity(
 
 @dataclass(frozen=True)
 class _Integrated:
+    """A machine proof that replaces the two double integrals by their closed forms."""
+
     name: str = "Integrate both sides symbolically, and compare the closed forms."
 
     def prove(self, claim: Claim) -> tuple[str, ...]:
@@ -90,7 +94,7 @@ class _Integrated:
         return ("symbolic integration", *translation.prove(claim))
 
 
-# An identity in erf ties at almost every instance, so a few are enough beside its proof.
+# Enclosures cannot confirm an identity in erf, so only its proof settles it, and a few instances suffice.
 PROOF = Proof("lemma-21", Source("Proof of Lemma 21", 8, "supplement"), instances=_points, count=5)
 
 LINES = (
@@ -137,10 +141,8 @@ LINES = (
 )
 
 SHARPER = (
-    Claim(
-        id="lemma-21/sharper-s6",
-        kind="sharper",
-        of="lemma-21",
+    sharper(
+        "lemma-21/sharper-s6",
         title="S6: half the bound is enough",
         statement="The paper's own proof gives Lemma 21 with half its right side.",
         assume=(x <= 0,),

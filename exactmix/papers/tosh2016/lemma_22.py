@@ -31,10 +31,10 @@ from exactmix.models.spin import GraphModel, Ising
 
 _SECONDS_A_STATE = 3e-4
 
-# What a summand may mention. `load` is the only link between a vertex and its edges.
+# The symbols of a summand. A vertex's term depends on its edges only through `incident_weight`.
 weight = Parameter("W_ij", "W_{ij}")
 field = Parameter("b_i", "b_i")
-load = Parameter("W_i", r"\sum_{j : (i,j) \in E} W_{ij}")
+incident_weight = Parameter("W_i", r"\sum_{j : (i,j) \in E} W_{ij}")
 first, second = Parameter("x_i", "x(i)"), Parameter("x_j", "x(j)")
 
 
@@ -50,7 +50,9 @@ class GraphSum:
 
     def __call__(self, subject: Subject, state: Sequence[Real] | None = None) -> Real:
         model = subject.model_as(GraphModel)
-        units = [Fraction(0)] * len(model.fields) if state is None else list(getattr(state, "flat", state))
+        if state is None:
+            state = [Fraction(0)] * len(model.fields)
+        units = list(np.asarray(state, dtype=object).flat)
         if len(units) != len(model.fields):
             raise MisfitError("a state needs one value for each vertex")
         on_edge, on_vertex = subject.keep(self, lambda: self._summands(subject))
@@ -69,25 +71,27 @@ class GraphSum:
         @cache
         def on_vertex(i: int, x: Real) -> Real:
             incident = total(w for *ends, w in model.edges if i in ends)
-            values = {field.name: model.fields[i], load.name: incident, first.name: x}
+            values = {field.name: model.fields[i], incident_weight.name: incident, first.name: x}
             term: Real = subject.value(self.vertex, values)
             return term
 
         return on_edge, on_vertex
 
     def shown(self, unit: str) -> tuple[str, str]:
-        """As LaTeX and as text, with `unit` as the name of the state."""
+        """Return the sum as LaTeX and as text, with `unit` as the name of the state."""
         typeset = (
             rf"\sum_{{(i,j) \in E}} \left[{latex(self.edge)}\right]"
             rf" + \sum_{{i \in V}} \left[{latex(self.vertex)}\right]"
         )
         plain = f"the sum of {self.edge} over the edges and of {self.vertex} over the vertices"
-        if load.name in self.vertex.parameter_names:
-            plain += f", where {load.name} is the total weight at vertex i"
+        if incident_weight.name in self.vertex.parameter_names:
+            plain += f", where {incident_weight.name} is the total weight at vertex i"
         return typeset.replace("x(", f"{unit}("), plain.replace("x_", f"{unit}_")
 
     def quantity(self, name: str, *state: Expr, unit: str = "x") -> Quantity:
-        """Its value at a state, which a sum that does not depend on the units can do without."""
+        """Declare the sum at `state` as a quantity. A sum that does not depend on the
+        units needs no state.
+        """
         typeset, plain = self.shown(unit)
         return Quantity(name, typeset, self, models=("ising",), args=state, meaning=plain)
 
@@ -124,7 +128,7 @@ class StateSum:
 
 @dataclass(frozen=True)
 class EdgeAndVertex:
-    """Proves an identity between products of exponentials of graph sums, on every graph."""
+    """A machine proof, for every graph, of an identity between products of exponentials of graph sums."""
 
     name: str = (
         "Match the states by y = (x + 1)/2. The exponents then agree on one edge and on one vertex, "
@@ -149,7 +153,9 @@ def _prove_locally(goal: Comparison) -> tuple[str, ...]:
     # Either one state is named, or each side sums over all states once, and the sums are matched by term.
     if goal.relation != "==" or (sums, len(states)) not in (([0, 0], 0), ([0, 0], 1), ([1, 1], 0)):
         raise UndecidedError("it is not an identity at one state, or between two sums over all states")
-    w, w_i, x_i, x_j, b_i, b_j = map(_symbolic, (weight, load, first, second, field, Parameter("b_j", "b_j")))
+    w, w_i, x_i, x_j, b_i, b_j = map(
+        _symbolic, (weight, incident_weight, first, second, field, Parameter("b_j", "b_j"))
+    )
     edge, vertex = _exponent(goal.lhs) - _exponent(goal.rhs)
     q = vertex.diff(w_i)
     if not vertex.is_polynomial(w_i) or q.has(w_i):
@@ -220,7 +226,7 @@ def ising_models(rng: draws.Rng) -> Case:
 
 
 ISING_EXPONENT = GraphSum(weight * first * second, field * first)
-BOLTZMANN_EXPONENT = GraphSum(4 * weight * first * second, (2 * field - 2 * load) * first)
+BOLTZMANN_EXPONENT = GraphSum(4 * weight * first * second, (2 * field - 2 * incident_weight) * first)
 LOG_CONSTANT = GraphSum(-weight, field)
 
 CONSTANT = Named("C", "C", exp(LOG_CONSTANT.quantity("log_C")))
@@ -283,9 +289,13 @@ converted_total = Quantity(
 )
 in_bits = exp(BOLTZMANN_EXPONENT.quantity("boltzmann_exponent", y, unit="y"))
 in_spins = exp(
-    GraphSum(weight * (first + 1) * (second + 1), (first + 1) * (field - load)).quantity("spin_exponent", x)
+    GraphSum(weight * (first + 1) * (second + 1), (first + 1) * (field - incident_weight)).quantity(
+        "spin_exponent", x
+    )
 )
-remainder = exp(GraphSum(weight * (first + second + 1), field - (first + 1) * load).quantity("remainder", x))
+remainder = exp(
+    GraphSum(weight * (first + second + 1), field - (first + 1) * incident_weight).quantity("remainder", x)
+)
 ising_weight = exp(ISING_EXPONENT.quantity("ising_exponent", x))
 scaled_total = StateSum(LOG_CONSTANT + ISING_EXPONENT, (-1, 1)).quantity("scaled_total")
 is_state = (abs(x).equals(1),)

@@ -10,13 +10,14 @@ from exactmix.papers.tosh2016.common import (
     RBM_FAMILIES,
     RBMS,
     WRITTEN_PROOF,
-    coupling,
     models_and_times,
     no_biases,
+    norm_product,
+    sharper,
     t,
 )
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2, x, y
-from exactmix.papers.tosh2016.corollary_05 import weak, weak_rbms
+from exactmix.papers.tosh2016.corollary_05 import printed_bound_applies, weak_rbms
 from exactmix.papers.tosh2016.lemma_04 import any_rbms
 from exactmix.papers.tosh2016.theorem_03 import coupled_starts, failure, hamming_mean
 from exactmix.papers.tosh2016.theorem_15 import (
@@ -53,8 +54,8 @@ POSTER_THEOREM_1 = Claim(
     note="The poster's own argument gives this bound only when it is rounded up. " + FROM_A_TRANSCRIPTION,
     uses=("poster-lemma", "lemma-2"),
     models=RBMS,
-    assume=(coupling < 4,),
-    conclude=(tau_mix <= 1 + log(4 * n) / (log(4) - log(coupling)),),
+    assume=(norm_product < 4,),
+    conclude=(tau_mix <= 1 + log(4 * n) / (log(4) - log(norm_product)),),
     instances=weak_rbms,
 )
 
@@ -72,13 +73,13 @@ LINES_1 = (
         title="One whole step contracts",
         statement="The two halves of the lemma combine, by the law of total expectation.",
         uses=("poster-lemma",),
-        conclude=(hamming(1, x, y) <= coupling / 4 * hamming(0, x, y),),
+        conclude=(hamming(1, x, y) <= norm_product / 4 * hamming(0, x, y),),
     ),
     SKETCH_1.line(
         "step-2",
         title="Markov's inequality",
         statement="The copies differ only if their visible layers did a step before.",
-        conclude=(failure <= n * (coupling / 4) ** (t - 1),),
+        conclude=(failure <= n * (norm_product / 4) ** (t - 1),),
     ),
     SKETCH_1.line(
         "step-3",
@@ -87,26 +88,26 @@ LINES_1 = (
         "rounded up.",
         uses=("lemma-2/repaired",),
         models=RBMS,
-        assume=(coupling < 4,),
-        conclude=(tau_mix <= 1 + ceil(log(4 * n) / (log(4) - log(coupling))),),
+        assume=(norm_product < 4,),
+        conclude=(tau_mix <= 1 + ceil(log(4 * n) / (log(4) - log(norm_product))),),
         instances=weak_rbms,
     ),
 )
 
-s3_distance = sqrt(n * (coupling / 16) ** t)
+s3_distance = sqrt(n * (norm_product / 16) ** t)
 SHARPER_1 = (
-    Claim(
-        id="poster-theorem-1/sharper-s3",
-        kind="sharper",
-        of="poster-theorem-1",
+    sharper(
+        "poster-theorem-1/sharper-s3",
         title="S3: half a step more",
         statement="Pinsker's inequality bounds the last half-step. This gives the poster's bound without "
         "rounding.",
         note=WRITTEN_PROOF + " The factor compares the poster's bound on the mixing time with this one's.",
         models=RBM_FAMILIES,
-        assume=(coupling > 0,),
+        assume=(norm_product > 0,),
         conclude=(d(t) < s3_distance,),
-        beats=weak * (1 + log(4 * n) / log(4 / coupling)) / ceil(log(16 * n) / log(16 / coupling)),
+        beats=printed_bound_applies
+        * (1 + log(4 * n) / log(4 / norm_product))
+        / ceil(log(16 * n) / log(16 / norm_product)),
         instances=models_and_times,
         digits=3,
     ),

@@ -21,7 +21,7 @@ from exactmix.papers.tosh2016.common import SOFTMAX, configurations
 
 
 def _layers(model: DBM) -> list[ExactArray]:
-    """Each layer's values, in every state."""
+    """Return each layer's values in every state, with one state in each column."""
     states = configurations(sum(model.sizes))
     return [states[start:stop] for start, stop in pairwise([0, *accumulate(model.sizes)])]
 
@@ -48,6 +48,7 @@ def _block_energy(subject: Subject) -> ExactArray:
 
 
 def _stacked_logits(subject: Subject) -> ExactArray:
+    """Return each unit's log odds in every state, from the layers on either side. Odd layers come first."""
     model = subject.model_as(DBM)
     x = _layers(model)
     logits = [bias[:, None] for bias in model.biases]
@@ -100,7 +101,7 @@ DBM_UNROLLING = Claim(
 
 
 def _largest_load(subject: Subject, parity: Fraction, reach: Fraction) -> Real:
-    """The largest sum of a unit's absolute weights, over the layers of one parity, counted from 1.
+    """Return the largest sum of a unit's absolute weights, over the layers of one parity, counted from 1.
 
     The sum over the layer above stops at the size of the unit's own layer, as printed, if `reach` is 0.
     Where that runs off the matrix, the missing entries count as 0.

@@ -25,7 +25,7 @@ from exactmix.errors import UndefinedError
 from exactmix.models.norms import norm1
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.common import FAMILIES, RBMS, t
+from exactmix.papers.tosh2016.common import FAMILY_DRAWS, RBMS, t
 from exactmix.papers.tosh2016.contraction import (
     SEMIMETRICS,
     Side,
@@ -49,13 +49,16 @@ from exactmix.papers.tosh2016.contraction import (
 
 @endless
 def contracting_models(rng: draws.Rng) -> Case:
+    """Draw a model with contraction constants: the best ones, Lemma 4's, larger ones, or another
+    semimetric's.
+    """
     target = draws.target(rng)
     constants = draws.pick(rng, "best", "best", "best", "rational", "printed", "loose", "other", "other")
     if constants == "best":
-        family = draws.pick(rng, *FAMILIES)
+        family = draws.pick(rng, *FAMILY_DRAWS)
         return Case(family(rng, coupling=draws.below(rng, 20)), eps=target)
     if constants == "rational":
-        # Logarithms of rationals make the best constants rational, so they are used with nothing to spare.
+        # Logarithms of rationals make the best constants rational, so c₁ and c₂ can equal them exactly.
         odds = rng.integers(1, 6, size=(*draws.shape(rng, 2), 2))
         return Case(RBM([[f"log({p}/{q})" for p, q in row] for row in odds]), eps=target)
     model = draws.rbm(rng, coupling=draws.below(rng, 4), largest=2 if constants == "other" else 4)
@@ -109,7 +112,7 @@ Pair: TypeAlias = tuple[State, State]
 _SECONDS_A_TERM = 2e-5
 
 
-def _number(mass: Real) -> Any:
+def _rational_or_ball(mass: Real) -> Any:
     return to_fmpq(mass) if isinstance(mass, Fraction) else ball(mass)
 
 
@@ -119,22 +122,27 @@ def _distance(metric: str, pair: Pair) -> fmpq:
 
 
 def _kernel(subject: Subject, drawn: Side, pair: Pair) -> dict[Pair, Any]:
+    """Return the joint law of the two copies of the layer `drawn`, given this pair of states of the other."""
     key = ("coupled layer", drawn, pair, subject.digits)
-    return subject.keep(key, lambda: coupled_layer(subject, drawn, *pair, _number))
+    return subject.keep(key, lambda: coupled_layer(subject, drawn, *pair, _rational_or_ball))
 
 
-def _require(subject: Subject, half_steps: int) -> None:
+def _require_budget(subject: Subject, half_steps: int) -> None:
     model = subject.model_as(RBM)
     units = model.n + model.m
     terms = 4.0 ** min(units, 400) * budget.capped(half_steps + 1) ** 2
     budget.require(f"following pairs of states of {units} units", seconds=terms * _SECONDS_A_TERM)
 
 
-def _apart(subject: Subject, half_steps: int, starts: tuple[ExactArray, ...]) -> dict[Pair, Any]:
-    """The mass on unequal pairs of the layer drawn last. Equal layers stay equal, so they are dropped."""
+def _law_of_unequal_pairs(
+    subject: Subject, half_steps: int, starts: tuple[ExactArray, ...]
+) -> dict[Pair, Any]:
+    """Return the mass on each unequal pair of the layer drawn last. Equal layers stay
+    equal, so are dropped.
+    """
     if half_steps < 0:
         raise UndefinedError("no hidden layer is drawn before the first step")
-    _require(subject, half_steps)
+    _require_budget(subject, half_steps)
     first, second = (given_state(subject, "hidden", start) for start in starts)
     start = min(first, second), max(first, second)
     laws = subject.keep(
@@ -142,10 +150,9 @@ def _apart(subject: Subject, half_steps: int, starts: tuple[ExactArray, ...]) ->
     )
     while len(laws) <= half_steps:
         law: dict[Pair, Any] = defaultdict(fmpq)
+        drawn: Side = "hidden" if len(laws) % 2 else "visible"
         for pair, mass in laws[-1].items():
-            for (one, other), share in _kernel(
-                subject, "hidden" if len(laws) % 2 else "visible", pair
-            ).items():
+            for (one, other), share in _kernel(subject, drawn, pair).items():
                 if one != other:
                     law[min(one, other), max(one, other)] += mass * share
         laws.append(law)
@@ -159,7 +166,10 @@ class _MeanDistance:
     layer: Side
 
     def law(self, subject: Subject, time: Fraction, starts: tuple[ExactArray, ...]) -> dict[Pair, Any]:
-        return _apart(subject, 2 * steps_of(time) - (self.layer == "hidden"), starts)
+        half_steps = 2 * steps_of(time)
+        if self.layer == "hidden":  # It is drawn in the first half of a step.
+            half_steps -= 1
+        return _law_of_unequal_pairs(subject, half_steps, starts)
 
     def __call__(self, subject: Subject, time: Fraction, metric: str, *starts: ExactArray) -> Any:
         return _mean_over(metric, self.law(subject, time, starts))
@@ -167,7 +177,7 @@ class _MeanDistance:
 
 @dataclass(frozen=True)
 class _DistanceAtLeast:
-    """The probability that this distance is at least `least`."""
+    """The probability that the distance of one layer's two copies is at least `least`."""
 
     layer: Side
 
@@ -185,7 +195,7 @@ class _CouplingConstant:
     drawn: Side
 
     def __call__(self, subject: Subject, metric: str) -> Any:
-        _require(subject, 0)
+        _require_budget(subject, 0)
         layers = subject.model_as(RBM).layers
         given = layers.hidden if self.drawn == "visible" else layers.visible
         pairs = combinations(map(given.values, range(given.size)), 2)
@@ -214,6 +224,7 @@ def _mean_over(metric: str, law: dict[Pair, Any]) -> Any:
 
 
 def hamming_mean(subject: Subject, time: Fraction, *starts: ExactArray) -> Any:
+    """Return the mean Hamming distance of the two visible layers at this time."""
     return _MeanDistance("visible")(subject, time, "hamming", *starts)
 
 
@@ -240,13 +251,13 @@ def _mean(layer: Side, time: Expr | int) -> Quantity:
     )
 
 
-def _reaches(layer: Side, time: Expr, least: Expr) -> Quantity:
+def _at_least(layer: Side, time: Expr, least: Expr) -> Quantity:
     latex = rf"\Pr(d_{layer[0]}(X_{{#1}}, Y_{{#1}}) \ge #2)"
     args = (time, least, semimetric, x, y)
     return Quantity(f"{layer}_reaches", latex, _DistanceAtLeast(layer), models=RBMS, args=args, span=(0, 1))
 
 
-def _achieved(name: str, drawn: Side) -> Quantity:
+def _coupling_constant(name: str, drawn: Side) -> Quantity:
     meaning = f"the constant by which the coupling of the {drawn} units contracts"
     compute = _CouplingConstant(drawn)
     return Quantity(
@@ -264,14 +275,14 @@ failure = Quantity(
     meaning="the probability that the copies differ, when each unit is coupled maximally from the visible "
     "starts x and y",
 )
-coupled_c1, coupled_c2 = _achieved("1", "visible"), _achieved("2", "hidden")
+coupled_c1, coupled_c2 = _coupling_constant("1", "visible"), _coupling_constant("2", "hidden")
 decay = (coupled_c1 * coupled_c2) ** (t - 1)
 
-visible_apart = _reaches("visible", t - 1, gamma_v_min)
+visible_apart = _at_least("visible", t - 1, gamma_v_min)
 visible_mean = _mean("visible", t - 1) / gamma_v_min
 visible_start = decay * _mean("visible", 0) / gamma_v_min
 
-hidden_apart = _reaches("hidden", t, gamma_h_min)
+hidden_apart = _at_least("hidden", t, gamma_h_min)
 hidden_mean = _mean("hidden", t) / gamma_h_min
 hidden_start = decay * _mean("hidden", 1) / gamma_h_min
 

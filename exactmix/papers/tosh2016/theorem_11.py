@@ -18,11 +18,11 @@ from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import CONTINUOUS
 from exactmix.models.proposals import draws
+from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.gaussian import (
     ADMISSIBLE,
     GAUSSIAN,
     M,
-    apart,
     best_contraction,
     c1,
     c2,
@@ -42,32 +42,33 @@ from exactmix.papers.tosh2016.gaussian import (
     radius,
     spread,
     state,
-    unclipped,
-    unclipped_chain,
+    unclipped_kernel,
+    unclipped_model,
     upper_value,
+    visible_distance,
     x,
     y,
 )
 from exactmix.papers.tosh2016.lemma_10 import (
     PRINTED_TIME,
-    QUARTER,
+    QUARTER_WEIGHT_MODEL,
     close_starts,
     failure,
     loose_constants,
-    one_gamble,
+    one_round_case,
     printed_time,
     repaired_time,
     separation,
-    two_starts,
+    two_starts_case,
 )
 
-# Drawn instances start at this many digits. Witnesses and close calls get nine or more.
-ROUGH = 2
+# The digits first asked of a drawn instance. Witnesses, and cases left undecided, get nine or more.
+FIRST_DIGITS = 2
 
 
 def _distance(subject: Subject, steps: Real, start: ExactArray) -> Enclosure:
-    return unclipped_chain(subject).distance(
-        steps_of(steps), state(start, unclipped(subject).n), digits=subject.digits
+    return unclipped_kernel(subject).distance(
+        steps_of(steps), state(start, unclipped_model(subject).n), digits=subject.digits
     )
 
 
@@ -82,9 +83,12 @@ distance = Quantity(
 )
 
 
-def from_start(
+def one_start_case(
     rng: draws.Rng, model: ContinuousModel, time: Expr, bound: Expr, least: int, **given: Any
 ) -> Case:
+    """Draw a start x, a target δ, an M that is at least `bound`, and a t that is at least
+    `time` and `least`.
+    """
     parameters = {"x": draw_start(rng, model), "delta": draws.target(rng)} | given
     parameters["M"] = draw_above(rng, upper_value(bound, model, parameters))
     return Case(
@@ -97,9 +101,9 @@ def from_start(
 def _theorem_cases(time: Expr) -> Instances:
     def draw(rng: draws.Rng) -> Case:
         if rng.random() < 0.2:
-            return one_gamble(rng, draw_low_noise_model(rng), time, Max(spread, penalty), 2)
+            return one_round_case(rng, draw_low_noise_model(rng), time, Max(spread, penalty), 2)
         model = draw_gaussian_rbm(rng, draws.below(rng, 0.95), operator=True)
-        return from_start(rng, model, time, Max(spread, penalty), 0, **loose_constants(rng, model))
+        return one_start_case(rng, model, time, Max(spread, penalty), 0, **loose_constants(rng, model))
 
     return endless(draw)
 
@@ -127,7 +131,7 @@ THEOREM_11 = Claim(
     assume=(spread <= M, *ADMISSIBLE, printed_t >= printed),
     conclude=(distance(printed_t, x) <= delta,),
     instances=_theorem_cases(printed),
-    digits=ROUGH,
+    digits=FIRST_DIGITS,
     counterexamples=GAUSSIAN_WITNESSES,
     severity="formula",
     repairs=(
@@ -169,11 +173,13 @@ def _joint_laws(rng: draws.Rng) -> Case:
 @endless
 def _one_step_later(rng: draws.Rng) -> Case:
     model = draw_gaussian_rbm(rng, draws.below(rng, 0.95), operator=True)
-    return two_starts(rng, model, 1 + PRINTED_TIME, penalty)
+    return two_starts_case(rng, model, 1 + PRINTED_TIME, penalty)
 
 
-def _never_met(quiet: bool) -> Instances:
-    """1 × 1 models with far starts, or else with starts 1 apart and little noise."""
+def _never_met(low_noise: bool) -> Instances:
+    """Return 1 × 1 cases whose copies cannot meet in time: from far starts, or with low
+    noise from near ones.
+    """
 
     def draw(rng: draws.Rng) -> Case:
         w, steps, target = (
@@ -182,10 +188,10 @@ def _never_met(quiet: bool) -> Instances:
             draws.target(rng),
         )
         gap = draws.short(2.1 / (draws.power(w, 2 * steps) * np.sqrt(target * (1 - w * w))))
-        scale = draws.short(1 / gap) if quiet else 1
+        scale = draws.short(1 / gap) if low_noise else 1
         return Case(
             GaussianRBM([[w]], sigma=[scale], s=[scale]),
-            x=[1 if quiet else gap],
+            x=[1 if low_noise else gap],
             y=[0],
             t=steps,
             delta=target,
@@ -194,13 +200,14 @@ def _never_met(quiet: bool) -> Instances:
     return endless(draw)
 
 
-# Enough by Chebyshev's inequality, as the variance of v stays below the stationary one.
-_outruns_noise = (
+# By Chebyshev's inequality these keep the two laws apart, as Var v stays below its stationary value.
+_gap_exceeds_noise = (
     (n * m).equals(1),
     frobenius_squared < 1,
-    frobenius_squared ** (2 * t) * apart * delta >= 4 * Named("second_moment", r"E_\pi v^2", spread(0 * x)),
+    frobenius_squared ** (2 * t) * visible_distance * delta
+    >= 4 * Named("second_moment", r"E_\pi v^2", spread(0 * x)),
 )
-_unmet = (separation > 1 - delta,)
+_almost_never_meet = (separation > 1 - delta,)
 
 PROOF = Proof("theorem-11", Source("Proof of Theorem 11", 6))
 BEFORE = Proof("theorem-11", Source("Before Theorem 11", 6))
@@ -231,27 +238,27 @@ LINES = (
         statement="Lemma 10, as printed, bounds the failure one step earlier by δ. No coupling fails less "
         "than the left side.",
         note="It holds from the time of the repaired Lemma 10 on.",
-        assume=(apart <= M, *ADMISSIBLE, t >= 1 + PRINTED_TIME),
+        assume=(visible_distance <= M, *ADMISSIBLE, t >= 1 + PRINTED_TIME),
         conclude=(separation(t - 1, x - y) <= delta,),
         instances=_one_step_later,
-        counterexamples=(Case(QUARTER, x=[64], y=[0], M=4096, delta="1/2", t=2),),
+        counterexamples=(Case(QUARTER_WEIGHT_MODEL, x=[64], y=[0], M=4096, delta="1/2", t=2),),
     ),
     BEFORE.line(
         "remark-far-starts",
         title="Why the start must be bounded",
         statement="For any time there are starts so far apart that every coupling has almost surely failed.",
-        assume=_outruns_noise,
-        conclude=_unmet,
-        instances=_never_met(quiet=False),
+        assume=_gap_exceeds_noise,
+        conclude=_almost_never_meet,
+        instances=_never_met(low_noise=False),
     ),
     OPENING.line(
         "remark-contraction-alone",
         title="Why a gamble is needed",
         statement="Contraction alone bounds no time, even from close starts: less noise changes neither "
         "constant.",
-        assume=(apart <= 1, *_outruns_noise),
-        conclude=_unmet,
-        instances=_never_met(quiet=True),
+        assume=(visible_distance <= 1, *_gap_exceeds_noise),
+        conclude=_almost_never_meet,
+        instances=_never_met(low_noise=True),
     ),
 )
 
@@ -286,10 +293,8 @@ s5_time = first_time(2 + log(8 * norm2(W / sigma) ** 2 * hidden_rate * M / pi) /
 S5_BOUND = norm2(W / sigma) * sqrt(hidden_rate * M * rho ** (s5_time - 2) / (2 * pi))
 
 SHARPER = (
-    Claim(
-        id="theorem-11/sharper-s5",
-        kind="sharper",
-        of="theorem-11",
+    sharper(
+        "theorem-11/sharper-s5",
         title="S5: the distance falls geometrically",
         statement="For both Gaussian models no gamble is needed, so the time is of order log(1/δ) and not "
         "its square. The operator norm replaces the Frobenius norm.",
@@ -306,7 +311,7 @@ SHARPER = (
         )
         / t,
         instances=_s5_cases,
-        digits=ROUGH,
+        digits=FIRST_DIGITS,
     ),
 )
 

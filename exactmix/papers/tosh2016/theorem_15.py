@@ -23,7 +23,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.common import RBMS, WRITTEN_PROOF, coupling, no_biases
+from exactmix.papers.tosh2016.common import RBMS, WRITTEN_PROOF, no_biases, norm_product, sharper
 from exactmix.papers.tosh2016.contraction import Side, State, unit_laws
 from exactmix.papers.tosh2016.families import theorem_15_rbm, two_block_weights
 
@@ -32,7 +32,7 @@ _BYTES_A_WEIGHT = 100
 
 
 def layer_sizes(visible: Real, hidden: Real) -> tuple[int, int]:
-    """The sizes for a construction, if it can afford them."""
+    """Return the sizes as integers. Raise LimitError if so many weights would pass the limits."""
     sizes = whole(visible, "n", 2), whole(hidden, "m", 2)
     weights = budget.capped(sizes[0] * sizes[1])
     budget.require(
@@ -51,7 +51,7 @@ def _build_for_time(visible: Real, hidden: Real, time: Real) -> RBM:
 def sizes_and_times(rng: draws.Rng) -> Case:
     visible, hidden = (2 * half for half in draws.shape(rng, draws.pick(rng, 1, 4, 4)))
     if rng.random() < 0.12:
-        # Every chain needs one step, so these try only the cap on the weights.
+        # Every chain needs one step, so these cases test only the cap on the weights.
         edge, short = f"1/{4 * (visible + hidden)}", draws.log_uniform(rng, 0.005, 0.3)
         return Case(n=visible, m=hidden, T=edge if rng.random() < 0.25 else short)
     return Case(n=visible, m=hidden, T=draws.log_uniform(rng, 1.01, draws.pick(rng, 3, 30, 1000)))
@@ -97,6 +97,7 @@ THEOREM_15 = Claim(
 
 
 def _canonical_state(subject: Subject) -> tuple[State, State]:
+    """Return the state (v, h) in which the first half of each layer is 1, and the second half 0."""
     model = subject.model_as(RBM)
     v, h = (tuple(int(2 * unit < units) for unit in range(units)) for units in (model.n, model.m))
     return v, h
@@ -110,12 +111,14 @@ def _two_block_matrix(subject: Subject, r: Real) -> list[list[Real]]:
 
 
 def _log_weight(subject: Subject, flipped: Fraction) -> Real:
+    """Return the log weight of the canonical state, or of its complement if `flipped` is 1."""
     model = subject.model_as(RBM)
     v, h = (np.array(layer) != bool(flipped) for layer in _canonical_state(subject))
     return total([model.offset, *model.a[v], *model.b[h], *model.W[v][:, h].flat])
 
 
 def _flips(subject: Subject, drawn: Side) -> list[Real]:
+    """Return the probability that each unit of the layer `drawn` leaves its canonical value."""
     v, h = _canonical_state(subject)
     own, given = (v, h) if drawn == "visible" else (h, v)
     return [law[1 - value] for law, value in zip(unit_laws(subject, drawn, given), own, strict=True)]
@@ -140,6 +143,8 @@ def _bottleneck(subject: Subject) -> Enclosure:
 
 
 def constructions(*sizes: tuple[int, int], rational: bool = False) -> Instances:
+    """Return instances that are the theorem's RBM, of one of these sizes and for a random T."""
+
     def draw(rng: draws.Rng) -> Case:
         visible, hidden = draws.pick(rng, *sizes)
         time: float | Fraction = draws.log_uniform(rng, 0.01, draws.pick(rng, 3, 1000))
@@ -300,10 +305,8 @@ SQUARE = Construction(
 )
 
 SHARPER = (
-    Claim(
-        id="theorem-15/sharper-s4",
-        kind="sharper",
-        of="theorem-15",
+    sharper(
+        "theorem-15/sharper-s4",
         title="S4: slow at smaller weights",
         statement="The same pattern of weights needs T steps when their size falls as 1/(nm) in log T.",
         note=WRITTEN_PROOF
@@ -318,10 +321,8 @@ SHARPER = (
         beats=weight_cap / s4_weight,
         instances=long_times,
     ),
-    Claim(
-        id="theorem-15/sharper-s4-threshold",
-        kind="sharper",
-        of="theorem-15",
+    sharper(
+        "theorem-15/sharper-s4-threshold",
         title="S4: weights of size c/n",
         statement="With weights of size c/n, the states in which k units of each layer agree with one "
         "pattern are enough to slow the chain.",
@@ -336,17 +337,15 @@ SHARPER = (
         construction=SQUARE,
         instances=near_the_threshold,
     ),
-    Claim(
-        id="theorem-15/sharper-s4-growth",
-        kind="sharper",
-        of="theorem-15",
+    sharper(
+        "theorem-15/sharper-s4-growth",
         title="S4: 16 is sharp",
         statement="At any product of the two norms above 16, the mixing time can grow exponentially in n.",
         note=WRITTEN_PROOF,
         uses=("theorem-14",),
         models=RBMS,
         assume=(n.equals(m), *even_layers, c > 4),
-        conclude=(tau_mix >= exp(n * rate) / (2 * (n + 1) ** 2), rate > 0, coupling.equals(c**2)),
+        conclude=(tau_mix >= exp(n * rate) / (2 * (n + 1) ** 2), rate > 0, norm_product.equals(c**2)),
         construction=SQUARE,
         instances=past_the_threshold,
         count=50,

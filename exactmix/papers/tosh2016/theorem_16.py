@@ -29,7 +29,7 @@ from exactmix.papers.tosh2016.theorem_15 import layer_sizes
 from exactmix.samplers.continuous.thresholded import ThresholdedKernel
 
 # The grid bound takes about a second, so only the first few instances use it.
-_ON_THE_GRID = ((2, 2, "1.01", "1/20"), (2, 4, 2, "1/2"))
+_GRID_CASES = ((2, 2, "1.01", "1/20"), (2, 4, 2, "1/2"))
 
 
 def _threshold(subject: Subject) -> Real:
@@ -50,7 +50,8 @@ def build(visible: Fraction, hidden: Fraction, time: Real, box: Real) -> Gaussia
     return theorem_16_rbm(*layer_sizes(visible, hidden), T=time, B=box)
 
 
-def some_sizes(rng: draws.Rng, *choices: int) -> dict[str, Any]:
+def draw_sizes(rng: draws.Rng, *choices: int) -> dict[str, Any]:
+    """Draw the parameters n, m, T and B. The two sizes are among `choices`."""
     time = draws.pick(
         rng, draws.log_uniform(rng, 0.2, 5), draws.log_uniform(rng, 1, 2), draws.log_uniform(rng, 1, 1e6)
     )
@@ -63,10 +64,10 @@ def some_sizes(rng: draws.Rng, *choices: int) -> dict[str, Any]:
 
 
 def _theorem_cases(rng: draws.Rng) -> Iterator[Case]:
-    for sizes in _ON_THE_GRID:
+    for sizes in _GRID_CASES:
         yield Case(**dict(zip("nmTB", sizes, strict=True)))
     while True:
-        yield Case(**some_sizes(rng, 2, 2, 4, 6), method="corner")
+        yield Case(**draw_sizes(rng, 2, 2, 4, 6), method="corner")
 
 
 n = Parameter(
@@ -85,7 +86,7 @@ method = Parameter(
     default="grid",
     meaning="how τ is bounded below: by a finite chain on a grid, or by the chance of staying in a corner",
 )
-box_size = Quantity("threshold", "B", _threshold, models=GAUSSIAN, meaning="the model's threshold")
+model_threshold = Quantity("threshold", "B", _threshold, models=GAUSSIAN, meaning="the model's threshold")
 thresholded_tau = Quantity(
     "thresholded_tau",
     r"\tau_{\mathrm{mix}}",
@@ -96,10 +97,16 @@ thresholded_tau = Quantity(
     integer=True,
     meaning="the mixing time of the thresholded chain, as a bracket",
 )
-PLAIN = (quantities.a.equals(0), quantities.b.equals(0), quantities.sigma.equals(1), quantities.s.equals(1))
+NO_BIASES_UNIT_VARIANCES = (
+    quantities.a.equals(0),
+    quantities.b.equals(0),
+    quantities.sigma.equals(1),
+    quantities.s.equals(1),
+)
 
 
 def weight_cap(visible: Expr, hidden: Expr, box: Expr) -> Expr:
+    """Return the theorem's bound on the size of the weights, for the threshold `box`."""
     return (1 + sqrt(8 * log(4 * T * Max(visible, hidden))) / box) / Min(visible, hidden)
 
 
@@ -112,8 +119,8 @@ THEOREM_16 = Claim(
     note="The cap is undefined for T below 1/(4 max(n, m)).",
     uses=("lemma-21", "theorem-14", "theorem-16/step-7"),
     construction=Construction("Weights ±r at the cap, by halves of the two layers.", build, (n, m, T, B)),
-    assume=PLAIN,
-    conclude=(thresholded_tau >= T, normmax(W) <= weight_cap(quantities.n, quantities.m, box_size)),
+    assume=NO_BIASES_UNIT_VARIANCES,
+    conclude=(thresholded_tau >= T, normmax(W) <= weight_cap(quantities.n, quantities.m, model_threshold)),
     instances=_theorem_cases,
 )
 
@@ -133,14 +140,17 @@ def _aligned(_: Subject, visible: ExactArray) -> ExactArray:
 
 
 def _scalars(extra: Callable[[draws.Rng, dict[str, Any]], dict[str, Any]] = lambda *_: {}) -> Instances:
+    """Return instances of the proof's parameters, with any more that `extra` draws."""
+
     def draw(rng: draws.Rng) -> Case:
-        sizes = some_sizes(rng, 2, 4) if rng.random() < 0.5 else some_sizes(rng, 6, 8, 10)
+        sizes = draw_sizes(rng, 2, 4) if rng.random() < 0.5 else draw_sizes(rng, 6, 8, 10)
         return Case(**sizes, **extra(rng, sizes))
 
     return endless(draw)
 
 
 def _inside_the_set(rng: draws.Rng, sizes: dict[str, Any]) -> dict[str, Any]:
+    """Draw a visible state in the slow set: above B/2 in the first half, and below −B/2 in the second."""
     shares = 0.501 + 0.499 * np.vectorize(draws.power)(rng.random(sizes["n"]), draws.pick(rng, 1, 10))
     return {"x": draws.short(np.repeat([1, -1], sizes["n"] // 2) * shares * sizes["B"], 4)}
 
@@ -170,6 +180,7 @@ _input = Quantity(
 
 
 def _margin(units: Expr) -> Expr:
+    """Return B/2 less the least input that a unit gets from the slow set of a layer of this many units."""
     return B / 2 * (1 - r * units)
 
 
@@ -244,6 +255,7 @@ LINES = (
 
 
 def _build_near_one(units: Fraction, time: Real, excess: Real) -> GaussianRBM:
+    """Return Theorem 16's model with a threshold so large that ‖W‖_F ≤ 1 + `excess`."""
     time = max(time, Fraction(1))
     box = math.ceil(reals.enclose(reals.sqrt(8 * reals.log(4 * time * units)) / excess).hi)
     return build(units, units, time, Fraction(box))
@@ -251,12 +263,12 @@ def _build_near_one(units: Fraction, time: Real, excess: Real) -> GaussianRBM:
 
 @endless
 def _remark_cases(rng: draws.Rng) -> Case:
-    return Case(**some_sizes(rng, 2, 2, 4), eps=draws.log_uniform(rng, 1e-3, 2), method="corner")
+    return Case(**draw_sizes(rng, 2, 2, 4), eps=draws.log_uniform(rng, 1e-3, 2), method="corner")
 
 
 @endless
 def _square_models(rng: draws.Rng) -> Case:
-    sizes = some_sizes(rng, 2, 2, 4)
+    sizes = draw_sizes(rng, 2, 2, 4)
     return Case(theorem_16_rbm(sizes["n"], sizes["n"], T=sizes["T"], B=sizes["B"]), T=sizes["T"])
 
 
@@ -277,7 +289,7 @@ REMARK = Claim(
     construction=Construction(
         "Theorem 16's matrix at n = m, with a large threshold.", _build_near_one, (n, T, slack)
     ),
-    assume=PLAIN,
+    assume=NO_BIASES_UNIT_VARIANCES,
     conclude=(thresholded_tau >= T, normF(W) <= 1 + slack),
     instances=_remark_cases,
 )
@@ -292,9 +304,9 @@ REMARK_LINES = (
         models=GAUSSIAN,
         assume=(
             quantities.n.equals(quantities.m),
-            normmax(W) <= weight_cap(quantities.n, quantities.m, box_size),
+            normmax(W) <= weight_cap(quantities.n, quantities.m, model_threshold),
         ),
-        conclude=(normF(W) ** 2 <= (1 + sqrt(8 * log(4 * T * quantities.n)) / box_size) ** 2,),
+        conclude=(normF(W) ** 2 <= (1 + sqrt(8 * log(4 * T * quantities.n)) / model_threshold) ** 2,),
         instances=_square_models,
     ),
 )

@@ -26,7 +26,14 @@ from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Boltzmann
 from exactmix.papers.tosh2016 import theorem_19
-from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, configurations, coupling, row_sums
+from exactmix.papers.tosh2016.common import (
+    ASYMPTOTIC,
+    RBMS,
+    configurations,
+    ingredient,
+    norm_product,
+    row_sums,
+)
 from exactmix.papers.tosh2016.corollary_05 import printed_steps, weak_rbms
 from exactmix.samplers.chain import GibbsChain
 
@@ -61,6 +68,8 @@ def _hidden_fields(subject: Subject) -> ExactArray:
 
 
 def _ferromagnets(sign: int) -> Instances:
+    """Return RBMs with no negative weight, whose biases all have this sign."""
+
     def draw(rng: draws.Rng) -> Case:
         model = draws.rbm(rng)
         return Case(RBM(abs(model.W), sign * abs(model.a), sign * abs(model.b)))
@@ -78,52 +87,40 @@ fields, visible_fields, hidden_fields = (
 )
 
 INGREDIENTS_I = (
-    Claim(
-        id="theorem-17i/ising-fields",
-        kind="ingredient",
-        of="theorem-17i",
+    ingredient(
+        "theorem-17i/ising-fields",
         title="The fields of the ±1 form",
         statement="Each unit's field is half its bias and a quarter of its weights.",
-        models=RBMS,
         conclude=(
             visible_fields.equals(a / 2 + row_sums(W) / 4),
             hidden_fields.equals(b / 2 + row_sums(W.T) / 4),
         ),
         instances=endless(lambda rng: Case(draws.rbm(rng))),
     ),
-    Claim(
-        id="theorem-17i/positive-biases",
-        kind="ingredient",
-        of="theorem-17i",
+    ingredient(
+        "theorem-17i/positive-biases",
         title="Positive biases give fields of one sign",
         statement="If no weight or bias is negative, no field is, and the cited algorithm applies.",
-        models=RBMS,
         assume=(W >= 0, a >= 0, b >= 0),
         conclude=(fields >= 0,),
         instances=_ferromagnets(1),
     ),
-    Claim(
-        id="theorem-17i/negative-biases",
-        kind="ingredient",
-        of="theorem-17i",
+    ingredient(
+        "theorem-17i/negative-biases",
         title="Negative biases give fields of one sign",
         statement="The theorem also needs the fields to share a sign when every bias is negative.",
         note="Ask for biases that are not negative, or for Ising fields of one sign.",
-        models=RBMS,
         assume=(W >= 0, a < 0, b < 0),
         conclude=(Min(fields) * Max(fields) >= 0,),
         instances=_ferromagnets(-1),
         counterexamples=(Case(RBM([[4]], [-1], [-3])),),
         severity="formula",
     ),
-    Claim(
-        id="theorem-17i/negative-biases-count",
-        kind="ingredient",
-        of="theorem-17i",
+    ingredient(
+        "theorem-17i/negative-biases-count",
         title="Negative biases can count independent sets",
         statement="The RBM that counts a bipartite graph's independent sets meets the theorem's hypothesis, "
         "if no visible vertex is isolated.",
-        models=RBMS,
         assume=(*theorem_19.FINE_GADGET, row_sums(W) > 0),
         conclude=(W >= 0, a < 0, b < 0, theorem_19.ROUNDS_TO_THE_COUNT),
         instances=theorem_19.fine_gadgets,
@@ -158,7 +155,7 @@ def _time_at(subject: Subject, share: Real, target: Real) -> MixingTime:
 def _stage_moments(
     subject: Subject, count: Fraction, exp: Callable[[Real], Any]
 ) -> Iterator[tuple[Any, Any]]:
-    """At each stage, the first two moments of the estimator exp(vᵀWh/ℓ) under that stage's law."""
+    """Yield, for each stage, the first two moments of the estimator exp(vᵀWh/ℓ) under that stage's law."""
     model = subject.model_as(RBM)
     states = configurations(model.n + model.m)
     budget.require(
@@ -191,7 +188,7 @@ def _worst_variance(subject: Subject, count: Fraction) -> arb:
 
 
 def _partition(subject: Subject) -> Real:
-    """With the hidden layer summed out, so not by the route that the stages take."""
+    """Return Z by summing out the hidden layer, which is independent of the annealing that it checks."""
     model = subject.model_as(RBM)
     return reals.total(
         reals.exp(model.a @ v) * _normaliser(model.b + v @ model.W) for v in configurations(model.n).T
@@ -245,37 +242,28 @@ variance = Quantity(
 partition = Quantity("Z", "Z", _partition, models=RBMS, meaning="the partition function, without any offset")
 
 INGREDIENTS_II = (
-    Claim(
-        id="theorem-17ii/every-stage-mixes",
-        kind="ingredient",
-        of="theorem-17ii",
+    ingredient(
+        "theorem-17ii/every-stage-mixes",
         title="Every stage mixes fast",
         statement="Each model on the path from zero weights to W meets the repaired mixing bound of W.",
         uses=("corollary-5/repaired",),
-        models=RBMS,
-        assume=(coupling < 4, beta <= 1),
-        conclude=(time_at <= 1 + ceil(printed_steps(coupling)),),
+        assume=(norm_product < 4, beta <= 1),
+        conclude=(time_at <= 1 + ceil(printed_steps(norm_product)),),
         instances=along_the_path,
     ),
-    Claim(
-        id="theorem-17ii/ratios-multiply",
-        kind="ingredient",
-        of="theorem-17ii",
+    ingredient(
+        "theorem-17ii/ratios-multiply",
         title="The ratios multiply to Z",
         statement="Each stage's ratio of partition functions is a mean under that stage's law.",
-        models=RBMS,
         conclude=(annealed.equals(partition),),
         instances=rational_schedules,
     ),
-    Claim(
-        id="theorem-17ii/bounded-variance",
-        kind="ingredient",
-        of="theorem-17ii",
+    ingredient(
+        "theorem-17ii/bounded-variance",
         title="Each ratio has a bounded relative variance",
         statement="The total weight is below 2√(nm), so about √(nm) stages keep every relative variance "
         "below e − 1.",
-        models=RBMS,
-        assume=(coupling > 0, coupling < 4),
+        assume=(norm_product > 0, norm_product < 4),
         conclude=(variance <= exp((Sum(abs(W)) / (2 * stages)) ** 2) - 1, Sum(abs(W)) < 2 * sqrt(n * m)),
         instances=weak_schedules,
     ),

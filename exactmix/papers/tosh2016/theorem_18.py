@@ -13,7 +13,7 @@ from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Ising
-from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, configurations, no_biases
+from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, configurations, ingredient, no_biases
 
 THEOREM_18 = Claim(
     id="theorem-18",
@@ -29,6 +29,7 @@ THEOREM_18 = Claim(
 
 
 def _spins(subject: Subject) -> Ising:
+    """Return the Ising model with the RBM's weights and no fields."""
     model = subject.model_as(RBM)
     edges = [(i, model.n + j, weight) for (i, j), weight in np.ndenumerate(model.W)]
     return Ising([0] * (model.n + model.m), edges)
@@ -48,6 +49,7 @@ def _log_doubled(subject: Subject) -> Enclosure:
 
 
 def _best_signs(subject: Subject) -> Real:
+    """Return the maximum of xᵀWy over vectors of signs. For each x, the best y gives ‖Wᵀx‖₁."""
     model = subject.model_as(RBM)
     fields = configurations(model.n, (-1, 1)).T @ model.W
     return max(total(map(abs, row)) for row in fields)
@@ -90,15 +92,12 @@ converted_biases = Quantity(
 
 CLAIMS = (
     THEOREM_18,
-    Claim(
-        id="theorem-18/no-biases",
-        kind="ingredient",
-        of="theorem-18",
+    ingredient(
+        "theorem-18/no-biases",
         title="Lemma 22 keeps the biases at 0",
         statement="To carry the cited result over, Lemma 22 would have to turn a model without fields into "
         "one without biases.",
         note="Double both layers instead, as the next entry does.",
-        models=RBMS,
         assume=no_biases,
         conclude=(converted_biases.equals(0),),
         instances=unbiased_rbms,
@@ -106,26 +105,20 @@ CLAIMS = (
         counterexamples=(Case(RBM([[1]])),),
         severity="formula",
     ),
-    Claim(
-        id="theorem-18/doubling",
-        kind="ingredient",
-        of="theorem-18",
+    ingredient(
+        "theorem-18/doubling",
         title="From ±1 units to 0/1 units, without biases",
         statement="Doubling both layers keeps the size of the weights, and changes log Z by at most a linear "
         "term.",
-        models=RBMS,
         assume=no_biases,
         conclude=(log_ising <= log_doubled, log_doubled <= (n + m) * log(4) + log_ising),
         instances=unbiased_rbms,
         digits=6,
     ),
-    Claim(
-        id="theorem-18/maximum",
-        kind="ingredient",
-        of="theorem-18",
+    ingredient(
+        "theorem-18/maximum",
         title="log Z approximates a maximum over signs",
         statement="Up to a linear term, log Z is the maximum whose approximation is NP-hard.",
-        models=RBMS,
         assume=no_biases,
         conclude=(best_signs <= log_ising, log_ising <= best_signs + (n + m) * log(2)),
         instances=unbiased_rbms,

@@ -14,7 +14,7 @@ from exactmix.claims.quantities import W, a, b, log_z, m, n
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
-from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, coupling, row_sums
+from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, ingredient, norm_product, row_sums
 
 THEOREM_19 = Claim(
     id="theorem-19",
@@ -30,7 +30,11 @@ _SECONDS_A_SET = 2e-6
 
 
 def gadget(adjacency: NDArray[np.int64], weight: object, penalty: object) -> RBM:
-    """Choose the vertices with v = 1 or h = 0. Each edge between chosen vertices then costs `weight`."""
+    """Return the RBM whose partition function is about the number of this graph's independent sets.
+
+    A state stands for the set of vertices with v = 1 or h = 0. Each edge inside that set lowers the state's
+    log weight by `weight`, and each h = 1 lowers it by `penalty`.
+    """
     weights = adjacency.astype(object) * exact(weight)
     return RBM(weights, -weights.sum(axis=1), [-exact(penalty)] * weights.shape[1])
 
@@ -74,6 +78,7 @@ def gadgets(rng: draws.Rng) -> Case:
 
 @endless
 def fine_gadgets(rng: draws.Rng) -> Case:
+    """Draw a gadget whose weight is so large, and penalty so small, that Z rounds to the count."""
     adjacency = _adjacency(rng)
     vertices = sum(adjacency.shape)
     penalty = Fraction(1, adjacency.shape[1] * 2 ** (vertices + 2))
@@ -98,28 +103,22 @@ ROUNDS_TO_THE_COUNT = floor(Z + "1/2").equals(count)
 
 CLAIMS = (
     THEOREM_19,
-    Claim(
-        id="theorem-19/gadget",
-        kind="ingredient",
-        of="theorem-19",
+    ingredient(
+        "theorem-19/gadget",
         title="Z brackets the number of independent sets",
         statement="Put the weight w on each edge of a bipartite graph, the bias −w times its degree on each "
         "visible unit, and the bias −δ on each hidden unit.",
-        models=RBMS,
         assume=GADGET,
         conclude=(exp(-m * delta) * count <= Z, count + 2 ** (n + m) * exp(-w) >= Z),
         instances=gadgets,
     ),
-    Claim(
-        id="theorem-19/exact-count",
-        kind="ingredient",
-        of="theorem-19",
+    ingredient(
+        "theorem-19/exact-count",
         title="Z rounds to the number of independent sets",
         statement="A weight linear in the graph's size is enough, and it makes the product of the norms "
         "quadratic.",
-        models=RBMS,
         assume=FINE_GADGET,
-        conclude=(ROUNDS_TO_THE_COUNT, coupling >= (n + m) ** 2),
+        conclude=(ROUNDS_TO_THE_COUNT, norm_product >= (n + m) ** 2),
         instances=fine_gadgets,
     ),
 )

@@ -22,7 +22,7 @@ from exactmix.papers.tosh2016.lemma_22 import (
     StateSum,
     field,
     first,
-    load,
+    incident_weight,
     second,
     weight,
 )
@@ -87,11 +87,11 @@ def test_the_symbolic_reflection_is_the_one_that_the_engine_computes(shift, sd):
 @pytest.mark.parametrize(
     ("edge", "vertex", "values"),
     [
-        (2 * weight * first * second, (2 * field - 2 * load) * first, (0, 1)),
-        (4 * weight * first * second, (2 * field - load) * first, (0, 1)),
-        (4 * weight * first * second, (field - 2 * load) * first, (0, 1)),
-        (4 * weight * first * second, (2 * field - 2 * load) * first + load**2, (0, 1)),
-        (4 * weight * first * second, (2 * field - 2 * load) * first, (-1, 1)),
+        (2 * weight * first * second, (2 * field - 2 * incident_weight) * first, (0, 1)),
+        (4 * weight * first * second, (2 * field - incident_weight) * first, (0, 1)),
+        (4 * weight * first * second, (field - 2 * incident_weight) * first, (0, 1)),
+        (4 * weight * first * second, (2 * field - 2 * incident_weight) * first + incident_weight**2, (0, 1)),
+        (4 * weight * first * second, (2 * field - 2 * incident_weight) * first, (-1, 1)),
     ],
 )
 def test_edge_and_vertex_prove_lemma_22_and_no_variant(edge, vertex, values):

@@ -15,7 +15,7 @@ from exactmix.claims.finding import find
 from exactmix.claims.subject import Subject
 from exactmix.claims.verdict import generator
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
-from exactmix.papers.tosh2016.common import coupling
+from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.contraction import SEMIMETRICS, gamma_v_max, gamma_v_min
 
 
@@ -74,7 +74,7 @@ def test_a_model_that_is_no_example_does_not_refute_an_existence_claim():
 @pytest.mark.parametrize("name", ["corollary-5", "corollary-6"])
 def test_instances_are_varied_and_reach_the_edge_of_the_hypothesis(name):
     drawn = cases(name, 200)
-    couplings = [float(measure(coupling, Subject(case.model), {})) for case in drawn]
+    couplings = [float(measure(norm_product, Subject(case.model), {})) for case in drawn]
     targets = [case.parameters["eps"] for case in drawn]
 
     assert min(couplings) < 0.01 and 3.98 < max(couplings) <= 4

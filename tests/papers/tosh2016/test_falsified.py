@@ -9,7 +9,7 @@ from exactmix.claims.finding import find
 from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import K, W, conductance, m, n, tau, tau_mix
 from exactmix.claims.verdict import judge
-from exactmix.papers.tosh2016.common import coupling, row_sums, softmax_coupling
+from exactmix.papers.tosh2016.common import norm_product, row_sums, softmax_norm_product
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2, c1, c2
 from exactmix.papers.tosh2016.corollary_05 import printed_steps
 from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, nu
@@ -18,7 +18,7 @@ from exactmix.papers.tosh2016.lemma_22 import Z_BOLTZMANN, Z_ISING
 from exactmix.papers.tosh2016.theorem_03 import contracting_steps
 from exactmix.papers.tosh2016.theorem_15 import T, weight_cap
 
-L = printed_steps(coupling)
+L = printed_steps(norm_product)
 
 FALSIFIED = [
     ("lemma-1a", "no half", Sum(abs(row_sums(joint) - row_sums(joint.T))) <= disagreement),
@@ -37,11 +37,11 @@ FALSIFIED = [
     (
         "corollary-6/repaired",
         "no eps",
-        tau <= 1 + ceil(printed_steps(coupling) + log(eps) / log(4 / coupling)),
+        tau <= 1 + ceil(printed_steps(norm_product) + log(eps) / log(4 / norm_product)),
     ),
     ("lemma-7", "a fifth for a half", best_c1 <= binomial(K, 2) * norm1(W) / 5),
-    ("corollary-8/repaired", "no first step", tau <= ceil(printed_steps(softmax_coupling))),
-    ("poster-theorem-1", "no first step", tau_mix <= log(4 * n) / log(4 / coupling)),
+    ("corollary-8/repaired", "no first step", tau <= ceil(printed_steps(softmax_norm_product))),
+    ("poster-theorem-1", "no first step", tau_mix <= log(4 * n) / log(4 / norm_product)),
     ("theorem-14", "constant doubled", tau_mix >= 1 / (2 * conductance)),
     ("lemma-22", "no constant", Z_ISING.equals(Z_BOLTZMANN)),
 ]

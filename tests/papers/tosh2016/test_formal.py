@@ -9,7 +9,7 @@ from with_coq import needs_coq
 
 from exactmix.claims.finding import find
 from exactmix.cli.app import run
-from exactmix.papers.tosh2016.common import coupling
+from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
 from exactmix.proofs.coq import INSTALL, coq_on
 
@@ -18,7 +18,7 @@ from exactmix.proofs.coq import INSTALL, coq_on
 @needs_coq
 def test_coq_accepts_every_statement_and_exact_value_and_nothing_near_them():
     claims, values = list(map(find, LIBRARY.theorems)), exact_values.goals()
-    too_bold = replace(find("corollary-5/sharper-s1"), assume=(coupling < 17,))
+    too_bold = replace(find("corollary-5/sharper-s1"), assume=(norm_product < 17,))
 
     with coq_on(LIBRARY.folder, jobs=2) as coq:
         proofs = LIBRARY.check_in(coq, claims)
