@@ -84,7 +84,7 @@ A = Named("A", "A", tanh(abs(W) / 4))
 _SECONDS_A_TERM = 2e-5
 
 
-def configurations(units: int, values: tuple[int, ...] = (0, 1)) -> ExactArray:
+def exact_states(units: int, values: tuple[int, ...] = (0, 1)) -> ExactArray:
     """Return every state, one in each column. The entries are Python integers, so products stay exact."""
     count = len(values) ** units
     job = f"going through {budget.count_text(count)} states one by one"

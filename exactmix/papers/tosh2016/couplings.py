@@ -254,7 +254,7 @@ class InterleavedCoupling:
 # A proof that *no* coupling of N(−D/2, 1) and N(D/2, 1) both fails rarely and keeps X near Y.
 #
 # Let f(y) − f(x) ≤ price + (y − x)² for all x and y. Then E f(Y) − E f(X) ≤ Pr(X ≠ Y)·(price + k) for every
-# coupling, where k = E[(X − Y)² | X ≠ Y]. So a bound on Pr(X ≠ Y) gives a lower bound on k. A linear program in
+# coupling, where k = E[(X − Y)² | X ≠ Y]. So bounding Pr(X ≠ Y) gives a lower bound on k. A linear program in
 # floats proposes f. Its price is then computed in integers, and its gain in balls.
 
 _UNIT = 10**9

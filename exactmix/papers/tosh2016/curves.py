@@ -15,7 +15,7 @@ from exactmix.claims.presentation import Curve
 from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
-from exactmix.models.kinds import CONTINUOUS
+from exactmix.models.base import Capability
 from exactmix.models.spin import GraphModel
 from exactmix.papers.tosh2016.contents import Contents
 from exactmix.samplers.named import ALTERNATING
@@ -61,7 +61,7 @@ def curves(
     claims, family = Contents(), subject.model.type
     if family not in _COROLLARIES or subject.sampler != ALTERNATING:
         return
-    printed, is_discrete = claims[_COROLLARIES[family]], family not in CONTINUOUS
+    printed, is_discrete = claims[_COROLLARIES[family]], subject.model.has(Capability.FINITE)
     given = {} if is_discrete else _gaussian_start(printed, subject, start)
     if given is None:
         return

@@ -20,8 +20,9 @@ from exactmix.claims.parameters import Parameter, Setting, t
 from exactmix.claims.quantities import W, sigma
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import UndefinedError
+from exactmix.models.base import Capability
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
-from exactmix.models.kinds import CONTINUOUS
+from exactmix.models.kinds import types_with
 from exactmix.models.norms import norm2
 from exactmix.models.proposals import draws
 from exactmix.models.proposals.draws import Rng
@@ -33,6 +34,7 @@ from exactmix.samplers.continuous.nrelu import EXPANSION, NReLUKernel
 
 GAUSSIAN = ("gaussian-rbm",)
 NRELU = ("nrelu-rbm",)
+CONTINUOUS = types_with(Capability.VISIBLE_NOISE)
 
 Kind = TypeVar("Kind", bound=ContinuousKernel)
 

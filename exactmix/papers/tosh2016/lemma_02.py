@@ -11,8 +11,9 @@ from exactmix.claims.quantities import pi_min, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.markov.mixing.queries import MixingTime
+from exactmix.models.base import Capability
 from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import FINITE
+from exactmix.models.kinds import types_with
 from exactmix.models.proposals import draws
 from exactmix.samplers.chain import GibbsChain
 
@@ -37,7 +38,7 @@ coupling_time = Quantity(
     "tau_couple",
     r"\tau_{\mathrm{couple}}(#1)",
     _coupling_time,
-    models=FINITE,
+    models=types_with(Capability.FINITE),
     args=(eps, kind),
     integer=True,
     meaning="the first time at which the two copies differ with probability at most ε, from every pair "

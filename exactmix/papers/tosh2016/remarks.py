@@ -15,14 +15,14 @@ from exactmix.claims.quantities import K, W, b, m, n, ones
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import DBM, SoftmaxRBM
-from exactmix.papers.tosh2016.common import SOFTMAX, configurations
+from exactmix.papers.tosh2016.common import SOFTMAX, exact_states
 
 # Before Corollary 6: a deep Boltzmann machine is an RBM with a block matrix.
 
 
 def _layers(model: DBM) -> list[ExactArray]:
     """Return each layer's values in every state, with one state in each column."""
-    states = configurations(sum(model.sizes))
+    states = exact_states(sum(model.sizes))
     return [states[start:stop] for start, stop in pairwise([0, *accumulate(model.sizes)])]
 
 
@@ -179,7 +179,7 @@ _exp = np.frompyfunc(reals.exp, 1, 1)
 def _hidden_on(subject: Subject) -> ExactArray:
     """Pr(h_j = 1 | v) from the softmax model's own definition, for each j and v."""
     model = subject.model_as(SoftmaxRBM)
-    v = configurations(model.n, tuple(range(model.K)))
+    v = exact_states(model.n, tuple(range(model.K)))
     logits = model.b[:, None] + sum(
         model.W[k].T @ (v == k).astype(int).astype(object) for k in range(model.K)
     )
@@ -190,7 +190,7 @@ def _hidden_on(subject: Subject) -> ExactArray:
 def _visible_second(subject: Subject) -> ExactArray:
     """Pr(v_i takes the second value | h), for each i and h."""
     model = subject.model_as(SoftmaxRBM)
-    h = configurations(model.m)
+    h = exact_states(model.m)
     weights = [_exp(model.a[k][:, None] + model.W[k] @ h) for k in range(model.K)]
     second: ExactArray = weights[1] / sum(weights)
     return second
@@ -207,7 +207,7 @@ def _biases_of(subject: Subject, value: Fraction) -> ExactArray:
 
 
 def _binary_states(_: Subject, units: Fraction) -> ExactArray:
-    return configurations(int(units))
+    return exact_states(int(units))
 
 
 hidden_on = Quantity("hidden_on", r"P_S(h = 1 \mid v)", _hidden_on, models=SOFTMAX, array=True)

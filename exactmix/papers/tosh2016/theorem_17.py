@@ -29,7 +29,7 @@ from exactmix.papers.tosh2016 import theorem_19
 from exactmix.papers.tosh2016.common import (
     ASYMPTOTIC,
     RBMS,
-    configurations,
+    exact_states,
     ingredient,
     norm_product,
     row_sums,
@@ -157,7 +157,7 @@ def _stage_moments(
 ) -> Iterator[tuple[Any, Any]]:
     """Yield, for each stage, the first two moments of the estimator exp(vᵀWh/ℓ) under that stage's law."""
     model = subject.model_as(RBM)
-    states = configurations(model.n + model.m)
+    states = exact_states(model.n + model.m)
     budget.require(
         "summing every stage", seconds=budget.capped(int(count)) * states.shape[1] * _SECONDS_A_TERM
     )
@@ -191,7 +191,7 @@ def _partition(subject: Subject) -> Real:
     """Return Z by summing out the hidden layer, which is independent of the annealing that it checks."""
     model = subject.model_as(RBM)
     return reals.total(
-        reals.exp(model.a @ v) * _normaliser(model.b + v @ model.W) for v in configurations(model.n).T
+        reals.exp(model.a @ v) * _normaliser(model.b + v @ model.W) for v in exact_states(model.n).T
     )
 
 

@@ -13,7 +13,7 @@ from exactmix.claims.subject import Subject
 from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Ising
-from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, configurations, ingredient, no_biases
+from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, exact_states, ingredient, no_biases
 
 THEOREM_18 = Claim(
     id="theorem-18",
@@ -51,7 +51,7 @@ def _log_doubled(subject: Subject) -> Enclosure:
 def _best_signs(subject: Subject) -> Real:
     """Return the maximum of xᵀWy over vectors of signs. For each x, the best y gives ‖Wᵀx‖₁."""
     model = subject.model_as(RBM)
-    fields = configurations(model.n, (-1, 1)).T @ model.W
+    fields = exact_states(model.n, (-1, 1)).T @ model.W
     return max(total(map(abs, row)) for row in fields)
 
 
