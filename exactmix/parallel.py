@@ -1,11 +1,11 @@
-"""One ordered map, run in this process, on local processes or on a Dask cluster.
+"""Ordered maps: in this process, on local processes, on a Dask cluster, or on threads.
 
-Results come back in the order of the tasks, and every task runs alone in its process on one
-BLAS thread, under the caller's limits.
-So a function that depends only on its argument gives the same sequence anywhere.
+A pool returns results in the order of its tasks. Every task runs alone in its process, on one BLAS thread,
+and under the caller's limits. So a function of its argument alone gives the same results on any pool.
 """
 
 import logging
+import operator
 import os
 import pickle
 import signal
@@ -48,43 +48,22 @@ _REQUESTS_TO_STOP = (signal.SIGINT, signal.SIGTERM)
 _ONE_TASK_AT_A_TIME = threading.RLock()
 
 
+Job = Callable[[], Any]
+
+
 @dataclass(frozen=True)
 class Pool:
-    """Somewhere to run tasks. Get one from `workers`."""
+    """A place to run tasks, which `workers` opens. `run_all` yields the results of some jobs, in order."""
 
-    _submit: Callable[[Callable[[], Any]], Future[Any]] | None = None
-    _in_flight: int = 1
-    _lost: tuple[type[BaseException], ...] = ()
-    _require_alive: Callable[[], None] = lambda: None
-    """Called for each second in which no answer comes."""
+    run_all: Callable[[Iterator[Job]], Iterator[Any]]
 
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
-        """Yield `function(task)` for each task, lazily and in order; re-raise what a task raises.
+        """Yield `function(task)` for each task, lazily and in order, and re-raise what a task raises.
 
-        The function, tasks and answers must be picklable. Leaving early abandons the rest.
+        The function, tasks and answers must be picklable. Leaving early abandons the remaining tasks.
         """
-        run = partial(_run_alone, function, budget.current())
-        if self._submit is None:
-            yield from map(run, tasks)
-            return
-        remaining = iter(tasks)
-        in_order: deque[Future[Answer]] = deque()
-        running: set[Future[Answer]] = set()
-        try:
-            while True:
-                running = {future for future in running if not future.done()}
-                for task in islice(remaining, self._in_flight - len(running)):
-                    with _interrupts_held():
-                        in_order.append(self._submit(partial(run, task)))
-                    running.add(in_order[-1])
-                if not in_order:
-                    return
-                if in_order[0].done():
-                    yield in_order.popleft().result()
-                elif running and not wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                    self._require_alive()
-        except self._lost as error:
-            raise ExactmixError(_LOST.format(type(error).__name__)) from error
+        limits = budget.current()
+        return self.run_all(partial(_run_alone, function, limits, task) for task in tasks)
 
 
 @contextmanager
@@ -101,14 +80,24 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Pool]:
         with _dask_silenced(), _cluster(scheduler) as pool:
             yield pool
     elif jobs == 1:
-        yield Pool()
+        yield Pool(partial(map, operator.call))
     else:
         with _processes(int(jobs)) as pool:
             yield pool
 
 
+def usable_cores() -> int:
+    """Return how many jobs this process can run at once, within any CPU quota of its container."""
+    from loky import cpu_count
+
+    return min(int(cpu_count()), MAX_JOBS)
+
+
 def threaded(work: Callable[[Task], Answer], items: Iterable[Task]) -> Iterator[Answer]:
-    """The parts in order. Each thread takes whole products, as BLAS shares a small one out badly."""
+    """Yield `work(item)` in order, on as many threads as BLAS was allowed, with BLAS itself on one.
+
+    For many small matrix products this is faster than letting BLAS divide each product among its threads.
+    """
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")
@@ -132,6 +121,40 @@ def _run_alone(function: Callable[[Task], Answer], allowed: budget.Budget, task:
         return function(task)
 
 
+def _in_order(
+    jobs: Iterator[Job],
+    submit: Callable[[Job], Future[Any]],
+    most_running: int,
+    lost: tuple[type[BaseException], ...],
+    require_alive: Callable[[], None] = lambda: None,
+) -> Iterator[Any]:
+    """Keep `most_running` jobs submitted, and yield their results in order.
+
+    `Executor.map` would not do, as it submits all the jobs at once, and a hunt may have millions.
+
+    Args:
+        lost: The exceptions by which the executor says that it has lost its workers.
+        require_alive: It is called after each second without a result, and raises if none can come.
+    """
+    in_order: deque[Future[Any]] = deque()
+    running: set[Future[Any]] = set()
+    try:
+        while True:
+            running = {future for future in running if not future.done()}
+            for job in islice(jobs, most_running - len(running)):
+                with _interrupts_held():
+                    in_order.append(submit(job))
+                running.add(in_order[-1])
+            if not in_order:
+                return
+            if in_order[0].done():
+                yield in_order.popleft().result()
+            elif running and not wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                require_alive()
+    except lost as error:
+        raise ExactmixError(_LOST.format(type(error).__name__)) from error
+
+
 @contextmanager
 def _processes(jobs: int) -> Iterator[Pool]:
     # Unlike the standard pool, loky neither forks a threaded process nor imports __main__ again,
@@ -145,19 +168,19 @@ def _processes(jobs: int) -> Iterator[Pool]:
         resource_tracker.ensure_running()
     executor = ProcessPoolExecutor(
         jobs,
-        initializer=_serve_only,
+        initializer=_start_worker,
         initargs=(os.getpid(),),
         env=dict.fromkeys(_THREAD_VARIABLES, "1"),
     )
     try:
-        yield Pool(executor.submit, 2 * jobs, (TerminatedWorkerError,))
+        yield Pool(lambda pending: _in_order(pending, executor.submit, 2 * jobs, (TerminatedWorkerError,)))
     finally:
         with _interrupts_held():
             executor.shutdown(kill_workers=True)
 
 
-def _serve_only(parent: int) -> None:
-    """Leave requests to stop to the parent, and end with it even if it is killed outright."""
+def _start_worker(parent: int) -> None:
+    """Make a worker ignore Ctrl-C and SIGTERM, which its parent handles, and exit when the parent dies."""
     import psutil
 
     for request in _REQUESTS_TO_STOP:
@@ -176,7 +199,7 @@ def _serve_only(parent: int) -> None:
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """Hold requests to stop back. Workers started meanwhile inherit that, and so cannot die starting up."""
+    """Delay Ctrl-C and SIGTERM. A worker started meanwhile inherits the delay, so it cannot die starting."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
@@ -189,7 +212,7 @@ def _interrupts_held() -> Iterator[None]:
 
 @contextmanager
 def _dask_silenced() -> Iterator[None]:
-    """Dask logs a traceback when it loses its scheduler, which `Pool.map` reports in one line."""
+    """Hide the traceback that Dask logs when it loses its scheduler. We report that in one line."""
 
     def only_critical(record: logging.LogRecord) -> bool:
         return record.levelno >= logging.CRITICAL
@@ -237,43 +260,42 @@ def _cluster(scheduler: str) -> Iterator[Pool]:
         except (OSError, RuntimeError) as error:
             raise ExactmixError(_LOST.format(type(error).__name__)) from error
 
+    def run_all(jobs: Iterator[Job]) -> Iterator[Any]:
+        submit = client.get_executor(pure=False).submit
+        lost = (distributed.KilledWorker, distributed.client.ClosedClientError, CancelledError)
+        for version, result in _in_order(
+            map(_version_checked, jobs), submit, most_running, lost, require_alive
+        ):
+            if version != __version__:
+                has = "does not have exactmix" if version is None else f"has exactmix {quoted(version)}"
+                raise InputError(f"a Dask worker {has}; install version {__version__} on every worker")
+            yield result
+
     try:
         require_alive()
-        # Room for workers that join later.
-        in_flight = 32 + 2 * len(client.nthreads())
-        lost = (distributed.KilledWorker, distributed.client.ClosedClientError, CancelledError)
-        yield Pool(partial(_submit_sealed, client.get_executor(pure=False)), in_flight, lost, require_alive)
+        most_running = 32 + 2 * len(client.nthreads())  # This leaves room for workers that join later.
+        yield Pool(run_all)
     finally:
         with suppress(OSError):
             client.close()
 
 
-def _submit_sealed(executor: Any, job: Callable[[], Answer]) -> Future[Answer]:
-    """Send a job as bytes, so that the scheduler needs no exactmix, and a worker checks its own first.
+def _version_checked(job: Job) -> Job:
+    """Wrap a job so that it returns the worker's version of exactmix, and its result if that version is ours.
 
-    Each job carries the check, as workers may join at any time.
+    Every job carries the check, as workers may join at any time. The job itself travels as bytes, so that
+    the scheduler does not need exactmix.
     """
     from cloudpickle import dumps
 
-    # A local function travels whole, and so runs where exactmix cannot be imported.
-    def unseal(wanted, sealed):  # type: ignore[no-untyped-def]
+    wanted, pickled = __version__, dumps(job)
+
+    # A local function is pickled with its code, so it runs even where exactmix cannot be imported.
+    def run() -> tuple[str | None, object]:
         try:
-            found = import_module("exactmix").__version__  # The worker's own, of any release.
+            version = import_module("exactmix").__version__
         except ImportError:
             return None, None
-        return found, pickle.loads(sealed)() if found == wanted else None
+        return version, pickle.loads(pickled)() if version == wanted else None
 
-    answer: Future[Answer] = Future()
-
-    def settle(sent: Future[tuple[str | None, Answer]]) -> None:
-        try:
-            found, value = sent.result()
-            if found != __version__:
-                has = "does not have exactmix" if found is None else f"has exactmix {quoted(found)}"
-                raise InputError(f"a Dask worker {has}; install version {__version__} on every worker")
-            answer.set_result(value)
-        except Exception as error:
-            answer.set_exception(error)
-
-    executor.submit(unseal, __version__, dumps(job)).add_done_callback(settle)
-    return answer
+    return run

@@ -121,9 +121,9 @@ def test_a_plain_install_has_psutil_without_which_loky_cannot_end_its_workers():
 
 WATCHDOG_AS_ON_WINDOWS = """
 import os, sys, time
-from exactmix.parallel import _serve_only
+from exactmix.parallel import _start_worker
 os.getppid = lambda: int(sys.argv[1])
-_serve_only(int(sys.argv[1]))
+_start_worker(int(sys.argv[1]))
 print("watching", flush=True)
 time.sleep(600)
 """
