@@ -42,7 +42,7 @@ def pytest_terminal_summary(terminalreporter):
         if name == "verdict"
     )
     if rows:
-        from exactmix.cli.verdicts import verdict_table
+        from exactmix.cli.catalogue import verdict_table
 
         terminalreporter.section("verdicts")
         for line in verdict_table([entry for _, entry in rows]):

@@ -11,10 +11,9 @@ from cyclopts import Parameter
 from rich.table import Table
 from rich.text import Text
 
-from exactmix.cli.common import Common, comma_list, emit, note, write_plot
+from exactmix.cli.app import BAD_INPUT, DONE, UNDECIDED
+from exactmix.cli.common import PICTURES, Common, Verbatim, comma_list, emit, note, require_output, write_plot
 from exactmix.cli.common import out as console
-from exactmix.cli.exit_codes import BAD_INPUT, DONE, UNDECIDED
-from exactmix.cli.options import PICTURES, Verbatim, require_output
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import ExactmixError, InputError, LimitError, UndecidedError, UndefinedError, safe
 from exactmix.files import FORMAT

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import whole
-from exactmix.cli.common import comma_list
-from exactmix.cli.options import named
+from exactmix.cli.common import comma_list, named
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import located
 from exactmix.models.base import DiscreteModel, Model

@@ -1,33 +1,51 @@
-"""The entry point. It imports only the command that was asked for, so that starting is quick."""
+"""The entry point: it runs one command, and turns how that ended into an exit code.
 
+Only the module of the command that was asked for is imported, so that starting is quick. For the same reason,
+each command imports the engine inside its function.
+"""
+
+import io
 import json
+import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from exactmix.cli.exit_codes import BAD_INPUT, BROKEN_PIPE, DONE, FAULT, INTERRUPTED, UNDECIDED
-from exactmix.cli.streams import guard_streams
 from exactmix.errors import ExactmixError, InputError, UndecidedError, quoted, safe, suggestion
 from exactmix.files import FORMAT
 from exactmix.version import __version__
 
+DONE, VIOLATION, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
+FAULT = 70  # EX_SOFTWARE of sysexits.h.
+INTERRUPTED, BROKEN_PIPE, TERMINATED = 130, 141, 143  # 128 plus the signal's number, as a shell reports it.
+
+
+class Command(NamedTuple):
+    """A command is the function of its name in `module`, under `exactmix.cli`."""
+
+    module: str
+    summary: str
+
+
 COMMANDS = {
-    "verify": "Check the paper's results, and write the report",
-    "claims": "List the catalogue, or show one claim",
-    "analyze": "Mixing time, stationary law, ln Z, gap and conductance of a model",
-    "compare": "Compare samplers on a model, in steps and in unit updates",
-    "matrix": "Write a model's full transition matrix",
-    "convert": "Map between Ising, Boltzmann and RBM form",
-    "check": "Check a claim or a formula on one model",
-    "hunt": "Search for a counterexample to a claim, or for a best constant",
-    "replay": "Recompute a witness",
-    "sweep": "Tabulate and plot quantities over a parameter",
+    "verify": Command("catalogue", "Check the paper's results, and write the report"),
+    "claims": Command("catalogue", "List the catalogue, or show one claim"),
+    "analyze": Command("analyze", "Mixing time, stationary law, ln Z, gap and conductance of a model"),
+    "compare": Command("tables", "Compare samplers on a model, in steps and in unit updates"),
+    "matrix": Command("matrix", "Write a model's full transition matrix"),
+    "convert": Command("convert", "Map between Ising, Boltzmann and RBM form"),
+    "check": Command("counterexamples", "Check a claim or a formula on one model"),
+    "hunt": Command("counterexamples", "Search for a counterexample to a claim, or for a best constant"),
+    "replay": Command("counterexamples", "Recompute a witness"),
+    "sweep": Command("tables", "Tabulate and plot quantities over a parameter"),
 }
 
-_LISTED = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+_LISTED = "\n".join(f"  {name:<9}{command.summary}" for name, command in COMMANDS.items())
 HELP = f"""\
 Usage: exactmix COMMAND [OPTIONS]
 
@@ -48,7 +66,10 @@ Exit codes: 0 done, 1 a violation or a surprise, 2 bad input or over a limit, 3 
 
 
 def main() -> NoReturn:
-    output = guard_streams()
+    """Run the command line of this process, and exit."""
+    _reopen_closed_streams()
+    output = _guarded(sys.stdout)
+    sys.stdout, sys.stderr = output, _guarded(sys.stderr)
     code = run(sys.argv[1:])
     output.flush()
     if output.failure is not None and code != FAULT:
@@ -82,6 +103,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _request_to_report(error: Exception) -> str:
+    """Return the message for an unexpected exception, with the last places in our code that it passed."""
     package = Path(__file__).parents[1]
     ours = [
         f"{Path(frame.filename).relative_to(package).as_posix()}:{frame.lineno}"
@@ -96,13 +118,14 @@ def _request_to_report(error: Exception) -> str:
 
 
 def _dispatch(name: str, arguments: Sequence[str]) -> int:
+    """Parse the arguments by the signature of the command's function, and call it."""
     if name not in COMMANDS:
         raise InputError(f"{_unknown(name, 'a command', list(COMMANDS))} See `exactmix --help`.")
     from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
     app = App(
         name=f"exactmix {name}",
-        default_command=getattr(import_module(f"exactmix.cli.{name}"), name),
+        default_command=getattr(import_module(f"exactmix.cli.{COMMANDS[name].module}"), name),
         default_parameter=Parameter(negative=()),
         version_flags=(),
         help_format="markdown",
@@ -133,8 +156,64 @@ def _unknown(word: str, kind: str, known: Sequence[str]) -> str:
 
 
 def _fail(message: str, code: int, arguments: Sequence[str]) -> int:
-    # No library is used here, as the failure may be that one cannot be imported.
+    """Print an error, and return `code`. It uses no library, as the error may be that one is missing."""
     print(safe(f"exactmix: {message}", keep="\n"), file=sys.stderr)
     if "--json" in arguments:
         print(json.dumps({"format": FORMAT, "error": message}, indent=1))
     return code
+
+
+class _GuardedStream(io.TextIOWrapper):
+    """A standard stream that may be full, or piped to a program that has left.
+
+    It records its first failure and discards later output, so that the command still writes its files.
+    """
+
+    failure: OSError | None = None
+
+    def write(self, text: str) -> int:
+        with self._recording_failure():
+            super().write(text)
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:  # type: ignore[override]
+        super().writelines(takewhile(lambda _: self.failure is None, lines))
+
+    def flush(self) -> None:
+        with self._recording_failure():
+            super().flush()
+
+    @contextmanager
+    def _recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+
+
+def _guarded(stream: Any) -> _GuardedStream:
+    return _GuardedStream(
+        stream.buffer,
+        stream.encoding,
+        errors="backslashreplace",  # A legacy code page has no τ.
+        line_buffering=stream.line_buffering,
+        write_through=stream.write_through,
+    )
+
+
+def _reopen_closed_streams() -> None:
+    """Give each closed standard stream its descriptor back, or the next file opened would take its place.
+
+    Standard output is opened for reading, so that writing to it still fails.
+    """
+    streams = (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w"))
+    for name, access, mode in streams:
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, access)
+            os.set_inheritable(descriptor, True)
+            stream = os.fdopen(descriptor, mode)
+            setattr(sys, name, stream)
+            setattr(
+                sys, f"__{name}__", stream
+            )  # Without this reference, replacing the stream would close it.

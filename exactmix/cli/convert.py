@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from exactmix.cli.common import Common, note
-from exactmix.cli.exit_codes import DONE
-from exactmix.cli.options import require_output
+from exactmix.cli.app import DONE
+from exactmix.cli.common import Common, note, require_output
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.files.options import ModelForm
 

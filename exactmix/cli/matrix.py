@@ -6,9 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from exactmix.cli.common import Common, emit, note
-from exactmix.cli.exit_codes import DONE
-from exactmix.cli.options import require_output
+from exactmix.cli.app import DONE
+from exactmix.cli.common import Common, emit, note, require_output
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import InputError
 from exactmix.files import FORMAT

@@ -14,7 +14,7 @@ from exactmix.claims.finding import catalogue_of
 from exactmix.claims.lookup import resolve
 from exactmix.claims.outcome import unmet_condition
 from exactmix.cli.app import run
-from exactmix.cli.verdicts import verdict_table
+from exactmix.cli.catalogue import verdict_table
 from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE
 from exactmix.report import write_report
 from exactmix.testing import claim_tests

@@ -10,7 +10,7 @@ from exactmix.claims.claim import Case
 from exactmix.claims.record import judgement_json
 from exactmix.claims.trial import is_trivial, ratio_text
 from exactmix.claims.verdict import judge
-from exactmix.cli.verdicts import verdict_table
+from exactmix.cli.catalogue import verdict_table
 
 # d(t) = 2^-(t + 1), so τ(¼) = 2, and the gap is ½.
 CHAIN = em.MarkovChain([["3/4", "1/4"], ["1/4", "3/4"]])

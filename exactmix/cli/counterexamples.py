@@ -1,4 +1,4 @@
-"""`exactmix hunt`: search for a counterexample."""
+"""The commands on one claim: `check` it on a model, `hunt` for a counterexample, and `replay` one."""
 
 import json
 import signal
@@ -8,15 +8,90 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from exactmix.cli.common import Common, emit, note, show
-from exactmix.cli.exit_codes import DONE, INTERRUPTED, TERMINATED, UNDECIDED, VIOLATION
-from exactmix.cli.options import Formulas, Settings, Verbatim, Whole, assignments, named, require_output
+from exactmix.cli.app import DONE, INTERRUPTED, TERMINATED, UNDECIDED, VIOLATION
+from exactmix.cli.common import (
+    Common,
+    Formulas,
+    Settings,
+    Verbatim,
+    Whole,
+    assignments,
+    emit,
+    named,
+    note,
+    require_output,
+    show,
+)
+from exactmix.cli.reading import ModelArgument, Reading
 from exactmix.errors import InputError, quoted
 
 if TYPE_CHECKING:
+    from exactmix.claims.outcome import Outcome
     from exactmix.search.hunt import HuntResult, Optimum
 
-_EXIT_CODES = {"holds": DONE, "violated": VIOLATION, "out-of-scope": UNDECIDED, "undecided": UNDECIDED}
+_CHECK_EXIT_CODES = {"holds": DONE, "out-of-scope": DONE, "violated": VIOLATION, "undecided": UNDECIDED}
+# A hunt that met no instance in scope has shown nothing.
+_HUNT_EXIT_CODES = {"holds": DONE, "violated": VIOLATION, "out-of-scope": UNDECIDED, "undecided": UNDECIDED}
+
+
+def check(
+    claim: Verbatim,
+    model: ModelArgument | None = None,
+    /,
+    *,
+    eps: Verbatim | None = None,
+    settings: Settings = None,
+    assume: Formulas = None,
+    let: Formulas = None,
+    sampler: str | None = None,
+    catalogue: str | None = None,
+    out: Path | None = None,
+    reading: Reading = Reading(),
+    common: Common = Common(),
+) -> int:
+    """Check a claim of the catalogue, or a formula, on one model.
+
+    Args:
+        claim: An id such as corollary-5, or a formula such as 'tau <= 1 + norm1(W)'.
+        eps: The target distance of tau. By default 1/4.
+        settings: NAME=VALUE, for a free parameter of the claim or a constant in the formula. May be repeated.
+        assume: A further hypothesis, as a formula. May be repeated.
+        let: NAME=FORMULA names a subexpression. May be repeated.
+        sampler: The sampler that the quantities are of, such as glauber. By default the claim's own, or
+            alternating.
+        catalogue: A TOML file of claims, or the name of an installed catalogue, in which to look for the id.
+        out: Write the instance to this JSON file. If it is a violation, `replay` confirms it. A .tex file
+            gets the statement and the instance as LaTeX.
+    """
+    from exactmix.claims import lookup
+    from exactmix.files.writing import write_text
+    from exactmix.samplers.named import sampler_of
+
+    require_output(out, [".json", ".tex"], inputs=[model, catalogue])
+    parameters = assignments(settings)
+    # A mistyped formula is reported before a large model is read.
+    resolved = lookup.resolve(claim, assume or (), parameters, catalogue=catalogue, let=named(let, "--let"))
+    chosen = None if sampler is None else sampler_of(sampler)
+    with common.running():
+        loaded = None if model is None else reading.load(model)
+        outcome = lookup.check(resolved, loaded, eps=eps, parameters=parameters, sampler=chosen)
+    if out is not None:
+        write_text(out, _contents(outcome, out))
+        note(f"Wrote {out}")
+    if common.json:
+        emit(outcome.to_json())
+    else:
+        show(outcome)
+    return _CHECK_EXIT_CODES[outcome.outcome]
+
+
+def _contents(outcome: "Outcome", out: Path) -> str:
+    """Return the outcome as LaTeX or as JSON, by the extension of `out`."""
+    if out.suffix.lower() != ".tex":
+        return json.dumps(outcome.to_json(), indent=1) + "\n"
+    from exactmix.report.fragment import latex_fragment
+
+    return latex_fragment(outcome)
 
 
 def hunt(
@@ -89,11 +164,11 @@ def hunt(
     if not common.json:
         show(result)
     if out is not None:
-        _write(result, out)
+        _write_hunt(result, out)
     if common.json:
         emit(result.to_json())
     if isinstance(result, search.HuntResult):
-        code = _EXIT_CODES[result.outcome]
+        code = _HUNT_EXIT_CODES[result.outcome]
     else:
         code = UNDECIDED if result.best is None else DONE
     if result.stopped == "interrupted" and code != VIOLATION:
@@ -101,7 +176,8 @@ def hunt(
     return code
 
 
-def _write(result: "HuntResult | Optimum", out: Path) -> None:
+def _write_hunt(result: "HuntResult | Optimum", out: Path) -> None:
+    """Write the best instance, the witness or the tightest instance, whichever the hunt has."""
     from exactmix.files.writing import write_text
     from exactmix.search.hunt import Optimum
 
@@ -152,3 +228,25 @@ def _ranges(items: Iterable[str] | None) -> dict[str, tuple[object, object]]:
             raise InputError(f"--vary takes NAME=LOW:HIGH, not {quoted(f'{name}={span}')}")
         ranges[name] = span.partition(":")[::2]
     return ranges
+
+
+def replay(file: Verbatim, /, *, catalogue: str | None = None, common: Common = Common()) -> int:
+    """Recompute a witness from its model and claim, by brute force where the model is small.
+
+    Args:
+        file: A witness, the JSON of a hunt, or a report.json for all its witnesses. - is standard input.
+        catalogue: A TOML file of claims, or the name of an installed catalogue. A witness with one of its ids
+            must then have that claim's formulas.
+    """
+    from exactmix.search import replay as replaying
+
+    with common.running():
+        result = replaying.replay(file, catalogue=catalogue)
+    if common.json:
+        emit(result.to_json())
+    else:
+        show(result)
+    unconfirmed = {each.outcome for each in result.outcomes} - {"violated"}
+    if not unconfirmed:
+        return DONE
+    return UNDECIDED if unconfirmed == {"undecided"} else VIOLATION
