@@ -36,7 +36,7 @@ INTERNAL = {
     "Model": "alphabets arguments array_parameter arrays capabilities factors float_layers float_log_weights "
     "float_alphabets float_sides from_arrays has layers low observed_units parameter_names parameters "
     "settings shape size_text size_unit space summary title two_layer_space two_layers "
-    "weight_matrix",
+    "weight_matrix draw_shape propose value_axes",
     "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "
     "transition",
     "Sampler": "chances count function needs_layers on parts states unit units update",

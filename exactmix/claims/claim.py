@@ -17,7 +17,7 @@ from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, rev
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
 from exactmix.models.base import Model
-from exactmix.models.proposals.families import read_size
+from exactmix.models.proposals import read_size
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 

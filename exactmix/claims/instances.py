@@ -16,12 +16,11 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import start
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
+from exactmix.models import draws
 from exactmix.models.base import DiscreteModel
+from exactmix.models.draws import Rng, pick, short
 from exactmix.models.kinds import CONTINUOUS, GRAPHS
-from exactmix.models.proposals import draws
-from exactmix.models.proposals.candidate import NO_MODEL, Candidate
-from exactmix.models.proposals.draws import Rng, pick, short
-from exactmix.models.proposals.families import draw_shape, propose
+from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
 from exactmix.models.spin import GraphModel
 from exactmix.reference import knows
 from exactmix.samplers.named import ALTERNATING

@@ -3,6 +3,7 @@
 Code outside this package asks a model these things, and never which type it is.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.models.display import call_text, summary_html
+from exactmix.models.draws import Rng, Style, sizes_within
 from exactmix.models.graph import Graph
 from exactmix.models.layers import Layers
 from exactmix.models.partition import likelihood, moments, sampling, totals
@@ -31,6 +33,7 @@ Arrays: TypeAlias = Mapping[str, Floats]
 """A model's parameters as plain float arrays, which is the form that a search changes."""
 Settings: TypeAlias = Mapping[str, Any]
 """The other arguments of its constructor, which a search leaves alone."""
+Shape: TypeAlias = tuple[int, ...]
 Sides: TypeAlias = tuple[list[int], list[int]]
 
 NO_SETTINGS: Settings = MappingProxyType({})
@@ -123,6 +126,14 @@ class Factor(NamedTuple):
     log_weights: ExactArray
 
 
+class Proposal(NamedTuple):
+    """A random model in floats, and a few words on how it was drawn."""
+
+    arrays: Arrays
+    settings: Settings
+    description: str
+
+
 class Model(ABC):
     """An immutable set of exact parameters."""
 
@@ -135,6 +146,8 @@ class Model(ABC):
     capabilities: ClassVar[Capability]
     size_unit: ClassVar[str] = ""
     """What `shape` counts if it is one number, such as "vertices"."""
+    value_axes: ClassVar[tuple[str, ...]] = ()
+    """The axes of its parameters that run over a unit's values, and not over units."""
     parameter_names: ClassVar[tuple[str, ...]]
 
     @classmethod
@@ -186,13 +199,12 @@ class Model(ABC):
     def arrays(self) -> dict[str, Floats]:
         """The nearest floats to the parameters that a search changes, with the weights first.
 
-        Array k of a stack has the name f"{name}{k}". Edges are held above the diagonal of a square matrix.
+        Array k of a stack has the name f"{name}{k}". Edges are held above the diagonal of a square
+        matrix, and a scalar is an array of one entry.
         """
         arrays = {}
-        for name, parameter in sorted(self.parameters.items(), key=lambda item: item[1].role != "weight"):
+        for name, parameter in self._searched_parameters():
             value = getattr(self, name)
-            if not parameter.is_searched:
-                continue
             if parameter.form == "stack":
                 arrays |= stacked(name, map(floats, value))
             elif parameter.form == "edges":
@@ -200,8 +212,13 @@ class Model(ABC):
                 for i, j, weight in value:
                     arrays[name][min(i, j), max(i, j)] = float(weight)
             else:
-                arrays[name] = floats(np.asarray(value, dtype=object))
+                arrays[name] = floats(np.atleast_1d(np.asarray(value, dtype=object)))
         return arrays
+
+    @classmethod
+    def _searched_parameters(cls) -> list[tuple[str, ModelParameter]]:
+        searched = [item for item in cls.parameters.items() if item[1].is_searched]
+        return sorted(searched, key=lambda item: item[1].role != "weight")
 
     def settings(self) -> dict[str, Any]:
         """The arguments that are not among `arrays`."""
@@ -222,7 +239,7 @@ class Model(ABC):
                 upper = np.triu(arrays[name], 1)
                 given[name] = [[i, j, float(upper[i, j])] for i, j in np.argwhere(upper).tolist()]
             else:
-                given[name] = float(arrays[name]) if parameter.form == "scalar" else arrays[name]
+                given[name] = arrays[name].item() if parameter.form == "scalar" else arrays[name]
         return cls(**given)
 
     @classmethod
@@ -255,6 +272,46 @@ class Model(ABC):
     def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
         """The `sides` of the model that the floats stand for."""
         raise _lacking(cls, Capability.FACTORS, "a list of each side's units")
+
+    # Random models. The defaults read `parameters`.
+
+    @classmethod
+    def draw_shape(cls, rng: Rng, size: tuple[int, int]) -> Shape:
+        """Random lengths for the model's axes, with at most `size` visible and hidden units."""
+        n, m = sizes_within(rng, size)
+        if cls.has(Capability.LAYERS):
+            return n, m
+        return (int(rng.integers(min(2, size[0]), size[0] + 1)),)
+
+    @classmethod
+    def propose(cls, rng: Rng, shape: Shape) -> Proposal:
+        """A random model of a shape from `draw_shape`."""
+        style = Style(rng)
+        return Proposal(cls._draw_arrays(style, shape), {}, str(style))
+
+    @classmethod
+    def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:
+        """Each parameter, drawn according to its role. Axes past the end of `shape` take its last length."""
+        parameters = cls._searched_parameters()
+        axes = dict.fromkeys(axis for _, parameter in parameters for axis in parameter.axes)
+        lengths = {axis: shape[min(k, len(shape) - 1)] for k, axis in enumerate(axes)}
+        incoming = {axis: np.zeros(length) for axis, length in lengths.items()}  # Each unit's total weight.
+        arrays = {}
+        for name, parameter in parameters:
+            own = tuple(lengths[axis] for axis in parameter.axes) or (1,)
+            if parameter.form == "edges":
+                arrays[name] = style.edges(own[0])
+                incoming[parameter.axes[0]] += (arrays[name] + arrays[name].T).sum(axis=1)
+            elif parameter.role == "weight":
+                arrays[name] = style.weights(math.prod(own[:-1]), own[-1]).reshape(own)
+                for k, axis in enumerate(parameter.axes):
+                    incoming[axis] += arrays[name].sum(axis=(*range(k), *range(k + 1, len(own))))
+            elif parameter.role == "bias":
+                is_of_units = len(parameter.axes) == 1
+                arrays[name] = style.bias(incoming[parameter.axes[0]] if is_of_units else np.zeros(own))
+            else:
+                arrays[name] = style.deviations(own)
+        return arrays
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__ and not name.startswith("_"):

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from exactmix import budget
 from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.enclosure import Enclosure, Enclosures
@@ -17,7 +19,17 @@ from exactmix.markov.coupling import Coupling, pair_chain
 from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import StateNames
 from exactmix.markov.stationary import listed
-from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, ModelParameter, Settings
+from exactmix.models import draws
+from exactmix.models.base import (
+    NO_SETTINGS,
+    Arrays,
+    Capability,
+    Model,
+    ModelParameter,
+    Proposal,
+    Settings,
+    Shape,
+)
 
 _LONGEST_REPR = 600
 
@@ -82,6 +94,14 @@ class MarkovChain(Chain, Model):
     def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:
         """The chain that moves in proportion to these rates."""
         return cls(arrays["P"], normalize=True)
+
+    @classmethod
+    def propose(cls, rng: draws.Rng, shape: Shape) -> Proposal:
+        kind = draws.pick(rng, *draws.CHAINS)
+        counts = draws.rates(rng, shape[0])[kind].astype(np.float64)
+        # A power keeps the zeros and the symmetry, and spreads the rates over many scales.
+        rates = np.vectorize(draws.power)(counts, draws.pick(rng, 1.0, draws.uniform(rng, 0.3, 4)))
+        return Proposal({"P": rates}, {}, kind)
 
     @isolated
     def stationary_laws(self, *, digits: int = 9) -> list[Enclosures]:

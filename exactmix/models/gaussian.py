@@ -7,7 +7,17 @@ from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, positive
 from exactmix.certified.precision import isolated
 from exactmix.errors import InputError, UndefinedError, quoted
-from exactmix.models.base import Capability, Model, ModelParameter, bias_array, unit_array, weight_array
+from exactmix.models.base import (
+    Capability,
+    Model,
+    ModelParameter,
+    Proposal,
+    Shape,
+    bias_array,
+    unit_array,
+    weight_array,
+)
+from exactmix.models.draws import Rng, pick
 
 
 class ContinuousModel(Model):
@@ -115,6 +125,10 @@ class NReLURBM(ContinuousModel):
         if not isinstance(noise, str) or noise not in ("variance", "sd"):
             raise InputError(f'noise must be "variance" or "sd", not {quoted(noise)}')
         self.noise = noise
+
+    @classmethod
+    def propose(cls, rng: Rng, shape: Shape) -> Proposal:
+        return super().propose(rng, shape)._replace(settings={"noise": pick(rng, "variance", "sd")})
 
 
 def _deviations(values: object, name: str, count: int, units: str) -> ExactArray:

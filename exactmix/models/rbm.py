@@ -24,15 +24,18 @@ from exactmix.models.base import (
     Factor,
     ModelParameter,
     Settings,
+    Shape,
     Sides,
     bias_array,
     configurations,
     pairwise_factors,
+    stacked,
     unit_array,
     unstacked,
     weight_array,
 )
 from exactmix.models.clamping import held_units
+from exactmix.models.draws import Rng, Style, into_layers, sizes_within
 from exactmix.models.graph import Graph
 from exactmix.models.layers import Layer, Layers
 from exactmix.models.partition import moments
@@ -40,6 +43,10 @@ from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.partition.likelihood import Evidence, first_layer_observed, observed_rows
 from exactmix.models.partition.routes import Summation, stacked_eliminations, then_two_layers
 from exactmix.models.states import Alphabets, UnitStates
+
+# Limits on random models.
+_MOST_VALUES = 4
+_MOST_LAYERS = 4
 
 
 class LayeredModel(DiscreteModel):
@@ -165,6 +172,7 @@ class SoftmaxRBM(LayeredModel):
 
     type = "softmax-rbm"
     title = "softmax RBM"
+    value_axes = ("K",)
     parameters = {
         "W": ModelParameter("weight", ("K", "n", "m")),
         "a": ModelParameter("bias", ("K", "n"), default=0),
@@ -220,6 +228,20 @@ class SoftmaxRBM(LayeredModel):
         visible = one_hot(K, n)
         logs = (visible @ W.reshape(-1, m) + b) @ configurations(m).T + visible @ a.reshape(-1, 1)
         return np.reshape(logs, [K] * n + [2] * m)
+
+    @classmethod
+    def draw_shape(cls, rng: Rng, size: tuple[int, int]) -> Shape:
+        n, m = sizes_within(rng, size)
+        most = max(K for K in range(2, _MOST_VALUES + 1) if K**n <= max(256, 2**n))
+        return n, m, int(rng.integers(2, most + 1))
+
+    @classmethod
+    def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:
+        n, m, K = shape
+        W = np.stack([style.weights(n, m) for _ in range(K)])
+        if style.rng.integers(2):
+            W[:-1] = 0  # One value against the rest.
+        return {"W": W, "a": style.bias(W.sum(2)), "b": style.bias(2 * W.mean(0).sum(0))}
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
@@ -313,6 +335,24 @@ class DBM(LayeredModel):
     @classmethod
     def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
         return _unroll(unstacked("weights", arrays), unstacked("biases", arrays), 0.0)
+
+    @classmethod
+    def draw_shape(cls, rng: Rng, size: tuple[int, int]) -> Shape:
+        """The width of each layer. Odd layers share the visible units, and even layers the hidden ones."""
+        sides = sizes_within(rng, size)
+        deepest = min(_MOST_LAYERS, 2 * size[0], 2 * size[1] + 1)
+        depth = int(rng.integers(min(3, deepest), deepest + 1))
+        widths = [1] * depth
+        for side, units in enumerate(sides):
+            layers = range(side, depth, 2)
+            for _ in range(units - len(layers)):
+                widths[layers[rng.integers(len(layers))]] += 1
+        return tuple(widths)
+
+    @classmethod
+    def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:
+        weights = [style.weights(lower, upper) for lower, upper in pairwise(shape)]
+        return stacked("weights", weights) | stacked("biases", map(style.bias, into_layers(weights)))
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:

@@ -14,7 +14,7 @@ from exactmix.certified.precision import bits_for
 from exactmix.certified.tables import Floats
 from exactmix.errors import IRREDUCIBLE, UndecidedError, UndefinedError
 from exactmix.models.base import Capability, DiscreteModel, Model, configurations
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.reference.matrices import (
     MAX_FLOAT_STATES,
     FullMatrix,

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from exactmix.certified.tables import Floats
 from exactmix.claims.instances import Range
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.search.gauge import Estimate
 
 Read: TypeAlias = Callable[[Candidate], Estimate]

@@ -16,7 +16,7 @@ from exactmix.claims.floats import approximate
 from exactmix.claims.instances import start_of
 from exactmix.claims.operations import OPERATIONS
 from exactmix.errors import UndecidedError, UndefinedError
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.reference import BeyondFloats, Reference
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler

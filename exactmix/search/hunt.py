@@ -14,7 +14,7 @@ from exactmix.claims.instances import case_of
 from exactmix.claims.lookup import expression, resolve, with_eps
 from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError, quoted
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.certify import certified
 from exactmix.search.gauge import TIE, Gauge

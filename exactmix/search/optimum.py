@@ -16,7 +16,7 @@ from exactmix.files import FORMAT
 from exactmix.files.models import native
 from exactmix.layout import labelled
 from exactmix.models.base import Model
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.certify import Attained, attained

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactmix.claims.claim import Case
 from exactmix.claims.instances import case_of
-from exactmix.models.proposals.families import ONE_NUMBER, draw_shape, propose
+from exactmix.models.proposals import ONE_NUMBER, draw_shape, propose
 from exactmix.parallel import workers
 from exactmix.progress import track
 from exactmix.search import rounds

@@ -11,8 +11,8 @@ import numpy as np
 from exactmix.claims.claim import Case
 from exactmix.claims.instances import case_of
 from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
-from exactmix.models.proposals.candidate import NO_MODEL, Candidate
-from exactmix.models.proposals.families import Shape, draw_shape, propose
+from exactmix.models.base import Shape
+from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
 from exactmix.search import climb
 from exactmix.search.certify import Attained, attained, certified, scope_of
 from exactmix.search.gauge import TIE, Estimate, Gauge, Nearness, Rank, Scope

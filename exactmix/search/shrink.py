@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from exactmix.claims.instances import Range
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 
 FLOAT_ATTEMPTS = 3000
 CERTIFIED_ATTEMPTS = 80

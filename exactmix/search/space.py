@@ -19,8 +19,7 @@ from exactmix.claims.lookup import require_known
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.models.kinds import CONTINUOUS, FINITE, GRAPHS
-from exactmix.models.proposals.candidate import NO_MODEL, Candidate
-from exactmix.models.proposals.families import MAX_CATEGORIES, ONE_NUMBER, read_size
+from exactmix.models.proposals import MAX_CATEGORIES, NO_MODEL, ONE_NUMBER, Candidate, read_size
 from exactmix.reference import knows, state_count
 from exactmix.reference.matrices import MAX_FLOAT_STATES
 from exactmix.samplers.named import ALTERNATING, sampler_of

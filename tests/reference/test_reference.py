@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import exactmix as em
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.reference import Reference, knows, within_reach
 from exactmix.samplers.named import NamedSampler, sampler_of
 

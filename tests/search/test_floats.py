@@ -11,9 +11,8 @@ from exactmix.claims.comparing import measure
 from exactmix.claims.instances import Proposed
 from exactmix.claims.lookup import resolve
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals.candidate import Candidate
-from exactmix.models.proposals.draws import BIASES, PATTERNS
-from exactmix.models.proposals.families import draw_shape, propose
+from exactmix.models.draws import BIASES, PATTERNS
+from exactmix.models.proposals import Candidate, draw_shape, propose
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2
 from exactmix.reference import Reference
 from exactmix.search.gauge import Gauge

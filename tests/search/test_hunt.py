@@ -14,7 +14,7 @@ from exactmix.claims.expressions import Quantity, Sum
 from exactmix.claims.finding import find
 from exactmix.claims.parameters import Parameter, eps
 from exactmix.errors import quoted
-from exactmix.models.proposals.candidate import Candidate
+from exactmix.models.proposals import Candidate
 from exactmix.search.shrink import complexity, shrink
 from exactmix.search.space import FAMILIES
 from exactmix.testing import assert_holds, assert_no_counterexample

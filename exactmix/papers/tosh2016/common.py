@@ -17,7 +17,7 @@ from exactmix.claims.lines import Fields
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import K, W, a, b
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 RBMS = ("rbm",)
@@ -96,7 +96,12 @@ def exact_states(units: int, values: tuple[int, ...] = (0, 1)) -> ExactArray:
 
 FiniteRBM: TypeAlias = RBM | SoftmaxRBM | DBM
 
-FAMILY_DRAWS: tuple[Callable[..., FiniteRBM], ...] = (draws.rbm, draws.rbm, draws.softmax_rbm, draws.dbm)
+FAMILY_DRAWS: tuple[Callable[..., FiniteRBM], ...] = (
+    proposals.rbm,
+    proposals.rbm,
+    proposals.softmax_rbm,
+    proposals.dbm,
+)
 # Centred biases make S1 and S2 equalities, and no enclosure can confirm that irrational numbers are equal.
 _OFF_CENTRE = Fraction(1, 700)
 
@@ -112,7 +117,7 @@ def off_centre(model: FiniteRBM) -> FiniteRBM:
 def draw_any_family(rng: draws.Rng, cap: float) -> FiniteRBM:
     """Draw an RBM, a softmax RBM or a DBM whose product of norms is below 4, or else below `cap`."""
     strength = draws.below(rng, draws.pick(rng, 4, cap))
-    return draws.pick(rng, draws.rbm, *FAMILY_DRAWS)(rng, coupling=strength)
+    return draws.pick(rng, proposals.rbm, *FAMILY_DRAWS)(rng, coupling=strength)
 
 
 @endless

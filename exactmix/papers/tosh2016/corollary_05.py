@@ -14,7 +14,7 @@ from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import (
     RBM_FAMILIES,
@@ -48,7 +48,7 @@ def one_more_step(product: Expr, lemma: str) -> Repair:
 
 @endless
 def weak_rbms(rng: draws.Rng) -> Case:
-    return Case(draws.rbm(rng, coupling=draws.below(rng, 4)), eps=draws.target(rng))
+    return Case(proposals.rbm(rng, coupling=draws.below(rng, 4)), eps=draws.target(rng))
 
 
 COROLLARY_5 = Claim(
@@ -202,7 +202,7 @@ SHARPER = (
 
 @endless
 def signed_rbms(rng: draws.Rng) -> Case:
-    return Case(draws.rbm(rng, coupling=draws.log_uniform(rng, 0.05, 60)))
+    return Case(proposals.rbm(rng, coupling=draws.log_uniform(rng, 0.05, 60)))
 
 
 CONJECTURE = Claim(

@@ -3,7 +3,7 @@
 from exactmix.claims.claim import Case, Claim, Source
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import DBM
 from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.corollary_05 import one_more_step, printed_steps
@@ -11,7 +11,7 @@ from exactmix.papers.tosh2016.corollary_05 import one_more_step, printed_steps
 
 @endless
 def weak_dbms(rng: draws.Rng) -> Case:
-    return Case(draws.dbm(rng, coupling=draws.below(rng, 4)), eps=draws.target(rng))
+    return Case(proposals.dbm(rng, coupling=draws.below(rng, 4)), eps=draws.target(rng))
 
 
 COROLLARY_6 = Claim(

@@ -15,8 +15,8 @@ from exactmix.claims.expressions import Comparison, Expr, Max, Named, lift, log,
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import W, steps_of
 from exactmix.claims.subject import Subject
+from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, NReLURBM
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.gaussian import (
     GAUSSIAN,
     NRELU,

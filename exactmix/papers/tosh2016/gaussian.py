@@ -20,12 +20,12 @@ from exactmix.claims.parameters import Parameter, Setting, t
 from exactmix.claims.quantities import W, sigma
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import UndefinedError
+from exactmix.models import draws
 from exactmix.models.base import Capability
+from exactmix.models.draws import Rng
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.models.kinds import types_with
 from exactmix.models.norms import norm2
-from exactmix.models.proposals import draws
-from exactmix.models.proposals.draws import Rng
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.continuous.base import ContinuousKernel
 from exactmix.samplers.continuous.gaussian import GaussianKernel

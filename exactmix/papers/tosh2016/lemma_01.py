@@ -14,7 +14,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.markov.coupling import maximal_coupling
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.papers.tosh2016.common import row_sums
 
 _SECONDS_A_PAIR = 2e-5

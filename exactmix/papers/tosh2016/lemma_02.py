@@ -11,10 +11,10 @@ from exactmix.claims.quantities import pi_min, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.markov.mixing.queries import MixingTime
+from exactmix.models import draws, proposals
 from exactmix.models.base import Capability
 from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import types_with
-from exactmix.models.proposals import draws
 from exactmix.samplers.chain import GibbsChain
 
 
@@ -51,8 +51,8 @@ def coupled_chains(rng: draws.Rng) -> Case:
     # With rational chains and these targets, d(t) can equal ε exactly. Only then can the lemma fail.
     target = draws.pick(rng, "1/2", "1/4", "1/8", "1/9", draws.target(rng))
     if rng.random() < 0.2:
-        return Case(draws.rbm(rng, coupling=draws.below(rng, 16), largest=2), eps=target)
-    chain = draws.chain(rng, int(rng.integers(2, 5)))
+        return Case(proposals.rbm(rng, coupling=draws.below(rng, 16), largest=2), eps=target)
+    chain = proposals.chain(rng, int(rng.integers(2, 5)))
     return Case(chain, eps=target, coupling=draws.pick(rng, "maximal", "maximal", "independent"))
 
 

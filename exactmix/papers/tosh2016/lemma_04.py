@@ -6,7 +6,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, a
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import RBM_FAMILIES, RBMS, WRITTEN_PROOF, A, off_centre, sharper
 from exactmix.papers.tosh2016.contraction import HalfStep, best_c1, best_c2, with_states, x, y
@@ -15,7 +15,7 @@ from exactmix.proofs.arguments import Signs
 
 @endless
 def any_rbms(rng: draws.Rng) -> Case:
-    return Case(draws.rbm(rng, largest=5))
+    return Case(proposals.rbm(rng, largest=5))
 
 
 LEMMA_4 = Claim(
@@ -44,12 +44,12 @@ def quotient(z: Expr) -> Expr:
 
 @endless
 def any_pairs(rng: draws.Rng) -> Case:
-    return with_states(rng, draws.rbm(rng, largest=3), "visible")
+    return with_states(rng, proposals.rbm(rng, largest=3), "visible")
 
 
 @endless
 def rational_pairs(rng: draws.Rng) -> Case:
-    return with_states(rng, draws.rational_rbm(rng), "visible")
+    return with_states(rng, proposals.rational_rbm(rng), "visible")
 
 
 @endless
@@ -161,7 +161,7 @@ LINES = (
 @endless
 def rbms_with_ties(rng: draws.Rng) -> Case:
     if rng.random() < 0.85:
-        return Case(off_centre(draws.rbm(rng)))
+        return Case(off_centre(proposals.rbm(rng)))
     # Centred biases attain the bound, and a rational chain lets that equality be decided.
     halves = draws.logarithms(rng, int(rng.integers(1, 4)), 1)
     return Case(RBM(2 * halves, -halves[:, 0], -halves[0]))

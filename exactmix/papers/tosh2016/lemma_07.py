@@ -14,7 +14,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.lines import Proof
 from exactmix.claims.quantities import K, W
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.papers.tosh2016.common import RBM_FAMILIES, SOFTMAX, WRITTEN_PROOF, A, off_centre, sharper
 from exactmix.papers.tosh2016.contraction import (
@@ -32,7 +32,7 @@ from exactmix.papers.tosh2016.lemma_04 import quotient
 
 @endless
 def any_softmax_rbms(rng: draws.Rng) -> Case:
-    return Case(draws.softmax_rbm(rng))
+    return Case(proposals.softmax_rbm(rng))
 
 
 LEMMA_7 = Claim(
@@ -79,7 +79,7 @@ def _pairs(drawn: Side, *, rational: bool) -> Instances:
 
     def draw(rng: draws.Rng) -> Case:
         return with_states(
-            rng, draws.rational_softmax_rbm(rng) if rational else draws.softmax_rbm(rng), drawn
+            rng, proposals.rational_softmax_rbm(rng) if rational else proposals.softmax_rbm(rng), drawn
         )
 
     return endless(draw)
@@ -240,7 +240,7 @@ LINES = (
 
 @endless
 def off_centre_softmax_rbms(rng: draws.Rng) -> Case:
-    return Case(off_centre(draws.softmax_rbm(rng)))
+    return Case(off_centre(proposals.softmax_rbm(rng)))
 
 
 SHARPER = (

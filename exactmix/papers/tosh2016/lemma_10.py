@@ -21,8 +21,8 @@ from exactmix.claims.parameters import Parameter, t
 from exactmix.claims.quantities import steps_of
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
+from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.couplings import InterleavedCoupling
 from exactmix.papers.tosh2016.gaussian import (
     ADMISSIBLE,

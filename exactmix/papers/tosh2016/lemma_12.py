@@ -19,9 +19,9 @@ from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, n, sigma
 from exactmix.claims.subject import Subject
+from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import CONTINUOUS
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.couplings import (
     Gamble,

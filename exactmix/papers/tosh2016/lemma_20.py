@@ -11,7 +11,7 @@ from exactmix.claims.instances import endless
 from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.couplings import (
     LayeredCoupling,

@@ -11,7 +11,7 @@ from exactmix.claims.expressions import Expr, Phi, Quantity, erf, exp, pi, sqrt
 from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.proofs.arguments import Signs
 

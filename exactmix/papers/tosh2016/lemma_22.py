@@ -26,7 +26,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.claims.typesetting import latex
 from exactmix.errors import UndecidedError
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.models.spin import GraphModel, Ising
 
 _SECONDS_A_STATE = 3e-4

@@ -13,7 +13,7 @@ from exactmix.claims.expressions import Named, Quantity, floor, norm1, sigmoid
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import K, W, b, m, n, ones
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import DBM, SoftmaxRBM
 from exactmix.papers.tosh2016.common import SOFTMAX, exact_states
 
@@ -83,7 +83,7 @@ stacked_energy, block_energy, stacked_logits, block_logits = (
 @endless
 def small_dbms(rng: draws.Rng) -> Case:
     widest = draws.pick(rng, 1, 2, 2)
-    return Case(draws.dbm(rng, deepest=6 if widest == 1 else 4, widest=widest))
+    return Case(proposals.dbm(rng, deepest=6 if widest == 1 else 4, widest=widest))
 
 
 DBM_UNROLLING = Claim(
@@ -143,7 +143,7 @@ matrices = Quantity(
 
 @endless
 def wide_dbms(rng: draws.Rng) -> Case:
-    return Case(draws.dbm(rng, deepest=7, widest=4))
+    return Case(proposals.dbm(rng, deepest=7, widest=4))
 
 
 DBM_NORMS = Claim(
@@ -227,7 +227,7 @@ same_visible = visible_second.equals(sigmoid(a_of(2) - a_of(1) + binary_W @ h))
 
 @endless
 def two_valued(rng: draws.Rng) -> Case:
-    return Case(draws.softmax_rbm(rng, K=2, largest=2))
+    return Case(proposals.softmax_rbm(rng, K=2, largest=2))
 
 
 TWO_VALUES = Claim(

@@ -22,8 +22,8 @@ from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import steps_of, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
+from exactmix.models import draws, proposals
 from exactmix.models.norms import norm1
-from exactmix.models.proposals import draws
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import FAMILY_DRAWS, RBMS, t
 from exactmix.papers.tosh2016.contraction import (
@@ -61,7 +61,7 @@ def contracting_models(rng: draws.Rng) -> Case:
         # Logarithms of rationals make the best constants rational, so c₁ and c₂ can equal them exactly.
         odds = rng.integers(1, 6, size=(*draws.shape(rng, 2), 2))
         return Case(RBM([[f"log({p}/{q})" for p, q in row] for row in odds]), eps=target)
-    model = draws.rbm(rng, coupling=draws.below(rng, 4), largest=2 if constants == "other" else 4)
+    model = proposals.rbm(rng, coupling=draws.below(rng, 4), largest=2 if constants == "other" else 4)
     if constants == "other":
         return Case(model, eps=target, semimetric=draws.pick(rng, "weighted", "squared", "discrete"))
     visible, hidden = norm1(model.W) / 2, norm1(model.W.T) / 2
@@ -233,7 +233,7 @@ def hamming_mean(subject: Subject, time: Fraction, *starts: ExactArray) -> Any:
 
 @endless
 def coupled_starts(rng: draws.Rng) -> Case:
-    case = with_states(rng, draws.rational_rbm(rng, 2), "hidden")
+    case = with_states(rng, proposals.rational_rbm(rng, 2), "hidden")
     metric = draws.pick(rng, "hamming", *SEMIMETRICS)
     return Case(case.model, **case.parameters, t=int(rng.integers(1, 5)), semimetric=metric)
 

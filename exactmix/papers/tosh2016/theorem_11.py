@@ -15,9 +15,9 @@ from exactmix.claims.lines import Proof
 from exactmix.claims.parameters import Parameter, t
 from exactmix.claims.quantities import W, m, n, sigma, steps_of
 from exactmix.claims.subject import Subject
+from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.kinds import CONTINUOUS
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.gaussian import (
     ADMISSIBLE,

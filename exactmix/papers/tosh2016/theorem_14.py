@@ -7,8 +7,8 @@ import numpy as np
 from exactmix.claims.claim import Case, Claim, Source
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import conductance, ergodic, tau_mix
+from exactmix.models import draws, proposals
 from exactmix.models.chain import MarkovChain
-from exactmix.models.proposals import draws
 
 
 @endless
@@ -18,8 +18,8 @@ def ergodic_chains(rng: draws.Rng) -> Case:
         swap = Fraction(int(rng.integers(1, 25)), 100)
         return Case(MarkovChain([[1 - swap, swap], [swap, 1 - swap]]))
     if rng.random() < 0.3:
-        return Case(draws.rbm(rng, coupling=draws.log_uniform(rng, 0.1, 2000), largest=2))
-    chain = draws.chain(rng, int(rng.integers(2, 8)))
+        return Case(proposals.rbm(rng, coupling=draws.log_uniform(rng, 0.1, 2000), largest=2))
+    chain = proposals.chain(rng, int(rng.integers(2, 8)))
     # Moving less often keeps the conductance under ¼, above which the bound is less than one step.
     share = Fraction(1, draws.pick(rng, 1, 3, 3, 8))
     return Case(MarkovChain(chain.P * share + np.eye(chain.size, dtype=object) * (1 - share)))

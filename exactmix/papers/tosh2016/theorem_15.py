@@ -21,7 +21,7 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, conductance, log_z, m, n, tau_mix
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import RBMS, WRITTEN_PROOF, no_biases, norm_product, sharper
 from exactmix.papers.tosh2016.contraction import Side, State, unit_laws

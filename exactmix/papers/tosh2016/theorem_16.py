@@ -20,8 +20,8 @@ from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, UndefinedError
 from exactmix.markov.mixing.queries import MixingTime
+from exactmix.models import draws
 from exactmix.models.gaussian import GaussianRBM
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.families import theorem_16_rbm, two_block_weights
 from exactmix.papers.tosh2016.gaussian import GAUSSIAN, state
 from exactmix.papers.tosh2016.lemma_21 import tail_bound

@@ -22,7 +22,7 @@ from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import W, a, b, m, n
 from exactmix.claims.subject import Subject
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Boltzmann
 from exactmix.papers.tosh2016 import theorem_19
@@ -71,7 +71,7 @@ def _ferromagnets(sign: int) -> Instances:
     """Return RBMs with no negative weight, whose biases all have this sign."""
 
     def draw(rng: draws.Rng) -> Case:
-        model = draws.rbm(rng)
+        model = proposals.rbm(rng)
         return Case(RBM(abs(model.W), sign * abs(model.a), sign * abs(model.b)))
 
     return endless(draw)
@@ -95,7 +95,7 @@ INGREDIENTS_I = (
             visible_fields.equals(a / 2 + row_sums(W) / 4),
             hidden_fields.equals(b / 2 + row_sums(W.T) / 4),
         ),
-        instances=endless(lambda rng: Case(draws.rbm(rng))),
+        instances=endless(lambda rng: Case(proposals.rbm(rng))),
     ),
     ingredient(
         "theorem-17i/positive-biases",
@@ -202,7 +202,7 @@ def along_the_path(rng: draws.Rng) -> Iterator[Case]:
 
 @endless
 def rational_schedules(rng: draws.Rng) -> Case:
-    model, count = draws.rational_rbm(rng, 2), int(rng.integers(1, 6))
+    model, count = proposals.rational_rbm(rng, 2), int(rng.integers(1, 6))
     return Case(model.replace(W=model.W * count), stages=count)
 
 
@@ -211,7 +211,7 @@ def weak_schedules(rng: draws.Rng) -> Case:
     if rng.random() < 0.1:
         # One fair unit beside one that is always on has the largest variance for its range.
         return Case(RBM([[draws.log_uniform(rng, 0.01, 1.9)]], [0], [9]), stages=int(rng.integers(1, 9)))
-    return Case(draws.rbm(rng, coupling=draws.below(rng, 4), largest=3), stages=int(rng.integers(1, 9)))
+    return Case(proposals.rbm(rng, coupling=draws.below(rng, 4), largest=3), stages=int(rng.integers(1, 9)))
 
 
 time_at = Quantity(

@@ -10,7 +10,7 @@ from exactmix.claims.expressions import Quantity, log
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import m, n
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws, proposals
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Ising
 from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, exact_states, ingredient, no_biases
@@ -57,7 +57,7 @@ def _best_signs(subject: Subject) -> Real:
 
 @endless
 def unbiased_rbms(rng: draws.Rng) -> Case:
-    return Case(RBM(draws.rbm(rng, coupling=draws.log_uniform(rng, 0.01, 1e4)).W))
+    return Case(RBM(proposals.rbm(rng, coupling=draws.log_uniform(rng, 0.01, 1e4)).W))
 
 
 log_ising = Quantity(

@@ -12,7 +12,7 @@ from exactmix.claims.expressions import Named, Quantity, exp, floor, normmax
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import W, a, b, log_z, m, n
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals import draws
+from exactmix.models import draws
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import ASYMPTOTIC, RBMS, ingredient, norm_product, row_sums
 

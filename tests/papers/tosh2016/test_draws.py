@@ -15,8 +15,8 @@ import exactmix
 from exactmix.claims.instances import Proposed
 from exactmix.claims.parameters import Parameter
 from exactmix.claims.verdict import generator
+from exactmix.models import draws
 from exactmix.models.kinds import CLASSES
-from exactmix.models.proposals import draws
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 SOURCE = Path(exactmix.__file__).parent

@@ -11,7 +11,7 @@ from exactmix.claims.checking import evaluate
 from exactmix.claims.comparing import measure
 from exactmix.claims.finding import find
 from exactmix.claims.subject import Subject
-from exactmix.models.proposals.draws import rational_rbm
+from exactmix.models.proposals import rational_rbm
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.papers.tosh2016.theorem_03 import failure
 

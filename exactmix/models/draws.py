@@ -1,4 +1,4 @@
-"""Patterns of weights, biases and rates, and exact models made of them.
+"""Random numbers, and random patterns of weights, biases and rates, from which models are proposed.
 
 Entries are short decimals, which are easy to quote, or logarithms of small fractions. A report's instances
 follow from its seed through these functions, so a change in what they take from `rng` changes the report.
@@ -10,7 +10,7 @@ this module, which computes them in Arb's integer arithmetic and rounds once.
 
 import math
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -19,8 +19,6 @@ from flint import arb, arb_mat
 from exactmix.certified.exact import Real, log
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import Floats
-from exactmix.models.chain import MarkovChain
-from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 Rng: TypeAlias = np.random.Generator
 Option = TypeVar("Option")
@@ -45,6 +43,7 @@ _SQUARINGS = 64
 
 
 def pick(rng: Rng, *options: Option) -> Option:
+    """One of the options, each as likely as any other."""
     return options[rng.integers(len(options))]
 
 
@@ -118,6 +117,7 @@ def short(values: Any, digits: int = 3) -> Any:
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
+    """A short decimal between `low` and `high`, whose logarithm is uniform."""
     return float(short(exp(uniform(rng, ln(low), ln(high)))))
 
 
@@ -132,7 +132,13 @@ def below(rng: Rng, cap: float) -> float:
 
 
 def shape(rng: Rng, largest: int = 4) -> tuple[int, int]:
-    return int(rng.integers(1, largest + 1)), int(rng.integers(1, largest + 1))
+    """The numbers of visible and hidden units."""
+    return sizes_within(rng, (largest, largest))
+
+
+def sizes_within(rng: Rng, size: tuple[int, int]) -> tuple[int, int]:
+    """Numbers of visible and hidden units, each from 1 up to its limit in `size`."""
+    return int(rng.integers(1, size[0] + 1)), int(rng.integers(1, size[1] + 1))
 
 
 def weights(rng: Rng, n: int, m: int, pattern: str | None = None) -> Floats:
@@ -164,43 +170,47 @@ def coupling_of(W: Floats) -> float:
 
 
 def bias(rng: Rng, incoming: Floats, style: str | None = None) -> Floats:
-    """For units whose weights add up to `incoming`, in one of `BIASES`. Centred is the most sensitive."""
+    """Biases in one of `BIASES`, for units whose weights add up to `incoming`.
+
+    Centred biases make a unit as sensitive to its neighbours as it can be.
+    """
     noise = normal(rng, incoming.shape)
     drawn: tuple[Floats, ...] = (np.zeros_like(noise), -incoming / 2, noise, 4 * noise)
     return drawn[BIASES.index(style or pick(rng, "zero", "centred", *BIASES[1:]))]
 
 
-def rbm(rng: Rng, *, coupling: float | None = None, largest: int = 4) -> RBM:
-    """An RBM with ‖W‖₁‖Wᵀ‖₁ at or just under `coupling`. By default the weights have any scale."""
-    W = weights(rng, *shape(rng, largest))
-    W = W * _scale(rng, coupling, coupling_of(W))
-    return RBM(short(W, 4), short(bias(rng, W.sum(axis=1))), short(bias(rng, W.sum(axis=0))))
+class Style:
+    """One random choice of a pattern of weights, their scale and a kind of biases, for a whole model."""
 
+    def __init__(self, rng: Rng) -> None:
+        self.rng = rng
+        self._pattern, self._biases = pick(rng, *PATTERNS), pick(rng, *BIASES)
+        self._scale = power(10, uniform(rng, -1, 0.7) if rng.integers(2) else uniform(rng, -3, 1.7))
 
-def softmax_rbm(
-    rng: Rng, *, coupling: float | None = None, K: int | None = None, largest: int = 3
-) -> SoftmaxRBM:
-    """The same, where `coupling` is C(K, 2)‖W‖₁‖Wᵀ‖₁ for the matrix of largest differences."""
-    K = K or pick(rng, 2, 3, 3, 4)
-    n, m = shape(rng, largest if K < 4 else min(largest, 2))
-    differences = np.array([weights(rng, n, m) * (k == 1 or rng.random() < 0.7) for k in range(1, K)])
-    W = np.concatenate([np.zeros((1, n, m)), differences])
-    W = W * _scale(rng, coupling, coupling_of(np.ptp(W, axis=0)) * K * (K - 1) / 2)
-    shift = np.round(pick(rng, 0, 1) * normal(rng, (n, m)), 1)
-    exact = np.vectorize(lambda value: Fraction(repr(value)), otypes=[object])
-    b = bias(rng, (W.max(axis=0) + W.min(axis=0) + 2 * shift).sum(axis=0))
-    shifted = exact(np.array(short(W, 4), dtype=object)) + exact(shift.astype(object))
-    return SoftmaxRBM(shifted, short(bias(rng, W.sum(axis=2))), short(b))
+    def __str__(self) -> str:
+        return f"{self._pattern} weights, {self._biases} biases"
 
+    def weights(self, n: int, m: int) -> Floats:
+        return self._scale * weights(self.rng, n, m, self._pattern)
 
-def dbm(rng: Rng, *, coupling: float | None = None, deepest: int = 5, widest: int = 2) -> DBM:
-    """The same, where `coupling` is that of the block matrix."""
-    sizes = rng.integers(1, widest + 1, size=rng.integers(2, deepest + 1))
-    stack = [weights(rng, *sizes[k : k + 2]) for k in range(len(sizes) - 1)]
-    loads = into_layers([abs(W) for W in stack])
-    scale = _scale(rng, coupling, np.concatenate(loads[0::2]).max() * np.concatenate(loads[1::2]).max())
-    stack = [W * scale for W in stack]
-    return DBM([short(W, 4) for W in stack], [short(bias(rng, load)) for load in into_layers(stack)])
+    def edges(self, vertices: int) -> Floats:
+        """Weights above the diagonal. Most graphs are made bipartite, so that they have two layers."""
+        upper = np.triu(self.weights(vertices, vertices), 1)
+        if self.rng.integers(3):
+            side = self.rng.permutation(vertices) % 2
+            upper *= side[:, None] != side
+        return upper
+
+    def bias(self, incoming: Floats) -> Floats:
+        return bias(self.rng, incoming, self._biases)
+
+    def deviations(self, shape: tuple[int, ...]) -> Floats:
+        return np.asarray(np.vectorize(exp)(self._spread * normal(self.rng, shape)))
+
+    @cached_property
+    def _spread(self) -> int:
+        """In half of all models it is 0, so that every deviation is 1."""
+        return int(self.rng.integers(2))
 
 
 def logarithms(rng: Rng, *shape: int, largest: int = 9) -> Any:
@@ -209,30 +219,12 @@ def logarithms(rng: Rng, *shape: int, largest: int = 9) -> Any:
     return np.frompyfunc(_log_of_ratio, 2, 1)(tops, bottoms)
 
 
-def rational_rbm(rng: Rng, largest: int = 3) -> RBM:
-    n, m = shape(rng, largest)
-    biases = (logarithms(rng, size, largest=pick(rng, 1, 4, 40)) for size in (n, m))
-    return RBM(logarithms(rng, n, m, largest=pick(rng, 3, 9, 30)), *biases)
-
-
-def rational_softmax_rbm(rng: Rng) -> SoftmaxRBM:
-    K, (n, m) = pick(rng, 2, 3, 3, 4), shape(rng, 2)
-    spread = pick(rng, 1, 4, 40)
-    W = logarithms(rng, K, n, m, largest=pick(rng, 3, 9))
-    return SoftmaxRBM(W, logarithms(rng, K, n, largest=spread), logarithms(rng, m, largest=spread))
-
-
 def law(rng: Rng, size: int, *, zeros: bool = True) -> list[Fraction]:
     """A rational probability vector, often lopsided."""
     counts = rng.integers(1, 6, size=size) ** pick(rng, 1, 1, 3)
     if zeros and rng.random() < 0.5:
         counts[rng.permutation(size)[: rng.integers(size)]] = 0
     return [Fraction(int(count), int(counts.sum())) for count in counts]
-
-
-def chain(rng: Rng, size: int) -> MarkovChain:
-    """A rational chain, of any of `CHAINS` but the last."""
-    return MarkovChain(rates(rng, size)[pick(rng, *CHAINS[:-1])].tolist(), normalize=True)
 
 
 def rates(rng: Rng, size: int) -> dict[str, Any]:
@@ -251,10 +243,6 @@ def into_layers(stack: list[Floats]) -> list[Floats]:
     from_below = [np.zeros(len(stack[0])), *(W.sum(axis=0) for W in stack)]
     from_above = [*(W.sum(axis=1) for W in stack), np.zeros(stack[-1].shape[1])]
     return [down + up for down, up in zip(from_below, from_above, strict=True)]
-
-
-def _scale(rng: Rng, wanted: float | None, current: float) -> float:
-    return log_uniform(rng, 0.02, 5) if wanted is None else float(np.sqrt(wanted / current))
 
 
 def _gram(matrix: Floats) -> arb_mat:
