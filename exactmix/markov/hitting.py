@@ -23,27 +23,21 @@ from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.tables import Indices, Mask, Table, flint_enclosure, flint_enclosures, objects
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
-from exactmix.markov import absorption
-from exactmix.markov.absorption import gathered, signed
+from exactmix.markov.absorbing import (
+    AbsorbingChain,
+    dense_cost,
+    probability_into,
+    signed,
+    solve_absorbing,
+    sparse_cost,
+    stopped_outside,
+)
+from exactmix.markov.bare.moves import Moves
 from exactmix.markov.states import StateSpace
 from exactmix.markov.transition import EXACT_STATES, NumberQuery, Transition
 
-# To call a quick function on one state, and to make its value exact.
+# The cost of calling a quick function on one state, and of making its value exact.
 _CALL_SECONDS, _VALUE_BYTES = 1e-5, 200
-
-
-class AbsorbingChain(NamedTuple):
-    """A chain that is stopped on leaving some free states.
-
-    Attributes:
-        moves: The probabilities of moves among the free states.
-        exits: A column with each free state's chance of leaving them.
-        entries: For each start, a row with the law of the first free state.
-    """
-
-    moves: Table
-    exits: Table
-    entries: Table
 
 
 class Covariances(NamedTuple):
@@ -64,6 +58,9 @@ class _LinearQuery(NumberQuery):
         is_small = _system_of(self.step).size(self.step) <= EXACT_STATES
         return self.step.arithmetics(bits_for(self.digits), exact_first=is_small)
 
+    def cost(self, system: "LinearSystem", arithmetic: Arithmetic) -> Cost:
+        return system.hitting_cost(self.step, arithmetic)
+
     @abstractmethod
     def value(self, system: "LinearSystem", arithmetic: Arithmetic) -> Enclosure: ...
 
@@ -79,30 +76,68 @@ class LinearSystem(Method[_LinearQuery]):
         return step.size
 
     def system_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
+        """An estimate for building and solving the system of any of the questions."""
         copying = Cost(4 * budget.capped(step.size) ** 2 * arithmetic.entry_seconds)
-        return step.cost(arithmetic).then(copying).then(absorption.cost(step.size, arithmetic))
+        return step.cost(arithmetic).then(copying).then(dense_cost(step.size, arithmetic))
+
+    def hitting_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
+        """An estimate for a hitting time or a hitting probability, which may need less."""
+        return self.system_cost(step, arithmetic)
 
     def absorbing(
         self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
-    ) -> AbsorbingChain:
-        """The chain until it leaves the states `free`, among which are the starts."""
+    ) -> tuple[AbsorbingChain, Table]:
+        """The chain that is absorbed on leaving `free`, and a row with its first law from each start."""
         rows = step.matrix(arithmetic)[free]
-        entries = indicator(np.equal.outer(starts, np.flatnonzero(free)), arithmetic)
-        return AbsorbingChain(rows[:, free], rows[:, ~free].sum(1), entries)
+        return AbsorbingChain(rows[:, free], rows[:, ~free].sum(1)), _point_laws(starts, free, arithmetic)
+
+    def arrivals(self, step: Transition, free: Mask, targets: Mask, arithmetic: Arithmetic) -> Table:
+        """A column with the probability of stepping into the targets from each of the states `free`."""
+        return step.matrix(arithmetic)[np.ix_(free, targets)].sum(1)
 
     def covariances(self, step: Transition, values: Table, arithmetic: Arithmetic) -> Covariances:
-        """Those of the function with this row of values."""
+        """The stationary covariances of the function that has this row of values."""
         matrix, law = step.matrix(arithmetic), step.law(arithmetic)
         return Covariances(matrix, law, law * values, matrix @ values.T, (law * values) @ values.T)
 
     def cost(self, query: _LinearQuery, arithmetic: Arithmetic, known: Enclosure | None) -> Cost:
-        return self.system_cost(query.step, arithmetic)
+        return query.cost(self, arithmetic)
 
     def run(self, query: _LinearQuery, arithmetic: Arithmetic, known: Enclosure | None) -> Enclosure:
         return query.value(self, arithmetic)
 
 
+class SparseSystem(LinearSystem):
+    """Hitting times and probabilities of a sparse chain. In floats they need only its list of moves."""
+
+    def __init__(self, moves: Moves) -> None:
+        self._moves = moves
+
+    def hitting_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
+        if arithmetic is not FLOATS:
+            return super().hitting_cost(step, arithmetic)
+        # The rewards, the starts and the solution each take a ball for each state.
+        return sparse_cost(self._moves).then(Cost(2e-5 * step.size, 600 * step.size))
+
+    def absorbing(
+        self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
+    ) -> tuple[AbsorbingChain, Table]:
+        if arithmetic is not FLOATS:
+            return super().absorbing(step, free, starts, arithmetic)
+        return stopped_outside(self._moves, free), _point_laws(starts, free, arithmetic)
+
+    def arrivals(self, step: Transition, free: Mask, targets: Mask, arithmetic: Arithmetic) -> Table:
+        if arithmetic is not FLOATS:
+            return super().arrivals(step, free, targets, arithmetic)
+        return probability_into(self._moves, targets)[free]
+
+
 METHODS: Sequence[Method[Any]] = (LinearSystem(),)
+
+
+def _point_laws(starts: Indices, free: Mask, arithmetic: Arithmetic) -> Table:
+    """For each start, a row over the states `free` with all its mass at that start."""
+    return indicator(np.equal.outer(starts, np.flatnonzero(free)), arithmetic)
 
 
 def _system_of(step: Transition) -> LinearSystem:
@@ -115,7 +150,7 @@ def hitting_time(
     """The mean number of steps to reach the targets, from the worst of `starts`."""
     if _are_inside(starts, targets):
         return Enclosure.point(0)
-    _system_of(step).system_cost(step, FLOATS).require(f"a hitting time among {step.description}")
+    _system_of(step).hitting_cost(step, FLOATS).require(f"a hitting time among {step.description}")
     reach = _reach(step, targets, starts)
     if not reach.is_certain:
         raise UndefinedError(
@@ -134,11 +169,18 @@ def hitting_probability(
     reach = _reach(step, targets, starts)
     if reach.is_certain or not reach.free[reach.starts].all():
         return Enclosure.point(int(reach.is_certain))
-    return solve(_HittingProbability(step, digits, reach), METHODS, force).marked(digits)
+    return solve(_HittingProbability(step, digits, reach), step.methods_with(METHODS), force).marked(digits)
 
 
 class _Reach(NamedTuple):
-    """`free` states are met on the way from the starts, and can go on to a target without being one."""
+    """What the graph of the chain shows about reaching the targets.
+
+    Attributes:
+        targets: Which states are targets.
+        starts: The starts that are not targets.
+        free: The other states that the chain can visit before a target, and from which it can reach one.
+        is_certain: Whether it reaches a target with probability 1.
+    """
 
     targets: Mask
     starts: Indices
@@ -159,11 +201,13 @@ def _reach(step: Transition, blocks: Sequence[range], starts: range) -> _Reach:
     sources, ends = step.support()
     kept = ~targets[sources]
     graph = csr_array((np.ones(kept.sum()), (sources[kept], ends[kept])), shape=(step.size, step.size))
-    ahead, hopeful = (
-        np.isfinite(csgraph.dijkstra(way, indices=seeds, unweighted=True, min_only=True))
-        for way, seeds in ((graph, outside), (graph.T, np.flatnonzero(targets)))
+    reachable, leads_to_target = (
+        np.isfinite(csgraph.dijkstra(edges, indices=seeds, unweighted=True, min_only=True))
+        for edges, seeds in ((graph, outside), (graph.T, np.flatnonzero(targets)))
     )
-    return _Reach(targets, outside, ahead & hopeful & ~targets, not (ahead & ~hopeful).any())
+    return _Reach(
+        targets, outside, reachable & leads_to_target & ~targets, not (reachable & ~leads_to_target).any()
+    )
 
 
 def _are_inside(starts: range, targets: Sequence[range]) -> bool:
@@ -179,9 +223,9 @@ class _HittingTime(_LinearQuery):
         return f"a hitting time among {self.step.description}"
 
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
-        chain = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        chain, first_laws = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
         ones = indicator(np.ones(chain.exits.shape, bool), arithmetic)
-        found = maximum(_mean_totals(chain, ones, arithmetic))
+        found = maximum(_mean_totals(chain, first_laws, ones, arithmetic))
         return Enclosure(max(found.lo, Fraction(1)), found.hi)
 
 
@@ -194,16 +238,18 @@ class _HittingProbability(_LinearQuery):
         return f"a hitting probability among {self.step.description}"
 
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
-        arrivals = self.step.matrix(arithmetic)[np.ix_(self.reach.free, self.reach.targets)].sum(1)
-        chain = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
-        return UNIT.intersection(minimum(_mean_totals(chain, arrivals, arithmetic)))
+        arrivals = system.arrivals(self.step, self.reach.free, self.reach.targets, arithmetic)
+        chain, first_laws = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        return UNIT.intersection(minimum(_mean_totals(chain, first_laws, arrivals, arithmetic)))
 
 
-def _mean_totals(chain: AbsorbingChain, rewards: Table, arithmetic: Arithmetic) -> list[Enclosure]:
+def _mean_totals(
+    chain: AbsorbingChain, first_laws: Table, rewards: Table, arithmetic: Arithmetic
+) -> list[Enclosure]:
     """From each start, the mean total of the rewards of the states that the chain steps from."""
     with precision(max(arithmetic.bits, FIRST_BITS)):
-        totals = gathered(chain.moves, chain.exits, signed(rewards)[:, 0])
-        return flint_enclosures((signed(chain.entries) @ totals).tolist())
+        totals = solve_absorbing(chain, signed(rewards)[:, 0])
+        return flint_enclosures((signed(first_laws) @ totals).tolist())
 
 
 def autocorrelation_time(
@@ -231,7 +277,7 @@ class _Autocorrelation(_LinearQuery):
 
     With μ = E f and K the matrix of its `Covariances`, the covariances at lags 1, 2, … add up to
     (before − μπ)·u, for any u that solves Poisson's equation (I − K)u = after − μ. The solution that is 0 at
-    one state is the mean total of after − μ on the way to that state.
+    one state is the mean total of after − μ on the edges to that state.
     """
 
     distinct: ExactArray
@@ -242,6 +288,9 @@ class _Autocorrelation(_LinearQuery):
     def job(self) -> str:
         return f"an autocorrelation time on {self.step.description}"
 
+    def cost(self, system: LinearSystem, arithmetic: Arithmetic) -> Cost:
+        return system.system_cost(self.step, arithmetic)
+
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
         if arithmetic.is_exact and not self.is_rational:
             raise UndecidedError("the function is not rational")
@@ -250,13 +299,13 @@ class _Autocorrelation(_LinearQuery):
         with precision(max(arithmetic.bits, FIRST_BITS)):
             law, before, after = (signed(part).ravel() for part in (chain.law, chain.before, chain.after))
             mean, rows = before.sum(), chain.matrix[free]
-            totals = gathered(rows[:, free], rows[:, ~free], (after - mean)[free])
+            totals = solve_absorbing(AbsorbingChain(rows[:, free], rows[:, ~free]), (after - mean)[free])
             variance = signed(chain.square).item() - mean * mean
             return flint_enclosure(1 + 2 * ((before - mean * law)[free] @ totals) / variance)
 
 
 def _values(f: object, space: StateSpace, size: int) -> tuple[ExactArray, Indices]:
-    """The distinct values, and which of them each state has."""
+    """The distinct values of f, and for each state the position of its value among them."""
     refuse_masked(f, "f")
     if callable(f):
         given = list(map(f, space.names))

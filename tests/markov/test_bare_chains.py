@@ -14,8 +14,9 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import to_fmpq
-from exactmix.markov import residual_law
+from exactmix.engine import Force
 from exactmix.markov.bare.entries import Entries
+from exactmix.markov.bare.law import law_from_visits
 from exactmix.markov.spectrum import floats as discs
 
 
@@ -49,27 +50,17 @@ def test_the_spanning_tree_encloses_the_law_of_a_chain_that_rounding_made_irreve
             assert holds(balance.law(Balls(128))[0], law) and not chain.is_reversible()
 
 
-@pytest.mark.parametrize("solver", ["dense", "banded", "iterative"])
-def test_the_residual_encloses_the_law_or_declines(solver, monkeypatch):
-    monkeypatch.setattr(residual_law, "_is_dense", lambda _: solver == "dense")
-    monkeypatch.setattr(residual_law, "_FACTORING_SECONDS", 10 * (solver == "banded"))
+@pytest.mark.parametrize("solver", ["dense", "banded", "gmres"])
+def test_visits_enclose_the_law_or_decline(solver):
     tight = 0
     for chain in map(drawn, range(24)):
         try:
-            found = residual_law.residual_law(chain.moves)
+            found = law_from_visits(chain.moves, Force([solver]))
         except em.UndecidedError:
             continue
         assert holds(found, exact_law(chain))
         tight += found.rel < 1e-11
-    assert tight >= (4 if solver == "iterative" else 12)
-
-
-def test_the_residual_bounds_the_error_of_a_poor_solver(monkeypatch):
-    solve, rng = np.linalg.solve, np.random.default_rng(0)
-    monkeypatch.setattr(np.linalg, "solve", lambda A, b: solve(A, b) * rng.uniform(0.999, 1.001, len(b)))
-    for chain in map(drawn, (0, 6, 12)):
-        found = residual_law.residual_law(chain.moves)
-        assert found.rel > 1e-8 and holds(found, exact_law(chain))
+    assert tight >= (4 if solver == "gmres" else 12)
 
 
 def test_a_law_below_the_range_of_floats_keeps_its_digits():
@@ -85,7 +76,7 @@ def test_irreversible_masses_that_underflow_are_still_enclosed():
     size = 9
     weights = np.eye(size, k=1) * 1e-45 + np.eye(size, k=-1) + np.eye(size, k=-2) + np.eye(size)
     chain = em.MarkovChain(weights, normalize=True)
-    assert holds(residual_law.residual_law(chain.moves), exact_law(chain))
+    assert holds(law_from_visits(chain.moves), exact_law(chain))
 
 
 @pytest.mark.parametrize("stay", [0.5, 0])

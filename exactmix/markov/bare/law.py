@@ -1,5 +1,5 @@
-"""The stationary law of an irreducible bare chain: along a spanning tree, by a checked residual, or by a
-dense solve. Each method is tried where the one before it leaves too large an error.
+"""The stationary law of an irreducible bare chain: along a spanning tree, from the visits between returns
+to one state, or by a dense solve. Each method is tried where the one before it leaves too large an error.
 """
 
 import math
@@ -33,18 +33,22 @@ from exactmix.certified.tables import (
 )
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
-from exactmix.markov import residual_law
+from exactmix.markov.absorbing import Side, is_sparse, solve_in_floats, sparse_cost, stopped_outside
 from exactmix.markov.bare.moves import Moves
 from exactmix.markov.stationary import eliminated_law, solution_of, solving_cost
 
-# A law in floats with a larger relative error than the first is redone in balls if that is quick, and with a
-# larger one than the second if that is within the limits.
+# A law in floats is redone in balls if its relative error is above _FINE and that is quick, or if its error
+# is above _ROUGH and that is within the limits.
 _FINE, _ROUGH = 1e-10, 1e-7
 _QUICK_SECONDS = 2
 _LARGEST_ELIMINATED = 256
-# A chain further from balance than this has better methods.
+# The spanning tree is not used for a chain that is further than this from detailed balance.
 _LARGEST_IMBALANCE = 1e-6
 _SMALLEST_PROBABILITY = 1e-285
+# A state is heavy enough to count visits from if no other has this many times its mass.
+_HEAVY_RATIO, _LAST_HEAVY_RATIO = 10, 1e4
+# Smaller masses than this get an absolute error in place of a relative one.
+_SMALLEST_RELATIVE = 1e-200
 
 
 class BareLaw:
@@ -67,7 +71,7 @@ class BareLaw:
 
     @cached_property
     def is_plainly_reversible(self) -> bool:
-        """Whether algebra shows it at once, within a hundredth of the limit on time."""
+        """Whether exact algebra proves the chain reversible within a hundredth of the limit on time."""
         with suppress(LimitError), budget.at_most(budget.current().seconds / 100):
             return self.balance is not None and all(excess == 0 for excess in self.balance.differences())
         return False
@@ -116,7 +120,7 @@ class _LawQuery(Query[_Law]):
 
 
 def _rounding(balls: Arithmetic) -> arb:
-    """An error that is no more than the rounding of these balls may cause."""
+    """The largest relative error that is put down to rounding at the precision of these balls."""
     return arb(2) ** (40 - balls.bits)
 
 
@@ -155,19 +159,18 @@ class SpanningTreeLaw(Method[_LawQuery]):
         return _Law(law, spread)
 
 
-class ResidualLaw(Method[_LawQuery]):
-    """π of any irreducible chain in floats, from an uncertified solution and its residual."""
+class VisitsLaw(Method[_LawQuery]):
+    """π of any irreducible chain in floats, from the visits between returns: see `law_from_visits`."""
 
-    name = "residual"
+    name = "visits"
     answers = (_LawQuery,)
     is_supplement = True
 
     def cost(self, query: _LawQuery, arithmetic: Arithmetic, known: _Law | None) -> Cost | None:
-        moves = query.chain.moves
-        return moves.cost(FLOATS).then(residual_law.cost(moves)) if arithmetic is FLOATS else None
+        return sparse_cost(query.chain.moves) if arithmetic is FLOATS else None
 
     def run(self, query: _LawQuery, arithmetic: Arithmetic, known: _Law | None) -> _Law:
-        return _Law(table := residual_law.residual_law(query.chain.moves), table.rel)
+        return _Law(table := law_from_visits(query.chain.moves), table.rel)
 
 
 class DenseLaw(Method[_LawQuery]):
@@ -193,11 +196,57 @@ class DenseLaw(Method[_LawQuery]):
         return _Law(_solved(query.chain.moves, arithmetic), 0)
 
 
-METHODS: Sequence[Method[_LawQuery]] = (SpanningTreeLaw(), ResidualLaw(), DenseLaw())
+METHODS: Sequence[Method[_LawQuery]] = (SpanningTreeLaw(), VisitsLaw(), DenseLaw())
+
+
+def law_from_visits(moves: Moves, force: Force = UNFORCED) -> FloatTable:
+    """π of an irreducible chain with two or more states, in floats. `force` may name the solver.
+
+    Fix a state s. Then π(y)/π(s) is the mean number of visits to y between two visits to s. Those numbers
+    solve xL = P(s, ·) for the chain that is absorbed at s. Their relative error is about 30 roundings for
+    each move that it takes to reach s, so s should be a heavy state. If a solution shows that another state
+    is far heavier, that one is taken instead.
+    """
+    heavy, table = _likely_heavy_state(moves), moves.floats
+    for largest in (_HEAVY_RATIO, _HEAVY_RATIO, _HEAVY_RATIO, _LAST_HEAVY_RATIO):
+        others, row = np.arange(moves.size) != heavy, slice(*moves.starts[heavy : heavy + 2])
+        first_step = np.bincount(moves.targets[row], table.values[row], moves.size)[others]
+        errors = 1.001 * (table.rel + table.rel**2) * first_step + table.tiny
+        visits = solve_in_floats(
+            stopped_outside(moves, others), first_step, errors, Side.LEFT, force, largest
+        )
+        sizes = np.nan_to_num(np.abs(visits.parts[0]))
+        if visits.radii is not None or (sizes.max() <= largest and not np.isnan(visits.parts[0]).any()):
+            break
+        heavy = int(np.flatnonzero(others)[sizes.argmax()])
+    masses, errors = np.ones(moves.size), np.zeros(moves.size)
+    masses[others], errors[others] = visits.rounded()
+    masses = np.maximum(masses, 0)
+    is_large = masses > _SMALLEST_RELATIVE
+    rel, tiny = float((errors[is_large] / masses[is_large]).max()), float(errors[~is_large].max(initial=0))
+    if not (rel < 1e-3 and tiny < 1e-100):
+        raise UndecidedError("the stationary law is too ill-conditioned for floats")
+    # The sum is at least 1, and has the relative error of its terms. |ln(1 ± rel)| ≤ 1.001·rel.
+    return FloatTable(
+        masses[None] / math.fsum(masses.tolist()), 2.01 * rel + 3 * ROUND, 2 * (tiny + UNDERFLOW)
+    )
+
+
+def _likely_heavy_state(moves: Moves) -> int:
+    """The heaviest state after 50 lazy steps from the uniform law, or state 0 where steps are costly."""
+    if not is_sparse(moves.size, len(moves)) and len(moves) > 20 * moves.size:
+        return 0
+    masses = np.ones(moves.size)
+    for _ in range(50):
+        masses = masses + np.bincount(moves.targets, masses[moves.sources] * moves.floats.values, moves.size)
+    return int(masses.argmax())
 
 
 def _solved(moves: Moves, arithmetic: Arithmetic) -> Table:
-    """A probability of 2⁻ᵇ can cost the equations b bits. Elimination is slower, but loses few."""
+    """π in balls or rationals, from its equations or else by `eliminated_law`.
+
+    A probability of 2⁻ᵇ can cost the equations b bits. The elimination is slower, but loses few.
+    """
     size = moves.size
     seconds = solving_cost(size, arithmetic).seconds + 0.7 * size**3 * arithmetic.entry_seconds
     if arithmetic.is_exact or size > _LARGEST_ELIMINATED or not budget.affordable(seconds=seconds):
@@ -221,6 +270,7 @@ def _from_equations(moves: Moves, arithmetic: Arithmetic) -> Table:
 
 
 def denominator(entries: ExactArray) -> int:
+    """The least common denominator of these fractions."""
     return math.lcm(*{entry.denominator for entry in entries.flat})
 
 
@@ -288,7 +338,10 @@ class Balance:
         return FlintTable(masses[None] * (arb(0, spread).exp() / masses.sum())), spread
 
     def differences(self) -> Iterator[Real]:
-        """Exact numbers that are all 0 just if the chain is reversible. The rows need no dividing."""
+        """The differences of opposite flows, which are all 0 if and only if the chain is reversible.
+
+        They are taken on the weights as given, since scaling a row does not affect reversibility.
+        """
         moves, account = self._moves, budget.Account()
         if moves.has_symmetric_weights:
             return
@@ -338,7 +391,7 @@ class Balance:
 
     @cached_property
     def _masses(self) -> tuple[Floats, Indices]:
-        """Mantissas and exponents, as masses may span any range. Their rounding only adds to η."""
+        """The masses m as mantissas and exponents, to span any range. Their rounding only adds to η."""
         moves, tree = self._moves, self._tree
         ratios = (moves.floats.values[tree] / moves.floats.values[self._back[tree]]).tolist()
         mantissas, exponents = [0.5] * moves.size, [1] * moves.size

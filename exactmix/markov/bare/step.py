@@ -15,8 +15,10 @@ from exactmix.certified.kernels import kernel_of
 from exactmix.certified.tables import ROUND, UNDERFLOW, FlintTable, FloatTable, Indices, Table
 from exactmix.engine import Method, Stage
 from exactmix.errors import UndecidedError
+from exactmix.markov.absorbing import is_sparse
 from exactmix.markov.bare.law import BareLaw, denominator
 from exactmix.markov.bare.moves import Moves
+from exactmix.markov.hitting import SparseSystem
 from exactmix.markov.mixing.queries import DistanceMethod, FirstTime, MixingQuery
 from exactmix.markov.states import Empirical, Origin
 from exactmix.markov.structure import Structure, structure_of
@@ -87,6 +89,8 @@ class BareStep(Transition):
         return self._laws[which]
 
     def own_methods(self) -> Sequence[Method[Any]]:
+        if is_sparse(self.size, len(self.moves)):
+            return SingleSteps(self.moves), SparseSystem(self.moves)
         return (SingleSteps(self.moves),)
 
     def rarest_state(self) -> int | None:
@@ -125,8 +129,8 @@ class SingleSteps(DistanceMethod):
 
     def stage(self, query: MixingQuery) -> Stage:
         size = self._moves.size
-        is_sparse = size >= _SINGLE_STEPS_FROM and 20 * len(self._moves) <= size**2
-        return Stage.SHORTCUT if is_sparse else Stage.FALLBACK
+        goes_first = size >= _SINGLE_STEPS_FROM and is_sparse(size, len(self._moves))
+        return Stage.SHORTCUT if goes_first else Stage.FALLBACK
 
     def is_worthwhile(self, query: MixingQuery, arithmetic: Arithmetic, known: Any) -> bool:
         if isinstance(query, FirstTime) and query.is_from_worst_start:

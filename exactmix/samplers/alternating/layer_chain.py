@@ -12,10 +12,17 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic, indicator, kept_for, masked
-from exactmix.certified.tables import Indices, Mask, Table
-from exactmix.markov import absorption
-from exactmix.markov.hitting import AbsorbingChain, Covariances, LinearSystem
+from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.arithmetic import indicator
+from exactmix.certified.arithmetic import kept_for
+from exactmix.certified.arithmetic import masked
+from exactmix.certified.tables import Indices
+from exactmix.certified.tables import Mask
+from exactmix.certified.tables import Table
+from exactmix.markov.hitting import Covariances
+from exactmix.markov.hitting import LinearSystem
+from exactmix.markov.absorbing import AbsorbingChain
+from exactmix.markov.absorbing import dense_cost
 from exactmix.markov.transition import Form, Symmetry, Transition
 from exactmix.models.layers import Layers, are_rational, height_of
 from exactmix.progress import track
@@ -104,11 +111,11 @@ class LayerSystem(LinearSystem):
     def system_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
         joint, square = budget.capped(step.size), budget.capped(self.kernel.size) ** 2
         tables = Cost(10 * joint * arithmetic.entry_seconds, 3 * joint + 8 * square * arithmetic.entry_bytes)
-        return self.kernel.cost(arithmetic).then(tables).then(absorption.cost(self.kernel.size, arithmetic))
+        return self.kernel.cost(arithmetic).then(tables).then(dense_cost(self.kernel.size, arithmetic))
 
     def absorbing(
         self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
-    ) -> AbsorbingChain:
+    ) -> tuple[AbsorbingChain, Table]:
         free, start = self._laid_out(free), starts[:1] // self.layers.hidden.size
         moves = exits = None
         for rows, there, back in self._chunks(arithmetic):
@@ -119,11 +126,10 @@ class LayerSystem(LinearSystem):
                 moves = _plus(moves, masked(there, free[rows]).T @ back)
                 exits = _plus(exits, masked(there, ~free[rows]).sum(0).T)
         assert moves is not None and exits is not None
+        chain = AbsorbingChain(moves, exits)
         if self.is_on_visible:
-            return AbsorbingChain(
-                moves, exits, indicator(start[:, None] == np.arange(self.kernel.size), arithmetic)
-            )
-        return AbsorbingChain(moves, exits, self.kernel.joint(arithmetic).given_row(start))
+            return chain, indicator(start[:, None] == np.arange(self.kernel.size), arithmetic)
+        return chain, self.kernel.joint(arithmetic).given_row(start)
 
     def covariances(self, step: Transition, values: Table, arithmetic: Arithmetic) -> Covariances:
         values, law = self._laid_out(values), self.kernel.law(arithmetic)
