@@ -24,7 +24,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,8 @@ _MAGNIFICATION = 2.0**30
 _BLOCK_ENTRIES = 2**17
 # Up to this many states, dense elimination takes less time than setting up a sparse solver.
 _ALWAYS_DENSE = 500
+# Up to this many, factoring afresh for each right-hand side takes less time than importing SciPy.
+_REFACTORED = 1000
 # An elimination that takes less than this is run to improve on a rough answer from GMRES.
 _QUICK_SECONDS = 10
 _GMRES_RESTART, _GMRES_CYCLES = 100, 20
@@ -452,8 +454,6 @@ class DenseElimination(Elimination):
         return cost if query.matrix.table is not None else Cost(cost.seconds, 24 * query.matrix.size**2)
 
     def inverse(self, query: _Equations, transposed: bool) -> Proposer:
-        from scipy.linalg import lapack
-
         matrix = query.matrix
         if matrix.table is None:
             (moves, values), system = matrix.listed, np.zeros((matrix.size, matrix.size))
@@ -461,8 +461,19 @@ class DenseElimination(Elimination):
         else:
             system = matrix.table / -matrix.diagonal[:, None]
         np.fill_diagonal(system, 1)
+        if matrix.size <= _REFACTORED and not transposed:
+            return partial(_numpy_solution, system.T)
+        from scipy.linalg import lapack
+
         factors, pivots, _ = lapack.dgetrf(system.T, overwrite_a=True)
         return lambda v: np.asarray(lapack.dgetrs(factors, pivots, v, trans=int(transposed))[0])
+
+
+def _numpy_solution(system: Floats, v: Floats) -> Floats:
+    try:
+        return np.asarray(np.linalg.solve(system, v), dtype=np.float64)
+    except np.linalg.LinAlgError:  # Rounding has made the matrix singular.
+        return np.full(len(v), np.nan)
 
 
 class BandedElimination(Elimination):

@@ -12,17 +12,10 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic
-from exactmix.certified.arithmetic import indicator
-from exactmix.certified.arithmetic import kept_for
-from exactmix.certified.arithmetic import masked
-from exactmix.certified.tables import Indices
-from exactmix.certified.tables import Mask
-from exactmix.certified.tables import Table
-from exactmix.markov.hitting import Covariances
-from exactmix.markov.hitting import LinearSystem
-from exactmix.markov.absorbing import AbsorbingChain
-from exactmix.markov.absorbing import dense_cost
+from exactmix.certified.arithmetic import Arithmetic, indicator, kept_for, masked
+from exactmix.certified.tables import Indices, Mask, Table
+from exactmix.markov.absorbing import AbsorbingChain, dense_cost
+from exactmix.markov.hitting import Covariances, LinearSystem
 from exactmix.markov.transition import Form, Symmetry, Transition
 from exactmix.models.layers import Layers, are_rational, height_of
 from exactmix.progress import track
