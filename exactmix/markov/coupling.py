@@ -1,4 +1,4 @@
-"""Maximal couplings, and the chain that two coupled copies of a chain make together."""
+"""Couplings of two laws, maximal or of least cost, and the pair chains that couple each step of a chain."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -44,7 +44,7 @@ def maximal_coupling(mu: object, nu: object) -> ExactArray:
 
 
 def _exact_laws(mu: object, nu: object) -> tuple[ExactArray, ExactArray]:
-    """Two probability vectors, checked."""
+    """The two laws as exact numbers. Raises InputError unless each is a probability vector."""
     laws = exact_array(mu, "mu", 1), exact_array(nu, "nu", 1)
     for name, law in zip(("mu", "nu"), laws, strict=True):
         if any(sign(mass) not in (0, 1) for mass in law) or sign(total(law) - 1) in (-1, 1):
@@ -100,10 +100,8 @@ def maximal_pairs(chain: Chain) -> PairChain:
     size, entries = chain.size, budget.capped(chain.size) ** 4
 
     def require(arithmetic: Arithmetic) -> None:
-        seconds, memory = (
-            entries * (2e-5 + 4 * arithmetic.entry_seconds),
-            entries * (300 + arithmetic.entry_bytes),
-        )
+        seconds = entries * (2e-5 + 4 * arithmetic.entry_seconds)
+        memory = entries * (300 + arithmetic.entry_bytes)
         budget.require(f"the pair chain of {budget.count_text(size)} states", seconds=seconds, memory=memory)
 
     @cache
@@ -133,7 +131,7 @@ def pair_chain(chain: Chain, P: ExactArray, coupling: Coupling = "maximal") -> P
     entries = float(chain.size) ** 4
     budget.require(f"the pair chain of {chain.size:,} states", seconds=5e-6 * entries, memory=300 * entries)
     pairs = list(product(range(chain.size), repeat=2))
-    matrix = np.array([_step(P, chain.states, coupling, x, y).ravel() for x, y in pairs])
+    matrix = np.array([_coupled_step(P, chain.states, coupling, x, y).ravel() for x, y in pairs])
     apart = np.array([[Fraction(x != y)] for x, y in pairs])
 
     @cache
@@ -156,10 +154,13 @@ def pair_chain(chain: Chain, P: ExactArray, coupling: Coupling = "maximal") -> P
     return PairChain(chain, kernel, system, chain.states, chain.space.index, require_meeting, (coupling,))
 
 
-def _step(P: ExactArray, states: Sequence[Any], coupling: Coupling, x: int, y: int) -> ExactArray:
+def _coupled_step(P: ExactArray, states: Sequence[Any], coupling: Coupling, x: int, y: int) -> ExactArray:
+    """The joint law of the next two states, when the copies are at x and y."""
     mu, nu = P[x], P[y]
     if not callable(coupling):
-        return np.outer(mu, nu) if coupling == "independent" and x != y else maximal_coupling(mu, nu)
+        if coupling == "independent" and x != y:
+            return np.outer(mu, nu)
+        return maximal_coupling(mu, nu)
     name = f"the coupling at ({quoted(states[x])}, {quoted(states[y])})"
     joint = exact_array(coupling(states[x], states[y]), name, 2)
     if joint.shape != P.shape or any(sign(entry) not in (0, 1) for entry in joint.flat):

@@ -30,7 +30,10 @@ _LONGEST_RATIONAL_RUN = 10**4
 
 @dataclass(frozen=True)
 class PairSystem:
-    """For t ≥ 1, entry · stepᵗ⁻¹ · apart is Pr(Xₜ ≠ Yₜ), with a row for each pair of starts."""
+    """The product entry · stepᵗ⁻¹ · apart is Pr(Xₜ ≠ Yₜ) for t ≥ 1, with a row for each pair of starts.
+
+    An `entry` of None stands for the identity.
+    """
 
     entry: Table | None
     step: Table
@@ -54,7 +57,17 @@ class PairChain:
         require_meeting: Callable[[], None] = lambda: None,
         arguments: tuple[object, ...] = (),
     ) -> None:
-        """`arguments` are those of `chain.pair_chain` that make this pair chain again."""
+        """Two coupled copies of `chain`.
+
+        Args:
+            chain: The chain that each copy follows.
+            kernel: Gives the full matrix on pairs of states.
+            system: Gives the tables from which Pr(Xₜ ≠ Yₜ) is computed, which may be smaller.
+            starts: The starts of one copy, whose pairs are the rows of that system.
+            start_index: Gives the position among `starts` of a start as the user wrote it.
+            require_meeting: Raises UndefinedError if the copies can never meet from some pair.
+            arguments: The arguments with which `chain.pair_chain` makes this again, for pickling.
+        """
         self._arguments = arguments
         self._chain, self._kernel, self._system = chain, kernel, cache(system)
         self._starts, self._start_index, self._require_meeting = starts, start_index, require_meeting
@@ -74,7 +87,7 @@ class PairChain:
 
     @isolated
     def transition_matrix(self) -> NDArray[np.float64]:
-        """The full matrix on pairs, rounded to floats. It is for looking at.
+        """The full matrix on pairs, rounded to floats. Its entries are not certified.
 
         >>> em.GibbsChain(em.RBM([[1]])).pair_chain().transition_matrix().shape
         (16, 16)
@@ -126,7 +139,7 @@ class PairChain:
 
         def attempt(arithmetic: Arithmetic) -> tuple[Any, ...] | None:
             if arithmetic.is_exact and bounds.lo > _LONGEST_RATIONAL_RUN:
-                raise UndecidedError("this is not a tie that rationals can decide")
+                raise UndecidedError("the coupling time is too long to decide in exact fractions")
             around = enclose(level, min(arithmetic.bits // 3, 1000))
             with bounds.keeping_progress():
                 self._narrow_time(arithmetic, around, bounds)
@@ -139,7 +152,10 @@ class PairChain:
         return MixingTime(bounds.lo, bounds.hi, level, pair)
 
     def _narrow_time(self, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:
-        """The worst failure never rises, as one more step only averages it over starts. So bisect."""
+        """Narrow the bounds on the coupling time by bisection.
+
+        The largest Pr(Xₜ ≠ Yₜ) never rises with t, as one more step only averages it over the starts.
+        """
 
         def proved_apart(t: int) -> bool:
             if arithmetic.is_exact and t > 4 * _LONGEST_RATIONAL_RUN:
@@ -157,7 +173,7 @@ class PairChain:
                 proved_apart(later)
 
     def _failure(self, arithmetic: Arithmetic, t: int, row: int | None) -> tuple[Enclosure, int]:
-        """The failure from one pair of starts or from the worst, and that pair's row."""
+        """Pr(Xₜ ≠ Yₜ) from the pair of starts in `row`, or from the worst pair, and that pair's row."""
         system = self._system(arithmetic)
         column = system.apart
         for level in range((t - 1).bit_length()):
@@ -172,6 +188,7 @@ class PairChain:
         return maximum(found), worst
 
     def _square(self, arithmetic: Arithmetic, level: int) -> Table:
+        """The system's step to the power 2^level."""
         squares = self._squares.setdefault(arithmetic, [self._system(arithmetic).step])
         size = squares[0].shape[0]
         # Bisecting takes a product with a vector for each pair of levels.

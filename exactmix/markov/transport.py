@@ -13,7 +13,7 @@ from exactmix.certified.rationals import rational_ball
 
 
 def rational_transport(mu: Sequence[Fraction], nu: Sequence[Fraction], cost: Sequence[Fraction]) -> Fraction:
-    """The optimum, by the network simplex method. `cost` is listed row by row."""
+    """The least expected cost of a coupling, by the network simplex method. `cost` is listed row by row."""
     import networkx as nx
 
     mass_unit = math.lcm(*(mass.denominator for mass in (*mu, *nu)))
@@ -28,7 +28,7 @@ def rational_transport(mu: Sequence[Fraction], nu: Sequence[Fraction], cost: Seq
 
 
 def ball_transport(mu: Sequence[arb], nu: Sequence[arb], cost: Sequence[arb]) -> arb:
-    """A ball around the optimum, from the exact solution of a rational program nearby.
+    """A ball around the least expected cost, from the exact solution of a rational program nearby.
 
     Moving a law by δ in total variation moves the optimum by δ · (the largest cost) at most, and moving
     every cost by δ moves it by δ at most.
@@ -48,6 +48,7 @@ def _distances(balls: Sequence[arb], points: Sequence[Fraction]) -> list[arb]:
 
 
 def _nearby_law(law: Sequence[arb]) -> list[Fraction]:
+    """A rational law that is close to the midpoints, and sums to exactly 1."""
     unit = 1 << ctx.prec
     counts = [max(int(Enclosure.from_ball(mass.mid()).lo * unit), 0) for mass in law]
     counts[int(np.argmax([float(mass) for mass in law]))] += 1  # So that the total is never 0.

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from exactmix.budget import limits
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov import conductance
-from exactmix.markov.conductance import search
+from exactmix.markov.conductance import BestCut
+from exactmix.markov.conductance.search import SearchShape
 from exactmix.models.chain import MarkovChain
 
 
@@ -65,17 +65,15 @@ def test_rational_chains_at_any_range_give_the_exact_fraction(weights):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_pruning_never_loses_the_best_cut(seed, monkeypatch):
+def test_pruning_never_loses_the_best_cut(seed):
     """With tiny leaves and no head start, branching does all the work."""
-    monkeypatch.setattr(search, "LEAF_STATES", 2 + seed % 3)
-    monkeypatch.setattr(search, "_NODE_BATCH", 16)
-    monkeypatch.setattr(conductance, "good_cut", lambda network, known: known)
+    method = BestCut(shape=SearchShape(leaf_states=2 + seed % 3, batch=16), improve=lambda _, cut: cut)
     rng = np.random.default_rng(seed)
     weights = np.exp(rng.normal(0, [0.3, 2, 8, 70][seed % 4], (13, 13))) * (rng.random((13, 13)) < 0.7)
     chain = chain_of(weights / weights.max() + 1e-70 * np.roll(np.eye(13), 1, axis=1))
     if seed % 8 < 4:
         chain.transition.is_rational = False  # So that balls must tell near ties apart.
-    found = chain.conductance()
+    found = chain.forced(method).conductance()
     assert found.exact and found.has_digits(10)
     assert float(found) == pytest.approx(least_in_floats(chain), rel=1e-11, abs=0)
 
@@ -103,7 +101,7 @@ def test_walks_on_graphs(graph, value):
 
 
 def test_a_birth_death_chain_is_solved_without_a_search():
-    found = walk_on(nx.path_graph(80)).forced(conductance.BestCut(largest_searched=0)).conductance()
+    found = walk_on(nx.path_graph(80)).forced(BestCut(largest_searched=0)).conductance()
     assert found.exact and found.has_digits(10) and Fraction(1, 79) in found
 
 
@@ -114,7 +112,7 @@ def test_a_bracket_encloses_the_truth_and_is_close(link):
     weights[8:, :8] *= link
     chain = chain_of(weights)
     truth = chain.conductance()
-    found = chain.forced(conductance.BestCut(largest_searched=0)).conductance()
+    found = chain.forced(BestCut(largest_searched=0)).conductance()
     assert truth.exact and not found.exact
     assert 0.7 * truth.lo < found.lo <= truth.lo <= found.hi < 1.01 * truth.lo
     assert by_definition(chain, found.set)[0] == found.hi

@@ -1,4 +1,9 @@
-"""Φ*: floats propose a cut and rule out the others, and certified arithmetic gives its value."""
+"""The conductance Φ*: the least ratio of the stationary flow out of a set to its mass, where that is ≤ 1/2.
+
+A search in floats, with a bound on its rounding, finds the best cut and rules out the others. The value of
+that cut is then computed in certified arithmetic. If the search cannot finish, the answer is a bracket, whose
+lower end comes from a spanning tree or from Cheeger's inequality.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -20,21 +25,24 @@ from exactmix.certified.tables import ROUND, FlintTable, FloatTable, Mask
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.markov.conductance.flows import Flows, total
-from exactmix.markov.conductance.network import Band, WideNetwork
+from exactmix.markov.conductance.network import Band, ExtendedNetwork, Network
 from exactmix.markov.conductance.proposals import good_cut
-from exactmix.markov.conductance.search import LEAF_STATES, CutSearch
+from exactmix.markov.conductance.search import LEAF_STATES, USUAL_SHAPE, CutSearch, SearchShape
 from exactmix.markov.conductance.tree import SpanningTree
 from exactmix.markov.spectrum.balls import dirichlet_gap
 from exactmix.markov.states import StateIndex
 from exactmix.markov.transition import EXACT_STATES, RAREST_SAFE, SymmetricForm, Transition, narrowed
 
+# Up to this many states the search always finishes, and on that many it takes _WORST_SECONDS at most.
 _ALWAYS_SOLVED = 32
-_WORST_SECONDS = 6  # For that many states.
+_WORST_SECONDS = 6
 _LARGEST_SEARCHED = 256
 # Beyond `_ALWAYS_SOLVED`, the search may take about a hundredth of the time allowed, and then gives up.
-_NODES_PER_SECOND_ALLOWED = 5000
+_NODES_PER_SECOND_OF_LIMIT = 5000
 _FLOAT_DIGITS = 10
+# The share of the time limit that one attempt to tell nearly equal cuts apart may take.
 _SHARE_FOR_TIES = 0.01
+# Up to this many states, a tiny spectral gap is bounded in balls.
 _LARGEST_SLOW_GAP = 400
 
 
@@ -99,27 +107,38 @@ class Bottleneck(Query[Conductance]):
 
 
 class BestCut(Method[Bottleneck]):
-    """Branch and bound over the cuts of the chain. A chain too large for that gets a bracket."""
+    """Branch and bound over the cuts of the chain. A chain too large for that gets a bracket.
+
+    Attributes:
+        largest_searched: The most states on which the search is tried.
+        shape: How the search divides its work.
+        improve: The heuristic that takes a network and a cut to a better cut, before the search begins.
+    """
 
     name = "best cut"
     answers = (Bottleneck,)
 
-    def __init__(self, largest_searched: int = _LARGEST_SEARCHED) -> None:
-        self._largest_searched = largest_searched
+    def __init__(
+        self,
+        largest_searched: int = _LARGEST_SEARCHED,
+        shape: SearchShape = USUAL_SHAPE,
+        improve: Callable[[Network, Mask], Mask] = good_cut,
+    ) -> None:
+        self.largest_searched, self.shape, self.improve = largest_searched, shape, improve
 
     def lower_bound(self, step: Transition) -> Fraction:
         """A lower bound on Φ* from the spectrum, for a search that does not finish."""
         return _half_gap(_flows(step))
 
     def signature(self, cut: Mask) -> Hashable:
-        """A value that two cuts share only if they tie exactly, which no precision could show."""
+        """A key that two cuts share only if their ratios are exactly equal, which balls cannot prove."""
         return cut.tobytes()
 
     def cost(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Cost:
         return Cost(memory=budget.capped(query.step.size) ** 2)
 
     def run(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Conductance:
-        return _best_cut(query.step, query.digits, self, self._largest_searched)
+        return _best_cut(query.step, query.digits, self)
 
 
 METHODS: Sequence[Method[Any]] = (BestCut(),)
@@ -130,25 +149,26 @@ def conductance(step: Transition, digits: int, force: Force = UNFORCED) -> Condu
     return solve(Bottleneck(step, digits), step.methods_with(METHODS), force)
 
 
-def _best_cut(chain: Transition, digits: int, method: BestCut, largest_searched: int) -> Conductance:
+def _best_cut(chain: Transition, digits: int, method: BestCut) -> Conductance:
     flows = _flows(chain)
     if flows.size == 1:
         raise UndefinedError(
             "one state has all the stationary mass, so no set has between 0 and 1/2 of it", needs=TWO_STATES
         )
     network, tree = _network(flows)
-    bands, best, cuts = _proposals(network, tree)
+    bands, best, cuts = _proposals(network, tree, method.improve)
     lower, ties = Fraction(0), None
-    if flows.size <= largest_searched:
-        lower, ties = _search(network, tree, bands, best, cuts)
+    if flows.size <= method.largest_searched:
+        lower, ties = _search(network, tree, bands, best, cuts, method.shape)
     if ties:
-        value, cuts = _untie(chain, flows, ties, digits, method.signature)
+        value, cuts = _break_ties(chain, flows, ties, digits, method.signature)
         exact = len(cuts) == 1 or value.lo == value.hi
     else:
         value, cuts = _least(chain, flows, cuts, digits)
         lower = max(lower, tree.lower)
         exact = _no_fraction_between(flows, lower, value)
-        value = value if exact else Enclosure(lower, value.hi)
+        if not exact:
+            value = Enclosure(lower, value.hi)
         if not value.has_digits(_FLOAT_DIGITS):
             value = Enclosure(max(lower, method.lower_bound(chain)), value.hi)
     side = _lighter_side(chain, flows, cuts[0])
@@ -163,14 +183,14 @@ def good_set(chain: Transition, digits: int) -> tuple[Enclosure, Mask]:
 
 
 def _flows(chain: Transition) -> Flows:
-    """Transient states have no mass and no flow, so they are left out."""
+    """The flows within the closed class. Transient states have no mass and no flow."""
     budget.require(
         f"the flows among {budget.count_text(chain.size)} states", memory=budget.capped(chain.size) ** 2
     )
     return Flows(chain.matrix, chain.law, chain.structure().closed_classes[0])
 
 
-def _network(flows: Flows) -> tuple[WideNetwork, SpanningTree]:
+def _network(flows: Flows) -> tuple[ExtendedNetwork, SpanningTree]:
     budget.require(
         f"looking for a bottleneck among {flows.size:,} states",
         seconds=12 * flows.size**3 * FLOATS.term_seconds + 2e-6 * flows.size**2,
@@ -179,37 +199,47 @@ def _network(flows: Flows) -> tuple[WideNetwork, SpanningTree]:
     return escalate(flows.network, arithmetics())
 
 
-def _proposals(network: WideNetwork, tree: SpanningTree) -> tuple[list[Band], float, list[Mask]]:
-    """The bands, a ratio to beat in the tree's units, and cuts of which one reaches it."""
+def _proposals(
+    network: ExtendedNetwork, tree: SpanningTree, improve: Callable[[Network, Mask], Mask] = good_cut
+) -> tuple[list[Band], float, list[Mask]]:
+    """The bands, the best ratio found without a search, and cuts of which one has that ratio.
+
+    The ratio is in units of 2^`tree.unit`.
+    """
     bands = list(islice(network.bands(tree.unit), None if network.size <= _LARGEST_SEARCHED else 1))
     best, cuts = 4.0 * network.size**2, [tree.cut]
     for band in bands:
         if band.network.size > LEAF_STATES + 1:
-            cut = good_cut(band.network, band.restrict(tree.cut))
+            cut = improve(band.network, band.restrict(tree.cut))
             if (ratio := float(band.network.ratios(cut[None])[0])) < best:
                 best, cuts = ratio, [tree.cut, band.expand(cut, network.size)]
     return bands, best, cuts
 
 
 def _search(
-    network: WideNetwork,
+    network: ExtendedNetwork,
     tree: SpanningTree,
     bands: list[Band],
     best: float,
     cuts: list[Mask],
+    shape: SearchShape,
 ) -> tuple[Fraction, list[Mask] | None]:
-    """Add any better cuts to `cuts`. Give a lower bound, and the cuts that may be best if they are few."""
-    noise = network.error + (4 * network.size + 8) * ROUND
-    allowance = budget.current().seconds * _NODES_PER_SECOND_ALLOWED
+    """Search each band, and append any better cuts to `cuts`.
+
+    Returns a lower bound on Φ*, and a list that holds an optimal cut. The list is None if too many cuts
+    nearly tie. If the search does not finish, it is None and the bound is 0.
+    """
+    rounding = network.error + (4 * network.size + 8) * ROUND
+    node_limit = budget.current().seconds * _NODES_PER_SECOND_OF_LIMIT
     if network.size <= _ALWAYS_SOLVED and budget.affordable(
         seconds=_WORST_SECONDS / 2 ** (32 - network.size)
     ):
-        allowance = np.inf
+        node_limit = np.inf
     ties: list[Mask] | None = []
     for band in bands:
-        search = CutSearch(band.network, best, noise, None if ties is None else [])
-        finished = search.run(allowance)
-        best, allowance = search.best, allowance - search.work
+        search = CutSearch(band.network, best, rounding, None if ties is None else [], shape)
+        finished = search.run(node_limit)
+        best, node_limit = search.best, node_limit - search.work
         if search.cut is not None:
             cuts.append(band.expand(search.cut, network.size))
         if not finished:
@@ -219,17 +249,20 @@ def _search(
         else:
             ties = None
     scale = Fraction(2) ** tree.unit if tree.unit > -LARGEST_EXPONENT else 0
-    return Fraction(best * (1 - search.slack - 2 * noise)) * scale, ties
+    return Fraction(best * (1 - search.slack - 2 * rounding)) * scale, ties
 
 
-def _untie(
+def _break_ties(
     chain: Transition,
     flows: Flows,
     ties: list[Mask],
     digits: int,
     signature: Callable[[Mask], Hashable],
 ) -> tuple[Enclosure, list[Mask]]:
-    """As `_least`, with one cut for all that are known to tie, and the others told apart if they can be."""
+    """The least ratio among nearly equal cuts, and the cuts that may still have it.
+
+    Of cuts that are known to tie exactly, one is kept. More precision tells the rest apart while it is cheap.
+    """
     value, cuts = _least(chain, flows, _distinct(ties, lambda cut: (cut ^ cut[0]).tobytes()), digits)
     if len(cuts) == 1 or value.lo == value.hi:
         return value, cuts
@@ -245,6 +278,7 @@ def _untie(
 
 
 def _contenders(flows: Flows, arithmetic: Arithmetic, cuts: list[Mask]) -> tuple[Enclosure, list[Mask]]:
+    """What `_least` returns, computed in one arithmetic."""
     ratios = flows.ratios(arithmetic, cuts)
     least = minimum(ratios)
     order = sorted(range(len(cuts)), key=lambda k: ratios[k].hi)
@@ -270,7 +304,10 @@ def _least(chain: Transition, flows: Flows, cuts: list[Mask], digits: int) -> tu
 
 
 def _no_fraction_between(flows: Flows, lower: Fraction, value: Enclosure) -> bool:
-    """With D the common denominator of the flows, any other ratio is 1/(Dq) or more away from p/q."""
+    """Whether `value` is an exact fraction p/q, and no cut can have a ratio from `lower` up to below it.
+
+    With D the common denominator of the flows, any other ratio is at least 1/(Dq) away from p/q.
+    """
     if value.lo != value.hi:
         return False
     common = int(FlintTable(flows.table(RATIONALS).values).matrix().numer_denom()[1])
@@ -278,7 +315,7 @@ def _no_fraction_between(flows: Flows, lower: Fraction, value: Enclosure) -> boo
 
 
 def _lighter_side(chain: Transition, flows: Flows, cut: Mask) -> Mask:
-    """The side with at most half the mass. If the ladder cannot tell, the one with fewer states."""
+    """The side with at most half the mass, or the one with fewer states if the masses seem equal."""
 
     def masses(arithmetic: Arithmetic) -> list[Enclosure]:
         law = flows.masses(arithmetic)
@@ -286,12 +323,12 @@ def _lighter_side(chain: Transition, flows: Flows, cut: Mask) -> Mask:
 
     small = flows.size <= EXACT_STATES
 
-    def is_told(sides: list[Enclosure]) -> bool:
+    def is_decided(sides: list[Enclosure]) -> bool:
         inside, outside = sides
         return inside.hi < outside.lo or outside.hi < inside.lo or inside.lo == inside.hi
 
     inside, outside = escalate(
-        masses, islice(chain.arithmetics(exact_first=small), None if small else 2), is_told
+        masses, islice(chain.arithmetics(exact_first=small), None if small else 2), is_decided
     )
     if inside.hi < outside.lo or outside.hi < inside.lo:
         return cut if inside.hi < outside.lo else ~cut

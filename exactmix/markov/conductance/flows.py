@@ -1,4 +1,4 @@
-"""A chain's stationary flows in certified arithmetic: what the search starts from, and is confirmed by."""
+"""The stationary flows in certified arithmetic, from which the network is made and a cut's value is found."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.tables import ROUND, FloatTable, Mask, Table
 from exactmix.errors import LimitError, UndecidedError
-from exactmix.markov.conductance.network import Wide, WideNetwork
+from exactmix.markov.conductance.network import ExtendedFloats, ExtendedNetwork
 from exactmix.markov.conductance.tree import SpanningTree, spanning_tree
 from exactmix.markov.transition import RAREST_SAFE
 
@@ -60,7 +60,7 @@ class Flows:
             result.append(maximum(sides))
         return result
 
-    def network(self, arithmetic: Arithmetic) -> tuple[WideNetwork, SpanningTree]:
+    def network(self, arithmetic: Arithmetic) -> tuple[ExtendedNetwork, SpanningTree]:
         """The flows and masses as floats of any range. Raises UndecidedError if they have too few digits."""
         directed, masses = self.table(arithmetic), self.masses(arithmetic)
         doubled = directed + directed.T
@@ -78,7 +78,7 @@ class Flows:
             error = 6 * ROUND
             flow, mass = _from_balls(doubled.values), _from_balls(masses.values[0])
         np.fill_diagonal(flow.mantissa, 0)
-        network = WideNetwork(Wide(flow.mantissa, flow.exponent - 1), mass, error)
+        network = ExtendedNetwork(ExtendedFloats(flow.mantissa, flow.exponent - 1), mass, error)
         tree = spanning_tree(network)
         if isinstance(doubled, FloatTable) and tree.weakest < np.log2(RAREST_SAFE):
             raise UndecidedError("the flows are out of the range of floats")
@@ -86,15 +86,16 @@ class Flows:
 
 
 def total(table: Table) -> Table:
+    """The sum of all the entries, as a 1 × 1 table."""
     return table.sum(0).sum(1)
 
 
-def _from_floats(values: NDArray[np.float64]) -> Wide:
+def _from_floats(values: NDArray[np.float64]) -> ExtendedFloats:
     mantissa, exponent = np.frexp(values)
-    return Wide(mantissa, exponent.astype(np.int64))
+    return ExtendedFloats(mantissa, exponent.astype(np.int64))
 
 
-def _from_balls(values: NDArray[Any]) -> Wide:
+def _from_balls(values: NDArray[Any]) -> ExtendedFloats:
     """Each ball's midpoint, cut to 53 bits: within 3·ROUND of the truth."""
     mantissas, exponents = [], []
     for value in map(arb, values.flat):
@@ -105,4 +106,4 @@ def _from_balls(values: NDArray[Any]) -> Wide:
             raise LimitError("a state is rarer than 2^-(2^50), which is the limit for conductance")
         mantissas.append(mantissa / (1 << mantissa.bit_length()))
         exponents.append(exponent + mantissa.bit_length())
-    return Wide(np.reshape(mantissas, values.shape), np.reshape(exponents, values.shape))
+    return ExtendedFloats(np.reshape(mantissas, values.shape), np.reshape(exponents, values.shape))

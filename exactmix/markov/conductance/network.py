@@ -14,7 +14,7 @@ from exactmix.certified.tables import Floats, Indices, Mask
 
 BAND_BITS = 200
 # Added to every cut, so that underflow can only raise a ratio. The empty set gets infinity.
-CUT_FLOOR = 2.0**-400
+FLOW_OFFSET = 2.0**-400
 # Above this exponent a flow or a mass is capped: no good cut has such a flow or such a light side.
 _CAP_BITS = 100
 
@@ -43,18 +43,18 @@ class Network:
 def ratio(crossing: Floats, inside: Floats, outside: Floats) -> Floats:
     """Flow over the mass of the lighter side."""
     with np.errstate(divide="ignore", over="ignore"):
-        return (crossing + CUT_FLOOR) / np.minimum(inside, outside)
+        return (crossing + FLOW_OFFSET) / np.minimum(inside, outside)
 
 
 @dataclass(frozen=True)
-class Wide:
+class ExtendedFloats:
     """Non-negative numbers as mantissa · 2^exponent, so that e^-1600 keeps its digits."""
 
     mantissa: Floats
     exponent: Indices
 
     def scaled(self, shift: int) -> Floats:
-        """The numbers over 2^shift, capped above and underflowing below."""
+        """The numbers divided by 2^shift, as floats. Huge ones are capped, and tiny ones underflow."""
         exponent = np.clip(self.exponent - shift, -1100, _CAP_BITS).astype(np.int32)
         return np.ldexp(self.mantissa, exponent)
 
@@ -65,7 +65,7 @@ class Wide:
 
 @dataclass(frozen=True)
 class Band:
-    """A network whose state 0 stands for all the states that are not in `members`."""
+    """The network at one scale of mass. Its state 0 merges the heavier states, which are not in `members`."""
 
     network: Network
     members: Indices
@@ -82,11 +82,11 @@ class Band:
 
 
 @dataclass(frozen=True)
-class WideNetwork:
-    """A network at any range of magnitudes. Rounding changed any ratio by a part `error` at most."""
+class ExtendedNetwork:
+    """A network whose numbers may have any magnitude. Each ratio has a relative error of `error` at most."""
 
-    flow: Wide
-    mass: Wide
+    flow: ExtendedFloats
+    mass: ExtendedFloats
     error: float
 
     @property
@@ -100,7 +100,7 @@ class WideNetwork:
         heaviest state. Both sides weigh at least π(x), and all heavier states lie on the other
         side. The band that has x merges heavier states only, and scales π(x) to 2^-BAND_BITS or
         more. A ratio of 2^-100 or more then changes by a part in 2^100 at most from underflow
-        and `CUT_FLOOR`. Most chains have one band.
+        and `FLOW_OFFSET`. Most chains have one band.
         """
         weight = self.mass.log2()
         order = np.argsort(-weight, kind="stable")

@@ -1,4 +1,4 @@
-"""Good cuts, found by sweeps and local moves. Nothing here is trusted."""
+"""Heuristics for a good first cut: spectral sweeps and local moves. No bound depends on them."""
 
 from contextlib import suppress
 
@@ -15,25 +15,31 @@ _LIGHTEST = 2.0**-600
 _MOVE_ENTRIES = 2**24
 
 
-def good_cut(network: Network, known: Mask) -> Mask:
-    """A cut that is no worse than `known`, any single state, or any sweep of the slowest mode."""
+def good_cut(network: Network, known: Mask, is_large: bool | None = None) -> Mask:
+    """A cut that is no worse than `known`, any single state, or any sweep of the slowest mode.
+
+    For a large network, Lanczos's method finds the modes and only the best start is improved. By default the
+    number of states decides whether it is large.
+    """
+    if is_large is None:
+        is_large = network.size > _LARGE
     alone = ratio(network.flow.sum(axis=1), network.mass, np.abs(network.mass.sum() - network.mass))
     starts = [known, np.arange(network.size) == alone.argmin()]
-    starts += [_sweep(network, np.argsort(mode, kind="stable")) for mode in _slow_modes(network)]
-    if network.size > _LARGE:
+    starts += [_sweep(network, np.argsort(mode, kind="stable")) for mode in _slow_modes(network, is_large)]
+    if is_large:
         starts = [_best(network, starts)]
-    return _best(network, [_descend(network, start) for start in starts])
+    return _best(network, [_local_search(network, start) for start in starts])
 
 
 def _best(network: Network, cuts: list[Mask]) -> Mask:
     return cuts[int(network.ratios(np.array(cuts)).argmin())]
 
 
-def _slow_modes(network: Network) -> Floats:
+def _slow_modes(network: Network, use_lanczos: bool) -> Floats:
     """The few slowest eigenvectors of the reversibilised chain, as rows."""
     root = np.sqrt(np.maximum(network.mass, _LIGHTEST))
     laplacian = (np.diag(network.flow.sum(axis=1)) - network.flow) / np.outer(root, root)
-    if network.size > _LARGE:
+    if use_lanczos:
         from scipy.sparse.linalg import ArpackError, eigsh
 
         # Lanczos finds the top of a spectrum, and may blend the constant mode with a very slow one.
@@ -48,7 +54,7 @@ def _slow_modes(network: Network) -> Floats:
 
 
 def _sweep(network: Network, order: Indices) -> Mask:
-    """The best cut among the beginnings of `order`."""
+    """The best cut that takes the first k states of `order`, for some k."""
     ordered = network.reordered(order)
     crossing = np.triu(np.cumsum(ordered.flow, axis=0), 1).sum(axis=1)
     before, after = np.cumsum(ordered.mass), np.cumsum(ordered.mass[::-1])[::-1]
@@ -57,8 +63,8 @@ def _sweep(network: Network, order: Indices) -> Mask:
     return cut
 
 
-def _descend(network: Network, cut: Mask) -> Mask:
-    """Move one state, or two, or sweep again by attachment to the cut, while that helps."""
+def _local_search(network: Network, cut: Mask) -> Mask:
+    """Local search: move one or two states, or sweep by their flow to the cut, while the ratio falls."""
     for _ in range(min(_MOST_MOVES, 1 + _MOVE_ENTRIES // network.size**2)):
         to_inside, to_outside = network.flow @ cut, network.flow @ ~cut
         attachment = (to_outside - to_inside) / np.maximum(network.mass, _LIGHTEST)
@@ -81,7 +87,7 @@ def _move(network: Network, cut: Mask, to_inside: Floats, to_outside: Floats) ->
     extras, shifts = np.add.outer(extra, extra) - 2 * between, np.add.outer(shift, shift)
     np.fill_diagonal(extras, extra)
     np.fill_diagonal(shifts, shift)
-    # Subtraction may cancel: the floors keep such a move from looking perfect.
+    # Subtraction may cancel: these lower limits keep such a move from looking perfect.
     crossing, inside, outside = to_outside @ cut, network.mass @ cut, network.mass @ ~cut
     ratios = ratio(
         np.maximum(crossing + extras, crossing * 1e-12),

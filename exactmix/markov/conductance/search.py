@@ -1,28 +1,39 @@
 """The best cut of a network, by branch and bound with matrix products at the leaves.
 
-States are placed one at a time, inside or outside, with state 0 outside. Nodes of one depth are
-handled in batches. The last few states are not branched on: all their placements under all the
-nodes of a batch are one matrix product.
+A node of the search tree places the first few states. They are placed one at a time, inside or outside,
+with state 0 outside. Nodes of one depth are handled in batches. The last few states are not branched on: all
+their placements under all the nodes of a batch are one matrix product.
 
 Rounding. Each quantity compared here is a sum of at most n² products of non-negative numbers,
 formed as nested sums of at most 4n + 8 roundings, so it is within γ(4n + 8) of its value on the
-network given, and within that network's own error of the truth. `noise` must cover both.
+network given, and within that network's own error of the truth. `rounding` must cover both.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from exactmix.certified.tables import Floats, Indices, Mask
-from exactmix.markov.conductance.network import CUT_FLOOR, Network, ratio
+from exactmix.markov.conductance.network import FLOW_OFFSET, Network, ratio
 
 LEAF_STATES = 11
-_NODE_BATCH = 2048
 _LEAF_BATCH = 32
 _MOST_TIES = 2048
-_LEAVES_PER_NODE = 1024  # as many leaves cost about as much as one bound
+# This many leaves cost about as much as bounding one node.
+_LEAVES_PER_NODE = 1024
+
+
+class SearchShape(NamedTuple):
+    """How many states are placed all at once at the leaves, and how many nodes are bounded together."""
+
+    leaf_states: int = LEAF_STATES
+    batch: int = 2048
+
+
+USUAL_SHAPE = SearchShape()
 
 
 @dataclass
@@ -35,32 +46,33 @@ class CutSearch:
 
     network: Network
     best: float
-    noise: float
+    rounding: float
     ties: list[Mask] | None
+    shape: SearchShape
     cut: Mask | None = None
     work: int = 0
     _order: Indices = field(init=False)
 
     def __post_init__(self) -> None:
-        self._order = _branching_order(self.network)
+        self._order = _branching_order(self.network, self.shape.leaf_states)
         self.network = self.network.reordered(self._order)
 
     @property
     def slack(self) -> float:
-        return 8 * self.noise
+        return 8 * self.rounding
 
     @property
     def _target(self) -> float:
-        """Cuts are wanted only under this ratio: just over the best while ties are listed."""
+        """The ratio under which cuts are sought: just under the best, or just over it to list ties."""
         return self.best * (1 - self.slack if self.ties is None else 1 + self.slack)
 
-    def run(self, allowance: float) -> bool:
-        """CutSearch, and say whether it was finished within `allowance` nodes."""
-        depth = max(1, self.network.size - LEAF_STATES)
+    def run(self, node_limit: float) -> bool:
+        """Search, and return whether that finished within `node_limit` nodes."""
+        depth = max(1, self.network.size - self.shape.leaf_states)
         leaves = _Leaves(self.network, depth)
         stack = [np.zeros((1, 1), dtype=bool)]
         while stack:
-            if self.work > allowance:
+            if self.work > node_limit:
                 return False
             nodes = stack.pop()
             if nodes.shape[1] > 1:
@@ -71,7 +83,8 @@ class CutSearch:
                 children = np.empty((2 * len(nodes), nodes.shape[1] + 1), dtype=bool)
                 children[0::2, :-1] = children[1::2, :-1] = nodes
                 children[0::2, -1], children[1::2, -1] = False, True
-                stack += [children[i : i + _NODE_BATCH] for i in range(0, len(children), _NODE_BATCH)]
+                batch = self.shape.batch
+                stack += [children[i : i + batch] for i in range(0, len(children), batch)]
         return True
 
     def _promising(self, nodes: Mask) -> Mask:
@@ -84,17 +97,17 @@ class CutSearch:
         depth = nodes.shape[1]
         inside, outside = nodes.astype(float), (~nodes).astype(float)
         to_inside, to_outside = inside @ self.network.flow[:depth], outside @ self.network.flow[:depth]
-        alive = self._stable(nodes, to_inside[:, :depth], to_outside[:, :depth])
-        crossing = np.einsum("ij,ij->i", to_inside[:, :depth], outside) + CUT_FLOOR
+        is_promising = self._stable(nodes, to_inside[:, :depth], to_outside[:, :depth])
+        crossing = np.einsum("ij,ij->i", to_inside[:, :depth], outside) + FLOW_OFFSET
         price = self._target * self.network.mass
         placed, free = price[:depth], price[depth:]
         for share in (0.5, 1.0, 0.0):
             cheaper = np.minimum(
                 to_outside[:, depth:] + (1 - share) * free, to_inside[:, depth:] + share * free
             )
-            worth = share * (inside @ placed) + (1 - share) * (outside @ placed) + free.sum()
-            alive &= crossing + cheaper.sum(axis=1) < worth * (1 + 3 * self.noise)
-        return alive
+            threshold = share * (inside @ placed) + (1 - share) * (outside @ placed) + free.sum()
+            is_promising &= crossing + cheaper.sum(axis=1) < threshold * (1 + 3 * self.rounding)
+        return is_promising
 
     def _stable(self, nodes: Mask, to_inside: Floats, to_outside: Floats) -> Mask:
         """Which nodes have no placed state that would surely do better on the other side.
@@ -106,34 +119,36 @@ class CutSearch:
         margin = (
             self.network.flow[:depth, depth:].sum(axis=1)
             + self.best * (1 + self.slack) * self.network.mass[:depth]
-            + CUT_FLOOR
+            + FLOW_OFFSET
         )
         across = np.where(nodes, to_outside, to_inside)
         within = np.where(nodes, to_inside, to_outside)
-        restless = across > (within + margin) * (1 + 3 * self.noise)
-        return np.asarray(~restless[:, 1:].any(axis=1))
+        would_move = across > (within + margin) * (1 + 3 * self.rounding)
+        return np.asarray(~would_move[:, 1:].any(axis=1))
 
     def _complete(self, nodes: Mask, leaves: "_Leaves") -> None:
         """Try every placement of the remaining states under each node."""
         self.work += len(nodes) * len(leaves.placements) // _LEAVES_PER_NODE
         nodes = nodes[np.argsort(nodes @ self.network.mass[: nodes.shape[1]])]
-        rows, masses = leaves.describe(nodes)
-        for part in leaves.suspects(rows, masses, self._target * (1 + 3 * self.noise)):
+        rows, masses = leaves.rows_and_masses(nodes)
+        for part in leaves.candidate_batches(rows, masses, self._target * (1 + 3 * self.rounding)):
             ratios = leaves.ratios(rows[part], masses[:, part])
             least = float(ratios.min())
             if least < self.best:
                 node, leaf = np.unravel_index(ratios.argmin(), ratios.shape)
                 self.best = least
-                self.cut = self._restore(np.concatenate([nodes[part][node], leaves.placements[leaf]]))
+                self.cut = self._in_original_order(
+                    np.concatenate([nodes[part][node], leaves.placements[leaf]])
+                )
             if self.ties is not None and least <= self._target:
                 near, ends = np.nonzero(ratios <= self._target)
                 cuts = np.hstack([nodes[part][near], leaves.placements[ends]])
                 cuts = cuts[self._stable(cuts, cuts @ self.network.flow, ~cuts @ self.network.flow)]
-                self.ties += list(self._restore(cuts))
+                self.ties += list(self._in_original_order(cuts))
                 if len(self.ties) > _MOST_TIES:
                     self.ties = None
 
-    def _restore(self, cuts: Mask) -> Mask:
+    def _in_original_order(self, cuts: Mask) -> Mask:
         return cuts[..., np.argsort(self._order)]
 
 
@@ -149,8 +164,8 @@ class _Leaves:
         self._columns = np.vstack([outside.T, inside.T, crossing, np.ones(len(inside))])
         self._masses = inside @ network.mass[depth:], outside @ network.mass[depth:]
 
-    def describe(self, nodes: Mask) -> tuple[Floats, Floats]:
-        """For each node, a row whose product with a placement's column is the cut; its masses."""
+    def rows_and_masses(self, nodes: Mask) -> tuple[Floats, Floats]:
+        """Each node's row, whose product with a placement's column is the flow across, and its two masses."""
         depth, flow, mass = self._depth, self._network.flow, self._network.mass
         inside, outside = nodes.astype(float), (~nodes).astype(float)
         to_inside = inside @ flow[:depth]
@@ -160,17 +175,17 @@ class _Leaves:
         )
         return rows, np.stack([inside @ mass[:depth], outside @ mass[:depth]])
 
-    def suspects(self, rows: Floats, masses: Floats, price: float) -> Iterator[slice]:
+    def candidate_batches(self, rows: Floats, masses: Floats, price: float) -> Iterator[slice]:
         """The batches of nodes that may have a ratio under `price`.
 
         Such a cut has cut - price · mass < 0 for both of its sides, and each is one product whose
-        error is under noise · (cut + price · mass). Nodes and placements are sorted by mass, so
+        error is under rounding · (cut + price · mass). Nodes and placements are sorted by mass, so
         for most placements one side is the lighter in the whole batch, and it alone is tried.
         """
         sides = []
         for side in (0, 1):
             priced, columns = rows.copy(), self._columns.copy()
-            priced[:, -1] += CUT_FLOOR - price * masses[side]
+            priced[:, -1] += FLOW_OFFSET - price * masses[side]
             columns[-2] -= price * self._masses[side]
             sides.append((priced, columns))
         (in_rows, in_columns), (out_rows, out_columns) = sides
@@ -193,9 +208,9 @@ def _placements(count: int) -> Mask:
     return (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
 
 
-def _branching_order(network: Network) -> Indices:
-    """State 0, then always the state most tied to those placed, so that bad cuts show early."""
-    if network.size <= LEAF_STATES + 1:
+def _branching_order(network: Network, leaf_states: int) -> Indices:
+    """State 0, and then always the state with the most flow to those placed, so bad cuts show early."""
+    if network.size <= leaf_states + 1:
         return np.arange(network.size)
     # A share of the degree brings in the heavy states beyond a bottleneck before the light ones.
     score = network.flow.sum(axis=1) / 8

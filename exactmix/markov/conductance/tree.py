@@ -15,12 +15,19 @@ from flint import arb
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import Indices, Mask
-from exactmix.markov.conductance.network import Wide, WideNetwork
+from exactmix.markov.conductance.network import ExtendedFloats, ExtendedNetwork
 
 
 @dataclass(frozen=True)
 class SpanningTree:
-    """`lower` ≤ Φ* is about 2^`unit`. `weakest` is log₂ of the least flow in the tree."""
+    """What the spanning tree of heaviest flows shows.
+
+    Attributes:
+        lower: A lower bound on Φ*.
+        unit: About log₂ of that bound.
+        cut: The subtree that gives the bound.
+        weakest: log₂ of the least flow in the tree.
+    """
 
     lower: Fraction
     unit: int
@@ -28,7 +35,7 @@ class SpanningTree:
     weakest: float
 
 
-def spanning_tree(network: WideNetwork) -> SpanningTree:
+def spanning_tree(network: ExtendedNetwork) -> SpanningTree:
     weight = network.flow.log2()
     order, parent = _prim(weight, int(network.mass.log2().argmax()))
     below = order[1:]
@@ -53,7 +60,7 @@ def spanning_tree(network: WideNetwork) -> SpanningTree:
 
 
 def _prim(weight: np.ndarray, root: int) -> tuple[list[int], Indices]:
-    """The states in the order in which they join the heaviest spanning tree, and each one's parent."""
+    """Prim's algorithm: the order in which states join the heaviest spanning tree, and their parents."""
     order, parent = [root], np.full(len(weight), root)
     waiting = np.delete(np.arange(len(weight)), root)
     link = weight[root].copy()
@@ -66,5 +73,5 @@ def _prim(weight: np.ndarray, root: int) -> tuple[list[int], Indices]:
     return order, parent
 
 
-def _ball(numbers: Wide, index: tuple[int, ...]) -> arb:
+def _ball(numbers: ExtendedFloats, index: tuple[int, ...]) -> arb:
     return arb(float(numbers.mantissa[index])) * arb(2) ** int(numbers.exponent[index])

@@ -21,7 +21,10 @@ Matrix: TypeAlias = Any
 
 
 class Autoregression:
-    """Built and used at one working precision, unless `rational`."""
+    """The step h ↦ drift + gram·h + noise, which takes an excess covariance X to added + gram·X·gram.
+
+    Unless it is `rational`, it must be built and used at one working precision.
+    """
 
     def __init__(self, model: GaussianRBM, *, rational: bool = False) -> None:
         self.model = model
@@ -33,7 +36,7 @@ class Autoregression:
         self.gram = self.W.transpose() * self.W
         self.drift = self.b + self.W.transpose() * self.a
         spread = self._matrix(model.n, list((model.W * model.sigma[:, None]).flat))
-        self.inflow = spread.transpose() * spread + self.gram * self.hidden_noise * self.gram
+        self.added = spread.transpose() * spread + self.gram * self.hidden_noise * self.gram
 
     def column(self, entries: ExactArray) -> Matrix:
         return self._matrix(len(entries), list(entries))
@@ -41,14 +44,15 @@ class Autoregression:
     def at(self, t: int, start: ExactArray) -> tuple[Matrix, Matrix]:
         """The mean and excess covariance of h after t ≥ 1 steps, by repeated squaring of the step."""
         mean, excess = self.b + self.W.transpose() * self.column(start), self.identity * 0
-        power, drift, inflow = self.gram, self.drift, self.inflow
+        power, drift, added = self.gram, self.drift, self.added
         for bit in reversed(f"{t - 1:b}"):
             if bit == "1":
-                mean, excess = drift + power * mean, inflow + power * excess * power
-            power, drift, inflow = power * power, drift + power * drift, inflow + power * inflow * power
+                mean, excess = drift + power * mean, added + power * excess * power
+            power, drift, added = power * power, drift + power * drift, added + power * added * power
         return mean, excess
 
     def power(self, exponent: int) -> Matrix:
+        """gram to this power, by repeated squaring."""
         result = self.identity
         for bit in f"{exponent:b}":
             result = result * result * self.gram if bit == "1" else result * result
@@ -65,10 +69,10 @@ class Autoregression:
                     for i, j in pairs
                 ]
             )
-            excess = lyapunov.solve(fmpq_mat(m * m, 1, self.inflow.entries()))
+            excess = lyapunov.solve(fmpq_mat(m * m, 1, self.added.entries()))
             return (self.identity - self.gram).solve(self.drift), fmpq_mat(m, m, excess.entries())
         # Sum the series by doubling. The limit X has X = sum + power·X·power, which bounds the rest.
-        power, excess = self.gram, self.inflow
+        power, excess = self.gram, self.added
         for _ in range(ctx.prec):
             if not length(power.entries()) > arb(2) ** (-ctx.prec // 2):
                 break

@@ -17,7 +17,10 @@ def root_two_pi() -> arb:
 
 
 def tail_moments(edge: arb, count: int, narrowing: arb | int = 1) -> list[arb]:
-    """∫ uᵖ exp(−narrowing·u²/2) du / √(2π) over u > edge, for p < count. By parts, two powers at a time."""
+    """∫ uᵖ exp(−narrowing·u²/2) du / √(2π) over u > edge, for each p < count.
+
+    Integration by parts gives each moment from the one two powers below it.
+    """
     scale = arb(narrowing)
     boundary = (-scale * edge * edge / 2).exp() / root_two_pi()
     moments = [normal_cdf(-edge * scale.sqrt()) / scale.sqrt(), boundary / scale]
@@ -46,7 +49,7 @@ def ball_column(entries: Sequence[Real] | ExactArray) -> arb_mat:
 
 
 def cholesky(matrix: arb_mat) -> arb_mat:
-    """The lower factor. It has NaNs where the precision does not show that the matrix is definite."""
+    """The lower Cholesky factor. It has NaNs unless the precision shows that the matrix is definite."""
     size = matrix.nrows()
     rows: list[list[arb]] = []
     for i in range(size):

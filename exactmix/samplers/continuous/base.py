@@ -24,7 +24,11 @@ LAST_TIME = 2**256
 
 
 class ContinuousKernel(ABC):
-    """The alternating Gibbs sampler on a continuous state space. A start is a visible vector."""
+    """The alternating Gibbs sampler on a continuous state space, which answers for a `GibbsChain`.
+
+    A start is a visible vector. A subclass bounds the distance and the mixing time, and overrides those other
+    questions that have a closed form for its model.
+    """
 
     model: ContinuousModel
 
@@ -69,10 +73,12 @@ class ContinuousKernel(ABC):
         """Raise unless the chain is proved to have a stationary law."""
 
     @abstractmethod
-    def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure: ...
+    def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
+        """An enclosure of d(t) from `start`, to `digits` digits if that can be had."""
 
     @abstractmethod
-    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]: ...
+    def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
+        """A lower and an upper bound on the mixing time from `start`. The upper is None if none is known."""
 
     def _origin(self, start: object, data: object) -> ExactArray:
         if data is not None:
@@ -80,13 +86,15 @@ class ContinuousKernel(ABC):
         return self._start(start)
 
     def _start(self, start: object) -> ExactArray:
+        """The start as exact numbers, checked against the model."""
         if start is None:
             raise UndefinedError(
                 "the state space is unbounded, so the distance from the worst start is always 1; "
                 "give a visible start (--start, or start=...)"
             )
-        lone = isinstance(start, Number | str)
-        visible = exact_array([start] if lone else start, "start", 1)
+        if isinstance(start, Number | str):
+            start = [start]
+        visible = exact_array(start, "start", 1)
         if len(visible) != self.model.n:
             raise InputError(
                 f"start needs one number for each visible unit: {self.model.n}, not {len(visible)}"
@@ -106,18 +114,21 @@ class ContinuousKernel(ABC):
         return norm2(self.model.W)
 
 
-def search_time(closing_in: Callable[[int], Iterable[tuple[arb, arb]]], eps: Real) -> tuple[int, int | None]:
-    """Bounds on the first t with d(t) < eps, from ever dearer pairs of bounds on d(t), which never rises.
+def search_time(
+    distance_bounds: Callable[[int], Iterable[tuple[arb, arb]]], eps: Real
+) -> tuple[int, int | None]:
+    """Bounds on the first t with d(t) < eps, by bisection, as d(t) never rises.
 
-    Where the limits leave `closing_in` with nothing to say, the answer is a bracket. The comparisons are in
-    balls, since an eps may be too small for any enclosure.
+    `distance_bounds(t)` yields ever tighter and costlier pairs of a lower and an upper bound on d(t). Where
+    it ends without deciding, the answer is a bracket. The comparisons are in balls, since an eps may be too
+    small for any enclosure.
     """
     with precision(MAX_BITS):
         level = ball(eps)
 
     @cache
     def below(t: int) -> bool | None:
-        for lower, upper in closing_in(t):
+        for lower, upper in distance_bounds(t):
             if upper < level or lower >= level:
                 return bool(upper < level)
         return None

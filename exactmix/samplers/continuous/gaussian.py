@@ -33,21 +33,19 @@ from exactmix.samplers.continuous.normal_distance import normal_distance
 # A law is given in rationals while they stay about this short.
 _LONGEST_RATIONAL_BITS = 512
 # An entry of a law may be 0 by cancellation, and then no precision gives it relative accuracy.
-_LAW_RUNGS = 4
+_LAW_ATTEMPTS = 4
 
 
 class GaussianKernel(ContinuousKernel):
+    """The sampler of a Gaussian-Gaussian RBM without a threshold."""
+
     model: GaussianRBM
 
     def __init__(self, model: GaussianRBM) -> None:
         self.model = model
 
     def law(self, t: object, start: object = None, *, digits: int = 9) -> NormalLaw:
-        """The law of (v, h) after `t` ≥ 1 steps from a visible `start`, whatever ‖W‖₂ is, to `digits` digits.
-
-        >>> em.GibbsChain(em.GaussianRBM([[0.5]])).law(1, start=[2]).mean
-        (0.5, 1)
-        """
+        """The law of (v, h) after `t` ≥ 1 steps from a visible `start`. It exists whatever ‖W‖₂ is."""
         steps = whole(t, "t", 1)
         if start is None:
             raise UndefinedError("the law at time t depends on a visible start (--start, or start=...)")
@@ -55,41 +53,26 @@ class GaussianKernel(ContinuousKernel):
         return self._law(lambda hidden: hidden.at(steps, visible), steps, tuple(visible), digits)
 
     def stationary(self, *, digits: int = 9) -> NormalLaw:
-        """The normal law of (v, h) in the long run, to `digits` digits.
-
-        >>> em.GibbsChain(em.GaussianRBM([[0.5]])).stationary().covariance
-        ((4/3, 2/3), (2/3, 4/3))
-        """
+        """The normal law of (v, h) in the long run."""
         self._require_stationary()
         return self._law(Autoregression.limit, self.model.m**2, (), digits)
 
     def rate(self, *, digits: int = 9) -> Enclosure:
-        """‖W‖₂², to `digits` digits: in the long run, a step multiplies a typical start's distance by this.
-
-        >>> round(em.GibbsChain(em.GaussianRBM([[0.5]])).rate(), 6)
-        0.25
-        """
+        """‖W‖₂²: in the long run, a step multiplies a typical start's distance by this."""
         self._require_stationary()
         return self._of_rate(lambda rate: rate, digits)
 
     def lambda2(self, *, digits: int = 9) -> Enclosure:
-        """The rate again, to `digits` digits: the kernel's eigenvalues are the products of those of WᵀW.
-
-        >>> round(em.GibbsChain(em.GaussianRBM([[0.5]])).lambda2(), 6)
-        0.25
-        """
+        """‖W‖₂², as the kernel's eigenvalues are the products of those of WᵀW."""
         return self.rate(digits=digits)
 
     def spectral_gap(self, *, digits: int = 9) -> Enclosure:
-        """1 − lambda2, to `digits` digits.
-
-        >>> round(em.GibbsChain(em.GaussianRBM([[0.5]])).spectral_gap(), 6)
-        0.75
-        """
+        """1 − ‖W‖₂²."""
         self._require_stationary()
         return self._of_rate(lambda rate: 1 - rate, digits)
 
     def _of_rate(self, function: Callable[[arb], arb], digits: int) -> Enclosure:
+        """A function of ‖W‖₂², to `digits` digits."""
         tall = self.model.W if self.model.n >= self.model.m else self.model.W.T
 
         def compute() -> arb:
@@ -117,18 +100,18 @@ class GaussianKernel(ContinuousKernel):
             return Enclosure.from_ball(value).is_settled(digits)
 
         try:
-            return Enclosure.from_ball(self._closest(t, start, digits, account, settled))
+            return Enclosure.from_ball(self._distance_ball(t, start, digits, account, settled))
         except UndecidedError:
             return UNIT
 
     def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
         account = budget.Account()
 
-        def closing_in(t: int) -> Iterator[tuple[arb, arb]]:
+        def distance_bounds(t: int) -> Iterator[tuple[arb, arb]]:
             for digits in (2, 9, 30, 100):
                 enough = partial(_has_bits, bits=3 * digits, eps=eps)
                 try:
-                    value = self._closest(t, start, digits, account, enough)
+                    value = self._distance_ball(t, start, digits, account, enough)
                 except (UndecidedError, LimitError):
                     if not account.spent:  # Not even one distance is within the limits.
                         raise
@@ -137,9 +120,9 @@ class GaussianKernel(ContinuousKernel):
                 if value.rel_accuracy_bits() <= 3 * digits:
                     return
 
-        return search_time(closing_in, eps)
+        return search_time(distance_bounds, eps)
 
-    def _closest(
+    def _distance_ball(
         self, t: int, start: ExactArray, digits: int, account: budget.Account, enough: Callable[[arb], bool]
     ) -> arb:
         """The distance at t ≥ 1, at the first precision that is `enough`, or the last that the limits allow.
@@ -154,16 +137,16 @@ class GaussianKernel(ContinuousKernel):
         doublings = t.bit_length() + (0 if self._norm.hi < 1 else first)
         seconds += (2e-5 + 1e-7 * m**3) * doublings
 
-        def compute(rung: BallPrecision) -> arb:
+        def compute(working: BallPrecision) -> arb:
             job = f"the distance of a {n} × {m} Gaussian model to {digits} digits"
-            account.require(job, seconds * rung.bits / first)
+            account.require(job, seconds * working.bits / first)
             hidden = Autoregression(self.model)
             mean, excess = hidden.limit()
             power = hidden.power(t - 1)
             shift = power * (hidden.W.transpose() * (hidden.column(start) - hidden.a - hidden.W * mean))
             value = normal_distance(shift, power * excess * power, hidden.hidden_noise + excess, digits)
             if not value.is_finite():
-                raise UndecidedError(f"{job} could not be enclosed at {rung.bits} bits")
+                raise UndecidedError(f"{job} could not be enclosed at {working.bits} bits")
             return value
 
         return escalate(compute, ball_precisions(first), enough)
@@ -173,10 +156,10 @@ class GaussianKernel(ContinuousKernel):
 
         def compute() -> arb:
             hidden = Autoregression(self.model)
-            white = whitening(hidden.visible(*hidden.at(t, gap))[1])
-            if white is None:
+            whitener = whitening(hidden.visible(*hidden.at(t, gap))[1])
+            if whitener is None:
                 return arb.nan()
-            shift = white * hidden.W * hidden.power(t - 1) * hidden.W.transpose() * hidden.column(gap)
+            shift = whitener * hidden.W * hidden.power(t - 1) * hidden.W.transpose() * hidden.column(gap)
             return (length(shift.entries()) / arb(8).sqrt()).erf()
 
         return refine(compute, digits)
@@ -200,7 +183,7 @@ class GaussianKernel(ContinuousKernel):
         start: tuple[object, ...],
         digits: int,
     ) -> NormalLaw:
-        """The joint law from the moments of h, whose numerators grow about `growth`-fold."""
+        """The joint law from the moments of h. Their fractions are `growth` times as long as the model's."""
         model, first = self.model, bits_for(digits)
         size = model.n + model.m
         job = f"the normal law of {size:,} units"
@@ -216,7 +199,7 @@ class GaussianKernel(ContinuousKernel):
             rows = [tuple(map(Enclosure.point, row)) for row in hidden.joint(*moments(hidden))]
             return NormalLaw(rows[0], tuple(rows[1:]))
 
-        rungs = count(1)
+        attempts = count(1)
 
         def enclosed(_: BallPrecision) -> list[tuple[Enclosure, ...]]:
             budget.require(job, seconds=seconds * ctx.prec / first, memory=size**2 * (1000 + ctx.prec / 2))
@@ -224,9 +207,9 @@ class GaussianKernel(ContinuousKernel):
             return [tuple(map(Enclosure.from_ball, row)) for row in hidden.joint(*moments(hidden))]
 
         def settled(rows: list[tuple[Enclosure, ...]]) -> bool:
-            tried = next(rungs)
+            tried = next(attempts)
             short = [entry for row in rows for entry in row if not entry.has_digits(digits)]
-            return not short or (tried >= _LAW_RUNGS and all(0 in entry for entry in short))
+            return not short or (tried >= _LAW_ATTEMPTS and all(0 in entry for entry in short))
 
         rows = escalate(enclosed, ball_precisions(first), settled)
         # No precision shows that an entry is exactly 0. Such a one is measured against the largest entry.
@@ -236,6 +219,6 @@ class GaussianKernel(ContinuousKernel):
 
 
 def _has_bits(value: arb, bits: int, eps: Real) -> bool:
-    """Whether the ball has so many bits, or needs no more to be told from eps."""
+    """Whether the ball has this many correct bits, or is already known to be above or below eps."""
     with precision(MAX_BITS):
         return bool(value.rel_accuracy_bits() > bits or not value.overlaps(ball(eps)))

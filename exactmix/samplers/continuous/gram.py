@@ -17,7 +17,7 @@ _LARGEST_FACTORED = 12
 
 
 def norm_is_below_one(W: ExactArray, norm: Enclosure) -> bool:
-    """From an enclosure of ‖W‖₂. A tie is decided exactly wherever the Gram matrix is rational."""
+    """Whether ‖W‖₂ < 1, given an enclosure of it. A tie is decided exactly if WᵀW is rational."""
     if 1 not in norm:
         return norm.hi < 1
     if (polynomial := _characteristic(W)) is not None:
@@ -29,7 +29,7 @@ def norm_is_below_one(W: ExactArray, norm: Enclosure) -> bool:
 
 
 def exact_squared_norm(W: ExactArray) -> Real | None:
-    """‖W‖₂², for a vector, or for a small matrix where it is rational."""
+    """‖W‖₂² exactly, for a vector or for a small matrix where it is rational, and otherwise None."""
     if 1 in W.shape:
         return total((W * W).flat)
     if min(W.shape) <= _LARGEST_FACTORED and (polynomial := _characteristic(W)) is not None:
@@ -40,6 +40,7 @@ def exact_squared_norm(W: ExactArray) -> Real | None:
 
 
 def _characteristic(W: ExactArray) -> fmpq_poly | None:
+    """The characteristic polynomial of the smaller Gram matrix of W, or None if that is not rational."""
     size, length = sorted(W.shape)
     budget.require(
         f"the exact norm of a {size} × {length} matrix", seconds=5e-6 * size**2 * length + 1e-7 * size**4

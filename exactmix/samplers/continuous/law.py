@@ -17,7 +17,7 @@ class NormalLaw:
 
     @property
     def is_bracket(self) -> bool:
-        """Whether any entry is."""
+        """Whether any entry is only a bracket."""
         return any(entry.is_bracket for row in (self.mean, *self.covariance) for entry in row)
 
     def __repr__(self) -> str:

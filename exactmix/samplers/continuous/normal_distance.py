@@ -17,10 +17,10 @@ _MOST_SWEEPS = 40
 
 def normal_distance(shift: arb_mat, deficit: arb_mat, covariance: arb_mat, digits: int) -> arb:
     """A ball around the distance, with `digits` digits if the working precision is enough."""
-    white = whitening(covariance)
-    if white is None:
+    whitener = whitening(covariance)
+    if whitener is None:
         return arb.nan()
-    means, losses, error = _diagonalise(white * shift, white * deficit * white.transpose(), digits)
+    means, losses, error = _diagonalise(whitener * shift, whitener * deficit * whitener.transpose(), digits)
     if not error.is_finite():
         return arb.nan()
     return diagonal_distance(means, losses, digits) + give_or_take(error)
@@ -29,8 +29,9 @@ def normal_distance(shift: arb_mat, deficit: arb_mat, covariance: arb_mat, digit
 def _diagonalise(shift: arb_mat, deficit: arb_mat, digits: int) -> tuple[list[arb], list[arb], arb]:
     """Rotate N(shift, I − deficit) to N(means, diag(1 − losses)), up to `error` in total variation.
 
-    Each Jacobi rotation encloses an exactly orthogonal matrix, so N(0, I) stays as it is. What is left off
-    the diagonal, F, costs at most ‖Λ^(−½) F Λ^(−½)‖_F / 2 by Pinsker's inequality, once that norm is below ½.
+    Each Jacobi rotation encloses an exactly orthogonal matrix, so N(0, I) stays as it is. The part F that
+    remains off the diagonal costs at most ‖Λ^(−½) F Λ^(−½)‖_F / 2 by Pinsker's inequality, once that norm
+    is below ½.
     """
     size = deficit.nrows()
     matrix = np.array(deficit.entries(), dtype=object).reshape(size, size)
@@ -40,9 +41,11 @@ def _diagonalise(shift: arb_mat, deficit: arb_mat, digits: int) -> tuple[list[ar
     for _ in range(_MOST_SWEEPS):
         losses = [entry.mid().max(arb(0)).mid() for entry in matrix.diagonal()]
         scales = np.array([(1 - loss).rsqrt() for loss in losses], dtype=object)
-        left = length(((matrix - np.diag(np.array(losses, dtype=object))) * np.outer(scales, scales)).flat)
+        off_diagonal = length(
+            ((matrix - np.diag(np.array(losses, dtype=object))) * np.outer(scales, scales)).flat
+        )
         remainder = length(matrix[pair].mid() for pair in combinations(range(size), 2))
-        if left <= wanted or not (0 < remainder < previous):
+        if off_diagonal <= wanted or not (0 < remainder < previous):
             break
         previous = remainder
         for i, j in combinations(range(size), 2):
@@ -56,41 +59,41 @@ def _diagonalise(shift: arb_mat, deficit: arb_mat, digits: int) -> tuple[list[ar
                 rows[i], rows[j] = rows[i] * cosine - rows[j] * sine, rows[i] * sine + rows[j] * cosine
     else:
         return [], [], arb.nan()
-    return list(means), losses, left / 2 if left < 0.5 else arb.nan()
+    return list(means), losses, off_diagonal / 2 if off_diagonal < 0.5 else arb.nan()
 
 
 def diagonal_distance(means: list[arb], losses: list[arb], digits: int) -> arb:
     """The distance of N(means, diag(1 − losses)) from N(0, I), for 0 ≤ loss < 1.
 
     With H(s) = ∫ pˢ q¹⁻ˢ, it is Im ∫ (1 − H(½ + z)) / (¼ − z²) dz / π along the ray arg z = 5π/8. On the
-    sector π/2 ≤ arg z ≤ 3π/4 the integrand is at most ceiling·min(scale², 2/|z|²). That bounds both the
-    error of the trapezoid rule in log|z| and its two tails by multiples of `scale`, which is of the order
-    of the distance.
+    sector π/2 ≤ arg z ≤ 3π/4 the integrand is at most modulus_bound·min(scale², 2/|z|²). That bounds both
+    the error of the trapezoid rule in log|z| and its two tails by multiples of `scale`, which is of the
+    order of the distance.
     """
     root_two = arb(2).sqrt()
     units = [(mean * mean / 2, loss, (-loss).log1p()) for mean, loss in zip(means, losses, strict=True)]
-    log_affinity, log_ceiling, scale = arb(0), arb(0), arb(0)
+    log_affinity, log_modulus_bound, scale = arb(0), arb(0), arb(0)
     for energy, loss, log_variance in units:
         middle = 1 - loss / 2
         common = log_variance / 4 - middle.log() / 2
         log_affinity += common - energy / (4 * middle)
-        log_ceiling += common + root_two.log() / 2 + energy * (root_two - 1) / (8 * middle)
+        log_modulus_bound += common + root_two.log() / 2 + energy * (root_two - 1) / (8 * middle)
         scale += (2 * energy - loss * log_variance) / (root_two * middle)
     if log_affinity < -(digits + 1) * math.log(10):
         return (1 - log_affinity.exp()).union(arb(1))
     if scale.is_zero():
         return arb(0)
-    if not (log_affinity.rad() < 1 and log_ceiling.is_finite()):
+    if not (log_affinity.rad() < 1 and log_modulus_bound.is_finite()):
         return arb.nan()
-    blurred = not 4 * scale.rad() < scale.mid()
+    is_imprecise = not 4 * scale.rad() < scale.mid()
     scale = scale.abs_upper().sqrt().abs_upper()
-    if blurred:
+    if is_imprecise:
         return arb(0).union(scale)  # Pinsker's inequality. The integral would add nothing.
-    ceiling = log_ceiling.max(arb(0)).exp()
+    modulus_bound = log_modulus_bound.max(arb(0)).exp()
 
-    reach = (digits + 2) * math.log(10) + float((ceiling * scale.max(arb(1))).log())
-    density = math.ceil(reach / (math.pi**2 / 4))
-    nodes = math.ceil(reach * density)
+    log_range = (digits + 2) * math.log(10) + float((modulus_bound * scale.max(arb(1))).log())
+    density = math.ceil(log_range / (math.pi**2 / 4))
+    nodes = math.ceil(log_range * density)
     ray = (acb(5) / 8).exp_pi_i() * root_two / scale
     log_determinant = ball_sum(log_variance for _, _, log_variance in units)
     total = acb(0)
@@ -105,6 +108,6 @@ def diagonal_distance(means: list[arb], losses: list[arb], digits: int) -> arb:
             energies += energy / (1 + step)
         total -= (logs / 2 - product * energies).expm1() * z / product
     strip = 2 / (arb.pi() ** 2 * density / 4).expm1()
-    error = 2 * root_two * ceiling * scale * (strip + (arb(-nodes) / density).exp())
+    error = 2 * root_two * modulus_bound * scale * (strip + (arb(-nodes) / density).exp())
     found = (total.imag / density + give_or_take(error)) / arb.pi()
     return found if found.rad() < scale else arb(0).union(scale)

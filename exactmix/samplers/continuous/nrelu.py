@@ -24,22 +24,34 @@ from exactmix.samplers.continuous.field_grid import FieldGrid
 # 1 + the largest squared slope of √sigmoid, or of sigmoid: a unit's mean square expansion under common noise.
 EXPANSION = {"variance": Fraction(28, 27), "sd": Fraction(17, 16)}
 
-# Where the digits asked for are past the limits, these are tried before giving up.
+# Where the digits asked for are past the limits, this many are tried before giving up.
 _FALLBACK_DIGITS = 6
+# The share of the time limit for a grid whose accuracy rests on a guess at the size of the distance.
 _SHARE_FOR_A_GUESS = 0.05
 # The lower bound follows the mean for at most this many steps.
-_LONGEST_SKELETON = 2**12
+_LONGEST_NOISELESS_PATH = 2**12
 _BOUND_BITS = 256
 
 
-class _Sizes(NamedTuple):
-    gain: arb  # At least ‖W‖₂².
-    spread: arb  # The root mean square of the noise in Wᵀv.
-    wander: arb  # How far h strays from its noiseless path, in root mean square.
-    hidden: arb  # The stationary root mean square of h is at most this.
+class _Scales(NamedTuple):
+    """The constants g, γ, ω and R of docs/continuous-derivations.md.
+
+    Attributes:
+        gain: An upper bound on ‖W‖₂².
+        spread: The root mean square of the noise in Wᵀv.
+        path_error: A bound on the root mean square distance of h from its noiseless path.
+        hidden: A bound on the stationary root mean square of h.
+    """
+
+    gain: arb
+    spread: arb
+    path_error: arb
+    hidden: arb
 
 
 class NReLUKernel(ContinuousKernel):
+    """The sampler of an RBM with Gaussian visible units and noisy rectified linear hidden units."""
+
     model: NReLURBM
 
     def __init__(self, model: NReLURBM) -> None:
@@ -50,7 +62,7 @@ class NReLUKernel(ContinuousKernel):
         """A bracket: the distance falls at least this fast, and how much faster is not computed."""
         self._require_stationary()
         with precision(bits_for(digits)):
-            bound = self._sizes.gain * (1 if self.model.m == 1 else self._expansion())
+            bound = self._scales.gain * (1 if self.model.m == 1 else self._expansion())
         return Enclosure(Fraction(0), min(Enclosure.from_ball(bound).hi, Fraction(1)), is_bracket=True)
 
     def _require_stationary(self) -> None:
@@ -61,7 +73,7 @@ class NReLUKernel(ContinuousKernel):
             if sign(gain - 1) == 1 or sign(offset) in (0, 1):
                 raise UndefinedError(
                     f"there is no stationary law: ‖W‖₂ is {self._norm:.6g}, "
-                    "so the hidden unit wanders off to infinity"
+                    "so the hidden unit drifts to infinity"
                 )
         raise UndecidedError(
             f"a stationary law is proved to exist only for ‖W‖₂ < 1, and ‖W‖₂ is {self._norm:.6g}"
@@ -79,14 +91,15 @@ class NReLUKernel(ContinuousKernel):
                 if finer is None or found.intersection(finer).ends == found.ends:
                     break
                 found = found.intersection(finer)
-                # While the enclosure reaches 0 the size is unknown, and each deeper try may be in vain.
-                guess, share = found.hi / 10**4, 1 if found.lo else _SHARE_FOR_A_GUESS
+                # While the enclosure reaches 0 the size is unknown, and each finer grid may be in vain.
+                guess = found.hi / 10**4
+                share = 1 if found.lo > 0 else _SHARE_FOR_A_GUESS
         return found
 
     def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
         account = budget.Account()
 
-        def closing_in(t: int) -> Iterator[tuple[arb, arb]]:
+        def distance_bounds(t: int) -> Iterator[tuple[arb, arb]]:
             yield self._bound_balls(t, start, account)
             for digits in (3, 9, 20) if self.model.m == 1 else ():
                 found = self._on_grid(t, start, enclose(eps).hi / 10**digits, account)
@@ -96,7 +109,7 @@ class NReLUKernel(ContinuousKernel):
                     ends = ball(found.lo), ball(found.hi)
                 yield ends
 
-        return search_time(closing_in, eps)
+        return search_time(distance_bounds, eps)
 
     def _on_grid(
         self, t: int, start: ExactArray, tolerance: Fraction, account: budget.Account, share: float = 1
@@ -111,7 +124,8 @@ class NReLUKernel(ContinuousKernel):
         cost = grid.cost(t)
         if cost is None or not budget.affordable(seconds=cost[0] / share) or not account.affords(*cost):
             return None
-        self._grids = {**dict(list(self._grids.items())[-2:]), (field, accuracy): grid}
+        self._grids = dict(list(self._grids.items())[-2:])  # Only the latest few are kept.
+        self._grids[field, accuracy] = grid
         return Enclosure.from_ball(grid.distance(t))
 
     def bounds(self, t: int, start: ExactArray) -> Enclosure:
@@ -123,70 +137,70 @@ class NReLUKernel(ContinuousKernel):
         return Enclosure(lo, Enclosure.from_ball(upper).hi if upper < 1 else Fraction(1))
 
     def _bound_balls(self, t: int, start: ExactArray, account: budget.Account) -> tuple[arb, arb]:
-        """The two bounds at t ≥ 1. One that is NaN says nothing."""
+        """A lower and an upper bound on the distance at t ≥ 1. Either is NaN where it is not known."""
         if self._norm.hi == 0:
             return arb(0), arb(0)
         with precision(_BOUND_BITS):
             return self._lower_bound(t, start, account), self._upper_bound(t, start)
 
     def _upper_bound(self, t: int, start: ExactArray) -> arb:
-        """Share the noise with a stationary copy up to h at t − 1, then compare two normal laws."""
+        """An upper bound: share noise with a stationary copy, and then compare two normal laws of v."""
         if t == 1:
             return arb(1)
-        model, sizes = self.model, self._sizes
+        model, scales = self.model, self._scales
         centred = self._balls[1] * ball_column(start - model.a)
-        apart = length([length(centred.entries()) + sizes.gain * sizes.hidden, sizes.spread])
+        apart = length([length(centred.entries()) + scales.gain * scales.hidden, scales.spread])
         if model.m == 1:
-            shift = apart * sizes.gain ** (t - 1) / sizes.spread
+            shift = apart * scales.gain ** (t - 1) / scales.spread
         else:
             factor = self._expansion()
-            shift = ball(self._whitened_norm) * factor * apart * (factor * sizes.gain) ** (t - 2)
+            shift = ball(self._whitened_norm) * factor * apart * (factor * scales.gain) ** (t - 2)
         return (shift / arb(8).sqrt()).erf()
 
     def _lower_bound(self, t: int, start: ExactArray, account: budget.Account) -> arb:
-        """Chebyshev's inequality twice: h stays near its noiseless path, and the stationary h near rest.
+        """Chebyshev's inequality twice: h stays near its noiseless path, and π near a fixed point.
 
         The noiseless step F is `gain`-Lipschitz, so its fixed point is at least ‖x − F(x)‖/(1 + gain) from x.
         The stationary h is also near 0, which says more where there are no biases.
         """
-        sizes = self._sizes
-        if t > _LONGEST_SKELETON or not sizes.hidden.is_finite():
+        scales = self._scales
+        if t > _LONGEST_NOISELESS_PATH or not scales.hidden.is_finite():
             return arb(0)
         (W, transposed), a = self._balls, ball_column(self.model.a)
         each_step = 2e-5 + 1e-7 * self.model.W.size + 5e-6 * self.model.m
 
         def step(visible: arb_mat) -> tuple[arb_mat, arb]:
-            # Radii would grow with the row sums of |W|, so midpoints go on and the slip is kept in norm.
+            # Radii would grow with the row sums of |W|, so keep midpoints and a bound on the error's norm.
             inputs = (transposed * visible).entries()
             hidden = [entry.mid() if entry.mid() > 0 else arb(0) for entry in inputs]
             return arb_mat(len(hidden), 1, hidden), length(entry.rad() for entry in inputs)
 
-        (hidden, slip), best = step(ball_column(start)), arb(0)
+        (hidden, error), best = step(ball_column(start)), arb(0)
         for _ in range(t):
             if not account.affords(each_step):
                 return arb(0)
             following, rounding = step(a + W * hidden)
-            from_zero = length(hidden.entries()) - slip
-            from_rest = (length((following - hidden).entries()) - rounding) / (1 + sizes.gain) - slip
+            from_zero = length(hidden.entries()) - error
+            from_fixed_point = (length((following - hidden).entries()) - rounding) / (1 + scales.gain) - error
             bounds = [
-                (1 - ((sizes.wander**2).root(3) + (scatter**2).root(3)) ** 3 / reach**2).lower()
-                for reach, scatter in ((from_zero, sizes.hidden), (from_rest, sizes.wander))
-                if reach > scatter
+                (1 - ((scales.path_error**2).root(3) + (deviation**2).root(3)) ** 3 / distance**2).lower()
+                for distance, deviation in ((from_zero, scales.hidden), (from_fixed_point, scales.path_error))
+                if distance > deviation
             ]
             if not bounds:
                 return arb(0)
             best = max(bounds)  # Exact numbers, so `max` is sound.
-            hidden, slip = following, sizes.gain * slip + rounding
+            hidden, error = following, scales.gain * error + rounding
         return best
 
     def mean_square(self, start: ExactArray, digits: int = 9) -> Enclosure:
         """Bounds on E‖start − v‖² for a stationary v."""
         self._require_stationary()
         with precision(_BOUND_BITS):
-            sizes = self._sizes
+            scales = self._scales
             away = length(map(ball, start - self.model.a))
-            pull = sizes.gain.sqrt() * sizes.hidden
-            nearest, furthest = (away - pull).max(arb(0)), away + pull
+            mean_shift = scales.gain.sqrt() * scales.hidden
+            nearest, furthest = (away - mean_shift).max(arb(0)), away + mean_shift
             noise = ball(total(self.model.sigma**2))
             return Enclosure(
                 Enclosure.from_ball(noise + nearest * nearest).lo,
@@ -194,7 +208,7 @@ class NReLUKernel(ContinuousKernel):
             )
 
     @cached_property
-    def _sizes(self) -> _Sizes:
+    def _scales(self) -> _Scales:
         model = self.model
         budget.require(
             f"bounding a {model.n} × {model.m} NReLU model",
@@ -204,11 +218,12 @@ class NReLUKernel(ContinuousKernel):
         with precision(_BOUND_BITS):
             gain = ball(self._scalars[1] if model.m == 1 else self._norm.hi**2)
             spread = length(map(ball, (model.W * model.sigma[:, None]).flat))
-            wander = ((spread * spread + model.m) / (1 - gain * gain)).sqrt()
+            path_error = ((spread * spread + model.m) / (1 - gain * gain)).sqrt()
             offset = length((self._balls[1] * ball_column(model.a)).entries())
-            return _Sizes(gain, spread, wander, offset / (1 - gain) + wander)
+            return _Scales(gain, spread, path_error, offset / (1 - gain) + path_error)
 
     def _expansion(self) -> arb:
+        """The most by which drawing h under common noise multiplies a root mean square gap."""
         return ball(EXPANSION[self.model.noise]).sqrt()
 
     @cached_property

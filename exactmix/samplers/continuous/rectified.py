@@ -13,6 +13,8 @@ _CRAMER = 7 / 16
 
 
 class Component(NamedTuple):
+    """One rectified normal law of a mixture, with a weight of either sign."""
+
     weight: arb
     centre: arb
     deviation: arb

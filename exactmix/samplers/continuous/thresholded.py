@@ -31,6 +31,8 @@ _BITS = 256
 
 
 class ThresholdedKernel(ContinuousKernel):
+    """The sampler of a Gaussian-Gaussian RBM with a threshold."""
+
     model: GaussianRBM
 
     def __init__(self, model: GaussianRBM, *, grid: bool = True) -> None:
@@ -42,9 +44,9 @@ class ThresholdedKernel(ContinuousKernel):
         self._box: Real = model.threshold
 
     def _time_bounds(self, eps: Real, start: ExactArray) -> tuple[int, int | None]:
-        """These bounds hold for the worst start too, if `start` is the corner."""
+        """Bounds on the mixing time. If `start` is the corner, they hold for the worst start too."""
         lo, hi = 1, self._doeblin_time(eps)
-        if self._is_cornered(start) and sign(Fraction(1, 2) - eps) == 1:
+        if self._has_lower_bounds(start) and sign(Fraction(1, 2) - eps) == 1:
             lo = max(self._corner_time(eps), self._grid_time(eps, hi))
         return lo, hi
 
@@ -52,7 +54,7 @@ class ThresholdedKernel(ContinuousKernel):
         return partial(ThresholdedKernel, grid=self._use_grid), (self.model,)
 
     def _require_stationary(self) -> None:
-        """There always is one, by Doeblin's condition. Every question starts here, so it is costed here."""
+        """Doeblin's condition always gives a stationary law, so this only checks the limits."""
         n, m = self.model.W.shape
         seconds = n * m * (4e-6 + 1e-9 * min(n, m))
         budget.require(f"bounding a thresholded {n} × {m} model", seconds=seconds, memory=300 * n * m)
@@ -66,7 +68,7 @@ class ThresholdedKernel(ContinuousKernel):
         return visible
 
     def _distance(self, t: int, start: ExactArray, digits: int) -> Enclosure:
-        """These bounds hold for the worst start too, if `start` is the corner."""
+        """Bounds on d(t). If `start` is the corner, they hold for the worst start too."""
         if t == 0:
             return Enclosure.point(1)
         with precision(_BITS):
@@ -74,7 +76,7 @@ class ThresholdedKernel(ContinuousKernel):
             if overlap == 1:
                 return Enclosure.point(0)
             lower = arb(0)
-            if self._is_cornered(start):
+            if self._has_lower_bounds(start):
                 lower = ((t * self._log_stay()).exp() - 0.5).max(self._grid_distance(t))
             upper = (t * _log_complement(overlap)).exp()
             return Enclosure(
@@ -94,6 +96,7 @@ class ThresholdedKernel(ContinuousKernel):
             return ball_matrix(self.model.W)
 
     def _doeblin_time(self, eps: Real) -> int | None:
+        """The first t with (1 − overlap)ᵗ < eps, which bounds τ(eps) above, or None if it is too long."""
         with precision(_BITS):
             overlap = self._overlap()
             if overlap == 1:
@@ -110,7 +113,8 @@ class ThresholdedKernel(ContinuousKernel):
         hidden = np.where(visible @ W < 0, -1, 1)
         return visible.astype(object) * self._box, hidden.astype(object) * self._box
 
-    def _is_cornered(self, start: ExactArray) -> bool:
+    def _has_lower_bounds(self, start: ExactArray) -> bool:
+        """Whether there are no biases, and `start` is the corner or its mirror image."""
         unbiased = all(bias == 0 for bias in (*self.model.a, *self.model.b))
         return unbiased and any(list(start) == list(side * self._corner[0]) for side in (1, -1))
 
@@ -130,7 +134,7 @@ class ThresholdedKernel(ContinuousKernel):
         return ball_sum((-normal_cdf(-x)).log1p() if x > 0 else normal_cdf(x).log() for x in margins)
 
     def _corner_time(self, eps: Real) -> int:
-        """τ(eps) exceeds each t at which the chain has never left the corner, with probability ½ + eps."""
+        """A lower bound on τ(eps), from the probability that the chain has never left the corner."""
         with precision(_BITS):
             steps = -(ball(eps) + 0.5).log() / self._log_stay().abs_upper()
             if steps > LONGEST:
@@ -138,10 +142,11 @@ class ThresholdedKernel(ContinuousKernel):
             return max(int(Enclosure.from_ball(steps).lo), 0) + 1 if steps.is_finite() else 1
 
     def _grid_kernel(self, bits: int) -> arb_mat | None:
-        """A finite chain below the visible sum, for times of so many bits. Its last state is the corner.
+        """A finite chain that stays below the visible sum, or None if the model has none within the limits.
 
-        Where W = ±r with the signs of the corner, the sum of a layer is a monotone chain, and rounding each
-        unit down to a grid can only lower it.
+        It is fine enough for times of `bits` bits, and its last state is the corner. Where W = ±r with the
+        signs of the corner, the sum of a layer is a monotone chain, and rounding each unit down to a grid can
+        only lower it.
         """
         model = self.model
         units, balls = max(model.n, model.m), Balls(bits + 64)
@@ -165,7 +170,7 @@ class ThresholdedKernel(ContinuousKernel):
         return to_hidden * _rounded_down(model.m, model.n, weight, box, ball(model.sigma[0]), cells)
 
     def _grid_time(self, eps: Real, limit: int | None) -> int:
-        """As `_corner_time`, for the event that the visible sum is positive."""
+        """A lower bound on τ(eps), from the times at which the visible sum is likely to be positive."""
         if limit is None:
             return 1
         bits = limit.bit_length()
@@ -181,7 +186,7 @@ class ThresholdedKernel(ContinuousKernel):
         return t + 1
 
     def _grid_distance(self, t: int) -> arb:
-        """A lower bound on d(t), from the same event."""
+        """A lower bound on d(t), from the probability that the visible sum is positive."""
         with precision(t.bit_length() + 64):
             if t > LONGEST or (power := self._grid_kernel(t.bit_length())) is None:
                 return arb(0)
@@ -202,7 +207,7 @@ def _excess(law: arb_mat) -> arb:
 
 
 def _log_complement(overlap: arb) -> arb:
-    """At least log(1 − overlap)."""
+    """An upper bound on log(1 − overlap)."""
     return (-overlap.lower()).log1p() if overlap < 0.5 else (1 - overlap).abs_upper().log()
 
 

@@ -1,10 +1,12 @@
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
 
 from exactmix.budget import limits
-from exactmix.markov.conductance import proposals
+from exactmix.markov.conductance import BestCut
+from exactmix.markov.conductance.proposals import good_cut
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.samplers.alternating import conductance
@@ -88,11 +90,11 @@ def test_a_huge_slow_chain_gets_a_close_bracket():
 
 
 @pytest.mark.parametrize("model", [standard(4, 4), theorem_15_rbm(4, 4, r=8)], ids=["fast", "slow"])
-def test_lanczos_proposes_as_good_a_cut(model, monkeypatch):
+def test_lanczos_proposes_as_good_a_cut(model):
     with limits(seconds=1):
         dense = GibbsChain(model).conductance()
-        monkeypatch.setattr(proposals, "_LARGE", 100)
-        assert GibbsChain(model).conductance().hi < 1.01 * dense.hi
+        lanczos = BestCut(improve=partial(good_cut, is_large=True))
+        assert GibbsChain(model).forced(lanczos).conductance().hi < 1.01 * dense.hi
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (6, 5)])
