@@ -34,20 +34,21 @@ CLASSES |= {type(each): each for each in INSTANCES}
 # Other modules use these, so they have no underscore. They are not public, and may change.
 INTERNAL = {
     "Model": "alphabets arguments array_parameter arrays capabilities factors float_layers float_log_weights "
-    "float_alphabets float_sides from_arrays has layers low observed_units parameter_names parameters "
+    "float_alphabets float_sides from_arrays has layers least_size most_visible_states "
+    "low observed_units parameter_names parameters "
     "settings shape size_text size_unit space summary title two_layer_space two_layers "
     "weight_matrix draw_shape propose value_axes",
     "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "
     "transition",
-    "Sampler": "chances count function needs_layers on parts states unit units update",
+    "Sampler": "at_tie chances count function in_parts is_always_irreducible keeps_model_states "
+    "needs_layers on parts positions states unit units update without_laziness",
     "Numeric": "ball ceil ends floor from_ball increasing intersection is_bounded is_settled marked point",
     "Outcome": "conclusions decisive hypotheses margin witness",
     "Quantity": "binding children depth differs equals is_array parameter_names text walk",
     "Catalogue": "curves figures find formal formal_proof leaning listing lookup origin prose select uses",
     "Claim": "argument beats construction count counterexamples digits expected extra_assumptions families "
-    "formula instances kind known_by_id narrow nodes note of proved_for repaired repairs settable "
-    "severity source "
-    "times uses",
+    "formula instances kind known_by_id narrow nodes note objective of proved_for repaired repairs "
+    "settable severity source times uses",
 }
 
 

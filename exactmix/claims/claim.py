@@ -142,6 +142,8 @@ class Claim:
     quantities: Lenient[Iterable[Quantity], tuple[Quantity, ...]] = NOTHING
     assume: Formulas = NOTHING
     conclude: Formulas = NOTHING
+    objective: Expr | None = None
+    """In place of a conclusion: the expression that a hunt maximizes or minimizes under the hypotheses."""
     construction: Construction | None = None
     instances: Instances | None = None
     """Cases from a seeded generator, drawn until `count` of them could have failed, or they run out."""
@@ -235,7 +237,9 @@ class Claim:
 
     def nodes(self, kind: type[Node]) -> tuple[Node, ...]:
         """The statement's distinct nodes of one kind, in order of appearance."""
-        found = (node for part in (*self.assume, *self.conclude) for node in part.walk())
+        objectives = () if self.objective is None else (self.objective,)
+        parts: tuple[Comparison | Expr, ...] = (*self.assume, *self.conclude, *objectives)
+        found = (node for part in parts for node in part.walk())
         return tuple(dict.fromkeys(node for node in found if isinstance(node, kind)))
 
     def repaired(self) -> tuple[Claim, ...]:

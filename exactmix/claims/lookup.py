@@ -78,16 +78,23 @@ def resolve(
     return replace(stated, extra_assumptions=texts, known_by_id=True)
 
 
-def expression(
-    text: str,
+def with_objective(
+    text: object,
+    assume: str | Iterable[str] | None = (),
     names: Iterable[str] | Mapping[str, object] = (),
     *,
     catalogue: CatalogueSource = None,
     let: Mapping[str, str] | None = None,
-) -> Expr:
-    """One side of a comparison, in the names that `resolve` allows."""
-    quantities = () if catalogue is None else catalogue_of(catalogue).quantities
-    return parse_expression(text, vocabulary_with(quantities, names, let))
+) -> Claim:
+    """An expression to maximize or minimize, with its hypotheses. Its names are as for `resolve`."""
+    vocabulary = vocabulary_with(() if catalogue is None else catalogue_of(catalogue).quantities, names, let)
+    texts: tuple[str, ...] = several(assume, "assume", (str,), "a formula")
+    hypotheses = tuple(comparison for each in texts for comparison in parse(each, vocabulary))
+    if not isinstance(text, str) or (objective := parse_expression(text, vocabulary)).is_array:
+        raise InputError(
+            f"what is maximized or minimized must be a formula for one number, not {quoted(text)}"
+        )
+    return Claim(id=" ".join(text.split()), assume=hypotheses, objective=objective)
 
 
 def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:

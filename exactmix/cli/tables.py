@@ -36,7 +36,7 @@ from exactmix.errors import InputError, LimitError, UndecidedError, quoted
 from exactmix.layout import columns
 
 if TYPE_CHECKING:
-    from exactmix.search.compare import Entrant, Race
+    from exactmix.search.compare import SamplerComparison, SamplerResult
 
 _MISSING = "–"
 
@@ -65,41 +65,49 @@ def compare(
     level, samplers = threshold(eps, "--eps"), list(map(sampler_of, sampler or ()))
     require_output(plot, PICTURES, inputs=[model], option="--plot", strict=True)
     with common.running():
-        race = comparing.compare(reading.load(model), samplers, level, curves=plot is not None)
+        comparison = comparing.compare(reading.load(model), samplers, level, curves=plot is not None)
     if common.json:
-        emit(race.to_json())
+        emit(comparison.to_json())
     else:
-        print_lines(_lines(race))
+        print_lines(_lines(comparison))
     if plot is not None:
-        write_plot(plot, race.plot, size=(7.6, 4))
-    if any(len(each.skipped) < 2 for each in race.entrants):
+        write_plot(plot, comparison.plot, size=(7.6, 4))
+    if any(len(each.skipped) < 2 for each in comparison.results):
         return DONE
-    reasons = (error for each in race.entrants for error in each.skipped.values())
+    reasons = (error for each in comparison.results for error in each.skipped.values())
     return UNDECIDED if all(isinstance(error, UndecidedError) for error in reasons) else BAD_INPUT
 
 
-def _lines(race: "Race") -> Iterator[str]:
-    fastest = race.fastest
+def _lines(comparison: "SamplerComparison") -> Iterator[str]:
+    fastest = comparison.fastest
     least = fastest[0].mixing_updates if fastest else None
     rows = [
-        ("", "updates", f"τ({text(race.eps)})", f"τ({text(race.eps)})", "against", "gap of", "1/gap"),
+        (
+            "",
+            "updates",
+            f"τ({text(comparison.eps)})",
+            f"τ({text(comparison.eps)})",
+            "against",
+            "gap of",
+            "1/gap",
+        ),
         ("sampler", "per step", "in steps", "in updates", "the least", "a step", "in updates"),
-        *(_row(each, least[1] if least and least[0] == least[1] else None) for each in race.entrants),
+        *(_row(each, least[1] if least and least[0] == least[1] else None) for each in comparison.results),
     ]
-    yield textwrap.shorten(repr(race.model), 110, placeholder=" …")
+    yield textwrap.shorten(repr(comparison.model), 110, placeholder=" …")
     yield ""
     yield from columns(rows, left=1, gap=3)
     yield ""
-    if fastest and sum(each.mixing_time is not None for each in race.entrants) > 1:
+    if fastest and sum(each.mixing_time is not None for each in comparison.results) > 1:
         yield f"Fewest updates: {', '.join(each.sampler.name for each in fastest)}."
-    if any(each.mixing_time is not None and "tempering" in each.sampler.name for each in race.entrants):
+    if any(each.mixing_time is not None and "tempering" in each.sampler.name for each in comparison.results):
         yield "Tempering's figures are for all its copies together. One copy alone may mix sooner."
-    yield from _reasons(race)
+    yield from _reasons(comparison)
 
 
-def _row(entrant: "Entrant", least: Fraction | None) -> tuple[str, ...]:
-    time, ends, gap = entrant.mixing_time, entrant.mixing_updates, entrant.spectral_gap
-    updates = entrant.updates
+def _row(result: "SamplerResult", least: Fraction | None) -> tuple[str, ...]:
+    time, ends, gap = result.mixing_time, result.mixing_updates, result.spectral_gap
+    updates = result.updates
     total = against = relaxation = _MISSING
     if ends is not None:
         lo, hi = ends
@@ -109,7 +117,7 @@ def _row(entrant: "Entrant", least: Fraction | None) -> tuple[str, ...]:
     if gap is not None and gap.lo > 0 and updates:
         relaxation = value_cell(Enclosure(updates / gap.hi, updates / gap.lo), 4)
     return (
-        entrant.sampler.name,
+        result.sampler.name,
         _MISSING if updates is None else count_cell(Enclosure.point(updates)),
         _MISSING if time is None else count_cell(time),
         total,
@@ -119,10 +127,10 @@ def _row(entrant: "Entrant", least: Fraction | None) -> tuple[str, ...]:
     )
 
 
-def _reasons(race: "Race") -> Iterator[str]:
+def _reasons(comparison: "SamplerComparison") -> Iterator[str]:
     """Yield each reason for a missing value once, after the samplers that it applies to."""
     stopped: dict[str, list[str]] = {}
-    for each in race.entrants:
+    for each in comparison.results:
         # Two refusals of one kind say the same; the JSON has both.
         for reason in {type(error): str(error) for error in reversed(each.skipped.values())}.values():
             stopped.setdefault(reason, []).append(each.sampler.name)

@@ -146,6 +146,8 @@ class Model(ABC):
     capabilities: ClassVar[Capability]
     size_unit: ClassVar[str] = ""
     """What `shape` counts if it is one number, such as "vertices"."""
+    least_size: ClassVar[int] = 1
+    """The fewest visible units, or states, with which a search for this type of model is worthwhile."""
     value_axes: ClassVar[tuple[str, ...]] = ()
     """The axes of its parameters that run over a unit's values, and not over units."""
     parameter_names: ClassVar[tuple[str, ...]]
@@ -282,6 +284,11 @@ class Model(ABC):
         if cls.has(Capability.LAYERS):
             return n, m
         return (int(rng.integers(min(2, size[0]), size[0] + 1)),)
+
+    @classmethod
+    def most_visible_states(cls, units: int) -> int:
+        """An upper bound on the number of states of so many visible units, in a shape from `draw_shape`."""
+        return int(2**units)
 
     @classmethod
     def propose(cls, rng: Rng, shape: Shape) -> Proposal:

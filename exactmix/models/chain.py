@@ -56,6 +56,7 @@ class MarkovChain(Chain, Model):
     }
     capabilities = Capability.FINITE | Capability.SPECTRUM | Capability.TRANSITIONS
     size_unit = "states"
+    least_size = 2
 
     @isolated
     def __init__(self, P: object, states: Iterable[object] | None = None, *, normalize: bool = False) -> None:

@@ -181,10 +181,6 @@ class Candidate:
         return sum(self.model_type.array_parameter(name).form == "stack" for name in weights)
 
 
-ONE_NUMBER = ("chain", "ising", "boltzmann")
-MAX_CATEGORIES = 4
-
-
 def draw_shape(rng: Rng, family: str, size: tuple[int, int]) -> Shape:
     """Random lengths for the axes of a model of this type, within `size`."""
     if family == NO_MODEL:

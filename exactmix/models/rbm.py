@@ -232,8 +232,12 @@ class SoftmaxRBM(LayeredModel):
     @classmethod
     def draw_shape(cls, rng: Rng, size: tuple[int, int]) -> Shape:
         n, m = sizes_within(rng, size)
-        most = max(K for K in range(2, _MOST_VALUES + 1) if K**n <= max(256, 2**n))
+        most = max(K for K in range(2, _MOST_VALUES + 1) if K**n <= cls.most_visible_states(n))
         return n, m, int(rng.integers(2, most + 1))
+
+    @classmethod
+    def most_visible_states(cls, units: int) -> int:
+        return int(max(2**units, min(_MOST_VALUES**units, 256)))
 
     @classmethod
     def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:
@@ -281,6 +285,7 @@ class DBM(LayeredModel):
 
     type = "dbm"
     title = "DBM"
+    least_size = 2
     parameters = {
         "weights": ModelParameter("weight", ("layer", "layer"), "stack", latex="W"),
         "biases": ModelParameter("bias", ("layer",), "stack", default=0, latex="b"),

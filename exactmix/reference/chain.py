@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.parse import exact
 from exactmix.certified.precision import bits_for
 from exactmix.certified.tables import Floats
 from exactmix.errors import IRREDUCIBLE, UndecidedError, UndefinedError
@@ -196,7 +197,8 @@ class Reference:
             return total
         # The table of floats leaves out the offset, which would only cost it accuracy.
         roles, settings = self._discrete_type.parameters, self._candidate.settings
-        return total + sum(float(value) for name, value in settings.items() if roles[name].role == "offset")
+        offsets = [exact(value) for name, value in settings.items() if roles[name].role == "offset"]
+        return total + sum(map(float, offsets))
 
     def pi_min(self) -> Number:
         return self.numbers.smallest(self.law)

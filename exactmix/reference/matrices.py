@@ -16,7 +16,7 @@ import numpy as np
 
 from exactmix.errors import UndecidedError
 from exactmix.reference.numbers import RESOLUTION, Array, BeyondFloats, Number, Numbers
-from exactmix.samplers.named import Cycle, LayerAlone, Mixture, NamedSampler, Tempering
+from exactmix.samplers.named import Cycle, LayerAlone, Lazy, Mixture, NamedSampler, Tempering
 from exactmix.samplers.sampler import Propose, Redraw, Sampler
 from exactmix.samplers.targets import UnitLayout
 
@@ -112,7 +112,8 @@ class _StepBuilder:
         self.law = joint.sum(axis=1) if isinstance(sampler.without_laziness, LayerAlone) else joint.ravel()
 
     def step(self, sampler: Sampler) -> _Step:
-        match part := _in_parts(sampler, self._layout):
+        part = _in_parts(sampler, self._layout) if isinstance(sampler, NamedSampler | Lazy) else sampler
+        match part:
             case Redraw():
                 return self._redraw(part.positions(self._layout))
             case Propose():
@@ -343,7 +344,8 @@ class LayerKernel(Powers):
     def matrix(self) -> Array:
         if self._joint.size > MAX_FLOAT_STATES:
             raise BeyondFloats
-        v, h = map(self._by_state, np.indices(self._joint.shape))
+        rows, columns = np.indices(self._joint.shape)
+        v, h = self._by_state(rows), self._by_state(columns)
         steps: Array = (self._forward[:, h] * self._back[h, v])[v]
         return steps
 

@@ -311,8 +311,7 @@ class Balls(_CertifiedNumbers):
         raise UndecidedError("balls cannot show that two numbers are equal")
 
     def minimum(self, left: Array, right: Array) -> Array:
-        smaller: Array = np.frompyfunc(arb.min, 2, 1)(left, right)
-        return smaller
+        return np.asarray(np.frompyfunc(arb.min, 2, 1)(left, right))
 
     def smallest(self, values: Array) -> Number:
         return np.frompyfunc(arb.min, 2, 1).reduce(values.ravel())

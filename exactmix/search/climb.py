@@ -11,9 +11,10 @@ from numpy.random import Generator
 from exactmix.certified.tables import Floats
 from exactmix.claims.instances import Range
 from exactmix.models.proposals import Candidate
+from exactmix.reference import Reference
 from exactmix.search.gauge import Estimate
 
-Read: TypeAlias = Callable[[Candidate], Estimate]
+EstimateOf: TypeAlias = Callable[[Candidate], Estimate]
 
 _LARGEST_ENTRY = 200.0
 _LARGEST_LOG = 12.0
@@ -35,6 +36,9 @@ class Coordinates:
         self._ranges = {name: each for name, each in ranges.items() if not each.whole}
         self._unit = max((np.abs(each).max() for each in start.layers("weight")), default=0) or 1.0
         self._blocks = {name: block for name, block in start.blocks.items() if block.role != "state"}
+        self._edges = {
+            name for name in self._blocks if start.model_type.array_parameter(name).form == "edges"
+        }
         self.size = 1 + sum(block.values.size for block in self._blocks.values()) + len(self._ranges)
 
     def candidate(self, point: Floats) -> Candidate:
@@ -43,7 +47,7 @@ class Coordinates:
         for name, block in self._blocks.items():
             step = point[position : position + block.values.size].reshape(block.values.shape)
             position += step.size
-            if name == "edges":  # The graph stays, as a new edge may close an odd cycle.
+            if name in self._edges:  # The graph stays, as a new edge may close an odd cycle.
                 step = step * (block.values != 0)
             elif self._keeps_symmetry and block.role == "rate":
                 step = (step + step.T) / 2
@@ -63,16 +67,16 @@ class Coordinates:
 
 
 def _within(values: Floats, limit: float) -> Floats:
-    """Unlike np.clip, it leaves no NaN, and is quick on small arrays."""
+    """Clip to ±limit. Unlike np.clip, this leaves no NaN, and is quick on small arrays."""
     clipped: Floats = np.fmin(np.fmax(values, -limit), limit)
     return clipped
 
 
-def to_the_edge(read: Read, start: Candidate) -> None:
-    """Scale the weights until a hypothesis changes its truth, and bisect. Many violations live there."""
+def search_boundary(estimate_of: EstimateOf, start: Candidate) -> None:
+    """Scale the model until it enters or leaves the scope, and bisect. Many violations lie at that edge."""
 
     def inside(exponent: float) -> bool:
-        return read(start.scaled(2**exponent)).scope == "in_scope"
+        return estimate_of(start.scaled(2**exponent)).scope == "in_scope"
 
     at_start = inside(0)
     largest = max((np.abs(each).max() for each in start.layers("weight")), default=0)
@@ -85,31 +89,33 @@ def to_the_edge(read: Read, start: Candidate) -> None:
             near, far = (middle, far) if inside(middle) == at_start else (near, middle)
 
 
-def by_steps(read: Read, start: Candidate, ranges: Mapping[str, Range]) -> None:
-    """Try the neighbours in what cannot move smoothly: whole parameters, and each unit of the start."""
+def search_neighbours(estimate_of: EstimateOf, start: Candidate, ranges: Mapping[str, Range]) -> None:
+    """Change each whole parameter by 1, and each unit of the start to its next value."""
     for name, each in ranges.items():
         for value in (start.number(name) + step for step in (-1, 1) if each.whole):
             if each.clip(value) == value:
-                read(start.with_parameters({name: value}))
+                estimate_of(start.with_parameters({name: value}))
     for name, block in start.blocks.items():
         for unit in range(block.values.size if block.role == "state" else 0):
             values = block.values.copy()
-            values[unit] = (values[unit] + 1) % start.sizes.get("K", 2)
-            read(start.with_arrays({name: values}))
+            values[unit] = (values[unit] + 1) % Reference(start).K
+            estimate_of(start.with_arrays({name: values}))
 
 
-def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: int) -> None:
-    """Sequential quadratic programming on the smooth height, with each hypothesis as a constraint."""
+def search_by_gradient(
+    estimate_of: EstimateOf, coordinates: Coordinates, models: int, hypotheses: int
+) -> None:
+    """Sequential quadratic programming on the smooth slack, with each hypothesis as a constraint."""
     from scipy.optimize import Bounds, minimize
 
     # The objective and the constraints are differenced at the same points.
     @lru_cache(maxsize=4 * coordinates.size)
     def at(point: bytes) -> Estimate:
-        return read(coordinates.candidate(np.frombuffer(point)))
+        return estimate_of(coordinates.candidate(np.frombuffer(point)))
 
-    def height(point: Floats) -> float:
+    def smooth_slack(point: Floats) -> float:
         sides = at(point.tobytes()).conclusion
-        return _WORST if sides is None else min(sides.height, _WORST)
+        return _WORST if sides is None else min(sides.smooth_slack, _WORST)
 
     def margins(point: Floats) -> Floats:
         found = np.array(at(point.tobytes()).margins or [-1.0] * hypotheses)
@@ -119,7 +125,7 @@ def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: i
     options: Any = {"maxiter": max(2, models // (coordinates.size + 2)), "ftol": 1e-9, "eps": 1e-6}
     constraints: Any = [{"type": "ineq", "fun": margins}] if hypotheses else []
     minimize(
-        height,
+        smooth_slack,
         np.zeros(coordinates.size),
         method="SLSQP",
         bounds=Bounds(-3.0, 3.0),
@@ -128,20 +134,20 @@ def by_gradient(read: Read, coordinates: Coordinates, models: int, hypotheses: i
     )
 
 
-def by_simplex(read: Read, coordinates: Coordinates, models: int, rng: Generator) -> None:
-    """Nelder–Mead, which needs no slope and so also feels the steps of τ and the corners of norms."""
+def search_by_simplex(estimate_of: EstimateOf, coordinates: Coordinates, models: int, rng: Generator) -> None:
+    """Nelder–Mead, which needs no gradient, and so also works at the steps of τ and the corners of norms."""
     from scipy.optimize import minimize
 
-    # In many dimensions a simplex is too slow to turn, so it moves in a random few.
+    # In many dimensions a simplex converges too slowly, so it moves along a random few.
     free = np.sort(rng.permutation(coordinates.size)[:8])
 
     def objective(step: Floats) -> float:
         point = np.zeros(coordinates.size)
         point[free] = step
-        reading = read(coordinates.candidate(point))
-        if reading.scope == "in_scope" and reading.conclusion:
-            return reading.conclusion.height + reading.conclusion.slack
-        return _WORST - max(min(reading.margins, default=-_WORST), -_WORST)
+        estimate = estimate_of(coordinates.candidate(point))
+        if estimate.scope == "in_scope" and estimate.conclusion:
+            return estimate.conclusion.smooth_slack + estimate.conclusion.slack
+        return _WORST - max(min(estimate.margins, default=-_WORST), -_WORST)
 
     strides = rng.choice([-1, 1], len(free)) * 10 ** rng.uniform(-1.5, 0)
     simplex = np.vstack([np.zeros(len(free)), np.diag(strides)])

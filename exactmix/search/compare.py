@@ -37,17 +37,17 @@ USUAL_SAMPLERS = (
 )
 
 _POINTS = 60
-_FAINTEST = 0.004
-_LONGEST_DRAWN = 10**300
+_LEAST_DRAWN_DISTANCE = 0.004
+_LONGEST_DRAWN_TIME = 10**300
 
 
 @dataclass
-class Entrant:
+class SamplerResult:
     """One sampler's answers. `skipped` says why any is None."""
 
     sampler: Sampler
     updates: Fraction | None = None
-    """In one step."""
+    """The mean number of unit updates in one step."""
     mixing_time: MixingTime | None = None
     spectral_gap: Enclosure | None = None
     skipped: dict[str, ExactmixError] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Entrant:
 
     @property
     def mixing_updates(self) -> tuple[Fraction, Fraction | None] | None:
-        """The ends of the mixing time, in unit updates."""
+        """The lower and upper bounds on the mixing time, in unit updates."""
         if self.mixing_time is None or self.updates is None:
             return None
         lo, hi = self.mixing_time.lo, self.mixing_time.hi
@@ -75,15 +75,17 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Race:
+class SamplerComparison:
+    """The results of several samplers on one model."""
+
     model: DiscreteModel
     eps: Real
-    entrants: tuple[Entrant, ...]
+    results: tuple[SamplerResult, ...]
 
     @property
-    def fastest(self) -> list[Entrant]:
+    def fastest(self) -> list[SamplerResult]:
         """Among those with a mixing time: the ones that are certified to need the fewest updates."""
-        ends = [(each, span) for each in self.entrants if (span := each.mixing_updates)]
+        ends = [(each, span) for each in self.results if (span := each.mixing_updates)]
         return [
             each
             for each, (_, hi) in ends
@@ -92,7 +94,7 @@ class Race:
 
     def to_json(self) -> dict[str, Any]:
         eps = fraction_text(self.eps)
-        return {"format": FORMAT, "eps": eps, "samplers": [each.to_json() for each in self.entrants]}
+        return {"format": FORMAT, "eps": eps, "samplers": [each.to_json() for each in self.results]}
 
     def plot(self, ax: Axes) -> None:
         """d(t) against unit updates, with a mark where each sampler's mixing time is decided."""
@@ -100,7 +102,7 @@ class Race:
         dashes = cycle(
             ["-", (0, (5, 2)), "-.", (0, (1, 2)), (0, (2, 2.5)), (0, (8, 2, 1, 2, 1, 2)), (0, (10, 2))]
         )
-        for each, dash, marker in zip(self.entrants, dashes, cycle("os^Dv<p"), strict=False):
+        for each, dash, marker in zip(self.results, dashes, cycle("os^Dv<p"), strict=False):
             if not each.curve or each.updates is None or each.mixing_time is None:
                 continue
             xs = [float(t * each.updates) for t, _ in each.curve]
@@ -141,20 +143,24 @@ class Race:
             )
 
 
-def compare(model: Model, samplers: Sequence[Sampler], eps: Real, *, curves: bool = False) -> Race:
-    """A sampler that does not fit the model, or is past the limits, leaves the others standing."""
+def compare(
+    model: Model, samplers: Sequence[Sampler], eps: Real, *, curves: bool = False
+) -> SamplerComparison:
+    """Each sampler's mixing time and gap. One that does not fit the model or the limits is skipped."""
     if not isinstance(model, DiscreteModel):
         raise InputError(
             f"samplers are compared on a model with discrete units, and not on the type {model.type}"
         )
     chosen = dict.fromkeys(samplers or map(sampler_of, USUAL_SAMPLERS))
-    return Race(
-        model, eps, tuple(_entrant(model, each, eps, curves) for each in track(chosen, "comparing samplers"))
+    return SamplerComparison(
+        model,
+        eps,
+        tuple(_result_of(model, each, eps, curves) for each in track(chosen, "comparing samplers")),
     )
 
 
-def _entrant(model: DiscreteModel, sampler: Sampler, eps: Real, curves: bool) -> Entrant:
-    found = Entrant(sampler)
+def _result_of(model: DiscreteModel, sampler: Sampler, eps: Real, curves: bool) -> SamplerResult:
+    found = SamplerResult(sampler)
 
     def attempt(question: Callable[[], Answer], *names: str) -> Answer | None:
         try:
@@ -168,17 +174,17 @@ def _entrant(model: DiscreteModel, sampler: Sampler, eps: Real, curves: bool) ->
         found.updates = sampler.updates(model)
         found.mixing_time = attempt(lambda: chain.mixing_time(eps), "mixing_time")
         found.spectral_gap = attempt(chain.spectral_gap, "spectral_gap")
-        if curves and found.mixing_time is not None and found.mixing_time.lo < _LONGEST_DRAWN:
+        if curves and found.mixing_time is not None and found.mixing_time.lo < _LONGEST_DRAWN_TIME:
             with suppress(ExactmixError):  # The curve ends where the limits do.
                 for t in track(_times(found.mixing_time), f"d(t) of {sampler.name}"):
                     found.curve.append((t, chain.distance(t, digits=3)))
-                    if found.curve[-1][1].hi < min(_FAINTEST, float(eps) / 30):
+                    if found.curve[-1][1].hi < min(_LEAST_DRAWN_DISTANCE, float(eps) / 30):
                         break
     return found
 
 
 def _times(mixing: MixingTime) -> list[int]:
-    """From 1 to well past τ, on a log scale. Few binary digits are set, so each needs few products."""
+    """The times to plot, from 1 to 8τ on a log scale. Each has few binary 1s, so it needs few products."""
     scale = max(mixing.lo, 1)
 
     def grid() -> Iterator[int]:

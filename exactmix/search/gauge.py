@@ -1,4 +1,7 @@
-"""How near a candidate comes to violating a claim, read in floats. A reading proves nothing."""
+"""The part of a hunt that runs in floats: estimates of a claim's slack, and local search that lowers it.
+
+Nothing here proves anything. It only chooses which instances go to the certified engine.
+"""
 
 import math
 from collections.abc import Callable
@@ -31,39 +34,43 @@ _LARGEST_LOG_RATIO = 40.0
 _TINY = 1e-60
 
 
-class Nearness(NamedTuple):
-    """How near the conclusion comes to failing."""
+class Tightness(NamedTuple):
+    """How near the conclusion comes to failing. For an objective, lower is better in both fields."""
 
     slack: float
-    """The least slack of a comparison, as a share of its larger side."""
-    height: float
-    """What the climb lowers: like the slack, but logarithmic, and smooth where the slack has steps."""
+    """The least slack of a comparison, as a fraction of its larger side."""
+    smooth_slack: float
+    """What local search lowers. It is the slack on a log scale, with the steps of τ smoothed out."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """What floats say of a claim on one candidate."""
+
     scope: Scope
     margins: tuple[float, ...] = ()
     """The slack of each hypothesis."""
-    conclusion: Nearness | None = None
+    conclusion: Tightness | None = None
     """None where it is undefined, or floats cannot tell."""
-    suspect: bool = False
+    looks_violated: bool = False
     needs: str | None = None
     """Where the scope is "undefined": the condition that is not met."""
 
     def holds_within(self, slack: float) -> bool:
+        """Whether the candidate is in scope, with at most this much slack."""
         return self.scope == "in_scope" and self.conclusion is not None and self.conclusion.slack <= slack
 
     @property
     def rank(self) -> Rank:
-        """Least for the most promising."""
+        """A key that sorts likely violations first, then tight instances, then those nearest to the scope."""
         if self.scope != "in_scope" or self.conclusion is None:
             return (2, -min(self.margins)) if self.margins else (3,)
-        slack, height = self.conclusion
-        return not self.suspect, 0 if abs(slack) < TIE else slack, height
+        slack, smooth_slack = self.conclusion
+        return not self.looks_violated, 0 if abs(slack) < TIE else slack, smooth_slack
 
 
 def has_float_form(claim: Claim) -> bool:
+    """Whether everything in the claim can be computed in floats."""
     return (
         claim.construction is None
         and all(not each.array or each == quantities.start for each in claim.parameters)
@@ -71,19 +78,21 @@ def has_float_form(claim: Claim) -> bool:
     )
 
 
-class Gauge:
-    """Reads one claim, which must have a float form.
+class Estimator:
+    """Evaluates one claim in floats, on any number of candidates. The claim must have a float form.
 
-    With a `direction` of 1 or −1, the left side of its conclusion is to be made large or small instead.
+    If the claim has an objective, `direction` is 1 to make that large, or −1 to make it small.
     """
 
     def __init__(self, claim: Claim, sampler: Sampler = ALTERNATING, direction: int = 0) -> None:
         self._claim, self._sampler, self._direction = claim, sampler, direction
         self._samplers = {sampler, *(each.sampler or sampler for each in claim.nodes(Quantity))}
-        sides = (side for each in claim.conclude for side in (each.lhs, each.rhs))
+        sides = [side for each in claim.conclude for side in (each.lhs, each.rhs)]
+        if claim.objective is not None:
+            sides.append(claim.objective)
         self._stepped = {id(side) for side in sides if any(map(_has_steps, side.walk()))}
 
-    def read(self, candidate: Candidate) -> Estimate:
+    def estimate(self, candidate: Candidate) -> Estimate:
         models = {sampler: Reference(candidate, sampler) for sampler in self._samplers}
         model = models[self._sampler]
         given = {quantities.start.name: start_of(candidate), **candidate.parameters}
@@ -111,27 +120,28 @@ class Gauge:
             margins = tuple(sides.margin for sides in assumed)
             met = all(sides.holds for sides in assumed)
             concluded = self._concluded(value)
+            slacks = self._scores(value) or [sides.slack for sides in concluded]
         except UndefinedError as error:
             if min(margins, default=0) < 0:
                 return Estimate("out_of_scope", margins)
             return Estimate("undefined", margins, needs=error.needs)
         except UndecidedError:
             return Estimate("undecided" if min(margins, default=0) >= 0 else "out_of_scope", margins)
-        # The noise is added so that a climb gains nothing by heading for it.
+        # Rounding error counts as slack, so that a search gains nothing by heading for where floats fail.
         noise = 4 * max(each.noise for each in models.values())
-        slacks = [(self._level(sides) if self._direction else sides.slack) + noise for sides in concluded]
-        suspect = not self._direction and any(sides.may_fail(noise) for sides in concluded)
+        looks_violated = met and any(sides.may_fail(noise) for sides in concluded)
+        smooth_slacks = [sides.log_slack for sides in concluded] or slacks
         if self._stepped:
             for each in models.values():
                 each.smooth = True
             with suppress(UndefinedError, UndecidedError):
-                concluded = [_Sides(each, value) for each in self._claim.conclude]
-        height = min(self._level(sides) if self._direction else sides.height for sides in concluded) + noise
-        nearness = Nearness(min(slacks), height)
-        return Estimate("in_scope" if met else "out_of_scope", margins, nearness, suspect and met)
+                smoothed = [_Sides(each, value).log_slack for each in self._claim.conclude]
+                smooth_slacks = smoothed or self._scores(value)
+        tightness = Tightness(min(slacks) + noise, min(smooth_slacks) + noise)
+        return Estimate("in_scope" if met else "out_of_scope", margins, tightness, looks_violated)
 
     def _concluded(self, value: Callable[[Expr], Any]) -> list["_Sides"]:
-        """Every conclusion, or those that floats can read if one of them looks false, as that goes first."""
+        """Every conclusion. One that floats cannot evaluate is left out if another looks false anyway."""
         concluded: list[_Sides] = []
         errors: list[UndefinedError | UndecidedError] = []
         for comparison in self._claim.conclude:
@@ -149,20 +159,35 @@ class Gauge:
             raise min(errors, key=lambda error: isinstance(error, UndefinedError))
         return concluded
 
-    def _level(self, sides: "_Sides") -> float:
-        """Logarithmic but for the tiniest values, so that a climb does not depend on the units."""
-        size = math.log(abs(sides.small) + _TINY) - math.log(_TINY)
-        return -self._direction * math.copysign(size, sides.small)
+    def _scores(self, value: Callable[[Expr], Any]) -> list[float]:
+        """The score of the objective, if there is one. Lower is better.
+
+        It is logarithmic but for the tiniest values, so that a search does not depend on the units.
+        """
+        objective = self._claim.objective
+        if objective is None:
+            return []
+        try:
+            number = float(value(objective))
+        except ValueError:  # The shapes of two arrays do not match.
+            raise UndefinedError(needs=f"{self._claim.id} is defined") from None
+        except (OverflowError, ZeroDivisionError):
+            raise BeyondFloats from None
+        if not math.isfinite(number):
+            raise BeyondFloats
+        size = math.log(abs(number) + _TINY) - math.log(_TINY)
+        return [-self._direction * math.copysign(size, number)]
 
 
 def _has_steps(node: Expr) -> bool:
+    """Whether it jumps between whole numbers as the model changes, as τ and `ceil` do."""
     if isinstance(node, Quantity):
         return node.integer and bool(node.args)
     return isinstance(node, Call) and node.op in _SMOOTH
 
 
 class _Sides:
-    """One comparison as `small` against `large`. Between arrays, its worst entry."""
+    """One comparison, arranged to say `small` ≤ `large`. For arrays, it is the entry with the least slack."""
 
     def __init__(self, comparison: Comparison, value: Callable[[Expr], Any]) -> None:
         try:
@@ -179,8 +204,10 @@ class _Sides:
         if not all(math.isfinite(left - right) for left, right in pairs):
             raise BeyondFloats
         self.strict = comparison.relation in ("<", ">", "!=")
-        self.small, self.large = min((_ordered(comparison.relation, *pair) for pair in pairs), key=_share)
-        self.slack = _share((self.small, self.large))
+        self.small, self.large = min(
+            (_ordered(comparison.relation, *pair) for pair in pairs), key=_relative_slack
+        )
+        self.slack = _relative_slack((self.small, self.large))
 
     def may_fail(self, noise: float) -> bool:
         return self.slack + noise < (TIE if self.strict else -TIE)
@@ -191,11 +218,13 @@ class _Sides:
 
     @property
     def margin(self) -> float:
-        # Against 0 the share is always ±1, which gives an optimiser no direction.
+        """The slack of a hypothesis, as a constraint for an optimiser."""
+        # Against 0 the relative slack is always ±1, which gives an optimiser no direction.
         return self.slack if self.small and self.large else self.large - self.small
 
     @property
-    def height(self) -> float:
+    def log_slack(self) -> float:
+        """ln(large/small) if the sides have one sign, and otherwise more than any such ratio gives."""
         gap = self.large - self.small
         if gap == 0:
             return 0.0
@@ -219,7 +248,7 @@ def _ordered(relation: str, lhs: float, rhs: float) -> tuple[float, float]:
     return (lhs, rhs) if relation in ("<", "<=") else (rhs, lhs)
 
 
-def _share(sides: tuple[float, float]) -> float:
+def _relative_slack(sides: tuple[float, float]) -> float:
     small, large = sides
     return (large - small) / max(abs(small), abs(large), 1e-300)
 
@@ -229,6 +258,8 @@ class _UndefinedEntries(UndefinedError):
 
 
 def _guarded(operation: Callable[..., Any], undefined: Callable[..., Any]) -> Callable[..., Any]:
+    """The same operation, but raising UndefinedError where NumPy would give NaN or infinity."""
+
     def guarded(*args: Any) -> Any:
         if np.count_nonzero(where := undefined(*args)):
             raise UndefinedError if np.all(where) else _UndefinedEntries

@@ -2,35 +2,37 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from fractions import Fraction
 from typing import TypedDict, Unpack, overload
 
 import numpy as np
 
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import quiet_underflow
+from exactmix.claims.checking import require_checkable
 from exactmix.claims.claim import Case, Claim
 from exactmix.claims.finding import CatalogueSource
-from exactmix.claims.instances import case_of
-from exactmix.claims.lookup import expression, resolve, with_eps
+from exactmix.claims.lookup import resolve, with_eps, with_objective
 from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError, quoted
-from exactmix.models.proposals import Candidate
 from exactmix.samplers.sampler import Sampler
-from exactmix.search.certify import certified
-from exactmix.search.gauge import TIE, Gauge
+from exactmix.search.certify import CertifiedValue, certified, certified_value
+from exactmix.search.gauge import TIE, Estimate, Estimator
 from exactmix.search.optimum import Optimum, optimum_of
 from exactmix.search.plan import Search, default_budget
 from exactmix.search.result import HuntResult, result_of
 from exactmix.search.rounds import Findings
-from exactmix.search.shrink import CERTIFIED_ATTEMPTS, FLOAT_ATTEMPTS, shrink
-from exactmix.search.space import Space, space_of
+from exactmix.search.shrink import simpler_case
+from exactmix.search.space import SearchSpace, space_of
 
 __all__ = ["HuntResult", "Optimum", "hunt"]
 
-# An undecided instance has cost the whole ladder of precisions, and simple numbers invite ties.
+# An undecided instance has been tried at every precision, which is slow, and simple numbers often tie.
 _MOST_TIES = 3
 # The tightest instance may give up this share of its slack for the sake of shorter numbers.
 _SLACK_GIVEN_UP = 0.02
+# The same for the best value of an objective.
+_VALUE_GIVEN_UP = 1e-6
 
 
 class _Options(TypedDict, total=False):
@@ -87,7 +89,7 @@ def hunt(
         size: The largest size, such as "3x2" or (3, 2). For a bare chain or a graph, one number.
         budget: How many models to try. The default takes under a minute.
         seed: The result depends on it, and not on `jobs` or `scheduler`.
-        eps, parameters: Values that stay fixed. Every other free parameter of the claim is searched.
+        eps, parameters: Values that stay fixed. Every other free parameter of the claim is summary_fields.
         ranges: (low, high) for a parameter to search. A formula may use these names, and those of
             `parameters`.
         jobs, scheduler: A number of local processes, or the address of a Dask scheduler.
@@ -109,26 +111,21 @@ def hunt(
     if [claim, maximize, minimize].count(None) != 2:
         raise InputError("a hunt needs just one of: a claim, an expression to maximize, or one to minimize")
     names = fixed | dict.fromkeys(spans)
-    resolved = resolve("0 <= 1" if claim is None else claim, assume, names, catalogue=catalogue, let=let)
     if claim is None:
-        text = minimize if maximize is None else maximize
-        if (
-            not isinstance(text, str)
-            or (tree := expression(text, names, catalogue=catalogue, let=let)).is_array
-        ):
-            raise InputError(
-                f"what is maximized or minimized must be a formula for one number, not {quoted(text)}"
-            )
-        resolved = Claim(id=" ".join(text.split()), assume=resolved.assume, conclude=(tree <= 0,))
-    space = space_of(resolved, family, size, fixed, spans, sampler)
-    space = replace(space, direction=(maximize is not None) - (minimize is not None))
+        text, direction = (minimize, -1) if maximize is None else (maximize, 1)
+        resolved = with_objective(text, assume, names, catalogue=catalogue, let=let)
+    else:
+        resolved, direction = resolve(claim, assume, names, catalogue=catalogue, let=let), 0
+        require_checkable(resolved)
+    space = replace(space_of(resolved, family, size, fixed, spans, sampler), direction=direction)
     models = default_budget(space) if budget is None else whole(budget, "budget", 1)
     search = Search(space, models, whole(seed, "seed"))
     search.run(jobs, scheduler)
-    return optimum_of(search) if space.direction else _verdict(search)
+    return _optimum(search) if space.direction else _verdict(search)
 
 
 def _verdict(search: Search) -> HuntResult:
+    """Certify and simplify what a search for a violation found. A first Ctrl-C skips the simplifying."""
     closest = None
     try:
         closest = _closest(search.space, search.found)
@@ -141,55 +138,82 @@ def _verdict(search: Search) -> HuntResult:
     return result_of(search, closest[1] if closest else None)
 
 
-def _closest(space: Space, found: Findings) -> tuple[Case, Outcome] | None:
-    """The violation; or else the nearest lead that the engine decides; or else the nearest undecided one."""
+def _closest(space: SearchSpace, found: Findings) -> tuple[Case, Outcome] | None:
+    """The violation; or else the tightest instance that is certified; or else the tightest undecided one."""
     undecided = None
-    for case in [found.violation] if found.violation else [lead.case for lead in found.leads]:
+    for case in [found.violation] if found.violation else [each.case for each in found.best_cases]:
         outcome = certified(space, case, thorough=True)
         if outcome.outcome in ("violated", "holds"):
             return case, outcome
         found.recount(outcome)
-        found.leads = found.leads[1:]
+        found.best_cases = found.best_cases[1:]
         if outcome.outcome == "undecided":
             undecided = undecided or (case, outcome)
     return undecided
 
 
-def _simplified(space: Space, case: Case, outcome: Outcome) -> tuple[Case, Outcome]:
+def _simplified(space: SearchSpace, case: Case, outcome: Outcome) -> tuple[Case, Outcome]:
     """A simpler instance that is certified to be a violation too, or to be about as tight."""
     claim, violated = space.claim, outcome.outcome == "violated"
     allowed = outcome.margin * (1 + _SLACK_GIVEN_UP) + TIE
-    gauge, ties = Gauge(claim, space.sampler) if space.in_floats else None, 0
-    if gauge is None and claim.instances and not violated:
+    ties = 0
+    if not space.in_floats and claim.instances and not violated:
         return case, outcome  # The claim's own instances are short already.
 
     def will_do(found: Outcome) -> bool:
-        return found.outcome == "violated" or (
-            not violated and found.outcome == "holds" and found.margin <= allowed
-        )
+        if found.outcome == "violated":
+            return True
+        return not violated and found.outcome == "holds" and found.margin <= allowed
 
-    def looks_right(candidate: Candidate) -> bool:
-        if gauge is None:
-            return False
-        reading = gauge.read(candidate)
-        return reading.suspect if violated else reading.holds_within(allowed)
+    def looks_good(estimate: Estimate) -> bool:
+        return estimate.looks_violated if violated else estimate.holds_within(allowed)
 
-    def is_right(candidate: Candidate) -> bool:
+    def is_good(other: Case) -> bool:
         nonlocal ties
         if ties == _MOST_TIES:
             return False
-        try:
-            found = certified(space, case_of(candidate))
-        except InputError:  # A simpler value may be outside a parameter's domain.
-            return False
+        found = certified(space, other)
         ties += found.outcome == "undecided"
         return will_do(found)
 
-    start = space.candidate_near(case)
-    with np.errstate(all="ignore"):
-        small = shrink(start, space.ranges, looks_right, FLOAT_ATTEMPTS) if gauge else start
-        if small is start or not is_right(small):
-            small = shrink(start, space.ranges, is_right, CERTIFIED_ATTEMPTS)
-    if small is not start and will_do(simpler := certified(space, case_of(small), thorough=True)):
-        return case_of(small), simpler
+    simpler = simpler_case(space, case, looks_good, is_good)
+    if simpler is not None and will_do(found := certified(space, simpler, thorough=True)):
+        return simpler, found
     return case, outcome
+
+
+def _optimum(search: Search) -> Optimum:
+    """Simplify the best instance that a search for a maximum or a minimum found."""
+    space, ranked = search.space, search.found.best_cases
+    best = certified_value(space, ranked[0].case) if ranked else None
+    assert isinstance(best, CertifiedValue | None), "its round certified it"
+    if best is not None and not search.interrupted:
+        try:
+            best = _simplified_optimum(space, best)
+        except KeyboardInterrupt:
+            search.interrupted = True
+    return optimum_of(search, best)
+
+
+def _simplified_optimum(space: SearchSpace, best: CertifiedValue) -> CertifiedValue:
+    """A simpler instance whose value is certified to be almost as good."""
+    simplest, least_score = best, best.score - abs(best.score) * Fraction(_VALUE_GIVEN_UP)
+    at_best = None
+    if space.in_floats:
+        with np.errstate(all="ignore"):
+            estimator = Estimator(space.claim, space.sampler, space.direction)
+            at_best = estimator.estimate(space.candidate_near(best.case)).conclusion
+
+    def looks_good(estimate: Estimate) -> bool:
+        return at_best is not None and estimate.holds_within(at_best.slack + _VALUE_GIVEN_UP / 2)
+
+    def is_good(other: Case) -> bool:
+        nonlocal simplest
+        found = certified_value(space, other)
+        if not isinstance(found, CertifiedValue) or found.score < least_score:
+            return False
+        simplest = found
+        return True
+
+    simpler_case(space, best.case, looks_good, is_good)
+    return simplest

@@ -2,36 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from html import escape
 from typing import Any
 
-import numpy as np
-
 from exactmix.certified.enclosure import Enclosure
-from exactmix.claims.instances import case_of
 from exactmix.claims.parameters import Setting, setting_json, setting_text
-from exactmix.errors import InputError
 from exactmix.files import FORMAT
 from exactmix.files.models import native
 from exactmix.layout import labelled
 from exactmix.models.base import Model
-from exactmix.models.proposals import Candidate
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
-from exactmix.search.certify import Attained, attained
-from exactmix.search.gauge import Gauge
+from exactmix.search.certify import CertifiedValue
 from exactmix.search.plan import Search
-from exactmix.search.result import Searched, effort_rows, searched
-from exactmix.search.shrink import CERTIFIED_ATTEMPTS, FLOAT_ATTEMPTS, shrink
-from exactmix.search.space import Space
-
-# The best instance may give up this share of its value for the sake of shorter numbers.
-_GIVEN_UP = 1e-6
+from exactmix.search.result import SearchSummary, effort_rows, summary_fields
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Optimum(Searched):
+class Optimum(SearchSummary):
     """What `hunt(maximize=…)` or `hunt(minimize=…)` found.
 
     `best` encloses the expression at `model` and `parameters`, where the hypotheses are certified. So it
@@ -93,15 +81,8 @@ class Optimum(Searched):
         return f"<pre>{escape(repr(self))}</pre>"
 
 
-def optimum_of(search: Search) -> Optimum:
-    space, leads = search.space, search.found.leads
-    best = attained(space, leads[0].case) if leads else None
-    assert isinstance(best, Attained | None), "a lead was certified in its round"
-    if best is not None and not search.interrupted:
-        try:
-            best = _simplified(space, best)
-        except KeyboardInterrupt:
-            search.interrupted = True
+def optimum_of(search: Search, best: CertifiedValue | None) -> Optimum:
+    space = search.space
     return Optimum(
         expression=space.claim.id,
         goal="maximize" if space.direction > 0 else "minimize",
@@ -110,33 +91,5 @@ def optimum_of(search: Search) -> Optimum:
         parameters={} if best is None else best.settings,
         assume=tuple(map(str, space.claim.assume)),
         sampler=space.sampler,
-        **searched(search),
+        **summary_fields(search),
     )
-
-
-def _simplified(space: Space, best: Attained) -> Attained:
-    simplest, floor = best, best.score - abs(best.score) * Fraction(_GIVEN_UP)
-
-    def is_right(candidate: Candidate) -> bool:
-        nonlocal simplest
-        try:
-            found = attained(space, case_of(candidate))
-        except InputError:  # A simpler value may be outside a parameter's domain.
-            return False
-        if not isinstance(found, Attained) or found.score < floor:
-            return False
-        simplest = found
-        return True
-
-    start = space.candidate_near(best.case)
-    gauge = Gauge(space.claim, space.sampler, space.direction) if space.in_floats else None
-    with np.errstate(all="ignore"):
-        if gauge and (level := gauge.read(start).conclusion):
-            allowed = level.slack + _GIVEN_UP / 2
-            small = shrink(
-                start, space.ranges, lambda each: gauge.read(each).holds_within(allowed), FLOAT_ATTEMPTS
-            )
-            if is_right(small):
-                return simplest
-        shrink(start, space.ranges, is_right, CERTIFIED_ATTEMPTS)
-    return simplest

@@ -9,12 +9,12 @@ import numpy as np
 
 from exactmix.claims.claim import Case
 from exactmix.claims.instances import case_of
-from exactmix.models.proposals import ONE_NUMBER, draw_shape, propose
+from exactmix.models.kinds import MODEL_TYPES
+from exactmix.models.proposals import NO_MODEL, draw_shape, propose
 from exactmix.parallel import workers
 from exactmix.progress import track
-from exactmix.search import rounds
-from exactmix.search.rounds import CertifiedRound, Findings, FloatRound
-from exactmix.search.space import Space
+from exactmix.search.rounds import OWN, CertifiedRound, Findings, FloatRound, run_round
+from exactmix.search.space import SearchSpace, size_is_one_number
 
 Stop: TypeAlias = Literal["violation", "budget", "exhausted", "interrupted"]
 
@@ -31,7 +31,7 @@ _POLISHING_SHARE = 0.2
 class Search:
     """One hunt, and what it has found so far."""
 
-    space: Space
+    space: SearchSpace
     models: int
     seed: int
     found: Findings = field(default_factory=Findings)
@@ -46,45 +46,49 @@ class Search:
         return "budget" if self.found.origins.total() == self.models else "exhausted"
 
     def run(self, jobs: int, scheduler: str | None) -> None:
-        """Ctrl-C ends it, and keeps what was found."""
+        """Run rounds until one finds a violation or the budget is spent. Ctrl-C keeps what was found."""
         is_polished = self.space.direction and self.space.in_floats and not self.space.is_one_instance
         each = int(self.models * _POLISHING_SHARE / _POLISHING_ROUNDS) if is_polished else 0
         try:
             with workers(jobs, scheduler) as pool:
                 tasks, total = _plan(self.space, self.models - each * _POLISHING_ROUNDS, self.seed)
-                for more in track(pool.map(rounds.run, tasks), "hunting, in rounds", total):
+                for more in track(pool.map(run_round, tasks), "hunting, in rounds", total):
                     self.found = self.found.merged(more)
                     if self.found.violation:
                         break
                 # A best value is wanted to several digits, so the last rounds go on from the best so far.
                 for number in range(total, total + _POLISHING_ROUNDS) if each else ():
-                    start = self.space.candidate_near(self.found.leads[0].case) if self.found.leads else None
+                    start = (
+                        self.space.candidate_near(self.found.best_cases[0].case)
+                        if self.found.best_cases
+                        else None
+                    )
                     last = FloatRound(
                         self.space, self.space.families[0], self.space.size, each, (self.seed, number), start
                     )
-                    self.found = self.found.merged(*pool.map(rounds.run, [last]))
+                    self.found = self.found.merged(*pool.map(run_round, [last]))
         except KeyboardInterrupt:
             self.interrupted = True
 
 
-def default_budget(space: Space) -> int:
-    """From sizes alone, so that it is the same on every machine."""
+def default_budget(space: SearchSpace) -> int:
+    """How many models to try. It comes from sizes alone, so that it is the same on every machine."""
     if not space.in_floats:
         if space.claim.instances:
             return 4 * space.claim.count  # A claim with costly instances declares fewer.
         states = max(2**space.units, space.dense_states**2 // 16) if space.needs_states else 1
         return int(max(10, min(CERTIFIED_BUDGET, 2**20 // states)))
-    if not space.needs_states or space.families == ("chain",):
+    if not space.needs_states or space.is_of_bare_chains:
         return FLOAT_BUDGET
     if space.dense_states:
         return max(30, min(FLOAT_BUDGET // len(space.samplers), 2 * 10**10 // space.dense_states**3))
     # The average model of a round costs far less than the largest, whose work is a few matrix products.
-    n, m = (space.units // 2, (space.units + 1) // 2) if space.families[0] in ONE_NUMBER else space.size
+    n, m = (space.units // 2, (space.units + 1) // 2) if size_is_one_number(space.families[0]) else space.size
     largest = 2 ** (n + m) * (2**m + 2 ** min(n, m) + 100)
     return int(max(200, min(FLOAT_BUDGET, 10**11 // largest)))
 
 
-def _plan(space: Space, models: int, seed: int) -> tuple[Iterator[FloatRound | CertifiedRound], int]:
+def _plan(space: SearchSpace, models: int, seed: int) -> tuple[Iterator[FloatRound | CertifiedRound], int]:
     """The rounds, and about how many there are."""
     if space.in_floats and not space.is_one_instance:
         n, m = space.size
@@ -96,23 +100,27 @@ def _plan(space: Space, models: int, seed: int) -> tuple[Iterator[FloatRound | C
     return (CertifiedRound(space, chunk) for chunk in chunks), -(-models // _CERTIFIED_ROUND)
 
 
-def _float_rounds(space: Space, models: int, length: int, total: int, seed: int) -> Iterator[FloatRound]:
+def _float_rounds(
+    space: SearchSpace, models: int, length: int, total: int, seed: int
+) -> Iterator[FloatRound]:
     for number in range(total):
         # The first rounds are small, so that a claim that fails on a small model is refuted on one.
         cap = number + 1 if number < total // 4 else max(space.size)
         family = space.families[number % len(space.families)]
-        size = (min(space.size[0], cap + (family in ("chain", "dbm"))), min(space.size[1], cap))
+        extra = 0 if family == NO_MODEL else MODEL_TYPES[family].least_size - 1
+        size = (min(space.size[0], cap + extra), min(space.size[1], cap))
         yield FloatRound(space, family, size, min(length, models - number * length), (seed, number))
 
 
-def _cases(space: Space, seed: int, models: int) -> Iterator[tuple[Case, str]]:
+def _cases(space: SearchSpace, seed: int, models: int) -> Iterator[tuple[Case, str]]:
+    """Instances for the certified engine, each with its origin: the claim's own, or else random ones."""
     rng = np.random.default_rng(seed)
     if space.is_about_another_sampler:
         return
     if space.claim.instances is not None:
         drawn = islice(space.claim.instances(rng), min(models * _DRAWS_FOR_EACH_INSTANCE, 2**62))
         admitted = filter(None, (space.admit(rng, case) for case in drawn))
-        yield from ((case, rounds.OWN) for _, case in zip(range(models), admitted, strict=False))
+        yield from ((case, OWN) for _, case in zip(range(models), admitted, strict=False))
         return
     for number in range(models):
         family = space.families[number % len(space.families)]

@@ -34,6 +34,7 @@ from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.source import located, name_of, read_json
 from exactmix.layout import columns
+from exactmix.models.base import Model
 from exactmix.progress import track
 from exactmix.reference import Reference, within_reach
 from exactmix.samplers.named import ALTERNATING, sampler_of
@@ -214,7 +215,7 @@ def _records(record: object) -> list[object]:
 class _SecondOpinion:
     """The reference engine, with the methods that the built-in quantities ask of a chain."""
 
-    def __init__(self, model: Any, sampler: Sampler) -> None:
+    def __init__(self, model: Model, sampler: Sampler) -> None:
         self._reference = Reference(model, sampler)
 
     @property

@@ -35,8 +35,8 @@ _SHAPES_LISTED = 9
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Searched:
-    """What any hunt says of its search."""
+class SearchSummary:
+    """What every hunt reports: how many models it tried, why it stopped, and what it covered."""
 
     tried: int
     stopped: Stop
@@ -48,11 +48,11 @@ class Searched:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class HuntResult(Searched):
+class HuntResult(SearchSummary):
     """`outcome` is "violated", "holds" (on the models tried), "out-of-scope" or "undecided".
 
     `witness` and `tightest` are certified outcomes, as `check` gives them. The counts in `coverage`
-    are mostly read in floats, and are not certified.
+    are mostly estimated in floats, and are not certified.
 
     >>> found = em.hunt("norm1(W) < 1", size="1x1", budget=100)
     >>> found.outcome, found.stopped
@@ -139,12 +139,12 @@ def result_of(search: Search, closest: Outcome | None) -> HuntResult:
         outcome=outcome,
         witness=closest if outcome == "violated" else None,
         tightest=None if outcome == "violated" else closest,
-        **searched(search),
+        **summary_fields(search),
     )
 
 
-def searched(search: Search) -> dict[str, Any]:
-    """The fields of `Searched`."""
+def summary_fields(search: Search) -> dict[str, Any]:
+    """The fields of `SearchSummary`."""
     counts = {"tried": search.found.origins.total(), "budget": search.models, "seed": search.seed}
     return counts | {"stopped": search.stopped, "coverage": _coverage(search), "_hint": _hint(search)}
 
@@ -152,7 +152,7 @@ def searched(search: Search) -> dict[str, Any]:
 def _coverage(search: Search) -> dict[str, Any]:
     found, space = search.found, search.space
     shapes: dict[str, dict[str, int]] = {}
-    for (family, shape), count in sorted((+found.shapes).items(), key=lambda item: _natural(*item[0])):
+    for (family, shape), count in sorted((+found.shapes).items(), key=lambda item: _shape_order(*item[0])):
         shapes.setdefault(family, {})[shape] = count
     return {
         "arithmetic": "floats" if search.space.in_floats else "certified",
@@ -167,7 +167,8 @@ def _coverage(search: Search) -> dict[str, Any]:
     }
 
 
-def effort_rows(result: Searched) -> list[tuple[str, str]]:
+def effort_rows(result: SearchSummary) -> list[tuple[str, str]]:
+    """The labelled lines that say why a search stopped and what it tried."""
     coverage, tried = result.coverage, result.tried
     counts = (
         f"{coverage[scope]:,} {scope.replace('_', ' ')}" for scope in get_args(Scope) if coverage[scope]
@@ -199,6 +200,7 @@ def _hint(search: Search) -> str:
     return _WIDEN.format(*space.size)
 
 
-def _natural(family: str, shape: str) -> tuple[str, int, list[int]]:
+def _shape_order(family: str, shape: str) -> tuple[str, int, list[int]]:
+    """A key that sorts shapes such as "2x10" by their numbers, and not as text."""
     lengths = list(map(int, re.findall("[0-9]+", shape)))
     return family, sum(lengths), lengths

@@ -13,10 +13,16 @@ from exactmix.claims.instances import case_of
 from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.models.base import Shape
 from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
-from exactmix.search import climb
-from exactmix.search.certify import Attained, attained, certified, scope_of
-from exactmix.search.gauge import TIE, Estimate, Gauge, Nearness, Rank, Scope
-from exactmix.search.space import Space
+from exactmix.search.certify import CertifiedValue, certified, certified_value, scope_of
+from exactmix.search.climb import (
+    Coordinates,
+    search_boundary,
+    search_by_gradient,
+    search_by_simplex,
+    search_neighbours,
+)
+from exactmix.search.gauge import TIE, Estimate, Estimator, Rank, Scope, Tightness
+from exactmix.search.space import SearchSpace
 
 OWN = "the claim's own instances"
 ZERO = "zero weights"
@@ -24,42 +30,45 @@ CLIMBED = "climbing"
 
 _PROPOSED_SHARE = 0.3
 _OWN_INSTANCES = 8
-# For each round: how many suspects, and how many models that floats cannot read, are certified.
+# For each round: how many likely violations, and how many models beyond floats, are certified.
 _CERTIFIED = 3
 
 
 @dataclass(frozen=True)
-class Lead:
+class RankedCase:
     """An instance worth reporting. The lower its rank, the nearer it is to a violation."""
 
     rank: Rank
     case: Case
     tied: bool = False
-    """Floats cannot tell its sides apart, and the engine may not either."""
+    """Whether floats cannot tell its sides apart. The certified engine may not be able to either."""
 
 
 @dataclass
 class Findings:
-    """What one round saw, or several together."""
+    """The counts and the best instances of one round, or of several together."""
 
     scopes: Counter[Scope] = field(default_factory=Counter)
     shapes: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The models in scope, by family and shape."""
     origins: Counter[str] = field(default_factory=Counter)
-    leads: list[Lead] = field(default_factory=list)
+    best_cases: list[RankedCase] = field(default_factory=list)
     violation: Case | None = None
-    """Certified."""
+    """A certified violation, if one was found."""
     excluded: Counter[str] = field(default_factory=Counter)
     """How many models each unstated hypothesis left undefined."""
 
     def merged(self, later: "Findings") -> "Findings":
-        leads = sorted(self.leads + later.leads, key=lambda lead: lead.rank)
-        ties, clear = ([lead for lead in leads if lead.tied == tied][:_CERTIFIED] for tied in (True, False))
+        """Both together, keeping only the best few tied instances and the best few others."""
+        best_cases = sorted(self.best_cases + later.best_cases, key=lambda each: each.rank)
+        ties, clear = (
+            [each for each in best_cases if each.tied == tied][:_CERTIFIED] for tied in (True, False)
+        )
         return Findings(
             self.scopes + later.scopes,
             self.shapes + later.shapes,
             self.origins + later.origins,
-            sorted(ties + clear, key=lambda lead: lead.rank),
+            sorted(ties + clear, key=lambda each: each.rank),
             self.violation or later.violation,
             self.excluded + later.excluded,
         )
@@ -72,18 +81,18 @@ class Findings:
             self.shapes[candidate.family, candidate.shape] += times
 
     def recount(self, outcome: Outcome) -> None:
-        """A lead that floats took to hold, and that the engine does not."""
+        """Correct the counts when certification overturns a float estimate that the claim holds."""
         candidate = Candidate.near(outcome.model)
         self.count("in_scope", candidate, -1)
         self.count(scope_of(outcome), candidate, needs=unmet_condition(outcome))
 
-    def certify(self, space: Space, case: Case) -> None:
+    def certify(self, space: SearchSpace, case: Case) -> None:
         """Count one instance as the certified engine finds it."""
         if space.direction:
-            found = attained(space, case)
-            if isinstance(found, Attained):
+            found = certified_value(space, case)
+            if isinstance(found, CertifiedValue):
                 self.count("in_scope", Candidate.near(case.model))
-                self.leads.append(Lead((-found.score,), case))
+                self.best_cases.append(RankedCase((-found.score,), case))
             else:
                 self.count(found.scope, Candidate.near(case.model), needs=found.needs)
             return
@@ -93,16 +102,16 @@ class Findings:
             self.violation = case
         elif outcome.outcome == "holds":
             slack = rounded_margin(outcome)
-            self.leads.append(Lead(Estimate("in_scope", (), Nearness(slack, slack)).rank, case))
+            self.best_cases.append(RankedCase(Estimate("in_scope", (), Tightness(slack, slack)).rank, case))
 
 
 @dataclass(frozen=True)
 class CertifiedRound:
     """For a claim with no float form: each instance goes to the certified engine."""
 
-    space: Space
+    space: SearchSpace
     cases: tuple[tuple[Case, str], ...]
-    """With the origin of each."""
+    """Each instance, with the name of the kind of proposal that it came from."""
 
     def run(self) -> Findings:
         found = Findings()
@@ -116,132 +125,143 @@ class CertifiedRound:
 
 @dataclass(frozen=True)
 class FloatRound:
-    """Propose, climb from the best proposal, and certify whatever looks like a violation."""
+    """Propose models, search locally from the best of them, and certify whatever looks like a violation."""
 
-    space: Space
+    space: SearchSpace
     family: str
     size: tuple[int, int]
     models: int
     seed: tuple[int, int]
     start: Candidate | None = None
-    """Where to climb from, in place of proposals."""
+    """Where to start the local search, in place of proposals."""
 
     def run(self) -> Findings:
         rng = np.random.default_rng(self.seed)
-        log = _Log(self.space, self.models)
+        trials = _Trials(self.space, self.models)
         focus = draw_shape(rng, self.family, self.size)
-        with suppress(_Spent), np.errstate(all="ignore"):
+        with suppress(_BudgetSpent), np.errstate(all="ignore"):
             if self.start is None:
-                starts = self._propose(rng, log, focus)
+                starts = self._propose(rng, trials, focus)
             else:
-                starts = [_Entry(self.start, log.read(self.start))]
-            log.certify_suspects(simplest_first=True)
-            if not log.found.violation:
-                self._climb(rng, log, starts)
-        return log.close()
+                starts = [_Trial(self.start, trials.estimate(self.start))]
+            trials.certify_likely_violations(simplest_first=True)
+            if not trials.found.violation:
+                self._search_locally(rng, trials, starts)
+        return trials.close()
 
-    def _propose(self, rng: np.random.Generator, log: "_Log", focus: Shape) -> list["_Entry"]:
-        """Returns places to climb from, the best first, favouring one shape so that each gets its turn."""
+    def _propose(self, rng: np.random.Generator, trials: "_Trials", focus: Shape) -> list["_Trial"]:
+        """Try random models, and return the starts for local search, with the best first.
+
+        Each round favours one shape, `focus`, so that over many rounds every shape is searched.
+        """
         space, favoured = self.space, []
         # No random draw gives zero weights, where strict inequalities so often fail.
-        log.read(space.with_parameters(rng, propose(rng, self.family, focus)[0].scaled(0)), ZERO)
+        trials.estimate(space.with_parameters(rng, propose(rng, self.family, focus)[0].scaled(0)), ZERO)
         for case in islice(space.claim.instances(rng) if space.claim.instances else (), _OWN_INSTANCES):
             if admitted := space.admit(rng, case):
-                log.read(space.with_parameters(rng, space.candidate_near(admitted)), OWN)
+                trials.estimate(space.with_parameters(rng, space.candidate_near(admitted)), OWN)
         for number in range(max(1, round(self.models * _PROPOSED_SHARE))):
             shape = focus if number % 2 else draw_shape(rng, self.family, self.size)
             candidate, origin = propose(rng, self.family, shape)
-            if log.read(space.with_parameters(rng, candidate), origin).scope == "in_scope" and shape == focus:
-                favoured.append(log.entries[-1])
-        return sorted(favoured or log.entries, key=_rank)
+            if (
+                trials.estimate(space.with_parameters(rng, candidate), origin).scope == "in_scope"
+                and shape == focus
+            ):
+                favoured.append(trials.made[-1])
+        return sorted(favoured or trials.made, key=_rank)
 
-    def _climb(self, rng: np.random.Generator, log: "_Log", starts: list["_Entry"]) -> None:
-        """Ends when the round's models are spent."""
+    def _search_locally(self, rng: np.random.Generator, trials: "_Trials", starts: list["_Trial"]) -> None:
+        """Search locally from each start in turn, until the round's budget is spent."""
         claim, ranges = self.space.claim, self.space.ranges
-        around = partial(climb.Coordinates, ranges=ranges, has_hypotheses=bool(claim.assume))
+        around = partial(Coordinates, ranges=ranges, has_hypotheses=bool(claim.assume))
         for start in cycle(starts):
-            since = len(log.entries)
+            since = len(trials.made)
 
-            def best(start: "_Entry" = start, since: int = since) -> Candidate:
-                return min([start, *log.entries[since:]], key=_rank).candidate
+            def best(start: "_Trial" = start, since: int = since) -> Candidate:
+                return min([start, *trials.made[since:]], key=_rank).candidate
 
             if claim.assume:
-                climb.to_the_edge(log.read, start.candidate)
+                search_boundary(trials.estimate, start.candidate)
             for share in (0.25, 0.2):
                 models = int(self.models * share)
-                climb.by_steps(log.read, best(), ranges)
-                climb.by_gradient(log.read, around(best()), models, len(claim.assume))
-                climb.by_simplex(log.read, around(best()), max(models // 2, 1), rng)
+                search_neighbours(trials.estimate, best(), ranges)
+                search_by_gradient(trials.estimate, around(best()), models, len(claim.assume))
+                search_by_simplex(trials.estimate, around(best()), max(models // 2, 1), rng)
 
 
-class _Spent(Exception):
+class _BudgetSpent(Exception):
     """The round has tried all its models."""
 
 
 @dataclass
-class _Entry:
+class _Trial:
     candidate: Candidate
-    reading: Estimate
+    estimate: Estimate
 
 
-def _rank(entry: _Entry) -> Rank:
-    return entry.reading.rank
+def _rank(trial: _Trial) -> Rank:
+    return trial.estimate.rank
 
 
-class _Log:
-    """Every reading of a round. It ends the round by raising _Spent, from inside an optimiser if need be."""
+class _Trials:
+    """The candidates tried in a round. It raises _BudgetSpent to end the round, even in an optimiser."""
 
-    def __init__(self, space: Space, models: int) -> None:
-        self._space, self._gauge, self._models = (
-            space,
-            Gauge(space.claim, space.sampler, space.direction),
-            models,
-        )
-        self.entries: list[_Entry] = []
+    def __init__(self, space: SearchSpace, models: int) -> None:
+        self._space, self._models = space, models
+        self._estimator = Estimator(space.claim, space.sampler, space.direction)
+        self.made: list[_Trial] = []
         self.found = Findings()
 
-    def read(self, candidate: Candidate, origin: str = CLIMBED) -> Estimate:
+    def estimate(self, candidate: Candidate, origin: str = CLIMBED) -> Estimate:
         if self.found.origins.total() == self._models:
-            raise _Spent
+            raise _BudgetSpent
         self.found.origins[origin] += 1
-        self.entries.append(_Entry(candidate, self._gauge.read(candidate)))
-        return self.entries[-1].reading
+        self.made.append(_Trial(candidate, self._estimator.estimate(candidate)))
+        return self.made[-1].estimate
 
-    def certify_suspects(self, *, simplest_first: bool) -> None:
-        suspects = [entry for entry in self.entries if entry.reading.suspect]
-        suspects.sort(key=lambda entry: (sum(entry.candidate.sizes.values()) * simplest_first, _rank(entry)))
-        self._certify(suspects)
+    def certify_likely_violations(self, *, simplest_first: bool) -> None:
+        likely = [trial for trial in self.made if trial.estimate.looks_violated]
+        likely.sort(
+            key=lambda trial: (sum(trial.candidate.sizes.values()) if simplest_first else 0, _rank(trial))
+        )
+        self._certify(likely)
 
     def close(self) -> Findings:
-        self.certify_suspects(simplest_first=False)
-        self._certify([entry for entry in self.entries if entry.reading.scope == "undecided"])
-        if (
-            self._space.direction
-        ):  # Floats err most where they are pushed hardest, so only certified values compete.
+        """Certify the few candidates that most need it, and count all the rest by their estimates."""
+        self.certify_likely_violations(simplest_first=False)
+        self._certify([trial for trial in self.made if trial.estimate.scope == "undecided"])
+        if self._space.direction:
+            # An optimiser exploits rounding errors, so only certified values compete.
             self._certify(
-                sorted((each for each in self.entries if each.reading.scope == "in_scope"), key=_rank)
+                sorted((each for each in self.made if each.estimate.scope == "in_scope"), key=_rank)
             )
-        for entry in self.entries:
-            # A suspect that was not certified is no evidence for the claim.
-            unsettled = entry.reading.suspect and not self.found.violation
+        for trial in self.made:
+            # A likely violation that was not certified is no evidence for the claim.
+            unsettled = trial.estimate.looks_violated and not self.found.violation
             self.found.count(
-                "undecided" if unsettled else entry.reading.scope, entry.candidate, needs=entry.reading.needs
+                "undecided" if unsettled else trial.estimate.scope,
+                trial.candidate,
+                needs=trial.estimate.needs,
             )
+        if self._space.direction:
+            return self.found
         held = [
-            entry for entry in self.entries if entry.reading.scope == "in_scope" and not entry.reading.suspect
+            trial
+            for trial in self.made
+            if trial.estimate.scope == "in_scope" and not trial.estimate.looks_violated
         ]
-        for tied in () if self._space.direction else (True, False):
-            if alike := [entry for entry in held if entry.reading.holds_within(TIE) == tied]:
+        for tied in (True, False):
+            if alike := [trial for trial in held if trial.estimate.holds_within(TIE) == tied]:
                 best = min(alike, key=_rank)
-                self.found.leads.append(Lead(best.reading.rank, case_of(best.candidate), tied))
+                self.found.best_cases.append(RankedCase(best.estimate.rank, case_of(best.candidate), tied))
         return self.found
 
-    def _certify(self, entries: list[_Entry]) -> None:
-        for entry in entries[:_CERTIFIED]:
+    def _certify(self, made: list[_Trial]) -> None:
+        for trial in made[:_CERTIFIED]:
             if not self.found.violation:
-                self.entries = [other for other in self.entries if other is not entry]
-                self.found.certify(self._space, case_of(entry.candidate))
+                self.made = [other for other in self.made if other is not trial]
+                self.found.certify(self._space, case_of(trial.candidate))
 
 
-def run(task: FloatRound | CertifiedRound) -> Findings:
+def run_round(task: FloatRound | CertifiedRound) -> Findings:
     return task.run()

@@ -1,4 +1,4 @@
-"""Make an instance simpler while it stays interesting: fewer units, then zeros, then short decimals."""
+"""Shrinking: fewer units, then more zeros, then shorter decimals, while an instance stays as good."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -7,11 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from exactmix.claims.instances import Range
+from exactmix.claims.claim import Case
+from exactmix.claims.instances import Range, case_of
+from exactmix.errors import InputError
 from exactmix.models.proposals import Candidate
+from exactmix.search.gauge import Estimate, Estimator
+from exactmix.search.space import SearchSpace
 
-FLOAT_ATTEMPTS = 3000
-CERTIFIED_ATTEMPTS = 80
+_FLOAT_ATTEMPTS = 3000
+_CERTIFIED_ATTEMPTS = 80
 
 _FAMILIAR = (0.0, 1.0, 2.0, 0.5, 0.1, 0.25, 0.01)
 _DIGITS = (1, 2, 3, 4, 6, 9, 12)
@@ -19,8 +23,33 @@ _DIGITS = (1, 2, 3, 4, 6, 9, 12)
 Move = Callable[[Candidate], Iterator[Candidate]]
 
 
+def simpler_case(
+    space: SearchSpace, case: Case, looks_good: Callable[[Estimate], bool], is_good: Callable[[Case], bool]
+) -> Case | None:
+    """A simpler instance that is certified by `is_good`, or None if none is found.
+
+    Floats go first, guided by `looks_good`, and only their last candidate is certified. If that fails, or
+    the claim has no float form, each step is certified, and far fewer are tried.
+    """
+
+    def is_certified(candidate: Candidate) -> bool:
+        try:
+            return is_good(case_of(candidate))
+        except InputError:  # A simpler value may be outside a parameter's domain.
+            return False
+
+    start = small = space.candidate_near(case)
+    with np.errstate(all="ignore"):
+        if space.in_floats:
+            estimate = Estimator(space.claim, space.sampler, space.direction).estimate
+            small = shrink(start, space.ranges, lambda each: looks_good(estimate(each)), _FLOAT_ATTEMPTS)
+        if small is start or not is_certified(small):
+            small = shrink(start, space.ranges, is_certified, _CERTIFIED_ATTEMPTS)
+    return None if small is start else case_of(small)
+
+
 def complexity(candidate: Candidate) -> tuple[int, int, int, float]:
-    """The one meaning of "simpler": fewer units, fewer non-zero entries, less to write, lower counts."""
+    """A key that is lower for fewer units, then fewer non-zero entries, shorter numbers and lower counts."""
     entries = [value for block in candidate.blocks.values() for value in block.values.ravel().tolist()]
     parameters = [value for value in candidate.parameters.values() if isinstance(value, float)]
     written, counts = sum(map(_length, entries + parameters)), sum(abs(value) // 1 for value in parameters)
@@ -50,9 +79,10 @@ def shrink(
 
 
 def _moves(candidate: Candidate, ranges: Mapping[str, Range]) -> Iterator[Move]:
+    """The ways to simplify a candidate, with the largest changes first."""
     # An array that is given is tied to the shape of its model.
     if not any(np.iterable(value) and not isinstance(value, str) for value in candidate.parameters.values()):
-        yield _with_fewer_units
+        yield Candidate.smaller
     for name in candidate.blocks:
         yield partial(_with_plain_array, name)
     yield _all_rounded
@@ -62,17 +92,6 @@ def _moves(candidate: Candidate, ranges: Mapping[str, Range]) -> Iterator[Move]:
     for name in ranges:
         if name in candidate.parameters:
             yield partial(_with_simpler_parameter, name)
-
-
-def _with_fewer_units(candidate: Candidate) -> Iterator[Candidate]:
-    if candidate.family == "dbm" and len(weights := candidate.layers("weight")) > 2:
-        top = f"layer{len(weights)}"
-        yield replace(
-            candidate, blocks={k: each for k, each in candidate.blocks.items() if top not in each.axes}
-        )
-    for axis, length in candidate.sizes.items():
-        if length > (2 if axis == "K" else 1):
-            yield from (candidate.without_unit(axis, index) for index in range(length))
 
 
 def _with_plain_array(name: str, candidate: Candidate) -> Iterator[Candidate]:
@@ -105,6 +124,7 @@ def _with_simpler_parameter(name: str, candidate: Candidate) -> Iterator[Candida
 
 
 def _simpler(value: float) -> list[float]:
+    """Numbers that are shorter to write than this one: the shortest first, and then the nearest."""
     near = [_rounded(value, digits, way) for digits in _DIGITS for way in (ROUND_FLOOR, ROUND_CEILING)]
     familiar = [each if value > 0 else 0.0 - each for each in _FAMILIAR]
     options = {*near, *familiar, abs(value), _rounded(value * 10, 1), _rounded(value / 10, 1)}
@@ -117,7 +137,7 @@ def _rounded(value: float, digits: int, way: str = ROUND_HALF_EVEN) -> float:
 
 
 def _length(value: float) -> int:
-    """Significant digits count most, then distance from 1 in scale, then a minus sign."""
+    """How long a number is to write. Its digits count most, then its exponent, and then a minus sign."""
     if not value:
         return 0
     written = Decimal(repr(value)).normalize()
@@ -125,6 +145,7 @@ def _length(value: float) -> int:
 
 
 def _is_allowed(trial: Candidate, before: Candidate, ranges: Mapping[str, Range]) -> bool:
+    """Whether the changed parameters are within their ranges, and the arrays still make a model."""
     for name, each in ranges.items():
         if trial.parameters.get(name) != before.parameters.get(name):
             value = trial.number(name)

@@ -11,30 +11,39 @@ from numpy.random import Generator
 from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
 from exactmix.claims import quantities
-from exactmix.claims.checking import require_checkable
 from exactmix.claims.claim import Case, Claim
-from exactmix.claims.expressions import Expr, Number, Quantity
+from exactmix.claims.expressions import Number, Quantity
 from exactmix.claims.instances import Range, candidate_of, case_of, completed, starts_at_visible_units
 from exactmix.claims.lookup import require_known
 from exactmix.claims.parameters import Parameter, Setting
 from exactmix.errors import InputError, LimitError, quoted
-from exactmix.models.kinds import CONTINUOUS, FINITE, GRAPHS
-from exactmix.models.proposals import MAX_CATEGORIES, NO_MODEL, ONE_NUMBER, Candidate, read_size
+from exactmix.models.base import Capability
+from exactmix.models.kinds import MODEL_TYPES, types_with
+from exactmix.models.proposals import NO_MODEL, Candidate, read_size
 from exactmix.reference import knows, state_count
 from exactmix.reference.matrices import MAX_FLOAT_STATES
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.gauge import has_float_form
 
-FAMILIES = (*FINITE, *CONTINUOUS)
 MAX_SIDE = 32
 _USUAL_DENSE_STATES = 256
 MAX_UNITS = 20
-"""Of both layers together, where the claim needs the chain or the partition function."""
+"""The most units in both layers together, where the claim needs the chain or the partition function."""
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
+    """A claim, with the models and the parameters over which a hunt tries it.
+
+    Attributes:
+        families: The types of model to try, or only NO_MODEL for a claim that needs none.
+        size: The most visible and hidden units.
+        fixed, ranges: The parameters that keep one value, and those that are searched.
+        size_given, ranges_given: What the user chose, which also restricts the claim's own instances.
+        direction: 1 or −1 to make the claim's objective large or small, or 0 to look for a violation.
+    """
+
     claim: Claim
     sampler: Sampler
     families: tuple[str, ...]
@@ -44,11 +53,10 @@ class Space:
     ranges: Mapping[str, Range]
     ranges_given: tuple[str, ...]
     direction: int = 0
-    """1 or −1 to make `objective` large or small. 0 to look for a violation."""
 
     @property
-    def objective(self) -> Expr:
-        return self.claim.conclude[0].lhs
+    def is_of_bare_chains(self) -> bool:
+        return all(_has(family, Capability.TRANSITIONS) for family in self.families)
 
     @property
     def is_one_instance(self) -> bool:
@@ -57,25 +65,25 @@ class Space:
 
     @cached_property
     def dense_states(self) -> int:
-        """Of the largest chain that needs its full matrix, as any sampler but the alternating one does."""
-        n, m = (self.size[0], 0) if self.families[0] in ONE_NUMBER else self.size
-        visible = max(2**n, min(MAX_CATEGORIES**n, 256)) if "softmax-rbm" in self.families else 2**n
+        """The most states of any chain whose full matrix is needed, as for all samplers but `alternating`."""
+        n, m = (self.size[0], 0) if size_is_one_number(self.families[0]) else self.size
+        types = [MODEL_TYPES[family] for family in self.families if family != NO_MODEL]
+        visible = max((each.most_visible_states(n) for each in types), default=1)
         others = self.samplers - {ALTERNATING} if self.needs_states else set()
         return max((state_count(each, visible, 2**m) for each in others), default=0)
 
     @cached_property
     def in_floats(self) -> bool:
+        """Whether the search can run in floats. If not, every instance goes to the certified engine."""
         if (
             not has_float_form(self.claim)
             or not all(map(knows, self.samplers))
             or self.is_about_another_sampler
         ):
             return False
-        is_plain = all(each.keeps_model_states for each in self.samplers)
-        is_plain &= not set(self.families) & {*GRAPHS, *CONTINUOUS}
-        if self.dense_states > MAX_FLOAT_STATES or (
-            quantities.start in self.claim.parameters and not is_plain
-        ):
+        if self.dense_states > MAX_FLOAT_STATES:
+            return False
+        if quantities.start in self.claim.parameters and not self._starts_at_visible_units:
             return False
         if any(self.fixed.get(name, default) != default for name, default in self._choices.items()):
             return False
@@ -87,8 +95,16 @@ class Space:
         return all(size == 0 or 1e-300 < size < 1e300 for size in sizes)
 
     @property
+    def _starts_at_visible_units(self) -> bool:
+        """Whether every start is a discrete value for each visible unit, which local search can change."""
+        layered = Capability.FACTORS | Capability.LAYERS
+        if not all(family == NO_MODEL or _has(family, layered) for family in self.families):
+            return False
+        return all(each.keeps_model_states for each in self.samplers)
+
+    @property
     def samplers(self) -> set[Sampler]:
-        """Those whose chains the claim may need."""
+        """The samplers whose chains the claim may need."""
         return {each.sampler or self.sampler for each in self._costly} or {self.sampler}
 
     @property
@@ -96,7 +112,7 @@ class Space:
         return self.claim.sampler not in (None, self.sampler)
 
     @cached_property
-    def _starter(self) -> Sampler:
+    def _sampler_of_start(self) -> Sampler:
         """The sampler whose start is drawn."""
         users = (each for each in self.claim.nodes(Quantity) if quantities.start in each.args)
         return next((each.sampler for each in users if each.sampler), self.sampler)
@@ -112,8 +128,8 @@ class Space:
 
     @property
     def units(self) -> int:
-        """Of the largest model."""
-        return self.size[0] if self.families[0] in ONE_NUMBER else sum(self.size)
+        """The number of units of the largest model."""
+        return self.size[0] if size_is_one_number(self.families[0]) else sum(self.size)
 
     @property
     def needs_states(self) -> bool:
@@ -122,6 +138,7 @@ class Space:
 
     @cached_property
     def _costly(self) -> list[Quantity]:
+        """The claim's quantities that are not simply read from the model's parameters."""
         cheap = (*quantities.READ_OFF, quantities.states)
         return [
             each
@@ -135,7 +152,7 @@ class Space:
         # Floats may know only the default choice, so the claim's own instances bring in the others.
         choices = self._choices if self.claim.instances is not None and self.in_floats else {}
         given = {**choices, **drawn, **candidate.parameters, **self.fixed}
-        return completed(rng, self.claim.parameters, candidate.with_parameters(given), self._starter)
+        return completed(rng, self.claim.parameters, candidate.with_parameters(given), self._sampler_of_start)
 
     def admit(self, rng: Generator, case: Case) -> Case | None:
         """The claim's own instance with the user's values and ranges put in, unless it lies outside.
@@ -158,10 +175,25 @@ class Space:
         return Case(case.model, **given)
 
     def candidate_near(self, case: Case) -> Candidate:
+        """An exact instance in floats, with every parameter that is not fixed free to move."""
         moving = {each.name: each for each in self.claim.settable if each.name not in self.fixed}
-        if case.model is not None and not starts_at_visible_units(case.model.type, self._starter):
+        if case.model is not None and not starts_at_visible_units(case.model.type, self._sampler_of_start):
             moving.pop(quantities.start.name, None)
         return candidate_of(case, moving)
+
+
+def all_families() -> tuple[str, ...]:
+    """Every type of model, with the finite ones first."""
+    return tuple(dict.fromkeys((*types_with(Capability.FINITE), *MODEL_TYPES)))
+
+
+def size_is_one_number(family: str) -> bool:
+    """Whether the family's size counts vertices or states, and not the units of two layers."""
+    return family != NO_MODEL and not _has(family, Capability.LAYERS)
+
+
+def _has(family: str, capability: Capability) -> bool:
+    return family != NO_MODEL and MODEL_TYPES[family].has(capability)
 
 
 def space_of(
@@ -171,9 +203,8 @@ def space_of(
     fixed: Mapping[str, object],
     ranges: Mapping[str, tuple[object, object]],
     sampler: Sampler | str | None = None,
-) -> Space:
-    """Check a user's options against the claim."""
-    require_checkable(claim)
+) -> SearchSpace:
+    """The space that a user's options describe. It raises InputError where they do not fit the claim."""
     built_from = claim.construction.parameters if claim.construction else ()
     known = {parameter.name: parameter for parameter in (*claim.parameters, *built_from)}
     require_known((*fixed, *ranges), known)
@@ -182,8 +213,8 @@ def space_of(
             raise InputError(f"{name} is both fixed and given a range")
     families = _families(claim, family)
     if size is None and claim.size is not None:
-        size = max(read_size(claim.size)) if set(families) <= set(ONE_NUMBER) else claim.size
-    space = Space(
+        size = max(read_size(claim.size)) if all(map(size_is_one_number, families)) else claim.size
+    space = SearchSpace(
         claim,
         (claim.sampler or ALTERNATING) if sampler is None else sampler_of(sampler),
         families,
@@ -197,12 +228,12 @@ def space_of(
         },
         tuple(ranges),
     )
-    unfit = set(families) & {"chain", *CONTINUOUS}
+    unfit = [each for each in families if each != NO_MODEL and not _has(each, Capability.FACTORS)]
     if unfit and space.samplers != {ALTERNATING} and not space.is_about_another_sampler:
         raise InputError(f"only the alternating sampler fits the family {min(unfit)}")
     while size is None and space.dense_states > _USUAL_DENSE_STATES and space.size > (1, 1):
         space = replace(space, size=(space.size[0] - 1, space.size[1] - 1))
-    if space.needs_states and families != ("chain",) and space.units > MAX_UNITS:
+    if space.needs_states and not space.is_of_bare_chains and space.units > MAX_UNITS:
         raise LimitError(
             f"a hunt for this claim is limited to {MAX_UNITS} units in all, and the size has {space.units}"
         )
@@ -211,8 +242,8 @@ def space_of(
 
 def _families(claim: Claim, family: str | None) -> tuple[str, ...]:
     if family is not None:
-        if not isinstance(family, str) or family not in FAMILIES:
-            raise InputError(f"the family must be one of {', '.join(FAMILIES)}, not {quoted(family)}")
+        if not isinstance(family, str) or family not in all_families():
+            raise InputError(f"the family must be one of {', '.join(all_families())}, not {quoted(family)}")
         if family not in claim.models:
             spoken = f"{' or '.join(claim.models)} models" if claim.models else "no model"
             raise InputError(f"the claim speaks of {spoken}, so the family cannot be {family}")
@@ -222,12 +253,12 @@ def _families(claim: Claim, family: str | None) -> tuple[str, ...]:
     if claim.instances is None:
         return claim.families
     # A model on a bipartite graph is an RBM again, so floats spend the budget on the other types.
-    layered = tuple(each for each in claim.models if each not in GRAPHS)
+    layered = tuple(each for each in claim.models if not _has(each, Capability.GRAPH))
     return layered if layered and has_float_form(claim) else claim.models
 
 
 def _default_size(claim: Claim, families: tuple[str, ...]) -> tuple[int, int]:
-    if families[0] in ONE_NUMBER and len(families) == 1:
+    if size_is_one_number(families[0]) and len(families) == 1:
         return 4, 4
     # The conductance is a minimum over all sets of states.
     return (2, 2) if quantities.conductance in claim.nodes(Quantity) else (3, 3)
@@ -237,7 +268,7 @@ def _size(size: object, families: tuple[str, ...]) -> tuple[int, int]:
     n, m = read_size(size)
     if max(n, m) > MAX_SIDE:
         raise LimitError(f"a hunt is limited to a size of {MAX_SIDE}x{MAX_SIDE}, and this is {n}x{m}")
-    if n != m and set(families) <= set(ONE_NUMBER):
+    if n != m and all(map(size_is_one_number, families)):
         raise InputError(f"the size of a {families[0]} model is one number, such as {max(n, m)}")
     return n, m
 

@@ -101,7 +101,7 @@ class Sweep:
         for (name, column), marker in zip(self.columns.items(), cycle("osD^v<>")):
             lows, highs = ([_plotted(column[row], end) for row in order] for end in ("lo", "hi"))
             label = name if len(name) <= 60 else name[:59] + "…"
-            # One end alone is no value, so the line passes it by.
+            # A bound on one side only is not a value, so the line skips it.
             known = [math.nan if math.isnan(high) else low for low, high in zip(lows, highs, strict=True)]
             (line,) = ax.plot(xs, known, marker=marker, markersize=3.5, label=label)
             for ends, others, caret in ((lows, highs, r"$\uparrow$"), (highs, lows, r"$\downarrow$")):
@@ -218,6 +218,8 @@ def _template(model: object, over: str) -> Callable[[Real], Model] | None:
 
 @dataclass(frozen=True)
 class _Row:
+    """The work for one value of the parameter, which may be sent to another process."""
+
     model: Model | None
     sampler: Sampler | None
     trees: Mapping[str, Expr]
@@ -242,7 +244,7 @@ class _Row:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet must neither run a cell nor read 1/3 as a date."""
+    """Mark a cell as text where a spreadsheet might run it, or read 1/3 as a date."""
     return cell if re.fullmatch(r"(-?[0-9.]+(e-?[0-9]+)?|[0-9].* (lo|hi))?", cell) else guarded(cell)
 
 
@@ -252,5 +254,6 @@ def _plotted(side: Enclosure | None, end: str) -> float:
 
 
 def _spans_decades(values: list[float]) -> bool:
+    """Whether the values are positive, and the largest is at least 100 times the least."""
     known = [value for value in values if not math.isnan(value)]
     return bool(known) and min(known) > 0 and max(known) >= 100 * min(known)

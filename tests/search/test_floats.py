@@ -15,8 +15,8 @@ from exactmix.models.draws import BIASES, PATTERNS
 from exactmix.models.proposals import Candidate, draw_shape, propose
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2
 from exactmix.reference import Reference
-from exactmix.search.gauge import Gauge
-from exactmix.search.space import FAMILIES
+from exactmix.search.gauge import Estimator
+from exactmix.search.space import all_families
 
 
 def proposals(family, count, size=(3, 2)):
@@ -66,7 +66,7 @@ def test_the_stand_in_for_tau_is_continuous_where_tau_jumps():
     assert 5 - 1e-5 < below < 5 < above < 5 + 1e-5
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", all_families())
 def test_proposals_are_models_within_the_size(family):
     for candidate, _ in proposals(family, 40):
         model = candidate.model()
@@ -84,7 +84,7 @@ def test_proposals_are_varied():
 
 
 @pytest.mark.parametrize(
-    ("formula", "scope", "suspect"),
+    ("formula", "scope", "looks_violated"),
     [
         ("1 <= 1 / log(4 / norm1(W))", "undefined", False),
         ("sqrt(n - 2) <= 1", "undefined", False),
@@ -99,9 +99,9 @@ def test_proposals_are_varied():
         ("W >= b", "in_scope", True),
     ],
 )
-def test_readings(formula, scope, suspect):
-    reading = Gauge(resolve(formula)).read(Candidate.near(em.RBM([[0, 0]], b=[0, 1])))
-    assert (reading.scope, reading.suspect) == (scope, suspect)
+def test_estimates(formula, scope, looks_violated):
+    estimate = Estimator(resolve(formula)).estimate(Candidate.near(em.RBM([[0, 0]], b=[0, 1])))
+    assert (estimate.scope, estimate.looks_violated) == (scope, looks_violated)
 
 
 @pytest.mark.parametrize(

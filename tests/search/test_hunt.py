@@ -16,7 +16,7 @@ from exactmix.claims.parameters import Parameter, eps
 from exactmix.errors import quoted
 from exactmix.models.proposals import Candidate
 from exactmix.search.shrink import complexity, shrink
-from exactmix.search.space import FAMILIES
+from exactmix.search.space import all_families
 from exactmix.testing import assert_holds, assert_no_counterexample
 
 TRUE = "lambda2 <= norm2(tanh(abs(W) / 4))**2 * 1.001"
@@ -34,7 +34,7 @@ def test_without_a_violation_it_gives_the_tightest_instance_and_its_coverage():
     assert sum(coverage["origins"].values()) == 1234
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", all_families())
 def test_every_family(family):
     formula = {"chain": "tau <= 30", "gaussian-rbm": "normF(W / sigma) <= 1"}.get(family, "norm1(W) <= 1")
     result = em.hunt(formula, family=family)
@@ -188,7 +188,7 @@ def test_the_start_is_searched():
     assert fixed.witness.parameters["start"].tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("family", [each for each in FAMILIES if each != "chain"])
+@pytest.mark.parametrize("family", [each for each in all_families() if each != "chain"])
 def test_the_start_is_searched_and_shrunk_in_every_family(family):
     found = em.hunt("sum(start) <= 0 * n", family=family)
     start = found.witness.parameters["start"]
