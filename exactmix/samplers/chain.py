@@ -30,8 +30,7 @@ from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
 from exactmix.samplers.alternating.step import AlternatingStep
-from exactmix.samplers.continuous import ContinuousKernel, continuous_kernel
-from exactmix.samplers.continuous.law import NormalLaw
+from exactmix.samplers.continuous import ContinuousKernel, NormalLaw, continuous_kernel
 from exactmix.samplers.data import counted, empirical
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of

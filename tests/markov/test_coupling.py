@@ -13,8 +13,12 @@ from exactmix.certified.enclosure import refine
 from exactmix.certified.exact import ball, exp
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, UndefinedError
-from exactmix.markov.coupling import maximal_coupling, maximal_coupling_of_balls
-from exactmix.markov.transport import ball_transport, rational_transport
+from exactmix.markov.coupling import (
+    ball_transport,
+    maximal_coupling,
+    maximal_coupling_of_balls,
+    rational_transport,
+)
 from exactmix.models.chain import MarkovChain
 
 LAWS = (

@@ -24,11 +24,8 @@ from exactmix.certified.rationals import LARGEST_EXPONENT
 from exactmix.certified.tables import ROUND, FlintTable, FloatTable, Mask
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
-from exactmix.markov.conductance.flows import Flows, total
-from exactmix.markov.conductance.network import Band, ExtendedNetwork, Network
-from exactmix.markov.conductance.proposals import good_cut
-from exactmix.markov.conductance.search import LEAF_STATES, USUAL_SHAPE, CutSearch, SearchShape
-from exactmix.markov.conductance.tree import SpanningTree
+from exactmix.markov.conductance.network import Band, ExtendedNetwork, Flows, Network, SpanningTree, total
+from exactmix.markov.conductance.search import LEAF_STATES, USUAL_SHAPE, CutSearch, SearchShape, good_cut
 from exactmix.markov.spectrum.balls import dirichlet_gap
 from exactmix.markov.states import StateIndex
 from exactmix.markov.transition import EXACT_STATES, RAREST_SAFE, SymmetricForm, Transition, narrowed

@@ -5,12 +5,22 @@ the conductance is the least ratio cut(S) / min(π(S), π(Sᶜ)). In that form n
 on one side of mass 1/2, and reversibility plays no part.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from flint import arb
+from numpy.typing import NDArray
 
-from exactmix.certified.tables import Floats, Indices, Mask
+from exactmix import budget
+from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.enclosure import Enclosure, maximum
+from exactmix.certified.precision import FIRST_BITS, precision
+from exactmix.certified.tables import ROUND, Floats, FloatTable, Indices, Mask, Table
+from exactmix.errors import LimitError, UndecidedError
+from exactmix.markov.transition import RAREST_SAFE
 
 BAND_BITS = 200
 # Added to every cut, so that underflow can only raise a ratio. The empty set gets infinity.
@@ -115,3 +125,163 @@ class ExtendedNetwork:
             network.mass[0] = mass[merged].sum()
             yield Band(network, members)
             first += int(np.count_nonzero(weight[members] > shift - BAND_BITS + 2))
+
+
+@dataclass(frozen=True)
+class SpanningTree:
+    """What the spanning tree of heaviest flows shows.
+
+    Attributes:
+        lower: A lower bound on Φ*.
+        unit: About log₂ of that bound.
+        cut: The subtree that gives the bound.
+        weakest: log₂ of the least flow in the tree.
+    """
+
+    lower: Fraction
+    unit: int
+    cut: Mask
+    weakest: float
+
+
+def spanning_tree(network: ExtendedNetwork) -> SpanningTree:
+    """A lower bound and a cut from the spanning tree of heaviest flows. They differ by a factor N² at most.
+
+    Root the tree so that no subtree has more than half the mass. The side of a cut without the root lies in
+    the subtrees under the tree edges that the cut crosses. So its ratio is at least the least
+    flow(e)/π(subtree under e). No edge out of that subtree carries more than e does, hence the factor. On a
+    chain whose graph is a tree, such as a birth-death chain, the bound is the conductance.
+    """
+    weight = network.flow.log2()
+    order, parent = _prim(weight, int(network.mass.log2().argmax()))
+    below = order[1:]
+    with precision(FIRST_BITS):
+        under = [_ball(network.mass, (state,)) for state in range(network.size)]
+        for state in below[::-1]:
+            under[parent[state]] += under[state]
+        # The root is the heaviest state, so this subtraction loses no more than a factor of N.
+        lighter = [under[state].min(under[order[0]] - under[state]) for state in below]
+        ratios = [
+            (_ball(network.flow, (state, parent[state])) / mass).lower()
+            for state, mass in zip(below, lighter, strict=True)
+        ]
+        least = min(ratios)  # Exact numbers, so `min` is sound.
+        lower = Enclosure.from_ball(least * (1 - arb(2 * network.error))).lo
+        mantissa, exponent = map(int, least.man_exp())
+    cut = np.arange(network.size) == below[ratios.index(least)]
+    for state in below:
+        cut[state] |= cut[parent[state]]
+    weakest = float(weight[below, parent[below]].min())
+    return SpanningTree(max(lower, Fraction(0)), exponent + mantissa.bit_length(), cut, weakest)
+
+
+def _prim(weight: np.ndarray, root: int) -> tuple[list[int], Indices]:
+    """Prim's algorithm: the order in which states join the heaviest spanning tree, and their parents."""
+    order, parent = [root], np.full(len(weight), root)
+    waiting = np.delete(np.arange(len(weight)), root)
+    link = weight[root].copy()
+    while len(waiting):
+        state = int(waiting[link[waiting].argmax()])
+        order.append(state)
+        waiting = waiting[waiting != state]
+        closer = waiting[weight[state, waiting] > link[waiting]]
+        link[closer], parent[closer] = weight[state, closer], state
+    return order, parent
+
+
+def _ball(numbers: ExtendedFloats, index: tuple[int, ...]) -> arb:
+    return arb(float(numbers.mantissa[index])) * arb(2) ** int(numbers.exponent[index])
+
+
+# The stationary flows in certified arithmetic, from which the network is made and a cut's value is found.
+
+_WORST_ERROR = 1e-11
+_BALL_BITS = 56
+_LARGEST_EXPONENT = 2**50
+
+
+@dataclass
+class Flows:
+    """A kernel and its stationary law, on the states `members` that have mass. Cuts are masks of those."""
+
+    matrix: Callable[[Arithmetic], Table]
+    law: Callable[[Arithmetic], Table]
+    members: Sequence[int]
+    _known: dict[Arithmetic, Table] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.members)
+
+    def masses(self, arithmetic: Arithmetic) -> Table:
+        return self.law(arithmetic)[:, list(self.members)]
+
+    def table(self, arithmetic: Arithmetic) -> Table:
+        """π(x)P(x, y)."""
+        if arithmetic not in self._known:
+            budget.require(
+                f"the flows among {self.size:,} states",
+                seconds=30 * self.size**2 * arithmetic.entry_seconds,
+                memory=6 * self.size**2 * arithmetic.entry_bytes,
+            )
+            matrix = self.matrix(arithmetic)[np.ix_(self.members, self.members)]
+            self._known[arithmetic] = self.masses(arithmetic).T * matrix
+        return self._known[arithmetic]
+
+    def ratios(self, arithmetic: Arithmetic, cuts: Sequence[Mask]) -> list[Enclosure]:
+        """For each cut, the flow across it over the mass of its lighter side."""
+        masses = self.masses(arithmetic)
+        result = []
+        for cut in cuts:
+            crossing = total(self.table(arithmetic)[np.ix_(cut, ~cut)])
+            sides = [(crossing / total(masses[:, side])).enclosures()[0] for side in (cut, ~cut)]
+            result.append(maximum(sides))
+        return result
+
+    def network(self, arithmetic: Arithmetic) -> tuple[ExtendedNetwork, SpanningTree]:
+        """The flows and masses as floats of any range. Raises UndecidedError if they have too few digits."""
+        directed, masses = self.table(arithmetic), self.masses(arithmetic)
+        doubled = directed + directed.T
+        if isinstance(doubled, FloatTable) and isinstance(masses, FloatTable):
+            # Every cut crosses the tree, so the test below makes underflow a part in 1e80 of any ratio.
+            error = doubled.rel + masses.rel + 2 * ROUND
+            flow, mass = _from_floats(doubled.values), _from_floats(masses.values[0])
+            if (
+                error > _WORST_ERROR
+                or doubled.tiny + masses.tiny > 1e-200
+                or masses.values.min() < RAREST_SAFE
+            ):
+                raise UndecidedError("the flows are out of the range of floats")
+        else:
+            error = 6 * ROUND
+            flow, mass = _from_balls(doubled.values), _from_balls(masses.values[0])
+        np.fill_diagonal(flow.mantissa, 0)
+        network = ExtendedNetwork(ExtendedFloats(flow.mantissa, flow.exponent - 1), mass, error)
+        tree = spanning_tree(network)
+        if isinstance(doubled, FloatTable) and tree.weakest < np.log2(RAREST_SAFE):
+            raise UndecidedError("the flows are out of the range of floats")
+        return network, tree
+
+
+def total(table: Table) -> Table:
+    """The sum of all the entries, as a 1 × 1 table."""
+    return table.sum(0).sum(1)
+
+
+def _from_floats(values: NDArray[np.float64]) -> ExtendedFloats:
+    mantissa, exponent = np.frexp(values)
+    return ExtendedFloats(mantissa, exponent.astype(np.int64))
+
+
+def _from_balls(values: NDArray[Any]) -> ExtendedFloats:
+    """Each ball's midpoint, cut to 53 bits: within 3·ROUND of the truth."""
+    mantissas, exponents = [], []
+    for value in map(arb, values.flat):
+        if not (value.is_zero() or value.rel_accuracy_bits() >= _BALL_BITS):
+            raise UndecidedError("the flows need more precision")
+        mantissa, exponent = map(int, value.mid().man_exp())
+        if abs(exponent) > _LARGEST_EXPONENT:
+            raise LimitError("a state is rarer than 2^-(2^50), which is the limit for conductance")
+        mantissas.append(mantissa / (1 << mantissa.bit_length()))
+        exponents.append(exponent + mantissa.bit_length())
+    return ExtendedFloats(np.reshape(mantissas, values.shape), np.reshape(exponents, values.shape))

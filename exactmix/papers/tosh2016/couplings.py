@@ -20,7 +20,7 @@ from exactmix.certified.parse import exact, positive, whole
 from exactmix.certified.precision import BallPrecision, ball_precisions, bits_for, escalate
 from exactmix.errors import InputError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
-from exactmix.samplers.continuous.balls import ball_sum, tail_moments
+from exactmix.samplers.continuous.normal import ball_sum, tail_moments
 
 
 def shared_mean_square(x: tuple[Real, Real], y: tuple[Real, Real]) -> Real:

@@ -57,8 +57,8 @@ from exactmix.papers.tosh2016.gaussian import (
     y,
 )
 from exactmix.proofs.arguments import CommonNoise, Signs
-from exactmix.samplers.continuous.balls import ball_sum
-from exactmix.samplers.continuous.rectified import deviation
+from exactmix.samplers.continuous.field_grid import deviation
+from exactmix.samplers.continuous.normal import ball_sum
 
 # The mean squared distance of two copies of a layer that are drawn with the same noise.
 

@@ -17,9 +17,9 @@ from exactmix.certified.precision import bits_for, precision
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
 from exactmix.models.norms import norm2
-from exactmix.samplers.continuous.balls import ball_column, length
-from exactmix.samplers.continuous.base import ContinuousKernel, search_time
+from exactmix.samplers.continuous import ContinuousKernel, search_time
 from exactmix.samplers.continuous.field_grid import FieldGrid
+from exactmix.samplers.continuous.normal import ball_column, length
 
 # 1 + the largest squared slope of √sigmoid, or of sigmoid: a unit's mean square expansion under common noise.
 EXPANSION = {"variance": Fraction(28, 27), "sd": Fraction(17, 16)}

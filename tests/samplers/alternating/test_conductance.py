@@ -6,7 +6,7 @@ import pytest
 
 from exactmix.budget import limits
 from exactmix.markov.conductance import BestCut
-from exactmix.markov.conductance.proposals import good_cut
+from exactmix.markov.conductance.search import good_cut
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.samplers.alternating import conductance

@@ -11,7 +11,7 @@ from exactmix.certified.precision import precision
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
 from exactmix.samplers.continuous import continuous_kernel, field_grid
-from exactmix.samplers.continuous.rectified import Component, mixture_distance
+from exactmix.samplers.continuous.field_grid import Component, mixture_distance
 
 
 def chain_of(*args, **options):
