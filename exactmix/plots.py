@@ -16,7 +16,7 @@ from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
-from exactmix.report.figures import convergence, images, slowness, states
+from exactmix.report import chain_figures, model_figures
 from exactmix.samplers.chain import GibbsChain, chain_of
 
 __all__ = ["bottleneck", "distance", "modes", "spectrum", "stationary", "timescales", "transition_matrix"]
@@ -31,7 +31,7 @@ def transition_matrix(chain: object, ax: Axes | None = None) -> Axes:
     'to state'
     """
     found, ax = _chain(chain), _axes(ax)
-    states.draw_matrix(ax, found)
+    chain_figures.draw_matrix(ax, found)
     return ax
 
 
@@ -45,14 +45,14 @@ def stationary(chain: object, ax: Axes | None = None) -> Axes:
     """
     found, ax = _chain(chain), _axes(ax)
     if not found.is_finite:
-        states.draw_normal_law(ax, found)
+        chain_figures.draw_normal_law(ax, found)
     else:
         laws = (
             found.stationary_laws(digits=3)
             if isinstance(found, MarkovChain)
             else [found.stationary(digits=3)]
         )
-        states.draw_laws(ax, found, laws)
+        chain_figures.draw_laws(ax, found, laws)
     return ax
 
 
@@ -79,8 +79,10 @@ def distance(
     'steps t'
     """
     found, ax = _chain(chain), _axes(ax)
-    chosen = convergence.times_for(convergence.mixing_scale(found, eps, start)) if times is None else times
-    convergence.draw_distance(
+    chosen = (
+        chain_figures.times_for(chain_figures.mixing_scale(found, eps, start)) if times is None else times
+    )
+    chain_figures.draw_distance(
         ax, found, chosen, eps=eps, start=start, curves=catalogue_of().curves if bounds else None
     )
     return ax
@@ -95,7 +97,7 @@ def spectrum(chain: object, ax: Axes | None = None) -> Axes:
     'rank, by modulus'
     """
     found, ax = _chain(chain), _axes(ax)
-    states.draw_spectrum(ax, found)
+    chain_figures.draw_spectrum(ax, found)
     return ax
 
 
@@ -107,8 +109,8 @@ def bottleneck(chain: object, ax: Axes | None = None) -> Axes:
     >>> em.plots.bottleneck(em.RBM([[1]]), ax).get_yscale()
     'log'
     """
-    found, ax = states.small_chain(_chain(chain)), _axes(ax)
-    slowness.draw_bottleneck(ax, found, found.conductance(digits=3).set)
+    found, ax = chain_figures.small_chain(_chain(chain)), _axes(ax)
+    chain_figures.draw_bottleneck(ax, found, found.conductance(digits=3).set)
     return ax
 
 
@@ -121,7 +123,7 @@ def timescales(chain: object, ax: Axes | None = None, *, count: int = 5) -> Axes
     'log'
     """
     found, ax = _finite(chain), _axes(ax)
-    slowness.draw_timescales(ax, found.timescales(count, digits=3))
+    chain_figures.draw_timescales(ax, found.timescales(count, digits=3))
     return ax
 
 
@@ -142,10 +144,10 @@ def modes(chain: object, ax: Axes | None = None, *, shape: tuple[int, int] | Non
         if not isinstance(shape, tuple | list) or len(shape) != 2:
             raise InputError(f"shape must be (rows, columns), not {quoted(shape)}")
         sides = whole(shape[0], "shape[0]", 1), whole(shape[1], "shape[1]", 1)
-        frame = images.Frame.of(found.model if isinstance(found, GibbsChain) else found, sides)
+        frame = model_figures.Frame.of(found.model if isinstance(found, GibbsChain) else found, sides)
     listed = found.modes(digits=3)
     labels = [f"mass {brief(mode.mass, 2)}" for mode in listed]
-    images.draw_modes(ax, [mode.pictures for mode in listed], labels, frame)
+    model_figures.draw_modes(ax, [mode.pictures for mode in listed], labels, frame)
     return ax
 
 

@@ -86,7 +86,7 @@ def verify(
         with located(f"claim {quoted(claim.id, 130)}"):
             _grounds(claim)  # A size past the limits is refused before any work.
     if out is not None:
-        from exactmix.report import check_directory, write_report
+        from exactmix.report.folder import check_directory, write_report
 
         if not isinstance(out, str | os.PathLike):
             raise InputError(f"out must be the path of a folder, not {quoted(out)}")

@@ -152,7 +152,7 @@ def analyze(
         analysis = _analysis(question)
         if out is not None:
             from exactmix.files.writing import write_text
-            from exactmix.report import analysis_page
+            from exactmix.report.analysis import analysis_page
 
             write_text(out, analysis_page(question.model, question.chain_if_any(), analysis.record, frame))
             note(f"Wrote {out}")
@@ -232,7 +232,7 @@ def _tabulate(
         write_text(out, table.to_csv())
         note(f"Wrote {out}")
     if plot is not None:
-        from exactmix.report.figures.training import draw_training, size_for
+        from exactmix.report.model_figures import draw_training, size_for
 
         write_plot(plot, partial(draw_training, table=table), size_for(table))
     return _exit_code(refusals)

@@ -46,7 +46,7 @@ def shape_of(option: str, model: Model) -> tuple[int, int]:
     """The rows and columns of the picture that the visible units make."""
     if not (match := re.fullmatch(r"([0-9]{1,9}) *[x×X,] *([0-9]{1,9})", option.strip())):
         raise InputError(f"--shape takes ROWSxCOLUMNS, as in 28x28, not {quoted(option)}")
-    from exactmix.report.figures.images import Frame  # Only a page needs matplotlib.
+    from exactmix.report.model_figures import Frame  # Only a page needs matplotlib.
 
     with located("--shape"):
         return Frame.of(model, (int(match[1]), int(match[2]))).shape

@@ -169,7 +169,7 @@ def verify(
     if jobs is None:
         jobs = 1 if scheduler is not None else min(usable_cores(), len(ids) or len(source))
     if directory is not None:
-        from exactmix.report import check_directory
+        from exactmix.report.folder import check_directory
 
         check_directory(directory)
     with common.running():
@@ -180,7 +180,7 @@ def verify(
             lines = [*verdict_table(record["claims"]), *_witnesses(record["claims"], ids, catalogue)]
             print_lines(lines)
         if directory is not None:
-            from exactmix.report import write_report
+            from exactmix.report.folder import write_report
 
             write_report(record, directory, source)
             note(f"Wrote the report to {directory / 'index.html'}")

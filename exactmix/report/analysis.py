@@ -36,13 +36,12 @@ from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.norms import weight_matrix
 from exactmix.models.rbm import DBM, RBM
-from exactmix.report import values
+from exactmix.report import chain_figures, formatting, model_figures
+from exactmix.report.canvas import heights, picture
 from exactmix.report.entries import Entry
-from exactmix.report.figures import convergence, images, slowness, states
-from exactmix.report.figures.canvas import heights, picture
-from exactmix.report.figures.images import Frame, png_address
+from exactmix.report.formatting import Json
+from exactmix.report.model_figures import Frame, png_address
 from exactmix.report.rendering import render
-from exactmix.report.values import Json
 from exactmix.version import __version__
 
 Drawing: TypeAlias = Callable[[Axes], str]
@@ -61,7 +60,7 @@ def analysis_page(
     `shape` is that of the picture which the visible units make.
     """
     clamped = {int(unit): value for unit, value in record.get("clamp", {}).items()}
-    frame = None if shape is None else images.Frame(shape, clamped)
+    frame = None if shape is None else model_figures.Frame(shape, clamped)
     figures, undrawn = [], []
     for name, title, draw in _drawings(model, chain, record, frame):
         try:
@@ -96,41 +95,53 @@ def _entry(id: str) -> Entry:
 
 
 def _drawings(
-    model: Model, chain: Chain | None, record: Json, frame: images.Frame | None
+    model: Model, chain: Chain | None, record: Json, frame: model_figures.Frame | None
 ) -> Iterator[tuple[str, str, Drawing]]:
     """A quantity that the record lacks gets no picture: it was not asked for, or it says why itself."""
     if chain is not None:
-        is_small = chain.is_finite and chain.size <= states.MOST_PICTURED_STATES
+        is_small = chain.is_finite and chain.size <= chain_figures.MOST_PICTURED_STATES
         if record.keys() & {"distance", "mixing_time"}:
             yield "distance", "Distance to the stationary law", partial(_distance, chain=chain, record=record)
         if times := list(map(enclosure_of, record.get("timescales", ()))):
-            yield "timescales", "Timescales", partial(slowness.draw_timescales, times=times)
+            yield "timescales", "Timescales", partial(chain_figures.draw_timescales, times=times)
         elif record.keys() & {"spectral_gap", "structure"}:
-            yield "spectrum", "Spectrum", partial(states.draw_spectrum, chain=chain)
+            yield "spectrum", "Spectrum", partial(chain_figures.draw_spectrum, chain=chain)
         if are_sticky(modes := record.get("modes", ())) and frame is None and modes[0]["pictures"]:
             pictures = [np.array(mode["pictures"]) for mode in modes]
             labels = [f"mode {rank}" for rank in range(1, len(modes) + 1)]
-            yield "modes", "Modes", partial(images.draw_modes, pictures=pictures, labels=labels, frame=None)
+            yield (
+                "modes",
+                "Modes",
+                partial(model_figures.draw_modes, pictures=pictures, labels=labels, frame=None),
+            )
         if "conductance" in record and is_small:
             members = record["conductance"]["set"]
-            yield "bottleneck", "Bottleneck", partial(slowness.draw_bottleneck, chain=chain, members=members)
+            yield (
+                "bottleneck",
+                "Bottleneck",
+                partial(chain_figures.draw_bottleneck, chain=chain, members=members),
+            )
         if not chain.is_finite and "stationary" in record:
-            yield "stationary", "Stationary law", partial(states.draw_normal_law, chain=chain)
+            yield "stationary", "Stationary law", partial(chain_figures.draw_normal_law, chain=chain)
         elif chain.is_finite and (laws := _laws(record)):
             masses = [list(map(enclosure_of, law)) for law in laws]
-            yield "stationary", "Stationary law", partial(states.draw_laws, chain=chain, found=masses)
+            yield "stationary", "Stationary law", partial(chain_figures.draw_laws, chain=chain, found=masses)
         if is_small:
-            yield "matrix", "Transition matrix", partial(states.draw_matrix, chain=chain)
+            yield "matrix", "Transition matrix", partial(chain_figures.draw_matrix, chain=chain)
     if "marginals" in record and frame is not None and isinstance(model, RBM | DBM):
         layer = record["marginals"]["layers"][0] if isinstance(model, DBM) else record["marginals"]["visible"]
         means = list(map(enclosure_of, layer))
-        yield "mean", "Mean image", lambda ax: images.draw_mean(ax, heights(means).tolist(), frame)
+        yield "mean", "Mean image", lambda ax: model_figures.draw_mean(ax, heights(means).tolist(), frame)
     if "norms" in record and isinstance(model, DiscreteModel | ContinuousModel):
         if frame is not None and isinstance(model, RBM | DBM):
             W = model.weights[0] if isinstance(model, DBM) else model.W
-            yield "weights", "Weights", partial(images.draw_filters, W=floats(W), frame=frame)
+            yield "weights", "Weights", partial(model_figures.draw_filters, W=floats(W), frame=frame)
         else:
-            yield "weights", "Weights", lambda ax: states.draw_weights(ax, floats(weight_matrix(model)))
+            yield (
+                "weights",
+                "Weights",
+                lambda ax: chain_figures.draw_weights(ax, floats(weight_matrix(model))),
+            )
 
 
 def _laws(record: Json) -> list[list[Json]]:
@@ -150,11 +161,13 @@ def _true_curves(
 def _distance(ax: Axes, chain: Chain, record: Json) -> str:
     mixing = record.get("mixing_time", {"lo": 0, "hi": None, "eps": None, "start": None})
     start = record.get("start")
-    times = convergence.times_for(mixing["hi"] or mixing["lo"])
-    draw = partial(convergence.draw_distance, ax, chain, times, eps=mixing["eps"], curves=_true_curves)
+    times = chain_figures.times_for(mixing["hi"] or mixing["lo"])
+    draw = partial(chain_figures.draw_distance, ax, chain, times, eps=mixing["eps"], curves=_true_curves)
     if not chain.is_finite or (start is not None and "distance" in record):
         origin = (
-            "" if start is None else f"From the start {values.printable(', '.join(map(str, start)), 60)}. "
+            ""
+            if start is None
+            else f"From the start {formatting.printable(', '.join(map(str, start)), 60)}. "
         )
         return origin + draw(start=start)
     if mixing["start"] is None:

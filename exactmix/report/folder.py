@@ -17,7 +17,7 @@ from filelock import FileLock
 from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.errors import InputError
 from exactmix.files import writing
-from exactmix.report.values import Json
+from exactmix.report.formatting import Json
 from exactmix.report.verification import PAGES, report_files, stamp
 
 _SUBFOLDERS = ("figures", "witnesses")

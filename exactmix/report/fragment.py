@@ -15,7 +15,7 @@ from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
 from exactmix.models.chain import MarkovChain
-from exactmix.report.escaping import tex
+from exactmix.report.formatting import tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
 

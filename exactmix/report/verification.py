@@ -2,23 +2,107 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
+from matplotlib.path import Path
 
 from exactmix.claims.catalogue import BUILT_IN, Catalogue
 from exactmix.claims.finding import offered
 from exactmix.claims.witness import KEYS
 from exactmix.files.models.native import dumps
-from exactmix.report import summary, wording
-from exactmix.report.entries import arrange
-from exactmix.report.figures import graph
-from exactmix.report.figures.canvas import picture
+from exactmix.report.canvas import GREY, INK, Picture, picture
+from exactmix.report.entries import MARKS, Entry, arrange, opening
+from exactmix.report.formatting import Json, printable
 from exactmix.report.rendering import render
-from exactmix.report.values import Json, printable
 
 PAGES = ("index.html", "README.md", "errata.tex")
 
 # A catalogue's figures do not depend on the verdicts, so a process draws each only once.
 _fixed_picture = cache(picture)
+
+
+# The fixed passages that the HTML, the Markdown and the LaTeX share, by their names in the templates.
+_PASSAGES = {
+    "VERDICTS": {
+        "proved": "True for all parameters, by a machine-checked argument that the entry names.",
+        "holds": "Certified on every instance counted. That is evidence, and not a proof.",
+        "refuted": (
+            "False as written: a witness meets the hypotheses and breaks the conclusion, both certified."
+        ),
+        "undecided": "The precision allowed did not settle some instance. This never counts as a pass.",
+        "not-checkable": (
+            "No finite computation could refute it. Its finite ingredients are checked instead."
+        ),
+    },
+    "SEVERITIES": {
+        "edge": "It fails only at degenerate parameters.",
+        "rounding": "Rounding the bound up to a whole number of steps mends it.",
+        "formula": "The formula itself needs a change.",
+    },
+    "TRIED": (
+        "An instance is counted only if it could have failed: a bound of 2 on a probability tests "
+        "nothing. Tightest is the smaller side of the statement's first bound over the larger, at the "
+        "instance that came nearest, so 1 means that the bound is attained. An identity has none. For a"
+        " false statement with a repair, both columns are those of the repair."
+    ),
+    "ACCEPTED": (
+        "In this run Coq accepted the statement below. It is generated from the formula above, with the"
+        " conditions under which that is defined."
+    ),
+    "FIGURES": (
+        "Every plotted value is computed by the certified engine, and every bound is evaluated from the"
+        " declaration that is checked. Lines between the values only guide the eye."
+    ),
+    "CONVENTIONS": (
+        (
+            "d(t) is the total variation distance to the stationary law π after t steps, from the worst "
+            "start, and τ(ε) is the first t with d(t) < ε. Logarithms are natural."
+        ),
+        (
+            "The formula shown is the formula that was checked. A value [a, b] is an enclosure: the true "
+            "value is proved to lie in it. Run the replay commands in this report's folder."
+        ),
+    ),
+    "METHOD": (
+        "Parameters are exact real numbers. Every comparison is decided in rational arithmetic, in ball"
+        " arithmetic, or in floating point with a proven error bound. There is no tolerance and no "
+        "simulation. The seed only chooses the instances."
+    ),
+}
+
+
+class ErrataGroup(NamedTuple):
+    fault: str
+    title: str
+    meaning: str
+
+
+ERRATA = (
+    ErrataGroup("statement", "Statements", "These are false as printed."),
+    ErrataGroup(
+        "construction",
+        "Constructions",
+        "The object that the proof builds does not do its job. Whether another does is a separate question, "
+        "which the statement's own verdict answers.",
+    ),
+    ErrataGroup(
+        "line",
+        "Lines of proofs",
+        "A false line does not make the statement false. Each statement has its own verdict.",
+    ),
+    ErrataGroup(
+        "ingredient",
+        "Gaps in the arguments",
+        "The argument needs a finite fact that is false. That leaves a gap, and does not refute the theorem.",
+    ),
+)
 
 
 def stamp(name: str) -> str:
@@ -35,8 +119,8 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
         if any(entry.name in figure.about for entry in entries.values())
     ]
     figures = [_fixed_picture(figure.name, figure.title, figure.draw) for figure in wanted]
-    if uses := graph.uses_graph(entries):
-        figures.append(graph.graph_picture(uses, entries))
+    if uses := uses_graph(entries):
+        figures.append(graph_picture(uses, entries))
     files = {}
     for figure in figures:
         name = f"figures/{figure.name}.svg"
@@ -48,14 +132,14 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
     results = [entry for entry in entries.values() if entry.parent is None]
     errata = [
         (group, faults)
-        for group in wording.ERRATA
+        for group in ERRATA
         if (faults := [entry for entry in entries.values() if entry.fault == group.fault])
     ]
     context = {
         "record": record,
         "entries": entries,
         "results": results,
-        "opening": summary.opening(entries, catalogue.prose),
+        "opening": opening(entries, catalogue.prose),
         "errata": errata,
         "figures": figures,
         "about": {figure.name: figure.about for figure in wanted},
@@ -63,7 +147,7 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
         "heading": catalogue.prose.title
         or f"The claims of “{catalogue.name}”, checked in certified arithmetic",
         "command": _command(record, catalogue, [entry.id for entry in results]),
-        "wording": wording,
+        **_PASSAGES,
     }
     files |= {name: render(name, stamp=stamp(name), **context) for name in PAGES}
     return files | {"report.json": _json_lines(record, depth=3) + "\n"}
@@ -98,3 +182,111 @@ def _command(record: Json, catalogue: Catalogue, results: list[str]) -> str:
         words.append("--formal")
     words += ["--effort", record["effort"], "--seed", str(record["seed"])]
     return shlex.join(["exactmix", "verify", *(printable(word, 1000) for word in words)])
+
+
+# The picture of which printed results use which
+
+Graph: TypeAlias = "nx.DiGraph[str]"
+Point: TypeAlias = tuple[str, int]
+"""A result and a column: the first holds its box, and any later one an arrow from it."""
+Places: TypeAlias = dict[Point, float]
+
+_HALF_WIDTH, _HALF_HEIGHT = 0.36, 0.4
+_ROW_INCHES = 0.46
+_LONGEST_LABEL = 28
+_GAP = 1.3
+_COLOURS = {
+    "proved": ("#bfe3cc", "#14663c"),
+    "holds": ("#e7f5ec", "#14663c"),
+    "mild": ("#fff4dc", "#7d4e00"),
+    "refuted": ("#fdecea", "#a3261b"),
+    "undecided": ("#f1ebfd", "#5b3a9e"),
+    "not-checkable": ("#f5f6f8", "#59616c"),
+}
+
+
+def uses_graph(entries: Mapping[str, Entry]) -> Graph:
+    """An edge runs from a result to one whose proof uses it. Results with no edge are left out.
+
+    Proofs that go round in a circle have no left-to-right order, and get no picture.
+    """
+    printed = [name for name, entry in entries.items() if entry.kind == "printed"]
+    graph: Graph = nx.DiGraph(
+        [(used, name) for name in printed for used in entries[name].uses if used in printed]
+    )
+    return graph if nx.is_directed_acyclic_graph(graph) else nx.DiGraph()
+
+
+def graph_picture(graph: Graph, entries: Mapping[str, Entry]) -> Picture:
+    places = layout(graph)
+    size = 10.5, _ROW_INCHES * (max(places.values()) + 1.2)
+    return picture("uses", "Which results use which", lambda ax: _draw(ax, graph, places, entries), size=size)
+
+
+def _draw(ax: Axes, graph: Graph, places: Places, entries: Mapping[str, Entry]) -> str:
+    column = dict(sorted(places, reverse=True))
+    for used, user in graph.edges:
+        stops = [(x, places[used, x]) for x in range(column[used], column[user])]
+        path = _through([*stops, (column[user], places[user, column[user]])])
+        ax.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=9, color=GREY, lw=0.9))
+    for name, x in column.items():
+        entry, y = entries[name], places[name, x]
+        face, edge = _COLOURS["mild" if entry.severity in ("edge", "rounding") else entry.verdict]
+        corner, style = (x - _HALF_WIDTH, y - _HALF_HEIGHT), "round,pad=0,rounding_size=0.03"
+        ax.add_patch(
+            FancyBboxPatch(
+                corner, 2 * _HALF_WIDTH, 2 * _HALF_HEIGHT, style, mutation_aspect=4, fc=face, ec=edge, lw=0.8
+            )
+        )
+        verdict = f"{MARKS[entry.verdict]} {entry.verdict}" + (
+            f": {entry.severity}" if entry.severity else ""
+        )
+        ax.text(
+            x,
+            y - 0.16,
+            printable(entry.label, _LONGEST_LABEL),
+            ha="center",
+            va="center",
+            size=9 if len(entry.label) < 20 else 7,
+            color=INK,
+            parse_math=False,
+        )
+        ax.text(x, y + 0.2, verdict, ha="center", va="center", size=8, color=edge)
+    ax.set(xlim=(-0.4, max(*column.values(), 4) + 0.4), ylim=(max(places.values()) + 0.5, -0.5))
+    ax.set_axis_off()
+    false = [entries[name] for name in graph if entries[name].verdict == "refuted"]
+    mended = " Each refuted result has a repair." if false and all(each.is_mended for each in false) else ""
+    return (
+        "An arrow runs from a result to each result whose printed proof uses it. Every verdict is reached on "
+        "its own, so a result can stand although one under it does not. Results with no arrow are left out."
+    ) + mended
+
+
+def _through(stops: list[tuple[int, float]]) -> Path:
+    """Level across each column, and bending only between two, so that it misses every box."""
+    points, codes = [(stops[0][0] + _HALF_WIDTH, stops[0][1])], [Path.MOVETO]
+    for (x0, y0), (x1, y1) in pairwise(stops):
+        middle, end = (x0 + x1) / 2 - 0.02, x1 - _HALF_WIDTH
+        points += [(x0 + _HALF_WIDTH, y0), (middle, y0), (middle, y1), (end - 0.04, y1), (end, y1)]
+        codes += [Path.LINETO, *[Path.CURVE4] * 3, Path.LINETO]
+    return Path(points, codes)
+
+
+def layout(graph: Graph) -> Places:
+    """A column and a row for each result, and for each point at which an arrow crosses a column."""
+    column = {name: depth for depth, layer in enumerate(nx.topological_generations(graph)) for name in layer}
+    for name in reversed(list(nx.topological_sort(graph))):
+        column[name] = min((column[user] - 1 for user in graph.successors(name)), default=column[name])
+    routed: nx.Graph[Point] = nx.Graph()
+    for used, user in graph.edges:
+        nx.add_path(routed, [(used, x) for x in range(column[used], column[user])] + [(user, column[user])])
+    places: Places = {}
+    for members in nx.connected_components(routed):
+        # Neighbours in this order are near in the graph, so that few arrows cross.
+        order = list(nx.dfs_preorder_nodes(routed, min(members, key=lambda point: (point[1], point[0]))))
+        layers = {x: [point for point in order if point[1] == x] for x in sorted({x for _, x in members})}
+        spread = nx.multipartite_layout(routed.subgraph(members), subset_key=layers)
+        pitch = np.ptp([x for x, _ in spread.values()]) / (len(layers) - 1)
+        top = max(places.values(), default=-_GAP) + _GAP - min(y for _, y in spread.values()) / pitch
+        places |= {point: round(top + y / pitch, 3) for point, (_, y) in spread.items()}
+    return places

@@ -16,7 +16,7 @@ from exactmix.claims.outcome import unmet_condition
 from exactmix.cli.app import run
 from exactmix.cli.catalogue import verdict_table
 from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE
-from exactmix.report import write_report
+from exactmix.report.folder import write_report
 from exactmix.testing import claim_tests
 
 FLIP = em.MarkovChain([[0, 1], [1, 0]])

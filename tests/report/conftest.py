@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from exactmix.report import write_report
+from exactmix.report.folder import write_report
 from exactmix.verification import verify
 
 # Between them: every verdict but undecided, every kind of entry and of fault, and all seven figures.

@@ -12,7 +12,7 @@ import exactmix as em
 from exactmix.analysis.question import Question
 from exactmix.analysis.record import analyze
 from exactmix.cli.app import run
-from exactmix.report import analysis_page
+from exactmix.report.analysis import analysis_page
 
 WIDE = np.random.default_rng(0).normal(size=(40, 40)).round(2)
 CASES = {

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from processes import python
 
 import exactmix as em
-from exactmix.report import check_directory, write_report
+from exactmix.report.folder import check_directory, write_report
 
 
 def contents(folder):
@@ -52,7 +52,8 @@ def test_the_markdown_has_whole_tables_and_links_that_resolve(record, report):
 def test_another_process_writes_the_same_bytes(record, tmp_path):
     write_report(only(record, "lemma-1a", "lemma-2", "corollary-13a"), tmp_path / "a")
     (tmp_path / "matplotlibrc").write_text("font.size: 30\nlines.linewidth: 9\n")
-    code = "import json, exactmix.report as r; r.write_report(json.load(open('a/report.json', 'rb')), 'b')"
+    code = "import json, exactmix.report.folder as r; "
+    code += "r.write_report(json.load(open('a/report.json', 'rb')), 'b')"
     subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "1"}, check=True
     )
@@ -123,7 +124,8 @@ def test_a_run_that_is_killed_as_it_writes_leaves_one_whole_report(record, tmp_p
     folder, new = tmp_path / "killed", only(record, "lemma-2")
     write_report(only(record, "lemma-20b/step-5"), folder)
     write_report(new, tmp_path / "whole")
-    code = "import json, sys, exactmix.report as r; r.write_report(json.load(sys.stdin.buffer), 'killed')"
+    code = "import json, sys, exactmix.report.folder as r; "
+    code += "r.write_report(json.load(sys.stdin.buffer), 'killed')"
     before = folder.stat().st_mtime_ns
     with (
         (tmp_path / "whole" / "report.json").open("rb") as given,

@@ -11,7 +11,7 @@ import exactmix as em
 from exactmix import plots
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.papers.tosh2016.figures import failure_region
-from exactmix.report.figures import graph
+from exactmix.report import verification
 
 P = np.array([[0.9, 0.1], [0.3, 0.7]])
 
@@ -125,8 +125,8 @@ def test_the_shaded_region_is_where_the_checker_finds_violations(ax):
 
 
 def test_no_box_of_the_graph_is_covered_or_crossed():
-    uses = graph.uses_graph(CATALOGUE)
-    places = graph.layout(uses)
+    uses = verification.uses_graph(CATALOGUE)
+    places = verification.layout(uses)
     column = dict(sorted(places, reverse=True))
     for used, user in uses.edges:
         assert column[used] < column[user]

@@ -6,8 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from exactmix.papers.tosh2016.catalogue import CATALOGUE, PROSE
-from exactmix.report.entries import arrange
-from exactmix.report.summary import opening
+from exactmix.report.entries import arrange, opening
 from exactmix.report.verification import report_files
 
 

@@ -15,8 +15,8 @@ from exactmix.claims.lookup import resolve
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
-from exactmix.report import escaping, values
-from exactmix.report.mathml import mathml, prose
+from exactmix.report import formatting
+from exactmix.report.rendering import mathml, prose
 
 CHILDREN = {"mfrac": 2, "msub": 2, "msup": 2, "msubsup": 3, "mover": 2, "munder": 2, "munderover": 3}
 PROSE = st.text(st.sampled_from("ab1 *_`[]()<>|\\&#$!~\n"), min_size=1).filter(str.strip)
@@ -63,8 +63,8 @@ def test_prose_gets_subscripts_and_no_other_markup():
 
 def test_all_prose_of_the_catalogue_has_a_latex_form():
     for claim in CATALOGUE.values():
-        assert escaping.tex(claim.title + claim.statement + claim.note).isascii()
-    assert escaping.tex("c₁₂ ≤ ⅛ & 5% ε") == r"c${}_{1 2}$ $\le$ $\frac{1}{8}$ \& 5\% $\epsilon$"
+        assert formatting.tex(claim.title + claim.statement + claim.note).isascii()
+    assert formatting.tex("c₁₂ ≤ ⅛ & 5% ε") == r"c${}_{1 2}$ $\le$ $\frac{1}{8}$ \& 5\% $\epsilon$"
 
 
 def test_the_errata_fragment_is_balanced_and_has_every_fault(record, report):
@@ -90,9 +90,8 @@ def test_the_errata_fragment_compiles(report, tmp_path):
 
 @given(PROSE)
 def test_text_stays_text_in_a_markdown_table(text):
-    row = (
-        f"| {escaping.markdown(text)} | {escaping.markdown_code(text.replace(chr(92), 'b'), in_table=True)} |"
-    )
+    in_code = formatting.markdown_code(text.replace(chr(92), "b"), in_table=True)
+    row = f"| {formatting.markdown(text)} | {in_code} |"
     tokens = MarkdownIt("commonmark").enable("table").parse(f"{row}\n|---|---|")
     prose, code = (token.children for token in tokens if token.type == "inline")
     flat = " ".join(text.split())
@@ -105,6 +104,7 @@ def test_printed_ends_enclose_and_keep_the_two_sides_apart(value, places):
     gap = Fraction(1, 10**places)
     left, right = ({"lo": str(lo), "hi": str(lo + gap / 7)} for lo in (value, value + gap))
     (lo, hi), (above, _) = (
-        map(Fraction, values.ends(*pair).strip("[]").split(", ")) for pair in ((left, right), (right, left))
+        map(Fraction, formatting.ends(*pair).strip("[]").split(", "))
+        for pair in ((left, right), (right, left))
     )
     assert lo <= value < value + gap / 7 <= hi < above <= value + gap

@@ -19,9 +19,9 @@ from exactmix.papers.tosh2016.corollary_05 import COROLLARY_5
 from exactmix.papers.tosh2016.curves import bound_of, curves, value_of
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.papers.tosh2016.lemma_20 import LEMMA_20B, least_moment, moment
-from exactmix.report.figures.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic, short
-from exactmix.report.figures.convergence import draw_distance
-from exactmix.report.values import nested
+from exactmix.report.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic, short
+from exactmix.report.chain_figures import draw_distance
+from exactmix.report.formatting import nested
 from exactmix.samplers.chain import GibbsChain, chain_of
 
 _WEAK_WEIGHTS = [["0.1"]]

@@ -1,1 +1,0 @@
-"""Pictures. Floats appear here only to place certified values on a page."""
