@@ -1,4 +1,4 @@
-"""The step of a sampler that is made of updates."""
+"""The transition matrix of a sampler that is made of updates, and the smaller chain inside it."""
 
 import math
 import weakref
@@ -23,12 +23,15 @@ from exactmix.markov.structure import Structure, structure_of
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry, Transition, narrowed
 from exactmix.samplers.updates import Update
 
-# To make one probability of a move, which is done in balls.
+# The time to compute the probability of one move, which is done in balls.
 _MOVE_SECONDS = 5e-6
 
 
 class ComposedStep(Transition):
-    """`is_ergodic` is for a caller who has a proof of it."""
+    """One update as the step of a chain.
+
+    Pass `is_ergodic` only with a proof, since it skips the search for closed classes and periods.
+    """
 
     def __init__(self, update: Update, is_ergodic: bool = False) -> None:
         self.update, self.target, self._is_ergodic = update, update.target, is_ergodic
@@ -41,8 +44,10 @@ class ComposedStep(Transition):
 
     @cached_property
     def is_rational(self) -> bool:
-        is_given = not any(leaf.preserves_law and leaf.writes for leaf in self.update.leaves)
-        return (is_given or self.target.is_rational) and all(leaf.is_rational for leaf in self.update.leaves)
+        ignores_target = not any(leaf.preserves_law and leaf.writes for leaf in self.update.leaves)
+        return (ignores_target or self.target.is_rational) and all(
+            leaf.is_rational for leaf in self.update.leaves
+        )
 
     @cached_property
     def height(self) -> int:
@@ -56,7 +61,7 @@ class ComposedStep(Transition):
         return self._structure
 
     def support(self) -> tuple[Indices, Indices]:
-        # This costs less than the matrix, without which it would be of little use.
+        # The support is of little use without the matrix, so refuse it where the matrix is too large.
         self.cost(FLOATS).require(f"the matrix of {self.description}")
         sources, targets = self.update.support().nonzero()
         return sources.astype(np.int64), targets.astype(np.int64)
@@ -68,14 +73,15 @@ class ComposedStep(Transition):
         return self.cost_of_rows(self.size, arithmetic)
 
     def cost_of_rows(self, rows: int, arithmetic: Arithmetic) -> Cost:
-        size, fan = budget.capped(self.size), sum(leaf.fan for leaf in self.update.leaves)
+        """The cost of building so many rows of the matrix, and of the stationary law."""
+        size, move_count = budget.capped(self.size), sum(leaf.move_count for leaf in self.update.leaves)
         # A block of units has one law for all its moves, and anything else has a probability for each.
-        preparing = size * sum(min(leaf.fan, 4) for leaf in self.update.leaves)
+        preparing = size * sum(min(leaf.move_count, 4) for leaf in self.update.leaves)
         entries = budget.capped(rows) * size
         building = Cost(
             preparing * (_MOVE_SECONDS + 2 * arithmetic.entry_seconds)
-            + entries * (6 + fan / 2) * arithmetic.entry_seconds,
-            (5 * entries + 2 * fan * size) * arithmetic.entry_bytes + 16 * fan * size,
+            + entries * (6 + move_count / 2) * arithmetic.entry_seconds,
+            (5 * entries + 2 * move_count * size) * arithmetic.entry_bytes + 16 * move_count * size,
         )
         solving = Cost() if self.preserves_law else solving_cost(self.size, arithmetic)
         return self.target.cost().then(building).then(solving)
@@ -95,10 +101,13 @@ class ComposedStep(Transition):
 
     @cached_property
     def factorisation(self) -> Factorisation | None:
-        """Units that are redrawn before anything reads them are forgotten. The others make a start."""
+        """The chain of the remembered units, if a step forgets some.
+
+        A unit is forgotten if it is redrawn before anything reads it.
+        """
         if not 0 < len(self._remembered) < len(self.target.units):
             return None
-        inner = _Remembered(self, self._remembered)
+        inner = _RememberedUnits(self, self._remembered)
         return Factorisation(
             inner,
             inner.size,
@@ -125,11 +134,11 @@ class ComposedStep(Transition):
 
     @cached_property
     def _remembered(self) -> list[int]:
-        return sorted(self.update.needs(frozenset(self.target.units)))
+        return sorted(self.update.units_needed(frozenset(self.target.units)))
 
     @cached_property
     def _structure(self) -> Structure:
-        if self._is_ergodic or self.update.frees == frozenset(self.target.units):
+        if self._is_ergodic or self.update.freed_units == frozenset(self.target.units):
             return super().structure()
         return structure_of(self.size, *self.support())
 
@@ -139,7 +148,7 @@ class ComposedStep(Transition):
         return solved_law(closed).scattered(members, self.size)
 
 
-class _Remembered(Transition):
+class _RememberedUnits(Transition):
     """The chain of the units that a step remembers. It is Markov, as the step reads no others."""
 
     symmetry = Symmetry.NONE
@@ -168,12 +177,13 @@ class _Remembered(Transition):
 
     @cached_property
     def members(self) -> Indices:
-        """The whole chain's states, with a row for each of these."""
+        """The whole chain's states, with a row for each value of the remembered units."""
         self.cost(FLOATS).require(f"following {self.description}")
         return self._whole.target.fibres(self._units)
 
     @cached_property
     def start_of(self) -> Indices:
+        """For each state of the whole chain, its state in this one."""
         return np.asarray(np.argsort(self.members.ravel()) // self.members.shape[1])
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
@@ -193,4 +203,5 @@ class _Remembered(Transition):
         return self._lumped(self._whole.law(arithmetic))
 
     def _lumped(self, laws: Table) -> Table:
+        """The marginal of each law on the remembered units."""
         return laws[:, self.members].sum(2).reshape(-1, self.size).probabilities()

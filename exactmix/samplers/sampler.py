@@ -13,7 +13,7 @@ from exactmix.markov.transition import Transition
 from exactmix.models.base import DiscreteModel
 from exactmix.models.states import State, UnitStates
 from exactmix.samplers.composed import ComposedStep
-from exactmix.samplers.sparse_updates import Given, HeatBath, Proposal
+from exactmix.samplers.sparse_updates import HeatBath, Proposal, RuleUpdate
 from exactmix.samplers.targets import Target, UnitLayout, target_of
 from exactmix.samplers.updates import Update
 
@@ -206,7 +206,7 @@ class Rule(Sampler):
         return self.count or unit_count(model)
 
     def update(self, model: DiscreteModel, target: Target) -> Update:
-        return Given(target, partial(self.function, model), self.name)
+        return RuleUpdate(target, partial(self.function, model), self.name)
 
 
 def _position(unit: object) -> int:

@@ -21,12 +21,12 @@ from exactmix.samplers.targets import Target, Units
 from exactmix.samplers.updates import SparseUpdate
 
 _SUM_BITS = 1024
-_USUAL_FAN = 64
-_SECONDS_FOR_A_GIVEN_MOVE = 2e-4
+_USUAL_MOVE_COUNT = 64
+_SECONDS_PER_RULE_MOVE = 2e-4
 
 
 class HeatBath(SparseUpdate):
-    """Draw some units from their law given the others. It is an orthogonal projection."""
+    """Draw some units from their law given the others. It is an orthogonal projection in L²(π)."""
 
     symmetry = Symmetry.POSITIVE
 
@@ -35,10 +35,10 @@ class HeatBath(SparseUpdate):
         self._units = units
 
     @property
-    def frees(self) -> Units:
+    def freed_units(self) -> Units:
         return self.writes
 
-    def needs(self, later: Units) -> Units:
+    def units_needed(self, later: Units) -> Units:
         return (later | self.reads) - self.writes
 
     @cached_property
@@ -63,7 +63,7 @@ class Proposal(SparseUpdate):
     """Propose one of `count` states uniformly, and accept with probability min(1, ratio).
 
     Each state must be proposed by the states that it proposes. Where the ratio is exactly 1 the probability
-    is `at_a_tie`, which is the same both ways, so that the flows still balance.
+    is `at_tie`, which is the same both ways, so that the flows still balance.
     """
 
     symmetry = Symmetry.REVERSIBLE
@@ -74,25 +74,25 @@ class Proposal(SparseUpdate):
         writes: Sequence[int],
         count: int,
         proposed: Callable[[], Indices],
-        at_a_tie: Fraction = Fraction(1),
+        at_tie: Fraction = Fraction(1),
     ) -> None:
         super().__init__(target, writes, count + 1)
-        self._proposed, self._at_a_tie = proposed, at_a_tie
+        self._proposed, self._at_tie = proposed, at_tie
 
     @staticmethod
-    def for_unit(target: Target, unit: int, at_a_tie: Fraction = Fraction(1)) -> "Proposal":
-        """Of one of the unit's other values."""
+    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "Proposal":
+        """Propose one of the unit's other values."""
         values = target.space.alphabets[unit]
 
         def proposed() -> Indices:
             grid = np.arange(target.space.size).reshape(target.space.alphabets)
             return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, values)])
 
-        return Proposal(target, [unit], values - 1, proposed, at_a_tie)
+        return Proposal(target, [unit], values - 1, proposed, at_tie)
 
     @staticmethod
     def to_swap(target: Target, first: range, second: range) -> "Proposal":
-        """Of exchanging the values of two sets of units."""
+        """Propose to exchange the values of two sets of units."""
 
         def proposed() -> Indices:
             grid = np.arange(target.space.size).reshape(target.space.alphabets)
@@ -106,19 +106,19 @@ class Proposal(SparseUpdate):
         return np.vstack([self._proposed(), np.arange(self.target.space.size)])
 
     def possible(self) -> Mask:
-        may_refuse = (self._signs < 0) | ((self._signs == 0) & (self._at_a_tie < 1))
+        may_refuse = (self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1))
         return np.vstack([np.ones_like(may_refuse), may_refuse.any(axis=0)])
 
     @cached_property
     def _signs(self) -> Indices:
-        """Of the log ratios. They are exact, so that a move that is never refused has no chance to stay."""
+        """The exact sign of each log ratio, so that a move that is never refused leaves an exact 0."""
         logs = self.target.logs
         return each(decided_sign, logs[self.destinations[:-1]] - logs).astype(np.int64)
 
     def _compute(self, arithmetic: Arithmetic) -> Table:
         def compute(exact: Arithmetic) -> Table:
             weights, proposed = self.target.weights(exact).values, self.destinations[:-1]
-            tie, one = exact.table(np.array([self._at_a_tie, Fraction(1)])).values
+            tie, one = exact.table(np.array([self._at_tie, Fraction(1)])).values
             accepted = np.where(self._signs == 0, np.array(tie), np.array(one))
             falls = self._signs < 0
             accepted[falls] = weights[proposed[falls]] / weights[np.nonzero(falls)[1]]
@@ -127,14 +127,14 @@ class Proposal(SparseUpdate):
         return arithmetic.with_subtraction(compute)
 
 
-class Given(SparseUpdate):
-    """A user's function from a state to the law of the next. Nothing is assumed of it."""
+class RuleUpdate(SparseUpdate):
+    """A user's function from a state to the law of the next. It need not keep the target's law."""
 
     symmetry = Symmetry.NONE
     preserves_law = False
 
     def __init__(self, target: Target, law_after: Callable[[State], object], name: str) -> None:
-        super().__init__(target, target.units, min(target.space.size, _USUAL_FAN))
+        super().__init__(target, target.units, min(target.space.size, _USUAL_MOVE_COUNT))
         self._law_after, self._name = law_after, name
 
     @property
@@ -154,21 +154,24 @@ class Given(SparseUpdate):
 
     @cached_property
     def _moves(self) -> tuple[Indices, ExactArray]:
-        states, laws, fan = self.target.space.names, [], 0
+        states, laws, move_count = self.target.space.names, [], 0
         for state in track(states, f"Calling {self._name}"):
             laws.append(self._checked(state))
-            fan = max(fan, len(laws[-1]))
-            job = f"{len(states):,} laws of {fan:,} states each from {self._name}"
+            move_count = max(move_count, len(laws[-1]))
+            job = f"{len(states):,} laws of {move_count:,} states each from {self._name}"
             budget.require(
-                job, seconds=_SECONDS_FOR_A_GIVEN_MOVE * len(states) * fan, memory=1000 * len(states) * fan
+                job,
+                seconds=_SECONDS_PER_RULE_MOVE * len(states) * move_count,
+                memory=1000 * len(states) * move_count,
             )
-        destinations = np.zeros((fan, len(states)), dtype=np.int64)
+        destinations = np.zeros((move_count, len(states)), dtype=np.int64)
         chances = np.full(destinations.shape, Fraction(0), dtype=object)
         for index, law in enumerate(laws):
             destinations[: len(law), index], chances[: len(law), index] = zip(*law, strict=True)
         return destinations, chances
 
     def _checked(self, state: State) -> list[tuple[int, Real]]:
+        """Call the function at one state, and return each next state's number and its probability."""
         law, where = self._law_after(state), f"{self._name} at {quoted(state)}"
         if not isinstance(law, Mapping):
             raise InputError(f"{where} must give a dict from next states to probabilities, not {quoted(law)}")

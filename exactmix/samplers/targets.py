@@ -1,4 +1,4 @@
-"""The law that a sampler aims at: an exact log weight for each state of some units."""
+"""The law that a sampler should keep, as an exact log weight for each state of some units."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

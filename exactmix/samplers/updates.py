@@ -1,4 +1,8 @@
-"""Updates of a target's state, and the two ways in which they compose: in turn, and at random."""
+"""The Markov kernels from which the certified engine builds a sampler's step.
+
+A sparse update makes a few moves from each state: a heat bath, a Metropolis proposal, or a user's rule.
+Updates compose in turn and at random. Each also says what its construction proves, such as reversibility.
+"""
 
 import operator
 from abc import ABC, abstractmethod
@@ -28,28 +32,32 @@ class Update(ABC):
     @property
     @abstractmethod
     def leaves(self) -> Sequence["SparseUpdate"]:
-        """The updates that it is made of."""
+        """The sparse updates that it is made of."""
 
     @property
     @abstractmethod
     def symmetry(self) -> Symmetry:
-        """With respect to the target's law."""
+        """Whether it is reversible for the target's law, and whether it also has no negative eigenvalue."""
 
     @property
     @abstractmethod
-    def frees(self) -> Units | None:
-        """The units that it can set to any value while the rest stay. None unless it can always stay."""
+    def freed_units(self) -> Units | None:
+        """The units that it can set to any value while the others stay, or None if it cannot always stay.
+
+        If that is all the units, the chain is irreducible and aperiodic.
+        """
 
     @abstractmethod
-    def needs(self, later: Units) -> Units:
-        """The units whose present values matter, if those of `later` will matter after it."""
+    def units_needed(self, later: Units) -> Units:
+        """The units whose values before this update can affect the values of `later` after it."""
 
     @abstractmethod
     def rows(self, states: Indices, arithmetic: Arithmetic) -> Table:
-        """Those rows of its matrix."""
+        """The rows of its matrix for these states."""
 
     @abstractmethod
-    def push(self, laws: Table, arithmetic: Arithmetic) -> Table: ...
+    def push(self, laws: Table, arithmetic: Arithmetic) -> Table:
+        """Each row of `laws` after this update, which is `laws` times its matrix."""
 
     @abstractmethod
     def support(self) -> "csr_array[Any]":
@@ -57,20 +65,23 @@ class Update(ABC):
 
 
 class SparseUpdate(Update):
-    """A sparse update: from each state there are `fan` moves, some of which may have no probability."""
+    """An update with `move_count` moves from each state, some of which may have probability 0.
+
+    It may change only the units `writes`, and its probabilities depend only on the units `reads`.
+    """
 
     preserves_law = True
     is_rational = True  # If the target is.
 
-    def __init__(self, target: Target, writes: Sequence[int], fan: int) -> None:
+    def __init__(self, target: Target, writes: Sequence[int], move_count: int) -> None:
         super().__init__(target)
-        self.writes, self.fan = frozenset(writes), budget.capped(fan)
+        self.writes, self.move_count = frozenset(writes), budget.capped(move_count)
         self._tables: dict[Arithmetic, Table] = {}
 
     @property
     @abstractmethod
     def destinations(self) -> Indices:
-        """With a row for each move and a column for each state."""
+        """Where each move leads, with a row for each move and a column for each state."""
 
     @abstractmethod
     def _compute(self, arithmetic: Arithmetic) -> Table:
@@ -85,14 +96,14 @@ class SparseUpdate(Update):
         return [self]
 
     @property
-    def frees(self) -> Units | None:
+    def freed_units(self) -> Units | None:
         return None
 
     @cached_property
     def reads(self) -> Units:
         return self.writes.union(*map(self.target.neighbours, self.writes))
 
-    def needs(self, later: Units) -> Units:
+    def units_needed(self, later: Units) -> Units:
         return later | self.reads
 
     def probabilities(self, arithmetic: Arithmetic) -> Table:
@@ -114,8 +125,10 @@ class SparseUpdate(Update):
 
 
 class Stay(SparseUpdate):
+    """The identity, which changes nothing."""
+
     symmetry = Symmetry.POSITIVE
-    frees = frozenset[int]()
+    freed_units = frozenset[int]()
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, (), 1)
@@ -142,14 +155,14 @@ class _Composite(Update):
 
 
 class InTurn(_Composite):
-    """Each part, from the first to the last."""
+    """Apply each part, from the first to the last. Its matrix is their product."""
 
     @cached_property
     def symmetry(self) -> Symmetry:
-        """A product of self-adjoint operators is one if they commute, or if it reads the same backwards."""
+        """A product of reversible kernels is reversible if they commute, or read the same backwards."""
         parts = self._parts
         least = min(part.symmetry for part in parts)
-        if least == Symmetry.NONE or self._are_apart():
+        if least == Symmetry.NONE or self._parts_commute():
             return least
         if any(first is not last for first, last in zip(parts, reversed(parts), strict=True)):
             return Symmetry.NONE
@@ -157,12 +170,12 @@ class InTurn(_Composite):
         return parts[len(parts) // 2].symmetry if len(parts) % 2 else Symmetry.POSITIVE
 
     @property
-    def frees(self) -> Units | None:
-        known = [units for part in self._parts if (units := part.frees) is not None]
+    def freed_units(self) -> Units | None:
+        known = [units for part in self._parts if (units := part.freed_units) is not None]
         return frozenset().union(*known) if len(known) == len(self._parts) else None
 
-    def needs(self, later: Units) -> Units:
-        return reduce(lambda units, part: part.needs(units), reversed(self._parts), later)
+    def units_needed(self, later: Units) -> Units:
+        return reduce(lambda units, part: part.units_needed(units), reversed(self._parts), later)
 
     def rows(self, states: Indices, arithmetic: Arithmetic) -> Table:
         first, *rest = self._parts
@@ -174,8 +187,8 @@ class InTurn(_Composite):
     def support(self) -> "csr_array[Any]":
         return reduce(operator.matmul, (part.support() for part in self._parts))
 
-    def _are_apart(self) -> bool:
-        """Whether no part writes a unit that another reads. A part reads all that it writes."""
+    def _parts_commute(self) -> bool:
+        """Whether no part writes a unit that another reads, so that they commute."""
         written: set[int] = set()
         read: set[int] = set()
         for part in self._parts:
@@ -187,7 +200,7 @@ class InTurn(_Composite):
 
 
 class AtRandom(_Composite):
-    """One part, chosen with these positive probabilities, or else uniformly."""
+    """Apply one part, chosen with these positive probabilities, or else uniformly."""
 
     def __init__(self, parts: Sequence[Update], chances: Sequence[Fraction] | None = None) -> None:
         super().__init__(parts)
@@ -198,12 +211,12 @@ class AtRandom(_Composite):
         return min(part.symmetry for part in self._parts)
 
     @property
-    def frees(self) -> Units | None:
-        known = [units for part in self._parts if (units := part.frees) is not None]
+    def freed_units(self) -> Units | None:
+        known = [units for part in self._parts if (units := part.freed_units) is not None]
         return frozenset().union(*known) if known else None
 
-    def needs(self, later: Units) -> Units:
-        return frozenset().union(*(part.needs(later) for part in self._parts))
+    def units_needed(self, later: Units) -> Units:
+        return frozenset().union(*(part.units_needed(later) for part in self._parts))
 
     def rows(self, states: Indices, arithmetic: Arithmetic) -> Table:
         sparse = [part for part in self._parts if isinstance(part, SparseUpdate)]

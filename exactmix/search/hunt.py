@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from fractions import Fraction
 from typing import TypedDict, Unpack, overload
-
-import numpy as np
 
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import quiet_underflow
@@ -17,22 +14,14 @@ from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError, quoted
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.certify import CertifiedValue, certified, certified_value
-from exactmix.search.gauge import TIE, Estimate, Estimator
 from exactmix.search.optimum import Optimum, optimum_of
 from exactmix.search.plan import Search, default_budget
 from exactmix.search.result import HuntResult, result_of
 from exactmix.search.rounds import Findings
-from exactmix.search.shrink import simpler_case
+from exactmix.search.shrink import simplified_optimum, simplified_outcome
 from exactmix.search.space import SearchSpace, space_of
 
 __all__ = ["HuntResult", "Optimum", "hunt"]
-
-# An undecided instance has been tried at every precision, which is slow, and simple numbers often tie.
-_MOST_TIES = 3
-# The tightest instance may give up this share of its slack for the sake of shorter numbers.
-_SLACK_GIVEN_UP = 0.02
-# The same for the best value of an objective.
-_VALUE_GIVEN_UP = 1e-6
 
 
 class _Options(TypedDict, total=False):
@@ -130,7 +119,7 @@ def _verdict(search: Search) -> HuntResult:
     try:
         closest = _closest(search.space, search.found)
         if closest is not None and not search.interrupted:
-            closest = _simplified(search.space, *closest)
+            closest = simplified_outcome(search.space, *closest)
     except KeyboardInterrupt:
         if search.interrupted:
             raise
@@ -152,36 +141,6 @@ def _closest(space: SearchSpace, found: Findings) -> tuple[Case, Outcome] | None
     return undecided
 
 
-def _simplified(space: SearchSpace, case: Case, outcome: Outcome) -> tuple[Case, Outcome]:
-    """A simpler instance that is certified to be a violation too, or to be about as tight."""
-    claim, violated = space.claim, outcome.outcome == "violated"
-    allowed = outcome.margin * (1 + _SLACK_GIVEN_UP) + TIE
-    ties = 0
-    if not space.in_floats and claim.instances and not violated:
-        return case, outcome  # The claim's own instances are short already.
-
-    def will_do(found: Outcome) -> bool:
-        if found.outcome == "violated":
-            return True
-        return not violated and found.outcome == "holds" and found.margin <= allowed
-
-    def looks_good(estimate: Estimate) -> bool:
-        return estimate.looks_violated if violated else estimate.holds_within(allowed)
-
-    def is_good(other: Case) -> bool:
-        nonlocal ties
-        if ties == _MOST_TIES:
-            return False
-        found = certified(space, other)
-        ties += found.outcome == "undecided"
-        return will_do(found)
-
-    simpler = simpler_case(space, case, looks_good, is_good)
-    if simpler is not None and will_do(found := certified(space, simpler, thorough=True)):
-        return simpler, found
-    return case, outcome
-
-
 def _optimum(search: Search) -> Optimum:
     """Simplify the best instance that a search for a maximum or a minimum found."""
     space, ranked = search.space, search.found.best_cases
@@ -189,31 +148,7 @@ def _optimum(search: Search) -> Optimum:
     assert isinstance(best, CertifiedValue | None), "its round certified it"
     if best is not None and not search.interrupted:
         try:
-            best = _simplified_optimum(space, best)
+            best = simplified_optimum(space, best)
         except KeyboardInterrupt:
             search.interrupted = True
     return optimum_of(search, best)
-
-
-def _simplified_optimum(space: SearchSpace, best: CertifiedValue) -> CertifiedValue:
-    """A simpler instance whose value is certified to be almost as good."""
-    simplest, least_score = best, best.score - abs(best.score) * Fraction(_VALUE_GIVEN_UP)
-    at_best = None
-    if space.in_floats:
-        with np.errstate(all="ignore"):
-            estimator = Estimator(space.claim, space.sampler, space.direction)
-            at_best = estimator.estimate(space.candidate_near(best.case)).conclusion
-
-    def looks_good(estimate: Estimate) -> bool:
-        return at_best is not None and estimate.holds_within(at_best.slack + _VALUE_GIVEN_UP / 2)
-
-    def is_good(other: Case) -> bool:
-        nonlocal simplest
-        found = certified_value(space, other)
-        if not isinstance(found, CertifiedValue) or found.score < least_score:
-            return False
-        simplest = found
-        return True
-
-    simpler_case(space, best.case, looks_good, is_good)
-    return simplest

@@ -3,19 +3,29 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
 from exactmix.claims.claim import Case
 from exactmix.claims.instances import Range, case_of
+from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError
 from exactmix.models.proposals import Candidate
-from exactmix.search.gauge import Estimate, Estimator
+from exactmix.search.certify import CertifiedValue, certified, certified_value
+from exactmix.search.gauge import TIE, Estimate, Estimator
 from exactmix.search.space import SearchSpace
 
 _FLOAT_ATTEMPTS = 3000
 _CERTIFIED_ATTEMPTS = 80
+
+# An undecided instance has been tried at every precision, which is slow, and simple numbers often tie.
+_MOST_TIES = 3
+# The tightest instance may give up this share of its slack for the sake of shorter numbers.
+_SLACK_GIVEN_UP = 0.02
+# The same for the best value of an objective.
+_VALUE_GIVEN_UP = 1e-6
 
 _FAMILIAR = (0.0, 1.0, 2.0, 0.5, 0.1, 0.25, 0.01)
 _DIGITS = (1, 2, 3, 4, 6, 9, 12)
@@ -23,7 +33,61 @@ _DIGITS = (1, 2, 3, 4, 6, 9, 12)
 Move = Callable[[Candidate], Iterator[Candidate]]
 
 
-def simpler_case(
+def simplified_outcome(space: SearchSpace, case: Case, outcome: Outcome) -> tuple[Case, Outcome]:
+    """A simpler instance that is certified to be a violation too, or to be about as tight."""
+    claim, violated = space.claim, outcome.outcome == "violated"
+    allowed = outcome.margin * (1 + _SLACK_GIVEN_UP) + TIE
+    ties = 0
+    if not space.in_floats and claim.instances and not violated:
+        return case, outcome  # The claim's own instances are short already.
+
+    def will_do(found: Outcome) -> bool:
+        if found.outcome == "violated":
+            return True
+        return not violated and found.outcome == "holds" and found.margin <= allowed
+
+    def looks_good(estimate: Estimate) -> bool:
+        return estimate.looks_violated if violated else estimate.holds_within(allowed)
+
+    def is_good(other: Case) -> bool:
+        nonlocal ties
+        if ties == _MOST_TIES:
+            return False
+        found = certified(space, other)
+        ties += found.outcome == "undecided"
+        return will_do(found)
+
+    simpler = _simpler_case(space, case, looks_good, is_good)
+    if simpler is not None and will_do(found := certified(space, simpler, thorough=True)):
+        return simpler, found
+    return case, outcome
+
+
+def simplified_optimum(space: SearchSpace, best: CertifiedValue) -> CertifiedValue:
+    """A simpler instance whose value is certified to be almost as good."""
+    simplest, least_score = best, best.score - abs(best.score) * Fraction(_VALUE_GIVEN_UP)
+    at_best = None
+    if space.in_floats:
+        with np.errstate(all="ignore"):
+            estimator = Estimator(space.claim, space.sampler, space.direction)
+            at_best = estimator.estimate(space.candidate_near(best.case)).conclusion
+
+    def looks_good(estimate: Estimate) -> bool:
+        return at_best is not None and estimate.holds_within(at_best.slack + _VALUE_GIVEN_UP / 2)
+
+    def is_good(other: Case) -> bool:
+        nonlocal simplest
+        found = certified_value(space, other)
+        if not isinstance(found, CertifiedValue) or found.score < least_score:
+            return False
+        simplest = found
+        return True
+
+    _simpler_case(space, best.case, looks_good, is_good)
+    return simplest
+
+
+def _simpler_case(
     space: SearchSpace, case: Case, looks_good: Callable[[Estimate], bool], is_good: Callable[[Case], bool]
 ) -> Case | None:
     """A simpler instance that is certified by `is_good`, or None if none is found.
