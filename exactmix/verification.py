@@ -25,7 +25,7 @@ from exactmix.parallel import workers
 from exactmix.progress import listening, track
 from exactmix.samplers.named import ALTERNATING
 from exactmix.search.hunt import HuntResult, hunt
-from exactmix.search.plan import default_budget
+from exactmix.search.rounds import default_budget
 from exactmix.search.space import space_of
 from exactmix.version import __version__
 

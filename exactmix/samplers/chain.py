@@ -6,9 +6,11 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics, probability
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import bits_for, isolated
+from exactmix.certified.tables import Integers
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.markov.coupling import maximal_pairs
@@ -21,6 +23,7 @@ from exactmix.markov.transition import EXACT_STATES
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel
+from exactmix.models.partition import likelihood
 from exactmix.models.partition.likelihood import observed_rows
 from exactmix.models.partition.listed_layer import hidden_law
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
@@ -31,7 +34,6 @@ from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.continuous import ContinuousKernel, NormalLaw, continuous_kernel
-from exactmix.samplers.data import counted, empirical
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -195,7 +197,7 @@ class GibbsChain(Chain):
         step = None if self.sampler in (ALTERNATING, LayerAlone("visible")) else self.transition
         if step is not None and self.space.parts != space.parts:
             raise UndefinedError(f"CD-k starts from visible values, and {self.sampler.name} has other states")
-        rows = counted(observed_rows(data, model.n, range(layers.visible.alphabet)), space)
+        rows = _law_of_digits(observed_rows(data, model.n, range(layers.visible.alphabet)), space)
         return gradient_bias(step, layers, rows, steps, isinstance(model, SoftmaxRBM), digits, self._force)
 
     @isolated
@@ -249,7 +251,7 @@ class GibbsChain(Chain):
         return replace(mode, pictures=np.array(mode.states, np.float64)[:, : self.space.parts[0][1]])
 
     def _empirical(self, data: object) -> Empirical:
-        found = empirical(data, self.space)
+        found = _law_of_rows(data, self.space)
         if self.structure().transient and not found.is_of_states:
             raise UndefinedError("this sampler leaves some states for good, so give whole states as its data")
         return found
@@ -268,3 +270,17 @@ def _require_alternating(sampler: object, subject: str) -> None:
         raise UndefinedError(
             f"the sampler {chosen.name} updates discrete units, and {subject} has none", needs=DISCRETE_UNITS
         )
+
+
+def _law_of_rows(data: Any, space: UnitStates) -> Empirical:
+    """The empirical law of rows that are whole states, or the values of the visible units."""
+    values = sorted(set().union(*space.unit_values))
+    rows = space.digits_of_rows(likelihood.observed_rows(data, space.visible, values, len(space.alphabets)))
+    return _law_of_digits(rows, space)
+
+
+def _law_of_digits(rows: Integers, space: UnitStates) -> Empirical:
+    """The same, for rows that are already checked and written as digits."""
+    budget.require(f"counting {len(rows):,} rows", seconds=5e-7 * rows.size, memory=40 * rows.size)
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    return Empirical(tuple(map(space.beginning, distinct.tolist())), tuple(counts.tolist()), space.forgets)

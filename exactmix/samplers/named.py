@@ -18,9 +18,8 @@ from exactmix.samplers.alternating.sampler import LayerAloneStep, ScanOfLayers
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.sampler import Propose, Redraw, Sampler, unit_count
-from exactmix.samplers.sparse_updates import HeatBath, Proposal
 from exactmix.samplers.targets import Copies, Target, TwoLayers, UnitLayout
-from exactmix.samplers.updates import AtRandom, InTurn, Stay, Update
+from exactmix.samplers.updates import AtRandom, HeatBath, InTurn, Proposal, Stay, Update
 
 
 @dataclass(frozen=True, repr=False, init=False)

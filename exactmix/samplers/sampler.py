@@ -13,9 +13,8 @@ from exactmix.markov.transition import Transition
 from exactmix.models.base import DiscreteModel
 from exactmix.models.states import State, UnitStates
 from exactmix.samplers.composed import ComposedStep
-from exactmix.samplers.sparse_updates import HeatBath, Proposal, RuleUpdate
 from exactmix.samplers.targets import Target, UnitLayout, target_of
-from exactmix.samplers.updates import Update
+from exactmix.samplers.updates import HeatBath, Proposal, RuleUpdate, Update
 
 _LAYERS = ("visible", "hidden")
 

@@ -4,9 +4,10 @@ A sparse update makes a few moves from each state: a heat bath, a Metropolis pro
 Updates compose in turn and at random. Each also says what its construction proves, such as reversibility.
 """
 
+import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,14 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.certified.arithmetic import Arithmetic, kept_for, table_sum
-from exactmix.certified.tables import Indices, Mask, Table
+from exactmix.certified.exact import Real, ball, decided_sign, text
+from exactmix.certified.parse import ExactArray, exact
+from exactmix.certified.precision import precision
+from exactmix.certified.tables import FlintTable, Indices, Mask, Table, each
+from exactmix.errors import InputError, quoted
 from exactmix.markov.transition import Symmetry
+from exactmix.models.states import State
+from exactmix.progress import track
 from exactmix.samplers.targets import Target, Units
 
 if TYPE_CHECKING:
@@ -241,3 +248,196 @@ class AtRandom(_Composite):
         chances = arithmetic.table(self._chances)
         mean: Table = table_sum(table * chances[k] for k, table in enumerate(tables))
         return mean.probabilities()
+
+
+# The sparse updates. Each but a user's rule is reversible for the target's law.
+
+_SUM_BITS = 1024
+_USUAL_MOVE_COUNT = 64
+_SECONDS_PER_RULE_MOVE = 2e-4
+
+
+class HeatBath(SparseUpdate):
+    """Draw some units from their law given the others. It is an orthogonal projection in L²(π)."""
+
+    symmetry = Symmetry.POSITIVE
+
+    def __init__(self, target: Target, units: Sequence[int]) -> None:
+        super().__init__(target, units, target.space.count(units))
+        self._units = units
+
+    @property
+    def freed_units(self) -> Units:
+        return self.writes
+
+    def units_needed(self, later: Units) -> Units:
+        return (later | self.reads) - self.writes
+
+    @cached_property
+    def destinations(self) -> Indices:
+        return self.target.fibres(self._units)[:, self._fibre_of]
+
+    def possible(self) -> Mask:
+        return np.ones(self.destinations.shape, dtype=bool)
+
+    @cached_property
+    def _fibre_of(self) -> Indices:
+        fibres = self.target.fibres(self._units)
+        return np.asarray(np.argsort(fibres.ravel()) % fibres.shape[1])
+
+    def _compute(self, arithmetic: Arithmetic) -> Table:
+        fibres = self.target.fibres(self._units)
+        laws = arithmetic.with_subtraction(lambda exact: self.target.weights(exact)[fibres.T].normalised())
+        return laws.T[:, self._fibre_of]
+
+
+class Proposal(SparseUpdate):
+    """Propose one of `count` states uniformly, and accept with probability min(1, ratio).
+
+    Each state must be proposed by the states that it proposes. Where the ratio is exactly 1 the probability
+    is `at_tie`, which is the same both ways, so that the flows still balance.
+    """
+
+    symmetry = Symmetry.REVERSIBLE
+
+    def __init__(
+        self,
+        target: Target,
+        writes: Sequence[int],
+        count: int,
+        proposed: Callable[[], Indices],
+        at_tie: Fraction = Fraction(1),
+    ) -> None:
+        super().__init__(target, writes, count + 1)
+        self._proposed, self._at_tie = proposed, at_tie
+
+    @staticmethod
+    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "Proposal":
+        """Propose one of the unit's other values."""
+        values = target.space.alphabets[unit]
+
+        def proposed() -> Indices:
+            grid = np.arange(target.space.size).reshape(target.space.alphabets)
+            return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, values)])
+
+        return Proposal(target, [unit], values - 1, proposed, at_tie)
+
+    @staticmethod
+    def to_swap(target: Target, first: range, second: range) -> "Proposal":
+        """Propose to exchange the values of two sets of units."""
+
+        def proposed() -> Indices:
+            grid = np.arange(target.space.size).reshape(target.space.alphabets)
+            return np.moveaxis(grid, [*first, *second], [*second, *first]).reshape(1, -1)
+
+        return Proposal(target, [*first, *second], 1, proposed)
+
+    @cached_property
+    def destinations(self) -> Indices:
+        """The last move is to stay."""
+        return np.vstack([self._proposed(), np.arange(self.target.space.size)])
+
+    def possible(self) -> Mask:
+        may_refuse = (self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1))
+        return np.vstack([np.ones_like(may_refuse), may_refuse.any(axis=0)])
+
+    @cached_property
+    def _signs(self) -> Indices:
+        """The exact sign of each log ratio, so that a move that is never refused leaves an exact 0."""
+        logs = self.target.logs
+        return each(decided_sign, logs[self.destinations[:-1]] - logs).astype(np.int64)
+
+    def _compute(self, arithmetic: Arithmetic) -> Table:
+        def compute(exact: Arithmetic) -> Table:
+            weights, proposed = self.target.weights(exact).values, self.destinations[:-1]
+            tie, one = exact.table(np.array([self._at_tie, Fraction(1)])).values
+            accepted = np.where(self._signs == 0, np.array(tie), np.array(one))
+            falls = self._signs < 0
+            accepted[falls] = weights[proposed[falls]] / weights[np.nonzero(falls)[1]]
+            return FlintTable(np.vstack([accepted, (1 - accepted).sum(axis=0)]) / len(proposed))
+
+        return arithmetic.with_subtraction(compute)
+
+
+class RuleUpdate(SparseUpdate):
+    """A user's function from a state to the law of the next. It need not keep the target's law."""
+
+    symmetry = Symmetry.NONE
+    preserves_law = False
+
+    def __init__(self, target: Target, law_after: Callable[[State], object], name: str) -> None:
+        super().__init__(target, target.units, min(target.space.size, _USUAL_MOVE_COUNT))
+        self._law_after, self._name = law_after, name
+
+    @property
+    def destinations(self) -> Indices:
+        return self._moves[0]
+
+    @cached_property
+    def is_rational(self) -> bool:  # type: ignore[override]
+        return all(isinstance(entry, Fraction) for entry in self._moves[1].flat)
+
+    def possible(self) -> Mask:
+        return self._moves[1].astype(bool)
+
+    def _compute(self, arithmetic: Arithmetic) -> Table:
+        # Algebra cannot always show that closed forms sum to 1, so the step is defined by this division.
+        return arithmetic.table(self._moves[1].T).normalised().T
+
+    @cached_property
+    def _moves(self) -> tuple[Indices, ExactArray]:
+        states, laws, move_count = self.target.space.names, [], 0
+        for state in track(states, f"Calling {self._name}"):
+            laws.append(self._checked(state))
+            move_count = max(move_count, len(laws[-1]))
+            job = f"{len(states):,} laws of {move_count:,} states each from {self._name}"
+            budget.require(
+                job,
+                seconds=_SECONDS_PER_RULE_MOVE * len(states) * move_count,
+                memory=1000 * len(states) * move_count,
+            )
+        destinations = np.zeros((move_count, len(states)), dtype=np.int64)
+        chances = np.full(destinations.shape, Fraction(0), dtype=object)
+        for index, law in enumerate(laws):
+            destinations[: len(law), index], chances[: len(law), index] = zip(*law, strict=True)
+        return destinations, chances
+
+    def _checked(self, state: State) -> list[tuple[int, Real]]:
+        """Call the function at one state, and return each next state's number and its probability."""
+        law, where = self._law_after(state), f"{self._name} at {quoted(state)}"
+        if not isinstance(law, Mapping):
+            raise InputError(f"{where} must give a dict from next states to probabilities, not {quoted(law)}")
+        moves = []
+        for after, given in law.items():
+            if isinstance(given, float | np.floating):
+                raise InputError(
+                    f"{where} gave the float {given}, whose rounding would become part of the sampler; "
+                    "give a Fraction, or text such as 'sigmoid(3/2)'"
+                )
+            if not isinstance(after, tuple) or len(after) != len(state):
+                raise InputError(
+                    f"{where} moves to {quoted(after)}, which is not a tuple of {len(state)} values"
+                )
+            try:
+                index = self.target.space.index(after)
+            except InputError:
+                raise InputError(f"{where} moves to {quoted(after)}, which is not a state") from None
+            chance = exact(given, f"a probability of {where}")
+            if (known := decided_sign(chance)) < 0:
+                raise InputError(f"{where} gave the negative probability {text(chance)[:40]}")
+            if known > 0:
+                moves.append((index, chance))
+        _require_unit_sum([chance for _, chance in moves], where)
+        return moves
+
+
+def _require_unit_sum(chances: list[Real], where: str) -> None:
+    if all(isinstance(chance, Fraction) for chance in chances):
+        is_one = sum(chances) == 1
+    else:
+        with precision(_SUM_BITS):
+            is_one = sum(map(ball, chances), ball(-1)).contains(0)
+    if not is_one:
+        raise InputError(
+            f"the probabilities of {where} sum to about {math.fsum(map(float, chances)):.17g}, not 1"
+        )

@@ -39,7 +39,7 @@ from exactmix.progress import track
 from exactmix.reference import Reference, within_reach
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
-from exactmix.search.result import HuntResult
+from exactmix.search.hunt import HuntResult
 
 _BY_BRUTE_FORCE = {each.certified for each in (tau, d, d_from, gap, lambda2, conductance, pi_min, log_z)}
 _ASKED = {*_BY_BRUTE_FORCE, states.certified}

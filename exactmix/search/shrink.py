@@ -13,8 +13,8 @@ from exactmix.claims.instances import Range, case_of
 from exactmix.claims.outcome import Outcome
 from exactmix.errors import InputError
 from exactmix.models.proposals import Candidate
-from exactmix.search.certify import CertifiedValue, certified, certified_value
-from exactmix.search.gauge import TIE, Estimate, Estimator
+from exactmix.search.floats import TIE, Estimate, Estimator
+from exactmix.search.rounds import CertifiedValue, certified, certified_value
 from exactmix.search.space import SearchSpace
 
 _FLOAT_ATTEMPTS = 3000

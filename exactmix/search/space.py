@@ -24,7 +24,7 @@ from exactmix.reference import knows, state_count
 from exactmix.reference.matrices import MAX_FLOAT_STATES
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
-from exactmix.search.gauge import has_float_form
+from exactmix.search.floats import has_float_form
 
 MAX_SIDE = 32
 _USUAL_DENSE_STATES = 256

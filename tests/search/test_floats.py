@@ -15,7 +15,7 @@ from exactmix.models.draws import BIASES, PATTERNS
 from exactmix.models.proposals import Candidate, draw_shape, propose
 from exactmix.papers.tosh2016.contraction import best_c1, best_c2
 from exactmix.reference import Reference
-from exactmix.search.gauge import Estimator
+from exactmix.search.floats import Estimator
 from exactmix.search.space import all_families
 
 

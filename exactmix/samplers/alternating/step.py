@@ -29,6 +29,8 @@ from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry
 from exactmix.models.base import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
+from exactmix.models.partition import likelihood
+from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.conductance import JointCut, LayerCut
 from exactmix.samplers.alternating.joint import Joint, coefficients, extended_features
@@ -41,7 +43,6 @@ from exactmix.samplers.alternating.layer_chain import (
 from exactmix.samplers.alternating.matrix_free import MatrixFree
 from exactmix.samplers.alternating.modes import BracketedModes, LayerModes
 from exactmix.samplers.alternating.one_layer import OneLayerBrackets
-from exactmix.samplers.data import block_masses
 
 _lesser = np.frompyfunc(arb.min, 2, 1)
 
@@ -127,10 +128,10 @@ class AlternatingStep(StepOfLayers):
             log_weight = least_log_weight(self.layers, None if count == self.size else name(states.start))[0]
             return UNIT.intersection(Enclosure.from_ball((log_weight - log_z.ball()).exp()))
 
-    def block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
+    def _block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
         if self.size <= EXACT_STATES and self.is_rational:
             return None  # The list has exact fractions.
-        return block_masses(self.layers, blocks, digits)
+        return _block_masses(self.layers, blocks, digits)
 
 
 def layer_factorisation(
@@ -182,3 +183,16 @@ def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb
         cheapest = each(arb.mid, by_value[best]).argmin(axis=1)
         start = tuple(renamed.index(cheapest[group]) for group, renamed in other.members)
     return reduce(arb.min, totals) + ball(layers.offset), start
+
+
+def _block_masses(layers: Layers, blocks: Sequence[range], digits: int) -> list[Enclosure]:
+    """π of each of these joint or visible states, computed without listing all the other states."""
+    space, is_joint = UnitStates.of(layers), blocks[0].stop - blocks[0].start == 1
+    rows = np.array([space.digits(block.start) for block in blocks])
+    evidence = (
+        likelihood.joint_observed(layers, rows)
+        if is_joint
+        else likelihood.visible_observed(layers, rows[:, : space.visible])
+    )
+    logs = likelihood.log_probabilities(Enumeration.of(layers), evidence, digits)
+    return [UNIT.intersection(log.exp()) for log in logs]
