@@ -23,7 +23,6 @@ from exactmix.markov.transition import EXACT_STATES
 from exactmix.models.base import DiscreteModel, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.gaussian import ContinuousModel
-from exactmix.models.partition import likelihood
 from exactmix.models.partition.likelihood import observed_rows
 from exactmix.models.partition.listed_layer import hidden_law
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
@@ -275,7 +274,7 @@ def _require_alternating(sampler: object, subject: str) -> None:
 def _law_of_rows(data: Any, space: UnitStates) -> Empirical:
     """The empirical law of rows that are whole states, or the values of the visible units."""
     values = sorted(set().union(*space.unit_values))
-    rows = space.digits_of_rows(likelihood.observed_rows(data, space.visible, values, len(space.alphabets)))
+    rows = space.digits_of_rows(observed_rows(data, space.visible, values, len(space.alphabets)))
     return _law_of_digits(rows, space)
 
 

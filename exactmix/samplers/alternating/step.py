@@ -128,7 +128,7 @@ class AlternatingStep(StepOfLayers):
             log_weight = least_log_weight(self.layers, None if count == self.size else name(states.start))[0]
             return UNIT.intersection(Enclosure.from_ball((log_weight - log_z.ball()).exp()))
 
-    def _block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
+    def block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
         if self.size <= EXACT_STATES and self.is_rational:
             return None  # The list has exact fractions.
         return _block_masses(self.layers, blocks, digits)
