@@ -1,4 +1,4 @@
-"""pytest as the proof checker: its options, and the table of verdicts that closes a run."""
+"""pytest as the proof checker: its options, and the table of verdicts at the end of a run."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def pytest_configure(config):
 
 
 def pytest_terminal_summary(terminalreporter):
-    # The rows travel in the tests' reports, so the table is whole however many processes ran them.
+    # Each row is stored in its test's report, so the table is complete even with several processes.
     rows = sorted(
         row
         for outcome in ("passed", "failed")

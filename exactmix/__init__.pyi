@@ -4,6 +4,8 @@ from . import plots as plots
 from . import testing as testing
 from .budget import limits as limits
 from .certified.enclosure import Enclosure as Enclosure
+from .certified.enclosure import Enclosures as Enclosures
+from .certified.enclosure import Statistics as Statistics
 from .claims.catalogue import Catalogue as Catalogue
 from .claims.claim import Claim as Claim
 from .claims.expressions import Quantity as Quantity
@@ -16,8 +18,13 @@ from .errors import UndecidedError as UndecidedError
 from .errors import UndefinedError as UndefinedError
 from .files.loading import load as load
 from .files.writing import save as save
+from .markov.conductance import Conductance as Conductance
 from .markov.coupling import maximal_coupling as maximal_coupling
 from .markov.mixing.queries import MixingTime as MixingTime
+from .markov.modes import Mode as Mode
+from .markov.modes import Modes as Modes
+from .markov.pair_chain import PairChain as PairChain
+from .markov.structure import Structure as Structure
 from .models.chain import MarkovChain as MarkovChain
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
@@ -26,10 +33,13 @@ from .models.rbm import DBM as DBM
 from .models.rbm import RBM as RBM
 from .models.rbm import SoftmaxRBM as SoftmaxRBM
 from .models.spin import Boltzmann as Boltzmann
+from .models.spin import Conversion as Conversion
 from .models.spin import Ising as Ising
 from .papers.tosh2016.families import theorem_15_rbm as theorem_15_rbm
 from .papers.tosh2016.families import theorem_16_rbm as theorem_16_rbm
+from .samplers.alternating.contraction import Contraction as Contraction
 from .samplers.chain import GibbsChain as GibbsChain
+from .samplers.continuous import NormalLaw as NormalLaw
 from .samplers.named import Cycle as Cycle
 from .samplers.named import Mixture as Mixture
 from .samplers.sampler import Propose as Propose

@@ -1,5 +1,6 @@
 """Each public name is in the manual, and its docstring gives its parameters and an example that runs."""
 
+import ast
 import doctest
 import inspect
 import re
@@ -11,7 +12,8 @@ from matplotlib import pyplot
 
 import exactmix as em
 
-MANUAL = (Path(__file__).parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[1]
+MANUAL = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
 NAMED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
 
 MODEL = em.RBM([[1]])
@@ -43,6 +45,11 @@ INTERNAL = {
     "Sampler": "at_tie chances count function in_parts is_always_irreducible keeps_model_states "
     "needs_layers on parts positions states unit units update without_laziness",
     "Numeric": "ball ceil ends floor from_ball increasing intersection is_bounded is_settled marked point",
+    "Enclosures": "of to_json",
+    "Statistics": "to_json",
+    "Modes": "of to_json",
+    "NormalLaw": "to_json",
+    "Structure": "is_irreducible",
     "Outcome": "conclusions decisive hypotheses margin witness",
     "Quantity": "binding children depth differs equals is_array parameter_names text walk",
     "Catalogue": "curves figures find formal formal_proof leaning listing lookup origin prose select uses",
@@ -53,8 +60,12 @@ INTERNAL = {
 
 
 def members(cls):
-    """Those that the manual has to name. What a dict or a number has anyway is left out."""
-    names = {*dir(CLASSES[cls]), *getattr(cls, "__dataclass_fields__", ())} - {*dir(dict), *dir(complex)}
+    """Those that the manual has to name. What a dict, a list or a number has anyway is left out."""
+    names = {*dir(CLASSES[cls]), *getattr(cls, "__dataclass_fields__", ())} - {
+        *dir(dict),
+        *dir(list),
+        *dir(complex),
+    }
     internal = (name for base in cls.__mro__ for name in INTERNAL.get(base.__name__, "").split())
     return sorted({name for name in names if not name.startswith("_")} - set(internal))
 
@@ -83,6 +94,8 @@ def only_refuses(method):
 
 
 RESULTS = ("Enclosure", "MixingTime", "Outcome", "HuntResult", "Optimum", "Replay", "Sweep", "Sampler")
+RESULTS += ("Conductance", "Contraction", "Conversion", "Enclosures", "Mode", "Modes", "NormalLaw")
+RESULTS += ("PairChain", "Statistics", "Structure")
 DOCUMENTED = documented()
 
 
@@ -90,6 +103,26 @@ def test_the_manual_names_every_export_and_member():
     unnamed = [name for name in EXPORTS if name.rpartition(".")[2] not in NAMED]
     unnamed += [f"{cls.__name__}.{name}" for cls in CLASSES for name in members(cls) if name not in NAMED]
     assert unnamed == []
+
+
+def test_every_type_that_the_manual_names_can_be_imported():
+    """The page on the architecture is for developers, and names internal classes."""
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.stem != "architecture")]
+    prose = (re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S) for page in pages)
+    named = {name for text in prose for code in text.split("`")[1::2] for name in re.findall(r"^\w+", code)}
+    modules = (ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.glob("exactmix/**/*.py"))
+    classes = {node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef)}
+    assert {"RBM", "Mode"} <= named & classes <= set(em.__all__)
+
+
+def test_the_type_of_each_result_can_be_imported():
+    normal, graph = em.GibbsChain(em.GaussianRBM([[0.5]])), em.Ising([0, 0], [(0, 1, 1)])
+    results = [
+        *(CHAIN.conductance(), CHAIN.contraction(), CHAIN.mixing_time(), CHAIN.modes(), CHAIN.modes()[0]),
+        *(CHAIN.pair_chain(), CHAIN.spectral_gap(), CHAIN.stationary(), CHAIN.structure()),
+        *(MODEL.moments(), normal.stationary(), graph.to_rbm()),
+    ]
+    assert [type(result) for result in results if type(result) not in EXPORTS.values()] == []
 
 
 def test_each_docstring_gives_its_parameters_and_an_example():

@@ -420,7 +420,11 @@ _MOST_SHOWN = 16
 
 
 class Enclosures(list[Any]):
-    """A list of enclosures, or of such lists. `numpy.array(x, float)` gives floats, if each has one."""
+    """A list of enclosures, or of such lists. `numpy.array(x, float)` gives floats, if each has one.
+
+    >>> em.MarkovChain([[0.5, 0.5], [0.25, 0.75]]).stationary()
+    [1/3, 2/3]
+    """
 
     @staticmethod
     def of(array: NDArray[Any]) -> Enclosures:
@@ -449,7 +453,11 @@ class Enclosures(list[Any]):
 
 
 class Statistics(dict[str, Enclosures]):
-    """Lists of enclosures, by name."""
+    """Lists of enclosures, by name.
+
+    >>> list(em.RBM([[1]]).moments())
+    ['v', 'h', 'vh']
+    """
 
     @property
     def is_bracket(self) -> bool:

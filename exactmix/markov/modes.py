@@ -55,6 +55,9 @@ class Mode:
         layer: "visible" or "hidden" if the states are those of that layer alone, and otherwise None.
         pictures: For each of `states`, a row with the mean of each visible unit given it, in floats. It is
             None for a bare chain.
+
+    >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).modes()[0].mass.lo
+    Fraction(2, 3)
     """
 
     states: tuple[Any, ...]
@@ -94,7 +97,11 @@ class Mode:
 
 
 class Modes(list[Mode]):
-    """The heaviest first."""
+    """A list of modes, the heaviest first.
+
+    >>> len(em.GibbsChain(em.RBM([[12]], [-6], [-6])).modes())
+    2
+    """
 
     @staticmethod
     def of(modes: Iterable[Mode]) -> "Modes":

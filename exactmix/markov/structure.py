@@ -16,7 +16,11 @@ _SHORT.maxtuple = 12
 
 @dataclass(frozen=True)
 class Structure:
-    """States are given by index. Each closed class has a period, and one stationary law."""
+    """States are given by index. Each closed class has a period, and one stationary law.
+
+    >>> em.MarkovChain([[0, 1], [1, 0]]).structure().periods
+    (2,)
+    """
 
     closed_classes: tuple[Sequence[int], ...]
     periods: tuple[int, ...]

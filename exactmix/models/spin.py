@@ -44,7 +44,11 @@ Target = TypeVar("Target", bound=DiscreteModel, covariant=True)
 
 @dataclass(frozen=True)
 class Conversion(Generic[Target]):
-    """The same law in other units: ln Z(model) = ln Z(original) + log_constant."""
+    """The same law in other units: ln Z(model) = ln Z(original) + log_constant.
+
+    >>> em.Ising([0, 0], [(0, 1, 1)]).to_rbm().model
+    RBM(W=[[4]], a=[-2], b=[-2])
+    """
 
     model: Target
     log_constant: Real

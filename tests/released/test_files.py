@@ -1,5 +1,7 @@
 """Files that a release wrote open whole in every later one. Add files here, and never edit them."""
 
+import json
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import exactmix as em
 
 HERE = Path(__file__).parent
+FORMAT_2 = HERE / "0.2.0"
 MODELS = {
     "rbm": em.RBM([[0.5, "1/3"], ["2*log(3)", -1]], [1, 0], [0, 0.25], offset="1/7"),
     "softmax-rbm": em.SoftmaxRBM([[[1]], [[2]], [[-0.5]]], [[0], [1], [2]], [3]),
@@ -27,3 +30,44 @@ def test_a_released_model_file_keeps_every_parameter(path):
 def test_a_released_report_replays():
     replayed = em.replay(HERE / "report.json")
     assert replayed.confirmed and len(replayed.outcomes) == 1
+
+
+def read(name):
+    return json.loads((FORMAT_2 / name).read_text(encoding="utf-8"))
+
+
+def assert_replays(name, **given):
+    """The wrong sampler or formula might be violated too, but not with the same two sides."""
+    record = read(name)
+    recorded = record.get("witness", record)
+    replayed = em.replay(FORMAT_2 / name, **given)
+    assert recorded["format"] == 2 and replayed.confirmed
+    for side in ("lhs", "rhs"):
+        assert float(getattr(replayed.outcomes[0], side)) == pytest.approx(
+            float(Fraction(recorded[side]["lo"]))
+        )
+
+
+@pytest.mark.parametrize("path", sorted((FORMAT_2 / "witnesses").iterdir()), ids=lambda path: path.name)
+def test_a_witness_replays_with_no_other_file(path):
+    assert_replays(f"witnesses/{path.name}")
+
+
+def test_a_witness_of_a_users_own_quantity_or_sampler_replays_when_given_it():
+    doubled = em.Quantity("doubled_gap", "g", certified=lambda s: 2 * s.chain.spectral_gap(), models=["rbm"])
+    assert_replays("own-quantity.json", catalogue=em.Catalogue("own", "A. Author", quantities=[doubled]))
+    assert_replays("own-sampler.json", sampler=em.Mixture(em.Redraw(0, 2), em.Redraw(1, 3)))
+
+
+@pytest.mark.parametrize("name", ["report-catalogue.json", "report-paper.json"])
+def test_a_report_replays_every_witness(name):
+    replayed = em.replay(FORMAT_2 / name)
+    assert replayed.confirmed
+    assert len(replayed.outcomes) == sum(len(claim["witnesses"]) for claim in read(name)["claims"]) > 0
+
+
+def test_a_catalogue_file_keeps_its_meaning():
+    outcome = em.check("mine:rash", [[1, -2]], eps=0.01, catalogue=FORMAT_2 / "catalogue.toml").to_json()
+    recorded = read("witnesses/catalogue.json")
+    for key in ("claim", "let", "assume", "conclude", "sampler", "lhs"):
+        assert outcome[key] == recorded[key]

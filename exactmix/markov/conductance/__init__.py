@@ -49,6 +49,9 @@ class Conductance(Enclosure):
 
     `exact` says that it is proved that no other set does better. Otherwise the ends are a bracket, however
     narrow. `set` is None only for a Gibbs chain with too many states to list.
+
+    >>> em.MarkovChain([[0.9, 0.1], [0.5, 0.5]]).conductance().set
+    (1,)
     """
 
     set: tuple[int, ...] | None

@@ -54,8 +54,8 @@ def _distance_or_bounds(subject: Subject, steps: Real, start: ExactArray) -> obj
         # The grid is slow, and no better for a tiny distance. Its time limit grows with the digits asked.
         with budget.at_most((subject.digits / 9) ** 4):
             return distance.certified(subject, steps, start)
-    chain = kernel_as(subject, NReLUKernel)
-    return chain.bounds(steps_of(steps), state(start, chain.model.n))
+    kernel = kernel_as(subject, NReLUKernel)
+    return kernel.bounds(steps_of(steps), state(start, kernel.model.n))
 
 
 def _gaussian(rng: draws.Rng) -> ContinuousModel:

@@ -39,7 +39,11 @@ Ratios = Callable[[Arithmetic], list[Enclosure]]
 
 @dataclass(frozen=True)
 class Contraction:
-    """`visible` is the paper's c₁, of P(v | h), and `hidden` is its c₂, of P(h | v)."""
+    """`visible` is the paper's c₁, of P(v | h), and `hidden` is its c₂, of P(h | v).
+
+    >>> round(em.GibbsChain(em.RBM([[1, 2]])).contraction().visible, 3)
+    0.381
+    """
 
     visible: Enclosure
     hidden: Enclosure

@@ -32,7 +32,11 @@ LAST_TIME = 2**256
 
 @dataclass(frozen=True)
 class NormalLaw:
-    """The mean and covariance of (v₁…vₙ, h₁…hₘ)."""
+    """The mean and covariance of (v₁…vₙ, h₁…hₘ).
+
+    >>> em.GibbsChain(em.GaussianRBM([[0.5]])).stationary().covariance
+    ((4/3, 2/3), (2/3, 4/3))
+    """
 
     mean: tuple[Enclosure, ...]
     covariance: tuple[tuple[Enclosure, ...], ...]

@@ -1,4 +1,4 @@
-"""A seed gives the same instances on every machine, as no draw uses arithmetic that machines round apart."""
+"""A seed gives the same instances on every machine, as no draw uses arithmetic that varies by machine."""
 
 import ast
 import math

@@ -1,3 +1,5 @@
+"""The catalogue's machine proofs: their closed forms are right, and they refuse false variants."""
+
 from fractions import Fraction
 
 import mpmath

@@ -1,4 +1,4 @@
-"""The catalogue as a whole: its ids, its graph, its typesetting, and the committed report."""
+"""The catalogue as a whole: its ids, its look-up, its graph of results and its typesetting."""
 
 import pickle
 import re
