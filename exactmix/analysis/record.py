@@ -10,8 +10,9 @@ from exactmix.analysis.sections import SECTIONS
 from exactmix.certified.exact import text
 from exactmix.errors import ExactmixError, LimitError, UndecidedError, UndefinedError
 from exactmix.files import FORMAT
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import GraphModel

@@ -12,8 +12,8 @@ from exactmix.claims.expressions import Quantity
 from exactmix.errors import InputError, LimitError, UndefinedError, quoted, suggestion
 from exactmix.markov.chain import Chain
 from exactmix.models import norms
-from exactmix.models.base import DiscreteModel
 from exactmix.models.chain import MarkovChain
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import ALTERNATING

@@ -17,7 +17,7 @@ from exactmix.claims.quantities import start
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models import draws
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.draws import Rng, pick, short
 from exactmix.models.kinds import CONTINUOUS, GRAPHS
 from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose

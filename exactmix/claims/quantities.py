@@ -27,7 +27,7 @@ from exactmix.errors import (
     UndefinedError,
 )
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.kinds import CONTINUOUS as CONTINUOUS
 from exactmix.models.kinds import FINITE as FINITE

@@ -8,8 +8,9 @@ from exactmix.certified.parse import whole
 from exactmix.cli.common import comma_list, named
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import located
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import DBM
 from exactmix.models.spin import GraphModel
 

@@ -18,11 +18,11 @@ from exactmix.files.models.native import gather
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.source import EDGE_WORD, require_arrays, require_each
 from exactmix.files.tables.matrix import Matrix
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.graph import attribute_values
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM
-from exactmix.models.spin import Boltzmann, GraphModel, Ising
+from exactmix.models.spin import Boltzmann, GraphModel, Ising, attribute_values
 
 
 def from_object(source: Any, options: Options, notes: list[str]) -> Model:

@@ -34,8 +34,9 @@ from exactmix.files.options import ModelForm
 from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of, require_writing
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import DBM, RBM
 from exactmix.models.spin import Boltzmann, GraphModel
 from exactmix.progress import track

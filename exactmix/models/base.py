@@ -1,40 +1,35 @@
-"""What every model says about itself: its parameters, what it can do, and for discrete units its factors.
+"""What every model says about itself: its parameters, what it can do, and its form in plain floats.
 
 Code outside this package asks a model these things, and never which type it is.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from fractions import Fraction
-from functools import cache, cached_property, partial
+from functools import partial
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
-from exactmix.certified.parse import ExactArray, exact, exact_array, floats, frozen
+from exactmix.certified.exact import text
+from exactmix.certified.parse import ExactArray, exact_array, floats, frozen
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import Floats, Integers
+from exactmix.certified.tables import Floats
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
-from exactmix.models.display import call_text, summary_html
+from exactmix.layout import html_table
 from exactmix.models.draws import Rng, Style, sizes_within
-from exactmix.models.graph import Graph
-from exactmix.models.layers import Layers
-from exactmix.models.partition import likelihood, moments, sampling, totals
-from exactmix.models.partition.enumeration import Enumeration
-from exactmix.models.partition.routes import Summation, choose_route
-from exactmix.models.states import Alphabets, UnitStates
+from exactmix.models.layers import Sides
+from exactmix.models.states import Alphabets
 
 Arrays: TypeAlias = Mapping[str, Floats]
 """A model's parameters as plain float arrays, which is the form that a search changes."""
 Settings: TypeAlias = Mapping[str, Any]
 """The other arguments of its constructor, which a search leaves alone."""
 Shape: TypeAlias = tuple[int, ...]
-Sides: TypeAlias = tuple[list[int], list[int]]
 
 NO_SETTINGS: Settings = MappingProxyType({})
 
@@ -113,17 +108,6 @@ class ModelParameter:
 
 
 OFFSET = ModelParameter("offset", form="scalar", default=0)
-
-
-class Factor(NamedTuple):
-    """One term of a log weight. A state's weight is exp(Σ log_weights[its values on `units`]).
-
-    `log_weights` has one axis for each of `units`, indexed by the position of a value in that unit's
-    alphabet. A constant is a factor of no units.
-    """
-
-    units: tuple[int, ...]
-    log_weights: ExactArray
 
 
 class Proposal(NamedTuple):
@@ -354,10 +338,10 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         """Python source, but for the arrays of a large model, which are given by their shapes."""
-        return call_text(self.__class__.__name__, self._shown())
+        return _call_text(self.__class__.__name__, self._shown())
 
     def _repr_html_(self) -> str | None:
-        return summary_html(self.__class__.__name__, self._shown())
+        return _summary_html(self.__class__.__name__, self._shown(), self.parameters)
 
     def _shown(self) -> dict[str, Any]:
         first, *others = self._arguments().items()
@@ -389,199 +373,8 @@ def unstacked(name: str, arrays: Arrays) -> list[Floats]:
     return [arrays[key] for k in range(len(arrays)) if (key := f"{name}{k}") in arrays]
 
 
-class DiscreteModel(Model):
-    """A model whose units take finitely many values."""
-
-    capabilities = Capability.FINITE | Capability.FACTORS | Capability.SPECTRUM | Capability.GRAPH
-    size_unit = "vertices"
-
-    @property
-    @abstractmethod
-    def alphabets(self) -> Alphabets:
-        """The values of each unit, in the order of a state: v and then h, or a graph's vertices."""
-
-    @abstractmethod
-    def factors(self) -> Iterable[Factor]:
-        """The terms of the log weight, with the units numbered as in `alphabets`."""
-
-    @property
-    def observed_units(self) -> range:
-        """The units of a row of data, and of an image. They are the first units of a state."""
-        return range(len(self.alphabets))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.alphabets),)
-
-    @cached_property
-    def space(self) -> UnitStates:
-        """Its states: how they are numbered, written and read."""
-        return UnitStates.of_units(self.alphabets, "x")
-
-    @cached_property
-    def two_layer_space(self) -> UnitStates:
-        """The same states, written in the same way, but numbered as `layers` numbers them: v and then h."""
-        visible, hidden = self.sides()
-        alphabets = self.alphabets
-        in_order = tuple(alphabets[unit] for unit in visible + hidden)
-        return UnitStates(in_order, len(visible), self.space.parts, places=(*visible, *hidden))
-
-    @abstractmethod
-    def sides(self) -> Sides:
-        """The visible and the hidden units. Raises UndefinedError if there are no two layers.
-
-        >>> em.RBM([[1, 2]]).sides()
-        ([0], [1, 2])
-        """
-
-    @classmethod
-    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
-        kept = {name: value for name, value in settings.items() if cls.parameters[name].role != "offset"}
-        model = cls.from_arrays(arrays, kept)
-        logs = np.zeros([len(alphabet) for alphabet in model.alphabets])
-        positions = np.indices(logs.shape, sparse=True)
-        for units, table in model.factors():
-            logs += floats(table)[tuple(positions[unit] for unit in units)]
-        return logs
-
-    @classmethod
-    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
-        return cls.from_arrays(arrays, settings).alphabets
-
-    @classmethod
-    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
-        return cls.from_arrays(arrays, settings).sides()
-
-    @cached_property
-    def layers(self) -> Layers:
-        """The model as two layers of units. Raises UndefinedError for a graph that is not bipartite."""
-        return self._as_layers()
-
-    @isolated
-    def log_partition(self, *, digits: int = 9) -> Enclosure:
-        """ln Z, the logarithm of the total weight of all states, to a relative width of 10**-digits.
-
-        >>> f"{em.RBM([[0]]).log_partition():.4f}"
-        '1.3863'
-        """
-        return totals.log_partition(self._route(), digits)
-
-    @isolated
-    def unit_marginals(self, *, digits: int = 9) -> dict[str, list[Any]]:
-        """The probability that each unit is 1, as enclosures with a relative width of 10**-digits.
-
-        An RBM has the keys "visible" and "hidden", a DBM has "layers" with a list for each, and a model on a
-        graph has "vertices". A softmax unit has a list, with the probability of each of its values.
-
-        >>> f"{em.RBM([[1]]).unit_marginals()['hidden'][0]:.4f}"
-        '0.6502'
-        """
-        return self._by_unit(totals.marginals(self._route(), digits))
-
-    @isolated
-    def mean_log_likelihood(self, data: object, *, digits: int = 9) -> Enclosure:
-        """The mean of ln P(row) over the rows of `data`, to a relative width of 10**-digits.
-
-        A row has the values of the visible units, of a DBM's first layer, or of a graph's vertices.
-
-        >>> f"{em.RBM([[0]]).mean_log_likelihood([[0], [1]]):.4f}"
-        '-0.6931'
-        """
-        evidence = self._evidence(data, pooled=True)
-        return likelihood.mean_log_likelihood(self._route(), evidence, digits)
-
-    @isolated
-    def log_probability(self, rows: object, *, digits: int = 9) -> Enclosures:
-        """ln P(row) for each of `rows`, which are as for `mean_log_likelihood`, to `digits` digits.
-
-        >>> [round(log, 4) for log in em.RBM([[1]]).log_probability([[0], [1]])]
-        [-1.0505, -0.4304]
-        """
-        evidence = self._evidence(rows, pooled=False)
-        return Enclosures(likelihood.log_probabilities(self._route(), evidence, digits))
-
-    @isolated
-    def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
-        """Independent joint states, one to a row: v and then h, or a graph's vertices.
-
-        They are drawn with float probabilities, and no chain is run.
-
-        Args:
-            count: The number of rows.
-            seed: A whole number or a NumPy generator. Without one, each call differs.
-
-        >>> em.RBM([[90, -90]]).sample(2, seed=0).tolist()
-        [[1, 1, 0], [1, 1, 0]]
-        """
-        return sampling.sample(self._route(), count, seed)
-
-    @isolated
-    def moments(self, *, digits: int = 9) -> Statistics:
-        """E[v], E[h] and E[vhᵀ], as "v", "h" and "vh", in the shapes of a, b and W.
-
-        A DBM's are those of `unroll()`. A graph has "vertices" and "edges" instead: E[xᵢ], and E[xᵢxⱼ] for
-        each edge. Each probability behind them has a relative width of 10**-digits.
-
-        >>> round(em.RBM([[1]]).moments()["vh"][0][0], 4)
-        0.4754
-        """
-        v, h, vh = moments.of_layers(self._route(), self._sides(), 2, range(1, 2), digits)
-        return Statistics(v=Enclosures(v[0]), h=Enclosures(h), vh=Enclosures.of(vh[0]))
-
-    @isolated
-    def tempered(self, beta: object) -> Self:
-        """The model with every parameter times `beta`, the inverse temperature.
-
-        >>> em.RBM([[4]], a=[1]).tempered(0.5)
-        RBM(W=[[2]], a=[0.5])
-        """
-        factor = exact(beta, "beta")
-
-        def scaled(name: str, value: Any) -> Any:
-            if self.parameters[name].role == "setting":
-                return value
-            if self.parameters[name].form == "edges":
-                return [(i, j, weight * factor) for i, j, weight in value]
-            return [part * factor for part in value] if isinstance(value, tuple) else value * factor
-
-        return self.replace(**{name: scaled(name, value) for name, value in self._arguments().items()})
-
-    @abstractmethod
-    def clamp(self, values: Mapping[int, int]) -> Self:
-        """The model on the other units, given `values`: a dict from units to their values.
-
-        They are visible units, those of a DBM's first layer, or any vertices. The rest keep their order.
-
-        >>> em.RBM([[1], [2]]).clamp({0: 1})
-        RBM(W=[[2]], b=[1])
-        """
-
-    def _sides(self) -> Sides:
-        """The visible and the hidden units, by their numbers in a route."""
-        n, m = self.layers.visible.units, self.layers.hidden.units
-        return list(range(n)), list(range(n, n + m))
-
-    @abstractmethod
-    def _as_layers(self) -> Layers: ...
-
-    @abstractmethod
-    def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
-        """The probability of each value of each unit, as `unit_marginals` lays them out."""
-
-    def _route(self) -> Summation:
-        return choose_route(self._routes())
-
-    def _routes(self) -> Iterator[Summation]:
-        """The ways to sum over the states that are worth planning, the likeliest first."""
-        yield Enumeration.of(self.layers)
-
-    def _evidence(self, data: object, pooled: bool) -> likelihood.Evidence:
-        visible = self.layers.visible
-        rows = likelihood.observed_rows(data, visible.units, range(visible.alphabet))
-        return likelihood.visible_observed(self.layers, rows)
-
-
 def weight_array(values: object, name: str, ndim: int = 2) -> ExactArray:
+    """A parameter whose shape sets the model's size, so that it must not be empty."""
     array = exact_array(values, name, ndim)
     if array.size == 0:
         raise InputError(f"{name} is empty, but each layer needs at least one unit")
@@ -617,18 +410,75 @@ def _is_default(parameter: ModelParameter, value: Any) -> bool:
     return value is None or (parameter.default is not None and value == parameter.default)
 
 
-def pairwise_factors(graph: Graph) -> Iterator[Factor]:
-    """A factor for each vertex, then one for each edge, and then the offset unless it is 0."""
-    low = graph.low
-    for i, field in enumerate(graph.fields):
-        yield Factor((i,), np.array([field * low, field], dtype=object))
-    for i, j, w in graph.edges:
-        yield Factor((i, j), np.array([[w * (low * low), w * low], [w * low, w]], dtype=object))
-    if graph.offset != 0:
-        yield Factor((), np.array(graph.offset, dtype=object))
+# Printing: the parameters as Python source where that is short, and otherwise as shapes and ranges.
+
+_MOST_ENTRIES = 100
+_LONGEST_TEXT = 400
+_LONGEST_ARGUMENT = 40
 
 
-@cache
-def configurations(units: int, values: int = 2) -> Floats:
-    """Every state of so many units with the values 0, 1, …, one to a row, in lexicographic order."""
-    return frozen(np.indices([values] * units, dtype=np.float64).reshape(units, -1).T.copy())
+def _call_text(name: str, arguments: Mapping[str, Any]) -> str:
+    sources = _sources(arguments)
+    listed = ", ".join(f"{key}={sources.get(key) or _outline(value)}" for key, value in arguments.items())
+    return f"{name}({listed})"
+
+
+def _summary_html(
+    name: str, arguments: Mapping[str, Any], parameters: Mapping[str, ModelParameter]
+) -> str | None:
+    """A table for Jupyter, or None where the source is short enough to be shown instead."""
+    if len(_sources(arguments)) == len(arguments):
+        return None
+    rows = []
+    for key, value in arguments.items():
+        if parameters[key].form == "edges":
+            rows.append((key, *_statistics(np.array([weight for _, _, weight in value], dtype=object))))
+        elif parameters[key].form == "stack":
+            rows += [(f"{key}[{k}]", *_statistics(array)) for k, array in enumerate(value)]
+        else:
+            rows.append((key, *_statistics(value)))
+    return html_table((name, "shape", "least", "largest", "root mean square"), rows)
+
+
+def _statistics(value: Any) -> tuple[str, str, str, str]:
+    if not isinstance(value, np.ndarray) or not value.size:
+        return _source(value)[:_LONGEST_ARGUMENT], "", "", ""
+    rounded = floats(value)
+    spread = np.sqrt(np.mean(rounded**2))
+    return _shape(value), f"{rounded.min():.4g}", f"{rounded.max():.4g}", f"{spread:.4g}"
+
+
+def _sources(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """The source of all the arguments if it is short, and otherwise of the short ones."""
+    sources = {key: _source(value) for key, value in arguments.items() if _count(value) <= _MOST_ENTRIES}
+    if len(sources) == len(arguments) and sum(map(len, sources.values())) <= _LONGEST_TEXT:
+        return sources
+    return {key: source for key, source in sources.items() if len(source) <= _LONGEST_ARGUMENT}
+
+
+def _count(value: Any) -> int:
+    return sum(map(_count, value)) if isinstance(value, tuple) else int(getattr(value, "size", 1))
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, np.ndarray) for part in value):
+        return f"[{', '.join(map(_outline, value))}]"
+    return (
+        f"<{_shape(value)} entries>"
+        if isinstance(value, np.ndarray | tuple)
+        else f"<about {float(value):.6g}>"
+    )
+
+
+def _shape(value: Any) -> str:
+    return " × ".join(map(str, value.shape if isinstance(value, np.ndarray) else (len(value),)))
+
+
+def _source(value: Any) -> str:
+    if isinstance(value, np.ndarray | tuple):
+        return f"[{', '.join(map(_source, value))}]"
+    if isinstance(value, str | int):
+        return repr(value)
+    written = text(value)
+    is_literal = isinstance(value, Fraction) and abs(value) < 1e300 and Fraction(repr(float(value))) == value
+    return written if is_literal and "/" not in written else repr(written)

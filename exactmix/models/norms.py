@@ -17,7 +17,8 @@ from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import objects
 from exactmix.errors import InputError
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.rbm import SoftmaxRBM
 

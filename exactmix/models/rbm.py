@@ -20,28 +20,27 @@ from exactmix.models.base import (
     OFFSET,
     Arrays,
     Capability,
-    DiscreteModel,
-    Factor,
     ModelParameter,
     Settings,
     Shape,
-    Sides,
     bias_array,
-    configurations,
-    pairwise_factors,
     stacked,
     unit_array,
     unstacked,
     weight_array,
 )
-from exactmix.models.clamping import held_units
+from exactmix.models.discrete import DiscreteModel, configurations, held_units
 from exactmix.models.draws import Rng, Style, into_layers, sizes_within
-from exactmix.models.graph import Graph
-from exactmix.models.layers import Layer, Layers
-from exactmix.models.partition import moments
-from exactmix.models.partition.enumeration import Enumeration
-from exactmix.models.partition.likelihood import Evidence, first_layer_observed, observed_rows
-from exactmix.models.partition.routes import Summation, stacked_eliminations, then_two_layers
+from exactmix.models.layers import Factor, Graph, Layer, Layers, Sides
+from exactmix.models.partition import LayerPairs, Summation, cheapest
+from exactmix.models.partition.elimination import stacked_eliminations
+from exactmix.models.partition.enumeration import Enumeration, then_enumeration
+from exactmix.models.partition.likelihood import (
+    Evidence,
+    first_layer_observed,
+    observed_rows,
+    visible_observed,
+)
 from exactmix.models.states import Alphabets, UnitStates
 
 # Limits on random models.
@@ -104,6 +103,25 @@ class LayeredModel(DiscreteModel):
         ]
         return np.reshape(logs, [2] * (len(a) + len(b)))
 
+    @isolated
+    def moments(self, *, digits: int = 9) -> Statistics:
+        query = LayerPairs(self._summed_sides(), range(1, 2), digits)
+        v, h, vh = query.split(self._answer(query))
+        return Statistics(v=Enclosures(v[0]), h=Enclosures(h), vh=Enclosures.of(vh[0]))
+
+    def _summed_sides(self) -> Sides:
+        """The visible and the hidden units, as the summations number them."""
+        return self.sides()
+
+    def _summations(self) -> Iterator[Summation]:
+        yield Enumeration.of(self.layers)
+
+    def _values_of(self, digits: Integers) -> Integers:
+        return digits
+
+    def _evidence(self, data: object, pooled: bool) -> Evidence:
+        return visible_observed(self.layers, observed_rows(data, self.n, self.alphabets[0]))
+
 
 class RBM(LayeredModel):
     """0/1 units v and h, with weight exp(offset + a·v + b·h + vᵀWh).
@@ -138,7 +156,7 @@ class RBM(LayeredModel):
         self.offset = exact(offset, "offset")
 
     def factors(self) -> Iterator[Factor]:
-        return pairwise_factors(Graph.stacked([self.W], [self.a, self.b], self.offset))
+        return Graph.stacked([self.W], [self.a, self.b], self.offset).factors()
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
@@ -147,11 +165,12 @@ class RBM(LayeredModel):
         b, offset = self.b + self.W[on].sum(axis=0), self.offset + total(self.a[on])
         return self.replace(W=self.W[free], a=self.a[free], b=b, offset=offset)
 
-    def _as_layers(self) -> Layers:
+    @cached_property
+    def layers(self) -> Layers:
         return Layers(Layer.of(self.n), Layer.of(self.m), self.W, self.a, self.b, self.offset)
 
-    def _routes(self) -> Iterator[Summation]:
-        yield from super()._routes()
+    def _summations(self) -> Iterator[Summation]:
+        yield from super()._summations()
         if 2 * np.count_nonzero(self.W) <= self.W.size:
             yield from stacked_eliminations([self.W], [self.a, self.b], self.offset)
 
@@ -165,6 +184,7 @@ class SoftmaxRBM(LayeredModel):
     Args:
         W: The weights, K × n × m: one matrix for each value.
         a, b: The visible biases, K × n, and the hidden ones. They are 0 by default.
+        offset: Added to every log weight.
 
     >>> em.SoftmaxRBM([[[0]], [[1]], [[2]]]).K
     3
@@ -177,11 +197,12 @@ class SoftmaxRBM(LayeredModel):
         "W": ModelParameter("weight", ("K", "n", "m")),
         "a": ModelParameter("bias", ("K", "n"), default=0),
         "b": ModelParameter("bias", ("m",), default=0),
+        "offset": OFFSET,
     }
     parameter_names = tuple(parameters)
 
     @isolated
-    def __init__(self, W: object, a: object = None, b: object = None) -> None:
+    def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
         self.W = weight_array(W, "W", 3)
         self.K: int = self.W.shape[0]
         self.n: int = self.W.shape[1]
@@ -190,6 +211,7 @@ class SoftmaxRBM(LayeredModel):
             raise InputError("W has 1 matrix, but a softmax unit needs at least 2 values")
         self.a = unit_array(a, "a", (self.K, self.n), "value and visible unit")
         self.b = unit_array(b, "b", (self.m,), "hidden unit")
+        self.offset = exact(offset, "offset")
 
     @cached_property
     def differences(self) -> ExactArray:
@@ -212,6 +234,8 @@ class SoftmaxRBM(LayeredModel):
             yield Factor((self.n + j,), np.array([zero, bias], dtype=object))
         for i, j in np.ndindex(self.n, self.m):
             yield Factor((i, self.n + j), np.array([[zero, w] for w in self.W[:, i, j]], dtype=object))
+        if self.offset != 0:
+            yield Factor((), np.array(self.offset, dtype=object))
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"K": self.K}
@@ -250,19 +274,22 @@ class SoftmaxRBM(LayeredModel):
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, self.n, range(self.K), "visible units")
-        return self.replace(W=self.W[:, free], a=self.a[:, free], b=self.b + self.W[held, units].sum(axis=0))
+        b, offset = self.b + self.W[held, units].sum(axis=0), self.offset + total(self.a[held, units])
+        return self.replace(W=self.W[:, free], a=self.a[:, free], b=b, offset=offset)
 
     @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
-        v, h, vh = moments.of_layers(self._route(), self._sides(), self.K, range(self.K), digits)
+        query = LayerPairs(self.sides(), range(self.K), digits)
+        v, h, vh = query.split(self._answer(query))
         return Statistics(v=Enclosures.of(v), h=Enclosures(h), vh=Enclosures.of(vh))
 
-    def _as_layers(self) -> Layers:
+    @cached_property
+    def layers(self) -> Layers:
         # Measured from value 0, whose weights move into the hidden biases.
         W = (self.W[1:] - self.W[0]).transpose(1, 0, 2).reshape(-1, self.m)
         a = (self.a[1:] - self.a[0]).T.ravel()
         b = self.b + self.W[0].sum(axis=0)
-        return Layers(Layer.of(self.n, self.K), Layer.of(self.m), W, a, b, total(self.a[0]))
+        return Layers(Layer.of(self.n, self.K), Layer.of(self.m), W, a, b, self.offset + total(self.a[0]))
 
     def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
         end = self.n * self.K
@@ -278,6 +305,7 @@ class DBM(LayeredModel):
     Args:
         weights: One matrix for each pair of adjacent layers, lower by upper.
         biases: One list for each layer. They are 0 by default.
+        offset: Added to every log weight.
 
     >>> em.DBM([[[1, 2]], [[3], [4]]]).sizes
     (1, 2, 1)
@@ -289,12 +317,13 @@ class DBM(LayeredModel):
     parameters = {
         "weights": ModelParameter("weight", ("layer", "layer"), "stack", latex="W"),
         "biases": ModelParameter("bias", ("layer",), "stack", default=0, latex="b"),
+        "offset": OFFSET,
     }
     capabilities = LayeredModel.capabilities | Capability.BINARY
     parameter_names = tuple(parameters)
 
     @isolated
-    def __init__(self, weights: object, biases: object = None) -> None:
+    def __init__(self, weights: object, biases: object = None, *, offset: object = 0) -> None:
         matrices = _listed(weights, "weights", "matrix for each pair of adjacent layers")
         self.weights = tuple(weight_array(matrix, f"weights[{k}]") for k, matrix in enumerate(matrices))
         self.sizes: tuple[int, ...] = (len(self.weights[0]), *(W.shape[1] for W in self.weights))
@@ -313,6 +342,7 @@ class DBM(LayeredModel):
             for k, (bias, size) in enumerate(zip(given, self.sizes, strict=True))
         )
         self.n, self.m = sum(self.sizes[0::2]), sum(self.sizes[1::2])
+        self.offset = exact(offset, "offset")
 
     @isolated
     def unroll(self) -> RBM:
@@ -366,30 +396,33 @@ class DBM(LayeredModel):
         on = [unit for unit, value in zip(units, held, strict=True) if value]
         weights = [self.weights[0][free], *self.weights[1:]]
         biases = [self.biases[0][free], self.biases[1] + self.weights[0][on].sum(axis=0), *self.biases[2:]]
-        return self.replace(weights=weights[not free :], biases=biases[not free :])
+        if not free:
+            del weights[0], biases[0]
+        return self.replace(weights=weights, biases=biases, offset=self.offset + total(self.biases[0][on]))
 
-    @isolated
-    def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
-        return super().sample(count, seed=seed)[:, np.concatenate(self._sides())]
+    def _values_of(self, digits: Integers) -> Integers:
+        return digits[:, np.concatenate(self._summed_sides())]
 
     @cached_property
     def _unrolled(self) -> RBM:
         budget.require(f"unrolling a DBM to {self.n} × {self.m}", memory=32.0 * self.n * self.m)
-        return RBM(*_unroll(self.weights, self.biases, Fraction(0)))
+        return RBM(*_unroll(self.weights, self.biases, Fraction(0)), offset=self.offset)
 
-    def _as_layers(self) -> Layers:
+    @cached_property
+    def layers(self) -> Layers:
         return self.unroll().layers
 
-    def _sides(self) -> Sides:
+    def _summed_sides(self) -> Sides:
+        """The summations number the units layer by layer."""
         parity = np.repeat(np.arange(len(self.sizes)) % 2, self.sizes)
         return np.flatnonzero(parity == 0).tolist(), np.flatnonzero(parity).tolist()
 
-    def _routes(self) -> Iterator[Summation]:
-        eliminations = stacked_eliminations(self.weights, self.biases, Fraction(0))
+    def _summations(self) -> Iterator[Summation]:
+        eliminations = stacked_eliminations(self.weights, self.biases, self.offset)
         if len(self.sizes) > 3:
-            yield from then_two_layers(eliminations, self._sides, lambda: self.layers)
+            yield from then_enumeration(eliminations, self._summed_sides, lambda: self.layers)
         else:
-            yield Enumeration.of(self.layers, np.argsort(np.concatenate(self._sides())))
+            yield Enumeration.of(self.layers, np.argsort(np.concatenate(self._summed_sides())))
             yield from eliminations
 
     def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
@@ -401,8 +434,8 @@ class DBM(LayeredModel):
             return super()._evidence(data, pooled)
 
         def rest(shift: ExactArray) -> Summation:
-            upper = DBM(self.weights[1:], [self.biases[1] + shift, *self.biases[2:]])
-            return upper._route()
+            upper = DBM(self.weights[1:], [self.biases[1] + shift, *self.biases[2:]], offset=self.offset)
+            return cheapest(upper._summations())
 
         rows = observed_rows(data, self.sizes[0], (0, 1))
         return first_layer_observed(self.weights, self.biases[0], rows, rest)

@@ -1,41 +1,38 @@
 """Ising and Boltzmann models on any graph, and the map between them."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from numbers import Number
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
-from exactmix.certified.exact import Real, total
+from exactmix.certified.enclosure import Enclosures, Statistics
+from exactmix.certified.exact import ClosedForm, Real, total
 from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, whole
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import Floats, Integers
+from exactmix.certified.tables import Floats, objects
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import (
     NO_SETTINGS,
     OFFSET,
     Arrays,
     Capability,
-    DiscreteModel,
-    Factor,
     ModelParameter,
     Settings,
-    Sides,
-    configurations,
-    pairwise_factors,
     weight_array,
 )
-from exactmix.models.clamping import held_units
-from exactmix.models.graph import Edge, Graph, attribute_values, bipartition
-from exactmix.models.layers import Layer, Layers
-from exactmix.models.partition import moments
+from exactmix.models.discrete import DiscreteModel, configurations, held_units
+from exactmix.models.layers import Edge, Factor, Graph, Layer, Layers, Sides, bipartition
+from exactmix.models.partition import EdgePairs, Summation
+from exactmix.models.partition.elimination import eliminations
+from exactmix.models.partition.enumeration import then_enumeration
 from exactmix.models.partition.likelihood import Evidence, fully_observed, observed_rows
-from exactmix.models.partition.routes import Summation, eliminations, then_two_layers
 from exactmix.models.rbm import DBM, RBM
 from exactmix.models.states import Alphabets
 
@@ -99,7 +96,7 @@ class GraphModel(DiscreteModel):
         return ((self.low, 1),) * len(self.fields)
 
     def factors(self) -> Iterator[Factor]:
-        return pairwise_factors(self.graph)
+        return self.graph.factors()
 
     def summary(self) -> dict[str, Any]:
         summary = super().summary() | {"edges": len(self.edges)}
@@ -197,16 +194,13 @@ class GraphModel(DiscreteModel):
     @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
         ends = np.array([edge[:2] for edge in self.edges], dtype=np.int64).reshape(-1, 2)
-        vertices, edges = moments.of_graph(self._route(), ends, digits)
-        if self.low:
+        vertices, edges = np.split(objects(self._answer(EdgePairs(ends, digits))), [len(self.fields)])
+        if self.low:  # Substitute x = 2y − 1.
             vertices, edges = 2 * vertices - 1, 4 * edges - 2 * vertices[ends].sum(axis=1) + 1
         return Statistics(vertices=Enclosures(vertices), edges=Enclosures(edges))
 
-    @isolated
-    def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Integers:
-        return np.where(super().sample(count, seed=seed) > 0, 1, self.low)
-
-    def _as_layers(self) -> Layers:
+    @cached_property
+    def layers(self) -> Layers:
         visible, hidden = self.sides()
         entries = len(visible) * len(hidden)
         budget.require(
@@ -229,16 +223,14 @@ class GraphModel(DiscreteModel):
         offset = self.offset - binary.log_constant
         return Layers(Layer.of(len(a)), Layer.of(len(b)), frozen(W), a, b, offset, may_have_twins)
 
-    def _routes(self) -> Iterator[Summation]:
-        return then_two_layers(eliminations(self.graph), self.sides, lambda: self.layers)
-
-    def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
-        return {"vertices": flat[1::2]}
+    def _summations(self) -> Iterator[Summation]:
+        return then_enumeration(eliminations(self.graph), self.sides, lambda: self.layers)
 
     def _evidence(self, data: object, pooled: bool) -> Evidence:
         return fully_observed(self.graph, observed_rows(data, len(self.fields), (self.low, 1)), pooled)
 
     def _weight_at_vertices(self) -> list[Real]:
+        """The total weight of the edges at each vertex."""
         incident: list[list[Real]] = [[] for _ in self.fields]
         for i, j, weight in self.edges:
             incident[i].append(weight)
@@ -351,3 +343,32 @@ def _edges(edges: object, vertices: int) -> tuple[Edge, ...]:
             )
         result.append((i, j, weight))
     return tuple(result)
+
+
+# What networkx's generators and drawings keep on vertices and edges.
+_DECORATIONS = {"bipartite", "block", "subset", "community", "color", "id", "label", "name", "pos", "x", "y"}
+
+
+def attribute_values(
+    attributes: Iterable[Mapping[Any, Any]], name: str, default: int, items: str, advice: str
+) -> list[Any]:
+    """The attribute `name` of each of a networkx graph's `items`, which are its vertices or its edges.
+
+    An item that lacks it gets the `default`. But if that item has some other numeric attribute, the user may
+    have meant that one, so it is refused with this `advice`.
+    """
+    listed = list(attributes)
+    harmless = _DECORATIONS.union(key for each in listed if name in each for key in each)
+    for each in listed:
+        for key, value in each.items():
+            if key not in harmless and _is_number(value):
+                raise InputError(
+                    f"the graph has {items} with the attribute {quoted(key)} and no {quoted(name)}. {advice}"
+                )
+    return [each.get(name, default) for each in listed]
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"[-+]?\.?[0-9][-+0-9.eE/]*|.*\b(log|exp|sqrt)\(.*", value) is not None
+    return isinstance(value, Number | ClosedForm) and not isinstance(value, bool)

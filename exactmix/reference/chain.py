@@ -14,7 +14,8 @@ from exactmix.certified.parse import exact
 from exactmix.certified.precision import bits_for
 from exactmix.certified.tables import Floats
 from exactmix.errors import IRREDUCIBLE, UndecidedError, UndefinedError
-from exactmix.models.base import Capability, DiscreteModel, Model, configurations
+from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel, configurations
 from exactmix.models.proposals import Candidate
 from exactmix.reference.matrices import (
     MAX_FLOAT_STATES,

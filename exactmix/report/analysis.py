@@ -32,7 +32,8 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files.models import native
 from exactmix.markov.chain import Chain
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.norms import weight_matrix
 from exactmix.models.rbm import DBM, RBM

@@ -20,11 +20,12 @@ from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import Empirical
 from exactmix.markov.stationary import listed
 from exactmix.markov.transition import EXACT_STATES
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
+from exactmix.models.partition.enumeration import hidden_law
 from exactmix.models.partition.likelihood import observed_rows
-from exactmix.models.partition.listed_layer import hidden_law
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
@@ -171,7 +172,7 @@ class GibbsChain(Chain):
         layers = model.layers.T if layer == "visible" else model.layers
         step, count = AlternatingStep(model), layers.hidden.size
         if step.size > EXACT_STATES or not step.is_rational:
-            return Enclosures(hidden_law(layers, digits))
+            return Enclosures(hidden_law(layers, digits, self._force))
         return listed(step, lambda arithmetic: Joint(layers, arithmetic).column_law, count, digits)
 
     @isolated

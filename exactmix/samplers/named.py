@@ -11,7 +11,8 @@ from exactmix.certified.exact import Real, fraction_text, sign
 from exactmix.certified.parse import exact, positive
 from exactmix.errors import BINARY_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.markov.transition import LazyStep, Transition
-from exactmix.models.base import Capability, DiscreteModel
+from exactmix.models.base import Capability
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Layers
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.sampler import LayerAloneStep, ScanOfLayers

@@ -10,7 +10,7 @@ from typing import Any
 from exactmix.certified.parse import positive, whole
 from exactmix.errors import InputError, UndefinedError, quoted, safe
 from exactmix.markov.transition import Transition
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.states import State, UnitStates
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.targets import Target, UnitLayout, target_of

@@ -15,8 +15,9 @@ from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import Indices, Table
 from exactmix.errors import UndefinedError, quoted
-from exactmix.models.base import Capability, DiscreteModel, Factor
-from exactmix.models.layers import are_rational, log_weights
+from exactmix.models.base import Capability
+from exactmix.models.discrete import DiscreteModel
+from exactmix.models.layers import Factor, are_rational, log_weights
 from exactmix.models.states import UnitStates
 
 Units = frozenset[int]

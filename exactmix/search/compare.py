@@ -15,7 +15,8 @@ from exactmix.certified.exact import Real, fraction_text, text
 from exactmix.errors import ExactmixError, InputError
 from exactmix.files import FORMAT
 from exactmix.markov.mixing.queries import MixingTime
-from exactmix.models.base import DiscreteModel, Model
+from exactmix.models.base import Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.progress import track
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import sampler_of

@@ -7,7 +7,8 @@ import pytest
 from joint_oracle import log_weight
 
 import exactmix as em
-from exactmix.models.base import Capability, DiscreteModel, require
+from exactmix.models.base import Capability, require
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.kinds import types_with
 
 RNG = np.random.default_rng(0)

@@ -14,10 +14,9 @@ from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import EXP
 from exactmix.errors import InputError, LimitError
-from exactmix.models.partition import blocked, routes, totals
-from exactmix.models.partition.elimination import Elimination
+from exactmix.models.partition import blocked
+from exactmix.models.partition.elimination import Elimination, elimination_order
 from exactmix.models.partition.enumeration import Enumeration
-from exactmix.models.partition.ordering import elimination_order
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, Ising
 from exactmix.papers.tosh2016.families import theorem_15_rbm
@@ -104,13 +103,13 @@ CASES = [pytest.param(m, id=f"{name}-{s}") for s in (1, 60, 2000) for name, m in
 
 
 @pytest.mark.parametrize("model", CASES)
-def test_every_route_in_every_arithmetic_encloses_brute_force(model, monkeypatch):
+def test_every_method_in_every_arithmetic_encloses_brute_force(model, monkeypatch):
     monkeypatch.setattr(blocked, "_COLUMNS", 2)  # Several tiles, even here.
     monkeypatch.setattr(blocked, "_TILE", 2)
     log_z, marginals = brute_force(model)
-    for route, arithmetic in itertools.product(model._routes(), (FLOATS, Balls(128))):
+    for method, arithmetic in itertools.product(model._summations(), (FLOATS, Balls(128))):
         with precision(128):
-            found, laws = route.log_partition(arithmetic), route.marginals(arithmetic)
+            found, laws = method.log_partition(arithmetic), method.marginals(arithmetic)
             assert found.overlaps(log_z) and found.rad() < 1e-11 * (abs(log_z) + 1)
             for law, truth in zip(laws, marginals, strict=True):
                 assert law.overlaps(truth) and law.rad() < 1e-7 * truth + 1e-150
@@ -132,12 +131,10 @@ def test_marginals_are_laid_out_like_the_model(name):
 
 
 @pytest.mark.parametrize("scale", [1, 60])
-@pytest.mark.parametrize("cheap", [0, 1], ids=["floats", "balls"])
+@pytest.mark.parametrize("first", [FLOATS, Balls(128)], ids=["floats", "balls"])
 @pytest.mark.parametrize("name", small_models(1))
-def test_likelihood_matches_brute_force(name, cheap, scale, monkeypatch):
-    for module in (routes, totals):
-        monkeypatch.setattr(module, "CHEAP", cheap)
-    model = small_models(scale)[name]
+def test_likelihood_matches_brute_force(name, first, scale):
+    model = small_models(scale)[name].forced(arithmetics=[first, Balls(1024)])
     seen = model.sizes[0] if isinstance(model, DBM) else getattr(model, "n", None)
     rng = np.random.default_rng(2)
     rows = [tuple(int(rng.choice(values)) for values in alphabets(model)[:seen]) for _ in range(6)]
@@ -173,10 +170,10 @@ def test_float_bound_holds_with_many_units_runs_and_twins(scale):
     W = rng.normal(0, scale, (150, 7))
     W[:20], W[20:23], W[:, 0] = W[0], W[20], W[:, 1]
     W[:20, 0] = W[:20, 1]
-    route = Enumeration.of(RBM(W).layers)
+    method = Enumeration.of(RBM(W).layers)
     with precision(128):
-        assert route.log_partition(FLOATS).contains(route.log_partition(Balls(128)))
-        pairs = zip(route.marginals(FLOATS), route.marginals(Balls(128)), strict=True)
+        assert method.log_partition(FLOATS).contains(method.log_partition(Balls(128)))
+        pairs = zip(method.marginals(FLOATS), method.marginals(Balls(128)), strict=True)
         assert all(rough.contains(fine) for rough, fine in pairs)
 
 
@@ -230,10 +227,10 @@ def test_long_ring_matches_the_transfer_matrix():
 
 
 def test_elimination_agrees_with_enumeration_on_a_deep_model():
-    found = list(random_dbm([6] * 5, 2)._routes())
-    assert {type(route) for route in found} == {Elimination, Enumeration}
+    found = list(random_dbm([6] * 5, 2)._summations())
+    assert {type(method) for method in found} == {Elimination, Enumeration}
     with precision(128):
-        first, second = ([route.log_partition(FLOATS), *route.marginals(FLOATS)] for route in found)
+        first, second = ([method.log_partition(FLOATS), *method.marginals(FLOATS)] for method in found)
         assert all(x.overlaps(y) and x.rad() < 1e-9 * x for x, y in zip(first, second, strict=True))
 
 

@@ -14,9 +14,8 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
-from exactmix.models.partition import totals
+from exactmix.models.partition.elimination import eliminations, stacked_eliminations
 from exactmix.models.partition.enumeration import Enumeration
-from exactmix.models.partition.routes import eliminations, stacked_eliminations
 
 
 def tenths(seed, *shape):
@@ -25,7 +24,7 @@ def tenths(seed, *shape):
 
 def stack(*sizes):
     weights = [tenths(k, *sizes[k : k + 2]) for k in range(len(sizes) - 1)]
-    return em.DBM(weights, [tenths(9 + k, size) for k, size in enumerate(sizes)])
+    return em.DBM(weights, [tenths(9 + k, size) for k, size in enumerate(sizes)], offset="2/3")
 
 
 RING = [(0, 1, 1), (1, 2, -2), (2, 3, 0.5), (3, 4, 1.5), (4, 0, -1), (1, 3, 0.7), (5, 2, 0)]
@@ -35,7 +34,7 @@ MODELS = {
     "wide": standard(2, 4, seed=1),
     "twins": em.RBM([[1, 1, -1], [1, 1, -1], [-1, -1, 1], [2, 2, -2]], [1, 1, -1, 0], [0.5, 0.5, -0.5]),
     "rare": em.RBM([[400, -3], [1, 2], [2, 0.5]], [-700, 0, 1], [0, -150]),
-    "softmax": em.SoftmaxRBM(tenths(0, 3, 2, 2), tenths(1, 3, 2), tenths(2, 2)),
+    "softmax": em.SoftmaxRBM(tenths(0, 3, 2, 2), tenths(1, 3, 2), tenths(2, 2), offset=-1),
     "listed softmax": em.SoftmaxRBM(tenths(0, 3, 1, 5), tenths(1, 3, 1), tenths(2, 5)),
     "three layers": stack(2, 2, 2),
     "deep": stack(2, 1, 2, 1, 1),
@@ -79,34 +78,28 @@ def agree(found, truth):
     )
 
 
-def routes_of(model):
+def methods_of(model):
     if is_graph(model):
         yield from eliminations(model.graph)
         if model is not MODELS["ring"]:
             yield Enumeration.of(model.layers, np.argsort(np.concatenate(model.sides())))
     elif isinstance(model, em.DBM):
-        yield from stacked_eliminations(model.weights, model.biases, 0)
-        yield Enumeration.of(model.layers, np.argsort(np.concatenate(model._sides())))
+        yield from stacked_eliminations(model.weights, model.biases, model.offset)
+        yield Enumeration.of(model.layers, np.argsort(np.concatenate(model._summed_sides())))
     else:
         yield Enumeration.of(model.layers)
         if isinstance(model, em.RBM):
             yield from stacked_eliminations([model.W], [model.a, model.b], model.offset)
 
 
-def forced(model, route):
-    result = model.replace()
-    result._route = lambda: route
-    return result
-
-
 @pytest.fixture(params=["floats", "balls"])
-def rung(request, monkeypatch):
-    if request.param == "floats":
-        monkeypatch.setattr(totals, "CHEAP", 0)
+def arithmetics(request):
+    """Floats are followed by balls, for the probabilities that are too small for them."""
+    return [FLOATS, Balls(128)] if request.param == "floats" else [Balls(128)]
 
 
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_moments_and_log_probabilities_on_every_route(model, rung):
+def test_moments_and_log_probabilities_on_every_method(model, arithmetics):
     if is_graph(model):
         edges = mean(model, lambda x: [x[i] * x[j] for i, j, _ in model.edges])
         truth = {"vertices": mean(model, lambda x: x), "edges": edges}
@@ -120,17 +113,17 @@ def test_moments_and_log_probabilities_on_every_route(model, rung):
     width = observed(model)
     rows = [state[:width] for state in list(law_of(model))[::-3]]
     logs = [mp.log(sum(mass for x, mass in law_of(model).items() if x[:width] == row)) for row in rows]
-    for route in routes_of(model):
-        found = forced(model, route).moments()
+    for method in methods_of(model):
+        found = model.forced(method, arithmetics=arithmetics).moments()
         assert found.keys() == truth.keys() and all(agree(found[key], truth[key]) for key in truth)
-        assert agree(forced(model, route).log_probability(rows), logs)
+        assert agree(model.forced(method, arithmetics=arithmetics).log_probability(rows), logs)
 
 
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_samples_follow_the_joint_law_on_every_route(model):
+def test_samples_follow_the_joint_law_on_every_method(model):
     count = 20_000
-    for route in routes_of(model):
-        drawn = forced(model, route).sample(count, seed=1)
+    for method in methods_of(model):
+        drawn = model.forced(method).sample(count, seed=1)
         states, times = np.unique(drawn, axis=0, return_counts=True)
         seen = dict(zip(map(tuple, states.tolist()), times, strict=True))
         assert seen.keys() <= law_of(model).keys()
@@ -144,9 +137,9 @@ def test_samples_follow_the_joint_law_on_every_route(model):
 def test_pairs_in_floats_meet_those_in_balls_across_rows_and_columns():
     W = tenths(0, 13, 11)
     W[0] *= 100  # Too strong for a block.
-    route = Enumeration.of(em.RBM(W, tenths(1, 13), tenths(2, 11)).layers)
+    method = Enumeration.of(em.RBM(W, tenths(1, 13), tenths(2, 11)).layers)
     with precision(128):
-        rough, fine = route.pairs(FLOATS), route.pairs(Balls(128))
+        rough, fine = method.pairs(FLOATS), method.pairs(Balls(128))
         assert all(x.contains(y) and x.rad() < 1e-9 for x, y in zip(rough.flat, fine.flat, strict=True))
 
 
@@ -160,14 +153,14 @@ def test_a_model_with_one_small_layer_answers_them_all():
     assert float(chance * first.moments()["h"][3]) == pytest.approx(float(moments["vh"][0][3]), rel=1e-8)
 
 
-def test_the_small_layers_law_needs_no_list_of_the_other(rung):
+def test_the_small_layers_law_needs_no_list_of_the_other(arithmetics):
     model = standard(300, 3, scale=3)
     logs = [
         sum(mp.log1p(mp.exp(real(z))) for z in model.W @ h + model.a) + real(model.b @ h)
         for h in product((0, 1), repeat=3)
     ]
     weights = np.array([mp.exp(log) for log in logs])
-    law = em.GibbsChain(model).marginal("hidden")
+    law = em.GibbsChain(model).forced(arithmetics=arithmetics).marginal("hidden")
     assert agree(law, weights / weights.sum()) and all(mass.has_digits(9) for mass in law)
     with pytest.raises(em.LimitError, match=r"2\^300"):
         em.GibbsChain(model).marginal("visible")
@@ -197,13 +190,12 @@ def test_clamping_gives_the_conditional_law(name):
     assert all(
         mp.almosteq(p, q / sum(kept), 1e-40) for p, q in zip(law_of(clamped).values(), kept, strict=True)
     )
-    if hasattr(model, "offset"):
-        assert encloses(clamped.log_partition() - model.log_partition(), mp.log(sum(kept)))
+    assert encloses(clamped.log_partition() - model.log_partition(), mp.log(sum(kept)))
 
 
 def test_a_dbm_may_lose_its_whole_first_layer():
-    model = em.DBM([[[1], [2]], [[3]]], [[0, 0], [4], [5]])
-    assert model.clamp({0: True, 1: 1}) == em.DBM([[[3]]], [[7], [5]])
+    model = em.DBM([[[1], [2]], [[3]]], [[6, -8], [4], [5]])
+    assert model.clamp({0: True, 1: 1}) == em.DBM([[[3]]], [[7], [5]], offset=-2)
 
 
 def test_seeds():

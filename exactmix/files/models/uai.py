@@ -30,7 +30,7 @@ from exactmix.files.source import (
     whole_number,
 )
 from exactmix.files.tables import cells
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, GraphModel, Ising
 from exactmix.progress import track

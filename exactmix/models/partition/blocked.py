@@ -7,6 +7,7 @@ matrix product with inner size 16, and the inner loop has no exponential.
 Each unit's logits are centred first, and their mean joins the linear term. Its factor is then at least 1
 and at most K·exp(reach), so blocks are multiplied in runs that cannot overflow, and the runs are added as
 logarithms. A unit too strong for any run, or a large group of twins, is summed in logarithms directly.
+A unit's `reach` is a bound on the logarithm of its factor.
 """
 
 import math
@@ -23,8 +24,7 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.parse import floats
 from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, Floats, Integers, each
-from exactmix.models.layers import Layers
-from exactmix.models.partition.grid import Grid
+from exactmix.models.layers import Layer, Layers
 from exactmix.parallel import threaded
 from exactmix.progress import track
 
@@ -41,7 +41,51 @@ _TABLE_ENTRIES = 2**23
 _THREADED_SECONDS = 0.03
 
 
+@dataclass(frozen=True)
+class Grid:
+    """The states of one layer as a grid. Columns run over its last groups, and rows over the others.
+
+    A state's index is a row's plus a column's. The groups that either leaves out have all their units at
+    value 0, so features, and the logarithms of multiplicities, add in the same way.
+    """
+
+    layer: Layer
+    width: int
+
+    @staticmethod
+    def of(layer: Layer, widest: float) -> "Grid":
+        width = 1
+        for radix in reversed(layer.radices):
+            if width * radix > widest:
+                break
+            width *= radix
+        return Grid(layer, width)
+
+    @property
+    def height(self) -> int:
+        return self.layer.size // self.width
+
+    def columns(self) -> Integers:
+        return np.arange(self.width)
+
+    def rows(self, start: int, count: int) -> Integers:
+        return np.arange(start, min(start + count, self.height)) * self.width
+
+    def merged(self, row_part: np.ndarray, column_part: np.ndarray) -> np.ndarray:
+        """For each group, its entries of `row_part` or of `column_part`, whichever runs over it."""
+        in_rows = np.cumprod(self.layer.radices[::-1])[::-1] > self.width
+        return np.where(in_rows[:, None], row_part, column_part)
+
+    def own_tallies(self, rows: Integers) -> tuple[Integers, Integers]:
+        """The tallies of these rows and of the columns, with zeros in the groups that each leaves out."""
+        none = np.zeros(1, dtype=np.int64)
+        return self.merged(self.layer.tallies(rows), none), self.merged(
+            none, self.layer.tallies(self.columns())
+        )
+
+
 def cost(layers: Layers, marginals: bool) -> Cost:
+    """An estimate for `sums`."""
     states = budget.capped(layers.hidden.size)
     counts = np.array(layers.visible.counts)
     direct, runs = counts > _MOST_REPEATS, 0.0
@@ -168,12 +212,13 @@ class Tiles:
         return logarithms + lost + units + tile + len(self.starts) * (EXP + 2 * ROUND)
 
     def parts(self) -> Iterator[_Part]:
+        """The sums over each tile."""
         if cost(self._model.layers, self._marginals).seconds <= _THREADED_SECONDS:
             return map(self._part, self.starts)
         return iter(track(threaded(self._part, self.starts), "Summing over one layer", len(self.starts)))
 
     def log_weights(self, start: int) -> Floats:
-        """Of the states in one tile, without the offset."""
+        """The log weights of the states in one tile, without the offset."""
         return self._logs(self.grid.rows(start, self._height))[0]
 
     def _logs(self, states: Integers) -> tuple[Floats, Floats, Floats]:
@@ -209,7 +254,10 @@ class Tiles:
         return _Part(top, float(by_row.sum()), (visible, tallies / np.array(hidden.counts)[:, None]))
 
     def _visible_masses(self, weights: Floats, logits: Floats, patterns: Floats, states: Integers) -> Floats:
-        """For pairs, each state counts by its share of units with each value, which takes three roundings."""
+        """The weight of each value of each visible group, or for pairs, of it and each hidden group's value.
+
+        For pairs, each state counts by its share of units with each value, which takes three roundings.
+        """
         hidden = self._model.layers.hidden
         of_rows, of_columns = np.ones((len(states), 1)), None
         if self._pairs:

@@ -1,7 +1,12 @@
-"""Enumerate the smaller layer, and sum the other out in closed form. Twin units count as one group."""
+"""Sums by listing states.
+
+`Enumeration` lists the smaller of two layers, and sums the other out in closed form. Twin units count as one
+group. `Listing` lists every state, so it suits any factors, but only small models.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,21 +16,35 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls, ball_matrix
+from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
-from exactmix.certified.tables import FlintTable, Integers, each, objects
-from exactmix.models.layers import Layer, Layers
-from exactmix.models.partition import blocked
-from exactmix.models.partition.grid import Grid
+from exactmix.certified.parse import floats
+from exactmix.certified.precision import FIRST_BITS, precision
+from exactmix.certified.tables import FlintTable, Floats, Integers, each, objects
+from exactmix.engine import UNFORCED, Force
+from exactmix.errors import UndefinedError
+from exactmix.models.layers import Factor, Layer, Layers, Sides, added_up
+from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
+from exactmix.models.partition.blocked import Grid, Tiles
 from exactmix.progress import track
 
 _BALL_COLUMN_ENTRIES = 2**17
 _QUIET_ROWS = 64
+_BATCH_ENTRIES = 2**20
+_FILL_SECONDS = 2e-6  # To write one weight into a matrix.
 
 
 @dataclass(frozen=True)
-class Enumeration:
-    """The hidden layer of `layers` is enumerated. `order` finds the model's units among v and then h."""
+class Enumeration(PairSummation):
+    """Lists the states of `layers.hidden`.
+
+    Attributes:
+        exchanged: Whether the layers were exchanged, so that it is the model's visible layer that is listed.
+        order: For each of the model's units, its position among v and then h. None if they are in that order.
+    """
+
+    name = "enumeration"
 
     layers: Layers
     exchanged: bool
@@ -33,6 +52,7 @@ class Enumeration:
 
     @staticmethod
     def of(layers: Layers, order: Integers | None = None) -> "Enumeration":
+        """Lump the twins, and choose the layer that is cheaper to list."""
         lumped = layers.lumped
         # Listing a softmax layer also takes a tally for each further value of its units.
         per_visible_state = len(lumped.b) + lumped.visible.alphabet - 2
@@ -47,7 +67,7 @@ class Enumeration:
     def units(self) -> int:
         return self.layers.visible.units + self.layers.hidden.units
 
-    def cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
+    def sum_cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
         if arithmetic is FLOATS:
             return blocked.cost(self.layers, marginals)
         entries = budget.capped(self.layers.hidden.size) * (len(self.layers.a) + 1)
@@ -67,8 +87,26 @@ class Enumeration:
         units = sides[1] + sides[0] if self.exchanged else sides[0] + sides[1]
         return [p for unit in (range(len(units)) if self.order is None else self.order) for p in units[unit]]
 
-    def pairs_cost(self, arithmetic: Arithmetic) -> Cost:
-        seconds, memory = self.cost(arithmetic, marginals=True)
+    def layer_pairs_cost(self, arithmetic: Arithmetic, sides: Sides) -> Cost:
+        return self._pairs_cost(arithmetic)
+
+    def layer_pairs(self, arithmetic: Arithmetic, sides: Sides, values: range) -> list[arb]:
+        table = self.pairs(arithmetic).transpose(1, 0, 2, 3)
+        wanted = table[values.start : values.stop]
+        return [*wanted[:, :, 0].sum(axis=2).flat, *table[:, 0, :, 1].sum(axis=0), *wanted[..., 1].flat]
+
+    def edge_pairs_cost(self, arithmetic: Arithmetic, ends: Integers) -> Cost:
+        return self._pairs_cost(arithmetic)
+
+    def edge_pairs(self, arithmetic: Arithmetic, ends: Integers) -> list[arb]:
+        assert self.order is not None
+        table = self.pairs(arithmetic)
+        singles = np.concatenate([table[:, 1, 0].sum(axis=1), table[0, :, :, 1].sum(axis=0)])
+        rows, columns = np.sort(self.order[ends], axis=1).T
+        return [*singles[self.order], *table[rows, 1, columns - len(table), 1]]
+
+    def _pairs_cost(self, arithmetic: Arithmetic) -> Cost:
+        seconds, memory = self.sum_cost(arithmetic, marginals=True)
         entries = 4 * self.layers.W.size
         if arithmetic is FLOATS:
             return Cost(1.3 * seconds + 3e-6 * entries, memory + 200 * entries)
@@ -83,12 +121,56 @@ class Enumeration:
             table = table[np.array(groups)[:, None], np.array(renamed)].transpose(2, 3, 0, 1)
         return table.transpose(2, 3, 0, 1) if self.exchanged else table
 
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
+        """Draw the listed layer from its own law, and then the other layer's units given it."""
+        layers, tiles = self.layers, Tiles(self.layers)
+        totals = np.array([part.top + np.log(part.total) for part in tiles.parts()])
+        shares = rng.multinomial(count, _law(totals))
+        states = []
+        for tile in (
+            track(np.flatnonzero(shares).tolist(), "Drawing") if len(shares) > 16 else range(len(shares))
+        ):
+            law = _law(tiles.log_weights(tiles.starts[tile]).ravel())
+            states.append(tiles.starts[tile] * tiles.grid.width + rng.choice(len(law), shares[tile], p=law))
+        drawn = rng.permutation(np.concatenate(states))
+        W, a = floats(layers.W), floats(layers.a)
+        units = layers.visible.units + layers.hidden.units
+        result = np.empty((count, units), dtype=np.int64)
+        step = max(1, _BATCH_ENTRIES // (units * max(layers.visible.alphabet, layers.hidden.alphabet)))
+        for first in range(0, count, step):
+            batch = drawn[first : first + step]
+            listed = _arranged(layers.hidden, batch, rng)
+            summed = _independent(layers.visible, layers.hidden.features(batch) @ W.T + a, rng)
+            both = np.hstack([listed, summed] if self.exchanged else [summed, listed])
+            result[first : first + step] = both if self.order is None else both[:, self.order]
+        return result, tiles.error()
+
     def _sums(self, arithmetic: Arithmetic, marginals: bool, pairs: bool = False) -> blocked.Sums:
         return (blocked.sums if arithmetic is FLOATS else _ball_sums)(self.layers, marginals, pairs)
 
 
+def then_enumeration(
+    first: Iterable[Summation], sides: Callable[[], Sides], layers: Callable[[], Layers]
+) -> Iterator[Summation]:
+    """Yield `first`, and then plan enumeration if that is quick, in the hope of twins or one small layer."""
+    patience = budget.current().seconds / 30
+    for method in first:
+        yield method
+        patience = min(patience, method.sum_cost(FLOATS).seconds)
+    with suppress(UndefinedError):  # The model may not have two layers.
+        visible, hidden = sides()
+        if len(visible) * len(hidden) * _FILL_SECONDS <= max(patience, CHEAP):
+            yield Enumeration.of(layers(), np.argsort(visible + hidden))
+
+
 class BallRow(NamedTuple):
-    """For each column: its weight, and for each summed group the odds of its values and 1 plus their sum."""
+    """One row of the grid of listed states.
+
+    Attributes:
+        masses: For each column, the weight of its state with the other layer summed out.
+        odds: For each column and each group of the other layer, the odds of each value against the value 0.
+        factors: For each column and group, 1 plus the sum of those odds.
+    """
 
     state: Integers
     masses: NDArray[Any]
@@ -163,3 +245,111 @@ def _multiplicities(layer: Layer, states: Integers) -> NDArray[Any] | int:
         return 1
     orders = math.prod(map(arb.fac_ui, layer.counts))
     return objects([orders / math.prod(map(arb.fac_ui, t.ravel().tolist())) for t in layer.tallies(states)])
+
+
+class _HiddenLaw(SumQuery[Enumeration]):
+    """The probability of each state of the layer that is listed."""
+
+    job = "the law of one layer"
+
+    def job_by(self, method: Enumeration) -> str:
+        return f"listing {budget.count_text(method.layers.hidden.size)} probabilities"
+
+    def cost(self, method: Enumeration, arithmetic: Arithmetic) -> Cost:
+        return with_listing(method.sum_cost(arithmetic), budget.capped(method.layers.hidden.size))
+
+    def compute(self, method: Enumeration, arithmetic: Arithmetic) -> list[arb]:
+        if arithmetic is FLOATS:
+            tiles = Tiles(method.layers)
+            # Logarithms keep the digits of a mass that is too small for a float.
+            logs = np.concatenate([tiles.log_weights(start).ravel() for start in tiles.starts])
+            error = arb(0, tiles.error())
+            weights = each(lambda log: (error + log).exp(), logs)
+        else:
+            weights = np.concatenate([row.masses for row in BallRows(method.layers)])
+        return list(weights / weights.sum())
+
+
+def hidden_law(layers: Layers, digits: int, force: Force = UNFORCED) -> list[Enclosure]:
+    """The probability of each state of `layers.hidden`."""
+    method = Enumeration(layers, exchanged=False, order=None)
+    return _HiddenLaw(digits).answer([method], Force(arithmetics=force.arithmetics))
+
+
+def _law(logs: Floats) -> Floats:
+    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def _arranged(layer: Layer, states: Integers, rng: np.random.Generator) -> Integers:
+    """Values of the units that make up these states. Twins share theirs at random."""
+    groups = np.array([group for group, _ in layer.members])
+    ends = layer.tallies(states).cumsum(axis=2)
+    values = np.empty((len(states), layer.units), dtype=np.int64)
+    for group, count in enumerate(layer.counts):
+        ordered = (np.arange(count)[:, None] >= ends[:, group, None]).sum(axis=2)
+        values[:, groups == group] = rng.permuted(ordered, axis=1)
+    return _own_values(layer, values)
+
+
+def _independent(layer: Layer, logits: Floats, rng: np.random.Generator) -> Integers:
+    """A value for each unit, from its group's log odds against value 0."""
+    logits = np.pad(logits.reshape(len(logits), -1, layer.alphabet - 1), ((0, 0), (0, 0), (1, 0)))
+    ends = _law(logits).cumsum(axis=2)[:, [group for group, _ in layer.members], :-1]
+    return _own_values(layer, (rng.random((len(logits), layer.units, 1)) >= ends).sum(axis=2))
+
+
+def _own_values(layer: Layer, values: Integers) -> Integers:
+    """The units' own values, from the values that they count as in their groups."""
+    own = np.argsort([renamed for _, renamed in layer.members], axis=1)
+    return own[np.arange(layer.units), values]
+
+
+@dataclass(frozen=True)
+class Listing(Summation):
+    """Adds up the weight of every state, in balls. The units have `sizes` values."""
+
+    name = "listing"
+
+    sizes: tuple[int, ...]
+    factors: Sequence[Factor]
+
+    @property
+    def job(self) -> str:
+        return f"summing over all {budget.count_text(math.prod(self.sizes))} states"
+
+    @property
+    def units(self) -> int:
+        return len(self.sizes)
+
+    def sum_cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
+        balls, states = Balls(max(arithmetic.bits, FIRST_BITS)), budget.capped(math.prod(self.sizes))
+        operations = len(self.factors) + 4 + (self.units if marginals else 0)
+        return Cost(states * operations * balls.entry_seconds, 3 * states * balls.entry_bytes)
+
+    def log_partition(self, arithmetic: Arithmetic) -> arb:
+        return arb(self._weights().sum()).log()
+
+    def marginals(self, arithmetic: Arithmetic) -> list[arb]:
+        weights = self._weights()
+        total = weights.sum()
+        return [
+            part.sum() / total
+            for unit in range(self.units)
+            for part in np.moveaxis(weights[..., None], unit, 0)
+        ]
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
+        with precision(FIRST_BITS):
+            logs = self._log_weights().ravel()
+            shifted = logs - max(log.mid() for log in logs)
+            error = max(float(log.rad()) for log in shifted)
+        # A state is drawn only if its shifted log is above −746, so floats add under 1e-12 to the error.
+        drawn = rng.choice(len(logs), count, p=_law(shifted.astype(np.float64)))
+        return np.column_stack(np.unravel_index(drawn, self.sizes)), 2 * error + 1e-12
+
+    def _log_weights(self) -> NDArray[Any]:
+        return np.asarray(added_up(self.sizes, self.factors, lambda table: each(ball, table)))
+
+    def _weights(self) -> NDArray[Any]:
+        return each(arb.exp, self._log_weights())

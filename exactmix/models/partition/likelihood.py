@@ -11,16 +11,13 @@ from flint import arb, arb_mat, fmpq_mat, fmpz_mat
 
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
-from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats, refuse_masked
 from exactmix.certified.rationals import from_fmpq, to_fmpq
 from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, FlintTable, Floats, Integers, each, objects
 from exactmix.errors import InputError, quoted
-from exactmix.models.graph import Graph
-from exactmix.models.layers import Layers
-from exactmix.models.partition.routes import Summation
-from exactmix.models.partition.totals import enclosed
+from exactmix.models.layers import Factor, Graph, Layers
+from exactmix.models.partition import Summation, SumQuery
 from exactmix.models.states import values_text
 from exactmix.progress import listening, track
 
@@ -31,7 +28,7 @@ _BATCH_ENTRIES = 2**20
 class Evidence:
     """For each row, the logarithm of the weight of all states that agree with it.
 
-    Evidence that was asked for as `pooled` may give fewer terms with the same sum.
+    Where only the mean is wanted, the evidence is `pooled`, and may give fewer terms with the same sum.
     """
 
     rows: int
@@ -39,38 +36,36 @@ class Evidence:
     compute: Callable[[Arithmetic], list[arb]]
 
 
-def mean_log_likelihood(route: Summation, evidence: Evidence, digits: int = 9) -> Enclosure:
-    """The mean of ln P(row)."""
-    return _less_log_partition(
-        route, evidence, lambda logs: [sum(logs, arb(0)) / evidence.rows], 2e-6, digits
-    )[0]
+class Likelihood(SumQuery[Summation]):
+    """ln P(row) for each row of some evidence, or with `as_mean`, a list that holds only their mean."""
 
+    are_probabilities = False
 
-def log_probabilities(route: Summation, evidence: Evidence, digits: int = 9) -> list[Enclosure]:
-    """ln P(row), for each row."""
-    return _less_log_partition(route, evidence, list, 3e-5, digits)
+    def __init__(self, evidence: Evidence, digits: int, as_mean: bool = False) -> None:
+        super().__init__(digits)
+        self._evidence, self._as_mean = evidence, as_mean
 
+    @property
+    def job(self) -> str:
+        return f"the likelihood of {self._evidence.rows:,} rows"
 
-def _less_log_partition(
-    route: Summation,
-    evidence: Evidence,
-    gather: Callable[[list[arb]], list[arb]],
-    row_seconds: float,
-    digits: int,
-) -> list[Enclosure]:
-    def cost(arithmetic: Arithmetic) -> Cost:
-        seconds, memory = zip(route.cost(arithmetic), evidence.cost(arithmetic), strict=True)
-        return Cost(sum(seconds) + row_seconds * evidence.rows, max(memory) + 500 * evidence.rows)
+    def job_by(self, method: Summation) -> str:
+        return f"{self.job}, by {method.job},"
 
-    def compute(arithmetic: Arithmetic) -> list[arb]:
-        log_z = route.log_partition(arithmetic)
-        return [log - log_z for log in gather(evidence.compute(arithmetic))]
+    def cost(self, method: Summation, arithmetic: Arithmetic) -> Cost:
+        seconds, memory = method.sum_cost(arithmetic).then(self._evidence.cost(arithmetic))
+        rows = self._evidence.rows
+        return Cost(seconds + (2e-6 if self._as_mean else 3e-5) * rows, memory + 500 * rows)
 
-    return enclosed(f"the likelihood of {evidence.rows:,} rows, by {route.job},", cost, compute, digits)
+    def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
+        log_z, logs = method.log_partition(arithmetic), self._evidence.compute(arithmetic)
+        if self._as_mean:
+            logs = [sum(logs, arb(0)) / self._evidence.rows]
+        return [log - log_z for log in logs]
 
 
 def observed_rows(data: Any, units: int, values: Sequence[int], whole: int | None = None) -> Integers:
-    """A user's data, checked: each row has one of `values` for each unit, or for each of a `whole` state."""
+    """Check a user's data. Each row has `units` entries, or else `whole`, and each is one of `values`."""
     refuse_masked(data, "data")
     try:
         rows = np.asarray(data.toarray() if hasattr(data, "toarray") else data)
@@ -94,7 +89,23 @@ def _weighted(parameters: Iterable[Real], counts: Integers) -> Real:
     return total(parameter * count for parameter, count in zip(parameters, counts.tolist(), strict=True))
 
 
+def factors_observed(factors: Sequence[Factor], digits: Integers) -> Evidence:
+    """Evidence from rows with a digit for every unit. A row's log weight has one entry of each factor."""
+
+    def cost(arithmetic: Arithmetic) -> Cost:
+        return Cost(3e-6 * len(digits) * len(factors), 300 * len(digits))
+
+    def compute(arithmetic: Arithmetic) -> list[arb]:
+        logs = objects([arb(0)] * len(digits))
+        for units, table in factors:
+            logs += each(ball, table.ravel()).reshape(table.shape)[tuple(digits[:, unit] for unit in units)]
+        return list(logs)
+
+    return Evidence(len(digits), cost, compute)
+
+
 def fully_observed(graph: Graph, rows: Integers, pooled: bool) -> Evidence:
+    """Evidence from rows with the value of every vertex."""
     parameters = objects([graph.offset, *graph.fields, *(weight for _, _, weight in graph.edges)])
     first, second = np.array([edge[:2] for edge in graph.edges], dtype=np.int64).reshape(-1, 2).T
 
@@ -114,14 +125,14 @@ def fully_observed(graph: Graph, rows: Integers, pooled: bool) -> Evidence:
 
 
 def visible_observed(layers: Layers, rows: Integers) -> Evidence:
-    """The hidden units are binary and independent given a row, so each adds ln(1 + exp(z))."""
+    """Evidence from rows of v. The hidden units are independent given v, and each adds ln(1 + exp(z))."""
     features = partial(_features, alphabet=layers.visible.alphabet)
     linear = objects([*layers.a, layers.offset])
     return _by_features(np.column_stack([linear, np.vstack([layers.W, layers.b])]), rows, features)
 
 
 def joint_observed(layers: Layers, rows: Integers) -> Evidence:
-    """Rows of v and then h."""
+    """Evidence from rows of v and then h."""
     n = layers.visible.units
 
     def features(part: Integers) -> Integers:
@@ -186,11 +197,14 @@ def _float_logs(features: Integers, weights: Floats) -> list[arb]:
 def first_layer_observed(
     weights: Sequence[ExactArray], biases: ExactArray, rows: Integers, rest: Callable[[ExactArray], Summation]
 ) -> Evidence:
-    """A row shifts the second layer's biases, and `rest` gives the route for the layers that are left."""
+    """Evidence from rows of a DBM's first layer.
+
+    A row shifts the second layer's biases. Given that shift, `rest` plans the sum over the upper layers.
+    """
     distinct, places = np.unique(rows, axis=0, return_inverse=True)
 
     def cost(arithmetic: Arithmetic) -> Cost:
-        seconds, memory = typical.cost(arithmetic)
+        seconds, memory = typical.sum_cost(arithmetic)
         building = 4e-3 + 5e-6 * sum(matrix.size for matrix in weights[1:])
         return Cost(len(distinct) * (seconds + building), memory + 200 * len(distinct) * weights[0].shape[1])
 
@@ -199,10 +213,10 @@ def first_layer_observed(
         for shift in track(
             _exact_product(distinct, np.column_stack([biases, weights[0]])), "Rows", len(distinct)
         ):
-            route = rest(shift[1:])
-            route.cost(arithmetic).require(f"the likelihood of a row, by {route.job},")
+            method = rest(shift[1:])
+            method.sum_cost(arithmetic).require(f"the likelihood of a row, by {method.job},")
             with listening(None):
-                logs.append(ball(shift[0]) + route.log_partition(arithmetic))
+                logs.append(ball(shift[0]) + method.log_partition(arithmetic))
         return [logs[place] for place in places.ravel().tolist()]
 
     typical = rest(_exact_product(rows[:1], weights[0])[0])

@@ -30,7 +30,7 @@ from exactmix.claims.quantities import m, n
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.markov.coupling import maximal_coupling
 from exactmix.models import draws
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.reference import Reference
 from exactmix.samplers.alternating.contraction import Contraction, exact_logits

@@ -26,7 +26,7 @@ from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.tables import EXP, ROUND, Integers, flint_enclosure
 from exactmix.errors import InputError
 from exactmix.markov.coupling import ball_transport, rational_transport
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Layer, Layers, are_independent, are_rational
 from exactmix.models.states import State, UnitStates
 from exactmix.progress import track

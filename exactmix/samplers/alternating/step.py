@@ -27,7 +27,7 @@ from exactmix.certified.tables import FlintTable, Indices, Table, each
 from exactmix.engine import Method
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry
-from exactmix.models.base import DiscreteModel
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Layers, are_independent
 from exactmix.models.partition import likelihood
 from exactmix.models.partition.enumeration import Enumeration
@@ -194,5 +194,5 @@ def _block_masses(layers: Layers, blocks: Sequence[range], digits: int) -> list[
         if is_joint
         else likelihood.visible_observed(layers, rows[:, : space.visible])
     )
-    logs = likelihood.log_probabilities(Enumeration.of(layers), evidence, digits)
+    logs = likelihood.Likelihood(evidence, digits).answer([Enumeration.of(layers)])
     return [UNIT.intersection(log.exp()) for log in logs]
