@@ -1,7 +1,15 @@
 """Reading and writing models, matrices and data.
 
-`loading` recognises a source and hands it to one parser. Parsers give plain matrices or named
-arrays, which `stochastic` and `conventions` turn into models. `saving` goes the other way.
+`loading` is the way in: it recognises a source and hands it to one reader. `writing` is the way out.
+
+    tables/    A matrix as it was written, in a table, an array or Matrix Market; data for a likelihood
+    chains/    A Markov chain, from a transition matrix or a list of edges
+    models/    A model, from our own JSON and .npz, from other tools' named arrays, or from UAI
+    objects    Which of those a JSON value, a set of arrays or another library's object holds
+    binary     The arrays in NumPy, safetensors, PyTorch and MATLAB files
+    metadata   What headers, comments and settings say about the numbers
+    options    What the user says about them
+    source     Bytes, text and JSON, within the limits
 """
 
 from exactmix.errors import InputError, quoted

@@ -1,4 +1,8 @@
-"""Which binary format a file is in. Its content decides, and its extension only helps to word a refusal."""
+"""The named arrays in a binary file: NumPy's .npy and .npz, safetensors, PyTorch checkpoints and MATLAB.
+
+The content decides the format, and the extension only helps to word a refusal. No size that a file declares
+is trusted before it is checked against the limits.
+"""
 
 import io
 import json
@@ -24,15 +28,15 @@ from exactmix.files.source import (
     MAX_LINES,
     MAX_NESTING,
     archive_names,
+    check_bytes_cost,
     damaged,
-    in_rust,
     is_archive,
     located,
     open_archive,
     read_member,
     require_at_most,
-    require_bytes,
     require_shape,
+    rust_errors,
 )
 
 _PICKLE = """\
@@ -44,12 +48,12 @@ _FROM_R = (
     "it is R's own format, which is not read. In R, load() or readRDS() it, and then "
     'write.csv(P, "P.csv"); for a markovchain object, P is its @transitionMatrix'
 )
-_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE) | dict.fromkeys(
+_REFUSALS_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE) | dict.fromkeys(
     (".rda", ".rdata", ".rds"), _FROM_R
 )
-_BINARY = (".npy", ".npz", ".mat", ".safetensors", ".pt", ".pth", ".ckpt")
+_BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".safetensors", ".pt", ".pth", ".ckpt")
 _R_MAGIC = rb"RD[XAB][23]\n|X\n\0\0\0[\x02\x03]"
-_NOT_READ = (
+_REFUSALS_BY_CONTENT = (
     (rb"\x80[\x02-\x05]", _PICKLE),
     (_R_MAGIC, _FROM_R),
     (rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "it is compressed. Unpack it first"),
@@ -64,37 +68,37 @@ _NOT_READ = (
 )
 
 
-def parse_binary(content: bytes, suffix: str, for_a_checkpoint: str) -> Mapping[str, Any] | None:
-    """The arrays in `content`, by name, or None if it is text. A format without names gives `matrix`.
+def parse_binary(content: bytes, suffix: str, checkpoint_advice: str) -> Mapping[str, Any] | None:
+    """The arrays in `content` by name, or None if it is text. A lone unnamed array is called `matrix`.
 
-    A PyTorch checkpoint is never opened here, and `for_a_checkpoint` says what to do with one.
+    A PyTorch checkpoint is refused here, with `checkpoint_advice`.
     """
-    if is_checkpoint(content):
-        raise InputError(f"it is a PyTorch checkpoint. {for_a_checkpoint}")
-    if content.startswith(NPY_MAGIC):
-        return {"matrix": parse_npy(content)}
+    if _is_checkpoint(content):
+        raise InputError(f"it is a PyTorch checkpoint. {checkpoint_advice}")
+    if content.startswith(_NPY_MAGIC):
+        return {"matrix": _parse_npy(content)}
     if is_archive(content):
-        return parse_npz(content)
-    if is_safetensors(content):
-        return parse_safetensors(content)
-    if is_mat(content):
-        return parse_mat(content)
+        return _parse_npz(content)
+    if _is_safetensors(content):
+        return _parse_safetensors(content)
+    if _is_mat(content):
+        return _parse_mat(content)
     with suppress(zlib.error):
         if re.match(_R_MAGIC, zlib.decompressobj(wbits=31).decompress(content[:1000], 8)):
             raise InputError(_FROM_R)
-    if suffix in _BY_SUFFIX and not content.startswith(b"version "):
-        raise InputError(_BY_SUFFIX[suffix])
-    for magic, advice in _NOT_READ:
+    if suffix in _REFUSALS_BY_SUFFIX and not content.startswith(b"version "):
+        raise InputError(_REFUSALS_BY_SUFFIX[suffix])
+    for magic, advice in _REFUSALS_BY_CONTENT:
         if re.match(magic, content):
             raise InputError(advice)
-    if suffix in _BINARY:
+    if suffix in _BINARY_SUFFIXES:
         raise InputError(f"it does not begin as a {suffix} file does. Is it cut short, or misnamed?")
     return None
 
 
-# MERGED NumPy's .npy and .npz, read without unpickling and without trusting a declared size.
+# NumPy's .npy and .npz, read without unpickling and without trusting a declared size
 
-NPY_MAGIC = b"\x93NUMPY"
+_NPY_MAGIC = b"\x93NUMPY"
 _SPARSE_PARTS = {
     "format",
     "shape",
@@ -109,7 +113,7 @@ _SPARSE_PARTS = {
 }
 
 
-def parse_npy(content: bytes) -> NDArray[Any]:
+def _parse_npy(content: bytes) -> NDArray[Any]:
     """The array in a .npy file, as a view of `content`."""
     stream = io.BytesIO(content)
     with damaged(".npy file"), warnings.catch_warnings(action="ignore"):
@@ -131,9 +135,9 @@ def parse_npy(content: bytes) -> NDArray[Any]:
         return flat.reshape(shape, order="F" if by_columns else "C")
 
 
-def parse_npz(content: bytes) -> dict[str, Any]:
+def _parse_npz(content: bytes) -> dict[str, Any]:
     """The arrays in a .npz file, by name, or the `matrix` that `scipy.sparse.save_npz` wrote."""
-    arrays = _members(content)
+    arrays = _npz_arrays(content)
     if not arrays.keys() >= {"format", "shape", "data"}:
         return arrays
     if others := sorted(arrays.keys() - _SPARSE_PARTS):
@@ -147,18 +151,18 @@ def parse_npz(content: bytes) -> dict[str, Any]:
         return {"matrix": load_npz(io.BytesIO(content))}
 
 
-def _members(content: bytes) -> dict[str, NDArray[Any]]:
+def _npz_arrays(content: bytes) -> dict[str, NDArray[Any]]:
     with damaged("archive"), open_archive(content) as archive:
-        _require_arrays(archive.namelist())
+        _require_npy_members(archive.namelist())
         arrays = {}
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with located(f"array {quoted(name)}"):
-                arrays[name] = parse_npy(read_member(archive, member))
+                arrays[name] = _parse_npy(read_member(archive, member))
         return arrays
 
 
-def _require_arrays(names: list[str]) -> None:
+def _require_npy_members(names: list[str]) -> None:
     if "content.xml" in names or "xl/workbook.bin" in names:
         raise InputError("it is a spreadsheet. Save the sheet as .xlsx or CSV")
     for name in names:
@@ -168,25 +172,25 @@ def _require_arrays(names: list[str]) -> None:
         raise InputError("the archive has two arrays of the same name")
 
 
-# MERGED The .safetensors format, within the limits, and with bfloat16, which NumPy lacks.
+# The .safetensors format, within the limits, and with bfloat16, which NumPy lacks
 
 _DTYPES = {"BOOL": "u1", "BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8"} | {
     f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)
 }
 
 
-def is_safetensors(content: bytes) -> bool:
+def _is_safetensors(content: bytes) -> bool:
     """Whether `content` begins with a plausible header length and a JSON object."""
     return content[4:9] == b"\0\0\0\0{"
 
 
-def parse_safetensors(content: bytes) -> dict[str, Any]:
+def _parse_safetensors(content: bytes) -> dict[str, Any]:
     """The tensors in a .safetensors file by name, with any of its metadata that could change the model."""
     from safetensors import deserialize
 
     require_at_most(content.count(b'"data_offsets"'), MAX_ARRAYS, "tensors")
-    require_bytes(2 * len(content))
-    with in_rust(".safetensors file"):
+    check_bytes_cost(2 * len(content))
+    with rust_errors(".safetensors file"):
         entries = dict(deserialize(content))  # type: ignore[no-untyped-call]
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         settings = {
@@ -208,7 +212,7 @@ def _tensor(name: str, entry: Any) -> NDArray[Any]:
     return values
 
 
-# MERGED PyTorch checkpoints, through the weights-only loader of the user's own PyTorch.
+# PyTorch checkpoints, through the weights-only loader of the user's own PyTorch
 
 # Before this version, the weights-only loader could be made to run code (CVE-2026-24747).
 _OLDEST_TORCH = (2, 10)
@@ -218,7 +222,7 @@ _LEGACY_MAGIC = re.compile(
 _TRAINING_STATE = re.compile(r"(optim|opt|(lr_)?scheduler|scaler|rng)(izer|iser)?s?(_states?)?(_dict)?")
 
 
-def is_checkpoint(content: bytes) -> bool:
+def _is_checkpoint(content: bytes) -> bool:
     if is_archive(content):
         return any(name.endswith("data.pkl") for name in archive_names(content))
     return _LEGACY_MAGIC.match(content) is not None
@@ -226,18 +230,16 @@ def is_checkpoint(content: bytes) -> bool:
 
 def parse_checkpoint(content: bytes, notes: list[str]) -> dict[str, Any]:
     """The tensors by name, as `flattened` gives them. A lone tensor is `matrix`."""
-    if not is_checkpoint(content):
+    if not _is_checkpoint(content):
         raise InputError("it does not begin as a file of torch.save does. Leave out --format torch")
-    torch = _torch()
+    torch = _import_torch()
     with damaged("checkpoint"), warnings.catch_warnings(action="ignore"):
         try:
             loaded = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            found = re.search(r"GLOBAL (\S+)", str(error))
+        except pickle.UnpicklingError:
             raise InputError(
-                f"it holds {quoted(found[1], 80) if found else 'something'}, which PyTorch's weights-only "
-                "loader refuses. Where you trust it, save only the tensors: "
-                'torch.save(model.state_dict(), "model.pt")'
+                "it holds more than tensors, such as a whole module, which PyTorch's weights-only loader "
+                'refuses. If you trust it, save only the tensors: torch.save(model.state_dict(), "model.pt")'
             ) from None
     if isinstance(loaded, Mapping):
         return flattened(loaded, notes)
@@ -251,7 +253,7 @@ def parse_checkpoint(content: bytes, notes: list[str]) -> dict[str, Any]:
 def flattened(state: Mapping[Any, Any], notes: list[str]) -> dict[str, Any]:
     """Nested dicts as one, with keys such as `model.W`, and without the state of an optimiser."""
     arrays: dict[str, Any] = {}
-    for count, (key, value) in enumerate(_entries(state, "", 1), start=1):
+    for count, (key, value) in enumerate(_nested_items(state, "", 1), start=1):
         require_at_most(count, MAX_ARRAYS, "arrays")
         if _is_training_state(key, value):
             notes.append(f"left out {quoted(key)}, a state of training")
@@ -260,19 +262,19 @@ def flattened(state: Mapping[Any, Any], notes: list[str]) -> dict[str, Any]:
     return arrays
 
 
-def _entries(state: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _nested_items(state: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     require_at_most(depth, MAX_NESTING, "levels of nesting")
     for name, value in state.items():
         yield (key := f"{prefix}{name}"), value
         if isinstance(value, Mapping) and not _is_training_state(key, value):
-            yield from _entries(value, f"{key}.", depth + 1)
+            yield from _nested_items(value, f"{key}.", depth + 1)
 
 
 def _is_training_state(key: str, value: object) -> bool:
     return isinstance(value, Mapping | list) and _TRAINING_STATE.fullmatch(key.rpartition(".")[2]) is not None
 
 
-def _torch() -> Any:
+def _import_torch() -> Any:
     wanted = "--format torch needs PyTorch {}.{} or later".format(*_OLDEST_TORCH)
     try:
         torch = import_module("torch")
@@ -286,12 +288,12 @@ def _torch() -> Any:
     return torch
 
 
-# MERGED MATLAB's .mat files up to version 7.
+# MATLAB's .mat files up to version 7.
 #
 # SciPy reads them, but it trusts the sizes and type codes in the file: wrong ones take gigabytes or
 # crash the interpreter. So every variable is first unpacked within the limits and inspected.
 
-_HEADER = 128
+_MAT_HEADER = 128
 _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_ELEMENTS = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _STRUCT, _TEXT, _SPARSE = 1, 2, 4, 5
@@ -304,13 +306,13 @@ _VERSION_4 = re.compile(
 )
 
 
-def is_mat(content: bytes) -> bool:
+def _is_mat(content: bytes) -> bool:
     return (
         content[124:128] in (b"\0\x01IM", b"\x01\0MI", b"\0\x02IM") or _VERSION_4.match(content) is not None
     )
 
 
-def parse_mat(content: bytes) -> dict[str, Any]:
+def _parse_mat(content: bytes) -> dict[str, Any]:
     """The variables by name: `s.W` for a field of a struct, and None for an opaque value."""
     import scipy.io
 
@@ -319,7 +321,7 @@ def parse_mat(content: bytes) -> dict[str, Any]:
         if content.startswith(b"MATLAB 7.3"):
             raise InputError("version 7.3 is not read. In MATLAB: save('model.mat', '-v7')")
         if 0 not in content[:4]:  # Version 4 begins with a small integer, and has no nesting.
-            content, opaque = _Inspector(content).readable_part()
+            content, opaque = _MatInspector(content).readable_part()
             variables = dict.fromkeys(opaque)
         stream: Any = io.BytesIO(content)
         for name, value in scipy.io.loadmat(stream).items():
@@ -329,43 +331,44 @@ def parse_mat(content: bytes) -> dict[str, Any]:
 
 
 def _struct_fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A variable with its name or, for a struct, each of its fields with a name such as `s.W`."""
     if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
         for field in value.dtype.names:
             yield from _struct_fields(f"{name}.{field}", value[field].item())
     else:
-        yield name, _as_numpy_holds_it(value)
+        yield name, _plain_value(value)
 
 
-def _as_numpy_holds_it(value: Any) -> Any:
-    """Text without the spaces that pad it, and a cell array as a list."""
+def _plain_value(value: Any) -> Any:
+    """A MATLAB value in Python's terms: text without its padding, and a cell array as a list."""
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "UO":
         return value
     if value.dtype.kind == "U":
         return np.strings.rstrip(value, " ")
-    parts = [_as_numpy_holds_it(part) for part in value.flat]
+    parts = [_plain_value(part) for part in value.flat]
     return [
         part.item() if isinstance(part, np.ndarray) and part.dtype.kind == "U" and part.size == 1 else part
         for part in parts
     ]
 
 
-class _Inspector:
+class _MatInspector:
     """Walks the tagged elements of a version 5 to 7 file, and keeps count of their sizes."""
 
     def __init__(self, content: bytes) -> None:
-        if content[126:_HEADER] not in (b"IM", b"MI"):
+        if content[126:_MAT_HEADER] not in (b"IM", b"MI"):
             raise InputError("its header is not that of a .mat file. Is it cut short?")
         self._content = memoryview(content)
-        self._order = "<" if content[126:_HEADER] == b"IM" else ">"
+        self._order = "<" if content[126:_MAT_HEADER] == b"IM" else ">"
         self._bytes_left = MAX_BYTES
         self._numbers = 0
         self._arrays = 0
 
     def readable_part(self) -> tuple[bytes, list[str]]:
         """An uncompressed file of the plain variables, and the names of the others."""
-        parts: list[bytes | memoryview] = [self._content[:_HEADER]]
+        parts: list[bytes | memoryview] = [self._content[:_MAT_HEADER]]
         opaque = []
-        for outer_kind, packed in self._elements(self._content[_HEADER:]):
+        for outer_kind, packed in self._elements(self._content[_MAT_HEADER:]):
             kind, body = self._unpack(packed) if outer_kind == _COMPRESSED else (outer_kind, packed)
             if kind != _MATRIX:
                 raise ValueError("a variable is not an array")
@@ -382,7 +385,7 @@ class _Inspector:
         self._bytes_left -= size
         if self._bytes_left < 0:
             raise LimitError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")
-        require_bytes(3 * (MAX_BYTES - self._bytes_left))
+        check_bytes_cost(3 * (MAX_BYTES - self._bytes_left))
         body = stream.decompress(stream.unconsumed_tail, size + 1)
         if len(body) > size or not stream.eof:
             raise ValueError("a compressed variable does not have the size it declares")

@@ -1,6 +1,7 @@
-"""What a source says about its own numbers, in the names of its columns, its remarks and its settings.
+"""What a source says about its own numbers, in the names of its columns, its comments and its settings.
 
-Whatever could change the model is understood here, or else gives the reason to refuse the source.
+Anything of this kind that could change the model is either understood or a reason to refuse the source. It is
+never passed over.
 """
 
 import re
@@ -20,27 +21,38 @@ _PLAIN_SOURCES = {"from", "source", "src", "origin", "orig"}
 _PLAIN_TARGETS = {"to", "target", "dst", "dest", "destination", "tgt"}
 _SOURCES = _PLAIN_SOURCES | {"start", "previous", "prev", "prior", "before", "old", "yesterday", "sender"}
 _TARGETS = _PLAIN_TARGETS | {"end", "next", "after", "new", "tomorrow", "receiver", "successor"}
-# The present is a source beside the future, and a target beside the past.
+# `current` is the source beside `next`, and the target beside `previous`.
 _PRESENT = {"current", "curr", "cur", "present", "now", "today"}
-# Names that say which is first only as a pair.
+# These names give the direction only when both appear.
 _PAIRS = (("i", "j"), ("u", "v"), ("a", "b"), ("x", "y"), ("row", "col"), ("row", "column"), ("s", "s'"))
-CHANCES = {"p", "prob", "probability", "count", "counts", "n", "freq", "frequency"}
-_NOT_CHANCES = {"rate", "rates", "intensity", "log", "logprob", "logp", "logit", "cost", "distance", "energy"}
-_VALUES = CHANCES | _NOT_CHANCES | {"weight", "w", "value", "coupling", "bias", "q"}
+PROBABILITY_NAMES = {"p", "prob", "probability", "count", "counts", "n", "freq", "frequency"}
+_OTHER_QUANTITIES = {
+    "rate",
+    "rates",
+    "intensity",
+    "log",
+    "logprob",
+    "logp",
+    "logit",
+    "cost",
+    "distance",
+    "energy",
+}
+_VALUES = PROBABILITY_NAMES | _OTHER_QUANTITIES | {"weight", "w", "value", "coupling", "bias", "q"}
 
 _VARTYPE = re.compile(r"^[^\S\n]*#.{0,200}?vartype[^\S\n]*[:=][^\S\n]*(\w+)", re.IGNORECASE | re.MULTILINE)
 _QBSOLV = re.compile(r"^[^\S\n]*p[^\S\n]+qubo\b", re.IGNORECASE | re.MULTILINE)
-_AGAINST_A_CHAIN = re.compile(
+_NOT_A_CHAIN = re.compile(
     r"\b(ctmc|mdp|continuous.time|transition rates|rate matrix|undirected|qubo|vartype)\b|^% sym\b", re.I
 )
-_AGAINST_SPINS = re.compile(
+_NOT_SPINS = re.compile(
     r"\b(qubo|dtmc|ctmc|(binary|0/1|boolean) (variables|units))\b|\{0, ?1\}"
     r"|\b(offset|constant|beta|temperature) ?[=:]? ?[-+]?[.0-9]|\b(H|E|energy)(\(\w\))? ?= ?[-−] ?[^0-9. ]",
     re.IGNORECASE,
 )
 
 TEMPERATURE = re.compile(r"T|(?i:temp|temperature|beta|inv(erse)?_?temp(erature)?)")
-SPREAD = re.compile(r"(?i)(.*_)?(log_?)?(sigmas?2?|std|stddev|stdev|var|variances?|precision)(_.*)?")
+DEVIATION = re.compile(r"(?i)(.*_)?(log_?)?(sigmas?2?|std|stddev|stdev|var|variances?|precision)(_.*)?")
 _KIND_OF_UNITS = re.compile(r"(?i)units|vartype|(v|h|vis|hid|visible|hidden)(_units?|_layer)?_type|unit_type")
 _FLAG = re.compile(r"(?i)(is_|use_)?(gauss(ian)?|spins?|ising|pm1|cent(e)?red)(_.*)?")
 OTHER_UNITS = re.compile(
@@ -59,7 +71,7 @@ def changes_the_model(name: str, value: object) -> bool:
         return shown not in ("binary", "bin", "bernoulli", "01", "0/1")
     if _FLAG.fullmatch(name) or name in ("offset", "dropout"):
         return shown not in ("0", "0.0", "false")
-    return SPREAD.fullmatch(name) is not None and (shown is None or "sigma" in name)
+    return DEVIATION.fullmatch(name) is not None and (shown is None or "sigma" in name)
 
 
 def names_other_units(name: str, value: str) -> bool:
@@ -74,7 +86,7 @@ def words(name: str) -> list[str]:
 
 
 def role(name: str) -> str | None:
-    """Whether a column of this name holds the `source` of a move, its `target` or its `value`."""
+    """What a column of this name holds: the `source` of a move, its `target`, its `value`, or None."""
     found = set(words(re.sub("(?i)^(from|to)(?=state|node)|(?<=^state)(?=from|to)", r"\1 ", name)))
     if found & (_VALUES - {"n", "p", "q", "w"}) or name.strip().lower() in _VALUES:
         return "value"
@@ -87,8 +99,8 @@ def role(name: str) -> str | None:
 def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple[int, int, int] | None:
     """Which of three columns hold the source, the target and the value, if their names say so.
 
-    Two of them settle the third, but words that `may_be_a_title`, such as `next state counts`, turn the
-    columns round only if they name both ends.
+    Two known names settle the third. Words that `may_be_a_title`, such as `next state counts`, change the
+    usual order only if they name both the source and the target.
     """
     if len(names) != 3 or len(set(names)) != 3:
         return None
@@ -113,7 +125,10 @@ def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple
 
 
 def _is_pair(first: str, second: str) -> bool:
-    """As `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`. J beside i is a coupling."""
+    """Whether the names are a pair such as `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`.
+
+    `i` and `J` are no pair, since J is then a coupling.
+    """
     if (first, second) in (*_PAIRS, ("I", "J")):
         return True
     return any(
@@ -129,25 +144,28 @@ def names_both_ends(names: Iterable[str]) -> bool:
     return all(sum(bool(each & side) for each in found) == 1 for side in (_PLAIN_SOURCES, _PLAIN_TARGETS))
 
 
-def against_a_chain(value: str, remarks: Iterable[tuple[int, str]] = ()) -> str | None:
-    """Why edges whose numbers have the name `value`, under these numbered lines, are no chain's moves."""
-    if _NOT_CHANCES.intersection(words(value)):
+def why_no_chain(value: str, remarks: Iterable[tuple[int, str]] = ()) -> str | None:
+    """Why a list of edges cannot be a chain's moves, or None if it can.
+
+    `value` is the name of its column of numbers, and `remarks` are its comments with their line numbers.
+    """
+    if _OTHER_QUANTITIES.intersection(words(value)):
         return (
             f"its numbers are named {quoted(value)}, but a chain needs the probabilities of one step, or "
             "counts of moves. If that is what they are, name them probability or count"
         )
     for line, remark in remarks:
-        if found := _AGAINST_A_CHAIN.search(remark):
+        if found := _NOT_A_CHAIN.search(remark):
             return (
                 f"line {line} says {quoted(found[0])}, but a chain needs each move in its own direction, "
                 f"with the probability of one step. {_DELETE}"
             )
-        if _turns_the_columns(words(remark)):
+        if _may_reorder_columns(words(remark)):
             return f"line {line} may name the columns in an unusual order. {_RENAME}, or delete the line"
     return None
 
 
-def _turns_the_columns(said: list[str]) -> bool:
+def _may_reorder_columns(said: list[str]) -> bool:
     """Whether a short line that is not plainly a header could put the target or the number first."""
     ends = [role(word) for word in said if word in _PLAIN_SOURCES | _PLAIN_TARGETS]
     if ends == ["target", "source"] and len(said) <= 7:
@@ -156,12 +174,12 @@ def _turns_the_columns(said: list[str]) -> bool:
     return len(roles) > 1 and None not in roles and roles[0] != "source"
 
 
-def against_spins(value: str, remarks: Iterable[tuple[int, str]]) -> str | None:
-    """Why such edges are not the terms of an energy ΣJ·sᵢsⱼ + ΣJ·sᵢ of ±1 spins."""
+def why_no_spins(value: str, remarks: Iterable[tuple[int, str]]) -> str | None:
+    """As `why_no_chain`, for the terms of an energy ΣJ·sᵢsⱼ + ΣJ·sᵢ of ±1 spins."""
     if value.lower() in ("q", "qij", "q_ij"):
         return f"its numbers are named {quoted(value)}, as in a QUBO. {NOT_A_QUBO}. For ±1 spins, name them J"
     for line, remark in remarks:
-        if found := _AGAINST_SPINS.search(remark):
+        if found := _NOT_SPINS.search(remark):
             return (
                 f"line {line} says {quoted(found[0])}, but --format ising-energy reads ±1 spins with the "
                 f"energy +ΣJ·sᵢsⱼ, no constant and a temperature of 1. {_DELETE}. Otherwise write the model "
@@ -171,15 +189,15 @@ def against_spins(value: str, remarks: Iterable[tuple[int, str]]) -> str | None:
 
 
 def declares_spins(text: str) -> bool:
-    """Whether `text` has dimod's line for ±1 variables. Its line for others, and qbsolv's, are refused."""
+    """Whether `text` has dimod's header for ±1 spins. A header for 0/1 variables is refused."""
     kinds = {kind.upper() for kind in _VARTYPE.findall(text)} if "#" in text else set()
     if kinds - {"SPIN"} or _QBSOLV.search(text, 0, 2**16):
         raise InputError(f"its header says that its variables are not ±1 spins. {NOT_A_QUBO}")
     return bool(kinds)
 
 
-def columns_are_left(rows: Sequence[str] | None, columns: Sequence[str] | None) -> bool | None:
-    """Whether labels such as `from A` and `to A` put the state that is left in the columns, if they say."""
+def sources_are_columns(rows: Sequence[str] | None, columns: Sequence[str] | None) -> bool | None:
+    """Whether labels such as `from A` and `to A` put the source of a move in the columns, if they say."""
 
     def all_begin(labels: Sequence[str] | None, word: str) -> bool:
         return bool(labels) and all(re.match(rf"(?i){word}[\s_:.]+.", label) for label in labels or ())
@@ -190,13 +208,13 @@ def columns_are_left(rows: Sequence[str] | None, columns: Sequence[str] | None) 
 
 
 def corner_puts_targets_first(corner: str) -> bool:
-    """Whether the corner of a table, as `to\\from` or `next`, suggests that its rows are entered."""
+    r"""Whether a table's corner, such as `to\from` or `next`, suggests that its rows are the targets."""
     of_rows, *of_columns = map(role, re.split(r"[\\/|]", corner))
     return of_rows == "target" or (of_rows is None and of_columns == ["source"])
 
 
-def require_weights(visible: Sequence[str] | None, hidden: Sequence[str] | None) -> None:
-    """Refuse the labels of a table of weights where they deny what it is taken for."""
+def check_weight_labels(visible: Sequence[str] | None, hidden: Sequence[str] | None) -> None:
+    """Refuse a table of weights whose labels name biases, or name the units of the other layer."""
     for labels, other in ((visible, "h|hid|hidden"), (hidden, "vis|visible|pixel")):
         for label in labels or ():
             if {"bias", "biases", "intercept", "const"}.intersection(words(label)):
@@ -207,16 +225,16 @@ def require_weights(visible: Sequence[str] | None, hidden: Sequence[str] | None)
         if labels and all(re.fullmatch(f"(?i)({other})[ _.]?[0-9]+", label) for label in labels):
             raise InputError(
                 f"--layout puts {quoted(labels[0])} in the {'visible' if labels is visible else 'hidden'} "
-                "layer, against its name. Give the other layout, or rename the units"
+                "layer, but its name says otherwise. Give the other layout, or rename the units"
             )
 
 
-def require_units(columns: Sequence[str] | None) -> None:
+def check_data_labels(columns: Sequence[str] | None) -> None:
     """Refuse the header of a table of examples unless its columns can be the units, in their order."""
     for name in columns or ():
         if name.lower() in ("count", "counts", "freq", "frequency", "weight", "label", "class", "target"):
             raise InputError(
-                f"the column {quoted(name)} looks like no unit. Give one row for each example and one column "
+                f"the column {quoted(name)} looks like no unit of the model. Give one row for each example and one column "
                 "for each unit; if it is a unit, rename it"
             )
     parts = [found for name in columns or () if (found := re.fullmatch(r"(\D*)([0-9]{1,9})", name))]

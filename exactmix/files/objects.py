@@ -16,7 +16,7 @@ from exactmix.files.chains.transition_matrix import CHAIN_OPTIONS, to_chain
 from exactmix.files.models import named_arrays, native
 from exactmix.files.models.native import gather
 from exactmix.files.options import LAYOUT_ADVICE, Options
-from exactmix.files.source import EDGE_WORD, require_arrays, require_each
+from exactmix.files.source import check_cost, check_exact_cost
 from exactmix.files.tables.matrix import Matrix
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
@@ -140,7 +140,7 @@ def _vertex_order(vertices: list[Any]) -> list[str]:
 def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
     if len(graph) == 0:
         raise InputError("the graph has no vertices")
-    require_each(3 * graph.number_of_edges(), EDGE_WORD)
+    check_cost(3 * graph.number_of_edges(), EDGE_WORD)
 
     def kept(attributes: Mapping[Any, Any]) -> dict[Any, Any]:
         return {
@@ -201,7 +201,7 @@ def _from_moves(
     options.allow_only("keys", "ignore", *CHAIN_OPTIONS, reading="a directed graph, which is a Markov chain")
     attributes = [link[2] for link in links]
     found = {key for each in attributes for key in each}
-    usual = sorted(found & (metadata.CHANCES | {"weight"}))
+    usual = sorted(found & (metadata.PROBABILITY_NAMES | {"weight"}))
     name = _chosen(options, {"P": attributes}).get("P")
     if name is None and len(usual) > 1:
         raise InputError(f'each of {quoted(usual)} could give the moves. Choose with keys={{"P": NAME}}')
@@ -307,7 +307,7 @@ def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> Model:
     options.allow_only("layout", "units", reading="a matrix of weights")
     is_turned = options.has_hidden_rows()
     labels = [matrix.row_labels, matrix.column_labels]
-    metadata.require_weights(labels[is_turned], labels[not is_turned])
+    metadata.check_weight_labels(labels[is_turned], labels[not is_turned])
     rbm = RBM(matrix.exact().T if is_turned else matrix.exact())
     notes.append(
         f"read as the weights of an RBM with {rbm.n} visible and {rbm.m} hidden units, and no biases"
@@ -328,7 +328,7 @@ def _from_fields(document: Any, options: Options, notes: list[str]) -> Model:
     kind, parameters = native.checked_fields(document)
     if kind != "chain":
         options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")
-        require_arrays(parameters.values())
+        check_exact_cost(parameters.values())
         model = native.from_json(document)
         if isinstance(model, GraphModel):
             notes += _changed_sides(model, document.get("vertices"))

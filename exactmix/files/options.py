@@ -1,4 +1,4 @@
-"""What a file cannot say about itself."""
+"""The options for reading a source, which say what a file cannot say about itself."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -65,9 +65,9 @@ class Options:
         return self.layout == "hidden-by-visible"
 
     def allow_only(self, *allowed: str, reading: str) -> None:
-        """Refuse an option that would do nothing, since whoever gave it expects something.
+        """Refuse any other option, since it would silently do nothing. `reading` names the kind of source.
 
-        An encoding may be meant for a file of data beside the model.
+        An encoding is always allowed, as it may be meant for a file of data beside the model.
         """
         for option in fields(self):
             if option.name not in (*allowed, "encoding") and getattr(self, option.name):

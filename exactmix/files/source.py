@@ -1,4 +1,7 @@
-"""From a path or standard input to bounded bytes and text, with errors that say where."""
+"""What every reader needs: the limits on input, and a file's bytes, text, archive members or JSON.
+
+Each step is checked against the limits before it starts, and each error says where in the source it arose.
+"""
 
 import io
 import json
@@ -20,12 +23,89 @@ from exactmix.budget import Cost
 from exactmix.certified.parse import MAX_ENTRIES
 from exactmix.errors import InputError, LimitError, quoted
 
+# The fixed limits on input. Each is checked on the size that a file declares, before memory is taken.
+
+
+MAX_BYTES = 256 * 2**20
+MAX_NUMBERS = MAX_ENTRIES
+MAX_LINES = 10**6
+MAX_DENSE_STATES = 3000
+MAX_ARRAYS = 10_000
+MAX_NESTING = 32
+
+
+def require_at_most(count: int, limit: int, what: str) -> None:
+    """Refuse `count` of `what` if that is past `limit`."""
+    if count > limit:
+        shown = f"{count:,}" if count < 10**30 else "more than 10^30"
+        raise LimitError(f"too many {what}: {shown}, and the limit is {limit:,}")
+
+
+def require_shape(shape: Sequence[int], name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINES) -> None:
+    """Refuse a declared shape that is impossible or too large."""
+    require_at_most(len(shape), MAX_NESTING, f"dimensions in {name}")
+    if min(shape, default=0) < 0:
+        raise InputError(f"{name} declares a negative size")
+    require_at_most(math.prod(shape), limit, f"numbers in {name}")
+    require_at_most(max(shape, default=0), side, f"entries along one side of {name}")
+
+
+# The user's limits on time and memory
+
+# Very small limits are meant for the computation, so reading that costs less than this is never refused.
+_NEGLIGIBLE = Cost(0.05, 5e6)
+_BYTE_COST = Cost(2e-9, 1)
+
+
+def check_cost(count: int, each: Cost, job: str = "") -> None:
+    """Refuse to read `count` entries that cost `each`, if that is past the user's limits."""
+    seconds, memory = count * each.seconds, count * each.memory
+    if seconds > _NEGLIGIBLE.seconds or memory > _NEGLIGIBLE.memory:
+        budget.require(job or f"reading {count:,} entries", seconds=seconds, memory=memory)
+
+
+def check_bytes_cost(count: int) -> None:
+    check_cost(count, _BYTE_COST, f"holding {count:,} bytes of it")
+
+
+def check_text_cost(text: str, word: Cost) -> None:
+    """As `check_cost`, for parsing `text`. Its words are estimated from the delimiters that it may have."""
+    delimiters = max(map(text.count, ",;\t|"))
+    if not delimiters:
+        delimiters = text.count(" ") - 2 * text.count("  ") + text.count("   ")
+    words = text.count("\n") + delimiters
+    whole = Cost(words * word.seconds + 2e-8 * len(text), words * word.memory + 4 * len(text))
+    check_cost(1, whole, f"reading about {words:,} numbers")
+
+
+def check_exact_cost(arrays: Iterable[Any]) -> None:
+    """As `check_cost`, for making arrays or nested lists exact. Zeros are cheap, as they share one object."""
+    counts = [_size_and_nonzeros(array) for array in arrays]
+    size, nonzeros = sum(count[0] for count in counts), sum(count[1] for count in counts)
+    whole = Cost(1e-6 * size + 5e-6 * nonzeros, 50 * size + 300 * nonzeros)
+    check_cost(1, whole, f"reading {size:,} numbers exactly")
+
+
+def _size_and_nonzeros(array: Any) -> tuple[int, int]:
+    """Nested lists are judged by their first item, and taken to have no zeros."""
+    if isinstance(array, list | tuple) and array:
+        size, nonzeros = _size_and_nonzeros(array[0])
+        return len(array) * size, len(array) * nonzeros
+    if not isinstance(array, np.ndarray):
+        return 1, 1
+    if array.dtype.kind not in "OUfiu":
+        return array.size, array.size
+    return array.size, int(np.count_nonzero(array != ("0" if array.dtype.kind in "OU" else 0)))
+
+
+# Paths, errors, bytes and text
+
 _CONTROLS = "\0\1\2\3\4\5\6"
 _STANDARD_ERROR = threading.RLock()
 
 
 def checked_path(path: object) -> str:
-    """A caller's path as text."""
+    """A caller's path as text. Anything that is not a path is refused."""
     name = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
     if not name or "\0" in name:
         raise InputError(f"expected the path of a file, not {quoted(path)}")
@@ -56,13 +136,16 @@ def damaged(kind: str) -> Iterator[None]:
         yield
     except (InputError, LimitError):
         raise
-    except Exception as error:  # They document no narrower set, and do raise almost anything.
+    except Exception as error:  # On a damaged file, these libraries raise almost any exception.
         raise InputError(f"this {kind} is damaged or cut short ({quoted(str(error), 80)})") from None
 
 
 @contextmanager
-def in_rust(kind: str) -> Iterator[None]:
-    """As `damaged`, for a parser in Rust. Its panic is no Exception, and prints itself to descriptor 2."""
+def rust_errors(kind: str) -> Iterator[None]:
+    """As `damaged`, for a parser that is written in Rust.
+
+    Its panic is not an Exception, and prints a report of its own to standard error, which is silenced here.
+    """
     with _STANDARD_ERROR, Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as kept:
         os.dup2(nowhere.fileno(), 2)
         try:
@@ -86,7 +169,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         else:
             size = Path(path).stat().st_size if Path(path).is_file() else 0
             require_at_most(size, MAX_BYTES, "bytes")
-            require_bytes(size)
+            check_bytes_cost(size)
             with Path(path).open("rb") as stream:
                 content = stream.read((size or MAX_BYTES) + 1)  # A pipe has no size.
     except (OSError, ValueError) as error:
@@ -98,10 +181,10 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def decode(content: bytes, notes: list[str], encoding: str | None = None) -> str:
-    """Text in `encoding`, or else in any of the usual ones, with every line ending made `\\n`."""
+    """The text in `encoding`, or else in UTF-8, UTF-16 or Windows-1252, with each line ending made LF."""
     from bs4.dammit import UnicodeDammit
 
-    require_bytes(3 * len(content))
+    check_bytes_cost(3 * len(content))
     if encoding is None:
         decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
         text = decoded.unicode_markup or ""
@@ -122,125 +205,13 @@ def decode(content: bytes, notes: list[str], encoding: str | None = None) -> str
 
 
 def whole_number(word: str, what: str) -> int:
-    """A count or an index in a text format."""
+    """The count or index that `word` spells. `what` names it in a refusal."""
     if not re.fullmatch(r"\+?[0-9]{1,30}", word):
         raise InputError(f"expected {what}, a whole number, but found {quoted(word)}")
     return int(word)
 
 
-# MERGED The limits on input. Each is checked on what a file declares, before memory is taken.
-
-MAX_BYTES = 256 * 2**20
-MAX_NUMBERS = MAX_ENTRIES
-MAX_LINES = 10**6
-MAX_DENSE_STATES = 3000
-MAX_ARRAYS = 10_000
-MAX_NESTING = 32
-MAX_UAI_FACTORS = 200_000
-MAX_UAI_NUMBERS = 2 * 10**6
-MAX_UAI_SCOPE = 8
-MAX_UAI_VALUES = 1000
-
-
-def require_at_most(count: int, limit: int, what: str) -> None:
-    """Refuse `count` of `what` if that is past `limit`."""
-    if count > limit:
-        shown = f"{count:,}" if count < 10**30 else "more than 10^30"
-        raise LimitError(f"too many {what}: {shown}, and the limit is {limit:,}")
-
-
-def require_shape(shape: Sequence[int], name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINES) -> None:
-    """Refuse a declared shape that is impossible or too large."""
-    require_at_most(len(shape), MAX_NESTING, f"dimensions in {name}")
-    if min(shape, default=0) < 0:
-        raise InputError(f"{name} declares a negative size")
-    require_at_most(math.prod(shape), limit, f"numbers in {name}")
-    require_at_most(max(shape, default=0), side, f"entries along one side of {name}")
-
-
-# MERGED What reading and writing cost, so that they count against the limits before they start.
-
-# Each is the cost of one item. For a word of text:
-CELL = Cost(6e-7, 110)
-DATA_CELL = Cost(7e-8, 6)
-JSON = Cost(4e-7, 70)
-EDGE_WORD = Cost(4e-6, 250)
-UAI = Cost(6e-5, 500)
-# For a cell that is not a plain decimal, and for a cell of a workbook.
-SPELLING = Cost(5e-6, 250)
-SHEET_CELL = Cost(5e-6, 200)
-# For an entry of a transition matrix, and for a row.
-MOVE = Cost(8e-8, 70)
-STATE = Cost(1e-5, 500)
-# For an entry that becomes an exact number, and for a zero, which is made once.
-_EXACT = Cost(5e-6, 300)
-_ZERO = Cost(1e-6, 50)
-_WRITTEN = Cost(4e-6, 60)
-_BYTE = Cost(2e-9, 1)
-
-# Limits that are smaller still are meant for a computation, and leave a small model readable.
-_NEGLIGIBLE = Cost(0.05, 5e6)
-
-
-def require_bytes(count: int) -> None:
-    _require(f"holding {count:,} bytes of it", count * _BYTE.seconds, count * _BYTE.memory)
-
-
-def require_each(count: int, item: Cost) -> None:
-    _require(f"reading {count:,} entries", count * item.seconds, count * item.memory)
-
-
-def require_writing(states: int) -> None:
-    """Refuse to write a bare chain's matrix, which has all its zeros though the chain may be sparse."""
-    entries = states**2
-    _require(
-        f"writing the matrix of {states:,} states", entries * _WRITTEN.seconds, entries * _WRITTEN.memory
-    )
-
-
-def require_text(text: str, word: Cost) -> None:
-    """Refuse to parse `text`, whose words are counted by the marks that may part them."""
-    words = text.count("\n") + max(map(text.count, ",;\t|"))
-    if not any(mark in text for mark in ",;\t|"):
-        words += text.count(" ") - 2 * text.count("  ") + text.count("   ")
-    seconds, memory = (
-        words * word.seconds + 10 * len(text) * _BYTE.seconds,
-        words * word.memory + 4 * len(text),
-    )
-    _require(f"reading about {words:,} numbers", seconds, memory)
-
-
-def require_exact(entries: int, nonzero: int) -> None:
-    seconds, memory = (nonzero * each + entries * zero for each, zero in zip(_EXACT, _ZERO, strict=True))
-    _require(f"reading {entries:,} numbers exactly", seconds, memory)
-
-
-def require_arrays(arrays: Iterable[Any]) -> None:
-    """Refuse to make these arrays, or nested lists, exact."""
-    counts = [_counts(array) for array in arrays]
-    require_exact(sum(size for size, _ in counts), sum(nonzero for _, nonzero in counts))
-
-
-def _counts(array: Any) -> tuple[int, int]:
-    if isinstance(array, np.ndarray):
-        zeros = (
-            np.count_nonzero(array == ("0" if array.dtype.kind in "OU" else 0))
-            if array.dtype.kind in "OUfiu"
-            else 0
-        )
-        return array.size, array.size - int(zeros)
-    if isinstance(array, list | tuple) and array:
-        size, nonzero = _counts(array[0])
-        return len(array) * size, len(array) * nonzero
-    return 1, 1
-
-
-def _require(job: str, seconds: float, memory: float) -> None:
-    if seconds > _NEGLIGIBLE.seconds or memory > _NEGLIGIBLE.memory:
-        budget.require(job, seconds=seconds, memory=memory)
-
-
-# MERGED Zip archives, which hold .npz files, workbooks and checkpoints, within the limits.
+# Zip archives, which hold .npz files, workbooks and checkpoints
 
 
 def is_archive(content: bytes) -> bool:
@@ -253,14 +224,14 @@ def archive_names(content: bytes) -> list[str]:
 
 
 def open_archive(content: bytes) -> zipfile.ZipFile:
-    """The archive, once all that it declares is known to be within the limits."""
+    """The archive, after checking the sizes that it declares against the limits."""
     # The directory of an archive is itself parsed into objects, so it is counted first.
     require_at_most(content.count(b"PK\x01\x02"), MAX_ARRAYS, "files in the archive")
     with damaged("archive"):
         archive = zipfile.ZipFile(io.BytesIO(content))
     unpacked = sum(member.file_size for member in archive.infolist())
     require_at_most(unpacked, MAX_BYTES, "unpacked bytes")
-    require_bytes(len(content) + unpacked)
+    check_bytes_cost(len(content) + unpacked)
     # zipfile puts no bound on what bzip2 or LZMA unpack in one step.
     if any(
         member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -271,21 +242,23 @@ def open_archive(content: bytes) -> zipfile.ZipFile:
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """No more of a member than it declares."""
+    """The bytes of a member, up to the size that it declares."""
     with archive.open(name) as stream:
         return stream.read(archive.getinfo(name).file_size)
 
 
-# MERGED JSON within limits, and without rounding: a decimal is kept as the text that spells it.
+# JSON, without rounding: a decimal is kept as the text that spells it
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_OPEN_STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+', re.DOTALL)
 _BRACKET = re.compile(r"[][{}]")
 _LONGEST_INTEGER = 4000  # Python refuses to convert 4300 digits.
 _MAX_CONTAINERS = 2 * 10**6
+_JSON_WORD_COST = Cost(4e-7, 70)
 
 
 def is_json(text: str) -> bool:
-    """Whether `text` begins as an object or a list of lists does."""
+    """Whether `text` begins like a JSON object or a list of lists."""
     return re.match(r"\s*+(\{|\[\s*+[][])", text) is not None
 
 
@@ -317,7 +290,7 @@ def _require_small_json(text: str) -> None:
     require_at_most(text.count(","), MAX_NUMBERS, "values")
     require_at_most(text.count("[") + text.count("{"), _MAX_CONTAINERS, "lists and objects")
     require_at_most(text.count('"') // 2, MAX_NUMBERS, "strings")
-    require_text(text, JSON)
+    check_text_cost(text, _JSON_WORD_COST)
     depth = 0
     for bracket in _BRACKET.finditer(_STRING.sub("", text)):
         depth += 1 if bracket[0] in "[{" else -1
@@ -335,9 +308,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _syntax_error(error: json.JSONDecodeError) -> str:
+    """What is wrong with the JSON, and how to mend the usual mistakes."""
     before = error.doc[: error.pos].rstrip()[-1:]
     rest = error.doc[error.pos :].strip()
-    if not rest or error.msg.startswith("Unterminated"):
+    if not rest or _OPEN_STRING.fullmatch(rest):
         return "the JSON stops before its end. Is it cut short?"
     if before == "," and rest[0] in "]}":
         hint = "remove the comma before the bracket"

@@ -31,7 +31,7 @@ from exactmix.files.models import native, uai
 from exactmix.files.models.native import flatten
 from exactmix.files.models.uai import log_tables
 from exactmix.files.options import ModelForm
-from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of, require_writing
+from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
 from exactmix.models.base import Model

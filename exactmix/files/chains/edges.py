@@ -15,7 +15,7 @@ from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
 from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
-from exactmix.files.source import EDGE_WORD, MAX_LINES, STATE, require_at_most, require_each, require_text
+from exactmix.files.source import MAX_LINES, check_cost, check_text_cost, require_at_most
 from exactmix.files.tables import cells
 from exactmix.files.tables.cells import TableRow, find_delimiter, split_rows
 from exactmix.files.tables.matrix import Matrix, summed
@@ -24,17 +24,19 @@ from exactmix.models.spin import Ising
 
 # The first line of Storm's files, and of PRISM's later ones.
 MODEL_KIND = re.compile(r"\s*+(?:# Transitions \((\w+)\)|(dtmc|ctmc|mdp|ma))[^\S\n]*\n", re.IGNORECASE)
-_REMARK = re.compile(r"^[^\S\n]*(?:#|% |//).*", re.MULTILINE)
-_MOST_TITLE_ROWS = 40
+_COMMENT = re.compile(r"^[^\S\n]*(?:#|% |//).*", re.MULTILINE)
+_MAX_TITLE_ROWS = 40
 _LONGEST_LINE = 200
 _INDEX = re.compile("0|[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
 class Edges:
-    """`count` is how many vertices the source declares, if it does.
+    """A list of edges, which may be the moves of a chain or the terms of an energy.
 
-    `why_no_chain` and `why_no_spins` hold what its header or its remarks say against those readings.
+    Attributes:
+        count: The number of vertices, if the source declares it.
+        why_no_chain, why_no_spins: The refusal to give, if a header or a comment rules out that reading.
     """
 
     sources: Sequence[Hashable]
@@ -45,7 +47,7 @@ class Edges:
     why_no_spins: str | None = None
 
     def vertices(self) -> list[Hashable]:
-        """Numbers in their order, and names in that of the sources and then of the targets."""
+        """The vertices: in numerical order if all are numbers, and else as they first appear, sources first."""
         named = list(dict.fromkeys([*self.sources, *self.targets]))
         if not are_numbers(named):
             if self.count not in (None, len(named)):
@@ -55,30 +57,33 @@ class Edges:
         if self.count is None:
             return named
         require_at_most(self.count, MAX_LINES, "states")
-        first = int(int(str(named[-1])) == self.count and named[0] != "0")
+        counts_from_one = int(str(named[-1])) == self.count and named[0] != "0"
+        first = 1 if counts_from_one else 0
         if int(str(named[-1])) >= self.count + first:
             raise InputError(f"it declares {self.count} states, but names the state {named[-1]}")
         return [str(first + number) for number in range(self.count)]
 
 
 def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> Edges:
-    """Lines of two names and a number, perhaps under a title, a header or a line of sizes."""
+    """The edges in lines of two names and a number, perhaps under a title, a header or a line of sizes."""
     kind = MODEL_KIND.match(content)
     if kind and (name := (kind[1] or kind[2]).upper()) != "DTMC":
         raise InputError(
-            RATE_MATRIX if name == "CTMC" else f"it is of the kind {name}, which has choices, and not a DTMC"
+            RATE_MATRIX
+            if name == "CTMC"
+            else f"it is of the kind {name}, in which a state has a choice of actions. Only a DTMC is read"
         )
     delimiter = find_delimiter(content, decimal)
-    require_text(content, EDGE_WORD)
+    check_text_cost(content, ENTRY_WORD_COST)
     rows = split_rows(content, delimiter)
     margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     rows = [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
     remarks = _comments(content, rows)
-    rows, header = _in_order(rows, remarks, delimiter)
+    rows, header = _with_columns_in_order(rows, remarks, delimiter)
     rows, sizes, titles = _edge_rows(rows)
     remarks = [remark for remark in remarks if header is None or remark[0] != header.line]
     remarks += [(title.line, " ".join(title.cells)) for title in titles]
-    why_no_chain, why_no_spins = _objections(header, remarks, titles, rows)
+    why_no_chain, why_no_spins = _reasons_to_refuse(header, remarks, titles, rows)
     if header:
         notes.append("took the columns {} to {}, with the numbers in {}".format(*map(quoted, header.cells)))
     skipped = [title for title in titles if title.cells[0].lower() != "dtmc"]
@@ -98,14 +103,14 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
     return Edges(sources, targets, numbers.texts, sizes[0] if sizes else None, why_no_chain, why_no_spins)
 
 
-def _objections(
+def _reasons_to_refuse(
     header: TableRow | None, remarks: list[tuple[int, str]], titles: list[TableRow], rows: list[TableRow]
 ) -> tuple[str | None, str | None]:
-    """What the text around `rows` says against reading them as a chain's moves, and as an energy."""
+    """Why `rows` cannot be a chain's moves, and why they cannot be an energy, by the text around them."""
     above = [title for title in titles if title.line < rows[0].line and len(title.cells) > 2]
     if header or not above or len(above[-1].cells) != len(rows[0].cells):
         value = header.cells[2] if header else ""
-        return metadata.against_a_chain(value, remarks), metadata.against_spins(value, remarks)
+        return metadata.why_no_chain(value, remarks), metadata.why_no_spins(value, remarks)
     line, names = above[-1][:2]
     shown = f"line {line}: the header {quoted(' '.join(names), 80)}"
     if len(names) > 3:
@@ -119,7 +124,7 @@ def _objections(
     is_plain = is_named or cells.is_label(rows[0].cells[0])
     return (
         f"{shown} {unknown.format('from, to and probability (or count)')}",
-        metadata.against_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
+        metadata.why_no_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
     )
 
 
@@ -128,7 +133,7 @@ def are_numbers(names: Iterable[Hashable]) -> bool:
 
 
 def _vertex(cell: str) -> str:
-    """NumPy and pandas write the number of a state as a float where a neighbouring column has them."""
+    """The name of a vertex. NumPy and pandas write state 3 as 3.0 if another column has floats."""
     if re.fullmatch(r"[0-9]{1,15}[.,]0+|[0-9]\.[0-9]+[eE]\+0[0-9]", cell):
         number = float(cell.replace(",", "."))
         return str(int(number)) if number.is_integer() else cell
@@ -137,27 +142,28 @@ def _vertex(cell: str) -> str:
 
 def _comments(content: str, rows: list[TableRow]) -> list[tuple[int, str]]:
     """The lines that are comments, with their numbers."""
-    if not _REMARK.search(content):
+    if not _COMMENT.search(content):
         return []
     read = {row.line for row in rows}
     lines = enumerate(content.split("\n"), start=1)
-    return [(k, line.strip()[:1000]) for k, line in lines if k not in read and _REMARK.match(line)]
+    return [(k, line.strip()[:1000]) for k, line in lines if k not in read and _COMMENT.match(line)]
 
 
-def _in_order(
+def _with_columns_in_order(
     rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str
 ) -> tuple[list[TableRow], TableRow | None]:
-    """The rows as source, target and number, and the header that says which is which, in that order too."""
-    for header, is_spaced in _headers(rows, comments, delimiter):
+    """The rows with their cells as source, target and number, and the header that gave the order, if any."""
+    for header, is_spaced in _possible_headers(rows, comments, delimiter):
         names, body = header.cells, [row for row in rows if row.line > header.line]
         has_index = len(names) == 4 and not names[0]  # As pandas and R write one.
-        order = metadata.edge_columns(names[has_index:], may_be_a_title=is_spaced)
-        places = [k + has_index for k in order or range(3)]
+        first = 1 if has_index else 0
+        order = metadata.edge_columns(names[first:], may_be_a_title=is_spaced)
+        places = [first + k for k in order or range(3)]
         full = [row for row in body if len(row.cells) == len(names)]
         if order is None and not has_index:
             continue
-        if any(row.cells[k] in names[has_index:] for row in full for k in places[:2]):
-            continue  # These are states, in an edge with a fault in it.
+        if any(row.cells[k] in names[first:] for row in full for k in places[:2]):
+            continue  # These names are states, so the line is a faulty edge and not a header.
         for row in body if places != [0, 1, 2] else ():
             if len(row.cells) != len(names) and len(row.cells) > 2 and any(map(_is_weight, row.cells)):
                 raise InputError(
@@ -171,21 +177,24 @@ def _in_order(
     return rows, None
 
 
-def _headers(
+def _possible_headers(
     rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str
 ) -> Iterator[tuple[TableRow, bool]]:
-    """Each line that could name the columns, and whether only spaces part its names. NumPy's is a comment."""
-    for row, below in pairwise(rows[:_MOST_TITLE_ROWS]):
+    """Each line that could name the columns, and whether only spaces separate its names.
+
+    Comments count, since NumPy writes its header as one.
+    """
+    for row, below in pairwise(rows[:_MAX_TITLE_ROWS]):
         if any(map(_is_weight, row.cells[2:])):
             break
-        names = row.cells[not row.cells[0] :]
+        names = row.cells if row.cells[0] else row.cells[1:]
         if len(names) > 2 and all(map(cells.is_label, names)) and any(map(_is_weight, below.cells)):
             yield row, delimiter == " "
             if len(row.cells) == len(below.cells):
                 return
             break
     first = next((row.line for row in rows if len(row.cells) > 2 and any(map(_is_weight, row.cells))), 0)
-    for line, comment in [each for each in comments if each[0] < first][::-1][:_MOST_TITLE_ROWS]:
+    for line, comment in [each for each in comments if each[0] < first][::-1][:_MAX_TITLE_ROWS]:
         listed = comment.lstrip("#%/ ").rpartition(":")[2].strip()
         is_spaced = not re.search(r"[\t,;|]", listed)
         names = listed.split() if is_spaced else re.split(r" *[\t,;|] *", listed)
@@ -210,7 +219,7 @@ def _edge_rows(rows: list[TableRow]) -> tuple[list[TableRow], list[int] | None, 
     vertices = {cell for row in body for cell in row.cells[:2]}
     titles: list[TableRow] = []
     for row in above + below:
-        # A line that begins with a state or a number is an edge with a fault in it.
+        # A line that begins with a state or a number is a faulty edge, which is refused later.
         is_edge = row.cells[0] in vertices or (len(row.cells) <= 3 and all(map(cells.is_number, row.cells)))
         (body if is_edge else titles).append(row)
     return body, sizes, titles
@@ -227,7 +236,7 @@ def edges_in(document: object) -> Edges | None:
     if isinstance(document, list) and document and all(isinstance(each, Mapping) for each in document):
         keys = _record_keys(document)
         triples = [(each[keys[0]], each[keys[1]], each[keys[2]]) for each in document]
-        why_no_chain = metadata.against_a_chain(str(keys[2]))
+        why_no_chain = metadata.why_no_chain(str(keys[2]))
     elif not isinstance(document, Mapping) or not document:
         return None
     elif all(isinstance(key, tuple) and len(key) == 2 for key in document):
@@ -236,7 +245,7 @@ def edges_in(document: object) -> Edges | None:
         triples = [(key, *move) for key, row in document.items() for move in (row or {key: 0}).items()]
     else:
         return None
-    require_each(3 * len(triples), EDGE_WORD)
+    check_cost(3 * len(triples), ENTRY_WORD_COST)
     sources, targets, weights = zip(*triples, strict=True)
     return Edges(list(map(str, sources)), list(map(str, targets)), weights, why_no_chain=why_no_chain)
 
@@ -272,9 +281,10 @@ def to_matrix(edges: Edges, notes: list[str], vertices: Sequence[Hashable] | Non
 
 
 def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) -> Ising:
-    """The model whose energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ. Its weights are those of exp(−energy).
+    """The Ising model with the weight exp(−energy), where the energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ over the edges.
 
-    Where every pair is listed both ways alike, only a format that `adds_both_ways` says what is meant.
+    If each pair is listed in both directions with the same J, the coupling could be J or 2J. That is refused
+    unless the format is known to add them, which `adds_both_ways` says.
     """
     if edges.why_no_spins:
         raise InputError(edges.why_no_spins)
@@ -282,14 +292,15 @@ def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) ->
     for vertex in map(str, vertices):
         if cells.is_number(vertex) and not vertex.isdigit():
             raise InputError(f"{quoted(vertex)} is not the number of a spin. A line is i, j and then J")
-    require_each(len(vertices) + len(edges.weights), STATE)
+    check_cost(len(vertices) + len(edges.weights), STATE_COST)
     position = {vertex: k for k, vertex in enumerate(vertices)}
     terms: defaultdict[tuple[int, ...], list[Real]] = defaultdict(list)
     lines = []
     for i, j, written in zip(edges.sources, edges.targets, edges.weights, strict=True):
         energy = exact(written, f"J of {quoted(i)}, {quoted(j)}")
         terms[tuple(sorted({position[i], position[j]}))].append(-energy)
-        lines += [(i, j, energy)] if i != j and energy != 0 else []
+        if i != j and energy != 0:
+            lines.append((i, j, energy))
     has_repeats = len(terms) < len(edges.weights)
     if (
         has_repeats
@@ -336,7 +347,9 @@ def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
         repeats = max(Counter(zip(edges.sources, edges.targets, strict=True)).values()) > 1
         if is_numbered and (len(weights) <= 3 or repeats):
             return None
-        choices = ["--format edges --normalize for the counts of a chain's moves"] * (min(weights) >= 0)
+        choices = []
+        if min(weights) >= 0:
+            choices.append("--format edges --normalize for the counts of a chain's moves")
         choices.append("--format ising-energy for ±1 spins with the energy +ΣJ·sᵢsⱼ")
         if is_numbered and all(weight.is_integer() for weight in weights) and len(weights) < len(names):
             choices.append(f"{LAYOUT_ADVICE} for the weights of an RBM")

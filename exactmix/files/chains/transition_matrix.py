@@ -21,13 +21,15 @@ from exactmix.certified.parse import MAX_PARAMETER, exact_array, floats
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata
 from exactmix.files.options import EMPTY_ROWS_ADVICE, Options
-from exactmix.files.source import MAX_DENSE_STATES, MOVE, STATE, require_at_most, require_each
+from exactmix.files.source import MAX_DENSE_STATES, check_cost, require_at_most
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import Matrix
 from exactmix.markov.bare.entries import FEW_ENTRIES, SMALLEST_NORMAL, Entries, MatrixCheck, nonzero_places
 from exactmix.models.chain import MarkovChain
 
 CHAIN_OPTIONS = ("transpose", "normalize", "empty_rows")
+STATE_COST = Cost(1e-5, 500)
+_ENTRY_COST = Cost(8e-8, 70)
 
 
 def to_chain(
@@ -40,7 +42,7 @@ def to_chain(
     """The chain with this transition matrix. `advice` says in a refusal what else the matrix may be."""
     if matrix.row_labels and not set(matrix.row_labels).isdisjoint(matrix.column_labels or ()):
         advice = ""  # The two layers of an RBM share no names.
-    by_columns = metadata.columns_are_left(matrix.row_labels, matrix.column_labels)
+    by_columns = metadata.sources_are_columns(matrix.row_labels, matrix.column_labels)
     if by_columns is not None:
         if options.transpose and not by_columns:
             raise InputError(
@@ -89,8 +91,8 @@ def _entries_of(matrix: Matrix, size: int, state_of_column: list[int]) -> Entrie
     """The non-zero entries, by state. Those of a large matrix of plain numbers are not made exact."""
     if matrix.places is None:
         require_at_most(size, MAX_DENSE_STATES, "states in a dense matrix")
-    require_each(size, STATE)
-    require_each(matrix.written.size, MOVE)
+    check_cost(size, STATE_COST)
+    check_cost(matrix.written.size, _ENTRY_COST)
     rounded = _correctly_rounded(matrix) if matrix.written.size > FEW_ENTRIES else None
     values = None
     if rounded is None:

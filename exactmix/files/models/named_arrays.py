@@ -1,4 +1,8 @@
-"""From named arrays to a model: the names that other tools use, and what those names settle."""
+"""An RBM or a DBM from the named arrays of other tools, such as scikit-learn's `components_`.
+
+Each array gets a role from its name or from `--keys`. The orientation of the weights comes from `--layout`,
+else from the lengths of the biases, else from the tool that uses those names.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +17,7 @@ from exactmix.certified.parse import ExactArray, exact_array
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata
 from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
-from exactmix.files.source import MAX_NUMBERS, require_arrays, require_at_most
+from exactmix.files.source import MAX_NUMBERS, check_exact_cost, require_at_most
 from exactmix.files.tables.matrix import dense
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
@@ -43,7 +47,7 @@ _SIZES = {
     "hidden": ("n_hidden", "num_hidden", "n_hid", "n_components"),
 }
 # Records of training, which have no part in the energy.
-_HARMLESS = (
+_TRAINING_RECORDS = (
     *("epoch", "epochs", "maxepoch", "step", "seed", "lr", "learning_rate", "momentum", "batch_size"),
     *("numhid", "numpen", "numcases", "numbatches", "errsum", "loss", "n_iter"),
     *("h_samples_", "vishidinc", "hidbiasinc", "visbiasinc"),
@@ -86,10 +90,10 @@ def without_ignored(arrays: Mapping[str, Any], options: Options, notes: list[str
         key
         for key in arrays
         if key not in options.keys.values()
-        and (_is_harmless(_short(key), arrays[key]) or is_ignored(key, options))
+        and (_is_training_record(_last_part(key), arrays[key]) or is_ignored(key, options))
     ]
     if left_out:
-        notes.append(f"left out {_listed(left_out)}")
+        notes.append(f"left out {_names_text(left_out)}")
     return {key: value for key, value in arrays.items() if key not in left_out}
 
 
@@ -97,9 +101,12 @@ def is_ignored(key: str, options: Options) -> bool:
     return any(_matches(key, pattern) for pattern in options.ignore)
 
 
-def _is_harmless(name: str, value: Any) -> bool:
-    """One number `k` counts the steps of contrastive divergence. An array of that name may be anything."""
-    return name in _HARMLESS or (name == "k" and _scalar(value) is not None)
+def _is_training_record(name: str, value: Any) -> bool:
+    """Whether an array only records how the model was trained.
+
+    A single number `k` counts the steps of contrastive divergence, but an array of that name may be anything.
+    """
+    return name in _TRAINING_RECORDS or (name == "k" and _scalar(value) is not None)
 
 
 def _scalar(value: Any) -> Any:
@@ -114,17 +121,17 @@ def declared_sizes(arrays: Mapping[str, Any], options: Options) -> list[tuple[st
         (key, layer, size)
         for key, value in arrays.items()
         for layer, names in _SIZES.items()
-        if _short(key) in names and not is_ignored(key, options) and (size := _scalar(value)) is not None
+        if _last_part(key) in names and not is_ignored(key, options) and (size := _scalar(value)) is not None
     ]
 
 
 def names_a_bias(name: str) -> bool:
-    """`v` and `h` are left out, since an object also keeps its chain's state under those names."""
+    """Whether an attribute of this name is a bias. `v` and `h` are not, as they often hold a chain's state."""
     return name not in ("v", "h") and any(name in _NAMES[role] for role in ("a", "b", "ov", "oh"))
 
 
 def names_weights(key: str) -> bool:
-    return _short(key) in _NAMES["W"]
+    return _last_part(key) in _NAMES["W"]
 
 
 def to_model(
@@ -135,16 +142,16 @@ def to_model(
     keys = _roles(arrays, options)
     found = {role: _numbers(arrays[key], key) for role, key in keys.items()}
     require_at_most(sum(array.size for array in found.values()), MAX_NUMBERS, "numbers")
-    require_arrays(found.values())
+    check_exact_cost(found.values())
     if found["W"].ndim == 3:
-        return _potts(found, keys, options, notes)
+        return _softmax_rbm(found, keys, options, notes)
     for role, array in found.items():
         if role not in ("W", "W2"):
             found[role] = _vector(array, keys[role])
         elif array.ndim != 2:
             raise InputError(f"{quoted(keys[role])} has the shape {array.shape}, and is not a matrix")
     layout, reason = _layout(found, keys, options)
-    exact = {role: exact_array(array, _label(keys[role]), array.ndim) for role, array in found.items()}
+    exact = {role: exact_array(array, _shown_name(keys[role]), array.ndim) for role, array in found.items()}
     for role in exact.keys() & {"W", "W2"}:
         exact[role] = exact[role] if layout == "visible-by-hidden" else exact[role].T
     n, m = exact["W"].shape
@@ -160,24 +167,26 @@ def to_model(
         if n != m and size == (m if layer == "visible" else n):
             raise InputError(
                 f"{quoted(key)} is {size:g}, but the weights, read as {layout}, have {n} visible and {m} "
-                f"hidden units. Say which is which with --layout and --keys, or give --ignore {_label(key)}"
+                f"hidden units. Say which is which with --layout and --keys, or give --ignore {_shown_name(key)}"
             )
     kind = f"a DBM with layers of {n}, {m} and {top}" if top else f"an RBM with {n} visible and {m} hidden"
-    notes.append(f"read as {kind} units: {_assignment(keys)}")
+    notes.append(f"read as {kind} units: {_roles_text(keys)}")
     notes.append(f"the weights are {layout}, {reason}")
-    if missing := [_MEANINGS[role] for role in ("a", "b", *["c"] * bool(top)) if role not in exact]:
-        notes.append(f"taken to be 0, as there is none: {', '.join(missing)}")
-    return _built(exact, options, notes)
+    biases = ("a", "b", "c") if top else ("a", "b")
+    if missing := [_MEANINGS[role] for role in biases if role not in exact]:
+        notes.append(f"not given, and so taken to be 0: {', '.join(missing)}")
+    return _build(exact, options, notes)
 
 
-def _built(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> RBM | DBM:
+def _build(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> RBM | DBM:
     """The model with these parameters, by role, once they are known to fit."""
     if "W2" in exact:
         if exact.keys() & {"ov", "oh"}:
             raise InputError("a DBM with offsets is not read. Fold them into its biases")
         deep = DBM([exact["W"], exact["W2"]], [exact.get(role) for role in "abc"])
         if options.units != "pm1":
-            notes += [_UNITS_ASSUMED] if options.units is None else []
+            if options.units is None:
+                notes.append(_UNITS_ASSUMED)
             return deep
         notes.append("the DBM was unrolled to an RBM, which can carry the constant from its ±1 units")
         return in_units(deep.unroll(), options, notes)
@@ -189,7 +198,7 @@ def _built(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> 
 
 
 def in_units(rbm: RBM, options: Options, notes: list[str]) -> RBM:
-    """The RBM in 0/1 units, where `rbm` holds the parameters for the units that `options` names."""
+    """The RBM in 0/1 units, given `rbm` with the parameters for the units that `options` names."""
     if options.units == "pm1":
         notes.append("the units are ±1, and were rewritten as 0/1 (0 for −1) with the same Z")
         return _substituted(rbm, 2, Fraction(1), Fraction(1))
@@ -213,43 +222,43 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
         if role not in _NAMES:
             raise InputError(f"--keys has no role {quoted(role)}. The roles are {', '.join(_NAMES)}")
         if key not in arrays:
-            raise InputError(f"--keys names {quoted(key)}, but the arrays are {_listed(list(arrays))}")
+            raise InputError(f"--keys names {quoted(key)}, but the arrays are {_names_text(list(arrays))}")
     if len(set(keys.values())) < len(keys):
         raise InputError("--keys gives one array two roles")
     for role, names in _NAMES.items():
-        candidates = [key for key in arrays if _short(key) in names and key not in keys.values()]
+        candidates = [key for key in arrays if _last_part(key) in names and key not in keys.values()]
         if candidates and role not in keys:
             if len(candidates) > 1:
                 raise InputError(
-                    f"each of {_listed(candidates)} could be the {_MEANINGS[role]}. "
+                    f"each of {_names_text(candidates)} could be the {_MEANINGS[role]}. "
                     f"Choose with --keys {role}=NAME, and leave out the others with --ignore NAME"
                 )
             keys[role] = candidates[0]
     if "W" not in keys:
         raise InputError(
-            f"found no weights among the arrays ({_listed(list(arrays))}). Name them with "
+            f"found no weights among the arrays ({_names_text(list(arrays))}). Name them with "
             "--keys W=NAME,a=NAME,b=NAME, or name a transition matrix with --keys P=NAME"
         )
     unknown = [key for key in arrays if key not in keys.values()]
-    if labels := [key for key in unknown if _short(key) in ("labpen", "labbiases", "labtop")]:
+    if labels := [key for key in unknown if _last_part(key) in ("labpen", "labbiases", "labtop")]:
         raise InputError(
-            f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
+            f"the model has label units ({_names_text(labels)}), which are part of its energy and are not read. "
             "For the different model without them, give --ignore 'lab*'"
         )
-    if spreads := [key for key in unknown if metadata.SPREAD.fullmatch(_setting(key))]:
+    if deviations := [key for key in unknown if metadata.DEVIATION.fullmatch(_setting_name(key))]:
         raise InputError(
-            f"{_listed(spreads)} looks like the spread of Gaussian units. Where both layers are Gaussian, "
+            f"{_names_text(deviations)} looks like the spread of Gaussian units. Where both layers are Gaussian, "
             'write the JSON type "gaussian-rbm". Gaussian units beside binary ones are not read. Only if all '
             "the units are binary, and it merely records how training began, leave it out with --ignore NAME"
         )
-    if heats := [key for key in unknown if metadata.TEMPERATURE.fullmatch(_setting(key))]:
+    if temperatures := [key for key in unknown if metadata.TEMPERATURE.fullmatch(_setting_name(key))]:
         raise InputError(
-            f"{_listed(heats)} may change the energy. If it is a temperature T, leave it out with --ignore "
+            f"{_names_text(temperatures)} may change the energy. If it is a temperature T, leave it out with --ignore "
             "NAME and then apply it: --beta 1/T, or model.tempered(1/T). If it is a bias, name it with --keys"
         )
     if unknown:
         raise InputError(
-            f"{_listed(unknown)} may change the energy, and will not be dropped unasked. Give each a role "
+            f"{_names_text(unknown)} may change the energy, and so cannot just be dropped. Give each a role "
             "with --keys (a=NAME is the visible bias, b=NAME the hidden) or, only if the model is a binary "
             "RBM without it, leave it out with --ignore NAME"
         )
@@ -257,7 +266,7 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
 
 
 def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tuple[Layout, str]:
-    """Which way round the weights are, and what says so."""
+    """Which way round the weights are, and a clause that says how we know."""
     if options.layout:
         return "hidden-by-visible" if options.has_hidden_rows() else "visible-by-hidden", "as --layout says"
     rows, columns = found["W"].shape
@@ -270,12 +279,14 @@ def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tu
     if not fitting:
         sizes = " and ".join(f"{quoted(keys[role])} has length {size}" for role, size in lengths.items())
         raise InputError(f"{sizes}, which does not fit {quoted(keys['W'])}, a {rows} by {columns} matrix")
-    # Some authors call the hidden bias a, or the visible one b. The letters count only beside W as n × m.
+    # Some authors call the hidden bias a, or the visible one b. So a and b are trusted only if W is n × m.
     letters = {
-        role: keys[role] for role in lengths if _short(keys[role]) == role and role not in options.keys
+        role: keys[role] for role in lengths if _last_part(keys[role]) == role and role not in options.keys
     }
     if fitting == ["hidden-by-visible"] and len(letters) == len(lengths):
-        swapped = ",".join(f"{'b' if role == 'a' else 'a'}={_label(key)}" for role, key in letters.items())
+        swapped = ",".join(
+            f"{'b' if role == 'a' else 'a'}={_shown_name(key)}" for role, key in letters.items()
+        )
         raise InputError(
             f"the names and the shapes disagree: {quoted(keys['W'])} is {rows} by {columns}, but a is "
             f"usually the bias of its rows and b of its columns. Give --keys {swapped} if there are {rows} "
@@ -283,21 +294,26 @@ def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tu
         )
     if len(fitting) == 1 or rows == columns == 1:
         return fitting[0], "as the lengths of the biases show"
-    roles = tuple(_short(keys.get(role, "")) for role in "Wab")
+    roles = tuple(_last_part(keys.get(role, "")) for role in "Wab")
     for convention in _CONVENTIONS:
         if roles[: len(convention.names)] == convention.names:
             return convention.layout, f"as these names are those of {convention.source}"
     why = "is square" if rows == columns else "comes without biases"
-    is_symmetric = rows == columns and (found["W"] == found["W"].T).all()
+    advice = f"Give {LAYOUT_ADVICE}"
+    if rows == columns and (found["W"] == found["W"].T).all():
+        advice += '. If it couples the units of one layer, write the JSON type "ising" or "boltzmann"'
     raise InputError(
-        f"{quoted(keys['W'])} {why}, and tools that use these names store it both ways. Give {LAYOUT_ADVICE}"
-        + '. If it couples the units of one layer, write the JSON type "ising" or "boltzmann"'
-        * bool(is_symmetric)
+        f"{quoted(keys['W'])} {why}, and tools that use these names store it both ways. {advice}"
     )
 
 
-def _potts(found: dict[str, Any], keys: dict[str, str], options: Options, notes: list[str]) -> SoftmaxRBM:
-    """Weights n × K × m or K × n × m. The same names are used for both, and the biases fit both."""
+def _softmax_rbm(
+    found: dict[str, Any], keys: dict[str, str], options: Options, notes: list[str]
+) -> SoftmaxRBM:
+    """A softmax RBM, whose weights are n × K × m or K × n × m.
+
+    Tools use the same names for both orders, and the biases fit both, so `--layout` must say which.
+    """
     options.allow_only("layout", "keys", "ignore", reading="a Potts model")
     shape = found["W"].shape
     if "value" not in (options.layout or ""):
@@ -307,17 +323,19 @@ def _potts(found: dict[str, Any], keys: dict[str, str], options: Options, notes:
             f"rbms package, or --layout value-by-visible-by-hidden if it has {shape[1]} units of {shape[0]}"
         )
     if others := [keys[role] for role in found if role not in ("W", "a", "b")]:
-        raise InputError(f"a softmax RBM has only weights and two biases, and no place for {_listed(others)}")
+        raise InputError(
+            f"a softmax RBM has only weights and two biases, and no place for {_names_text(others)}"
+        )
     if "a" in found and found["a"].shape != shape[:2]:
         raise InputError(
             f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {shape[:2]}"
         )
-    W, a = exact_array(found["W"], _label(keys["W"]), 3), found.get("a")
+    W, a = exact_array(found["W"], _shown_name(keys["W"]), 3), found.get("a")
     if options.layout == "visible-by-value-by-hidden":
         W, a = W.transpose(1, 0, 2), None if a is None else a.T
     K, n, m = W.shape
     notes.append(
-        f"read as a softmax RBM, {n} visible units of {K} values and {m} hidden: {_assignment(keys)}"
+        f"read as a softmax RBM, {n} visible units of {K} values and {m} hidden: {_roles_text(keys)}"
     )
     return SoftmaxRBM(W, a, _vector(found["b"], keys["b"]) if "b" in found else None)
 
@@ -325,7 +343,7 @@ def _potts(found: dict[str, Any], keys: dict[str, str], options: Options, notes:
 def _numbers(value: Any, key: str) -> Any:
     if value is None:
         raise InputError(f"{quoted(key)} is not an array of numbers")
-    return dense(value, _label(key))
+    return dense(value, _shown_name(key))
 
 
 def _vector(array: Any, key: str) -> Any:
@@ -336,26 +354,26 @@ def _vector(array: Any, key: str) -> Any:
 
 
 def _matches(key: str, pattern: str) -> bool:
-    return key == pattern or fnmatchcase(key, pattern) or fnmatchcase(_short(key), pattern)
+    return key == pattern or fnmatchcase(key, pattern) or fnmatchcase(_last_part(key), pattern)
 
 
-def _short(key: str) -> str:
+def _last_part(key: str) -> str:
     """A key without the modules or structs around it."""
     return key.rpartition(".")[2]
 
 
-def _setting(key: str) -> str:
-    return _short(key).removeprefix("metadata:")
+def _setting_name(key: str) -> str:
+    return _last_part(key).removeprefix("metadata:")
 
 
-def _label(key: str) -> str:
+def _shown_name(key: str) -> str:
     return key if key.isidentifier() and len(key) < 40 else quoted(key)
 
 
-def _assignment(keys: dict[str, str]) -> str:
+def _roles_text(keys: dict[str, str]) -> str:
     return ", ".join(f"{_MEANINGS[role]} {quoted(key)}" for role, key in keys.items())
 
 
-def _listed(keys: list[str]) -> str:
+def _names_text(keys: list[str]) -> str:
     more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
     return ", ".join(map(quoted, keys[:12])) + more if keys else "none"

@@ -11,7 +11,7 @@ import numpy as np
 from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, require_format
-from exactmix.files.source import is_json, parse_json, read_json, require_shape, require_writing
+from exactmix.files.source import is_json, parse_json, read_json, require_shape
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.kinds import CLASSES

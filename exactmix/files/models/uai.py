@@ -17,16 +17,11 @@ from exactmix.certified.exact import Real, log, total
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import (
-    MAX_UAI_FACTORS,
-    MAX_UAI_NUMBERS,
-    MAX_UAI_SCOPE,
-    MAX_UAI_VALUES,
-    UAI,
+    check_text_cost,
     located,
     name_of,
     require_at_most,
     require_shape,
-    require_text,
     whole_number,
 )
 from exactmix.files.tables import cells
@@ -75,7 +70,7 @@ class _Words:
 
 def parse_uai(text: str) -> tuple[list[int], list[Factor]]:
     """How many values each variable has, and the factors."""
-    require_text(text, UAI)
+    check_text_cost(text, UAI)
     words = _Words(text)
     try:
         return _network(words)

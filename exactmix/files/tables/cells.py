@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets spell them in a cell of a table."""
+"""The cells of a table, as people and spreadsheets write them: how to split them, and what each holds."""
 
 import csv
 import io
@@ -17,17 +17,17 @@ from exactmix.files.options import DecimalMark
 from exactmix.files.source import (
     MAX_LINES,
     MAX_NUMBERS,
-    SHEET_CELL,
-    SPELLING,
     archive_names,
+    check_cost,
     damaged,
-    in_rust,
     is_archive,
     open_archive,
     read_member,
     require_at_most,
-    require_each,
+    rust_errors,
 )
+
+# From a cell to a number or a label
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")
@@ -46,9 +46,9 @@ _RANGE_OR_DATE = re.compile(
     rf"[-+]?{_NUMERAL}(?: ?[-+] ?-?{_NUMERAL})++|{_NUMERAL} ?\+|[0-9]++(?:/[0-9]++){{2}}"
     r"|[0-9]{1,4}\.[0-9]{1,2}\.[0-9]{1,4}"
 )
-# No range is written like 1-0.3 or 0.5+1e-9.
-_SMALL_CHANGE = re.compile(r"1(?: ?- ?0?[.,][0-9]+)+|[0-9.,]+(?: ?[-+] ?[0-9.,]+[eE]-[0-9]+)+")
-_NOT_A_VALUE = re.compile(r"[-+]?(nan|inf|infinity|\u221e)|#?n/?a|null|none|#.+[!?]|[-?]", re.I)
+# These are sums, such as 1-0.3 or 0.5+1e-9, although they look like ranges.
+_PLAIN_ARITHMETIC = re.compile(r"1(?: ?- ?0?[.,][0-9]+)+|[0-9.,]+(?: ?[-+] ?[0-9.,]+[eE]-[0-9]+)+")
+_MISSING_VALUE = re.compile(r"[-+]?(nan|inf|infinity|\u221e)|#?n/?a|null|none|#.+[!?]|[-?]", re.I)
 _GROUPED = {
     "point": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[, '][0-9]{3})+(?:\.[0-9]*)?"),
     "comma": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+(?:,[0-9]*)?"),
@@ -57,11 +57,12 @@ _POINTED = re.compile(r"-?[0-9]+\.[0-9]*(?:e[-+]?[0-9]+)?")
 _PERCENTAGE = re.compile(r"([-+]?[0-9.]+)(?:[eE]([-+]?[0-9]{1,9}))? ?%")
 _TOTALS = re.compile(r"(grand )?totals?|sum|all", re.IGNORECASE)
 _FORMULA_START = tuple("=+-@'\t\r\n #")
-_LONGEST_PLAIN = 100
+_MAX_PLAIN_LENGTH = 100
+_SPELLING_COST = Cost(5e-6, 250)  # For a cell that is not a plain decimal.
 
 
 class Numbers(NamedTuple):
-    """Cells in the spelling of the number parser, with their floats if all are plain decimals."""
+    """Cells as text that `exact` reads, their floats if all are plain decimals, and their decimal mark."""
 
     texts: list[str]
     rounded: NDArray[np.float64] | None
@@ -71,12 +72,12 @@ class Numbers(NamedTuple):
 def read_numbers(
     written: list[str], place: Callable[[int], str], delimiter: str, decimal: DecimalMark | None
 ) -> Numbers:
-    """The numbers in these cells. `place` says where the cell of some index stands."""
+    """The numbers in these cells. `place` gives the position of a cell from its index, for a refusal."""
     may_group = decimal == "comma" or (decimal is None and delimiter == ";")
     if not may_group and (rounded := plain_floats(written)) is not None:
         return Numbers(written, rounded, "point")
     distinct = dict.fromkeys(written)
-    require_each(len(distinct), SPELLING)
+    check_cost(len(distinct), _SPELLING_COST)
     numbers = {cell: plain(cell.removeprefix("'")) for cell in distinct}
     for cell, number in numbers.items():
         if not is_number(number):
@@ -94,7 +95,7 @@ def read_numbers(
 def plain_floats(written: list[str]) -> NDArray[np.float64] | None:
     """The correctly rounded values, if every cell is a short decimal with nothing else in it."""
     letters = "".join(written).encode(errors="replace").translate(None, b"0123456789.eE+-")
-    if letters or max(map(len, written), default=0) > _LONGEST_PLAIN:
+    if letters or max(map(len, written), default=0) > _MAX_PLAIN_LENGTH:
         return None
     try:
         return np.fromiter(map(float, written), np.float64, len(written))
@@ -119,27 +120,27 @@ def is_number(cell: str) -> bool:
 
 
 def why_no_number(cell: str) -> str:
-    hint = ", but a range or a date. For arithmetic, put its terms in brackets" * _is_range_or_date(
-        plain(cell)
-    )
-    return f"{quoted(cell)} is not a number{hint}"
+    """The message for a cell that should be a number."""
+    if _is_range_or_date(plain(cell)):
+        return f"{quoted(cell)} is not a number, but a range or a date. For arithmetic, put its terms in brackets"
+    return f"{quoted(cell)} is not a number"
 
 
 def _is_range_or_date(cell: str) -> bool:
     return bool(_RANGE_OR_DATE.fullmatch(cell)) and not (
-        _FORTRAN.fullmatch(cell) or _SMALL_CHANGE.fullmatch(cell)
+        _FORTRAN.fullmatch(cell) or _PLAIN_ARITHMETIC.fullmatch(cell)
     )
 
 
 def label_key(label: str) -> str:
-    """What two labels of one state share: not their case, a word for the direction, or the .0 of a float."""
+    """The form in which labels are compared: without case, a leading `from` or `to`, or a final `.0`."""
     key = re.sub(r"^(?i:from|to)(?:[\s_:.]+)(?=.)", "", label).casefold()
     return re.sub(r"(?<=[0-9])[.,]0+$", "", unicodedata.normalize("NFC", key.strip()))
 
 
 def is_label(cell: str) -> bool:
     """Whether `cell` is a name, as opposed to a number, a blank, or a sign of a missing value."""
-    return bool(cell) and not is_number(cell) and not _NOT_A_VALUE.fullmatch(plain(cell))
+    return bool(cell) and not is_number(cell) and not _MISSING_VALUE.fullmatch(plain(cell))
 
 
 def names_totals(cell: str) -> bool:
@@ -176,8 +177,8 @@ def _decimal_mark(cells: Iterable[str], delimiter: str) -> DecimalMark:
 
 
 def spelled_plainly(number: str, mark: DecimalMark) -> str:
-    """A `plain` cell in the spelling of the number parser, with all its digits kept."""
-    if mark == "point" and _POINTED.fullmatch(number):  # Most cells, and large tables have millions.
+    """A `plain` cell as text that `exact` reads, with all its digits kept."""
+    if mark == "point" and _POINTED.fullmatch(number):  # The usual case, so it must be quick.
         return number
     if fortran := _FORTRAN.fullmatch(number):
         number = f"{fortran[1]}e{fortran[2]}"
@@ -194,7 +195,7 @@ def spelled_plainly(number: str, mark: DecimalMark) -> str:
 
 
 def guarded(label: str) -> str:
-    """`label` as a cell that a spreadsheet shows as text, and never runs or converts."""
+    """`label` with an apostrophe before it, if a spreadsheet would otherwise run it or convert it."""
     risky = label.startswith(_FORMULA_START) or label[:1].isdigit() or not is_label(label)
     return "'" + label if risky or names_totals(label) else label
 
@@ -204,14 +205,14 @@ def unguarded(cell: str) -> str:
     return cell[1:] if guarded(cell[1:]) == cell else cell
 
 
-# MERGED From text to rows of cells: the delimiter, quotes, comments and blank lines.
+# From text to rows of cells: the delimiter, quotes, comments and blank lines
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _EXCEL_HINT = re.compile(r'\s*"?sep=([\t;|,])"?[\t;|,]*\n', re.IGNORECASE)
 _COMMENT = re.compile(r" *(?:#(?![A-Z/0]+[!?]|N/A)|% |//)")  # Not a spreadsheet's #DIV/0! or #N/A.
-_HASHED = re.compile(r'#\w+(?=[\t;|, "]|$)')
-_HASHED_HEADER = re.compile(r" *#\w+[\t;|, ]+#\w")
-_RULE = re.compile(r":?[-=]{3,}:?|")
+_HASH_LABEL = re.compile(r'#\w+(?=[\t;|, "]|$)')
+_HASH_HEADER = re.compile(r" *#\w+[\t;|, ]+#\w")
+_HORIZONTAL_RULE = re.compile(r":?[-=]{3,}:?|")
 _SAMPLE_ROWS = 40
 _SAMPLE_CHARACTERS = 2**16
 
@@ -227,7 +228,7 @@ class TableRow(NamedTuple):
 
 
 def find_delimiter(text: str, decimal: DecimalMark | None) -> str:
-    """The one that Excel's hint names, or else the one that leaves the most digits in numbers."""
+    """The delimiter that Excel's `sep=` line names, or else the one that puts the most digits in numbers."""
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
     sample = text.lstrip()[:_SAMPLE_CHARACTERS]
@@ -269,7 +270,7 @@ def _rows(text: str, delimiter: str) -> Iterator[TableRow]:
         row = list(map(str.strip, raw))
         while row and not row[-1]:
             row.pop()
-        if not all(map(_RULE.fullmatch, row)):
+        if not all(map(_HORIZONTAL_RULE.fullmatch, row)):
             line = lines[number - 1].strip(delimiter + " ")
             yield TableRow(number, row, len(raw) - len(row), line[:1] == '"', line[-1:] == '"')
 
@@ -287,26 +288,31 @@ def _split(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _without_comments(lines: list[str]) -> list[str]:
-    """`#1` is a label where the header has it too, or where the rows do not begin with numbers."""
-    top = [line for line in lines[:_SAMPLE_ROWS] if not _COMMENT.match(line) or _HASHED_HEADER.match(line)]
-    named = {label for line in top for label in _HASHED.findall(line)}
+    """The lines, with the comments blanked.
+
+    A line that begins like `#1` has a label, and is no comment, if the header has that label too, or if no
+    row begins with a number.
+    """
+    top = [line for line in lines[:_SAMPLE_ROWS] if not _COMMENT.match(line) or _HASH_HEADER.match(line)]
+    named = {label for line in top for label in _HASH_LABEL.findall(line)}
     has_bare_rows = any(re.match(r" *[-+]?[.0-9]+[\t;|, ]", line) for line in top)
 
     def is_label(line: str) -> bool:
-        found = _HASHED.match(line.lstrip(" "))
+        found = _HASH_LABEL.match(line.lstrip(" "))
         return found is not None and (found[0] in named or (found[0][1:].isdigit() and not has_bare_rows))
 
     return ["" if _COMMENT.match(line) and not is_label(line) else line for line in lines]
 
 
 def _is_one_number(cell: str) -> bool:
+    """Whether `cell` is a number, and not several that a wrong delimiter has left together."""
     several = re.search(r"[0-9.%] +[-+]?(?![0-9]{3}\b)[0-9.]|,$|^,|, ", cell)
     return is_number(cell) and not several
 
 
-# MERGED An Excel workbook, as the text of its one table.
+# From an Excel workbook to the text of its one table
 
-# A cell that is not empty, and what it says of itself.
+# The opening tag of a cell that is not empty, with its attributes.
 _CELL_TAG = re.compile(rb"<(?:\w+:)?c\b([^<>]*+)(?<!/)>")
 _ADDRESS = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 # What follows the tag of a cell whose formula no spreadsheet has computed.
@@ -314,6 +320,7 @@ _NO_RESULT = re.compile(
     rb"\s*+<(?:\w+:)?f\b[^<>]*+>(?:[^<]*+</(?:\w+:)?f>)?\s*+(?:<(?:\w+:)?v ?/>|<v></v>)?\s*+</(?:\w+:)?c>"
 )
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row\b([^<>]*+)(?<!/)>")
+_SHEET_CELL_COST = Cost(5e-6, 200)
 
 
 def is_workbook(content: bytes) -> bool:
@@ -326,7 +333,7 @@ def sheet_text(content: bytes, name: str | None, notes: list[str]) -> str:
 
     with damaged("workbook"), open_archive(content) as archive:
         _check_cells(archive)
-    with in_rust("workbook"):
+    with rust_errors("workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None and name not in book.sheet_names:
             raise InputError(f"it has no sheet {quoted(name)}, but only {quoted(book.sheet_names, 200)}")
@@ -341,14 +348,17 @@ def sheet_text(content: bytes, name: str | None, notes: list[str]) -> str:
             f"the sheets {quoted(filled, 200)} all hold numbers. Keep one, or name a model's sheet with "
             "--keys P=NAME for a transition matrix, or --keys W=NAME for weights"
         )
-    notes.append(f"took the sheet {quoted(filled[0])}, as text with a line for each row")
+    notes.append(f"read the sheet {quoted(filled[0])}, whose rows are called lines below")
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_row_as_text, sheets[filled[0]]))
     return text.getvalue()
 
 
 def _check_cells(archive: zipfile.ZipFile) -> None:
-    """The library fills the whole rectangle up to the furthest cell, and reads an error as an empty cell."""
+    """Refuse a workbook that is too large, or has a cell with an error or an uncomputed formula.
+
+    The library fills the whole rectangle up to the furthest cell, and reads such cells as empty.
+    """
     area = 0
     for member in archive.namelist():
         xml = read_member(archive, member)
@@ -370,7 +380,7 @@ def _check_cells(archive: zipfile.ZipFile) -> None:
             height, width = max(height, int(address[2])), max(width, _column_number(address[1]))
         area += height * (width + (_longest_row(xml) if unaddressed else 0))
         require_at_most(area, MAX_NUMBERS + MAX_LINES, "cells up to the furthest that is filled")
-        require_each(area, SHEET_CELL)
+        check_cost(area, _SHEET_CELL_COST)
 
 
 def _furthest_row(xml: bytes) -> int:
@@ -383,6 +393,7 @@ def _longest_row(xml: bytes) -> int:
 
 
 def _column_number(letters: bytes) -> int:
+    """The number of a column from its letters: A is 1, and AA is 27."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1][:9]))
 
 

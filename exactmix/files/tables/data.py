@@ -15,9 +15,10 @@ from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
 from exactmix.files.binary import parse_binary
 from exactmix.files.source import (
-    DATA_CELL,
     MAX_BYTES,
     MAX_LINES,
+    check_bytes_cost,
+    check_text_cost,
     decode,
     is_json,
     located,
@@ -25,8 +26,6 @@ from exactmix.files.source import (
     parse_json,
     read_bytes,
     require_at_most,
-    require_bytes,
-    require_text,
 )
 from exactmix.files.tables.cells import find_delimiter, is_workbook, sheet_text
 from exactmix.files.tables.matrix import Matrix, dense
@@ -35,7 +34,8 @@ from exactmix.files.tables.table import Expected, parse_table
 _BIT_STRINGS = re.compile(r"(?:\s*+[01]{2,}+[^\S\n]*+(?:\n|\Z))++\s*+")
 _TRUTH_VALUES = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 _LARGEST_VALUE = 2**15 - 1
-_LINES_AT_ONCE = 200
+_BLOCK_LINES = 200
+_CELL_COST = Cost(7e-8, 6)
 _AS_NPY = 'Save the examples with numpy.save("data.npy", examples.astype("int8"))'
 
 
@@ -85,15 +85,16 @@ def _examples(
     if _BIT_STRINGS.fullmatch(text):
         return _whole_numbers(_bits(text.split()))
     for word, digit in _TRUTH_VALUES.items():
-        text = text.replace(word, f"{digit}.0")  # Spelt so, it is never taken for a header.
+        text = text.replace(word, f"{digit}.0")  # A row of 0.0 and 1.0 is never taken for a header.
     if is_json(text):
         return _whole_numbers(Matrix.of(parse_json(text), "data"))
-    if text.count("\n") > 2 * _LINES_AT_ONCE and (examples := _long_table(text, expected, notes)) is not None:
+    if text.count("\n") > 2 * _BLOCK_LINES and (examples := _long_table(text, expected, notes)) is not None:
         return examples
     return _whole_numbers(parse_table(text, notes, expected, None))
 
 
 def _bits(lines: list[str]) -> Matrix:
+    """The matrix of lines such as `0110`."""
     for number, line in enumerate(lines, start=1):
         if len(line) != len(lines[0]):
             raise InputError(f"example {number} has {len(line)} bits, but the first has {len(lines[0])}")
@@ -102,22 +103,23 @@ def _bits(lines: list[str]) -> Matrix:
 
 
 def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.int16] | None:
-    """The first lines show the header and the index, and NumPy reads the rest in little memory.
+    """The examples in a long table of plain numbers, or None if it holds anything else.
 
-    What it cannot read is left to the reader of tables, which names the fault.
+    The first lines show the header and the index, and NumPy reads the rest in little memory. A table that
+    NumPy cannot read is left to `parse_table`, which names the fault.
     """
-    require_text(text, DATA_CELL)
+    check_text_cost(text, _CELL_COST)
     require_at_most(text.count("\n"), MAX_LINES, "lines")
     lines = text.split("\n")
-    top = parse_table("\n".join(lines[:_LINES_AT_ONCE]), [], expected, None)
+    top = parse_table("\n".join(lines[:_BLOCK_LINES]), [], expected, None)
     assert top.lines is not None
     delimiter, skip = find_delimiter(text, None).strip(" ") or None, int(top.row_labels is not None)
     blocks = [_whole_numbers(top)]
-    for first in range(top.lines[-1], len(lines), _LINES_AT_ONCE):
+    for first in range(top.lines[-1], len(lines), _BLOCK_LINES):
         try:
             with warnings.catch_warnings(action="ignore"):
                 block = np.loadtxt(
-                    lines[first : first + _LINES_AT_ONCE],
+                    lines[first : first + _BLOCK_LINES],
                     delimiter=delimiter,
                     converters={0: lambda _: 0} if skip else None,
                     comments=None,
@@ -129,15 +131,17 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
             if block.shape[1] != top.shape[1] or (block != block.round().clip(-1, _LARGEST_VALUE)).any():
                 return None
             blocks.append(block.astype(np.int16))
-    found = ["a header"] * (top.column_labels is not None) + ["labels in the first column"] * skip
-    notes += [f"found {' and '.join(found)}"] if found else []
+    labels = {"a header": top.column_labels, "labels in the first column": top.row_labels}
+    if found := [name for name, each in labels.items() if each is not None]:
+        notes.append(f"found {' and '.join(found)}")
     return np.concatenate(blocks)
 
 
 def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
-    metadata.require_units(matrix.column_labels)
+    """The entries as small integers. Any other entry is refused."""
+    metadata.check_data_labels(matrix.column_labels)
     written = matrix.written
-    require_bytes(written.nbytes + 3 * written.size)
+    check_bytes_cost(written.nbytes + 3 * written.size)
     values: NDArray[Any] = written
     if written.dtype.kind in "OU":
         texts = list(map(str, written.flat))

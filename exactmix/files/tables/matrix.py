@@ -1,4 +1,7 @@
-"""A matrix as it was written, before anyone has said what it stands for."""
+"""A matrix as it was written, before it is taken for weights, transitions or data.
+
+It comes from an array of any library, from a list of entries, or from a Matrix Market file.
+"""
 
 import io
 import json
@@ -15,21 +18,21 @@ from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark
 from exactmix.files.source import (
-    EDGE_WORD,
     MAX_LINES,
     MAX_NUMBERS,
+    check_bytes_cost,
+    check_exact_cost,
+    check_text_cost,
     damaged,
     located,
     parse_json,
-    require_arrays,
     require_at_most,
-    require_bytes,
-    require_exact,
     require_shape,
-    require_text,
     whole_number,
 )
 from exactmix.files.tables import cells
+
+ENTRY_WORD_COST = Cost(4e-6, 250)  # For a word in a list of entries or of edges.
 
 
 class SparsePlaces(NamedTuple):
@@ -42,10 +45,15 @@ class SparsePlaces(NamedTuple):
 
 @dataclass(frozen=True)
 class Matrix:
-    """`written` holds floats or text, and so still shows how many digits were given.
+    r"""A dense or a sparse matrix, with its labels.
 
-    It has two axes, or else one, and `places` beside it. A reader that found only plain decimals keeps
-    their floats as `rounded`. `corner` is what a table calls its rows and columns, as in `from\\to`.
+    Attributes:
+        written: The entries as floats or as text, which still shows how many digits were given. It has two
+            axes, or one if the matrix is sparse.
+        lines: The line of each row in a text file.
+        rounded: The entries as floats, if a reader found that all are plain decimals.
+        places: The row and the column of each entry of a sparse matrix.
+        corner: What a table calls its rows and columns, as in `from\to`.
     """
 
     written: NDArray[Any]
@@ -59,22 +67,24 @@ class Matrix:
 
     @staticmethod
     def of(values: Any, name: str = "matrix") -> "Matrix":
-        """From nested lists, or from an array of any library."""
+        """The matrix in nested lists, or in an array of any library."""
         if hasattr(values, "tocoo") and len(values.shape) == 2 and 0 not in values.shape:
-            listed = _listed(values)
+            listed = _as_coordinates(values)
             places = SparsePlaces(listed.shape, listed.row.astype(np.intp), listed.col.astype(np.intp))
             return Matrix(dense(listed.data, f"{name}.data", side=MAX_NUMBERS), name=name, places=places)
         written = dense(values, name)
         if written.ndim != 2 or written.size == 0:
             if isinstance(values, list | tuple):
-                exact_array(values, name, 2)  # Names a ragged row.
+                exact_array(values, name, 2)  # This names a row of the wrong length.
             found = f"it has the shape {written.shape}" if written.ndim else f"it is {quoted(values)}"
             raise InputError(f"{name} must be a matrix, but {found}")
         if not (hasattr(values, "columns") and hasattr(values, "index")):
             return Matrix(written, name=name)
-        for cell in written.flat if written.dtype.kind in "OU" else ():  # A pandas DataFrame.
-            if isinstance(cell, str) and cells.is_label(cell):
-                raise InputError(f"{name}: {cells.why_no_number(cell)}. Make labels the frame's index")
+        # It is a pandas DataFrame.
+        if written.dtype.kind in "OU":
+            for cell in written.flat:
+                if isinstance(cell, str) and cells.is_label(cell):
+                    raise InputError(f"{name}: {cells.why_no_number(cell)}. Make labels the frame's index")
         axes = values.index, values.columns
         rows, columns = (list(map(str, axis)) for axis in axes)
         corner = "\\".join(str(getattr(axis, "name", None) or "") for axis in axes).rstrip("\\")
@@ -85,17 +95,18 @@ class Matrix:
         return self.places.shape if self.places else (self.written.shape[0], self.written.shape[1])
 
     def exact(self) -> ExactArray:
-        """All the entries, zeros too."""
+        """The whole matrix in exact numbers, zeros too."""
         if self.places is None:
             return self.exact_written()
         require_shape(self.shape, self.name)
-        require_exact(self.shape[0] * self.shape[1], 0)
+        require_entries(self.shape[0] * self.shape[1], self.name)
         entries = np.full(self.shape, exact(0), dtype=object)
         entries[self.places.rows, self.places.columns] = self.exact_written()
         return entries
 
     def exact_written(self) -> ExactArray:
-        require_arrays([self.written])
+        """`written` in exact numbers."""
+        check_exact_cost([self.written])
         try:
             return exact_array(self.written, self.name, self.written.ndim)
         except InputError:
@@ -109,6 +120,7 @@ class Matrix:
             raise
 
     def row_name(self, row: int) -> str:
+        """What a message calls this row: its number, with its label and its line if it has them."""
         about = [quoted(self.row_labels[row])] if self.row_labels else []
         about += [f"line {self.lines[row]}"] if self.lines else []
         return f"row {row + 1} ({', '.join(about) or f'{self.name}[{row}]'})"
@@ -121,10 +133,10 @@ def dense(values: Any, name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINE
         raise InputError(f"{name} has masked entries. Give them values with .filled(...)")
     if hasattr(values, "tocoo"):
         require_shape(values.shape, name)
-        require_bytes(8 * int(np.prod(values.shape)))
-        values = _listed(values).toarray()
+        check_bytes_cost(8 * int(np.prod(values.shape)))
+        values = _as_coordinates(values).toarray()
     elif hasattr(values, "detach"):
-        require_bytes(40 * int(np.prod(values.shape)))
+        check_bytes_cost(40 * int(np.prod(values.shape)))
         with damaged("tensor"):
             values = np.array(values.detach().cpu().tolist())
     try:
@@ -140,7 +152,7 @@ def dense(values: Any, name: str, limit: int = MAX_NUMBERS, side: int = MAX_LINE
     return array.astype(np.uint8) if array.dtype.kind == "b" else array
 
 
-def _listed(sparse: Any) -> Any:
+def _as_coordinates(sparse: Any) -> Any:
     """A copy of a SciPy matrix as a list of entries, with those in one place summed, as SciPy means them."""
     require_at_most(max(sparse.shape), MAX_LINES, "entries along one side of the matrix")
     with damaged("sparse matrix"):
@@ -149,7 +161,7 @@ def _listed(sparse: Any) -> Any:
             if (np.diff(sparse.indptr) < 0).any():
                 raise ValueError("its row pointers decrease")
         require_at_most(sparse.nnz, MAX_NUMBERS, "numbers")
-        require_bytes(64 * sparse.nnz)
+        check_bytes_cost(64 * sparse.nnz)
         listed = sparse.tocoo(copy=True)
         listed.sum_duplicates()
         return listed
@@ -172,7 +184,7 @@ def summed(
     return Matrix(written, places=SparsePlaces(shape, rows, columns))
 
 
-# MERGED Matrix Market files. SciPy's reader would round the entries to floats and drop the comments.
+# Matrix Market files. SciPy's reader is not used, as it rounds the entries to floats and drops the comments.
 
 BANNER = re.compile(r"^[^\S\n]*%+ ?MatrixMarket\b(.*)", re.IGNORECASE | re.MULTILINE)
 _STATE = re.compile(r'^% state ([0-9]{1,9}): (".*")[^\S\n]*$', re.MULTILINE)
@@ -195,7 +207,7 @@ def state_comment(number: int, name: str) -> str:
 def parse_matrix_market(content: str, notes: list[str], decimal: DecimalMark | None = None) -> Matrix:
     """The matrix in `content`, with the other triangle of a symmetric one filled in."""
     storage, field, symmetry = _banner(content)
-    require_text(content, EDGE_WORD)
+    check_text_cost(content, ENTRY_WORD_COST)
     lines = _data_lines(content)
     line, sizes = next(lines, (0, None))
     if sizes is None:
@@ -215,7 +227,7 @@ def parse_matrix_market(content: str, notes: list[str], decimal: DecimalMark | N
         entries = _coordinates(lines, (height, width), declared[0], field == "pattern")
     else:
         entries = _by_columns(lines, (height, width), symmetry)
-    matrix = _gathered((height, width), list(entries), symmetry, notes, decimal)
+    matrix = _sparse_matrix((height, width), list(entries), symmetry, notes, decimal)
     notes.append(f"found a {height} by {width} Matrix Market matrix ({storage}, {symmetry})")
     named = sorted((int(number), name) for number, name in _STATE.findall(content))
     if named and [number for number, _ in named] != list(range(1, height + 1)):
@@ -229,6 +241,7 @@ def parse_matrix_market(content: str, notes: list[str], decimal: DecimalMark | N
 
 
 def _banner(content: str) -> list[str]:
+    """The storage, the field and the symmetry that the first line declares."""
     found = BANNER.search(content)
     words = found[1].lower().split() if found else []
     if len(words) != len(_CHOICES):
@@ -260,6 +273,7 @@ def _take(lines: _Lines, count: int, width: int) -> _Lines:
 
 
 def _coordinates(lines: _Lines, shape: tuple[int, int], count: int, pattern: bool) -> _Entries:
+    """The line, row, column and text of each entry in coordinate storage."""
     for line, words in _take(lines, count, 2 if pattern else 3):
         with located(f"line {line}"):
             row, column = (whole_number(word, "an index") for word in words[:2])
@@ -272,6 +286,7 @@ def _coordinates(lines: _Lines, shape: tuple[int, int], count: int, pattern: boo
 
 
 def _by_columns(lines: _Lines, shape: tuple[int, int], symmetry: str) -> _Entries:
+    """The line, row, column and text of each entry in array storage, which lists column after column."""
     height, width = shape
     below = int(symmetry == "skew-symmetric")
     columns = [range(0 if symmetry == "general" else j + below, height) for j in range(width)]
@@ -280,18 +295,21 @@ def _by_columns(lines: _Lines, shape: tuple[int, int], symmetry: str) -> _Entrie
         yield line, *next(places), words[0]
 
 
-def _gathered(
+def _sparse_matrix(
     shape: tuple[int, int],
     entries: list[tuple[int, int, int, str]],
     symmetry: str,
     notes: list[str],
     decimal: DecimalMark | None,
 ) -> Matrix:
+    """The matrix of the listed entries, with their mirror images if it is symmetric."""
     places = [(row, column) for _, row, column, _ in entries]
     words = [word for *_, word in entries]
     values = cells.read_numbers(words, lambda k: f"line {entries[k][0]}", " ", decimal).texts
-    given = set(places) if symmetry != "general" else set()
-    for (line, row, column, _), value in zip(entries, list(values), strict=True) if given else ():
+    if symmetry == "general":
+        return summed(shape, places, values, notes)
+    given = set(places)
+    for (line, row, column, _), value in zip(entries, list(values), strict=True):
         if row != column:
             if (column, row) in given:
                 raise InputError(
