@@ -42,5 +42,5 @@ def convert(
     if out is not None:
         note(f"wrote {out}")
     if out is None or common.json:
-        print(native.dumps(native.to_json(result) | remarks))
+        print(native.json_text(result, remarks), end="")
     return DONE

@@ -12,7 +12,7 @@ from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import InputError
 from exactmix.files import FORMAT
 
-_MOST_BYTES = 10**8
+_MAX_STATES_FILE_BYTES = 10**8
 
 
 def matrix(
@@ -45,7 +45,7 @@ def matrix(
             record["sampler"] = chosen.name
         if out is not None:
             if out.suffix.lower() == ".npy":
-                _require_free_for_states(out, transitions.states)
+                _check_states_file(out, transitions.states)
             written = record["files"] = [str(path) for path in transitions.write(out)]
             note(f"wrote the {record['size']} × {record['size']} matrix to {' and '.join(written)}")
         elif common.json:
@@ -58,10 +58,10 @@ def matrix(
     return DONE
 
 
-def _require_free_for_states(out: Path, states: list[str]) -> None:
-    """The user did not name the file of states, so it is replaced only if that loses nothing of theirs.
+def _check_states_file(out: Path, states: list[str]) -> None:
+    """Refuse to overwrite a FILE.states.json that may be the user's own, since they did not name it.
 
-    That is so if it lists these very states, or is our list for the matrix that `out` now holds.
+    It may be replaced if it lists these very states, or if we wrote it for the matrix that `out` now holds.
     """
     from numpy.lib.format import open_memmap
 
@@ -69,7 +69,11 @@ def _require_free_for_states(out: Path, states: list[str]) -> None:
     if not os.path.lexists(beside):
         return
     with suppress(OSError, ValueError, RecursionError):
-        text = beside.read_text("utf-8") if beside.is_file() and beside.stat().st_size < _MOST_BYTES else ""
+        text = (
+            beside.read_text("utf-8")
+            if beside.is_file() and beside.stat().st_size < _MAX_STATES_FILE_BYTES
+            else ""
+        )
         old = json.loads(text)
         is_ours = isinstance(old, list) and text == json.dumps(list(map(str, old)), indent=0) + "\n"
         if is_ours and (old == states or (out.is_file() and open_memmap(out, "r").shape == (len(old),) * 2)):

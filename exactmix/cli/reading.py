@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from cyclopts import Group, Parameter
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from exactmix.files.loading import Loaded
-    from exactmix.models.base import Model
+    from exactmix.models.base import DiscreteModel, Model
 
 ModelArgument = Annotated[
     str,
@@ -67,10 +67,15 @@ class Reading:
     def data(self, path: str, model: "Model") -> "NDArray[np.int16]":
         """The examples in a data file, in the units of the `model` that `load` gave."""
         from exactmix.files.tables.data import read_data
+        from exactmix.models.base import Capability
 
         notes: list[str] = []
-        are_spins = self.units == "pm1" or model.type == "ising"
-        values = (-1, 1) if are_spins else range(getattr(model, "K", 2))
+        values = {0, 1}
+        if self.units == "pm1":
+            values = {-1, 1}
+        elif model.has(Capability.FACTORS):
+            discrete = cast("DiscreteModel", model)
+            values = set().union(*discrete.alphabets[: len(discrete.observed_units)])
         examples = read_data(path, notes, values=values, encoding=self.encoding)
         print_notes(notes)
         if self.units != "pm1":
@@ -86,6 +91,7 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def _roles(items: list[str]) -> dict[str, str]:
+    """The items of --keys, as a dict from each role to the name of its array."""
     roles = {}
     for item in items:
         role, _, key = item.partition("=")

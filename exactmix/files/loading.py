@@ -1,11 +1,15 @@
-"""From any source to a model, with notes on how it was read."""
+"""The way in: from a path, standard input, inline JSON or a Python object to a model.
+
+A file's content decides its format. Every choice that a reader makes is recorded in a list of notes, and a
+source that could mean two things is refused.
+"""
 
 import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from exactmix.certified.exact import total
 from exactmix.certified.precision import quiet_underflow
@@ -14,26 +18,26 @@ from exactmix.files import metadata, objects
 from exactmix.files.binary import parse_binary, parse_checkpoint
 from exactmix.files.chains import edges
 from exactmix.files.models import named_arrays, uai
-from exactmix.files.models.uai import clamp_softmax, to_model, unit_numbers
+from exactmix.files.models.uai import clamp_softmax, network_model, unit_numbers
 from exactmix.files.objects import from_arrays, from_document, from_edges, from_matrix
 from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Options, Units
 from exactmix.files.source import checked_path, decode, is_json, located, name_of, parse_json, read_bytes
 from exactmix.files.tables.cells import is_workbook, sheet_text
 from exactmix.files.tables.matrix import BANNER, parse_matrix_market
 from exactmix.files.tables.table import Expected, parse_table
-from exactmix.models.base import Model
+from exactmix.models.base import Capability, DiscreteModel, Model
 from exactmix.models.rbm import RBM, SoftmaxRBM
-from exactmix.models.spin import Ising
 from exactmix.models.states import values_text
 
-_FOR_A_CHECKPOINT = "Give --format torch to open it with the weights-only loader of your own PyTorch"
+_CHECKPOINT_ADVICE = "Give --format torch to open it with the weights-only loader of your own PyTorch"
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A model, and what its owner should know of how it was read.
+    """A model, with notes on how it was read.
 
-    `numbers` has the file's own number for each unit, hidden ones last, where `model.clamp` counts otherwise.
+    `numbers` has the file's own number for each unit, with the hidden ones last. It is None if `model.clamp`
+    already takes the file's numbers.
     """
 
     model: Model
@@ -41,23 +45,21 @@ class Loaded:
     numbers: tuple[int, ...] | None = None
 
     def clamped(self, values: Mapping[int, int]) -> "Loaded":
-        """The model given `values`, whose keys are among `numbers`."""
-        assert self.numbers and isinstance(self.model, Ising | SoftmaxRBM)
-        units = {number: unit for unit, number in enumerate(self.numbers)}
+        """The model given `values`, whose keys are the file's numbers for the units."""
+        assert self.numbers
+        model = cast(DiscreteModel, self.model)
+        units, alphabets = {number: unit for unit, number in enumerate(self.numbers)}, model.alphabets
         for number, value in values.items():
             if number not in units:
                 raise InputError(f"the file has no variable {number}, but only {quoted(sorted(units), 80)}")
-            allowed: Sequence[int] = (-1, 1)
-            if isinstance(self.model, SoftmaxRBM):
-                allowed = range(self.model.K if units[number] < self.model.n else 2)
-            if value not in allowed:
+            if value not in (allowed := alphabets[units[number]]):
                 raise InputError(f"variable {number} is clamped to {value}, but it is {values_text(allowed)}")
-        held, notes = {units[number]: value for number, value in values.items()}, list[str]()
-        model = (
-            self.model.clamp(held)
-            if isinstance(self.model, Ising)
-            else clamp_softmax(self.model, held, notes)
-        )
+        held = {units[number]: value for number, value in values.items()}
+        notes: list[str] = []
+        if model.has(Capability.GRAPH):
+            model = model.clamp(held)
+        else:  # The only model in layers that has a file's numbers is the softmax RBM of a UAI network.
+            model = clamp_softmax(cast(SoftmaxRBM, model), held, notes)
         free = tuple(number for number in self.numbers if number not in values)
         notes.append(f"the free units are the file's variables {quoted(list(free), 80)}, in that order")
         return Loaded(model, tuple(notes), free)
@@ -101,10 +103,12 @@ def load(
     >>> em.load({"dry": {"dry": 0.9, "wet": 0.1}, "wet": {}}, empty_rows="absorbing")
     MarkovChain([['0.9', '0.1'], ['0', '1']], states=['dry', 'wet'])
     """
+    if isinstance(ignore, str):
+        ignore = [ignore]
     options = Options(
         layout=layout,
         keys={} if keys is None else keys,
-        ignore=[ignore] if isinstance(ignore, str) else () if ignore is None else ignore,
+        ignore=() if ignore is None else ignore,
         units=units,
         transpose=transpose,
         normalize=normalize,
@@ -164,6 +168,7 @@ def _from_inline(document: Any, options: Options, notes: list[str]) -> Model:
 
 
 def _from_content(content: bytes, path: Path, options: Options, notes: list[str]) -> Loaded:
+    """The model in a file's bytes. A workbook is read as the text of its sheet."""
     if options.format == "torch":
         arrays = parse_checkpoint(content, notes)
         return Loaded(from_arrays(arrays, replace(options, format=None), notes))
@@ -172,12 +177,13 @@ def _from_content(content: bytes, path: Path, options: Options, notes: list[str]
             raise InputError("in a workbook, --keys names one sheet, as P=NAME or W=NAME")
         text = sheet_text(content, next(iter(options.keys.values()), None), notes)
         return _from_text(text, path, replace(options, keys={}), notes)
-    if (found := parse_binary(content, path.suffix.lower(), _FOR_A_CHECKPOINT)) is not None:
+    if (found := parse_binary(content, path.suffix.lower(), _CHECKPOINT_ADVICE)) is not None:
         return Loaded(from_arrays(found, options, notes))
     return _from_text(decode(content, notes, options.encoding), path, options, notes)
 
 
 def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loaded:
+    """The model in JSON, a UAI network, a Matrix Market file, a list of edges or, failing those, a table."""
     suffix, rest = path.suffix.lower(), replace(options, decimal=None, format=None)
     if suffix == ".json" or is_json(text):
         options = replace(options, format=None) if options.format == "edges" else options
@@ -188,31 +194,34 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
             raise InputError("a .LG file holds the logarithms of potentials. Save the potentials, as .uai")
         notes += uai.evidence_notes(path)
         alphabets, tables = uai.parse_uai(text)
-        return _numbered(to_model(alphabets, tables, notes), unit_numbers(alphabets), notes)
+        return _with_file_numbers(network_model(alphabets, tables, notes), unit_numbers(alphabets), notes)
     if suffix == ".mtx" or BANNER.search(text, 0, 1000):
         matrix = parse_matrix_market(text, notes, options.decimal)
         return Loaded(from_matrix(matrix, replace(options, decimal=None), notes))
-    is_dimods = metadata.declares_spins(text)
-    if suffix == ".qubo" and not is_dimods:
+    has_dimod_header = metadata.declares_spins(text)
+    if suffix == ".qubo" and not has_dimod_header:
         raise InputError(f"it is named as a QUBO. {metadata.NOT_A_QUBO}")
     if options.format == "ising-energy":
         rest.allow_only(reading="a list of energies")
         listed = edges.parse_edges(text, notes, options.decimal)
-        model, spins = (
-            edges.to_ising(listed, notes, adds_both_ways=is_dimods),
-            list(map(str, listed.vertices())),
+        model = edges.to_ising(listed, notes, adds_both_ways=has_dimod_header)
+        spins = list(map(str, listed.vertices()))
+        return (
+            _with_file_numbers(model, tuple(map(int, spins)), notes)
+            if edges.are_numbers(spins)
+            else Loaded(model)
         )
-        return _numbered(model, tuple(map(int, spins)), notes) if edges.are_numbers(spins) else Loaded(model)
-    if is_dimods:
+    if has_dimod_header:
         raise InputError("its header says that it is an energy of ±1 spins. Give --format ising-energy")
     if options.format == "edges" or suffix == ".tra" or edges.MODEL_KIND.match(text):
         return Loaded(from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes))
     return Loaded(_from_table(text, options, notes))
 
 
-def _numbered(model: Model, numbers: tuple[int, ...], notes: list[str]) -> Loaded:
+def _with_file_numbers(model: Model, numbers: tuple[int, ...], notes: list[str]) -> Loaded:
     if numbers == tuple(range(len(numbers))):
-        return Loaded(model, numbers=numbers if isinstance(model, SoftmaxRBM) else None)
+        # A graph's own `clamp` reaches every unit, but that of a model in layers only the visible ones.
+        return Loaded(model, numbers=None if model.has(Capability.GRAPH) else numbers)
     notes.append(
         f"the units, in order, are the file's variables {quoted(list(numbers), 80)}. --clamp takes the "
         "file's numbers, and the model in Python counts its units from 0"
@@ -221,6 +230,7 @@ def _numbered(model: Model, numbers: tuple[int, ...], notes: list[str]) -> Loade
 
 
 def _from_table(text: str, options: Options, notes: list[str]) -> Model:
+    """The model in a table. If that is refused and the text looks like a list of edges, say so."""
     try:
         matrix = parse_table(text, notes, Expected(square=not options.layout), options.decimal)
         model = from_matrix(matrix, replace(options, decimal=None), notes)

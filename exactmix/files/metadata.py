@@ -234,8 +234,8 @@ def check_data_labels(columns: Sequence[str] | None) -> None:
     for name in columns or ():
         if name.lower() in ("count", "counts", "freq", "frequency", "weight", "label", "class", "target"):
             raise InputError(
-                f"the column {quoted(name)} looks like no unit of the model. Give one row for each example and one column "
-                "for each unit; if it is a unit, rename it"
+                f"the column {quoted(name)} looks like no unit of the model. Give one row for each example "
+                "and one column for each unit; if it is a unit, rename it"
             )
     parts = [found for name in columns or () if (found := re.fullmatch(r"(\D*)([0-9]{1,9})", name))]
     if columns and len(parts) == len(columns) and len({found[1] for found in parts}) == 1:

@@ -1,8 +1,12 @@
-"""From the Python objects of other libraries to a model."""
+"""From a Python object to a model, whether a user gave it or a parser found it in a file.
+
+This module decides what the object holds, and hands it to `chains` or `models`. It recognises the objects of
+other libraries by their attributes, and so imports none of those libraries.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,18 +18,22 @@ from exactmix.files.binary import flattened
 from exactmix.files.chains import edges
 from exactmix.files.chains.transition_matrix import CHAIN_OPTIONS, to_chain
 from exactmix.files.models import named_arrays, native
-from exactmix.files.models.native import gather
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.source import check_cost, check_exact_cost
 from exactmix.files.tables.matrix import Matrix
 from exactmix.models.base import Model
+from exactmix.files.tables.matrix import ENTRY_WORD_COST
+from exactmix.models.base import Capability
 from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM
-from exactmix.models.spin import Boltzmann, GraphModel, Ising, attribute_values
+from exactmix.models.spin import Boltzmann
+from exactmix.models.spin import Ising
+from exactmix.models.spin import attribute_values
 
 
 def from_object(source: Any, options: Options, notes: list[str]) -> Model:
+    """The model in an estimator, a module, a graph, a matrix, a dict or a list."""
     if isinstance(source, Model):
         options.allow_only(reading="a model that is already built")
         return source
@@ -56,7 +64,10 @@ def from_object(source: Any, options: Options, notes: list[str]) -> Model:
 
 
 def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes: list[str]) -> Model:
-    """The model of `arrays`, with whatever else `source` and its submodules keep that bears on it."""
+    """The model of `arrays`, with any temperature or bias that `source` keeps outside them.
+
+    Any other setting that could change the model joins the arrays, and is then refused by name.
+    """
     parts = list(source.modules()) if hasattr(source, "modules") else [source]
     saved = {key.rpartition(".")[2] for key in arrays}
     temperatures = set()
@@ -81,17 +92,17 @@ def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes
         raise InputError("its parts have different temperatures T. Load one of them")
     model = from_arrays(arrays, options, notes)
     for temperature in temperatures - {1}:
-        if sign(temperature) != 1 or not isinstance(model, DiscreteModel):
+        if sign(temperature) != 1 or not model.has(Capability.FACTORS):
             raise InputError("the temperature T must be positive, and belong to a model of discrete units")
         notes.append(
             f"every parameter was divided by T = {float(temperature):g}, as the module's sampler does"
         )
-        model = model.tempered(1 / temperature)
+        model = cast(DiscreteModel, model).tempered(1 / temperature)
     return model
 
 
 def _attributes(part: Any) -> dict[str, Any]:
-    """What an object keeps by name, with its buffers, and with `_T` as the `T` of its property."""
+    """An object's attributes and buffers by name. A private `_T` is listed as `T`."""
     kept = dict(getattr(part, "__dict__", {}))
     if hasattr(part, "named_buffers"):
         kept.update(part.named_buffers(recurse=False))
@@ -114,7 +125,7 @@ def _from_energy(
     vartype: Any,
     notes: list[str],
 ) -> Ising | Boltzmann:
-    """dimod's biases are those of an energy, and the weight is exp(−energy)."""
+    """The model with the weight exp(−energy), from the terms of an energy as dimod keeps them."""
     kind = getattr(vartype, "name", vartype)
     if kind not in ("SPIN", "BINARY"):
         raise InputError(f"its vartype must be SPIN or BINARY, not {quoted(kind)}")
@@ -138,9 +149,10 @@ def _vertex_order(vertices: list[Any]) -> list[str]:
 
 
 def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
+    """A chain from a directed networkx graph, or a model of binary units from an undirected one."""
     if len(graph) == 0:
         raise InputError("the graph has no vertices")
-    check_cost(3 * graph.number_of_edges(), EDGE_WORD)
+    check_cost(3 * graph.number_of_edges(), ENTRY_WORD_COST)
 
     def kept(attributes: Mapping[Any, Any]) -> dict[Any, Any]:
         return {
@@ -164,11 +176,12 @@ def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
     if graph.is_directed():
         if vartypes:
             raise InputError("the graph has a vartype, as an energy has, but it is directed, as a chain is")
-        return _from_moves(list(vertices), links, options, notes)
+        return _from_directed_graph(list(vertices), links, options, notes)
     reading = "an undirected graph. For a random walk, use graph.to_directed()"
-    options.allow_only("keys", "ignore", *["units"] * (not vartypes), reading=reading)
+    allowed = ["keys", "ignore"] if vartypes else ["keys", "ignore", "units"]
+    options.allow_only(*allowed, reading=reading)
     names = {"W": "bias", "a": "bias"} if vartypes else {"W": "weight", "a": "field"}
-    names |= _chosen(options, {"W": [link[2] for link in links], "a": list(vertices.values())})
+    names |= _chosen_attributes(options, {"W": [link[2] for link in links], "a": list(vertices.values())})
     advice = 'Name it with keys={{"{}": NAME}}, or leave it out with ignore=[NAME]'
     if not vartypes:
         advice += ". The weight is exp(+Σ), so the terms of an energy, as in dimod, must change their signs"
@@ -195,14 +208,14 @@ def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
     )
 
 
-def _from_moves(
+def _from_directed_graph(
     states: list[Any], links: list[tuple[Any, Any, dict[Any, Any]]], options: Options, notes: list[str]
 ) -> MarkovChain:
     options.allow_only("keys", "ignore", *CHAIN_OPTIONS, reading="a directed graph, which is a Markov chain")
     attributes = [link[2] for link in links]
     found = {key for each in attributes for key in each}
     usual = sorted(found & (metadata.PROBABILITY_NAMES | {"weight"}))
-    name = _chosen(options, {"P": attributes}).get("P")
+    name = _chosen_attributes(options, {"P": attributes}).get("P")
     if name is None and len(usual) > 1:
         raise InputError(f'each of {quoted(usual)} could give the moves. Choose with keys={{"P": NAME}}')
     name = name or (usual[0] if usual else "weight")
@@ -214,7 +227,7 @@ def _from_moves(
     return to_chain(matrix, options, notes)
 
 
-def _chosen(options: Options, attributes: Mapping[str, list[dict[Any, Any]]]) -> dict[str, str]:
+def _chosen_attributes(options: Options, attributes: Mapping[str, list[dict[Any, Any]]]) -> dict[str, str]:
     """The attribute that `keys` names for each role, among the `attributes` that could play it."""
     for role, name in options.keys.items():
         if role not in attributes:
@@ -230,25 +243,27 @@ def is_matrix(source: object) -> bool:
     return hasattr(source, "shape") or isinstance(source, list | tuple)
 
 
-# MERGED From what a parser found, a JSON value, named arrays or a matrix, to a model.
+# What a parser found in a file: a JSON value, a list of edges, named arrays or a matrix
 
-_NOT_MOVES = ". Rates of continuous time, and the terms of an Ising model or a QUBO, are no moves of a chain"
+_EDGES_ADVICE = (
+    ". Rates of continuous time, and the terms of an Ising model or a QUBO, are not moves of a chain"
+)
 
 
 def from_document(document: Any, options: Options, notes: list[str]) -> Model:
-    """JSON: our own format, a matrix, a chain's moves, or named arrays if an option speaks of them."""
+    """The model in a JSON value: our own format, a matrix, a chain's moves, or named arrays."""
     if (chain := from_moves(document, options, notes)) is not None:
         return chain
     if isinstance(document, list):
         return from_matrix(Matrix.of(document), options, notes)
     if isinstance(document, dict):
         if document.keys() == {"columns", "index", "data"}:
-            return from_matrix(_split_frame(document), options, notes)
+            return from_matrix(_from_pandas_split(document), options, notes)
         if not _has_type(document) and (options.keys or options.layout):
             return from_arrays(document, options, notes)
         if options.ignore:
             document = named_arrays.without_ignored(document, options, notes)
-    return _from_fields(document, options, notes)
+    return _from_own_format(document, options, notes)
 
 
 def from_moves(document: object, options: Options, notes: list[str]) -> MarkovChain | None:
@@ -257,26 +272,32 @@ def from_moves(document: object, options: Options, notes: list[str]) -> MarkovCh
     if listed is None:
         return None
     if isinstance(document, Mapping) and not options.transpose:
-        notes.append("the first key is the state that is left. pandas' to_json and to_dict need --transpose")
+        notes.append(
+            "the outer key is the state that a move starts from. pandas' to_json and to_dict need --transpose"
+        )
     return from_edges(listed, options, notes)
 
 
 def from_edges(listed: edges.Edges, options: Options, notes: list[str]) -> MarkovChain:
+    """The chain whose moves are these edges."""
     options.allow_only(*CHAIN_OPTIONS, reading="a list of a chain's moves")
     if listed.why_no_chain:
         raise InputError(listed.why_no_chain)
     matrix = edges.to_matrix(listed, notes)
     notes.append(f"read as {len(listed.weights):,} moves of a chain of {matrix.shape[0]:,} states")
-    return to_chain(matrix, options, notes, _NOT_MOVES)
+    return to_chain(matrix, options, notes, _EDGES_ADVICE)
 
 
 def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -> Model:
+    """The model in named arrays: our own format, one matrix, or another tool's parameters."""
     given, arrays = arrays, named_arrays.without_ignored(arrays, options, notes)
     if len({key.rpartition(".")[0] for key in arrays}) == 1 and not options.keys:
-        fields = {key.rpartition(".")[2]: value for key, value in arrays.items()}  # Of one struct.
+        fields = {
+            key.rpartition(".")[2]: value for key, value in arrays.items()
+        }  # They are the fields of one struct.
         arrays = fields if _has_type(fields) or "states" in fields else arrays
     if _has_type(arrays):
-        return _from_fields(gather(arrays), options, notes)
+        return _from_own_format(native.document_of(arrays), options, notes)
     key, others = options.keys.get("P"), [name for name in arrays if name != "states"]
     if key is None and len(others) == 1 and not options.keys and not named_arrays.names_weights(*others):
         (key,) = others
@@ -287,11 +308,12 @@ def from_arrays(arrays: Mapping[str, Any], options: Options, notes: list[str]) -
     options = replace(options, keys={}, ignore=())
     if "states" in arrays and key != "states":
         fields = {"type": "chain", "P": arrays[key], "states": arrays["states"]}
-        return _from_fields(gather(fields), options, notes)
+        return _from_own_format(native.document_of(fields), options, notes)
     return from_matrix(Matrix.of(arrays[key], key if key.isidentifier() else quoted(key)), options, notes)
 
 
 def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> Model:
+    """A chain with this transition matrix or, if `--layout` is given, an RBM with these weights."""
     columns = matrix.column_labels or []
     if len(columns) == 3 and metadata.names_both_ends(columns) and columns != matrix.row_labels:
         raise InputError(
@@ -305,18 +327,20 @@ def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> Model:
         notes.append(f"read as the transition matrix of a chain of {chain.size:,} states")
         return chain
     options.allow_only("layout", "units", reading="a matrix of weights")
-    is_turned = options.has_hidden_rows()
-    labels = [matrix.row_labels, matrix.column_labels]
-    metadata.check_weight_labels(labels[is_turned], labels[not is_turned])
-    rbm = RBM(matrix.exact().T if is_turned else matrix.exact())
+    if options.has_hidden_rows():
+        metadata.check_weight_labels(matrix.column_labels, matrix.row_labels)
+        rbm = RBM(matrix.exact().T)
+    else:
+        metadata.check_weight_labels(matrix.row_labels, matrix.column_labels)
+        rbm = RBM(matrix.exact())
     notes.append(
         f"read as the weights of an RBM with {rbm.n} visible and {rbm.m} hidden units, and no biases"
     )
     return named_arrays.in_units(rbm, options, notes)
 
 
-def _split_frame(document: dict[str, Any]) -> Matrix:
-    """What pandas writes with orient="split"."""
+def _from_pandas_split(document: dict[str, Any]) -> Matrix:
+    """The matrix that pandas' `to_json` writes with orient='split'."""
     matrix = Matrix.of(document["data"], "data")
     labels = [document["index"], document["columns"]]
     if [len(side) if isinstance(side, list) else None for side in labels] != list(matrix.shape):
@@ -324,21 +348,24 @@ def _split_frame(document: dict[str, Any]) -> Matrix:
     return replace(matrix, row_labels=list(map(str, labels[0])), column_labels=list(map(str, labels[1])))
 
 
-def _from_fields(document: Any, options: Options, notes: list[str]) -> Model:
-    kind, parameters = native.checked_fields(document)
-    if kind != "chain":
-        options.allow_only("ignore", reading=f"the type {kind} of exactmix's own format")
-        check_exact_cost(parameters.values())
-        model = native.from_json(document)
-        if isinstance(model, GraphModel):
-            notes += _changed_sides(model, document.get("vertices"))
-        return model
-    options.allow_only("ignore", *CHAIN_OPTIONS, reading="a Markov chain")
-    return to_chain(Matrix.of(parameters["P"], "P"), options, notes, states=parameters.get("states"))
+def _from_own_format(document: Any, options: Options, notes: list[str]) -> Model:
+    model_type, arguments = native.checked_fields(document)
+    if model_type.has(Capability.TRANSITIONS):  # Its matrix may be rounded or transposed, as in any file.
+        options.allow_only("ignore", *CHAIN_OPTIONS, reading="a Markov chain")
+        return to_chain(Matrix.of(arguments["P"], "P"), options, notes, states=arguments.get("states"))
+    options.allow_only("ignore", reading=f"the type {model_type.type} of exactmix's own format")
+    check_exact_cost(arguments.values())
+    model = model_type(**arguments)
+    if model.has(Capability.GRAPH):
+        notes += _changed_sides(cast(DiscreteModel, model), document.get("vertices"))
+    return model
 
 
-def _changed_sides(model: GraphModel, recorded: object) -> list[str]:
-    """A graph does not keep the layers that `convert` recorded, and a unit without edges may change sides."""
+def _changed_sides(model: DiscreteModel, recorded: object) -> list[str]:
+    """A note if a graph's layers differ from those that `convert` recorded in its file.
+
+    The layers are found again from the edges, so a unit without edges may change sides.
+    """
     if not isinstance(recorded, Mapping):
         return []
     try:

@@ -1,4 +1,4 @@
-"""Writing a model as JSON, .npz or UAI, and saying what had to be rounded."""
+"""Writing models, transition matrices and tables of results. A failed write leaves the old file whole."""
 
 import csv
 import io
@@ -12,41 +12,31 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
-from flint import arb
 from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import ClosedForm, Real, ball, enclose, exp, text
-from exactmix.certified.parse import LONGEST_NUMBER, exact
-from exactmix.certified.precision import precision, quiet_underflow
+from exactmix.certified.exact import Real, enclose, text
+from exactmix.certified.precision import quiet_underflow
 from exactmix.certified.printing import decimal_ends
 from exactmix.errors import InputError, quoted, safe
 from exactmix.files.models import native, uai
-from exactmix.files.models.native import flatten
-from exactmix.files.models.uai import log_tables
 from exactmix.files.options import ModelForm
 from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
 from exactmix.models.base import Model
-from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
-from exactmix.models.rbm import DBM, RBM
+from exactmix.models.base import Capability
 from exactmix.models.spin import Boltzmann, GraphModel
 from exactmix.progress import track
 from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, LayerAlone
 from exactmix.samplers.sampler import Sampler
-
-_UAI_DIGITS = 20
-_LARGEST_LOG_POTENTIAL = 2 * LONGEST_NUMBER  # exp of it has 0.87 times that many digits, so it can be read.
-_LARGEST_FLOAT_LOG = 708
 
 
 @quiet_underflow
@@ -67,20 +57,20 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def write(model: Model, path: str | os.PathLike[str], remarks: Mapping[str, Any] | None = None) -> list[str]:
     """As `save`, but the notes are returned. `remarks` are further keys for a JSON file."""
-    suffix = checked_suffix(path, (".json", ".npz", ".uai"))
+    suffix = _checked_suffix(path, (".json", ".npz", ".uai"))
     notes: list[str] = []
     if suffix == ".json":
-        write_text(path, native.dumps(native.to_json(model) | dict(remarks or {})) + "\n")
+        write_text(path, native.json_text(model, remarks))
     elif suffix == ".uai":
-        write_text(path, _uai_text(model, notes))
+        write_text(path, uai.uai_text(model, notes))
     else:
-        arrays = _npz_arrays(model, notes)
+        arrays = native.to_arrays(model, notes)
         with writer(path) as stream:
-            np.savez(stream, **arrays)
+            np.savez(stream, allow_pickle=False, **arrays)
     return [f"{name_of(path)}: {note}" for note in notes]
 
 
-def checked_suffix(path: str | os.PathLike[str], choices: tuple[str, ...]) -> str:
+def _checked_suffix(path: str | os.PathLike[str], choices: tuple[str, ...]) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in choices:
         raise InputError(
@@ -89,76 +79,18 @@ def checked_suffix(path: str | os.PathLike[str], choices: tuple[str, ...]) -> st
     return suffix
 
 
-def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
-    """`values` as float64, with a note if they would not be read back as they are."""
-    written = np.array(values, dtype=object)
-    distinct = {entry: exact(entry) for entry in set(written.flat)}
-    nearest = {entry: float(value) for entry, value in distinct.items()}
-    if any(exact(nearest[entry]) != value for entry, value in distinct.items()):
-        lost = any(value != 0 and nearest[entry] == 0 for entry, value in distinct.items())
-        notes.append(f"{name} was rounded to float64{', some of it to 0' * lost}; a .json model is exact")
-    return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
-
-
-def _npz_arrays(model: Model, notes: list[str]) -> dict[str, Any]:
-    return {
-        key: np.array(list(map(str, value)) if key == "states" else value)
-        if key in ("format", "type", "noise", "states")
-        else rounded_floats(value, notes, key)
-        for key, value in flatten(native.to_json(model)).items()
-    }
-
-
-def _uai_text(model: Model, notes: list[str]) -> str:
-    if not isinstance(model, DiscreteModel):
-        raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
-    alphabets, tables = log_tables(model)
-    logs = {entry for _, table in tables for entry in table}
-    largest = max(abs(float(entry)) for entry in logs)
-    if largest > _LARGEST_LOG_POTENTIAL:
-        raise InputError(
-            f"a UAI potential would be exp({largest:.6g}), which is too long to write. Write .json"
-        )
-    if largest > _LARGEST_FLOAT_LOG:
-        notes.append("some potentials are past the range of float64, and other tools may not read them")
-    exactly = {entry: _exact_potential(entry) for entry in logs}
-    if None in exactly.values():
-        notes.append(f"the potentials were rounded to {_UAI_DIGITS} digits; a .json model is exact")
-    potentials = {entry: decimal or _rounded_potential(entry) for entry, decimal in exactly.items()}
-    written = [[potentials[entry] for entry in table] for _, table in tables]
-    return "\n".join(uai.uai_lines(alphabets, [scope for scope, _ in tables], written)) + "\n"
-
-
-def _exact_potential(log_potential: Real) -> str | None:
-    if log_potential == 0 or isinstance(log_potential, ClosedForm):
-        potential = exp(log_potential)
-        if isinstance(potential, Fraction) and "/" not in (decimal := text(potential)) and len(decimal) < 100:
-            return decimal
-    return None
-
-
-def _rounded_potential(log_potential: Real) -> str:
-    with precision(256):
-        potential: arb = ball(log_potential).exp().mid()
-        return potential.str(_UAI_DIGITS, radius=False)
-
-
-# MERGED A model of binary units in another form, with what a file should record of the change.
-
-
 def in_form(model: Model, form: ModelForm) -> tuple[Model, dict[str, Any], list[str]]:
-    """The new model, further keys for its JSON, and notes on them."""
-    if not isinstance(model, RBM | DBM | GraphModel):
+    """A model of binary units in another form with the same law, further keys for its JSON, and notes."""
+    if not model.has(Capability.BINARY):
         raise InputError(f"--to needs a model of binary units, and not the type {model.type}")
-    if isinstance(model, GraphModel):
-        graph = model
-        sides = model.sides() if form == "rbm" else None
+    if not model.has(Capability.LAYERS):
+        graph = cast(GraphModel, model)
+        sides = graph.sides() if form == "rbm" else None
     elif form == "rbm":
-        rbm = model.unroll() if isinstance(model, DBM) else model
-        return rbm, {"log_constant": enclose(0).to_json()}, ["ln Z is unchanged"]
+        return model.two_layers(), {"log_constant": enclose(0).to_json()}, ["ln Z is unchanged"]
     else:
-        graph = Boltzmann.from_rbm(model)
-        sides = list(range(model.n)), list(range(model.n, model.n + model.m))
+        rbm = model.two_layers()
+        graph, sides = Boltzmann.from_rbm(rbm), rbm.sides()
     conversion = {"ising": graph.to_ising, "boltzmann": graph.to_boltzmann, "rbm": graph.to_rbm}[form]()
     constant = enclose(conversion.log_constant)
     remarks: dict[str, Any] = {"log_constant": constant.to_json()}
@@ -167,22 +99,20 @@ def in_form(model: Model, form: ModelForm) -> tuple[Model, dict[str, Any], list[
     return conversion.model, remarks, [f"ln Z({form}) = ln Z({model.type}) + ln C, where ln C = {constant}"]
 
 
-# MERGED Writing a chain's full transition matrix, with its states named, in forms that we also read.
+# A chain's full transition matrix, with its states named, in forms that we also read
 
 _SECONDS_PER_WRITTEN_ENTRY = 2e-6
 
 
 class Transitions:
-    """The matrix of a bare chain, or of a model's Gibbs sampler."""
+    """The transition matrix of a bare chain or of a model's sampler, with notes on what writing it rounds."""
 
     def __init__(self, model: Model, sampler: Sampler = ALTERNATING) -> None:
         self.notes: list[str] = []
-        if isinstance(model, MarkovChain):
-            chain_of(model, sampler)  # It refuses any sampler but the default.
-            require_writing(model.size)
-            self.states = [str(state) for state in model.states]
-            self._entries: NDArray[Any] = model.P
-        elif isinstance(model, DiscreteModel):
+        if model.has(Capability.TRANSITIONS):
+            self.states = [str(state) for state in chain_of(model, sampler).states]
+            self._entries: NDArray[Any] = native.arguments_to_write(model)["P"]
+        elif model.has(Capability.FACTORS):
             chain = GibbsChain(model, sampler)
             seconds = _SECONDS_PER_WRITTEN_ENTRY * budget.capped(chain.size) ** 2
             budget.require(f"writing the matrix of {budget.count_text(chain.size)} states", seconds=seconds)
@@ -192,8 +122,9 @@ class Transitions:
             underflows = self._entries.size - np.count_nonzero(self._entries)
             if underflows and sampler == ALTERNATING:  # Other samplers have true zeros.
                 self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
-            if isinstance(model, GraphModel) and isinstance(sampler, LayerAlone):
-                vertices = model.sides()[sampler.layer == "hidden"]
+            if model.has(Capability.GRAPH) and isinstance(sampler, LayerAlone):
+                visible, hidden = cast(DiscreteModel, model).sides()
+                vertices = hidden if sampler.layer == "hidden" else visible
                 self.notes.append(f"a state has the values of the vertices {vertices}")
         else:
             raise InputError(f"the type {model.type} has continuous states, and so no transition matrix")
@@ -201,12 +132,12 @@ class Transitions:
     def floats(self) -> NDArray[np.float64]:
         if self._entries.dtype != object:
             return self._entries
-        rounded: NDArray[np.float64] = rounded_floats(self._entries, self.notes, "the matrix")
+        rounded: NDArray[np.float64] = native.rounded_floats(self._entries, self.notes, "the matrix")
         return rounded
 
     def write(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write .csv, .npy or .mtx, and return the files written: .npy has its states beside it."""
-        suffix = checked_suffix(path, (".csv", ".npy", ".mtx"))
+        suffix = _checked_suffix(path, (".csv", ".npy", ".mtx"))
         written = [Path(path)]
         with writer(path) as stream:
             if suffix == ".npy":
@@ -221,20 +152,21 @@ class Transitions:
         return written
 
     def csv_lines(self) -> Iterator[str]:
+        """The matrix as CSV, with the states as its header and its first column."""
         labels = [cells.guarded(safe(state)) for state in self.states]
         if not all(map(str.isprintable, self.states)):
             self.notes.append("control characters in the states' names were spelt out; .mtx keeps the names")
         yield _csv_cells(["from", *labels]) + "\n"
-        for label, row in zip(labels, self._spelled(self._entries), strict=True):
+        for label, row in zip(labels, self._as_text(self._entries), strict=True):
             yield ",".join([_csv_cells([label]), *row]) + "\n"
 
     def _matrix_market_lines(self) -> Iterator[str]:
         yield "%%MatrixMarket matrix array real general\n"
         yield from (state_comment(number, state) + "\n" for number, state in enumerate(self.states, start=1))
         yield f"{len(self.states)} {len(self.states)}\n"
-        yield from ("\n".join(column) + "\n" for column in self._spelled(self._entries.T))
+        yield from ("\n".join(column) + "\n" for column in self._as_text(self._entries.T))
 
-    def _spelled(self, rows: NDArray[Any]) -> Iterator[Iterable[str]]:
+    def _as_text(self, rows: NDArray[Any]) -> Iterator[Iterable[str]]:
         spell: Callable[[Any], str] = repr
         if rows.dtype == object:
             decimals = {entry: _decimal(entry) for entry in set(rows.flat)}
@@ -245,7 +177,7 @@ class Transitions:
 
 
 def _decimal(entry: Real) -> str:
-    """Other tools read no fractions, and a spreadsheet takes 2/3 for a date."""
+    """An entry as a decimal, since other tools read no fractions, and a spreadsheet takes 2/3 for a date."""
     spelled = text(entry)
     return spelled if set(spelled) <= set("0123456789.e-") else repr(float(entry))
 
@@ -256,7 +188,7 @@ def _csv_cells(row: list[str]) -> str:
     return buffer.getvalue()
 
 
-# MERGED A table of enclosures as CSV.
+# A table of results
 
 
 def enclosures_csv(
@@ -266,7 +198,10 @@ def enclosures_csv(
     notes: Sequence[str],
     guard: Callable[[str], str] = str,
 ) -> str:
-    """A row has its label, the two ends of each value rounded outwards, and its note. Text passes `guard`."""
+    """A CSV table whose rows have a label, the two ends of each value rounded outwards, and a note.
+
+    `guard` is applied to every cell of text, to keep a spreadsheet from running it.
+    """
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
     headings = (f"{name} {end}" for name in columns for end in ("lo", "hi"))
@@ -277,10 +212,10 @@ def enclosures_csv(
     return table.getvalue()
 
 
-# MERGED Writes that either finish or leave the old file whole.
+# Atomic writes, which either finish or leave the old file whole
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/(?P<process>[0-9]+)(?:/task/[0-9]+)?)/fd/(?P<number>[0-9]{1,9})")
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 @contextmanager
@@ -290,11 +225,11 @@ def writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     A pipe, a device or an open descriptor such as /dev/stdout is not replaced: the bytes are added to it.
     """
     target = Path(path)
-    with _naming(target):
+    with _write_errors(target):
         sink = _open_stream(target)
         if sink is None:
-            with _draft(target, ".tmp") as (draft, real):
-                with _filling(draft, real) as stream:
+            with _draft_path(target, ".tmp") as (draft, real):
+                with _open_draft(draft, real) as stream:
                     yield stream
                 draft.replace(real)
             return
@@ -318,23 +253,23 @@ def write_together(texts: Mapping[Path, str], draft_suffix: str) -> None:
     with ExitStack() as drafts:
         moves = []
         for target, content in texts.items():
-            with _naming(target):
-                moves.append(drafts.enter_context(_draft(target, draft_suffix)))
-                with _filling(*moves[-1]) as stream:
+            with _write_errors(target):
+                moves.append(drafts.enter_context(_draft_path(target, draft_suffix)))
+                with _open_draft(*moves[-1]) as stream:
                     stream.write(content.encode(errors="backslashreplace"))
         for draft, real in moves:
-            with _naming(real):
+            with _write_errors(real):
                 draft.replace(real)
 
 
 def _open_stream(target: Path) -> BinaryIO | None:
-    """`target` opened for adding to, unless it is an ordinary file or does not exist."""
+    """`target` opened for appending if it is a pipe, a device or a descriptor, and else None."""
     step = target
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_LINKS):
         if found := _DESCRIPTOR.fullmatch(f"{os.path.realpath(step.parent)}/{step.name}"):
             if found["process"] and int(found["process"]) != os.getpid():
                 return target.open("ab")
-            # Opened afresh, it would have a position of its own, and what is printed next would overwrite it.
+            # Reopening it would give it a position of its own, and later output would overwrite ours.
             return os.fdopen(os.dup(int(found["number"])), "wb")
         if not step.is_symlink():
             break
@@ -343,8 +278,8 @@ def _open_stream(target: Path) -> BinaryIO | None:
 
 
 @contextmanager
-def _draft(target: Path, suffix: str) -> Iterator[tuple[Path, Path]]:
-    """A free name beside the file that `target` leads to, and that file. No draft outlives the block."""
+def _draft_path(target: Path, suffix: str) -> Iterator[tuple[Path, Path]]:
+    """A free name for a draft, and the real file that it will replace. No draft outlasts the block."""
     real = Path(os.path.realpath(target))
     draft = real.with_name(f".exactmix-{secrets.token_hex(8)}{suffix}")
     try:
@@ -354,7 +289,8 @@ def _draft(target: Path, suffix: str) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
-def _filling(draft: Path, target: Path) -> Iterator[BinaryIO]:
+def _open_draft(draft: Path, target: Path) -> Iterator[BinaryIO]:
+    """The draft, with the permissions of `target`. It is flushed to the disk when the block ends."""
     with draft.open("xb") as stream:
         if target.exists():
             shutil.copymode(target, draft)
@@ -364,7 +300,7 @@ def _filling(draft: Path, target: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _naming(target: Path) -> Iterator[None]:
+def _write_errors(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

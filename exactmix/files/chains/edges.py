@@ -14,11 +14,12 @@ from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
+from exactmix.files.chains.transition_matrix import STATE_COST
 from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
 from exactmix.files.source import MAX_LINES, check_cost, check_text_cost, require_at_most
 from exactmix.files.tables import cells
 from exactmix.files.tables.cells import TableRow, find_delimiter, split_rows
-from exactmix.files.tables.matrix import Matrix, summed
+from exactmix.files.tables.matrix import ENTRY_WORD_COST, Matrix, summed
 from exactmix.markov.bare.entries import RATE_MATRIX
 from exactmix.models.spin import Ising
 
@@ -47,7 +48,7 @@ class Edges:
     why_no_spins: str | None = None
 
     def vertices(self) -> list[Hashable]:
-        """The vertices: in numerical order if all are numbers, and else as they first appear, sources first."""
+        """The vertices, in numerical order if all are numbers, and else as they appear, sources first."""
         named = list(dict.fromkeys([*self.sources, *self.targets]))
         if not are_numbers(named):
             if self.count not in (None, len(named)):
@@ -71,7 +72,7 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
         raise InputError(
             RATE_MATRIX
             if name == "CTMC"
-            else f"it is of the kind {name}, in which a state has a choice of actions. Only a DTMC is read"
+            else f"it is of the kind {name}, whose states have choices of actions. Only a DTMC is read"
         )
     delimiter = find_delimiter(content, decimal)
     check_text_cost(content, ENTRY_WORD_COST)

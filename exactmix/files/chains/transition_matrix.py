@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.budget import Cost
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import MAX_PARAMETER, exact_array, floats
 from exactmix.errors import InputError, quoted

@@ -93,7 +93,7 @@ def without_ignored(arrays: Mapping[str, Any], options: Options, notes: list[str
         and (_is_training_record(_last_part(key), arrays[key]) or is_ignored(key, options))
     ]
     if left_out:
-        notes.append(f"left out {_names_text(left_out)}")
+        notes.append(f"left out {_listed(left_out)}")
     return {key: value for key, value in arrays.items() if key not in left_out}
 
 
@@ -126,7 +126,7 @@ def declared_sizes(arrays: Mapping[str, Any], options: Options) -> list[tuple[st
 
 
 def names_a_bias(name: str) -> bool:
-    """Whether an attribute of this name is a bias. `v` and `h` are not, as they often hold a chain's state."""
+    """Whether an attribute of this name is a bias. `v` and `h` are not: they often hold a chain's state."""
     return name not in ("v", "h") and any(name in _NAMES[role] for role in ("a", "b", "ov", "oh"))
 
 
@@ -151,7 +151,7 @@ def to_model(
         elif array.ndim != 2:
             raise InputError(f"{quoted(keys[role])} has the shape {array.shape}, and is not a matrix")
     layout, reason = _layout(found, keys, options)
-    exact = {role: exact_array(array, _shown_name(keys[role]), array.ndim) for role, array in found.items()}
+    exact = {role: exact_array(array, _shown(keys[role]), array.ndim) for role, array in found.items()}
     for role in exact.keys() & {"W", "W2"}:
         exact[role] = exact[role] if layout == "visible-by-hidden" else exact[role].T
     n, m = exact["W"].shape
@@ -167,7 +167,7 @@ def to_model(
         if n != m and size == (m if layer == "visible" else n):
             raise InputError(
                 f"{quoted(key)} is {size:g}, but the weights, read as {layout}, have {n} visible and {m} "
-                f"hidden units. Say which is which with --layout and --keys, or give --ignore {_shown_name(key)}"
+                f"hidden units. Say which is which with --layout and --keys, or give --ignore {_shown(key)}"
             )
     kind = f"a DBM with layers of {n}, {m} and {top}" if top else f"an RBM with {n} visible and {m} hidden"
     notes.append(f"read as {kind} units: {_roles_text(keys)}")
@@ -222,7 +222,7 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
         if role not in _NAMES:
             raise InputError(f"--keys has no role {quoted(role)}. The roles are {', '.join(_NAMES)}")
         if key not in arrays:
-            raise InputError(f"--keys names {quoted(key)}, but the arrays are {_names_text(list(arrays))}")
+            raise InputError(f"--keys names {quoted(key)}, but the arrays are {_listed(list(arrays))}")
     if len(set(keys.values())) < len(keys):
         raise InputError("--keys gives one array two roles")
     for role, names in _NAMES.items():
@@ -230,35 +230,36 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
         if candidates and role not in keys:
             if len(candidates) > 1:
                 raise InputError(
-                    f"each of {_names_text(candidates)} could be the {_MEANINGS[role]}. "
+                    f"each of {_listed(candidates)} could be the {_MEANINGS[role]}. "
                     f"Choose with --keys {role}=NAME, and leave out the others with --ignore NAME"
                 )
             keys[role] = candidates[0]
     if "W" not in keys:
         raise InputError(
-            f"found no weights among the arrays ({_names_text(list(arrays))}). Name them with "
+            f"found no weights among the arrays ({_listed(list(arrays))}). Name them with "
             "--keys W=NAME,a=NAME,b=NAME, or name a transition matrix with --keys P=NAME"
         )
     unknown = [key for key in arrays if key not in keys.values()]
     if labels := [key for key in unknown if _last_part(key) in ("labpen", "labbiases", "labtop")]:
         raise InputError(
-            f"the model has label units ({_names_text(labels)}), which are part of its energy and are not read. "
+            f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
             "For the different model without them, give --ignore 'lab*'"
         )
     if deviations := [key for key in unknown if metadata.DEVIATION.fullmatch(_setting_name(key))]:
         raise InputError(
-            f"{_names_text(deviations)} looks like the spread of Gaussian units. Where both layers are Gaussian, "
+            f"{_listed(deviations)} looks like the spread of Gaussian units. If both layers are Gaussian, "
             'write the JSON type "gaussian-rbm". Gaussian units beside binary ones are not read. Only if all '
             "the units are binary, and it merely records how training began, leave it out with --ignore NAME"
         )
     if temperatures := [key for key in unknown if metadata.TEMPERATURE.fullmatch(_setting_name(key))]:
         raise InputError(
-            f"{_names_text(temperatures)} may change the energy. If it is a temperature T, leave it out with --ignore "
-            "NAME and then apply it: --beta 1/T, or model.tempered(1/T). If it is a bias, name it with --keys"
+            f"{_listed(temperatures)} may change the energy. If it is a temperature T, leave it out with "
+            "--ignore NAME and then apply it: --beta 1/T, or model.tempered(1/T). If it is a bias, name it "
+            "with --keys"
         )
     if unknown:
         raise InputError(
-            f"{_names_text(unknown)} may change the energy, and so cannot just be dropped. Give each a role "
+            f"{_listed(unknown)} may change the energy, and so cannot just be dropped. Give each a role "
             "with --keys (a=NAME is the visible bias, b=NAME the hidden) or, only if the model is a binary "
             "RBM without it, leave it out with --ignore NAME"
         )
@@ -284,9 +285,7 @@ def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tu
         role: keys[role] for role in lengths if _last_part(keys[role]) == role and role not in options.keys
     }
     if fitting == ["hidden-by-visible"] and len(letters) == len(lengths):
-        swapped = ",".join(
-            f"{'b' if role == 'a' else 'a'}={_shown_name(key)}" for role, key in letters.items()
-        )
+        swapped = ",".join(f"{'b' if role == 'a' else 'a'}={_shown(key)}" for role, key in letters.items())
         raise InputError(
             f"the names and the shapes disagree: {quoted(keys['W'])} is {rows} by {columns}, but a is "
             f"usually the bias of its rows and b of its columns. Give --keys {swapped} if there are {rows} "
@@ -323,14 +322,12 @@ def _softmax_rbm(
             f"rbms package, or --layout value-by-visible-by-hidden if it has {shape[1]} units of {shape[0]}"
         )
     if others := [keys[role] for role in found if role not in ("W", "a", "b")]:
-        raise InputError(
-            f"a softmax RBM has only weights and two biases, and no place for {_names_text(others)}"
-        )
+        raise InputError(f"a softmax RBM has only weights and two biases, and no place for {_listed(others)}")
     if "a" in found and found["a"].shape != shape[:2]:
         raise InputError(
             f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {shape[:2]}"
         )
-    W, a = exact_array(found["W"], _shown_name(keys["W"]), 3), found.get("a")
+    W, a = exact_array(found["W"], _shown(keys["W"]), 3), found.get("a")
     if options.layout == "visible-by-value-by-hidden":
         W, a = W.transpose(1, 0, 2), None if a is None else a.T
     K, n, m = W.shape
@@ -343,7 +340,7 @@ def _softmax_rbm(
 def _numbers(value: Any, key: str) -> Any:
     if value is None:
         raise InputError(f"{quoted(key)} is not an array of numbers")
-    return dense(value, _shown_name(key))
+    return dense(value, _shown(key))
 
 
 def _vector(array: Any, key: str) -> Any:
@@ -366,7 +363,7 @@ def _setting_name(key: str) -> str:
     return _last_part(key).removeprefix("metadata:")
 
 
-def _shown_name(key: str) -> str:
+def _shown(key: str) -> str:
     return key if key.isidentifier() and len(key) < 40 else quoted(key)
 
 
@@ -374,6 +371,6 @@ def _roles_text(keys: dict[str, str]) -> str:
     return ", ".join(f"{_MEANINGS[role]} {quoted(key)}" for role, key in keys.items())
 
 
-def _names_text(keys: list[str]) -> str:
+def _listed(keys: list[str]) -> str:
     more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
     return ", ".join(map(quoted, keys[:12])) + more if keys else "none"

@@ -1,66 +1,76 @@
-"""Our own model format, which keeps every parameter exactly."""
+"""Our own model format, as JSON and as .npz.
+
+A file has a "format", a "type", and one key for each of that type's `parameters`. Nothing here knows any one
+type, so a new model needs no change here. JSON keeps every parameter exactly, and .npz holds floats.
+"""
 
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from exactmix.budget import Cost
 from exactmix.certified.exact import ClosedForm, Real, text
+from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, require_format
-from exactmix.files.source import is_json, parse_json, read_json, require_shape
-from exactmix.models.base import Model
-from exactmix.models.chain import MarkovChain
-from exactmix.models.kinds import CLASSES
+from exactmix.files.source import check_cost, is_json, parse_json, read_json, require_shape
+from exactmix.models.base import Capability, Model, ModelParameter
+from exactmix.models.kinds import MODEL_TYPES
 
 # Keys for people, and those that `convert` adds. None of them changes the model.
 _REMARKS = ("name", "description", "comment", "log_constant", "vertices")
 
 
+def arguments_to_write(model: Model) -> dict[str, Any]:
+    """`model.arguments()`, within the limits: even a sparse chain is written with all its zeros."""
+    if model.has(Capability.TRANSITIONS):
+        (states,) = model.shape
+        check_cost(states**2, Cost(4e-6, 60), f"writing the matrix of {states:,} states")
+    return model.arguments()
+
+
 def to_json(model: Model) -> dict[str, Any]:
     """`model` as plain lists. A parameter is a JSON number only where a float spells it exactly."""
-    if isinstance(model, MarkovChain):
-        require_writing(model.size)
-    document: dict[str, Any] = {"format": FORMAT, "type": model.type}
-    for key in _keys(model.type):
-        value = getattr(model, key)
-        is_default = (key == "offset" and value == 0) or (
-            key == "states" and value == tuple(range(len(value)))
-        )
-        if value is not None and not is_default:
-            document[key] = _plain(value)
-    return document
+    arguments = {name: _plain(value) for name, value in arguments_to_write(model).items()}
+    return {"format": FORMAT, "type": model.type} | arguments
+
+
+def json_text(model: Model, remarks: Mapping[str, Any] | None = None) -> str:
+    """The text of a model file, with `remarks` as further keys."""
+    return dumps(to_json(model) | dict(remarks or {})) + "\n"
 
 
 def from_json(document: object) -> Model:
     """The model that `to_json` wrote as `document`. An error names the field."""
-    kind, parameters = checked_fields(document)
-    model: Model = CLASSES[kind](**parameters)
-    return model
+    model_type, arguments = checked_fields(document)
+    return model_type(**arguments)
 
 
-def checked_fields(document: object) -> tuple[str, dict[str, Any]]:
-    """The type of the model in `document`, and its parameters by name."""
+def checked_fields(document: object) -> tuple[type[Model], dict[str, Any]]:
+    """The type of the model in `document`, and the arguments of its constructor."""
     if not isinstance(document, Mapping):
         raise InputError(f'a model is a JSON object with a "type", not {quoted(document)}')
     fields = {"type" if str(key).lower() == "type" else str(key): value for key, value in document.items()}
     if len(fields) < len(document):
         raise InputError('"type" is given twice')
     require_format(fields.pop("format", FORMAT))
-    kind = _type(fields)
-    keys = _keys(kind)
-    parameters = {key: value for key, value in fields.items() if key not in ("type", *_REMARKS)}
-    for key in parameters:
+    model_type = _checked_type(fields)
+    keys = tuple(model_type.parameters)
+    arguments = {key: value for key, value in fields.items() if key in keys or key not in ("type", *_REMARKS)}
+    for key, value in arguments.items():
         if key not in keys:
-            raise InputError(f"the type {kind} has no key {quoted(key)}{_offer(key, keys)}")
-    if keys[0] not in parameters:
-        raise InputError(f'the type {kind} needs the key "{keys[0]}"')
-    if isinstance(parameters.get("states"), list):
-        parameters["states"] = [_hashable(state) for state in parameters["states"]]
-    return kind, parameters
+            raise InputError(f"the type {model_type.type} has no key {quoted(key)}{_offer(key, keys)}")
+        if _holds_names(model_type.parameters[key]) and isinstance(value, list):
+            arguments[key] = [_hashable(name) for name in value]
+    if keys[0] not in arguments:
+        raise InputError(f'the type {model_type.type} needs the key "{keys[0]}"')
+    return model_type, arguments
 
 
 def dumps(value: Any, indent: str = "") -> str:
@@ -74,19 +84,31 @@ def dumps(value: Any, indent: str = "") -> str:
     return json.dumps(value)
 
 
-def _keys(kind: str) -> tuple[str, ...]:
-    return ("P", "states") if kind == "chain" else tuple(CLASSES[kind].parameter_names)
-
-
-def _type(fields: dict[str, Any]) -> str:
+def _checked_type(fields: dict[str, Any]) -> type[Model]:
     if "type" not in fields:
         if "model" in fields and "claim" in fields:
             raise InputError('it is a witness, for `exactmix replay`. Its model is under "model"')
-        raise InputError(f'the key "type" is missing. It is one of {", ".join(CLASSES)}')
-    kind = str(fields["type"]).strip().lower().replace("_", "-")
-    if kind not in CLASSES:
-        raise InputError(f'"type" is {quoted(fields["type"])}{_offer(kind, tuple(CLASSES))}')
-    return kind
+        raise InputError(f'the key "type" is missing. It is one of {", ".join(MODEL_TYPES)}')
+    name = _type_name(fields["type"])
+    if name not in MODEL_TYPES:
+        raise InputError(f'"type" is {quoted(fields["type"])}{_offer(name, tuple(MODEL_TYPES))}')
+    return MODEL_TYPES[name]
+
+
+def _type_name(written: object) -> str:
+    return str(written).strip().lower().replace("_", "-")
+
+
+def _parameters_of(document: Mapping[str, Any]) -> Mapping[str, ModelParameter]:
+    """The parameters of the type that `document` names. An unknown type has none, and is refused later."""
+    written = next((value for key, value in document.items() if key.lower() == "type"), "")
+    name = _type_name(_as_scalar(written))
+    return MODEL_TYPES[name].parameters if name in MODEL_TYPES else {}
+
+
+def _holds_names(parameter: ModelParameter) -> bool:
+    """Whether it is a list of names, as a chain's states are."""
+    return parameter.role == "setting" and bool(parameter.axes)
 
 
 def _offer(word: str, choices: tuple[str, ...]) -> str:
@@ -94,13 +116,14 @@ def _offer(word: str, choices: tuple[str, ...]) -> str:
 
 
 def _hashable(state: Any) -> Any:
-    """JSON has no tuples, so a state named by one comes back as a list."""
+    """A state's name. JSON has no tuples, so a name that was one comes back as a list."""
     if isinstance(state, Mapping):
         raise InputError(f"states must be a list of names, but one of them is {quoted(state)}")
     return tuple(map(_hashable, state)) if isinstance(state, list) else state
 
 
 def _plain(value: Any) -> Any:
+    """A parameter in JSON's terms: lists, numbers where they are exact, and else text."""
     if isinstance(value, np.ndarray | tuple | list):
         return [_plain(entry) for entry in value]
     if isinstance(value, Fraction) and abs(value.numerator) < value.denominator << 53:
@@ -111,65 +134,92 @@ def _plain(value: Any) -> Any:
     return text(value) if isinstance(value, Fraction | ClosedForm) else value
 
 
-# MERGED Our .npz files: the keys of the JSON format as arrays of floats, with a DBM's lists numbered.
-
-_LISTS = ("weights", "biases")
-_SCALARS = {"type", "format", "noise", "offset", "threshold"}
-_VECTORS = {"a", "b", "sigma", "s", "fields", "states"}
+# The same keys as arrays, in .npz and .mat files. A stack `weights` is spread over weights_0, weights_1, ….
 
 
-def flatten(document: Mapping[str, Any]) -> dict[str, Any]:
-    """A model's keys, with `weights` spread over `weights_0`, `weights_1`, and so for `biases`."""
-    flat = {key: value for key, value in document.items() if key not in _LISTS}
-    for key in document.keys() & _LISTS:
-        flat |= {f"{key}_{layer}": part for layer, part in enumerate(document[key])}
-    return dict(sorted(flat.items()))
+def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
+    """The arrays of a model's .npz file. Numbers become floats, with a note if that changes them."""
+    values: dict[str, Any] = {"format": FORMAT, "type": model.type}
+    for name, value in arguments_to_write(model).items():
+        if model.parameters[name].form == "stack":
+            values |= {f"{name}_{layer}": part for layer, part in enumerate(value)}
+        else:
+            values[name] = value
+    arrays = {}
+    for name, value in sorted(values.items()):
+        if name in model.parameters and _holds_names(model.parameters[name]):
+            arrays[name] = np.array([str(_plain(each)) for each in value])
+        elif isinstance(value, str | int):
+            arrays[name] = np.array(value)
+        else:
+            arrays[name] = rounded_floats(value, notes, name)
+    return arrays
 
 
-def gather(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """The inverse of `flatten`, for arrays that come from a file."""
-    kind = next((str(value) for key, value in arrays.items() if key.lower() == "type"), "")
-    vectors = _VECTORS - {"a"} if "softmax" in kind.lower() else _VECTORS
-    document = {key: _field(key, value, vectors) for key, value in arrays.items()}
-    for key in _LISTS:
+def document_of(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The document for `from_json`, from the arrays of a file. It undoes `to_arrays`."""
+    parameters = _parameters_of(arrays)
+    for name, value in arrays.items():
+        if isinstance(value, np.ndarray):
+            require_shape(value.shape, quoted(name))
+    document = dict(arrays)
+    for name, parameter in parameters.items():
         parts: list[Any] = []
-        while f"{key}_{len(parts)}" in document:
-            parts.append(document.pop(f"{key}_{len(parts)}"))
-        if parts and document.setdefault(key, parts) is not parts:
-            raise InputError(f"it has both {key} and {key}_0")
-    return document
+        while parameter.form == "stack" and f"{name}_{len(parts)}" in document:
+            parts.append(document.pop(f"{name}_{len(parts)}"))
+        if parts and document.setdefault(name, parts) is not parts:
+            raise InputError(f"it has both {name} and {name}_0")
+    return {
+        name: _with_its_axes(value, parameters[name]) if name in parameters else _as_scalar(value)
+        for name, value in document.items()
+    }
 
 
-def _field(key: str, value: Any, vectors: set[str]) -> Any:
-    """One array as the JSON format has it. MATLAB gives even scalars and vectors two axes."""
-    if isinstance(value, list) and key == "biases":
-        return [_field("b", part, vectors) for part in value]
-    if isinstance(value, list) and key == "states":
-        return [
-            _state(part.item()) if isinstance(part, np.ndarray) and part.size == 1 else part for part in value
-        ]
-    if not isinstance(value, np.ndarray):
-        return value
-    require_shape(value.shape, quoted(key))
-    if value.ndim == 0 or (value.size == 1 and key.lower() in _SCALARS):
-        return value.item()
-    if key in vectors or key.startswith("biases_"):
-        value = value.ravel() if value.ndim == 2 and 1 in value.shape else value
-    return list(map(_state, value.tolist())) if key == "states" else value
+def _with_its_axes(value: Any, parameter: ModelParameter) -> Any:
+    """An array in the shape of its parameter. MATLAB gives even a scalar or a vector two axes."""
+    if parameter.form == "stack" and isinstance(value, list):
+        return [_with_its_axes(part, replace(parameter, form="array")) for part in value]
+    if isinstance(value, np.ndarray):
+        if value.ndim == 0 or parameter.form == "scalar":
+            return _as_scalar(value)
+        if parameter.form == "array" and len(parameter.axes) == 1 and value.ndim == 2 and 1 in value.shape:
+            value = value.ravel()
+        if _holds_names(parameter):
+            return [_as_name(each) for each in value.tolist()]
+    elif isinstance(value, list) and _holds_names(parameter):  # A cell array of MATLAB.
+        return [_as_name(_as_scalar(each)) if isinstance(each, np.ndarray) else each for each in value]
+    return value
 
 
-def _state(name: object) -> object:
+def _as_scalar(value: Any) -> Any:
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+
+
+def _as_name(name: object) -> object:
+    """MATLAB stores the state 3 as 3.0."""
     return int(name) if isinstance(name, float) and name.is_integer() else name
 
 
-# MERGED A model in JSON whose entries mention a parameter, as in `[[r, -r], [-r, r]]`.
+def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
+    """`values` as float64, with a note if they would not be read back as they are."""
+    written = np.array(values, dtype=object)
+    distinct = {entry: exact(entry) for entry in set(written.flat)}
+    nearest = {entry: float(value) for entry, value in distinct.items()}
+    if any(exact(nearest[entry]) != value for entry, value in distinct.items()):
+        lost = any(value != 0 and nearest[entry] == 0 for entry, value in distinct.items())
+        how = "to float64, some of it to 0" if lost else "to float64"
+        notes.append(f"{name} was rounded {how}; a .json model is exact")
+    return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
 
-# The keys of a model file that hold words, not numbers.
-_WORDS = ("type", "states", "noise", "name", "description", "comment", "vertices")
+
+# A family of models, whose entries mention a parameter, as in `[[r, -r], [-r, r]]`
 
 
 def read_template(source: str, name: str) -> Callable[[Real], Model] | None:
-    """The model as a function of the parameter, if its entries mention the parameter."""
+    """The model as a function of the parameter `name`, or None if its entries do not mention it.
+
+    `source` is JSON text, a bare matrix of weights, or the path of a .json file.
+    """
     mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
     unquoted = source.lstrip().startswith("[") and '"' not in source
     if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
@@ -187,7 +237,7 @@ def read_template(source: str, name: str) -> Callable[[Real], Model] | None:
         if isinstance(part, list):
             return [filled(each, value) for each in part]
         if isinstance(part, dict):
-            return {key: each if key in _WORDS else filled(each, value) for key, each in part.items()}
+            return {key: each if key in words else filled(each, value) for key, each in part.items()}
         return mention.sub(f"({value})", part) if isinstance(part, str) else part
 
     def build(value: Real) -> Model:
@@ -197,4 +247,8 @@ def read_template(source: str, name: str) -> Callable[[Real], Model] | None:
             raise InputError(f"at {name} = {text(value)}: {error}") from None
 
     record = document if isinstance(document, dict) else {"type": "rbm", "W": document}
+    words = {"type", *_REMARKS}  # The keys that hold no numbers.
+    for key, parameter in _parameters_of(record).items():
+        if _holds_names(parameter) or isinstance(parameter.default, str):
+            words.add(key)
     return None if filled(record, "0") == record else build

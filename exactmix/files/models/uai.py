@@ -1,4 +1,8 @@
-"""The syntax of UAI Markov networks: variables, the scope of each factor, and then their tables."""
+"""UAI Markov networks, which list their variables, the scope of each factor, and its table of potentials.
+
+A state's weight is the product of its potentials. Any discrete model can be written, from its `factors()`. A
+pairwise network is read as a Boltzmann machine or a softmax RBM.
+"""
 
 import re
 from collections import defaultdict
@@ -6,15 +10,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations, islice, product
+from itertools import combinations
 from math import prod
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
+from flint import arb
 
-from exactmix.certified.exact import Real, log, total
-from exactmix.certified.parse import ExactArray, exact
+from exactmix.budget import Cost
+from exactmix.certified.exact import ClosedForm, Real, ball, exp, log, text, total
+from exactmix.certified.parse import LONGEST_NUMBER, ExactArray, exact
+from exactmix.certified.precision import precision
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import (
     check_text_cost,
@@ -26,17 +33,24 @@ from exactmix.files.source import (
 )
 from exactmix.files.tables import cells
 from exactmix.models.discrete import DiscreteModel
-from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
-from exactmix.models.spin import Boltzmann, GraphModel, Ising
+from exactmix.models.rbm import SoftmaxRBM
+from exactmix.models.spin import Boltzmann
+from exactmix.models.base import Capability
+from exactmix.models.base import Model
 from exactmix.progress import track
 
 PREAMBLE = re.compile(r"(?:\s*+(?:#|c\b).*+)*+\s*+(?:MARKOV|BAYES)\s+[0-9#c]", re.IGNORECASE)
+MAX_UAI_FACTORS = 200_000
+MAX_UAI_NUMBERS = 2 * 10**6
+MAX_UAI_SCOPE = 8
+MAX_UAI_VALUES = 1000
+_WORD_COST = Cost(6e-5, 500)
 _WORD = re.compile(r"#.*|(?<!\S)c(?!\S).*|([^\s#]+)")
 _NO_EVIDENCE: tuple[list[bytes], ...] = ([], [b"0"], [b"1", b"0"])
 
 
 @dataclass(frozen=True)
-class Factor:
+class _PotentialTable:
     """Potentials, with one axis for each variable of the scope."""
 
     scope: tuple[int, ...]
@@ -44,6 +58,8 @@ class Factor:
 
 
 class _Words:
+    """The words of a file without its comments, taken one at a time."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._rest = (found for found in _WORD.finditer(text) if found[1])
@@ -60,7 +76,7 @@ class _Words:
         return whole_number(self.take(what), what)
 
     def require_end(self) -> None:
-        for found in islice(self._rest, 1):
+        if found := next(self._rest, None):
             self._position = found.start()
             raise InputError(f"{quoted(found[0])} follows the last table")
 
@@ -68,9 +84,9 @@ class _Words:
         return self._text.count("\n", 0, self._position) + 1
 
 
-def parse_uai(text: str) -> tuple[list[int], list[Factor]]:
+def parse_uai(text: str) -> tuple[list[int], list[_PotentialTable]]:
     """How many values each variable has, and the factors."""
-    check_text_cost(text, UAI)
+    check_text_cost(text, _WORD_COST)
     words = _Words(text)
     try:
         return _network(words)
@@ -80,7 +96,7 @@ def parse_uai(text: str) -> tuple[list[int], list[Factor]]:
 
 
 def evidence_notes(path: Path) -> Iterator[str]:
-    """Competitions keep evidence in a file beside the network. It is not applied, which changes Z."""
+    """A warning if there is a file of evidence beside the network, since it is not applied."""
     for beside in dict.fromkeys([path.with_name(path.name + ".evid"), path.with_suffix(".evid")]):
         with suppress(OSError):
             if beside.is_file() and (
@@ -92,14 +108,7 @@ def evidence_notes(path: Path) -> Iterator[str]:
                 )
 
 
-def uai_lines(alphabets: list[int], scopes: list[tuple[int, ...]], tables: list[list[str]]) -> Iterator[str]:
-    yield from ("MARKOV", str(len(alphabets)), " ".join(map(str, alphabets)), str(len(scopes)))
-    yield from (" ".join(map(str, (len(scope), *scope))) for scope in scopes)
-    for table in tables:
-        yield from ("", str(len(table)), " ".join(table))
-
-
-def _network(words: _Words) -> tuple[list[int], list[Factor]]:
+def _network(words: _Words) -> tuple[list[int], list[_PotentialTable]]:
     if (kind := words.take("MARKOV")).upper() not in ("MARKOV", "BAYES"):
         raise InputError(f"a UAI file begins with MARKOV, not {quoted(kind)}")
     variables = words.count("the number of variables")
@@ -113,7 +122,9 @@ def _network(words: _Words) -> tuple[list[int], list[Factor]]:
     scopes = [_scope(words, number, variables) for number in range(count)]
     shapes = [[alphabets[variable] for variable in scope] for scope in scopes]
     require_at_most(sum(map(prod, shapes)), MAX_UAI_NUMBERS, "potentials")
-    factors = [Factor(scope, _table(words, number, shapes[number])) for number, scope in enumerate(scopes)]
+    factors = [
+        _PotentialTable(scope, _table(words, number, shapes[number])) for number, scope in enumerate(scopes)
+    ]
     words.require_end()
     return alphabets, factors
 
@@ -148,24 +159,27 @@ def _table(words: _Words, number: int, shape: list[int]) -> ExactArray:
     return np.array(potentials, dtype=object).reshape(shape)  # The last variable runs fastest.
 
 
-# MERGED Between tables of potentials and our models, whose weights are their exact logarithms.
+# From tables of potentials to a model, whose weights are their exact logarithms
 
-# At most two (variable, value) pairs, with values other than 0. Its weight counts where all of them hold.
+# A term of the log weight: at most two (variable, value) pairs, with values other than 0. It applies to the
+# states in which all of them hold.
 _Feature: TypeAlias = tuple[tuple[int, int], ...]
 
 
-def to_model(alphabets: list[int], factors: list[Factor], notes: list[str]) -> Boltzmann | SoftmaxRBM:
+def network_model(
+    alphabets: list[int], factors: list[_PotentialTable], notes: list[str]
+) -> Boltzmann | SoftmaxRBM:
     """The model that gives every state the product of its potentials."""
     if len(set(alphabets) - {2}) > 1 or 1 in alphabets or 2 not in alphabets:
         sizes = ", ".join(map(str, sorted(set(alphabets))[:8]))
-        raise InputError(f"its variables have {sizes} values. {_KINDS}")
+        raise InputError(f"its variables have {sizes} values. {_READABLE}")
     for number, factor in enumerate(factors):
         if not factor.table.all():
             raise InputError(
                 f"factor {number} has a potential of 0, a hard constraint that no finite weight expresses. "
                 "To study a nearby model, put a small number such as 1e-30 in its place"
             )
-    ratios = [_pairwise(number, factor) for number, factor in enumerate(factors)]
+    ratios = [_pairwise_ratios(number, factor) for number, factor in enumerate(factors)]
     terms: defaultdict[_Feature, list[Real]] = defaultdict(list)
     for factor_ratios in track(ratios, "Taking logarithms"):
         for feature, ratio in factor_ratios.items():
@@ -202,43 +216,29 @@ def clamp_softmax(model: SoftmaxRBM, values: dict[int, int], notes: list[str]) -
     W, a, b = model.W[:, rest][:, :, free], a[:, rest], b[free]
     if not free:
         notes.append(
-            "no binary variable is free, so the hidden unit shown is a fair coin that touches nothing"
+            "no binary variable is free, so the model has one dummy hidden unit, which leaves Z as it is"
         )
         W, b, constant = np.zeros((*a.shape, 1), dtype=int), None, constant - log(Fraction(2))
     a[:, 0] += constant
     return SoftmaxRBM(W, a, b)
 
 
-def log_tables(model: DiscreteModel) -> tuple[list[int], list[tuple[tuple[int, ...], list[Real]]]]:
-    """How many values each variable has, and each factor's scope and log potentials."""
-    zero = Fraction(0)
-    factors: list[tuple[tuple[int, ...], list[Real]]]
-    if isinstance(model, SoftmaxRBM):
-        factors = [((i,), list(model.a[:, i])) for i in range(model.n)]
-        factors += [((model.n + j,), [zero, bias]) for j, bias in enumerate(model.b)]
-        for i, j in np.ndindex(model.n, model.m):
-            factors.append(((i, model.n + j), [entry for w in model.W[:, i, j] for entry in (zero, w)]))
-        return [model.K] * model.n + [2] * model.m, factors
-    graph = Boltzmann.from_rbm(model) if isinstance(model, RBM | DBM) else model
-    assert isinstance(graph, GraphModel)
-    values = (-1, 1) if isinstance(graph, Ising) else (0, 1)
-    factors = [((i,), [field * x for x in values]) for i, field in enumerate(graph.fields)]
-    factors += [((i, j), [w * x * y for x, y in product(values, values)]) for i, j, w in graph.edges]
-    if graph.offset != 0:  # Not every reader accepts a factor of no variables.
-        factors.append(((0,), [graph.offset] * 2))
-    return [2] * len(graph.fields), factors
+_READABLE = (
+    "exactmix reads binary networks, and softmax RBMs, where units of K values touch only binary units"
+)
 
 
-_KINDS = "exactmix reads binary networks, and softmax RBMs, where units of K values touch only binary units"
+def _pairwise_ratios(number: int, factor: _PotentialTable) -> dict[_Feature, Fraction]:
+    """A ratio for each feature, such that a state's potential is the product of its features' ratios.
 
-
-def _pairwise(number: int, factor: Factor) -> dict[_Feature, Fraction]:
-    """Ratios, such that each potential is the product of those of the features that its state has."""
+    This is Möbius inversion from the state of all zeros. A table that needs a term on three variables is
+    refused.
+    """
     ratios: dict[_Feature, Fraction] = {}
     # In this order a state comes after each of its own features.
     for values, potential in np.ndenumerate(factor.table):
         state = tuple(sorted(pair for pair in zip(factor.scope, values, strict=True) if pair[1]))
-        explained = prod(ratios[feature] for feature in _features(state) if feature != state)
+        explained = prod(ratios[feature] for feature in _features_of(state) if feature != state)
         if len(state) <= 2:
             ratios[state] = potential / explained
         elif potential != explained:
@@ -249,7 +249,7 @@ def _pairwise(number: int, factor: Factor) -> dict[_Feature, Fraction]:
     return ratios
 
 
-def _features(state: _Feature) -> Iterator[_Feature]:
+def _features_of(state: _Feature) -> Iterator[_Feature]:
     for size in range(3):
         yield from combinations(state, size)
 
@@ -284,6 +284,62 @@ def _softmax(alphabets: list[int], weights: dict[_Feature, Real]) -> SoftmaxRBM:
                 W[value, visible[i], hidden[j]] = weight
             case _:
                 raise InputError(
-                    f"a factor joins the variables {feature[0][0]} and {feature[1][0]}. {_KINDS}"
+                    f"a factor joins the variables {feature[0][0]} and {feature[1][0]}. {_READABLE}"
                 )
     return SoftmaxRBM(W, a, b)
+
+
+# From a model's factors to a file
+
+_DIGITS = 20
+_LARGEST_LOG_POTENTIAL = 2 * LONGEST_NUMBER  # exp of it has 0.87 times that many digits, so it can be read.
+_LARGEST_FLOAT_LOG = 708
+
+
+def uai_text(model: Model, notes: list[str]) -> str:
+    """The model as a UAI network, with a table of potentials for each of its factors."""
+    if not model.has(Capability.FACTORS):
+        raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
+    model = cast(DiscreteModel, model)
+    alphabets = [len(alphabet) for alphabet in model.alphabets]
+    scopes, tables = [], []
+    for units, log_weights in model.factors():
+        # Not every reader accepts a factor of no variables, so a constant goes on the first variable.
+        scopes.append(units or (0,))
+        tables.append(log_weights.ravel().tolist() if units else [log_weights.item()] * alphabets[0])
+    logs = {entry for table in tables for entry in table}
+    largest = max((abs(float(entry)) for entry in logs), default=0)
+    if largest > _LARGEST_LOG_POTENTIAL:
+        raise InputError(
+            f"a UAI potential would be exp({largest:.6g}), which is too long to write. Write .json"
+        )
+    if largest > _LARGEST_FLOAT_LOG:
+        notes.append("some potentials are past the range of float64, and other tools may not read them")
+    exactly = {entry: _exact_potential(entry) for entry in logs}
+    if None in exactly.values():
+        notes.append(f"the potentials were rounded to {_DIGITS} digits; a .json model is exact")
+    potentials = {entry: decimal or _rounded_potential(entry) for entry, decimal in exactly.items()}
+    written = [[potentials[entry] for entry in table] for table in tables]
+    return "\n".join(uai_lines(alphabets, scopes, written)) + "\n"
+
+
+def uai_lines(alphabets: list[int], scopes: list[tuple[int, ...]], tables: list[list[str]]) -> Iterator[str]:
+    yield from ("MARKOV", str(len(alphabets)), " ".join(map(str, alphabets)), str(len(scopes)))
+    yield from (" ".join(map(str, (len(scope), *scope))) for scope in scopes)
+    for table in tables:
+        yield from ("", str(len(table)), " ".join(table))
+
+
+def _exact_potential(log_potential: Real) -> str | None:
+    """exp of it as a short finite decimal, if it is one."""
+    if log_potential == 0 or isinstance(log_potential, ClosedForm):
+        potential = exp(log_potential)
+        if isinstance(potential, Fraction) and "/" not in (decimal := text(potential)) and len(decimal) < 100:
+            return decimal
+    return None
+
+
+def _rounded_potential(log_potential: Real) -> str:
+    with precision(256):
+        potential: arb = ball(log_potential).exp().mid()
+        return potential.str(_DIGITS, radius=False)

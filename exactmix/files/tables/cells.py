@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.budget import Cost
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark
 from exactmix.files.source import (
@@ -122,7 +123,8 @@ def is_number(cell: str) -> bool:
 def why_no_number(cell: str) -> str:
     """The message for a cell that should be a number."""
     if _is_range_or_date(plain(cell)):
-        return f"{quoted(cell)} is not a number, but a range or a date. For arithmetic, put its terms in brackets"
+        advice = "For arithmetic, put its terms in brackets"
+        return f"{quoted(cell)} is not a number, but a range or a date. {advice}"
     return f"{quoted(cell)} is not a number"
 
 

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from exactmix.budget import Cost
 from exactmix.certified.exact import text
-from exactmix.certified.parse import ExactArray, exact, exact_array
+from exactmix.certified.parse import ExactArray, exact, exact_array, require_entries
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark
 from exactmix.files.source import (

@@ -12,6 +12,7 @@ from itertools import chain
 
 import numpy as np
 
+from exactmix.budget import Cost
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark
 from exactmix.files.source import check_text_cost
