@@ -8,10 +8,13 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+import exactmix as em
 from exactmix.errors import InputError
 from exactmix.files.loading import load
 from exactmix.files.tables.data import read_data
 from exactmix.files.tables.matrix import Matrix
+
+WEIGHTS = {"layout": "visible-by-hidden"}
 
 P = [[Fraction(3, 4), Fraction(1, 4)], [Fraction(1, 8), Fraction(7, 8)]]
 CLEAN = "from,a,b\na,0.75,0.25\nb,0.125,0.875\n"
@@ -214,3 +217,30 @@ def test_an_encoding_that_no_mark_shows_is_named(saved, refusal):
     russian = saved("r.csv", CLEAN.replace("b", "ж").encode("cp1251"))
     assert load(russian, encoding="cp1251").states == ("a", "ж")
     assert "position 7" in refusal(russian, encoding="utf-8")
+
+
+def test_comments_repeats_and_hashes(saved, refusal):
+    network = "MARKOV\n1\n2\n1\n1 0\n2\n1 3\n"
+    commented = "c made by us\nc\n" + network.replace("\n2\n1 3", "\nc 2 values\n2\n1 3")
+    assert em.load(saved("n.txt", commented)) == em.load(saved("n.uai", network))
+    head = "%%MatrixMarket matrix coordinate real "
+    assert em.load(saved("w.mtx", head + "general\n1 1 2\n1 1 0.1\n1 1 0.2\n"), **WEIGHTS).W[
+        0, 0
+    ] == Fraction(3, 10)
+    assert "both triangles" in refusal(saved("w.mtx", head + "symmetric\n2 2 2\n1 2 1\n2 1 1\n"), **WEIGHTS)
+    rows = "#1,0.75,0.25\n#2,0.125,0.875\n"
+    for text in (rows, "# 2 states\n,#1,#2\n" + rows, "#1,#2\n0.75,0.25\n0.125,0.875\n"):
+        assert em.load(saved("p.csv", text)) == em.MarkovChain(P, ["#1", "#2"])
+    assert em.load(saved("p.csv", "#1,0\n0.75,0.25\n0.125,0.875\n")).P.tolist() == P
+
+
+def test_fortran_drops_the_e_of_a_long_exponent(saved):
+    tiny = Fraction(1234, 10**104)
+    for text in (
+        "%%MatrixMarket matrix array real general\n1 2\n  0.12340000-100\n  0.50000000E+00\n",
+        "  0.12340000-100  0.50000000D+00\n",
+    ):
+        assert em.load(saved("w.txt", text), **WEIGHTS).W.tolist() == [[tiny, 0.5]]
+    assert em.load(saved("n.uai", "MARKOV 1 2 1 1 0 2 1 0.1234-100")) == em.load(
+        saved("m.uai", "MARKOV 1 2 1 1 0 2 1 1.234e-101")
+    )

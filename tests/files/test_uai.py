@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from exactmix.certified.exact import exp, total
-from exactmix.files.loading import load
+from exactmix.files.loading import load, read
 from exactmix.files.models.uai import uai_lines
+from exactmix.files.options import Options
 
 PAIR = "MARKOV\n2\n2 2\n1\n2 0 1\n4\n1 2 3 4\n"
 
@@ -71,3 +72,11 @@ def test_the_last_variable_runs_fastest_whatever_the_spacing(saved):
 )
 def test_what_cannot_be_read_exactly_is_refused(saved, refusal, text, cause):
     assert cause in refusal(saved("n.uai", text))
+
+
+@pytest.mark.parametrize("beside", ["n.uai.evid", "n.evid"])
+def test_evidence_beside_a_network_is_said_to_be_ignored(saved, beside):
+    path = saved("n.uai", "MARKOV 1 2 1 1 0 2 1 3")
+    for evidence, is_mentioned in (("0\n", False), ("1 0 1\n", True)):
+        saved(beside, evidence)
+        assert (f"{beside} is ignored" in " ".join(read(path, Options()).notes)) == is_mentioned

@@ -34,8 +34,8 @@ from exactmix.errors import InputError, quoted
 from exactmix.markov.bare.moves import Moves
 
 RATE_MATRIX = (
-    "it holds the rates of a chain in continuous time, and exactmix needs the probabilities of one step. "
-    "For a rate matrix Q, give scipy.linalg.expm(Q * t), or I + Q/c with c above every rate of leaving"
+    "the matrix holds the rates of a chain in continuous time, and exactmix needs the probabilities of one "
+    "step. For a rate matrix Q, give scipy.linalg.expm(Q * t), or I + Q/c with c above every rate of leaving"
 )
 # A matrix with at most this many entries is made exact at once.
 FEW_ENTRIES = 4096
@@ -295,6 +295,11 @@ class _ArgumentCheck(MatrixCheck):
         if sign(row_sum - 1) in (0, None):  # None is for a closed form that no precision tells from 1.
             return True
         return abs(enclose(row_sum).lo - 1) < self._tolerance(entries, row)
+
+    def fits_better_transposed(self, entries: Entries) -> bool:
+        # Columns of rounded text would not pass either, but the orientation is the first thing to mend.
+        column_sums = np.bincount(entries.columns, entries.rounded, entries.size)
+        return np.abs(column_sums - 1).max() < _FLOAT_TOLERANCE or super().fits_better_transposed(entries)
 
     def row_name(self, row: int) -> str:
         return f"row {row} of P"

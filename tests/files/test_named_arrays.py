@@ -18,6 +18,7 @@ import scipy.io
 import scipy.sparse
 import sympy
 
+import exactmix as em
 from exactmix.files.loading import load, read
 from exactmix.files.options import Options
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
@@ -241,3 +242,16 @@ def test_the_limit_on_a_declared_array_is_the_one_in_the_manual(saved, refusal):
     )
     limit = refusal(saved("huge.npy", header.getvalue())).rpartition("the limit is ")[2]
     assert f"| {limit} |" in (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
+
+
+def test_a_module_of_other_units_is_not_a_binary_rbm(refusal):
+    class RBM:
+        def state_dict(self):
+            return {"W": np.ones((2, 1)), "a": np.ones(2), "b": np.ones(1)}
+
+    class GaussianRBM(RBM): ...
+
+    class Mine(GaussianRBM): ...
+
+    assert em.load(RBM()).n == 2
+    assert "a Mine is not an RBM of binary units" in refusal(Mine())
