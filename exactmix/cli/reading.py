@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from exactmix.files.loading import Loaded
-    from exactmix.models.base import DiscreteModel, Model
+    from exactmix.models.base import Model
+    from exactmix.models.discrete import DiscreteModel
 
 ModelArgument = Annotated[
     str,

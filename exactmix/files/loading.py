@@ -25,7 +25,8 @@ from exactmix.files.source import checked_path, decode, is_json, located, name_o
 from exactmix.files.tables.cells import is_workbook, sheet_text
 from exactmix.files.tables.matrix import BANNER, parse_matrix_market
 from exactmix.files.tables.table import Expected, parse_table
-from exactmix.models.base import Capability, DiscreteModel, Model
+from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.models.states import values_text
 

@@ -20,16 +20,12 @@ from exactmix.files.chains.transition_matrix import CHAIN_OPTIONS, to_chain
 from exactmix.files.models import named_arrays, native
 from exactmix.files.options import LAYOUT_ADVICE, Options
 from exactmix.files.source import check_cost, check_exact_cost
-from exactmix.files.tables.matrix import Matrix
-from exactmix.models.base import Model
-from exactmix.files.tables.matrix import ENTRY_WORD_COST
-from exactmix.models.base import Capability
+from exactmix.files.tables.matrix import ENTRY_WORD_COST, Matrix
+from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM
-from exactmix.models.spin import Boltzmann
-from exactmix.models.spin import Ising
-from exactmix.models.spin import attribute_values
+from exactmix.models.spin import Boltzmann, Ising, attribute_values
 
 
 def from_object(source: Any, options: Options, notes: list[str]) -> Model:

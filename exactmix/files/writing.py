@@ -29,9 +29,8 @@ from exactmix.files.options import ModelForm
 from exactmix.files.source import MAX_DENSE_STATES, checked_path, name_of
 from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
-from exactmix.models.base import Model
+from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
-from exactmix.models.base import Capability
 from exactmix.models.spin import Boltzmann, GraphModel
 from exactmix.progress import track
 from exactmix.samplers.chain import GibbsChain, chain_of

@@ -11,8 +11,10 @@ import exactmix as em
 from exactmix.certified.parse import exact, exact_array
 from exactmix.files.models.native import read_template
 from exactmix.files.models.uai import parse_uai
-from exactmix.models.base import OFFSET, DiscreteModel, Factor, ModelParameter
+from exactmix.models.base import OFFSET, ModelParameter
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.kinds import MODEL_TYPES
+from exactmix.models.layers import Factor
 
 
 class Clocks(DiscreteModel):

@@ -32,11 +32,10 @@ from exactmix.files.source import (
     whole_number,
 )
 from exactmix.files.tables import cells
+from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.models.spin import Boltzmann
-from exactmix.models.base import Capability
-from exactmix.models.base import Model
 from exactmix.progress import track
 
 PREAMBLE = re.compile(r"(?:\s*+(?:#|c\b).*+)*+\s*+(?:MARKOV|BAYES)\s+[0-9#c]", re.IGNORECASE)

@@ -140,7 +140,8 @@ class Entries:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return np.searchsorted(self.rows, np.arange(self.size + 1)).tolist()
+        starts: list[int] = np.searchsorted(self.rows, np.arange(self.size + 1)).tolist()
+        return starts
 
     @cached_property
     def _float_sums(self) -> NDArray[Any]:
