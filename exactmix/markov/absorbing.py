@@ -48,7 +48,7 @@ from exactmix.certified.tables import (
 )
 from exactmix.engine import UNFORCED, Force, Method, Query, Stage, solve
 from exactmix.errors import UndecidedError
-from exactmix.markov.bare.moves import Moves
+from exactmix.markov.moves import Moves
 from exactmix.markov.stationary import solved, solving_cost
 
 # The most corrections of x̃, and the most proposals for y.

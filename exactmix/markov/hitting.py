@@ -32,7 +32,7 @@ from exactmix.markov.absorbing import (
     sparse_cost,
     stopped_outside,
 )
-from exactmix.markov.bare.moves import Moves
+from exactmix.markov.moves import Moves
 from exactmix.markov.states import StateSpace
 from exactmix.markov.transition import EXACT_STATES, NumberQuery, Transition
 

@@ -31,7 +31,7 @@ from exactmix.certified.parse import (
 )
 from exactmix.certified.tables import Floats, Indices
 from exactmix.errors import InputError, quoted
-from exactmix.markov.bare.moves import Moves
+from exactmix.markov.moves import Moves
 
 RATE_MATRIX = (
     "the matrix holds the rates of a chain in continuous time, and exactmix needs the probabilities of one "

@@ -34,7 +34,7 @@ from exactmix.certified.tables import (
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.absorbing import Side, is_sparse, solve_in_floats, sparse_cost, stopped_outside
-from exactmix.markov.bare.moves import Moves
+from exactmix.markov.moves import Moves
 from exactmix.markov.stationary import eliminated_law, solution_of, solving_cost
 
 # A law in floats is redone in balls if its relative error is above _FINE and that is quick, or if its error

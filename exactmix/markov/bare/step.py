@@ -17,9 +17,9 @@ from exactmix.engine import Method, Stage
 from exactmix.errors import UndecidedError
 from exactmix.markov.absorbing import is_sparse
 from exactmix.markov.bare.law import BareLaw, denominator
-from exactmix.markov.bare.moves import Moves
 from exactmix.markov.hitting import SparseSystem
 from exactmix.markov.mixing.queries import DistanceMethod, FirstTime, MixingQuery
+from exactmix.markov.moves import Moves
 from exactmix.markov.states import Empirical, Origin
 from exactmix.markov.structure import Structure, structure_of
 from exactmix.markov.transition import Form, Symmetry, Transition

@@ -1,4 +1,4 @@
-"""A bare chain's moves, which are its matrix's non-zero entries. They become fractions only on demand."""
+"""A chain's moves, which are its matrix's non-zero entries. They become fractions only on demand."""
 
 import math
 import re
