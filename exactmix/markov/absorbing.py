@@ -51,8 +51,8 @@ from exactmix.errors import UndecidedError
 from exactmix.markov.moves import Moves
 from exactmix.markov.stationary import solved, solving_cost
 
-# The most corrections of x̃, and the most proposals for y.
-_PASSES = 4
+# The most proposals for y, and for x̃. Refinement of x̃ may go on to the second number while it gains digits.
+_PASSES, _MOST_PASSES = 4, 16
 # A proposal with a larger entry than this is dropped, so that no sum overflows.
 _LARGEST_ENTRY = 1e300
 # y is found for this multiple of |r|, so that what underflow adds to the error of Ly is small beside it.
@@ -160,8 +160,7 @@ def solve_in_floats(
 
     A first proposal with an entry above `largest` is returned at once, without a bound.
     """
-    with np.errstate(all="ignore"):  # Whatever overflows or is not a number fails the certificate.
-        return solve(_Equations(_Matrix(chain, side), b, b_errors, largest), SOLVERS, force)
+    return solve(_Equations(_Matrix(chain, side), b, b_errors, largest), SOLVERS, force)
 
 
 def dense_cost(size: int, arithmetic: Arithmetic) -> Cost:
@@ -313,20 +312,28 @@ def _certified(equations: "_Equations", propose: Proposer) -> FloatSolution:
     After each pass, the true residual of the sum of the parts is within `errors` of `residual`. Refinement
     has converged once the residual is small beside those errors, which no solver can reduce.
     """
-    residual, errors = equations.b, equations.b_errors + UNDERFLOW
+    start = equations.b, equations.b_errors + UNDERFLOW
+    residual, errors = start
     parts: list[Floats] = []
-    has_converged = False
-    while len(parts) < _PASSES and not has_converged:
+    for count in range(1, _MOST_PASSES + 1):
         parts.append(propose(residual))
-        if not (np.abs(parts[-1]) <= (equations.largest if len(parts) == 1 else _LARGEST_ENTRY)).all():
+        if not (np.abs(parts[-1]) <= (equations.largest if count == 1 else _LARGEST_ENTRY)).all():
             # A finite proposal that the caller has no use for would be as large from any solver.
             return FloatSolution(parts, None, is_final=bool(np.isfinite(parts[-1]).all()))
+        # A part that is far too large at a rare state would leave its rounding there, so begin afresh.
+        total = np.sum(parts, axis=0)
+        has_cancelled = equations.b.min() >= 0 and (np.abs(parts[0]) > 2 * np.abs(total)).any()
+        if has_cancelled and count < _PASSES:
+            parts, (residual, errors) = [total], start
         values, rounding = equations.matrix.times(parts[-1])
         residual = residual - values
         errors = errors + rounding + ROUND * np.abs(residual) + 2 * UNDERFLOW
-        has_converged = bool((np.abs(residual) <= errors / 32).all())
+        has_converged = (np.abs(residual) <= errors / 32).all()
+        is_improving = len(parts) > 1 and np.abs(parts[-1]).max() < np.abs(parts[-2]).max() / 4
+        if has_converged or (count >= _PASSES and not is_improving):
+            break
     radii = _error_bound(equations.matrix, propose, 1.001 * (np.abs(residual) + errors))
-    return FloatSolution(parts, radii, is_final=has_converged and radii is not None)
+    return FloatSolution(parts, radii, bool(has_converged and not has_cancelled and radii is not None))
 
 
 def _error_bound(matrix: _Matrix, propose: Proposer, residual: Floats) -> Floats | None:
@@ -395,7 +402,8 @@ class _Equations(Query[FloatSolution]):
         from scipy import sparse
 
         (moves, values), size = self.matrix.listed, self.matrix.size
-        jumps = values / self.matrix.diagonal[moves.sources], (moves.targets, moves.sources)
+        leaving = np.where(self.matrix.diagonal > 0, self.matrix.diagonal, 1)
+        jumps = values / leaving[moves.sources], (moves.targets, moves.sources)
         return (sparse.eye_array(size) - sparse.coo_array(jumps, shape=(size, size))).tocsr()
 
     @cached_property
@@ -427,10 +435,11 @@ class Solver(Method[_Equations]):
         diagonal = query.matrix.diagonal
         if not diagonal.min() > 0:
             return FloatSolution([np.full(len(diagonal), np.nan)], None, is_final=True)
-        inverse = self.inverse(query, transposed=query.matrix.side is Side.RIGHT)
-        if query.matrix.side is Side.RIGHT:
-            return _certified(query, lambda b: inverse(b / diagonal))
-        return _certified(query, lambda b: inverse(b) / diagonal)
+        with np.errstate(all="ignore"):  # Whatever overflows or is not a number fails the certificate.
+            inverse = self.inverse(query, transposed=query.matrix.side is Side.RIGHT)
+            if query.matrix.side is Side.RIGHT:
+                return _certified(query, lambda b: inverse(b / diagonal))
+            return _certified(query, lambda b: inverse(b) / diagonal)
 
 
 class Elimination(Solver):

@@ -151,6 +151,21 @@ def test_a_poor_solver_gives_a_wider_bound_or_none(noise, side):
     assert bounded >= 10 or noise != 1e-3
 
 
+class NormwiseSolver(DenseElimination):
+    """Its first proposal is off by 1e-9 at every state, as from a solver that is accurate only in norm."""
+
+    def inverse(self, query, transposed):
+        accurate, offsets = super().inverse(query, transposed), iter([1e-9])
+        return lambda v: accurate(v) + next(offsets, 0)
+
+
+def test_a_first_proposal_that_swamps_a_rare_state_costs_no_digits():
+    R, e, b = np.array([[0, 1e-20], [0.5, 0]]), np.array([0.5, 0]), np.array([1.0, 0])
+    with precision(BITS):
+        found = solved(chain_of(R, e, True), b, Side.LEFT, NormwiseSolver())
+        assert contains(found, in_balls(R, e, b, Side.LEFT)) and found[1].rel_accuracy_bits() > 44
+
+
 @pytest.mark.parametrize("side", Side)
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("R", [[[0, 0.5], [0.5, 0]], [[0, 0.5], [0, 0]]])

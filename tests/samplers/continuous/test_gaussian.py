@@ -7,6 +7,7 @@ from scipy import integrate, linalg
 
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
+from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.continuous import continuous_kernel
 
 
@@ -197,6 +198,6 @@ def test_refusals_name_their_cause():
     with pytest.raises(InputError, match="whole number"):
         chain.distance(-1, [1])
     with pytest.raises(UndefinedError, match="continuous"):
-        chain.transition_matrix()
+        GibbsChain(chain.model).transition_matrix()
     with pytest.raises(LimitError, match="1 × 400"):
         chain_of([[0.01] * 400]).distance(1, [0])
