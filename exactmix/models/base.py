@@ -188,7 +188,7 @@ class Model(ABC):
         Array k of a stack has the name f"{name}{k}". Edges are held above the diagonal of a square
         matrix, and a scalar is an array of one entry.
         """
-        arrays = {}
+        arrays: dict[str, Floats] = {}
         for name, parameter in self._searched_parameters():
             value = getattr(self, name)
             if parameter.form == "stack":

@@ -242,7 +242,7 @@ class SoftmaxRBM(LayeredModel):
 
     @classmethod
     def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
-        K, n, m = arrays["W"].shape
+        K, n, m = map(int, arrays["W"].shape)
         return (tuple(range(K)),) * n + ((0, 1),) * m
 
     @classmethod
