@@ -245,7 +245,7 @@ class _Matrix:
     def diagonal(self) -> Floats:
         """Each state's probability of moving. For xL it has only two roundings, as that bound needs."""
         if self.table is not None and self.side is Side.RIGHT:
-            return self._exits + self.table.sum(axis=1)
+            return np.asarray(self._exits + self.table.sum(axis=1))
         moves, values = self.listed
         return self._exits + moves.row_sums(values)
 
@@ -416,7 +416,8 @@ class _Equations(Query[FloatSolution]):
         pattern = abs(self.sparse_system) + abs(self.sparse_system.T) + sparse.eye_array(size)
         order = csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=True)
         banded = pattern[order][:, order]
-        return order, np.arange(size) - np.minimum.reduceat(banded.indices, banded.indptr[:-1]) + 1.0
+        widths = np.arange(1, size + 1) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])
+        return order.astype(np.int64), widths.astype(np.float64)
 
 
 class Solver(Method[_Equations]):
@@ -442,7 +443,7 @@ class Solver(Method[_Equations]):
             return _certified(query, lambda b: inverse(b) / diagonal)
 
 
-class Elimination(Solver):
+class GaussianElimination(Solver):
     """Gaussian elimination. It is accurate in each entry, so where it fails no other solver is tried."""
 
     def is_worthwhile(self, query: _Equations, arithmetic: Arithmetic, known: FloatSolution | None) -> bool:
@@ -453,7 +454,7 @@ class Elimination(Solver):
         return super().run(query, arithmetic, known)._replace(is_final=True)
 
 
-class DenseElimination(Elimination):
+class DenseElimination(GaussianElimination):
     """LAPACK's LU factorisation of the whole matrix."""
 
     name = "dense"
@@ -485,7 +486,7 @@ def _numpy_solution(system: Floats, v: Floats) -> Floats:
         return np.full(len(v), np.nan)
 
 
-class BandedElimination(Elimination):
+class BandedElimination(GaussianElimination):
     """SuperLU's factorisation inside a band, which is narrow for a graph such as a path or a grid."""
 
     name = "banded"
@@ -503,7 +504,7 @@ class BandedElimination(Elimination):
         order = query.band[0]
         system, places = query.sparse_system[order][:, order].tocsc(), np.argsort(order)
         try:
-            factors = splu(system, permc_spec="NATURAL", diag_pivot_thresh=0)
+            factors: Any = splu(system, permc_spec="NATURAL", diag_pivot_thresh=0)
         except RuntimeError:  # Rounding has made the matrix singular.
             return lambda v: np.full(len(v), np.nan)
         return lambda v: np.asarray(factors.solve(v[order], "T" if transposed else "N")[places])

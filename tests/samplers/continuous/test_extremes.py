@@ -12,6 +12,7 @@ import exactmix as em
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 from exactmix.papers.tosh2016.couplings import InterleavedCoupling, LayeredCoupling, ReflectionCoupling
+from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.continuous import continuous_kernel
 
 # About −2·exp(−200000), which no precision on the ladder tells from 0.
@@ -88,7 +89,7 @@ def test_interleaving_near_the_threshold():
 @pytest.mark.parametrize("question", ["conductance_of", "marginal", "contraction", "pair_chain"])
 def test_questions_for_finite_chains_are_refused(question):
     with pytest.raises(UndefinedError, match="continuous"):
-        getattr(nrelu([[0.5]]), question)([0])
+        getattr(GibbsChain(NReLURBM([[0.5]])), question)([0])
 
 
 @pytest.mark.parametrize(
