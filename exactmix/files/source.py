@@ -25,7 +25,6 @@ from exactmix.errors import InputError, LimitError, quoted
 
 # The fixed limits on input. Each is checked on the size that a file declares, before memory is taken.
 
-
 MAX_BYTES = 256 * 2**20
 MAX_NUMBERS = MAX_ENTRIES
 MAX_LINES = 10**6

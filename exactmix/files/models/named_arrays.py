@@ -51,16 +51,7 @@ _TRAINING_RECORDS = (
     *("epoch", "epochs", "maxepoch", "step", "seed", "lr", "learning_rate", "momentum", "batch_size"),
     *("numhid", "numpen", "numcases", "numbatches", "errsum", "loss", "n_iter"),
     *("h_samples_", "vishidinc", "hidbiasinc", "visbiasinc"),
-    *(
-        "losses",
-        "best_loss",
-        "train_loss",
-        "val_loss",
-        "global_step",
-        "iteration",
-        "cd_k",
-        "weight_decay",
-    ),
+    *("losses", "best_loss", "train_loss", "val_loss", "global_step", "iteration", "cd_k", "weight_decay"),
     *_SIZES["visible"],
     *_SIZES["hidden"],
 )

@@ -62,7 +62,7 @@ _MAX_PLAIN_LENGTH = 100
 _SPELLING_COST = Cost(5e-6, 250)  # For a cell that is not a plain decimal.
 
 
-class Numbers(NamedTuple):
+class ParsedCells(NamedTuple):
     """Cells as text that `exact` reads, their floats if all are plain decimals, and their decimal mark."""
 
     texts: list[str]
@@ -72,11 +72,11 @@ class Numbers(NamedTuple):
 
 def read_numbers(
     written: list[str], place: Callable[[int], str], delimiter: str, decimal: DecimalMark | None
-) -> Numbers:
+) -> ParsedCells:
     """The numbers in these cells. `place` gives the position of a cell from its index, for a refusal."""
     may_group = decimal == "comma" or (decimal is None and delimiter == ";")
     if not may_group and (rounded := plain_floats(written)) is not None:
-        return Numbers(written, rounded, "point")
+        return ParsedCells(written, rounded, "point")
     distinct = dict.fromkeys(written)
     check_cost(len(distinct), _SPELLING_COST)
     numbers = {cell: plain(cell.removeprefix("'")) for cell in distinct}
@@ -90,7 +90,7 @@ def read_numbers(
             numbers[cell] = spelled_plainly(number, mark)
         except InputError as error:
             raise InputError(f"{place(written.index(cell))}: {error}") from None
-    return Numbers(list(map(numbers.__getitem__, written)), None, mark)
+    return ParsedCells(list(map(numbers.__getitem__, written)), None, mark)
 
 
 def plain_floats(written: list[str]) -> NDArray[np.float64] | None:
