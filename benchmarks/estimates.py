@@ -18,7 +18,7 @@ from typing import NamedTuple
 import threadpoolctl
 
 import exactmix as em
-from benchmarks.routes import JOBS
+from benchmarks.jobs import JOBS
 from exactmix import budget
 
 ALLOWED_RATIO = 3
