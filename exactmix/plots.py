@@ -17,13 +17,13 @@ from exactmix.markov.chain import Chain
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
 from exactmix.report import chain_figures, model_figures
-from exactmix.samplers.chain import GibbsChain, chain_of
+from exactmix.samplers.chain import chain_of
 
 __all__ = ["bottleneck", "distance", "modes", "spectrum", "stationary", "timescales", "transition_matrix"]
 
 
 def transition_matrix(chain: object, ax: Axes | None = None) -> Axes:
-    """The matrix of `chain` as an image on `ax`, for up to 1,024 states. A joint state is named `v|h`.
+    """Draw the matrix of `chain` as an image on `ax`, for up to 1,024 states. A joint state is `v|h`.
 
     >>> from matplotlib.figure import Figure
     >>> ax = Figure().add_subplot()
@@ -36,7 +36,9 @@ def transition_matrix(chain: object, ax: Axes | None = None) -> Axes:
 
 
 def stationary(chain: object, ax: Axes | None = None) -> Axes:
-    """π of `chain` on `ax`: state by state, or ranked beyond 64 states, or a Gaussian unit's mean and spread.
+    """Draw the stationary law of `chain` on `ax`.
+
+    Up to 64 states have a bar each, and more are drawn by rank. A Gaussian unit has its mean and spread.
 
     >>> from matplotlib.figure import Figure
     >>> ax = Figure().add_subplot()
@@ -46,13 +48,10 @@ def stationary(chain: object, ax: Axes | None = None) -> Axes:
     found, ax = _chain(chain), _axes(ax)
     if not found.is_finite:
         chain_figures.draw_normal_law(ax, found)
+    elif isinstance(found, MarkovChain):  # It may have several closed classes, each with its own law.
+        chain_figures.draw_laws(ax, found, found.stationary_laws(digits=3))
     else:
-        laws = (
-            found.stationary_laws(digits=3)
-            if isinstance(found, MarkovChain)
-            else [found.stationary(digits=3)]
-        )
-        chain_figures.draw_laws(ax, found, laws)
+        chain_figures.draw_laws(ax, found, [found.stationary(digits=3)])
     return ax
 
 
@@ -65,7 +64,7 @@ def distance(
     times: Iterable[int] | None = None,
     bounds: bool = True,
 ) -> Axes:
-    """d(t) of `chain` on `ax`.
+    """Draw the distance d(t) of `chain` against t on `ax`.
 
     Args:
         eps: The level to mark.
@@ -89,7 +88,7 @@ def distance(
 
 
 def spectrum(chain: object, ax: Axes | None = None) -> Axes:
-    """The leading eigenvalues of `chain` on `ax`, in floats. They are not certified, as `lambda2()` is.
+    """Draw the leading eigenvalues of `chain` on `ax`. Unlike `lambda2()`, they are uncertified floats.
 
     >>> from matplotlib.figure import Figure
     >>> ax = Figure().add_subplot()
@@ -102,7 +101,7 @@ def spectrum(chain: object, ax: Axes | None = None) -> Axes:
 
 
 def bottleneck(chain: object, ax: Axes | None = None) -> Axes:
-    """The set of `chain.conductance()` on `ax`, against other cuts across the states. For up to 1,024.
+    """Draw the set of least conductance of `chain` on `ax`, against other cuts, for up to 1,024 states.
 
     >>> from matplotlib.figure import Figure
     >>> ax = Figure().add_subplot()
@@ -115,7 +114,7 @@ def bottleneck(chain: object, ax: Axes | None = None) -> Axes:
 
 
 def timescales(chain: object, ax: Axes | None = None, *, count: int = 5) -> Axes:
-    """The `count` slowest timescales of `chain` on `ax`, on a log axis. A bracket is a bar.
+    """Draw the `count` slowest timescales of `chain` on `ax`, on a log axis. A bracket is a bar.
 
     >>> from matplotlib.figure import Figure
     >>> ax = Figure().add_subplot()
@@ -128,7 +127,7 @@ def timescales(chain: object, ax: Axes | None = None, *, count: int = 5) -> Axes
 
 
 def modes(chain: object, ax: Axes | None = None, *, shape: tuple[int, int] | None = None) -> Axes:
-    """A row on `ax` for each mode of `chain`, with the mean of the visible units in its likeliest states.
+    """Draw a row on `ax` for each mode of `chain`: the mean of the visible units in its likeliest states.
 
     Args:
         shape: The rows and columns that the visible units fill, such as (28, 28), to draw them as images.
@@ -144,7 +143,7 @@ def modes(chain: object, ax: Axes | None = None, *, shape: tuple[int, int] | Non
         if not isinstance(shape, tuple | list) or len(shape) != 2:
             raise InputError(f"shape must be (rows, columns), not {quoted(shape)}")
         sides = whole(shape[0], "shape[0]", 1), whole(shape[1], "shape[1]", 1)
-        frame = model_figures.Frame.of(found.model if isinstance(found, GibbsChain) else found, sides)
+        frame = model_figures.Frame.of(chain_figures.model_of(found), sides)
     listed = found.modes(digits=3)
     labels = [f"mass {brief(mode.mass, 2)}" for mode in listed]
     model_figures.draw_modes(ax, [mode.pictures for mode in listed], labels, frame)

@@ -100,7 +100,9 @@ def _lines(comparison: "SamplerComparison") -> Iterator[str]:
     yield ""
     if fastest and sum(each.mixing_time is not None for each in comparison.results) > 1:
         yield f"Fewest updates: {', '.join(each.sampler.name for each in fastest)}."
-    if any(each.mixing_time is not None and "tempering" in each.sampler.name for each in comparison.results):
+    if any(
+        each.mixing_time is not None and not each.sampler.keeps_model_states for each in comparison.results
+    ):
         yield "Tempering's figures are for all its copies together. One copy alone may mix sooner."
     yield from _reasons(comparison)
 

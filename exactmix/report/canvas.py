@@ -1,4 +1,4 @@
-"""The house style, and drawing to an SVG text that is the same on every run."""
+"""What all figures share: their style, ways to draw enclosures, and SVG that is the same on every run."""
 
 import io
 import math
@@ -48,6 +48,8 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @dataclass(frozen=True)
 class Picture:
+    """A finished figure. `name` is that of its file, and a `wide` one takes a whole row of the page."""
+
     name: str
     title: str
     caption: str
@@ -58,7 +60,7 @@ class Picture:
 def picture(
     name: str, title: str, draw: Callable[[Axes], str], *, size: tuple[float, float] = (5.2, 3.9)
 ) -> Picture:
-    """`draw` returns the caption, so that it can quote what it computed."""
+    """Call `draw` on new axes, and return the figure as SVG with the caption that `draw` returns."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # Text stays text in the SVG, so the browser finds the glyphs that matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -71,20 +73,20 @@ def picture(
     return Picture(name, title, caption, svg[svg.index("<svg") :], wide=size[0] > 7)
 
 
-def short(value: float, digits: int = 4) -> Fraction:
-    """A grid point as an exact number with few digits."""
+def short_decimal(value: float, digits: int = 4) -> Fraction:
+    """Round a point of a grid to an exact number with few digits."""
     return Fraction(f"{value:.{digits}g}")
 
 
-def logarithmic(ax: Axes, which: str) -> None:
-    """Log scales for the axes named in `which`, such as "xy"."""
+def use_log_scale(ax: Axes, which: str) -> None:
+    """Give a log scale to the axes named in `which`, such as "xy"."""
     for letter in which:
         ax.set(**{f"{letter}scale": "log"})
-        plain_powers(getattr(ax, f"{letter}axis"))
+        label_powers_of_ten(getattr(ax, f"{letter}axis"))
 
 
-def plain_powers(axis: Axis) -> None:
-    """Ticks in ordinary text: matplotlib places the glyphs of its own maths for one font only."""
+def label_powers_of_ten(axis: Axis) -> None:
+    """Label a log axis in ordinary text, as matplotlib's own mathematics suits only one font."""
 
     def label(value: float, _: object) -> str:
         exponent = round(math.log10(value))
@@ -98,7 +100,7 @@ def plain_powers(axis: Axis) -> None:
 
 
 def heights(values: Iterable[Enclosure]) -> Floats:
-    """Floats to draw as points or bars. It refuses a bracket that is wide enough to show in a picture."""
+    """Return floats to draw as points or bars. Raise UndecidedError if a bracket is wide enough to see."""
     listed = list(values)
     largest = max(abs(value).lo for value in listed)
     for value in listed:
@@ -107,32 +109,35 @@ def heights(values: Iterable[Enclosure]) -> Floats:
     return np.array([to_float(value.midpoint()) for value in listed])
 
 
-def enclosures(
+def draw_enclosures(
     ax: Axes, at: Sequence[float], values: Sequence[Enclosure], *, label: str, **style: Any
 ) -> None:
-    """A line where the values are sharp, and elsewhere a band, as a bracket's midpoint means nothing."""
-    sharp = [to_float(value.midpoint()) if value.has_digits(2) else math.nan for value in values]
-    if not all(map(math.isnan, sharp)):
-        ax.plot(at, sharp, color=INK, marker="o", zorder=3, label=label, **style)
+    """Draw a line through narrow enclosures, and a band over brackets, whose midpoints mean nothing."""
+    narrow = [to_float(value.midpoint()) if value.has_digits(2) else math.nan for value in values]
+    if not all(map(math.isnan, narrow)):
+        ax.plot(at, narrow, color=INK, marker="o", zorder=3, label=label, **style)
         label = "proved bracket"
-    if any(map(math.isnan, sharp)):
+    if any(map(math.isnan, narrow)):
         lows, highs = [to_float(value.lo) for value in values], [to_float(value.hi) for value in values]
         ax.fill_between(at, lows, highs, facecolor="#dfe2e6", edgecolor=GREY, label=label)
 
 
-def spans(
+def draw_intervals(
     ax: Axes, at: Sequence[float], values: Sequence[Enclosure | None], *, joined: bool = False
 ) -> Floats:
-    """A dot for a sharp value, a bar for a bracket, and an arrow for a lower bound. Gives the ends drawn."""
+    """Draw a dot for a narrow enclosure, a bar for a bracket, and a triangle for a lower bound.
+
+    It returns the ends that were drawn, so that the caller can choose a scale.
+    """
 
     def end(value: Fraction | float) -> float:
         return to_float(value) if isinstance(value, Fraction) and abs(value) < 10**300 else math.nan
 
     x = np.array(at, dtype=float)
     lo, hi = np.array([(math.nan,) * 2 if v is None else (end(v.lo), end(v.hi)) for v in values]).T
-    is_sharp = hi - lo <= np.abs(lo) / 100
-    ax.plot(x, np.where(is_sharp, lo, np.nan), "o-" if joined else "o", color=BLUE, markersize=5)
-    if (is_wide := ~is_sharp & (hi > lo)).any():
+    is_narrow = hi - lo <= np.abs(lo) / 100
+    ax.plot(x, np.where(is_narrow, lo, np.nan), "o-" if joined else "o", color=BLUE, markersize=5)
+    if (is_wide := ~is_narrow & (hi > lo)).any():
         ax.vlines(x[is_wide], lo[is_wide], hi[is_wide], color=BLUE, linewidth=5, alpha=0.45)
         ax.plot(np.tile(x[is_wide], 2), [*lo[is_wide], *hi[is_wide]], "_", color=BLUE, markersize=10)
         if joined:

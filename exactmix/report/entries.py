@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import quote
 
-from exactmix.analysis.rows import MODEL_NAMES
 from exactmix.claims.claim import condition_text
 from exactmix.claims.presentation import Prose, Remark
 from exactmix.claims.trial import limits_of, ratio_text
-from exactmix.report.formatting import Json, counted, joined
+from exactmix.report.formatting import Json, counted, joined, model_titles
 from exactmix.samplers.named import ALTERNATING
 
 Fault: TypeAlias = Literal["statement", "construction", "line", "ingredient"]
@@ -55,7 +54,10 @@ _BY_SEVERITY = {
 
 @dataclass(eq=False)
 class Entry:
-    """One claim and the entries about it. The record's keys read as attributes."""
+    """One claim of a record, with its repairs, proof lines and so on as its children.
+
+    Each key of the claim's record can be read as an attribute.
+    """
 
     record: Json
     prose: Prose = field(default_factory=Prose)
@@ -70,15 +72,16 @@ class Entry:
         except KeyError:
             raise AttributeError(key) from None
 
-    def about(self, kind: str) -> list[Entry]:
+    def children_of_kind(self, kind: str) -> list[Entry]:
         return [child for child in self.children if child.kind == kind]
 
     @staticmethod
-    def beneath(ids: list[str]) -> list[str]:
-        """The results among these ids, without the lines of proofs."""
+    def results_among(ids: list[str]) -> list[str]:
+        """Return the ids that name results, leaving out the lines of proofs."""
         return [name for name in ids if "/" not in name]
 
     def walk(self) -> Iterator[Entry]:
+        """Yield this entry and all its descendants."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -89,7 +92,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        """Its id within its catalogue."""
+        """The id without the name of its catalogue."""
         return str(self.id).rpartition(":")[2]
 
     @property
@@ -98,33 +101,37 @@ class Entry:
 
     @property
     def slug(self) -> str:
-        """The anchor that Markdown viewers give to a heading that is its id."""
+        """The anchor that Markdown viewers give to the heading of this entry."""
         return quote(re.sub(r"[^\w -]", "", self.id.lower()).replace(" ", "-"))
 
     @property
     def label(self) -> str:
-        """What the paper calls it, or our title for what the paper does not print."""
+        """The paper's name for the result, such as "Lemma 3", or our title if the paper does not print it."""
         if self.kind != "printed" or not self.source:
             return self.title
         return str(self.source["label"])
 
     @property
     def subject(self) -> str:
-        """What the table of verdicts says beside the label."""
+        """The words beside the label in the table of verdicts."""
         if self.kind != "printed":
             return "Our conjecture" if self.kind == "conjecture" else str(self.kind).capitalize()
         return str(self.title if self.title != self.label else self.statement)
 
     @property
     def place(self) -> str:
+        """The document and page where it is printed."""
         if not self.source:
             return ""
         document, page = self.source["document"], self.source["page"]
-        return ", ".join(filter(None, [document != "paper" and document, page and f"page {page}"]))
+        parts = [document] if document and document != "paper" else []
+        if page:
+            parts.append(f"page {page}")
+        return ", ".join(parts)
 
     @property
     def own_sampler(self) -> str | None:
-        """The sampler that it is about, unless that is the usual one."""
+        """The sampler that it is about, or None if that is the alternating sampler."""
         sampler: str | None = self.record.get("sampler")
         return None if sampler == ALTERNATING.name else sampler
 
@@ -135,15 +142,16 @@ class Entry:
 
     @property
     def stands(self) -> bool:
+        """Whether it was proved, or held on every instance."""
         return self.verdict in ("proved", "holds")
 
     @property
-    def is_mended(self) -> bool:
-        return any(repair.stands for repair in self.about("repair"))
+    def is_repaired(self) -> bool:
+        return any(repair.stands for repair in self.children_of_kind("repair"))
 
     @property
     def fault(self) -> Fault | None:
-        """What of the paper's is false here. A refuted entry of our own is no erratum."""
+        """The kind of erratum that this entry is, or None. A refuted entry of our own is not an erratum."""
         if self.verdict != "refuted" or self.kind not in ("printed", "step", "ingredient"):
             return None
         if self.kind != "step":
@@ -151,17 +159,18 @@ class Entry:
         return "construction" if self.name in self.prose.constructions else "line"
 
     def faults(self, fault: str) -> list[Entry]:
+        """Return the errata of one kind among this entry and its descendants."""
         return [entry for entry in self.walk() if entry.fault == fault]
 
     @property
     def count(self) -> int:
-        """The instances that could have failed."""
+        """The number of instances that could have failed."""
         return sum(self.instances[key] for key in ("holds", "violated", "undecided"))
 
     @property
     def standing_form(self) -> Entry:
-        """Itself or, if it is false, the first repair that stands."""
-        return next((each for each in (self, *self.about("repair")) if each.stands), self)
+        """This entry or, if it is false, its first repair that stands."""
+        return next((each for each in (self, *self.children_of_kind("repair")) if each.stands), self)
 
     @property
     def ratio(self) -> str:
@@ -169,7 +178,7 @@ class Entry:
 
     @property
     def narrow(self) -> str:
-        """What the instances leave out, where the verdict rests on them."""
+        """What the instances leave out, if the verdict rests on instances."""
         return str(self.tried["narrow"]) if self.verdict == "holds" else ""
 
     @property
@@ -200,12 +209,13 @@ class Entry:
 
     @property
     def definitions(self) -> list[Json]:
+        """The named subexpressions that the reader needs to have explained."""
         return [
             each for each in self.where if each["text"].partition(" = ")[0] not in self.prose.self_explaining
         ]
 
     def changes(self, other: Entry | None) -> list[tuple[str, list[Json]]]:
-        """The formulas that the other entry lacks, each group after the word that introduces it."""
+        """Return the formulas that the other entry lacks, in groups that follow "if", "then" and "where"."""
 
         def own(part: str) -> list[Json]:
             return [each for each in getattr(self, part) if other is None or each not in getattr(other, part)]
@@ -218,11 +228,14 @@ class Entry:
 
     @property
     def tally(self) -> str:
+        """The sentences that say how many instances were tried, and how they came out."""
         counts = [f"{count:,} {words}" for key, words in _TALLY.items() if (count := self.instances.get(key))]
         tried = sum(hunt["tried"] for hunt in self.record.get("hunts", ()))
         hunted = f" A hunt tried {counted(tried, 'model')}." if tried else ""
-        limits = "; ".join(limits_of(self.record, MODEL_NAMES))
-        details = f" Tried: {limits}." * bool(limits) + f" Tightest ratio: {self.ratio}." * bool(self.ratio)
+        limits = "; ".join(limits_of(self.record, model_titles()))
+        details = f" Tried: {limits}." if limits else ""
+        if self.ratio:
+            details += f" Tightest ratio: {self.ratio}."
         return f"Instances: {', '.join(counts) or 'none'}.{hunted}{details}"
 
     @property
@@ -232,13 +245,13 @@ class Entry:
             for fault, noun in (("line", "false line"), ("construction", "failed construction"))
             if (found := self.faults(fault))
         ]
-        return ", ".join([f"The proof: {counted(len(self.about('step')), 'line')}", *faults])
+        return ", ".join([f"The proof: {counted(len(self.children_of_kind('step')), 'line')}", *faults])
 
     @property
     def remarks(self) -> list[str]:
-        """What a reader of the verdict alone would miss."""
+        """Short notes for the table of verdicts, on whatever the verdict alone would hide."""
         lines, constructions = self.faults("line"), self.faults("construction")
-        ingredients = self.about("ingredient")
+        ingredients = self.children_of_kind("ingredient")
         form = self.standing_form
         whose = "" if form is self else "its repair "
         untried = form.tried.get("untried", ()) if form.verdict == "holds" else ()
@@ -250,18 +263,18 @@ class Entry:
                 f"{whose}checked by Coq" + (form.proved_for and f", for {form.proved_for} only"),
             ),
             (form.conditions, f"{whose}assumes that {' and that '.join(form.conditions)}"),
-            (untried, f"{whose}not tried on any {' or '.join(MODEL_NAMES[kind] for kind in untried)}"),
+            (untried, f"{whose}not tried on any {' or '.join(model_titles()[kind] for kind in untried)}"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
             (lines, f"{counted(len(lines), 'false line')} in its proof"),
             (self.faults("ingredient"), "a gap in its argument"),
             (ingredients, f"{counted(len(ingredients), 'finite ingredient')} checked"),
-            (any(each.stands for each in self.about("sharper")), "can be sharpened"),
+            (any(each.stands for each in self.children_of_kind("sharper")), "can be sharpened"),
         )
         return [remark for applies, remark in possible if applies]
 
 
 def arrange(record: Json, prose: Prose) -> dict[str, Entry]:
-    """Every entry by its id. One whose parent is not in the record stands on its own."""
+    """Return every entry by its id, linked to its parent if the record has that."""
     entries: dict[str, Entry] = {}
     taken = set(_SECTIONS)
     for claim in record["claims"]:
@@ -271,9 +284,9 @@ def arrange(record: Json, prose: Prose) -> dict[str, Entry]:
             anchor += "_"
         taken.add(anchor)
         entries[claim["id"]] = Entry(claim, prose, anchor)
-    mended = {repair: entry.id for entry in entries.values() for repair in entry.repairs}
+    repaired = {repair: entry.id for entry in entries.values() for repair in entry.repairs}
     for entry in entries.values():
-        entry.parent = entries.get(mended.get(entry.id, entry.of))
+        entry.parent = entries.get(repaired.get(entry.id, entry.of))
         if entry.parent:
             entry.parent.children.append(entry)
     return entries
@@ -288,6 +301,7 @@ class Paragraph(NamedTuple):
 
 
 def opening(entries: Mapping[str, Entry], prose: Prose) -> list[Paragraph]:
+    """Return the paragraphs of the summary. One that has nothing to say is left out."""
     listed = list(entries.values())
     parts = (
         ("Unexpected results", _surprises(listed)),
@@ -301,12 +315,13 @@ def opening(entries: Mapping[str, Entry], prose: Prose) -> list[Paragraph]:
 
 
 def _surprises(entries: list[Entry]) -> Iterator[str]:
-    if odd := [entry.id for entry in entries if entry.surprises]:
-        yield f"This run differs from what the catalogue expects in {joined(odd)}."
+    if unexpected := [entry.id for entry in entries if entry.surprises]:
+        yield f"This run differs from what the catalogue expects in {joined(unexpected)}."
 
 
 def _remark(remark: Remark | None, entries: list[Entry]) -> Iterator[str]:
-    if remark and {entry.name for entry in entries if entry.stands or entry.is_mended} >= set(remark.needs):
+    """Yield a remark of the catalogue, but only if every result that it relies on stands or is repaired."""
+    if remark and {entry.name for entry in entries if entry.stands or entry.is_repaired} >= set(remark.needs):
         yield remark.text
 
 
@@ -319,33 +334,34 @@ def _standing(entries: list[Entry]) -> Iterator[str]:
             f"Of {counted(len(checked), 'statement')} checked, {counted(len(standing), 'stands', 'stand')} "
             "as printed" + (f", {proved} of them with a machine proof." if proved else ".")
         )
-    if idle := [entry for entry in entries if entry.verdict == "holds" and not entry.count]:
-        yield f"For {_names(idle)}, nothing could have failed, so the check says nothing."
+    if trivial := [entry for entry in entries if entry.verdict == "holds" and not entry.count]:
+        yield f"For {_names(trivial)}, nothing could have failed, so the check says nothing."
     if undecided := [entry for entry in checked if entry.verdict == "undecided"]:
         yield f"The precision allowed left {_names(undecided)} undecided."
-    if beyond := [entry for entry in printed if entry.verdict == "not-checkable"]:
-        instead = f", so only {'its' if len(beyond) == 1 else 'their'} finite ingredients are checked"
-        has_ingredients = all(entry.about("ingredient") for entry in beyond)
-        yield f"No finite computation can check {_names(beyond, 'or')}{instead * has_ingredients}."
+    if uncheckable := [entry for entry in printed if entry.verdict == "not-checkable"]:
+        instead = f", so only {'its' if len(uncheckable) == 1 else 'their'} finite ingredients are checked"
+        if not all(entry.children_of_kind("ingredient") for entry in uncheckable):
+            instead = ""
+        yield f"No finite computation can check {_names(uncheckable, 'or')}{instead}."
 
 
 def _errata(entries: list[Entry]) -> Iterator[str]:
     if false := [entry for entry in entries if entry.fault == "statement"]:
-        mended = sum(entry.is_mended for entry in false)
+        repaired = sum(entry.is_repaired for entry in false)
         repairs = (
-            f"{mended} of them {'has' if mended == 1 else 'have'}"
-            if mended < len(false)
-            else ("it has" if mended == 1 else "each has")
+            f"{repaired} of them {'has' if repaired == 1 else 'have'}"
+            if repaired < len(false)
+            else ("it has" if repaired == 1 else "each has")
         )
         yield (
             f"{counted(len(false), 'statement is', 'statements are')} false as printed"
-            + (f", and {repairs} a repair that passes the same checks." if mended else ".")
+            + (f", and {repairs} a repair that passes the same checks." if repaired else ".")
         )
         yield from _severities(false)
 
 
 def _severities(false: list[Entry]) -> Iterator[str]:
-    """The mildest first."""
+    """Yield sentences on how badly the false statements fail, the mildest first."""
     for severity, (singular, plural) in _BY_SEVERITY.items():
         group = [entry for entry in false if entry.severity == severity]
         if len(group) > _MOST_NAMED:
@@ -354,8 +370,8 @@ def _severities(false: list[Entry]) -> Iterator[str]:
             yield f"{_names(group)} {singular if len(group) == 1 else plural}."
     by_repair = defaultdict(list)
     for entry in false:
-        if entry.severity == "formula" and entry.is_mended:
-            by_repair[entry.about("repair")[0].statement].append(entry)
+        if entry.severity == "formula" and entry.is_repaired:
+            by_repair[entry.children_of_kind("repair")[0].statement].append(entry)
     for position, group in enumerate(group for group in by_repair.values() if len(group) > 1):
         yield f"{_names(group)} share {'another' if position else 'one repair'}."
 
@@ -394,8 +410,8 @@ def _machine_checked(entries: list[Entry]) -> Iterator[str]:
                 yield f"{whose} is proved for {entry.proved_for} only."
     if scalar := [entry for entry in entries if entry.proof]:
         yield f"The built-in prover, which trusts SymPy and ball arithmetic, proved {_by_kind(scalar)}."
-    if waiting := [entry for entry in entries if entry.formal and not entry.is_formally_proved]:
-        yield f"This run did not confirm the formal proofs of {_by_kind(waiting)}, which needs --formal."
+    if unconfirmed := [entry for entry in entries if entry.formal and not entry.is_formally_proved]:
+        yield f"This run did not confirm the formal proofs of {_by_kind(unconfirmed)}, which needs --formal."
     if evidence := [entry for entry in entries if entry.verdict == "holds"]:
         if not (formal or scalar):
             yield "Nothing here is proved for all models."
@@ -415,8 +431,8 @@ def _share(entries: list[Entry]) -> str:
 
 
 def _names(entries: Iterable[Entry], conjunction: str = "and") -> str:
-    """Results of one kind are named together, as in "Corollaries 5, 6 and 8"."""
-    # A title may be a whole sentence, where a source's label is a name.
+    """Return the entries' names. Results of one kind share a plural, as in "Corollaries 5, 6 and 8"."""
+    # A title may be a whole sentence, so it is quoted. A label such as "Lemma 3" is not.
     labels = [
         entry.label if entry.kind == "printed" and entry.source else f"“{entry.label}”" for entry in entries
     ]

@@ -1,7 +1,7 @@
-"""Putting a report into a folder that may hold other people's files too.
+"""Writing a report into a folder that may hold other people's files too.
 
-A report is many files, and no file system replaces many at once. So a process of its own writes them, which
-finishes even if the caller is killed, and it holds a lock on the folder, so that two runs take turns.
+A report is many files, and no file system replaces many at once. So a separate process writes them, and it
+finishes even if the caller is killed. It locks the folder, so that two runs cannot mix their files.
 """
 
 import json
@@ -48,12 +48,15 @@ def write_report(record: Json, directory: str | os.PathLike[str], catalogue: Cat
 
 
 def check_directory(directory: str | os.PathLike[str]) -> None:
-    """Refuse, before the work of a long run, a folder that cannot take its report."""
+    """Raise InputError if a report cannot be written into this folder. Call it before a long run."""
     _require_free(Path(directory), (*PAGES, "report.json"))
 
 
 def _write_from_input() -> None:
-    """If the caller dies while it sends the files, they are not valid JSON, and nothing is written."""
+    """Write the files that arrive as JSON on standard input. This runs in the separate process.
+
+    If the caller dies while it is sending them, the JSON is invalid and nothing is written.
+    """
     directory, files = json.load(sys.stdin.buffer)
     folder = Path(directory)
     try:
@@ -84,6 +87,7 @@ def _replace_report(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _require_free(folder: Path, names: Iterable[str]) -> None:
+    """Raise InputError unless the folder is writable and these names would overwrite only our own files."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not os.path.isdir(nearest):
         raise InputError(f"cannot write a report into {folder}: {nearest} is not a folder")
@@ -98,6 +102,7 @@ def _require_free(folder: Path, names: Iterable[str]) -> None:
 
 
 def _is_ours(folder: Path, name: str) -> bool:
+    """Return whether an earlier report wrote this file."""
     if not os.path.isfile(folder / name):
         return False
     try:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from exactmix.certified.enclosure import enclosure_of
 from exactmix.certified.printing import ends_text, ratio_text
 from exactmix.errors import safe
+from exactmix.models.kinds import MODEL_TYPES
 
 Json: TypeAlias = Mapping[str, Any]
 _TEX_SPECIALS = {
@@ -53,7 +54,7 @@ _SCRIPTS = {"<sub>": "_", "<super>": "^"}
 
 
 def digits(side: Json | None) -> str:
-    """The digits that both ends agree on, or else both ends."""
+    """Return one side of a recorded comparison: the digits that its ends share, or else its bounds."""
     if side is None:
         return "not computed"
     if side["lo"] is None:
@@ -62,37 +63,44 @@ def digits(side: Json | None) -> str:
 
 
 def ends(side: Json | None, other: Json | None = None) -> str:
-    """Both ends, rounded outwards, with the digits that keep them clear of the other side."""
+    """Return both ends of one side, with enough digits to show that it is clear of the other side."""
     if side is None or not _is_bounded(side):
         return digits(side)
     return ends_text(enclosure_of(side), None if other is None else enclosure_of(other))
 
 
-def roughly(side: Json) -> str:
-    """Three digits, for ratios that only describe."""
-    return ratio_text(enclosure_of(side)) if _is_bounded(side) else digits(side)
-
-
 def factor(ratio: Json) -> str:
-    low, middle, high = (roughly(ratio[key]) for key in ("min", "median", "max"))
+    """Describe the least, median and greatest ratio by which a sharper bound beats a printed one."""
+    low, middle, high = (
+        ratio_text(enclosure_of(ratio[key])) if _is_bounded(ratio[key]) else digits(ratio[key])
+        for key in ("min", "median", "max")
+    )
     spread = low if low == high else f"{low} to {high}, with median {middle},"
     return f"{spread} on {counted(ratio['instances'], 'instance')}"
 
 
+def model_titles() -> dict[str, str]:
+    """Return the name in a sentence of each type of model, such as "softmax RBM" for "softmax-rbm"."""
+    return {name: model_type.title for name, model_type in MODEL_TYPES.items()}
+
+
 def sign(relation: str) -> str:
+    """Return the mathematical sign for a relation such as "<="."""
     return {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}.get(relation, relation)
 
 
 def sentence(text: str) -> str:
+    """Return the text with a full stop at its end."""
     return text if text.endswith((".", "?")) else f"{text}."
 
 
 def nested(value: Any) -> str:
+    """Return nested lists as text, without quotation marks around their entries."""
     return f"[{', '.join(map(nested, value))}]" if isinstance(value, list | tuple) else str(value)
 
 
 def settings(values: Json) -> list[str]:
-    """`name = value` for each parameter of a model or of a claim."""
+    """Return `name = value` for each parameter of a model or of a claim."""
     return [
         f"{name} = {nested(value)}"
         for name, value in values.items()
@@ -101,16 +109,18 @@ def settings(values: Json) -> list[str]:
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """Return a count with its noun, such as "1 line" or "2 lines"."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def joined(words: Iterable[str], conjunction: str = "and") -> str:
+    """Return the words as in a sentence: "a, b and c"."""
     *most, last = words
     return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
 def printable(value: object, longest: int = 200) -> str:
-    """A user's text, short, with control characters spelled out."""
+    """Return a user's text, shortened and with its control characters spelt out."""
     shown = safe(str(value)[: longest + 1])
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"
 
@@ -123,23 +133,26 @@ def _is_bounded(side: Json) -> bool:
 
 
 def markdown(text: object) -> str:
-    """Safe in a paragraph or a table cell."""
-    marked = re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", _flat(text))
+    """Escape text for a paragraph or a table cell of Markdown."""
+    marked = re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", _one_line(text))
     # At the start of a paragraph, these would begin a list or a rule.
     return re.sub(r"^([0-9]+(?=[.)](?: |$))|(?=[-+]))", r"\1\\", marked)
 
 
 def markdown_code(text: object, *, in_table: bool = False) -> str:
-    flat = _flat(text)
+    """Return text as a Markdown code span, whatever backticks it holds."""
+    flat = _one_line(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", flat)), default=0))
     padded = f" {flat} " if "`" in flat else flat
     return fence + (padded.replace("|", r"\|") if in_table else padded) + fence
 
 
 def tex(text: object) -> str:
-    """ASCII that any TeX engine reads. Greek letters, signs and scripts go into maths mode."""
+    """Escape text as ASCII that any TeX engine reads. Greek letters, signs and scripts go into maths mode."""
     pieces = []
-    for script, characters in groupby(_flat(text), lambda character: _SCRIPTS.get(_form(character))):
+    for script, characters in groupby(
+        _one_line(text), lambda character: _SCRIPTS.get(_decomposition_tag(character))
+    ):
         if script:
             plain = unicodedata.normalize("NFKD", "".join(characters))
             pieces.append(f"${{}}{script}{{{' '.join(_symbol(each) or each for each in plain)}}}$")
@@ -148,17 +161,19 @@ def tex(text: object) -> str:
     return "".join(pieces)
 
 
-def _flat(text: object) -> str:
-    """On one line, with control characters spelled out."""
+def _one_line(text: object) -> str:
+    """Return the text on one line, with its control characters spelt out."""
     return safe(" ".join(str(text).split()))
 
 
-def _form(character: str) -> str:
+def _decomposition_tag(character: str) -> str:
+    """Return Unicode's tag for the form of a character, such as "<sub>" or "<fraction>"."""
     return unicodedata.decomposition(character).partition(" ")[0]
 
 
 def _symbol(character: str) -> str | None:
-    if _form(character) == "<fraction>":
+    """Return the LaTeX for a character that needs maths mode, or None for any other."""
+    if _decomposition_tag(character) == "<fraction>":
         return r"\frac{{{}}}{{{}}}".format(*unicodedata.normalize("NFKD", character).split("⁄"))
     if greek := re.fullmatch("GREEK (SMALL|CAPITAL) LETTER ([A-Z]+)", unicodedata.name(character, "")):
         name = greek[2].lower().replace("lamda", "lambda")
@@ -167,6 +182,7 @@ def _symbol(character: str) -> str | None:
 
 
 def _letter(character: str) -> str:
+    """Return the LaTeX for a character in text mode."""
     parts = unicodedata.normalize("NFD", character)
     if accent := _TEX_ACCENTS.get(parts[1:]):
         return f"\\{accent}{{{parts[0]}}}"

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exactmix.analysis.rows import MODEL_NAMES
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
 from exactmix.certified.printing import ends_text, json_digits, json_ends
@@ -14,13 +13,13 @@ from exactmix.claims.expressions import Condition, Number
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.record import declaration_json
 from exactmix.claims.typesetting import latex
-from exactmix.models.chain import MarkovChain
+from exactmix.models.base import Capability, Model, ModelParameter
 from exactmix.report.formatting import tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
 
 _MOST_ENTRIES = 400
-_SYMBOLS = {"sigma": r"\sigma", "weights": "W", "biases": "b"}
+_TOO_LARGE = r"%s &\text{ is too large to print: see the witness as JSON}"
 _HEADINGS = {
     "violated": "Counterexample",
     "holds": "An instance that meets it",
@@ -30,12 +29,13 @@ _HEADINGS = {
 
 
 def latex_fragment(outcome: Outcome) -> str:
-    """The statement, its hypotheses and the instance. It needs only amsmath and amssymb."""
+    """Return the statement, its hypotheses and the instance as LaTeX that needs only amsmath and amssymb."""
     claim, model = outcome.claim, outcome.model
     declared = declaration_json(claim)
     symbols = {each.name: each.latex for each in claim.parameters}
     settings = (line for name, value in outcome.parameters.items() for line in _lines(symbols[name], value))
-    samples = bool(claim.models) and (claim.sampler is not None or outcome.sampler != ALTERNATING)
+    has_sampler = model is not None and bool(claim.models) and not model.has(Capability.TRANSITIONS)
+    names_sampler = has_sampler and (claim.sampler is not None or outcome.sampler != ALTERNATING)
     return render(
         "fragment.tex",
         claim=declared,
@@ -43,56 +43,65 @@ def latex_fragment(outcome: Outcome) -> str:
             dict.fromkeys(each["text"] for each in (*declared["conditions"], *conditions_at(outcome)))
         ),
         title=claim.title if claim.title or claim.kind == "conjecture" else claim.id,
-        sampler=(claim.sampler or outcome.sampler).name
-        if samples and model and model.type != "chain"
-        else None,
-        model=model and MODEL_NAMES[model.type],
+        sampler=(claim.sampler or outcome.sampler).name if names_sampler else None,
+        model=None if model is None else model.title,
         heading=_HEADINGS[outcome.outcome],
-        lines=[*_model_lines(outcome), *settings],
+        lines=[*(() if model is None else _model_lines(model)), *settings],
         hypotheses=list(map(_finding, outcome.hypotheses)),
         conclusions=list(map(_finding, outcome.conclusions)),
         reason="" if any(found.truth == "false" for found in outcome.hypotheses) else outcome.reason,
     )
 
 
-def _model_lines(outcome: Outcome) -> Iterator[str]:
-    model = outcome.model
-    if isinstance(model, MarkovChain):
-        yield from _lines("P", np.asarray(model.P, dtype=object) if model.size**2 <= _MOST_ENTRIES else ...)
-    elif model is not None:
-        for name in model.parameter_names:
-            value = getattr(model, name)
-            symbol = _SYMBOLS.get(name, name if len(name) == 1 else rf"\text{{{name}}}")
-            if name == "edges":
-                yield from _lines(r"\text{edges } (i, j, w)", np.array(value, dtype=object).reshape(-1, 3))
-            elif value is not None and not (name == "offset" and value == 0):
-                yield from _lines(symbol, value)
+def _model_lines(model: Model) -> Iterator[str]:
+    """Yield the lines that give a model's parameters, as the model describes them."""
+    for name, parameter in model.parameters.items():
+        symbol = parameter.latex or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
+        if parameter.role == "setting" and parameter.axes:
+            continue  # These are names, such as those of a chain's states.
+        if _is_large_square(model, parameter):
+            yield _TOO_LARGE % symbol
+            continue
+        value = getattr(model, name)
+        if parameter.form == "edges":
+            value = np.array(value, dtype=object).reshape(-1, 3)
+        if value is not None and not (parameter.role == "offset" and value == 0):
+            yield from _lines(symbol, value)
 
 
-def _lines(symbol: str, value: object) -> Iterator[str]:
-    """`symbol &= value`, with a line for each matrix of a stack."""
-    is_large = value is ... or (isinstance(value, np.ndarray) and value.size > _MOST_ENTRIES)
-    if is_large:
-        yield rf"{symbol} &\text{{ is too large to print: see the witness as JSON}}"
-    elif isinstance(value, tuple) or (isinstance(value, np.ndarray) and value.ndim == 3):
+def _is_large_square(model: Model, parameter: ModelParameter) -> bool:
+    """Tell from the sizes alone, because reading the matrix of a large sparse chain would make it dense."""
+    is_square = parameter.form == "array" and len(parameter.axes) == 2 and len(set(parameter.axes)) == 1
+    return is_square and len(model.shape) == 1 and model.shape[0] ** 2 > _MOST_ENTRIES
+
+
+def _lines(name: str, value: object, indices: tuple[int, ...] = ()) -> Iterator[str]:
+    """Yield `name &= value`. A stack of matrices has a line for each, with its index as a superscript."""
+    symbol = f"{name}^{{({', '.join(map(str, indices))})}}" if indices else name
+    if isinstance(value, np.ndarray) and value.size > _MOST_ENTRIES:
+        yield _TOO_LARGE % symbol
+    elif isinstance(value, tuple) or (isinstance(value, np.ndarray) and value.ndim > 2):
         for index, each in enumerate(value):
-            yield from _lines(f"{symbol}^{{({index})}}", each)
+            yield from _lines(name, each, (*indices, index))
     elif isinstance(value, np.ndarray) and value.ndim == 2:
         rows = r" \\ ".join(" & ".join(map(_number, row)) for row in value)
         yield rf"{symbol} &= \left(\begin{{array}}{{{'r' * value.shape[1]}}} {rows} \end{{array}}\right)"
     elif isinstance(value, np.ndarray):
         yield rf"{symbol} &= \left({', '.join(map(_number, value))}\right)"
+    elif isinstance(value, str | bool):
+        yield rf"{symbol} &= \text{{{tex(value)}}}"
     else:
-        yield f"{symbol} &= " + (rf"\text{{{tex(value)}}}" if isinstance(value, str) else _number(value))
+        yield f"{symbol} &= {_number(value)}"
 
 
 def _number(value: object) -> str:
-    """A fraction has a slash, as stacked ones would touch in a matrix."""
+    """Return an exact real as LaTeX. A fraction has a slash, as stacked ones would touch in a matrix."""
     number = Number(exact(value))
     return number.text() if re.fullmatch(r"-?[0-9./]+", number.text()) else latex(number)
 
 
 def _finding(found: Finding) -> dict[str, str | None]:
+    """Return what the template says about one comparison."""
     has_sides = (
         found.lhs is not None and found.rhs is not None and not isinstance(found.comparison, Condition)
     )

@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,8 +16,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from exactmix.analysis.checkpoints import Checkpoints, epochs
 from exactmix.certified.tables import Floats
 from exactmix.errors import InputError, LimitError, UndefinedError
-from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
-from exactmix.report.canvas import logarithmic, spans
+from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel
+from exactmix.report.canvas import draw_intervals, use_log_scale
 from exactmix.report.formatting import printable
 
 _MOST_FILTERS = 64
@@ -26,22 +28,27 @@ _MOST_NAMED_CHECKPOINTS = 12
 
 @dataclass(frozen=True)
 class Frame:
-    """The visible units fill it row by row, passing over the pixels that are `clamped`."""
+    """The layout of the visible units as an image. They fill it row by row, skipping `clamped` pixels."""
 
     shape: tuple[int, int]
     clamped: Mapping[int, int] = field(default_factory=dict)
 
     @staticmethod
-    def of(model: object, shape: tuple[int, int]) -> "Frame":
-        """Raises InputError unless the model's visible units fill the shape."""
-        if not isinstance(model, RBM | SoftmaxRBM | DBM):
-            raise InputError("a shape lays out the visible units of an RBM, a softmax RBM or a DBM")
-        if (pixels := math.prod(shape)) != (units := model.sizes[0] if isinstance(model, DBM) else model.n):
+    def of(model: Model, shape: tuple[int, int]) -> "Frame":
+        """Return the frame of this shape. Raise InputError unless the model's visible units fill it."""
+        if not model.has(Capability.FACTORS | Capability.LAYERS):
+            raise InputError(
+                "a shape lays out the visible units of a discrete model with layers, such as an RBM"
+            )
+        pixels, units = math.prod(shape), len(cast(DiscreteModel, model).observed_units)
+        if pixels != units:
             raise InputError(f"the shape has {pixels:,} pixels, but there are {units:,} visible units")
         return Frame(shape)
 
     def image(self, units: Sequence[float] | Floats, *, with_clamped: bool = True) -> Floats:
-        """A DBM's later layers are left out."""
+        """Return the units' values as pixels. Units beyond the frame, as in a DBM's later layers, are
+        ignored.
+        """
         pixels = np.full(math.prod(self.shape), np.nan)
         free = np.setdiff1d(np.arange(len(pixels)), list(self.clamped))
         pixels[free] = np.asarray(units)[: len(free)]
@@ -51,7 +58,7 @@ class Frame:
 
 
 def png_address(image: Floats, darkest: float) -> str:
-    """One pixel for each unit, for a browser to enlarge."""
+    """Return a data URL of the image, with one pixel for each unit. The browser enlarges it."""
     stream = io.BytesIO()
     imsave(stream, image, vmin=0, vmax=darkest, cmap="gray_r", format="png")
     return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
@@ -60,7 +67,10 @@ def png_address(image: Floats, darkest: float) -> str:
 def draw_modes(
     ax: Axes, pictures: Sequence[Floats | None], labels: Sequence[str], frame: Frame | None
 ) -> str:
-    """A row for each mode: an image for each of its likeliest states or, without a frame, the first alone."""
+    """Draw a row for each mode, with the mean of the visible units in its likeliest states.
+
+    With a frame, each state is an image. Without one, only the likeliest state is drawn, as a strip.
+    """
     drawn = [each for each in pictures if each is not None]
     if not drawn:
         raise UndefinedError("these modes have no visible units to draw")
@@ -84,12 +94,14 @@ def draw_modes(
 
 
 def draw_mean(ax: Axes, means: Sequence[float], frame: Frame) -> str:
+    """Draw the stationary mean of the visible units as an image."""
     _tile(ax, [[frame.image(means)]], "gray_r", 0, 1)
     ax.figure.colorbar(ax.images[0], ax=ax, label="probability")
     return "The probability that each visible unit is 1. A sampler that has mixed averages to this."
 
 
 def draw_filters(ax: Axes, W: Floats, frame: Frame) -> str:
+    """Draw each hidden unit's weights as an image."""
     shown = W.T[:_MOST_FILTERS]
     if np.abs(shown).max() > 1e300:
         raise LimitError("the weights are past the range of floats")
@@ -104,6 +116,7 @@ def draw_filters(ax: Axes, W: Floats, frame: Frame) -> str:
 
 
 def _tile(ax: Axes, rows: Sequence[Sequence[Floats]], colours: str, least: float, most: float) -> None:
+    """Draw rows of images on one pair of axes, with one scale of colours."""
     for y, row in enumerate(rows):
         for x, image in enumerate(row):
             extent = (x + 0.04, x + 0.96, y + 0.96, y + 0.04)
@@ -118,12 +131,13 @@ def _tile(ax: Axes, rows: Sequence[Sequence[Floats]], colours: str, least: float
 
 
 def size_for(table: Checkpoints) -> tuple[float, float]:
+    """Return the width and height, in inches, of the figure that `draw_training` needs."""
     rows, columns = _grid(table)
     return 4.4 * columns, 0.6 + 2.3 * rows
 
 
 def draw_training(ax: Axes, table: Checkpoints) -> None:
-    """The panels take the place of `ax`."""
+    """Replace `ax` by a grid of panels, each with one quantity across the checkpoints."""
     if not table.columns:
         raise UndefinedError("no checkpoint gave a quantity to draw")
     figure = ax.figure
@@ -135,9 +149,9 @@ def draw_training(ax: Axes, table: Checkpoints) -> None:
     drawn = list(table.columns.items())[:_MOST_PANELS]
     for k, (column, values) in enumerate(drawn):
         panel = figure.add_subplot(rows, columns, k + 1, sharex=figure.axes[0] if k else None)
-        ends = spans(panel, places, values, joined=True)
+        ends = draw_intervals(panel, places, values, joined=True)
         if column.is_logarithmic and len(ends) and ends.min() > 0 and ends.max() > 10 * ends.min():
-            logarithmic(panel, "y")
+            use_log_scale(panel, "y")
             if ends.max() < 100 * ends.min():
                 panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         elif column.is_count:

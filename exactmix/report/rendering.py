@@ -16,7 +16,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from latex2mathml.converter import convert
 from markupsafe import Markup, escape
 
-from exactmix.analysis.rows import MODEL_NAMES
 from exactmix.errors import safe
 from exactmix.report import formatting
 from exactmix.report.entries import MARKS
@@ -38,13 +37,13 @@ _BREAKS = set("<≤=≠≥>+−")
 
 
 def render(template: str, **context: Any) -> str:
-    """Whatever a template leaves unfiltered, no control or bidirectional character gets past this."""
+    """Fill in a template. Control and bidirectional characters are spelt out, even where it has no filter."""
     text = _environment(template.endswith(".tex")).get_template(template).render(context)
     return _UNUSUAL.sub(lambda found: safe(found[0]), text)
 
 
 def _typeset(latex: str) -> Markup:
-    """A quantity of a user's own may have LaTeX that MathML lacks. It is then shown as it was typed."""
+    """Return a formula as MathML, or as it was typed if it uses LaTeX that MathML lacks."""
     try:
         return mathml(latex)
     except ValueError:
@@ -52,7 +51,7 @@ def _typeset(latex: str) -> Markup:
 
 
 def _svg_address(svg: str) -> str:
-    """As an image, a figure keeps its ids and styles to itself, and can run nothing."""
+    """Return a data URL of a figure. Shown as an image, it cannot run scripts or restyle the page."""
     return "data:image/svg+xml," + quote(" ".join(svg.split()), safe=" =:/(),;'")
 
 
@@ -78,7 +77,7 @@ def _environment(for_tex: bool) -> Environment:
         joined=formatting.joined,
         math=_typeset,
         md=formatting.markdown,
-        model_name=MODEL_NAMES.__getitem__,
+        model_name=lambda name: formatting.model_titles()[name],
         nested=formatting.nested,
         printable=formatting.printable,
         prose=prose,
@@ -96,7 +95,10 @@ def _environment(for_tex: bool) -> Environment:
 
 @cache
 def mathml(latex: str) -> Markup:
-    """One <math> element for each stretch between top-level signs, as browsers do not wrap formulas."""
+    """Convert a formula to MathML. Raise ValueError if that cannot be done.
+
+    Browsers do not wrap a formula, so it is cut into several <math> elements at its top-level signs.
+    """
     row = _parsed(latex)
     _unwrap_lone_rows(row)
     for parent in list(row.iter()):
@@ -106,16 +108,16 @@ def mathml(latex: str) -> Markup:
             _script_on_last(parent)
         if parent.tag == "mrow":
             _space_like_tex(parent)
-    pieces = []
-    for stretch in _stretches(row):
+    written = []
+    for piece in _pieces(row):
         math = Element("math")
-        math.extend(stretch)
-        pieces.append(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
-    return Markup(f'<span class="math">{"<wbr>".join(pieces)}</span>')
+        math.extend(piece)
+        written.append(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
+    return Markup(f'<span class="math">{"<wbr>".join(written)}</span>')
 
 
 def prose(text: str) -> Markup:
-    """The catalogue's plain text, with π_min and the like set as subscripts."""
+    """Escape a catalogue's plain text for HTML, and set the likes of π_min with subscripts."""
     return Markup(re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", str(escape(text))))
 
 
@@ -137,7 +139,7 @@ def _parsed(latex: str) -> Element:
 
 
 def _script_on_last(scripted: Element) -> None:
-    """A norm's index hangs from its closing bar. From the whole group it would drop too far."""
+    """Attach a norm's index to its closing bar. Attached to the whole group, it would sit too low."""
     (*body, bar), *scripts = scripted
     last = Element(scripted.tag)
     last.extend([bar, *scripts])
@@ -145,7 +147,7 @@ def _script_on_last(scripted: Element) -> None:
 
 
 def _space_like_tex(row: Element) -> None:
-    """A sign after an operator is unary, and a function's name stands off from the factors beside it."""
+    """Add TeX's spacing: none after a unary sign, and a thin space around the name of a function."""
     spaced = list(row[:1])
     for before, element in pairwise(row):
         after_operator = before.tag == "mo" and before.text not in _CLOSING
@@ -159,7 +161,7 @@ def _space_like_tex(row: Element) -> None:
 
 
 def _unwrap_lone_rows(row: Element) -> None:
-    """A row of one element only costs bytes."""
+    """Replace each row of one element by that element, to make the page smaller."""
     for parent in reversed(list(row.iter())):
         parent[:] = [
             each[0] if each.tag == "mrow" and len(each) == 1 and each[0].tag != "mo" else each
@@ -167,18 +169,19 @@ def _unwrap_lone_rows(row: Element) -> None:
         ]
 
 
-def _stretches(row: Element) -> Iterator[list[Element]]:
-    stretch: list[Element] = []
+def _pieces(row: Element) -> Iterator[list[Element]]:
+    """Cut a formula before each relation, plus or minus that is outside all brackets."""
+    piece: list[Element] = []
     depth = 0
     for element in row:
         sign = element.text if element.tag == "mo" else None
         depth += (sign in _OPENING) - (sign in _CLOSING)
-        if stretch and not depth and sign in _BREAKS and "form" not in element.attrib:
+        if piece and not depth and sign in _BREAKS and "form" not in element.attrib:
             element.set("form", "infix")
-            yield stretch
-            stretch = []
-        stretch.append(element)
-    yield stretch
+            yield piece
+            piece = []
+        piece.append(element)
+    yield piece
 
 
 def _is_word(element: Element) -> bool:

@@ -106,12 +106,15 @@ ERRATA = (
 
 
 def stamp(name: str) -> str:
-    """What marks a file as ours. It holds the name, so that a user's copy of the file is theirs."""
+    """Return the text that marks a file as part of a report.
+
+    It includes the file's name, so that a user's copy under another name is never replaced or removed.
+    """
     return f"exactmix verify wrote {name.replace('--', '/')}, and its next run will replace or remove it."
 
 
 def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
-    """The text of each file, by its path in the report's folder."""
+    """Return the text of each file of the report, by its path in the report's folder."""
     entries = arrange(record, catalogue.prose)
     wanted = [
         figure
@@ -154,7 +157,7 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
 
 
 def _json_lines(value: object, depth: int, indent: str = "") -> str:
-    """JSON with a line for each key of a claim: small, and still good to diff."""
+    """Return JSON that is indented only to `depth`, so that it is small and still easy to diff."""
     if not (depth and value and isinstance(value, dict | list)):
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
@@ -169,6 +172,7 @@ def _json_lines(value: object, depth: int, indent: str = "") -> str:
 
 
 def _command(record: Json, catalogue: Catalogue, results: list[str]) -> str:
+    """Return the command that reproduces the report."""
     is_whole = {claim["id"] for claim in record["claims"]} == set(catalogue)
     words = [] if is_whole else [*results]
     if not catalogue.origin and catalogue.name not in offered():
@@ -188,7 +192,7 @@ def _command(record: Json, catalogue: Catalogue, results: list[str]) -> str:
 
 Graph: TypeAlias = "nx.DiGraph[str]"
 Point: TypeAlias = tuple[str, int]
-"""A result and a column: the first holds its box, and any later one an arrow from it."""
+"""A result and a column. Its box is in its first column, and arrows from it cross the later ones."""
 Places: TypeAlias = dict[Point, float]
 
 _HALF_WIDTH, _HALF_HEIGHT = 0.36, 0.4
@@ -206,9 +210,9 @@ _COLOURS = {
 
 
 def uses_graph(entries: Mapping[str, Entry]) -> Graph:
-    """An edge runs from a result to one whose proof uses it. Results with no edge are left out.
+    """Return the graph with an edge from each printed result to each one whose proof uses it.
 
-    Proofs that go round in a circle have no left-to-right order, and get no picture.
+    Results with no edge are left out. A graph with a cycle has no left-to-right order, so then it is empty.
     """
     printed = [name for name, entry in entries.items() if entry.kind == "printed"]
     graph: Graph = nx.DiGraph(
@@ -227,7 +231,7 @@ def _draw(ax: Axes, graph: Graph, places: Places, entries: Mapping[str, Entry]) 
     column = dict(sorted(places, reverse=True))
     for used, user in graph.edges:
         stops = [(x, places[used, x]) for x in range(column[used], column[user])]
-        path = _through([*stops, (column[user], places[user, column[user]])])
+        path = _arrow_path([*stops, (column[user], places[user, column[user]])])
         ax.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=9, color=GREY, lw=0.9))
     for name, x in column.items():
         entry, y = entries[name], places[name, x]
@@ -255,15 +259,17 @@ def _draw(ax: Axes, graph: Graph, places: Places, entries: Mapping[str, Entry]) 
     ax.set(xlim=(-0.4, max(*column.values(), 4) + 0.4), ylim=(max(places.values()) + 0.5, -0.5))
     ax.set_axis_off()
     false = [entries[name] for name in graph if entries[name].verdict == "refuted"]
-    mended = " Each refuted result has a repair." if false and all(each.is_mended for each in false) else ""
+    repaired = (
+        " Each refuted result has a repair." if false and all(each.is_repaired for each in false) else ""
+    )
     return (
         "An arrow runs from a result to each result whose printed proof uses it. Every verdict is reached on "
         "its own, so a result can stand although one under it does not. Results with no arrow are left out."
-    ) + mended
+    ) + repaired
 
 
-def _through(stops: list[tuple[int, float]]) -> Path:
-    """Level across each column, and bending only between two, so that it misses every box."""
+def _arrow_path(stops: list[tuple[int, float]]) -> Path:
+    """Return the path of an arrow. It is level within each column, so that it misses every box."""
     points, codes = [(stops[0][0] + _HALF_WIDTH, stops[0][1])], [Path.MOVETO]
     for (x0, y0), (x1, y1) in pairwise(stops):
         middle, end = (x0 + x1) / 2 - 0.02, x1 - _HALF_WIDTH
@@ -273,19 +279,19 @@ def _through(stops: list[tuple[int, float]]) -> Path:
 
 
 def layout(graph: Graph) -> Places:
-    """A column and a row for each result, and for each point at which an arrow crosses a column."""
+    """Return the row of each result, and of each point at which an arrow crosses a column."""
     column = {name: depth for depth, layer in enumerate(nx.topological_generations(graph)) for name in layer}
     for name in reversed(list(nx.topological_sort(graph))):
         column[name] = min((column[user] - 1 for user in graph.successors(name)), default=column[name])
-    routed: nx.Graph[Point] = nx.Graph()
+    paths: nx.Graph[Point] = nx.Graph()
     for used, user in graph.edges:
-        nx.add_path(routed, [(used, x) for x in range(column[used], column[user])] + [(user, column[user])])
+        nx.add_path(paths, [(used, x) for x in range(column[used], column[user])] + [(user, column[user])])
     places: Places = {}
-    for members in nx.connected_components(routed):
+    for members in nx.connected_components(paths):
         # Neighbours in this order are near in the graph, so that few arrows cross.
-        order = list(nx.dfs_preorder_nodes(routed, min(members, key=lambda point: (point[1], point[0]))))
+        order = list(nx.dfs_preorder_nodes(paths, min(members, key=lambda point: (point[1], point[0]))))
         layers = {x: [point for point in order if point[1] == x] for x in sorted({x for _, x in members})}
-        spread = nx.multipartite_layout(routed.subgraph(members), subset_key=layers)
+        spread = nx.multipartite_layout(paths.subgraph(members), subset_key=layers)
         pitch = np.ptp([x for x, _ in spread.values()]) / (len(layers) - 1)
         top = max(places.values(), default=-_GAP) + _GAP - min(y for _, y in spread.values()) / pitch
         places |= {point: round(top + y / pitch, 3) for point, (_, y) in spread.items()}

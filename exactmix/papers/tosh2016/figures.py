@@ -19,7 +19,7 @@ from exactmix.papers.tosh2016.corollary_05 import COROLLARY_5
 from exactmix.papers.tosh2016.curves import bound_of, curves, value_of
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.papers.tosh2016.lemma_20 import LEMMA_20B, least_moment, moment
-from exactmix.report.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, logarithmic, short
+from exactmix.report.canvas import BOUND_STYLES, GREY, INK, MARKERS, RED, short_decimal, use_log_scale
 from exactmix.report.chain_figures import draw_distance
 from exactmix.report.formatting import nested
 from exactmix.samplers.chain import GibbsChain, chain_of
@@ -52,7 +52,7 @@ def distance_under_bounds(ax: Axes) -> str:
 
 def failure_region(ax: Axes) -> str:
     """Shade the pairs (w, ε) at which Corollary 5 fails for a 1 × 1 RBM."""
-    weights = [short(weight) for weight in np.geomspace(0.01, 1.99, 70)]
+    weights = [short_decimal(weight) for weight in np.geomspace(0.01, 1.99, 70)]
     subjects = [Subject(RBM([[weight]])) for weight in weights]
     # The bound is affine in log ε, so two of its values say at which ε it equals any number of steps.
     tenth, hundredth = (
@@ -79,7 +79,7 @@ def failure_region(ax: Axes) -> str:
     ax.plot(*point, "*", color=INK, markersize=10)
     ax.annotate("a witness", point, (4, -14), textcoords="offset points", size=9)
     ax.text(0.98, 0.03, "the bound\nholds", ha="right", size=9, color=GREY, transform=ax.transAxes)
-    logarithmic(ax, "xy")
+    use_log_scale(ax, "xy")
     ax.set(xlim=(0.01, 2), ylim=(_LEAST_LEVEL, 1), xlabel="weight w", ylabel="target distance ε")
     ax.set_xticks([0.01, 0.1, 1, 2])
     return (
@@ -106,12 +106,12 @@ def _band(ax: Axes, abscissas: Floats, lower: Floats, upper: Floats, name: str) 
 
 def threshold(ax: Axes) -> str:
     """Draw the mixing time of Theorem 15's matrix against the product of its norms."""
-    sizes, roots = (4, 16, 40, 80, 160), [short(math.sqrt(P), 3) for P in range(1, 26)]
+    sizes, roots = (4, 16, 40, 80, 160), [short_decimal(math.sqrt(P), 3) for P in range(1, 26)]
     couplings = [float(root * root) for root in roots]
     for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=True):
         times = [GibbsChain(theorem_15_rbm(size, size, r=root / size)).mixing_time().lo for root in roots]
         ax.plot(couplings, times, marker=marker, markersize=3, color=colour, label=f"n = m = {size}")
-    logarithmic(ax, "y")
+    use_log_scale(ax, "y")
     for place, name, kind in (
         (4, "the paper's\nthreshold", "printed"),
         (16, "the sharp\nthreshold", "sharper"),
@@ -132,12 +132,12 @@ def slow_construction(ax: Axes) -> str:
     sizes = (2, 4, 8)
     for size, marker, colour in zip(sizes, MARKERS, _shades(len(sizes)), strict=False):
         edge = Fraction(1, 8 * size)
-        targets = [edge, *(T for T in map(short, np.geomspace(0.01, 100, 17)) if edge < T)]
+        targets = [edge, *(T for T in map(short_decimal, np.geomspace(0.01, 100, 17)) if edge < T)]
         times = [GibbsChain(theorem_15_rbm(size, size, T=T)).mixing_time().lo for T in targets]
         ax.plot(list(map(float, targets)), times, marker=marker, color=colour, label=f"n = m = {size}")
     ax.plot([0.01, 100], [0.01, 100], label="τ = T, the claim", **BOUND_STYLES["printed"])
     ax.axvspan(0.01, 1 / 16, color=GREY, alpha=0.12, lw=0)
-    logarithmic(ax, "xy")
+    use_log_scale(ax, "xy")
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set(xlabel="target time T", ylabel="mixing time τ(¼)", xlim=(0.01, 120))
     ax.legend(loc="upper left", bbox_to_anchor=(0.2, 1))
@@ -168,7 +168,7 @@ def gaussian_distance(ax: Axes) -> str:
 def coupling_moment(ax: Axes) -> str:
     """Draw both sides of Lemma 20(b) against the distance between the means."""
     subject = Subject()
-    gaps = [short(gap) for gap in np.linspace(0.02, 3, 75)]
+    gaps = [short_decimal(gap) for gap in np.linspace(0.02, 3, 75)]
     abscissas = list(map(float, gaps))
     own = np.array([value_of(moment, subject, **_shifted(gap)) for gap in gaps])
     printed = np.array([bound_of(LEMMA_20B, subject, **_shifted(gap)) for gap in gaps])
