@@ -1,7 +1,7 @@
 """The exceptions that exactmix raises on purpose, and how a user's text is shown in a message.
 
-Any other exception is a fault of ours: raise a plain `AssertionError` or `ArithmeticError` for one. Nothing
-catches it but the command line, which exits 70.
+Any other exception means a bug in exactmix. Raise a plain `AssertionError` or `ArithmeticError` on finding
+one. Only the command line catches it, and exits with code 70.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 
 class ExactmixError(Exception):
-    """The root of them all. The message names the cause."""
+    """The base class of every error that exactmix raises on purpose. The message names the cause."""
 
 
 class InputError(ExactmixError, ValueError):
@@ -55,7 +55,7 @@ class UndecidedError(ExactmixError):
 
 
 def quoted(value: object, length: int = 40) -> str:
-    """A user's value for a message: short, and with control characters escaped."""
+    """Return a user's value for a message: shortened, and with control characters escaped."""
     try:
         shown = repr(value[: length + 1] if isinstance(value, str) else value)
     except ValueError:  # Python refuses to print a whole number of thousands of digits.
@@ -64,14 +64,14 @@ def quoted(value: object, length: int = 40) -> str:
 
 
 def safe(text: object, keep: str = "") -> str:
-    """The text with control characters spelt out, so that it cannot steer a terminal or hide in a page."""
+    """Spell out control characters, so that the text cannot steer a terminal or hide anything in a page."""
     return "".join(
         c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in str(text)
     )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A clause such as "; did you mean gap?" that offers the nearest known words, or else nothing."""
+    """Return a clause such as "; did you mean gap?" with the nearest known words, or else ""."""
     by_lower = {each.lower(): each for each in known}
     typed = word[:80].strip().lower()
     near = [typed] if typed in by_lower else get_close_matches(typed, by_lower, n=3)

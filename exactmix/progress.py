@@ -1,4 +1,4 @@
-"""Long loops announce themselves here. Nothing is shown unless a listener is installed."""
+"""Progress reports from long loops. Nothing is shown unless a caller, such as a command, is listening."""
 
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
@@ -9,6 +9,8 @@ Item = TypeVar("Item")
 
 
 class Listener(Protocol):
+    """A function that yields `items` unchanged, and displays how far it has got."""
+
     def __call__(self, items: Iterable[Item], label: str, total: int | None) -> Iterable[Item]: ...
 
 

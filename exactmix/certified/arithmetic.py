@@ -28,52 +28,65 @@ Kept = TypeVar("Kept")
 
 
 class Arithmetic(Accuracy, ABC):
-    """A way to turn exact reals into tables, and a rough model of what that way costs."""
+    """A way to turn exact reals into tables, with a rough model of what its operations cost.
+
+    Attributes:
+        bits: The length of its numbers.
+        subtracts: Whether its numbers track their own errors, so that they can safely be subtracted.
+    """
 
     bits: int
     subtracts = True
 
     def resolves(self, t: int) -> bool:
-        """Whether a distance can keep some digits for so many steps."""
+        """Return whether a distance after `t` steps can still have some correct digits."""
         return t.bit_length() + 64 <= self.bits
 
     @property
     def manner(self) -> str:
-        """For a refusal, where the length of the numbers is part of the cost."""
-        return " in exact fractions" if self.is_exact else f" at {self.bits:,} bits" if self.subtracts else ""
+        """The words that name it in a LimitError, such as " at 256 bits". Floats need none."""
+        if self.is_exact:
+            return " in exact fractions"
+        return f" at {self.bits:,} bits" if self.subtracts else ""
 
     @abstractmethod
     def table(self, entries: ExactArray) -> Table:
-        """A table of non-negative exact reals."""
+        """Return a table of non-negative exact reals."""
 
     @abstractmethod
     def exp(self, entries: ExactArray) -> Table:
-        """The exponentials of exact reals."""
+        """Return a table of the exponentials of exact reals."""
 
     def with_subtraction(self, compute: Callable[["Arithmetic"], Table]) -> Table:
-        """A table whose computation needs more than tables offer. Floats have it done in balls."""
+        """Return a table whose computation subtracts. Floats run it in balls, and round the result."""
         return compute(self)
 
     @property
     def entry_bytes(self) -> float:
+        """The memory that one entry takes."""
         return 110 + self.bits / 8
 
     @property
     def entry_seconds(self) -> float:
-        """The cost of one elementwise operation on one entry."""
+        """The time of one elementwise operation on one entry."""
         return 3e-7 * (1 + math.pow(self.bits / 1024, 1.6))
 
     @property
     def term_seconds(self) -> float:
-        """The cost of one term of a matrix product."""
+        """The time of one term of a matrix product."""
         return 1e-8 * (0.3 + math.pow(self.bits / 256, 1.4))
 
     def square_cost(self, size: float) -> tuple[float, float]:
-        """The seconds and bytes of squaring a kernel and measuring it, which on a few states is the more."""
+        """Estimate the seconds and bytes to square a matrix and find its rows' distances.
+
+        With only a few states, the distances cost more than the square.
+        """
         return size**3 * self.term_seconds + 40 * size * self.entry_seconds, size**2 * (48 + self.bits / 8)
 
 
 class FloatArithmetic(Arithmetic):
+    """IEEE 754 doubles, with one proved error bound for each table. It is by far the fastest."""
+
     bits = 53
     entry_bytes = 8
     entry_seconds = 2e-9
@@ -101,6 +114,8 @@ class FloatArithmetic(Arithmetic):
 
 @dataclass(frozen=True)
 class Balls(Arithmetic):
+    """FLINT's balls, each a midpoint of `bits` bits with a radius that contains the true value."""
+
     bits: int
 
     def active(self) -> AbstractContextManager[None]:
@@ -114,16 +129,16 @@ class Balls(Arithmetic):
 
 
 class Rationals(Arithmetic):
-    """Exact, for ties. Only for problems whose entries are all rational."""
+    """Exact fractions, which can decide ties. They apply only where every entry is rational."""
 
-    bits = SHORT_BITS  # Tables and solvers charge for longer fractions when they meet them.
+    bits = SHORT_BITS  # Longer fractions are checked against the limits when they turn up.
     is_exact = True
 
     def square_cost(self, size: float) -> tuple[float, float]:
-        return 0, 0  # It depends on the length of the fractions, so each square is charged as it is taken.
+        return 0, 0  # It depends on the length of the fractions, so each square is checked in turn.
 
     def table(self, entries: ExactArray) -> FlintTable:
-        if any(isinstance(entry, ClosedForm) for entry in entries.flat):  # A huge power is kept as one.
+        if any(isinstance(entry, ClosedForm) for entry in entries.flat):  # A huge power is cache as one.
             raise UndecidedError("the fractions are too long to write out")
         return FlintTable(each(to_fmpq, entries))
 
@@ -135,28 +150,31 @@ FLOATS = FloatArithmetic()
 RATIONALS = Rationals()
 
 
-def kept_for(arithmetic: Arithmetic, kept: dict[Arithmetic, Kept], build: Callable[[], Kept]) -> Kept:
-    """Built once. Only the floats' and one other stay in `kept`, as the ladder does not come back down."""
-    if arithmetic not in kept:
-        for stale in kept.keys() - {FLOATS}:
-            del kept[stale]
-        kept[arithmetic] = build()
-    return kept[arithmetic]
+def kept_for(arithmetic: Arithmetic, cache: dict[Arithmetic, Kept], build: Callable[[], Kept]) -> Kept:
+    """Return the cached value for an arithmetic, calling `build` if there is none.
+
+    Only the value for floats and the latest other one are kept, as precision only rises.
+    """
+    if arithmetic not in cache:
+        for stale in cache.keys() - {FLOATS}:
+            del cache[stale]
+        cache[arithmetic] = build()
+    return cache[arithmetic]
 
 
 def arithmetics(bits: int = FIRST_BITS) -> Iterator[Arithmetic]:
-    """The ladder: floats, then balls from `bits` up. A rung that fails raises UndecidedError."""
+    """Yield floats, and then balls of doubling precision from `bits` up."""
     yield FLOATS
     yield from map(Balls, doubling_precisions(bits))
 
 
 def ball_matrix(entries: ExactArray) -> arb_mat:
-    """A matrix of exact reals, of any sign, as balls at the working precision."""
+    """Return a matrix of exact reals, of any sign, as balls at the working precision."""
     return arb_mat(entries.shape[0], entries.shape[1], [ball(entry) for entry in entries.flat])
 
 
 def table_sum(tables: Iterable[Any]) -> Any:
-    """The sum of a stream of tables, added pairwise so that rounding grows with the log of their number."""
+    """Add a stream of tables pairwise, so that rounding grows only with the log of their number."""
     stack: list[tuple[int, Any]] = []
     for table in tables:
         count = 1
@@ -167,7 +185,7 @@ def table_sum(tables: Iterable[Any]) -> Any:
 
 
 def float_table(table: Table) -> FloatTable:
-    """Balls that are known to more digits than floats hold, as floats."""
+    """Round a table of balls to floats. Raise UndecidedError if a ball is less accurate than a float."""
     values = table.values.astype(np.float64)
     for entry, value in zip(table.values.flat, values.ravel().tolist(), strict=True):
         if not abs(entry - value) <= 1.5 * ROUND * value + UNDERFLOW:
@@ -176,10 +194,10 @@ def float_table(table: Table) -> FloatTable:
 
 
 def masked(table: Table, mask: Mask) -> Table:
-    """The entries where `mask` holds, and zeros elsewhere."""
+    """Return the entries where `mask` holds, and zeros elsewhere."""
     return table.rearranged(np.where(mask, table.values, table.values.flat[0] * 0))
 
 
 def indicator(mask: Mask, arithmetic: Arithmetic) -> Table:
-    """Ones where `mask` holds, and zeros elsewhere."""
+    """Return ones where `mask` holds, and zeros elsewhere."""
     return masked(arithmetic.table(np.ones(1, dtype=object)), mask)

@@ -1,4 +1,7 @@
-"""The largest eigenvalue of a symmetric positive semidefinite matrix. Repeated eigenvalues are welcome."""
+"""Proved bounds on the eigenvalues of symmetric matrices. They hold even if eigenvalues repeat.
+
+LAPACK is not trusted. It proposes a factorisation, and the residual of that is bounded here.
+"""
 
 import math
 from collections.abc import Iterator
@@ -23,7 +26,7 @@ _POWER_STEPS = 4
 
 @contextmanager
 def proposing(failure: type[Exception] = np.linalg.LinAlgError) -> Iterator[None]:
-    """Around an uncertified solver, whose `failure` only leaves the question to another route."""
+    """Turn the `failure` of an uncertified solver into UndecidedError, so that another method is tried."""
     try:
         yield
     except failure:
@@ -31,7 +34,10 @@ def proposing(failure: type[Exception] = np.linalg.LinAlgError) -> Iterator[None
 
 
 def top_eigenvalue(matrix: arb_mat, digits: int = 9) -> arb:
-    """A ball around it, with `digits` digits where the matrix is known that well."""
+    """Return a ball around the largest eigenvalue of a symmetric positive semidefinite matrix.
+
+    It has `digits` digits if the entries are accurate enough for that.
+    """
     size = matrix.nrows()
     if size == 1:
         return matrix[0, 0]
@@ -42,27 +48,29 @@ def top_eigenvalue(matrix: arb_mat, digits: int = 9) -> arb:
     if scale.is_zero():
         return arb(0)
     scaled = [entry / scale for entry in entries]
-    is_sharp = float(max(entry.rad() for entry in scaled)) < 1e-17
-    if size <= 3 and is_sharp:  # Without LAPACK, so that a claim's instances may be steered by the result.
+    is_narrow = float(max(entry.rad() for entry in scaled)) < 1e-17
+    if size <= 3 and is_narrow:  # Without LAPACK, so that a claim's instances may be steered by the result.
         return _by_squaring(matrix / scale, max(digits, 14)) * scale
     rounded = np.array([float(entry) for entry in scaled]).reshape(size, size)
     radii = np.array([float(entry.rad()) for entry in scaled]) + 2 * ROUND * np.abs(rounded.ravel())
     input_error = frobenius(radii)
     lo, hi = norm_bounds(rounded, input_error)
     found = arb(lo).union(arb(hi))
-    if hi - lo > 0.1 * 10.0**-digits * lo and is_sharp:
+    if hi - lo > 0.1 * 10.0**-digits * lo and is_narrow:
         found = found.intersection(_by_squaring(matrix / scale, digits))
     return found * scale
 
 
 def norm_bounds(matrix: Floats, error: float) -> tuple[float, float]:
-    """Proven bounds on ‖A‖₂, for any symmetric A within `error` of the float `matrix` in that norm."""
+    """Return bounds on ‖A‖₂, for any symmetric A within `error` of the float `matrix` in that norm."""
     lows, highs, _ = eigenvalue_bounds(matrix, error)
     return max(float(lows[0]), 0), float(highs[0])
 
 
 def eigenvalue_bounds(matrix: Floats, error: float) -> tuple[Floats, Floats, Floats]:
-    """Bounds below and above each eigenvalue of such an A, largest first, and uncertified eigenvectors.
+    """Bound each eigenvalue of any symmetric A that is within `error` of `matrix` in the 2-norm.
+
+    It returns the lower and the upper bounds, largest first, and uncertified eigenvectors.
 
     An uncertified eigendecomposition proposes L with A ≈ LLᵀ. By Weyl's inequality, A's eigenvalues are
     within ‖A − LLᵀ‖₂ of those of LᵀL, padded with zeros. Those are within the norm of its off-diagonal
@@ -86,13 +94,16 @@ def eigenvalue_bounds(matrix: Floats, error: float) -> tuple[Floats, Floats, Flo
 
 
 def frobenius(array: Floats) -> float:
-    """An upper bound on the Frobenius norm, also where each entry carries one rounding of its own."""
+    """Return an upper bound on the Frobenius norm. It allows for one earlier rounding of each entry."""
     flat = array.ravel()
     return math.sqrt(float(flat @ flat) + flat.size * UNDERFLOW) * (1 + (flat.size + 8) * ROUND)
 
 
 def _by_squaring(matrix: arb_mat, digits: int) -> arb:
-    """For p a power of two, tr A²ᵖ / tr Aᵖ ≤ λᵖ ≤ (tr A²ᵖ)^½. The two meet as p grows."""
+    """Enclose the top eigenvalue λ of a positive semidefinite A by the traces of its powers.
+
+    For p a power of two, tr A²ᵖ / tr Aᵖ ≤ λᵖ ≤ (tr A²ᵖ)^½. The two bounds meet as p grows.
+    """
     power, product = matrix, matrix.nrows() ** 3 * Balls(ctx.prec + 32).term_seconds
     found = arb(0).union(matrix.trace())
     for doublings in range(4 * digits + 16):
@@ -111,7 +122,9 @@ def _by_squaring(matrix: arb_mat, digits: int) -> arb:
 
 
 def norm_enclosure(matrix: Floats, error: float, is_positive: bool = False) -> Enclosure:
-    """‖D‖₂, for any symmetric D within `error` of `matrix` in that norm. The entries must be about 1 at most.
+    """Enclose ‖D‖₂, for any symmetric D within `error` of `matrix` in that norm.
+
+    The entries must be at most about 1 in size.
 
     `is_positive` says that D has no negative eigenvalue.
     """
@@ -120,14 +133,14 @@ def norm_enclosure(matrix: Floats, error: float, is_positive: bool = False) -> E
         matrix = (matrix + matrix.T) / 2
         error += 1.01 * ROUND * frobenius(matrix) + 2 * len(matrix) * UNDERFLOW
     values = np.linalg.eigvalsh(matrix)
-    lo, hi = _top(matrix, float(values[-1]))
+    lo, hi = _top_by_cholesky(matrix, float(values[-1]))
     if not is_positive:
-        lowest = _top(-matrix, -float(values[0]))
+        lowest = _top_by_cholesky(-matrix, -float(values[0]))
         lo, hi = max(lo, lowest[0]), max(hi, lowest[1])
     return Enclosure(max(lo - Fraction(error), Fraction(0)), hi + Fraction(error))
 
 
-def _top(matrix: Floats, estimate: float) -> tuple[Fraction, Fraction]:
+def _top_by_cholesky(matrix: Floats, estimate: float) -> tuple[Fraction, Fraction]:
     """Return bounds on the top eigenvalue λ of a symmetric float matrix D, of any signs, about 1e-12 apart.
 
     LAPACK proposes a Cholesky factor L of A = μI − D, for a μ just above the estimate, and an eigenvector x.
@@ -159,15 +172,15 @@ def _top(matrix: Floats, estimate: float) -> tuple[Fraction, Fraction]:
 
     # Only the tiles on and below the diagonal are formed. Their mirror images add a factor of √2 at most.
     factor = np.tril(factor)
-    missed = []
+    residuals = []
     for k, columns in enumerate(tiles):
         rows = slice(columns.start, size)
         product = sum(factor[rows, inner] @ factor[columns, inner].T for inner in tiles[: k + 1])
-        missed.append(frobenius(shifted[rows, columns] - product))
+        residuals.append(frobenius(shifted[rows, columns] - product))
     diagonal = ROUND * float(np.abs(shifted.diagonal()).max())
     underflow = 4 * size**2 * UNDERFLOW
     above = (
-        1.42 * frobenius(np.array(missed)) + rounding * _square_norm(np.abs(factor)) + diagonal + underflow
+        1.42 * frobenius(np.array(residuals)) + rounding * _square_norm(np.abs(factor)) + diagonal + underflow
     )
 
     image = sum(matrix[:, inner] @ vector[inner] for inner in tiles)
@@ -181,7 +194,7 @@ def _top(matrix: Floats, estimate: float) -> tuple[Fraction, Fraction]:
 
 
 def _square_norm(factor: Floats) -> float:
-    """An upper bound on ‖FFᵀ‖₂ for a non-negative F, but for a relative rounding of 2N·ROUND."""
+    """Bound ‖FFᵀ‖₂ above for a non-negative F, apart from a relative rounding error of 2N·ROUND."""
     image = np.ones(len(factor))
     for _ in range(_POWER_STEPS):
         positive = image / image.max() + 1e-3

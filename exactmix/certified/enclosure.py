@@ -1,4 +1,4 @@
-"""The one interval type: two ends with a true value between them."""
+"""Certified results: the interval `Enclosure`, a bracketed whole number, and lists of enclosures."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ import numpy as np
 from flint import arb, ctx, fmpq
 from numpy.typing import NDArray
 
-from exactmix.certified.numeric import INFINITY as INFINITY
-from exactmix.certified.numeric import Ends, Numeric, ends_of
+from exactmix.certified.numeric import INFINITY, Ends, Numeric, ends_of
 from exactmix.certified.precision import (
     FIRST_BITS,
     MAX_BITS,
@@ -35,17 +34,21 @@ from exactmix.certified.rationals import (
 from exactmix.errors import InputError, UndecidedError, UndefinedError
 
 ZERO = Fraction(0)
-# No arithmetic gives digits of a number this small.
+# No precision gives significant digits of a number this small.
 _UNRESOLVED = Fraction(1, 2 ** (LARGEST_EXPONENT - 64))
-# exp of more than this is left unbounded, as its digits would fill the memory.
+# Beyond this, exp is given no upper bound, as its digits would fill the memory.
 _LARGEST_LOG = Fraction(20_000)
+_MOST_SHOWN = 16
 
 
 Operator: TypeAlias = Callable[["Enclosure", object], "Enclosure"]
 
 
 def _operator(operation: Callable[[Enclosure, Enclosure], Enclosure]) -> tuple[Operator, Operator]:
-    """An operator and its reflection, which also take plain numbers."""
+    """Return the methods for an operator and its reflection, such as __add__ and __radd__.
+
+    They convert a plain number to an enclosure, and mark the result as a bracket if an operand is one.
+    """
 
     def method(reflected: bool) -> Operator:
         def apply(self: Enclosure, other: object) -> Enclosure:
@@ -98,11 +101,13 @@ class Enclosure(Numeric):
 
     @staticmethod
     def point(value: Fraction | fmpq | int) -> Enclosure:
+        """Return the enclosure of a value that is known exactly."""
         exact = from_fmpq(value) if isinstance(value, fmpq) else Fraction(value)
         return Enclosure(exact, exact)
 
     @staticmethod
     def from_ball(value: arb) -> Enclosure:
+        """Return the ends of a ball. Raise UndecidedError if it is not finite."""
         if not value.is_finite():
             raise UndecidedError("the precision did not give a finite enclosure")
         mid_lo, mid_hi = fractions_around(value.mid())
@@ -114,15 +119,15 @@ class Enclosure(Numeric):
         return self.lo, self.hi
 
     def ball(self) -> arb:
-        """A ball around the interval, at the working precision."""
+        """Return a ball around the interval, at the working precision."""
         return rational_ball(self.lo).union(rational_ball(self.hi)) if self.is_bounded else arb(0, math.inf)
 
     def is_settled(self, digits: int) -> bool:
-        """Whether it has the digits, or is too near 0 for any precision to give them."""
+        """Return whether it has the digits, or is too near 0 for any precision to give them."""
         return self.has_digits(digits) or -_UNRESOLVED < self.lo <= self.hi < _UNRESOLVED
 
     def marked(self, digits: int, zero: Fraction = ZERO) -> Self:
-        """The same ends, as a bracket if they lack the digits.
+        """Return the same interval, with `is_bracket` set if it has fewer than `digits` digits.
 
         A value that may be 0 has no relative digits, so a width of `zero`·10**-digits is enough too.
         """
@@ -132,7 +137,7 @@ class Enclosure(Numeric):
         return self if lacks == self.is_bracket else replace(self, is_bracket=lacks)
 
     def intersection(self, other: Enclosure) -> Enclosure:
-        """What two enclosures of the same value prove together."""
+        """Return what two enclosures of the same value prove together."""
         return made_of(Enclosure(max(self.lo, other.lo), min(self.hi, other.hi)), self, other)
 
     def __neg__(self) -> Enclosure:
@@ -166,7 +171,9 @@ class Enclosure(Numeric):
         if self.lo > 0:
             return (other * self.log()).exp()
         if self.lo == 0 and other.lo > 0:
-            return Enclosure(ZERO, self.hi and (Enclosure(min(self.hi, Fraction(1)), self.hi) ** other).hi)
+            if self.hi == 0:
+                return Enclosure(ZERO, ZERO)
+            return Enclosure(ZERO, (Enclosure(min(self.hi, Fraction(1)), self.hi) ** other).hi)
         if self.hi < 0 and other.floor().hi < other.lo:
             raise UndefinedError("a fractional power of a number that is not positive")
         raise UndecidedError("a power cannot be shown to be defined")
@@ -180,7 +187,7 @@ class Enclosure(Numeric):
     __pow__, _as_exponent = _operator(_power)
 
     def __rpow__(self, base: object) -> Enclosure:
-        """A float base stands for any number that rounds to it, as `Fraction ** x` passes on only a float."""
+        """Widen a float base to its neighbours, as `Fraction ** x` rounds its base before calling this."""
         if isinstance(base, float) and math.isfinite(base):
             below, above = math.nextafter(base, -math.inf), math.nextafter(base, math.inf)
             base = Enclosure(Fraction(below), Fraction(above))
@@ -198,9 +205,9 @@ class Enclosure(Numeric):
     def increasing(
         self, function: Callable[[arb], arb], low: Fraction = -INFINITY, high: Fraction = INFINITY
     ) -> Enclosure:
-        """The image under an increasing function whose values lie between `low` and `high`.
+        """Return the image under an increasing function whose values lie between `low` and `high`.
 
-        It is applied to each end, as a ball is a poor home for a wide or one-sided bracket such as τ ≥ 7.
+        The function is applied to each end separately, because one ball cannot hold a bracket such as τ ≥ 7.
         """
         with precision(self._working_bits()):
             lo = low if self.lo == -INFINITY else Enclosure.from_ball(function(rational_ball(self.lo))).lo
@@ -208,7 +215,7 @@ class Enclosure(Numeric):
         return Enclosure(max(lo, low), min(hi, high), is_bracket=self.is_bracket)
 
     def log(self) -> Enclosure:
-        """An enclosure of the natural logarithm.
+        """Return an enclosure of the natural logarithm.
 
         >>> round(em.norm([[4]], 1, 1).log(), 4)
         1.3863
@@ -220,7 +227,7 @@ class Enclosure(Numeric):
         return self.increasing(arb.log)
 
     def sqrt(self) -> Enclosure:
-        """An enclosure of the square root.
+        """Return an enclosure of the square root.
 
         >>> em.norm([[4]], 1, 1).sqrt()
         2
@@ -232,7 +239,7 @@ class Enclosure(Numeric):
         return self.increasing(arb.sqrt, ZERO)
 
     def exp(self) -> Enclosure:
-        """An enclosure of the exponential.
+        """Return an enclosure of the exponential.
 
         >>> round(em.RBM([[0]]).log_partition().exp())
         4
@@ -249,12 +256,12 @@ class Enclosure(Numeric):
         return -(-self).floor()
 
     def _shortened(self) -> Enclosure:
-        """Products double the length of the ends, so round them outwards once they are long."""
+        """Round the ends outwards if they are long, as each product doubles their length."""
         lengths = (height(end) for end in (self.lo, self.hi) if isinstance(end, Fraction))
         return self.increasing(arb.__pos__) if max(lengths, default=0) > 4 * self._working_bits() else self
 
     def _working_bits(self) -> int:
-        """The ladder's precision, or outside a ladder enough to keep the digits that there are."""
+        """Return the working precision if one is set, and otherwise enough to keep the known digits."""
         if ctx.prec >= FIRST_BITS:
             return int(ctx.prec)
         return (
@@ -262,7 +269,7 @@ class Enclosure(Numeric):
         )
 
     def to_json(self) -> dict[str, Any]:
-        """The ends as strings that `Fraction` reads, rounded outwards. One without a bound is null.
+        """Return the ends as strings that `Fraction` reads, rounded outwards. An infinite end is null.
 
         >>> em.norm([[4]], 1, 1).to_json()
         {'lo': '4', 'hi': '4'}
@@ -282,27 +289,29 @@ UNIT = Enclosure(Fraction(0), Fraction(1))
 
 
 def made_of(result: Enclosure, *parts: Enclosure) -> Enclosure:
-    """`result`, as a bracket if any of the values that it was computed from is one."""
+    """Return `result`, marked as a bracket if any of the values that it was computed from is one."""
     return replace(result, is_bracket=True) if any(part.is_bracket for part in parts) else result
 
 
 def complement(value: Enclosure) -> Enclosure:
+    """Return 1 − value."""
     return Enclosure(1 - value.hi, 1 - value.lo, is_bracket=value.is_bracket)
 
 
 def minimum(values: Sequence[Enclosure]) -> Enclosure:
-    """An enclosure of the least of the true values."""
+    """Return an enclosure of the least of the true values."""
     lo, hi = min(value.lo for value in values), min(value.hi for value in values)
     return Enclosure(lo, hi, is_bracket=any(value.is_bracket and value.lo < hi for value in values))
 
 
 def maximum(values: Sequence[Enclosure]) -> Enclosure:
+    """Return an enclosure of the greatest of the true values."""
     lo, hi = max(value.lo for value in values), max(value.hi for value in values)
     return Enclosure(lo, hi, is_bracket=any(value.is_bracket and value.hi > lo for value in values))
 
 
 def probability(value: Result, digits: int) -> Result:
-    """A result that is known to lie in [0, 1], as a bracket if it lacks the digits."""
+    """Clip an enclosure of a probability to [0, 1], and mark it as a bracket if it lacks the digits."""
     if value.lo < 0 or value.hi > 1:
         value = replace(value, lo=max(value.lo, UNIT.lo), hi=min(value.hi, UNIT.hi))
     return value.marked(digits)
@@ -327,18 +336,21 @@ def refine(compute: Callable[[], arb], digits: int = 9, last: int = MAX_BITS) ->
 
 
 def enclosure_of(record: Mapping[str, Any]) -> Enclosure:
-    """What `Enclosure.to_json` wrote, read back."""
+    """Read back what `Enclosure.to_json` wrote."""
     lo = -INFINITY if record["lo"] is None else Fraction(record["lo"])
     hi = INFINITY if record["hi"] is None else Fraction(record["hi"])
     return Enclosure(lo, hi, is_bracket=bool(record.get("bracket")))
 
 
 def _plus(a: Fraction, b: Fraction) -> Fraction:
-    # Python would turn the rational into a float first, which can overflow.
-    return a if isinstance(a, float) else b if isinstance(b, float) else a + b
+    """Add two ends. With an infinite one, Python would make the other a float, which can overflow."""
+    if isinstance(a, float):
+        return a
+    return b if isinstance(b, float) else a + b
 
 
 def _times(a: Fraction, b: Fraction) -> Fraction:
+    """Multiply two ends. The true value is finite, so 0 times an infinite end is 0."""
     if a == 0 or b == 0:
         return ZERO
     if isinstance(a, float) or isinstance(b, float):
@@ -346,10 +358,9 @@ def _times(a: Fraction, b: Fraction) -> Fraction:
     return a * b
 
 
-# MERGED A whole number that may only be bracketed, such as a mixing time.
+def _on_value(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Callable[..., Any]:
+    """Return the method that applies an operator to the `value` of a count."""
 
-
-def _forwarded(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Count, other: Any) -> Any:
         return operation(other, self.value) if reflected else operation(self.value, other)
 
@@ -357,7 +368,10 @@ def _forwarded(operation: Callable[[Any, Any], Any], *, reflected: bool = False)
 
 
 class Count(Numeric):
-    """lo ≤ it ≤ hi, where `hi` is None if no upper bound was proved. Arithmetic is that of `value`."""
+    """A whole number between `lo` and `hi`, such as a mixing time. `hi` is None if there is no upper bound.
+
+    Arithmetic on it gives an int if it is known exactly, and otherwise an enclosure.
+    """
 
     lo: int
     hi: int | None
@@ -372,7 +386,7 @@ class Count(Numeric):
 
     @property
     def value(self) -> int | Enclosure:
-        """An int where it is known, and otherwise an enclosure."""
+        """An int if the count is known exactly, and otherwise an enclosure."""
         return self.lo if self.lo == self.hi else Enclosure(*self.ends, is_bracket=True)
 
     def __int__(self) -> int:
@@ -395,8 +409,8 @@ class Count(Numeric):
         is_padded = not is_numeric_format(spec) and not spec.endswith("s")
         return format(self.lo, spec) if is_padded and self.lo == self.hi else super().__format__(spec)
 
-    def _allows(self, number: Fraction | float) -> bool:
-        return super()._allows(number) and number % 1 == 0
+    def _may_equal(self, number: Fraction | float) -> bool:
+        return super()._may_equal(number) and number % 1 == 0
 
     def __neg__(self) -> int | Enclosure:
         return -self.value
@@ -405,18 +419,13 @@ class Count(Numeric):
         return self.value
 
     __pos__ = __abs__
-    __add__, __radd__ = _forwarded(operator.add), _forwarded(operator.add, reflected=True)
-    __sub__, __rsub__ = _forwarded(operator.sub), _forwarded(operator.sub, reflected=True)
-    __mul__, __rmul__ = _forwarded(operator.mul), _forwarded(operator.mul, reflected=True)
-    __truediv__, __rtruediv__ = _forwarded(operator.truediv), _forwarded(operator.truediv, reflected=True)
-    __floordiv__, __rfloordiv__ = _forwarded(operator.floordiv), _forwarded(operator.floordiv, reflected=True)
-    __mod__, __rmod__ = _forwarded(operator.mod), _forwarded(operator.mod, reflected=True)
-    __pow__, __rpow__ = _forwarded(operator.pow), _forwarded(operator.pow, reflected=True)
-
-
-# MERGED Many enclosures at once: a list and a dict that print briefly and can be written as JSON.
-
-_MOST_SHOWN = 16
+    __add__, __radd__ = _on_value(operator.add), _on_value(operator.add, reflected=True)
+    __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, reflected=True)
+    __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, reflected=True)
+    __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, reflected=True)
+    __floordiv__, __rfloordiv__ = _on_value(operator.floordiv), _on_value(operator.floordiv, reflected=True)
+    __mod__, __rmod__ = _on_value(operator.mod), _on_value(operator.mod, reflected=True)
+    __pow__, __rpow__ = _on_value(operator.pow), _on_value(operator.pow, reflected=True)
 
 
 class Enclosures(list[Any]):
@@ -428,6 +437,7 @@ class Enclosures(list[Any]):
 
     @staticmethod
     def of(array: NDArray[Any]) -> Enclosures:
+        """Return an object array of enclosures as nested lists."""
         return Enclosures(array if array.ndim == 1 else map(Enclosures.of, array))
 
     @property
@@ -436,7 +446,7 @@ class Enclosures(list[Any]):
 
     @property
     def is_bracket(self) -> bool:
-        """Whether any entry is."""
+        """Whether any entry is a bracket."""
         return any(entry.is_bracket for entry in self)
 
     def to_json(self) -> list[Any]:

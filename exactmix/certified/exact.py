@@ -1,9 +1,10 @@
 """Exact reals: rationals, and closed forms built from them with log, exp, sqrt, tanh and pi.
 
-A closed form is a Laurent polynomial with rational coefficients in irreducible-looking atoms. Logs of
-rationals split into logs of primes, exponentials merge, and square roots square away, so that many ties
-(log 8 / log 2 = 3) are decided by algebra. Equal forms are equal numbers. Unequal forms may still be
-equal numbers, which `sign` reports as undecided.
+A closed form is a sum of terms. Each is a rational times whole powers of atoms, such as log(2) or sqrt(3).
+Forms are simplified as they are built: the log of a rational splits into logs of primes, exponentials merge,
+and squared roots vanish. So algebra alone decides many ties, such as log 8 / log 2 = 3.
+
+Equal forms are equal numbers. Unequal forms may still be equal numbers, and then `sign` cannot tell.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from exactmix.errors import LimitError, UndecidedError, UndefinedError
 # Past these sizes a power or a product is kept as it stands, and not multiplied out.
 _LARGEST_POWER_BITS = 2**16
 _MOST_EXPANDED_TERMS = 64
+_LONGEST_COMBINED_LOG_BITS = 256
 _LARGEST_EXPONENT = 10**18
 # 2 to this power is far below the least positive float.
 _BELOW_FLOATS = -1140
@@ -33,7 +35,11 @@ _BELOW_FLOATS = -1140
 
 @dataclass(frozen=True)
 class Atom:
-    """A function of an exact real. "pi" ignores its argument, and "" is a bracket around it."""
+    """A function applied to an exact real, which is not simplified further.
+
+    The function "pi" ignores its argument. The function "" is a pair of brackets, which keeps a sum or a huge
+    power from being multiplied out.
+    """
 
     function: str
     argument: Real
@@ -58,13 +64,14 @@ Monomial: TypeAlias = tuple[tuple[Atom, int], ...]
 
 
 class ClosedForm:
-    """An exact real that is not visibly rational. Arithmetic returns a Fraction whenever it can."""
+    """An exact real that is not known to be rational. Arithmetic returns a Fraction whenever it can."""
 
     def __init__(self, terms: dict[Monomial, Fraction]) -> None:
         self.terms = terms
         self._ball: tuple[int, arb] | None = None
 
     def ball(self) -> arb:
+        """Return a ball around it at the working precision. The latest one is cached."""
         known, bits = self._ball, ctx.prec
         if known is not None and known[0] == bits:
             return known[1]
@@ -95,10 +102,10 @@ class ClosedForm:
 
     @cached_property
     def _rounded(self) -> float:
-        def is_sharp(around: arb) -> bool:
+        def is_narrow(around: arb) -> bool:
             return bool(around.rel_accuracy_bits() > 64 or around.rad() < arb(2) ** _BELOW_FLOATS)
 
-        if not is_sharp(around := _ball_until(self, is_sharp)):
+        if not is_narrow(around := _ball_until(self, is_narrow)):
             raise UndecidedError(f"{text(self)[:80]} cannot be rounded to a float at {MAX_BITS} bits")
         return float(around)
 
@@ -155,23 +162,27 @@ _EXACT = (Fraction, ClosedForm, int)
 
 
 def ball(value: Real | int) -> arb:
-    """A ball around `value` at the working precision."""
+    """Return a ball around `value` at the working precision."""
     return value.ball() if isinstance(value, ClosedForm) else rational_ball(value)
 
 
 def enclose(value: Real | int, digits: int = 9) -> Enclosure:
+    """Return an enclosure of an exact real, with `digits` digits."""
     return refine(lambda: ball(value), digits) if isinstance(value, ClosedForm) else Enclosure.point(value)
 
 
 def sign(value: Real | int) -> int | None:
-    """-1, 0 or 1, or None where the ladder cannot tell."""
+    """Return -1, 0 or 1, or None if the highest precision cannot tell the value from 0."""
     if not isinstance(value, ClosedForm):
         return (value > 0) - (value < 0)
     around = _ball_until(value, lambda around: around > 0 or around < 0)
-    return 1 if around > 0 else -1 if around < 0 else None
+    if around > 0:
+        return 1
+    return -1 if around < 0 else None
 
 
 def decided_sign(value: Real | int) -> int:
+    """Return the sign, or raise UndecidedError if no precision can tell the value from 0."""
     known = sign(value)
     if known is None:
         raise UndecidedError(f"{text(value)[:80]} cannot be told from 0 at {MAX_BITS} bits")
@@ -179,7 +190,7 @@ def decided_sign(value: Real | int) -> int:
 
 
 def total(values: Iterable[Real | int]) -> Real:
-    """The sum, in one pass."""
+    """Return the sum, collecting like terms in one pass."""
     terms: dict[Monomial, Fraction] = {}
     numerators: defaultdict[int, int] = defaultdict(int)  # By denominator, as integers add far faster.
     for value in values:
@@ -255,7 +266,7 @@ def exp(value: Real | int) -> Real:
     result: Real = Fraction(1)
     rest: dict[Monomial, Fraction] = {}
     for monomial, coefficient in _terms(value).items():
-        logged = _logged(monomial)
+        logged = _argument_of_log(monomial)
         if logged is not None and coefficient.denominator <= 2 and abs(coefficient) <= _LARGEST_POWER_BITS:
             result = result * power(logged, coefficient)
         elif coefficient:
@@ -287,29 +298,31 @@ def tanh(value: Real | int) -> Real:
 
 
 def text(value: Real | int) -> str:
-    """The value as `certified.parse.exact` reads it."""
+    """Write the value in the form that `certified.parse.exact` reads."""
     if not isinstance(value, ClosedForm):
         return rational_text(Fraction(value))
     products, logs = [], {}
     for monomial, coefficient in value.terms.items():
-        if isinstance(logged := _logged(monomial), Fraction):
+        if isinstance(logged := _argument_of_log(monomial), Fraction):
             logs[logged] = coefficient
         else:
             factors = (atom.text if times == 1 else f"{atom.text}**{times}" for atom, times in monomial)
             products.append(("*".join(factors), coefficient))
-    return sum_text(products, logs)
+    return _sum_text(products, logs)
 
 
 def fraction_text(value: Real) -> str:
-    """As `text`, but a rational is always p/q, as JSON and the names of samplers have it."""
+    """Write the value as `text` does, but a rational as p/q, as in JSON and the names of samplers."""
     return str(value) if isinstance(value, Fraction) else text(value)
 
 
 def may_be_whole(value: ClosedForm) -> bool:
+    """Return False only if the value is proved not to be a whole number."""
     return bool(_ball_until(value, lambda around: not around.contains_integer()).contains_integer())
 
 
 def _ball_until(value: ClosedForm, enough: Callable[[arb], bool]) -> arb:
+    """Return a ball around the value, at the first precision that is `enough` or else at the highest."""
     return escalate(lambda _: ball(value), ball_precisions(), enough)
 
 
@@ -321,8 +334,8 @@ def _atom(function: str, argument: Real) -> ClosedForm:
     return ClosedForm({((Atom(function, argument), 1),): Fraction(1)})
 
 
-def _logged(monomial: Monomial) -> Real | None:
-    """x, where the monomial is log(x)."""
+def _argument_of_log(monomial: Monomial) -> Real | None:
+    """Return x if the monomial is log(x), and otherwise None."""
     if len(monomial) == 1 and monomial[0][0].function == "log" and monomial[0][1] == 1:
         return monomial[0][0].argument
     return None
@@ -341,7 +354,7 @@ def _product(left: ClosedForm, right: Real | int) -> Real:
 
 
 def _monomial(factors: list[tuple[Atom, int]]) -> Real:
-    """The product of powers of atoms, with exponentials merged and roots squared away."""
+    """Return the product of powers of atoms, with exponentials merged and squared roots removed."""
     powers: dict[Atom, int] = {}
     for atom, times in factors:
         powers[atom] = powers.get(atom, 0) + times
@@ -376,28 +389,26 @@ def _monomial(factors: list[tuple[Atom, int]]) -> Real:
 PI = _atom("pi", Fraction(0))
 
 
-# MERGED A sum of products of named factors, as the text that `certified.parse.exact` reads.
-
-_LONGEST_GATHERED_BITS = 256
-
-
-def sum_text(products: list[tuple[str, Fraction]], logs: Mapping[Fraction, Fraction]) -> str:
-    """Σ coefficient·product + Σ share·log(number), in one fixed order."""
+def _sum_text(products: list[tuple[str, Fraction]], logs: Mapping[Fraction, Fraction]) -> str:
+    """Write Σ coefficient·product + Σ share·log(number), with its terms in one fixed order."""
     parts = []
-    for factors, coefficient in sorted([*products, *_gathered(logs)]):
+    for factors, coefficient in sorted([*products, *_combined_logs(logs)]):
         scale = "" if factors and abs(coefficient) == 1 else rational_text(abs(coefficient))
         parts.append(("- " if coefficient < 0 else "+ ") + "*".join(filter(None, (scale, factors))))
     joined = " ".join(parts)
     return joined[2:] if joined[0] == "+" else "-" + joined[2:]
 
 
-def _gathered(logs: Mapping[Fraction, Fraction]) -> list[tuple[str, Fraction]]:
-    """The logs of primes as one log again, if that is short."""
+def _combined_logs(logs: Mapping[Fraction, Fraction]) -> list[tuple[str, Fraction]]:
+    """Return the logs of primes as terms of text. They become one log, such as log(6), if that is short."""
     if not logs:
         return []
     shares = logs.values()
     unit = Fraction(math.gcd(*(s.numerator for s in shares)), math.lcm(*(s.denominator for s in shares)))
-    if sum(power_bits(prime, int(share / unit)) for prime, share in logs.items()) <= _LONGEST_GATHERED_BITS:
+    if (
+        sum(power_bits(prime, int(share / unit)) for prime, share in logs.items())
+        <= _LONGEST_COMBINED_LOG_BITS
+    ):
         unit *= -1 if max(shares) < 0 else 1
         logs = {Fraction(math.prod(prime ** int(share / unit) for prime, share in logs.items())): unit}
     return [(f"log({rational_text(number)})", share) for number, share in logs.items()]

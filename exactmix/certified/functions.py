@@ -1,8 +1,8 @@
-"""Decide that a closed form is 0, by algebra alone.
+"""The functions that formulas may apply to exact reals, and the test for zero that they rely on.
 
-No enclosure can prove two irrational numbers equal. Their difference is instead brought over one
-denominator, with tanh written in exponentials, and multiplied out. If every term cancels it is 0.
-If not, nothing is known.
+A floor or a sign jumps at a tie, and no enclosure can prove two irrational numbers equal. So their difference
+is brought over one denominator, with tanh written in exponentials, and multiplied out. If every term cancels,
+the difference is 0. If not, nothing is known.
 """
 
 import math
@@ -17,15 +17,16 @@ from exactmix.certified.exact import Atom, ClosedForm, Real, ball, decided_sign,
 from exactmix.certified.precision import ball_precisions, escalate
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
+MAX_BINOMIAL = 10_000
 _MOST_PRODUCTS = 20_000
 _HIGHEST_POWER = 32
 _SECONDS_A_PRODUCT = 4e-5
 
 
-# A comparison asks again on each rung of its ladder.
+# It is cached because a comparison asks again at each precision.
 @lru_cache(maxsize=256)
 def vanishes(value: Real) -> bool:
-    """True only if `value` is exactly 0."""
+    """Return True only if algebra shows that `value` is exactly 0."""
     products = 0
 
     def multiplied(left: Real, right: Real) -> Real:
@@ -59,28 +60,29 @@ def vanishes(value: Real) -> bool:
 
 
 def seconds_to_vanish(value: Real) -> float:
-    """An estimate for `is_zero`. Each quotient that is cleared doubles the terms."""
+    """Estimate the time that `is_zero` takes. Each denominator that is cleared doubles the terms."""
     if not (isinstance(value, ClosedForm) and ball(value).contains(0)):
         return 0
     return min(len(value.terms) * 2 ** len(_quotients(value)), _MOST_PRODUCTS) * _SECONDS_A_PRODUCT
 
 
 def is_zero(value: Real) -> bool:
-    """`vanishes`, tried only where a ball allows it."""
+    """Return True only if `value` is exactly 0. A ball rules out most values before any algebra."""
     return ball(value).contains(0) and vanishes(value) if isinstance(value, ClosedForm) else value == 0
 
 
 def exact_sign(value: Real) -> int | None:
-    """As `sign`, with 0 decided by algebra."""
+    """Return -1, 0 or 1, or None if neither balls nor algebra can tell."""
     return 0 if is_zero(value) else sign(value)
 
 
 def proved_sign(value: Real) -> int:
-    """As `exact_sign`, but it raises UndecidedError where that cannot tell."""
+    """Return -1, 0 or 1, or raise UndecidedError if neither balls nor algebra can tell."""
     return 0 if is_zero(value) else decided_sign(value)
 
 
 def _quotients(value: ClosedForm) -> set[Atom]:
+    """Return the atoms that may hide a denominator: brackets, and tanh."""
     return {atom for monomial in value.terms for atom, _ in monomial if atom.function in ("", "tanh")}
 
 
@@ -89,6 +91,7 @@ def _outermost_quotient(value: ClosedForm) -> Atom | None:
 
 
 def _as_quotient(atom: Atom) -> tuple[Real, Real]:
+    """Return the numerator and the denominator of such an atom."""
     if atom.function == "tanh":
         doubled = exp(2 * atom.argument)
         return doubled - 1, doubled + 1
@@ -96,14 +99,10 @@ def _as_quotient(atom: Atom) -> tuple[Real, Real]:
 
 
 def _split(value: Real) -> list[Real]:
+    """Return the terms of a sum."""
     if not isinstance(value, ClosedForm):
         return [value]
     return [ClosedForm({monomial: scale}) if monomial else scale for monomial, scale in value.terms.items()]
-
-
-# MERGED The operations and constants that have exact values, by the names that the grammar gives them.
-
-MAX_BINOMIAL = 10_000
 
 
 def _floor(value: Real) -> Real:
@@ -130,6 +129,8 @@ def _binomial(top: Real, bottom: Real) -> Real:
 
 
 def _known_at_zero(name: str, value: Fraction) -> Callable[[Real], Real]:
+    """Return a function, such as erf, whose exact value is known only at 0."""
+
     def function(argument: Real) -> Real:
         if argument != 0:
             raise UndecidedError(f"{name} has an exact value only at 0")
@@ -138,7 +139,8 @@ def _known_at_zero(name: str, value: Fraction) -> Callable[[Real], Real]:
     return function
 
 
-# Each raises UndecidedError where there is no exact value to be had, and UndefinedError where there is none.
+# By their names in formulas. Each raises UndefinedError outside its domain, and UndecidedError if the value
+# exists but cannot be given exactly.
 EXACT: Mapping[str, Callable[..., Real]] = {
     "+": operator.add,
     "-": operator.sub,

@@ -38,7 +38,7 @@ _USELESS_RADIUS = 2**1000
 
 @dataclass(frozen=True)
 class Distances:
-    """Bounds on one distance for each row: floats, or Fractions in an object array."""
+    """A lower and an upper bound on the distance of each row. They are floats, or Fractions as objects."""
 
     lo: NDArray[Any]
     hi: NDArray[Any]
@@ -52,15 +52,16 @@ class Distances:
         return Distances(objects([one.lo for one in enclosures]), objects([one.hi for one in enclosures]))
 
     def below(self, eps: Enclosure) -> NDArray[np.bool_]:
-        """The rows that are proved to be below eps."""
+        """Return the mask of the rows whose distance is proved to be below eps."""
         return self.hi < (eps.lo if self.hi.dtype == object else math.nextafter(to_float(eps.lo), 0))
 
     def largest(self) -> Enclosure:
+        """Return an enclosure of the largest distance."""
         return Enclosure(Fraction(self.lo.max()), Fraction(self.hi.max()))
 
 
 class Kernel(ABC):
-    """A matrix whose rows are probability laws."""
+    """A matrix whose rows are probability laws, with a bound on its error."""
 
     @property
     @abstractmethod
@@ -74,14 +75,17 @@ class Kernel(ABC):
 
     @abstractmethod
     def square_cost(self) -> tuple[float, float]:
-        """The estimated seconds and bytes of `squared`."""
+        """Estimate the seconds and bytes of `squared`."""
 
     def limit(self) -> Self | None:
-        """One kernel that encloses every power of this one, if further squares would tell nothing more."""
+        """Return a kernel that encloses all powers of this one if squaring is useless, or else None."""
         return None
 
     def upper_bounds_after_step(self, highs: NDArray[Any]) -> NDArray[Any]:
-        """From upper bounds on each state's distance to π, such bounds one step later."""
+        """Given upper bounds on each start's distance to π, return such bounds one step later.
+
+        A step never increases the distance, so the same bounds are always valid.
+        """
         return highs
 
     @abstractmethod
@@ -89,11 +93,11 @@ class Kernel(ABC):
 
     @abstractmethod
     def point_masses(self, indices: Indices) -> Self:
-        """Those rows of the identity matrix."""
+        """Return these rows of the identity matrix."""
 
     @abstractmethod
     def centred(self, law: Self) -> Self:
-        """The rows less `law`, in an arithmetic that can subtract, and otherwise the rows themselves.
+        """Subtract `law` from each row, if the arithmetic can subtract. Floats return the rows unchanged.
 
         With π stationary, (x − π)(P − π)ᵗ = xPᵗ − π, and the left side keeps its relative accuracy
         however small it gets. Centre every factor, and the target, or none.
@@ -101,11 +105,14 @@ class Kernel(ABC):
 
     @abstractmethod
     def distances(self, law: Self, through: Iterable[Any] | None = None) -> Distances:
-        """Each row's distance to `law`, after one more step if `through` gives its columns in blocks."""
+        """Return each row's total variation distance to `law`.
+
+        If `through` is given, both first take one more step, by the matrix whose columns it yields in blocks.
+        """
 
 
 def kernel_of(table: Table) -> Any:
-    """The kernel of a table whose true rows sum to 1."""
+    """Return the kernel of a table whose true rows sum to 1."""
     if isinstance(table, FloatTable):
         return FloatKernel.proportional_to(table)
     assert isinstance(table, FlintTable)
@@ -114,7 +121,7 @@ def kernel_of(table: Table) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class FloatKernel(Kernel):
-    """Stands for Q, which is `values` with each row divided exactly by its sum.
+    """A kernel Q in floats. Q is `values` with each row divided exactly by its sum.
 
     In any sequence of steps, using Q for the true kernel k times moves the final law by at most
     root·√k + linear·k in total variation. The square root is what lets floats follow 10⁸ steps.
@@ -131,11 +138,11 @@ class FloatKernel(Kernel):
 
     @staticmethod
     def proportional_to(table: FloatTable, root: float = 0.0, linear: float = 0.0) -> "FloatKernel":
-        """The kernel whose rows are those of `table`, normalised. Earlier errors are passed in."""
-        bare = FloatKernel(table.values)
-        lost = table.rearranged(np.zeros((1, table.shape[1]))).sum(1) / bare.sums
+        """Return the kernel of `table`'s normalised rows. `root` and `linear` are earlier errors."""
+        without_errors = FloatKernel(table.values)
+        lost = table.rearranged(np.zeros((1, table.shape[1]))).sum(1) / without_errors.sums
         kernel = FloatKernel(table.values, root + table.rel / 2, linear + 2 * lost.tiny)
-        kernel.__dict__["sums"] = bare.sums
+        kernel.__dict__["sums"] = without_errors.sums
         return kernel
 
     @property
@@ -235,14 +242,14 @@ class FlintKernel(Kernel):
         size = self.shape[0]
         if not isinstance(self.matrix, fmpq_mat):
             return Balls(ctx.prec).square_cost(size)
-        like = Balls(2 * max(entry.height_bits() for entry in self.matrix.entries()))
-        seconds, memory = like.square_cost(size)
-        return seconds + size**2 * _TERMS_IN_A_GCD * like.term_seconds, memory
+        balls = Balls(2 * max(entry.height_bits() for entry in self.matrix.entries()))
+        seconds, memory = balls.square_cost(size)
+        return seconds + size**2 * _TERMS_IN_A_GCD * balls.term_seconds, memory
 
     def limit(self) -> "FlintKernel | None":
-        """Each square doubles the exponents of balls that vanish or blow up, and FLINT's memory with them.
+        """Stop squaring balls that vanish or blow up, as each square doubles their exponents.
 
-        If no row's sizes add up to more than δ < 1, then no entry of any power is larger than δ.
+        If no row's absolute values sum to more than δ < 1, then no entry of any power is larger than δ.
         """
         if isinstance(self.matrix, fmpq_mat):
             return None
@@ -274,7 +281,7 @@ class FlintKernel(Kernel):
         return Distances.within([distance_in(half) for half in self.centred(law).half_norms(through)])
 
     def half_norms(self, through: Iterable[Table] | None = None) -> list[Any]:
-        """Half the 1-norm of each row, after one more step if `through` gives its columns in blocks."""
+        """Return half the 1-norm of each row, after the step `through` if that is given."""
         blocks = (
             [self.matrix]
             if through is None
@@ -285,7 +292,7 @@ class FlintKernel(Kernel):
 
 
 def distance_in(value: Any) -> Enclosure:
-    """What is known of a distance that lies in this ball, or is this rational. Every error must be in it."""
+    """Return the part of [0, 1] in this ball or rational, which must enclose a distance."""
     if isinstance(value, arb) and not value.rad() < 1:
         return UNIT
     return UNIT.intersection(flint_enclosure(value))

@@ -1,4 +1,8 @@
-"""What lets a result stand in for a number: it answers where its ends decide, and otherwise raises."""
+"""The base class that lets a certified result be used as a number.
+
+A comparison, a rounding or a conversion gives an answer only if that is the same for every value between the
+two ends. Otherwise it raises UndecidedError.
+"""
 
 import math
 import numbers
@@ -18,7 +22,7 @@ from exactmix.errors import InputError, UndecidedError
 INFINITY = cast(Fraction, math.inf)
 Ends = tuple[Fraction, Fraction]
 
-# A bracket with fewer digits than this does not pass for a float.
+# A bracket with fewer digits than this cannot be converted to a float.
 _FLOAT_DIGITS = 6
 _ADVICE = "use its ends lo and hi, or midpoint()"
 
@@ -28,20 +32,22 @@ class Numeric(ABC):
 
     @property
     @abstractmethod
-    def ends(self) -> Ends: ...
+    def ends(self) -> Ends:
+        """The lower and the upper bound."""
 
     @property
     @abstractmethod
     def is_bracket(self) -> bool:
-        """Whether it lacks the digits that were asked for."""
+        """Whether the ends are further apart than the digits that were asked for allow."""
 
     @property
     def is_bounded(self) -> bool:
+        """Whether both ends are finite."""
         lo, hi = self.ends
         return not (isinstance(lo, float) or isinstance(hi, float))
 
     def has_digits(self, digits: int) -> bool:
-        """Whether the relative width is at most 10**-digits, with room for outward printing.
+        """Return whether the relative width is at most 10**-digits, even after rounding outwards.
 
         >>> em.RBM([[1]]).log_partition().has_digits(9)
         True
@@ -50,7 +56,7 @@ class Numeric(ABC):
         return self.is_bounded and (hi - lo) * 2 * 10**digits <= min(abs(lo), abs(hi))
 
     def midpoint(self) -> Fraction:
-        """The fraction halfway between the ends. For a bracket it may be far from the true value.
+        """Return the fraction halfway between the ends. For a bracket it may be far from the true value.
 
         >>> em.MixingTime(3, 6).midpoint()
         Fraction(9, 2)
@@ -61,7 +67,7 @@ class Numeric(ABC):
         return (lo + hi) / 2
 
     def __float__(self) -> float:
-        """The midpoint, unless this is a bracket with under 6 digits whose ends are different floats."""
+        """Return the midpoint. A bracket with under 6 digits is refused, unless its ends are one float."""
         middle, (lo, hi) = self.midpoint(), self.ends
         if self.is_bracket and not self.has_digits(_FLOAT_DIGITS) and to_float(lo) != to_float(hi):
             raise UndecidedError(
@@ -76,18 +82,18 @@ class Numeric(ABC):
         return lo != 0
 
     def __lt__(self, other: Any) -> bool:
-        return self._ordered(other, "<", lambda a, b: a < b)
+        return self._compare(other, "<", lambda a, b: a < b)
 
     def __le__(self, other: Any) -> bool:
-        return self._ordered(other, "<=", lambda a, b: a <= b)
+        return self._compare(other, "<=", lambda a, b: a <= b)
 
     def __gt__(self, other: Any) -> bool:
-        return self._ordered(other, ">", lambda a, b: a > b)
+        return self._compare(other, ">", lambda a, b: a > b)
 
     def __ge__(self, other: Any) -> bool:
-        return self._ordered(other, ">=", lambda a, b: a >= b)
+        return self._compare(other, ">=", lambda a, b: a >= b)
 
-    def _ordered(self, other: object, sign: str, holds: Callable[[Fraction, Fraction], bool]) -> bool:
+    def _compare(self, other: object, sign: str, holds: Callable[[Fraction, Fraction], bool]) -> bool:
         theirs, (lo, hi) = ends_of(other), self.ends
         if theirs is None:
             return cast(bool, NotImplemented)
@@ -102,7 +108,7 @@ class Numeric(ABC):
         return answer
 
     def __eq__(self, other: object) -> bool:
-        """A float is its binary value here, as equal things must hash alike."""
+        """Compare exactly. A float means its binary value here, because equal things must hash alike."""
         if not isinstance(other, numbers.Real | Decimal):
             return NotImplemented
         (lo, hi), (low, high) = self.ends, cast(Ends, ends_of(other))
@@ -111,22 +117,22 @@ class Numeric(ABC):
         if isinstance(other, Numeric):
             if hi < low or high < lo or lo == hi == low == high:
                 return lo == high
-            if (lo == hi and not other._allows(lo)) or (low == high and not self._allows(low)):
+            if (lo == hi and not other._may_equal(lo)) or (low == high and not self._may_equal(low)):
                 return False
             raise UndecidedError(f"whether {self} == {other} is not known; {_ADVICE}")
         number = low if isinstance(other, numbers.Rational | Decimal) else float(other)
         if lo == hi == number:
             return True
-        if self._allows(number):
+        if self._may_equal(number):
             raise UndecidedError(
                 f"{self} is not known exactly, so == cannot be decided; use `in`, the ends, or pytest.approx"
             )
-        if self._allows(low):
+        if self._may_equal(low):
             raise UndecidedError(f"the float {number} is not exactly that decimal; compare with a Fraction")
         return False
 
     def __hash__(self) -> int:
-        """A result that is not exact never equals another, so sets and dicts need not compare them."""
+        """An exact result hashes as its value. Any other hashes by identity, as it never equals another."""
         lo, hi = self.ends
         return hash(lo) if lo == hi else object.__hash__(self)
 
@@ -134,35 +140,38 @@ class Numeric(ABC):
         lo, hi = self.ends
         return lo <= value <= hi
 
-    def _allows(self, number: Fraction | float) -> bool:
+    def _may_equal(self, number: Fraction | float) -> bool:
+        """Return whether the true value could be `number`."""
         return abs(number) != math.inf and number in self
 
     def __round__(self, ndigits: int | None = None) -> Any:
-        """An int, or with `ndigits` a float. Both ends must round to it."""
+        """Return an int, or with `ndigits` a float. Both ends must round to it."""
         if ndigits is None:
-            return self._decided(round, "nearest whole number")
-        return to_float(self._decided(lambda end: round(end, ndigits), f"rounding to {ndigits} places"))
+            return self._round_both_ends(round, "nearest whole number")
+        return to_float(
+            self._round_both_ends(lambda end: round(end, ndigits), f"rounding to {ndigits} places")
+        )
 
     def __int__(self) -> int:
-        return int(self._decided(math.trunc, "whole part"))
+        return int(self._round_both_ends(math.trunc, "whole part"))
 
     def __trunc__(self) -> int:
         return int(self)
 
     def __floor__(self) -> int:
-        return int(self._decided(math.floor, "floor"))
+        return int(self._round_both_ends(math.floor, "floor"))
 
     def __ceil__(self) -> int:
-        return int(self._decided(math.ceil, "ceiling"))
+        return int(self._round_both_ends(math.ceil, "ceiling"))
 
-    def _decided(self, rounded: Callable[[Fraction], Any], what: str) -> Any:
+    def _round_both_ends(self, rounded: Callable[[Fraction], Any], what: str) -> Any:
         lo, hi = self.ends
         if isinstance(lo, float) or isinstance(hi, float) or (answer := rounded(lo)) != rounded(hi):
             raise UndecidedError(f"the {what} of {self} is not known; {_ADVICE}")
         return answer
 
     def __format__(self, spec: str) -> str:
-        """Under a format such as `.3f`, one number if that is right to a unit of its last place."""
+        """Under a format such as `.3f`, give one number if it is right to a unit of its last place."""
         lo, hi = self.ends
         if lo == hi and lo.denominator == 1 and re.search(r"(d|[-+,_]\d*)$", spec):
             return format(int(self), spec)
@@ -184,7 +193,10 @@ numbers.Real.register(Numeric)  # type: ignore[type-abstract]
 
 
 def ends_of(value: object) -> Ends | None:
-    """Those of a result, a number twice, or None. A float stands for its shortest decimal."""
+    """Return the ends of a result or of a plain number, or None for anything else.
+
+    A float stands for its shortest decimal, so 0.1 is 1/10.
+    """
     if isinstance(value, Numeric):
         return value.ends
     if isinstance(value, numbers.Rational):
@@ -202,7 +214,7 @@ def ends_of(value: object) -> Ends | None:
 
 
 def _is_asked_by_approx() -> bool:
-    """Whether `==` was called by pytest.approx, which tries exact equality before it applies its tolerance.
+    """Return whether `==` was called by pytest.approx, which tries it before applying its tolerance.
 
     An UndecidedError there would end the comparison. With approx on the left, pytest passes a bare number and
     offers no hook, so the calling module is the only sign. Its test of the tolerance is still certified.

@@ -1,4 +1,12 @@
-"""Users' numbers as exact reals. Text is parsed against a whitelist, and never evaluated."""
+"""Reading users' numbers, arrays and text as exact reals. Text is parsed, and never passed to `eval`.
+
+Numbers and formulas share one grammar:
+
+    sum     = product {("+" | "-") product}
+    product = signed {("*" | "/" | "@") signed}
+    signed  = ("+" | "-") signed | atom ["**" signed]
+    atom    = number ["%"] | name ["(" sum {"," sum} ")"] | "(" sum ")"
+"""
 
 import math
 import re
@@ -35,11 +43,40 @@ _SHORT_DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{0,40})?(?:[eE][+-]?[0-9]{1
 _SHORT_FRACTION = re.compile(r"(-?[0-9]{1,40})/([1-9][0-9]{0,39})")
 _LOG_TERM = re.compile(r"(?:^| ?([+-]) ?)(?:([0-9.]{1,40}(?:/[1-9][0-9]?)?)\*)?log\(([0-9]{1,200})\)")
 _LOG_SUM = re.compile(rf"(-?[0-9./]++(?:e-?[0-9]+)?(?= [+-]))?(?:{_LOG_TERM.pattern}){{50,}}+")
+Node = TypeVar("Node")
+
+# The longest number that may be written, in digits and in bits.
+LONGEST_NUMBER = 3000
+LONGEST_BITS = math.ceil(LONGEST_NUMBER * math.log2(10))
+TOO_LONG = f"it has more than the limit of {LONGEST_NUMBER} digits"
+
+NAME = r"[A-Za-z][A-Za-z0-9_]*"
+SPELLINGS = {
+    "^": "**",
+    "=": "==",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "−": "-",
+    "·": "*",
+    "×": "*",
+    "τ": "tau",
+    "ε": "eps",
+    "ϵ": "eps",
+    "ln": "log",
+}
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+(?:\.(?!T)[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
+    rf"|(?P<name>{NAME}|[τεϵ])"
+    r"|(?P<sign>\*\*|[<>=!]=|\.T\b|[-+*/@^(),<>=≤≥≠−·×%\[\]])"
+    r"|(?P<other>\S)"
+)
+_SHOWN_AROUND = 35
 _GRAMMAR = "write a decimal, a fraction, or a closed form in + - * / **, log, exp, sqrt, tanh, pi and e"
 
 
 def exact(value: object, name: str = "the value") -> Real:
-    """`value` as an exact real. A float stands for the shortest decimal that round-trips it."""
+    """Return `value` as an exact real. A float stands for the shortest decimal that round-trips it."""
     try:
         return _convert(value)
     except ExactmixError as error:
@@ -49,7 +86,7 @@ def exact(value: object, name: str = "the value") -> Real:
 
 
 def threshold(value: object, name: str = "eps") -> Real:
-    """An exact real strictly between 0 and 1."""
+    """Return `value` as an exact real, which must lie strictly between 0 and 1."""
     number = exact(value, name)
     if proved_sign(number) != 1 or proved_sign(1 - number) != 1:
         raise InputError(f"{name} must lie strictly between 0 and 1, not {text(number)[:40]}")
@@ -57,6 +94,7 @@ def threshold(value: object, name: str = "eps") -> Real:
 
 
 def positive(value: object, name: str) -> Real:
+    """Return `value` as an exact real, which must be positive."""
     number = exact(value, name)
     if proved_sign(number) != 1:
         raise InputError(f"{name} must be positive, not {text(number)[:40]}")
@@ -64,7 +102,7 @@ def positive(value: object, name: str) -> Real:
 
 
 def whole(value: object, name: str, least: int = 0) -> int:
-    """An integer that is at least `least`."""
+    """Return `value` as an integer, which must be at least `least`."""
     number = exact(value, name)
     if isinstance(number, ClosedForm) and reals.may_be_whole(number):
         nearest = EXACT["floor"](number + Fraction(1, 2))
@@ -75,11 +113,14 @@ def whole(value: object, name: str, least: int = 0) -> int:
 
 
 def exact_array(values: object, name: str, ndim: int) -> ExactArray:
-    """Nested lists, or any array, as a read-only object array of exact reals. Errors name the entry."""
+    """Return nested lists, or any array, as a read-only object array of exact reals.
+
+    An error names the entry that caused it.
+    """
     shape, flat = _flatten(values, name, ndim)
     seen: dict[tuple[type, object], Real] = {}
     for position, value in enumerate(flat):
-        if type(value) is Fraction and _is_modest(value):
+        if type(value) is Fraction and _is_within_limits(value):
             continue
         # Hashing a Fraction costs more than converting it.
         key = (type(value), value if isinstance(value, float | int | str) else id(value))
@@ -88,25 +129,27 @@ def exact_array(values: object, name: str, ndim: int) -> ExactArray:
                 seen[key] = _parameter(value)
             except ExactmixError as error:
                 place = name + "".join(f"[{index}]" for index in np.unravel_index(position, shape))
-                exact(value, place)
+                exact(value, place)  # If the entry is no number at all, this raises the better message.
                 raise InputError(f"{place}: {error}") from None
         flat[position] = seen[key]
     return frozen(np.fromiter(flat, dtype=object, count=len(flat)).reshape(shape))
 
 
 def refuse_masked(values: Any, name: str) -> None:
+    """Raise InputError if `values` is a NumPy masked array with a masked entry."""
     if hasattr(values, "mask") and isinstance(values, np.ndarray) and np.ma.is_masked(values):
         place = "".join(f"[{index}]" for index in np.argwhere(np.ma.getmaskarray(values))[0])
         raise InputError(f"{name}{place} is masked, so it has no value; fill it, as with .filled(0)")
 
 
 def frozen(array: ExactArray) -> ExactArray:
+    """Make the array read-only, and return it."""
     array.flags.writeable = False
     return array
 
 
 def floats(array: ExactArray) -> NDArray[np.float64]:
-    """Each exact entry x as a float within ROUND·|x| + UNDERFLOW of it. A proof must count both terms.
+    """Round each exact entry x to a float within ROUND·|x| + UNDERFLOW of it. A proof must count both terms.
 
     A rational is correctly rounded. A closed form is rounded from a ball with 64 correct bits, which adds
     2⁻⁶⁴·|x| to 2⁻⁵³·|x| and is within ROUND's margin, or from one narrower than any float. An entry past
@@ -119,23 +162,25 @@ def floats(array: ExactArray) -> NDArray[np.float64]:
 
 
 def _parameter(value: object) -> Real:
+    """Convert one entry of an array, and refuse it if it is too large for a model's parameter."""
     if type(value) is float and abs(value) <= MAX_PARAMETER:  # The commonest case needs no other check.
         return Fraction(*Decimal(repr(value)).as_integer_ratio())
     is_plain = type(value) is str and _SHORT_DECIMAL.fullmatch(value)
     number = Fraction(*Decimal(str(value)).as_integer_ratio()) if is_plain else _convert(value)
-    modest = type(number) is Fraction and _is_modest(number)
-    if not modest and not abs(reals.ball(number)) <= 2 * MAX_PARAMETER:
+    is_small = type(number) is Fraction and _is_within_limits(number)
+    if not is_small and not abs(reals.ball(number)) <= 2 * MAX_PARAMETER:
         raise InputError(f"its size is past the limit of {MAX_PARAMETER:g}")
     return number
 
 
-def _is_modest(number: Fraction) -> bool:
-    """Whether it is plainly within every limit. Large arrays spend most of their time here."""
+def _is_within_limits(number: Fraction) -> bool:
+    """Return True if bit lengths alone show that it is within every limit. This is the fast path."""
     top, bottom = number.as_integer_ratio()
     return top.bit_length() - 64 < bottom.bit_length() < LONGEST_BITS - 64
 
 
 def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[Any]]:
+    """Return the shape and the entries of an array of any library, or of nested lists."""
     if hasattr(values, "fit") and hasattr(values, "get_params"):
         raise InputError(f"{name} is a scikit-learn model, not an array; read it with exactmix.load(model)")
     declared = getattr(values, "shape", None)
@@ -216,42 +261,7 @@ def _parse(source: str) -> Real:
     return _Numbers(source).whole_text()[0]
 
 
-# MERGED The one grammar of numbers and formulas. Text is read against a whitelist, and never evaluated.
-#
-# sum     = product {("+" | "-") product}
-# product = signed {("*" | "/" | "@") signed}
-# signed  = ("+" | "-") signed | atom ["**" signed]
-# atom    = number ["%"] | name ["(" sum {"," sum} ")"] | "(" sum ")"
-
-Node = TypeVar("Node")
-
-# In digits, and in bits.
-LONGEST_NUMBER = 3000
-LONGEST_BITS = math.ceil(LONGEST_NUMBER * math.log2(10))
-TOO_LONG = f"it has more than the limit of {LONGEST_NUMBER} digits"
-
-NAME = r"[A-Za-z][A-Za-z0-9_]*"
-SPELLINGS = {
-    "^": "**",
-    "=": "==",
-    "≤": "<=",
-    "≥": ">=",
-    "≠": "!=",
-    "−": "-",
-    "·": "*",
-    "×": "*",
-    "τ": "tau",
-    "ε": "eps",
-    "ϵ": "eps",
-    "ln": "log",
-}
-_TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+(?:\.(?!T)[0-9]*)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
-    rf"|(?P<name>{NAME}|[τεϵ])"
-    r"|(?P<sign>\*\*|[<>=!]=|\.T\b|[-+*/@^(),<>=≤≥≠−·×%\[\]])"
-    r"|(?P<other>\S)"
-)
-_SHOWN_AROUND = 35
+# The grammar
 
 
 class Token(NamedTuple):
@@ -261,7 +271,7 @@ class Token(NamedTuple):
 
 
 def decimal(source: str) -> Fraction:
-    """The value of a well-formed decimal, unless it is too long to write down."""
+    """Return the value of a well-formed decimal, or raise InputError if it has too many digits."""
     digits, _, exponent = source.replace("−", "-").lower().partition("e")
     if len(exponent) > 9 or abs(int(exponent or 0)) > len(digits) + 2 * LONGEST_NUMBER:
         raise InputError(TOO_LONG)
@@ -272,7 +282,7 @@ def decimal(source: str) -> Fraction:
 
 
 class Parser(ABC, Generic[Node]):
-    """Reads one text. A subclass says what numbers, operations and names become."""
+    """A recursive-descent parser for one text. A subclass says what numbers, operations and names become."""
 
     max_depth: int
 
@@ -290,20 +300,21 @@ class Parser(ABC, Generic[Node]):
 
     @abstractmethod
     def node(self, op: str, *args: Node) -> Node:
-        """An operator, "neg", or a function, applied."""
+        """Return the result of applying an operator, "neg" or a function to its arguments."""
 
     @abstractmethod
     def named(self, token: Token) -> Node:
-        """The name that was just taken, with any arguments that follow it."""
+        """Return the node for the name that was just taken, reading any arguments that follow it."""
 
     def suffixed(self, node: Node) -> Node:
-        """An atom, with whatever may follow it and binds tighter than a power."""
+        """Read whatever may follow an atom and binds tighter than a power, such as an index."""
         return node
 
     def infix(self, sign: Token, left: Node, right: Node) -> Node:
         return self.node(sign.text, left, right)
 
     def whole_text(self) -> Node:
+        """Read the whole text as one sum."""
         try:
             result = self.sum()
         except RecursionError:
@@ -316,6 +327,7 @@ class Parser(ABC, Generic[Node]):
         return self.tokens[self.index]
 
     def take(self, *texts: str) -> str | None:
+        """Consume and return the next token if it is one of `texts`, and otherwise return None."""
         if self.next.text not in texts:
             return None
         self.index += 1
@@ -349,7 +361,7 @@ class Parser(ABC, Generic[Node]):
                 self.close()
             elif token.kind in ("number", "name"):
                 self.index += 1
-                result = self.named(token) if token.kind == "name" else self._literal(token)
+                result = self.named(token) if token.kind == "name" else self._number_or_percentage(token)
             else:
                 self.unexpected("a number, a name or a (")
             result = self.suffixed(result)
@@ -358,19 +370,23 @@ class Parser(ABC, Generic[Node]):
         self._nesting -= 1
         return result
 
-    def _literal(self, token: Token) -> Node:
+    def _number_or_percentage(self, token: Token) -> Node:
+        value = self.literal(token)
+        return self.number(value / 100 if self.take("%") else value)
+
+    def literal(self, token: Token) -> Fraction:
+        """Return the value of a token that is a number."""
         try:
-            value = decimal(token.text)
+            return decimal(token.text)
         except InputError as error:
             self.fail(str(error), token)
-        return self.number(value / 100 if self.take("%") else value)
 
     def close(self, bracket: str = ")") -> None:
         if not self.take(bracket):
             self.unexpected(f"an operator or a {bracket}")
 
     def arguments(self, function: Token, count: int | None) -> list[Node]:
-        """`count` of them in brackets, or one or more if it is None."""
+        """Read `count` arguments in brackets, or one or more if `count` is None."""
         if not self.take("("):
             self.fail(f"{function.text} is a function: write {function.text}(...)", function)
         args = [self.sum()]
@@ -378,9 +394,8 @@ class Parser(ABC, Generic[Node]):
             args.append(self.sum())
         self.close()
         if count not in (None, len(args)):
-            self.fail(
-                f"{function.text} takes {count} argument{'s' * (count != 1)}, not {len(args)}", function
-            )
+            noun = "argument" if count == 1 else "arguments"
+            self.fail(f"{function.text} takes {count} {noun}, not {len(args)}", function)
         return args
 
     def check_depth(self, depth: int) -> None:
@@ -400,11 +415,12 @@ class Parser(ABC, Generic[Node]):
         self.fail(f"found {quoted(self.next.text)} where {wanted} is expected{hint}")
 
     def fail(self, problem: str, token: Token | None = None, kind: type[InputError] = InputError) -> NoReturn:
-        """Refuse the text, and point at `token` or at the next one."""
+        """Raise an error that quotes the text, and points at `token` or else at the next token."""
         position = (token or self.next).position
         start, stop = max(position - _SHOWN_AROUND, 0), position + _SHOWN_AROUND
         line = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in self.source[start:stop])
-        before, after = "…" * (start > 0), "…" * (stop < len(self.source))
+        before = "…" if start > 0 else ""
+        after = "…" if stop < len(self.source) else ""
         raise kind(f"{problem}\n  {before}{line}{after}\n  {' ' * (position - start + len(before))}^")
 
 
@@ -434,11 +450,17 @@ class _Numbers(Parser[tuple[Real, int]]):
         raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH}")
 
     def fail(self, problem: str, token: Token | None = None, kind: type[InputError] = InputError) -> NoReturn:
-        raise InputError(problem if problem == TOO_LONG else _GRAMMAR)
+        raise InputError(_GRAMMAR)
+
+    def literal(self, token: Token) -> Fraction:
+        return decimal(token.text)  # Its error says more than `fail` would.
 
 
 def _sum_of_logs(constant: str, source: str) -> Real:
-    """The log of a product of potentials, as `text` writes it: far longer than other forms, but flat."""
+    """Read a long sum of logs of whole numbers, which is how `text` writes the log of a product.
+
+    It may be far longer than other closed forms, as it has no nesting and needs no general parser.
+    """
     terms = (
         _parse(f"{sign}{share or 1}") * reals.log(int(number))
         for sign, share, number in _LOG_TERM.findall(source)
@@ -447,7 +469,7 @@ def _sum_of_logs(constant: str, source: str) -> Real:
 
 
 def _bounded(value: Real) -> Real:
-    """`value`, unless it is too long to write down or too large to work with."""
+    """Return `value`, or raise InputError if it is too long to write down or too large to work with."""
     parts = value.terms.values() if isinstance(value, ClosedForm) else (value,)
     if any(max(abs(part.numerator), part.denominator).bit_length() > LONGEST_BITS for part in parts):
         raise InputError(TOO_LONG)

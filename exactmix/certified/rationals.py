@@ -1,4 +1,4 @@
-"""Fractions: their sizes and factors, and to and from floats, FLINT's numbers and text."""
+"""Helpers for fractions: their sizes, their factors, and conversion to floats, FLINT's numbers and text."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context, Decimal
@@ -24,11 +24,12 @@ def to_fmpq(value: Fraction | int) -> fmpq:
 
 
 def rational_ball(value: Fraction | int) -> arb:
+    """Return a ball around the value, at the working precision."""
     return arb(to_fmpq(value))
 
 
 def to_float(value: Fraction) -> float:
-    """The nearest float, or an infinity."""
+    """Return the nearest float, or an infinity if the value is out of range."""
     try:
         return value.numerator / value.denominator
     except OverflowError:
@@ -36,7 +37,7 @@ def to_float(value: Fraction) -> float:
 
 
 def rational_text(value: Fraction) -> str:
-    """A decimal where one is exact, and otherwise p/q."""
+    """Write the value as a decimal if it has a finite one, and otherwise as p/q."""
     places = value.denominator.bit_length()
     if pow(10, places, value.denominator) == 0:
         decimal = decimal_text(rounded_decimal(value, height(value) + places + 1, ROUND_HALF_EVEN))
@@ -46,29 +47,29 @@ def rational_text(value: Fraction) -> str:
 
 
 def height(value: Fraction) -> int:
-    """The length in bits of the longer of the numerator and the denominator."""
+    """Return the length in bits of the longer of the numerator and the denominator."""
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
 def fraction_seconds(bits: float) -> float:
-    """FLINT's time for one sum or product of fractions so long, most of which goes to lowest terms."""
+    """Estimate FLINT's time for one sum or product of fractions this long. The gcd takes most of it."""
     return 2.5e-10 * math.pow(bits, 1.43)
 
 
 def power_bits(base: Fraction, exponent: int) -> int:
-    """About the height of base**exponent."""
+    """Estimate the height of base**exponent."""
     return (max(abs(base.numerator), base.denominator) - 1).bit_length() * abs(exponent)
 
 
 @lru_cache(maxsize=4096)
 def prime_factors(number: int) -> tuple[tuple[int, int], ...]:
-    """Each with its multiplicity, except that a large cofactor is left whole."""
+    """Return each prime factor with its multiplicity. A large cofactor may be left unfactored."""
     found = fmpz(number).factor() if number < 2**40 else fmpz(number).factor_smooth(12, 0)
     return tuple((int(factor), int(times)) for factor, times in found)
 
 
 def fractions_around(point: arb) -> tuple[Fraction, Fraction]:
-    """An exact ball twice, or the ends around it where it is too small to write down."""
+    """Return fractions below and above a ball of radius 0. They are equal unless it is extremely small."""
     mantissa, exponent = map(int, point.man_exp())
     magnitude = exponent + mantissa.bit_length()
     if magnitude > LARGEST_EXPONENT:
@@ -81,12 +82,16 @@ def fractions_around(point: arb) -> tuple[Fraction, Fraction]:
 
 
 def rounded_decimal(value: Fraction, digits: int, rounding: str) -> Decimal:
+    """Round to so many significant digits, by one of the rounding modes of `decimal`."""
     context = Context(prec=digits, rounding=rounding, Emin=MIN_EMIN, Emax=MAX_EMAX)
     return context.divide(Decimal(value.numerator), Decimal(value.denominator))
 
 
 def decimal_text(value: Decimal, digits: int | None = None) -> str:
-    """Positional near 1 and scientific elsewhere; with exactly `digits` digits, or no trailing zeros."""
+    """Write a decimal with exactly `digits` digits, or else with no trailing zeros.
+
+    Very large and very small values are in scientific notation.
+    """
     if not value:
         return "0"
     shown = digits or len("".join(map(str, value.as_tuple().digits)).rstrip("0"))

@@ -45,9 +45,9 @@ UNDERFLOW = 2.0**-1020
 
 # OpenBLAS's threaded symmetric product can crash the interpreter on large results, as it does at 16,384.
 _TILE = 8192
-# Estimates from sizes alone allow for numbers of so many bits. Longer ones are charged where they are met.
+# Cost estimates assume numbers of at most so many bits. Longer ones are checked when they turn up.
 SHORT_BITS = 1024
-# A question takes several operations on its longest table, and each is checked alone.
+# Each operation is checked alone, so its cost is multiplied by the few that a question takes.
 _OPERATIONS = 4
 
 
@@ -71,36 +71,36 @@ class Table(ABC):
         return self.rearranged(self.values.reshape(shape))
 
     def gram(self) -> Self:
-        """AᵀA."""
+        """Return AᵀA."""
         return self.T @ self
 
     def normalised(self) -> Self:
-        """Each row divided by its sum."""
+        """Divide each row by its sum."""
         return self / self.sum(-1)
 
     def scattered(self, columns: Sequence[int], size: int) -> Self:
-        """A row of `size` entries, with this row's at `columns` and zeros elsewhere."""
+        """Return rows of `size` entries, with this table's entries at `columns` and zeros elsewhere."""
         values = np.repeat(self.values[:, :1] * 0, size, axis=1)
         values[:, columns] = self.values
         return self.rearranged(values)
 
     def probabilities(self) -> Self:
-        """The table, with the knowledge that no true entry is above 1."""
+        """Return the same table, using the fact that no true entry is above 1 to keep bounds small."""
         return self
 
     def bounds(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Numbers below and above each entry."""
+        """Return an array of lower bounds and an array of upper bounds."""
         found = self.enclosures()
         lows, highs = objects([entry.lo for entry in found]), objects([entry.hi for entry in found])
         return lows.reshape(self.shape), highs.reshape(self.shape)
 
     @abstractmethod
     def rearranged(self, values: NDArray[Any]) -> Self:
-        """A table of `values`, which must be entries of this one, or exact zeros."""
+        """Return a table of `values`, which must be entries of this one or exact zeros."""
 
     @abstractmethod
     def joined(self, others: Iterable[Self], rows: int) -> Self:
-        """This table's rows, and then the others', which make `rows` in all."""
+        """Stack this table's rows and then those of the others, which make `rows` in all."""
 
     @abstractmethod
     def __add__(self, other: Self) -> Self: ...
@@ -116,22 +116,22 @@ class Table(ABC):
 
     @abstractmethod
     def sum(self, axis: int) -> Self:
-        """Sums along `axis`, which is kept with length 1."""
+        """Sum along `axis`, which is kept with length 1."""
 
     @abstractmethod
     def summed_into(self, columns: Indices, size: int) -> Self:
-        """Rows of `size` entries, in which each entry of this table is added at its place in `columns`."""
+        """Return rows of `size` entries, where entry (i, k) of this table is added at columns[i, k]."""
 
     @abstractmethod
     def pushed(self, moves: Self, columns: Indices) -> Self:
-        """The product with the square matrix `moves.summed_into(columns, …)`, which is never formed."""
+        """Multiply by the sparse matrix whose row i has moves[i, k] at columns[i, k]."""
 
     @abstractmethod
     def sqrt(self) -> Self: ...
 
     @abstractmethod
     def enclosures(self) -> list[Enclosure]:
-        """The entries, row by row."""
+        """Return the entries, row by row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,9 +219,9 @@ class FloatTable(Table):
     def pushed(self, moves: "FloatTable", columns: Indices) -> "FloatTable":
         from scipy.sparse import csr_array
 
-        size, fan = moves.shape
+        size, moves_per_state = moves.shape
         sparse = csr_array(
-            (moves.values.ravel(), columns.ravel(), np.arange(size + 1) * fan), shape=(size, size)
+            (moves.values.ravel(), columns.ravel(), np.arange(size + 1) * moves_per_state), shape=(size, size)
         )
         # Each entry is a sum of one product for each move that ends there.
         return self._product(moves, np.asarray(self.values @ sparse), int(np.bincount(columns.ravel()).max()))
@@ -232,7 +232,10 @@ class FloatTable(Table):
         return FloatTable(np.sqrt(self.values), self.rel / 2 + ROUND, tiny, 1.01 * math.sqrt(self.top))
 
     def bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Floats below and above each entry. e^rel ≤ 1 + rel + rel², and 4·ROUND covers these lines."""
+        """Return floats below and above each entry.
+
+        They use e^rel ≤ 1 + rel + rel², and 4·ROUND covers the rounding of these lines.
+        """
         spread = self.rel + self.rel**2 + 4 * ROUND
         tiny = 2 * (self.tiny + UNDERFLOW)
         return np.maximum(self.values * (1 - spread) - tiny, 0), self.values * (1 + spread) + tiny
@@ -253,7 +256,7 @@ class FlintTable(Table):
         return FlintTable(objects(matrix.entries()).reshape(matrix.nrows(), matrix.ncols()))
 
     def matrix(self) -> Any:
-        """The two-dimensional table as an `arb_mat` or an `fmpq_mat`."""
+        """Return the two-dimensional table as an `arb_mat` or an `fmpq_mat`."""
         entries = self.values.ravel().tolist()
         kind = arb_mat if any(isinstance(entry, arb) for entry in entries) else fmpq_mat
         return kind(self.shape[0], self.shape[1], entries)
@@ -265,24 +268,27 @@ class FlintTable(Table):
         return FlintTable(np.concatenate([self.values, *(other.values for other in others)]))
 
     def __add__(self, other: "FlintTable") -> "FlintTable":
-        self._require_fractions(other)
+        self._require_affordable(other)
         return FlintTable(self.values + other.values)
 
     def __mul__(self, other: "FlintTable") -> "FlintTable":
-        self._require_fractions(other)
+        self._require_affordable(other)
         return FlintTable(self.values * other.values)
 
     def __truediv__(self, other: "FlintTable") -> "FlintTable":
-        self._require_fractions(other)
+        self._require_affordable(other)
         return FlintTable(self.values / other.values)
 
     def __matmul__(self, other: "FlintTable") -> "FlintTable":
         # A sum of products is brought to lowest terms once, which costs as much as some 20 products.
-        self._require_fractions(other, self.shape[0] * other.shape[1] * (1 + self.shape[1] / 20))
+        self._require_affordable(other, self.shape[0] * other.shape[1] * (1 + self.shape[1] / 20))
         return FlintTable.of(self.matrix() * other.matrix())
 
-    def _require_fractions(self, other: "FlintTable", count: float | None = None) -> None:
-        """Refuse `count` operations on the entries of the two tables, or one for each pair that meets."""
+    def _require_affordable(self, other: "FlintTable", count: float | None = None) -> None:
+        """Raise LimitError if operations on long fractions would be past the limits.
+
+        There are `count` operations, or by default one for each entry of the result.
+        """
         if self.values.size and isinstance(self.values.flat[0], fmpq):
             bits = _mean_height(self.values) + _mean_height(other.values)
             if bits > SHORT_BITS:
@@ -304,8 +310,8 @@ class FlintTable(Table):
     def pushed(self, moves: "FlintTable", columns: Indices) -> "FlintTable":
         values = np.full(self.shape, self.values.flat[0] * 0, dtype=object)
         for row, result in zip(self.values, values, strict=True):
-            held = ~(row == 0)  # A ball that is not equal to 0 need not be unequal to it.
-            np.add.at(result, columns[held], row[held, None] * moves.values[held])
+            nonzero = ~(row == 0)  # A ball that is not equal to 0 need not be unequal to it.
+            np.add.at(result, columns[nonzero], row[nonzero, None] * moves.values[nonzero])
         return FlintTable(values)
 
     def sqrt(self) -> "FlintTable":
@@ -331,7 +337,10 @@ def flint_enclosure(value: arb | fmpq | int) -> Enclosure:
 
 
 def flint_enclosures(values: Sequence[arb | fmpq | int]) -> list[Enclosure]:
-    """Refused if the ends are too long: a ball around 2⁻ᵇ is short, but as a fraction it takes b bits."""
+    """Convert FLINT's numbers to enclosures, or raise LimitError if their ends are too long.
+
+    A ball around 2⁻ᵇ takes little memory, but as a fraction it takes b bits.
+    """
     lengths = [bits for bits in map(_written_bits, values) if bits > SHORT_BITS]
     if lengths:
         # Python brings an exact fraction to lowest terms again, in quadratic time.
@@ -345,6 +354,7 @@ def flint_enclosures(values: Sequence[arb | fmpq | int]) -> list[Enclosure]:
 
 
 def _written_bits(value: arb | fmpq | int) -> int:
+    """Estimate the length in bits of the fractions that enclose a value."""
     if not isinstance(value, arb):
         return int(fmpq(value).height_bits())
     if not value.is_finite():
@@ -359,10 +369,12 @@ def _mean_height(values: NDArray[Any]) -> float:
 
 
 def objects(entries: list[Any]) -> NDArray[Any]:
+    """Return a one-dimensional object array, without NumPy looking inside the entries."""
     return np.fromiter(entries, dtype=object, count=len(entries))
 
 
 def each(function: Callable[[Any], Any], array: NDArray[Any]) -> NDArray[Any]:
+    """Apply a function to each entry, and return an object array of the same shape."""
     return objects([function(entry) for entry in array.flat]).reshape(array.shape)
 
 

@@ -79,18 +79,12 @@ def compare(
 
 
 def _lines(comparison: "SamplerComparison") -> Iterator[str]:
-    fastest = comparison.fastest
+    from exactmix.samplers.named import Tempering
+
+    fastest, tau = comparison.fastest, f"τ({text(comparison.eps)})"
     least = fastest[0].mixing_updates if fastest else None
     rows = [
-        (
-            "",
-            "updates",
-            f"τ({text(comparison.eps)})",
-            f"τ({text(comparison.eps)})",
-            "against",
-            "gap of",
-            "1/gap",
-        ),
+        ("", "updates", tau, tau, "against", "gap of", "1/gap"),
         ("sampler", "per step", "in steps", "in updates", "the least", "a step", "in updates"),
         *(_row(each, least[1] if least and least[0] == least[1] else None) for each in comparison.results),
     ]
@@ -100,9 +94,8 @@ def _lines(comparison: "SamplerComparison") -> Iterator[str]:
     yield ""
     if fastest and sum(each.mixing_time is not None for each in comparison.results) > 1:
         yield f"Fewest updates: {', '.join(each.sampler.name for each in fastest)}."
-    if any(
-        each.mixing_time is not None and not each.sampler.keeps_model_states for each in comparison.results
-    ):
+    timed = [each.sampler.without_laziness for each in comparison.results if each.mixing_time is not None]
+    if any(isinstance(sampler, Tempering) for sampler in timed):
         yield "Tempering's figures are for all its copies together. One copy alone may mix sooner."
     yield from _reasons(comparison)
 

@@ -46,9 +46,7 @@ class Frame:
         return Frame(shape)
 
     def image(self, units: Sequence[float] | Floats, *, with_clamped: bool = True) -> Floats:
-        """Return the units' values as pixels. Units beyond the frame, as in a DBM's later layers, are
-        ignored.
-        """
+        """Return the units' values as pixels. Further units, as in a DBM's later layers, are ignored."""
         pixels = np.full(math.prod(self.shape), np.nan)
         free = np.setdiff1d(np.arange(len(pixels)), list(self.clamped))
         pixels[free] = np.asarray(units)[: len(free)]

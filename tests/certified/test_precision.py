@@ -1,13 +1,18 @@
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from flint import arb, ctx
 
+import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
 from exactmix.certified.enclosure import Enclosure, narrowest, refine
-from exactmix.certified.precision import escalate
+from exactmix.certified.precision import escalate, isolated
 from exactmix.errors import LimitError, UndecidedError
+from exactmix.markov.pair_chain import PairChain
+from exactmix.models.kinds import MODEL_TYPES
 
 ARITHMETICS = [FLOATS, RATIONALS, Balls(128), Balls(256)]
 
@@ -54,3 +59,23 @@ def test_threads_keep_their_digits_and_leave_the_precision_alone():
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(root, [9, 200, 30, 90] * 6))
     assert ctx.prec == before
+
+
+# These only describe a model or check a chain's structure, so they use neither balls nor float arithmetic.
+DESCRIPTIVE = {"arguments", "arrays", "factors", "settings", "sides", "summary"}
+DESCRIPTIVE |= {"forced", "require_finite", "require_one_law"}
+
+
+@pytest.mark.parametrize("cls", [*MODEL_TYPES.values(), em.GibbsChain, PairChain])
+def test_every_public_method_that_computes_is_isolated(cls):
+    members = {name: inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_")}
+    methods = {name: member for name, member in members.items() if inspect.isfunction(member)}
+    wrapper = isolated(abs).__code__  # Every isolated function has this same code.
+    assert methods.keys() - DESCRIPTIVE
+    assert {name for name, method in methods.items() if method.__code__ is not wrapper} <= DESCRIPTIVE
+
+
+def test_an_isolated_function_ignores_the_callers_numpy_settings():
+    with np.errstate(all="raise"):
+        assert isolated(np.exp)(np.float64(-1e4)) == 0
+        assert np.geterr()["under"] == "raise"

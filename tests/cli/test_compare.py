@@ -62,6 +62,12 @@ def test_a_sampler_out_of_reach_says_why_and_leaves_the_others(capsys):
     assert "glauber: " in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("sampler", "is_noted"), [("lazy(tempering(1, 1/2))", True), ("hidden", False)])
+def test_only_tempering_gets_the_note_on_copies(capsys, sampler, is_noted):
+    assert run(["compare", "[[1]]", "--sampler", sampler]) == 0
+    assert ("all its copies" in capsys.readouterr().out) == is_noted
+
+
 def test_a_bracket_is_never_shown_as_a_value():
     def cell(lo, hi):
         return count_cell(Enclosure(lo, hi))
