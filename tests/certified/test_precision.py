@@ -1,6 +1,7 @@
 import inspect
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from typing import NoReturn
 
 import numpy as np
 import pytest
@@ -71,8 +72,10 @@ def test_every_public_method_that_computes_is_isolated(cls):
     members = {name: inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_")}
     methods = {name: member for name, member in members.items() if inspect.isfunction(member)}
     wrapper = isolated(abs).__code__  # Every isolated function has this same code.
+    refusals = {name for name, method in methods.items() if method.__annotations__.get("return") is NoReturn}
     assert methods.keys() - DESCRIPTIVE
-    assert {name for name, method in methods.items() if method.__code__ is not wrapper} <= DESCRIPTIVE
+    plain = {name for name, method in methods.items() if method.__code__ is not wrapper}
+    assert plain <= DESCRIPTIVE | refusals
 
 
 def test_an_isolated_function_ignores_the_callers_numpy_settings():

@@ -59,10 +59,10 @@ def meets(found, truth):
 
 
 def check(name, sampler, ask, truth):
-    """Floats alone and few bits may decline, and the whole ladder gives the digits."""
-    for rung in (FLOATS, Balls(128)):
+    """Floats alone and few bits may decline, and the usual arithmetics give the digits."""
+    for arithmetic in (FLOATS, Balls(128)):
         with suppress(*[em.UndecidedError] * (name in ("rare", "slow"))):
-            assert meets(ask(chain_for(name, sampler, (rung,))), truth)
+            assert meets(ask(chain_for(name, sampler, (arithmetic,))), truth)
     found = ask(chain_for(name, sampler))
     assert meets(found, truth) and found.has_digits(9)
 

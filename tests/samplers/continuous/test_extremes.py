@@ -15,7 +15,7 @@ from exactmix.papers.tosh2016.couplings import InterleavedCoupling, LayeredCoupl
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.continuous import continuous_kernel
 
-# About −2·exp(−200000), which no precision on the ladder tells from 0.
+# About −2·exp(−200000), which no precision up to 8192 bits tells from 0.
 NEARLY_ZERO = "tanh(100000) - 1"
 
 
