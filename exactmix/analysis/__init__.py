@@ -1,5 +1,5 @@
-"""Everything within reach about one model: the record that `analyze` prints.
+"""What `exactmix analyze` says about a model.
 
-A `Question` is a model with its settings. `sections` holds what can be said of one, `record` gathers that
-into JSON, and `rows` turns the JSON into text. `checkpoints` makes one table of several records.
+`analyze` answers the questions of `exactmix.questions`, `rows` turns the answers into text, and
+`checkpoints` makes one table of several analyses.
 """

@@ -1,34 +1,27 @@
-"""The records of several checkpoints, as one table."""
+"""The analyses of several checkpoints of a model, as one table."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from exactmix.analysis.wording import (
-    Record,
-    brief,
-    eps_text,
-    largest_size,
-    origin_text,
-    short,
-    steps,
-    time_origin_text,
-)
-from exactmix.certified.enclosure import Enclosure, enclosure_of
+from exactmix.analysis.analyze import Analysis, option_name
+from exactmix.analysis.rows import eps_text, largest_size, mixing_times, origin_text, shortened
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.printing import brief, steps_text
 from exactmix.files.tables.cells import guarded
 from exactmix.files.writing import enclosures_csv
 
-# The sections of a table, unless others are named. The likelihood joins them where there is data.
-USUAL = ("mixing_time", "spectral_gap", "log_partition", "norms")
-# These are lists with no one figure to stand for them.
-UNTABLED = ("structure", "stationary", "stationary_laws", "law", "marginals", "moments", "bounds")
+USUAL_KEYS = ("mixing_time", "spectral_gap", "log_partition", "norms")
+"""The questions of a table, unless others are named. The likelihood joins them if there is data."""
+LIST_KEYS = ("structure", "stationary", "stationary_laws", "law", "marginals", "moments", "bounds")
+"""The questions whose answers are lists that no one number stands for, and so fit in no table."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """`key` heads it in a CSV, and `label` elsewhere. A count of steps is shown whole."""
+    """`key` heads it in a CSV, and `label` elsewhere. `is_logarithmic` allows a plot a logarithmic axis."""
 
     key: str
     label: str
@@ -40,19 +33,33 @@ class Column:
         if value is None:
             return "–"
         if self.is_count:
-            return steps({"lo": int(value.lo), "hi": int(value.hi) if value.is_bounded else None})
+            return steps_text(value)
         return brief(value, self.digits if value.has_digits(self.digits) else 3)
 
 
 @dataclass(frozen=True)
-class Checkpoints:
-    """A record has its `file`, and either an analysis or the `error` that kept it from one."""
+class Checkpoint:
+    """One row: its file, its values, and why any are missing. It keeps no chain, so many fit in memory."""
 
-    records: Sequence[Record]
+    file: str | None
+    cells: Mapping[Column, Enclosure]
+    reasons: Sequence[str]
+
+    @staticmethod
+    def of(analysis: Analysis) -> "Checkpoint":
+        reasons = [f"{option_name(key)}: {error}" for key, error in analysis.failures.items()]
+        return Checkpoint(analysis.request.source.get("file"), dict(_cells(analysis)), reasons)
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """The table, with a row for each checkpoint and a column for each value that any of them has."""
+
+    entries: Sequence[Checkpoint]
 
     @cached_property
     def columns(self) -> dict[Column, list[Enclosure | None]]:
-        cells = [dict(_cells(record)) for record in self.records]
+        cells = [entry.cells for entry in self.entries]
         fullest_first = sorted(cells, key=len, reverse=True)
         names = dict.fromkeys(column for row in fullest_first for column in row)
         return {column: [row.get(column) for row in cells] for column in names}
@@ -60,33 +67,33 @@ class Checkpoints:
     @cached_property
     def names(self) -> list[str]:
         """The files, without their folder if they share it."""
-        files = [record.get("file", f"model {k}") for k, record in enumerate(self.records, 1)]
+        files = [entry.file or f"model {k}" for k, entry in enumerate(self.entries, 1)]
         folders = {os.path.dirname(file) for file in files}
         return list(map(os.path.basename, files)) if len(folders) == 1 else files
 
     def rows(self) -> list[list[str]]:
-        """The heading, and then a row for each checkpoint."""
+        """Return the heading, and then a row for each checkpoint."""
         shown = [[column.label, *map(column.text, values)] for column, values in self.columns.items()]
         return list(map(list, zip(["checkpoint", *self.names], *shown, strict=True)))
 
     def reasons(self) -> dict[str, list[str]]:
-        """Why cells are empty, each reason with its checkpoints."""
+        """Return each reason why a cell is empty, with the checkpoints that it applies to."""
         found: dict[str, list[str]] = {}
-        for name, record in zip(self.names, self.records, strict=True):
-            for reason in _reasons(record):
+        for name, entry in zip(self.names, self.entries, strict=True):
+            for reason in entry.reasons:
                 found.setdefault(reason, []).append(name)
         return found
 
     def to_csv(self) -> str:
-        """Two columns for each quantity, its lower and upper end, as decimals rounded outwards."""
+        """Return two columns for each value, its lower and upper end, as decimals rounded outwards."""
         columns = {column.key: values for column, values in self.columns.items()}
-        notes = ("; ".join(_reasons(record)) for record in self.records)
+        notes = ("; ".join(entry.reasons) for entry in self.entries)
         labels = list(map(guarded, self.names))
         return enclosures_csv("file", labels, columns, [note and guarded(note) for note in notes])
 
 
 def epochs(files: Sequence[str]) -> list[int] | None:
-    """The one whole number in which the names differ, such as an epoch, if they differ in nothing else."""
+    """Return the number in each name, such as an epoch, if the names differ in that number alone."""
     pieces = [re.split("([0-9]{1,15})", file) for file in files]
     if len(set(map(len, pieces))) > 1:
         return None
@@ -98,52 +105,31 @@ def epochs(files: Sequence[str]) -> list[int] | None:
     return None if is_decimal else [int(each[places[0]]) for each in pieces]
 
 
-def _reasons(record: Record) -> list[str]:
-    if "error" in record:
-        return [record["error"]]
-    return [f"{key.replace('_', '-')}: {why}" for key, why in record["skipped"].items()]
-
-
 def _in_key(origin: str) -> str:
     return re.sub("[ ,]+", "_", origin)
 
 
-def _cells(record: Record) -> Iterator[tuple[Column, Enclosure]]:
-    origin = origin_text(record)
-    if time := record.get("mixing_time"):
-        where = time_origin_text(record)
-        label = f"τ({eps_text(time['eps'])}){where}"
-        yield Column(f"mixing_time{_in_key(where)}", label, is_count=True), enclosure_of(time)
-    if (own := record.get("mixing_time_from_start")) and not (time and time_origin_text(record)):
-        label = f"τ({eps_text(own['eps'])}){origin}"
-        yield Column(f"mixing_time{_in_key(origin)}", label, is_count=True), enclosure_of(own)
-    for column in (
-        Column("spectral_gap", "spectral gap"),
-        Column("rate", "rate"),
-        Column("log_likelihood", "log-likelihood", 6, is_logarithmic=False),
-        Column("log_partition", "ln Z", 6, is_logarithmic=False),
-        Column("conductance", "conductance"),
-    ):
-        if column.key in record:
-            yield column, enclosure_of(record[column.key])
-    for each in record.get("distance", ()):
-        yield (
-            Column(f"distance_{each['t']}{_in_key(origin)}", f"d({short(each['t'])}){origin}"),
-            enclosure_of(each),
-        )
-    for rank, each in enumerate(record.get("timescales", ()), 1):
-        yield Column(f"timescale_{rank}", f"timescale {rank}"), enclosure_of(each)
-    if "modes" in record:
-        yield (
-            Column("modes", "modes", is_count=True, is_logarithmic=False),
-            Enclosure.point(len(record["modes"])),
-        )
-    for bias in record.get("cd_bias", ()):
-        yield Column(f"cd_bias_{bias['k']}", f"CD-{short(bias['k'])} bias"), largest_size(bias["W"])
-    for key, value in record.get("hitting", {}).items():
+def _cells(analysis: Analysis) -> Iterator[tuple[Column, Enclosure]]:
+    answers, origin = analysis.answers, origin_text(analysis.request)
+    for start, time in mixing_times(analysis):
+        column = Column(f"mixing_time{_in_key(start)}", f"τ({eps_text(time.eps)}){start}", is_count=True)
+        yield column, Enclosure(*time.ends, is_bracket=time.is_bracket)
+    for question, value in analysis.numbers():
+        label, digits = question.heading or question.label, 6 if question.is_logarithm else 4
+        yield Column(question.key, label, digits, is_logarithmic=not question.is_logarithm), value
+    for t, distance in answers.get("distance", ()):
+        yield Column(f"distance_{t}{_in_key(origin)}", f"d({shortened(t)}){origin}"), distance
+    for rank, timescale in enumerate(answers.get("timescales", ()), 1):
+        yield Column(f"timescale_{rank}", f"timescale {rank}"), timescale
+    if "modes" in answers:
+        count = Enclosure.point(len(answers["modes"]))
+        yield Column("modes", "modes", is_count=True, is_logarithmic=False), count
+    for k, bias in answers.get("cd_bias", ()):
+        yield Column(f"cd_bias_{k}", f"CD-{shortened(k)} bias"), largest_size(bias["W"])
+    for key, value in answers.get("hitting", {}).items():
         if key != "targets" and value is not None:
-            yield Column(f"hitting_{key}{_in_key(origin)}", f"hitting {key}{origin}"), enclosure_of(value)
-    for side, value in record.get("contraction", {}).items():
-        yield Column(f"contraction_{side}", f"contraction, {side}"), enclosure_of(value)
-    if "norms" in record:
-        yield Column("norm2", "‖W‖₂", is_logarithmic=False), enclosure_of(record["norms"]["norm2"])
+            yield Column(f"hitting_{key}{_in_key(origin)}", f"hitting {key}{origin}"), value
+    for side, value in answers.get("contraction", {}).items():
+        yield Column(f"contraction_{side}", f"contraction, {side}"), value
+    if "norms" in answers:
+        yield Column("norm2", "‖W‖₂", is_logarithmic=False), answers["norms"]["norm2"]

@@ -1,57 +1,42 @@
-"""The record of `analyze`, as labelled rows of plain text for a terminal or a page. The answer goes first."""
+"""An analysis as labelled rows of plain text, for a terminal or a page. The main answers go first."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
 
-from exactmix.analysis.wording import (
-    MOST_LISTED,
-    Record,
-    are_sticky,
-    brief,
-    eps_text,
-    largest_size,
-    likeliest_text,
-    mass_text,
-    number,
-    numbers,
-    origin_text,
-    short,
-    start_text,
-    state_text,
-    states_text,
-    time_origin_text,
-)
-from exactmix.certified.enclosure import enclosure_of
+from exactmix.analysis.analyze import Analysis, Request, option_name
+from exactmix.certified.enclosure import Enclosure, maximum
+from exactmix.certified.exact import Real, fraction_text
+from exactmix.certified.printing import brief, value_text, values_text
+from exactmix.certified.rationals import rational_text
+from exactmix.claims.bounds import BOUNDS, ListedBound, standing
+from exactmix.claims.parameters import setting_json
+from exactmix.errors import LimitError
 from exactmix.markov.mixing.queries import MixingTime
+from exactmix.markov.modes import Mode
+from exactmix.models.base import Capability, Model
+from exactmix.models.states import UnitStates
+from exactmix.questions import question_for
+from exactmix.samplers.continuous import NormalLaw
+from exactmix.samplers.named import ALTERNATING
 
-Rows = Iterator[tuple[str, str]]
+Rows: TypeAlias = Iterator[tuple[str, str]]
 
-_LEADING = ("mixing_time", "spectral_gap", "log_likelihood", "log_partition")
-_FIGURES = {
-    "spectral_gap": "spectral gap",
-    "rate": "rate",
-    "log_likelihood": "mean log-likelihood",
-    "log_partition": "ln Z",
-}
-_NORM_DIGITS = 4
-_MOST_SPELT_OUT = 6
-MODEL_NAMES = {
-    "rbm": "RBM",
-    "softmax-rbm": "softmax RBM",
-    "dbm": "DBM",
-    "ising": "Ising model",
-    "boltzmann": "Boltzmann machine",
-    "gaussian-rbm": "Gaussian-Gaussian RBM",
-    "nrelu-rbm": "Gaussian-NReLU RBM",
-    "chain": "Markov chain",
-}
-_COUNTED = {
+MAIN_KEYS = ("mixing_time", "spectral_gap", "log_likelihood", "log_partition")
+"""The answers that a page puts at its top, and whose absence is always explained in full."""
+
+_MOST_ROWS = 16
+_MOST_ITEMS = 6
+_LONGEST_LABEL = 24
+_LONGEST_START = 40
+_BRIEF_DIGITS = 4
+_COUNT_NOUNS = {
     "size": ("state", "states"),
     "vertices": ("vertex", "vertices"),
     "edges": ("edge", "edges"),
     "K": ("value", "values"),
 }
-_NORMS = {
+_NORM_LABELS = {
     "norm1": "‖W‖₁",
     "norm1_transpose": "‖Wᵀ‖₁",
     "norm2": "‖W‖₂",
@@ -60,235 +45,327 @@ _NORMS = {
 }
 
 
-def sections(
-    record: Record, named: Collection[str] = ()
-) -> list[tuple[str, str | None, list[tuple[str, str]]]]:
-    """The key, the title and the (label, value) rows of each part that has any.
+class RowGroup(NamedTuple):
+    """Some (label, value) rows under a title."""
 
-    What says nothing about this model is folded away, unless its key is `named`.
-    """
-    model = record["model"]
-    parts: list[tuple[str, str | None, Rows]] = [
-        ("answers", None, _answers(record)),
-        ("modes", "Modes: the sets that the chain sticks in", _modes(record, named)),
-        ("cd_bias", "Bias of the CD-k gradient: the largest entry in size", _cd_bias(record)),
-        ("details", "Details", _details(record, named)),
+    key: str
+    title: str | None
+    rows: list[tuple[str, str]]
+
+
+def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup]:
+    """Return each group that has rows. An uninformative answer is left out, unless its key is `named`."""
+    request, answers = analysis.request, analysis.answers
+
+    def label(key: str) -> str:
+        return question_for(key).label
+
+    groups: list[tuple[str, str | None, Rows]] = [
+        ("answers", None, _main_rows(analysis)),
+        ("modes", f"{label('modes')}: the sets that the chain sticks in", _mode_rows(analysis, named)),
+        ("cd_bias", f"{label('cd_bias')}: the largest entry in size", _cd_bias_rows(analysis)),
+        ("details", "Details", _detail_rows(analysis, named)),
     ]
-    if isinstance(law := record.get("stationary"), list):
-        parts.append(("stationary", "Stationary law", _law(model, law)))
+    if isinstance(law := answers.get("stationary"), NormalLaw):
+        groups.append(("stationary", f"{label('stationary')} of (v, h)", _normal_law_rows(law)))
     elif law is not None:
-        parts.append(("stationary", "Stationary law of (v, h)", _normal(law)))
-    laws = [each for each in record.get("stationary_laws", ()) if isinstance(each, list)]
-    for count, each_law in enumerate(laws[:MOST_LISTED], 1):
-        among = f" of {len(laws):,}; --json lists them all" if count == MOST_LISTED < len(laws) else ""
-        parts.append(
-            ("stationary_laws", f"Stationary law of closed class {count}{among}", _law(model, each_law))
+        groups.append(("stationary", label("stationary"), _law_rows(request, law)))
+    laws = [each for each in answers.get("stationary_laws", ()) if not isinstance(each, NormalLaw)]
+    for count, law in enumerate(laws[:_MOST_ROWS], 1):
+        among = f" of {len(laws):,}; --json lists them all" if count == _MOST_ROWS < len(laws) else ""
+        groups.append(
+            ("stationary_laws", f"{label('stationary_laws')} {count}{among}", _law_rows(request, law))
         )
-    parts += [
-        ("law", f"Law of (v, h) at t = {law['t']}{origin_text(record)}", _normal(law))
-        for law in record.get("law", ())
+    for t, law in answers.get("law", ()):
+        groups.append(("law", f"{label('law')} at t = {t}{origin_text(request)}", _normal_law_rows(law)))
+    is_binary = request.model.has(Capability.BINARY)
+    groups += [
+        (
+            "marginals",
+            "Probability that each unit is 1" if is_binary else label("marginals"),
+            _marginal_rows(analysis),
+        ),
+        ("moments", label("moments"), _moment_rows(analysis)),
+        ("bounds", BOUNDS.label, _bound_rows(answers.get("bounds", ()), "bounds" in named)),
+        ("skipped", "Skipped", _skipped_rows(analysis, named)),
     ]
-    marginals = "Marginals" if "K" in model else "Probability that each unit is 1"
-    parts.append(("marginals", marginals, _marginals(record)))
-    parts.append(("moments", "Moments", _moments(record)))
-    parts.append(
-        ("bounds", "Published bounds, and ours", _bounds(record.get("bounds", ()), "bounds" in named))
-    )
-    parts.append(("skipped", "Skipped", _skipped(record["skipped"], named)))
-    return [(key, title, listed) for key, title, rows in parts if (listed := list(rows))]
+    return [RowGroup(key, title, listed) for key, title, rows in groups if (listed := list(rows))]
 
 
-def description(record: Record) -> str:
-    """The model, and what was done to it."""
-    parts = [headline(record["model"])]
-    if "beta" in record:
-        parts.append(f"at β = {short(record['beta'])}")
-    if clamp := record.get("clamp"):
+def description(request: Request) -> str:
+    """Describe the model, and what was done to it."""
+    parts = [_model_text(request.model)]
+    if "beta" in request.source:
+        parts.append(f"at β = {shortened(request.source['beta'])}")
+    if clamp := request.source.get("clamp"):
         held = ", ".join(f"{unit}={value}" for unit, value in clamp.items())
-        parts.append(f"given {held if len(clamp) <= _MOST_SPELT_OUT else f'{len(clamp)} clamped units'}")
+        parts.append(f"given {held if len(clamp) <= _MOST_ITEMS else f'{len(clamp)} clamped units'}")
     return ", ".join(parts)
 
 
-def headline(model: Record) -> str:
-    kind = MODEL_NAMES[model["type"]]
-    parts = [kind[0].upper() + kind[1:]]
-    parts += [f"{model[key]} {names[model[key] != 1]}" for key, names in _COUNTED.items() if key in model]
-    if "layers" in model:
-        parts.append("layers " + "-".join(map(str, model["layers"])))
-    if "n" in model:
-        parts.append(f"{model['n']} visible × {model['m']} hidden")
-    if "threshold" in model:
-        parts.append(f"threshold {short(model['threshold'])}")
+def _model_text(model: Model) -> str:
+    summary = model.summary()
+    parts = [model.title[0].upper() + model.title[1:]]
+    for key, (singular, plural) in _COUNT_NOUNS.items():
+        if key in summary:
+            parts.append(f"{summary[key]} {singular if summary[key] == 1 else plural}")
+    if "layers" in summary:
+        parts.append("layers " + "-".join(map(str, summary["layers"])))
+    if "n" in summary:
+        parts.append(f"{summary['n']} visible × {summary['m']} hidden")
+    if "threshold" in summary:
+        parts.append(f"threshold {shortened(summary['threshold'])}")
     return ", ".join(parts)
 
 
-def is_telling(bound: Record) -> bool:
-    """Whether it applies to the model, and says something of it."""
-    return bound["outcome"] != "out-of-scope" and bound["rhs"] is not None and not bound["vacuous"]
+# The rows of each group
 
 
-def _answers(record: Record) -> Rows:
-    if "sampler" in record:
-        updates = record["updates_per_step"]
+def _main_rows(analysis: Analysis) -> Rows:
+    request, answers = analysis.request, analysis.answers
+    if request.sampler != ALTERNATING:
+        updates = analysis.updates_per_step
         yield (
             "sampler",
-            f"{record['sampler']}, {updates} unit update{'' if updates == '1' else 's'} in a step",
+            f"{request.sampler.name}, {updates} unit update{'' if updates == 1 else 's'} in a step",
         )
-    is_from_start = bool(time_origin_text(record))
-    if time := record.get("mixing_time"):
-        yield f"τ({eps_text(time['eps'])}){time_origin_text(record)}", _time(time)
-        if time["start"] is not None and not is_from_start:
-            label = "worst start" if time["lo"] == time["hi"] else "slow start"
-            yield f"  {label}", start_text(time["start"])
-    elif "mixing_time" in record["skipped"]:
+    if "mixing_time" in analysis.failures:
         yield "τ", "not given: see Skipped"
-    if (own := record.get("mixing_time_from_start")) and not (is_from_start and time):
-        yield f"τ({eps_text(own['eps'])}){origin_text(record)}", _time(own)
-    for key, label in _FIGURES.items():
-        if key in record:
-            yield label, number(record[key])
-    if times := record.get("timescales"):
-        yield "timescales", ";  ".join(brief(enclosure_of(each)) for each in times)
-    if hitting := record.get("hitting"):
-        targets = [start_text(state) for state in hitting["targets"]]
-        more = f"; … ({len(targets)} in all)" if len(targets) > _MOST_SPELT_OUT else ""
-        yield (
-            "hitting",
-            f"{{{'; '.join(targets[:_MOST_SPELT_OUT])}{more}}} from {start_text(record['start'])}",
-        )
-        yield "  probability", number(hitting["probability"])
-        yield "  mean steps", "infinite" if hitting["time"] is None else number(hitting["time"])
+    for origin, time in mixing_times(analysis):
+        is_exact = time.lo == time.hi
+        yield f"τ({eps_text(time.eps)}){origin}", str(time) if is_exact else f"{time} (a bracket)"
+        if time.start is not None and not origin:
+            yield "  worst start" if is_exact else "  slow start", _start_text(time.start)
+    for question, value in analysis.numbers():
+        if question.key != "conductance":  # It is among the details, with its set.
+            yield question.label, value_text(value)
+    if times := answers.get("timescales"):
+        yield "timescales", ";  ".join(map(brief, times))
+    if hitting := answers.get("hitting"):
+        targets = list(map(_start_text, hitting["targets"]))
+        more = f"; … ({len(targets)} in all)" if len(targets) > _MOST_ITEMS else ""
+        yield "hitting", f"{{{'; '.join(targets[:_MOST_ITEMS])}{more}}}{origin_text(request)}"
+        yield "  probability", value_text(hitting["probability"])
+        yield "  mean steps", "infinite" if hitting["time"] is None else value_text(hitting["time"])
 
 
-def _time(time: Record) -> str:
-    shown = str(MixingTime(time["lo"], time["hi"]))
-    return shown if time["lo"] == time["hi"] else f"{shown} (a bracket)"
-
-
-def _modes(record: Record, named: Collection[str]) -> Rows:
-    modes = record.get("modes", ())
+def _mode_rows(analysis: Analysis, named: Collection[str]) -> Rows:
+    modes = analysis.answers.get("modes", ())
     if not are_sticky(modes) and "modes" not in named:
         return
-    for rank, mode in enumerate(modes, 1):
-        mass, escape = mass_text(modes, rank - 1), brief(enclosure_of(mode["escape"]))
-        others = f" and {mode['size'] - 1:,} more" if mode["size"] > 1 else ""
-        yield str(rank), f"mass {mass}, escape {escape}"
-        yield "", likeliest_text(record["model"], mode) + others
+    for k, mode in enumerate(modes):
+        others = f" and {mode.size - 1:,} more" if mode.size > 1 else ""
+        yield str(k + 1), f"mass {mass_text(modes, k)}, escape {brief(mode.escape)}"
+        yield "", likeliest_text(analysis.request, mode) + others
 
 
-def _cd_bias(record: Record) -> Rows:
-    for bias in record.get("cd_bias", ()):
-        yield (
-            f"CD-{short(bias['k'])}",
-            ",  ".join(f"{name} {brief(largest_size(bias[name]))}" for name in "Wab"),
-        )
+def _cd_bias_rows(analysis: Analysis) -> Rows:
+    for k, bias in analysis.answers.get("cd_bias", ()):
+        yield f"CD-{shortened(k)}", ",  ".join(f"{name} {brief(largest_size(bias[name]))}" for name in "Wab")
 
 
-def _details(record: Record, named: Collection[str]) -> Rows:
-    model = record["model"]
-    if structure := record.get("structure"):
-        classes = list(zip(structure["closed_classes"], structure["periods"], strict=True))
-        for members, period in classes[:MOST_LISTED]:
-            yield "closed class", f"{states_text(model, members)}, period {period}"
-        if len(classes) > MOST_LISTED:
+def _detail_rows(analysis: Analysis, named: Collection[str]) -> Rows:
+    request, answers = analysis.request, analysis.answers
+    if structure := answers.get("structure"):
+        classes = list(zip(structure.closed_classes, structure.periods, strict=True))
+        for members, period in classes[:_MOST_ROWS]:
+            yield "closed class", f"{_set_text(request, members)}, period {period}"
+        if len(classes) > _MOST_ROWS:
             yield "…", f"{len(classes):,} closed classes; --json lists them all"
-        if structure["transient"]:
-            yield "transient", states_text(model, structure["transient"])
-    origin = origin_text(record)
-    for distance in record.get("distance", ()):
-        if "distance" in named or "start" in record or _says_something(distance):
-            yield f"d({short(distance['t'])}){origin}", number(distance)
-    if cut := record.get("conductance"):
-        yield "conductance Φ*", number(cut)
-        if cut.get("set"):
-            yield "  set", states_text(model, cut["set"])
-    for side, constant in record.get("contraction", {}).items():
-        yield f"contraction, {side}", number(constant)
-    for key, norm in record.get("norms", {}).items():
-        yield _NORMS[key], brief(enclosure_of(norm), _NORM_DIGITS)
+        if structure.transient:
+            yield "transient", _set_text(request, structure.transient)
+    origin = origin_text(request)
+    for t, distance in answers.get("distance", ()):
+        is_informative = distance.hi < 1 or not distance.is_bracket
+        if is_informative or origin or "distance" in named:
+            yield f"d({shortened(t)}){origin}", value_text(distance)
+    if (cut := answers.get("conductance")) is not None:
+        yield question_for("conductance").label, value_text(cut)
+        if cut.set:
+            yield "  set", _set_text(request, cut.set)
+    for side, constant in answers.get("contraction", {}).items():
+        yield f"contraction, {side}", value_text(constant)
+    for key, norm in answers.get("norms", {}).items():
+        yield _NORM_LABELS[key], brief(norm, _BRIEF_DIGITS)
 
 
-def _says_something(distance: Record) -> bool:
-    return Fraction(distance["hi"]) < 1 or not distance.get("bracket")
-
-
-def _law(model: Record, law: Sequence[Record]) -> Rows:
-    """A long one is cut down to its support, and then to its likeliest states."""
-    support = order = [k for k, mass in enumerate(law) if len(law) <= MOST_LISTED or mass["hi"] != "0"]
-    if len(support) > MOST_LISTED:
-        order = sorted(support, key=lambda state: -float(Fraction(law[state]["hi"])))[: MOST_LISTED // 2]
-    for state in order:
-        yield state_text(model, state), number(law[state])
-    if len(order) < len(support):
+def _law_rows(request: Request, law: Sequence[Enclosure]) -> Rows:
+    """A long law is cut down to its support, and then to its likeliest states."""
+    support = shown = [state for state, mass in enumerate(law) if len(law) <= _MOST_ROWS or mass.hi != 0]
+    if len(support) > _MOST_ROWS:
+        # Rounding keeps states of equal mass in their own order, whatever the last digits of their bounds.
+        shown = sorted(support, key=lambda state: -float(f"{float(law[state].hi):.8g}"))[: _MOST_ROWS // 2]
+    for state in shown:
+        yield _state_text(request, state), value_text(law[state])
+    if len(shown) < len(support):
         yield "…", f"the likeliest of {len(law):,} states; --json lists them all"
 
 
-def _normal(law: Record) -> Rows:
-    yield "mean", numbers(law["mean"])
-    yield "variances", numbers([row[k] for k, row in enumerate(law["covariance"])])
+def _normal_law_rows(law: NormalLaw) -> Rows:
+    yield "mean", values_text(law.mean)
+    yield "variances", values_text([row[k] for k, row in enumerate(law.covariance)])
 
 
-def _marginals(record: Record) -> Rows:
-    marginals = dict(record.get("marginals", {}))
+def _marginal_rows(analysis: Analysis) -> Rows:
+    marginals = dict(analysis.answers.get("marginals", {}))
     marginals |= {f"layer {k}": layer for k, layer in enumerate(marginals.pop("layers", ()), 1)}
     for name, units in marginals.items():
         if units and isinstance(units[0], list):
-            yield from ((f"{name} {k}", numbers(unit)) for k, unit in enumerate(units[:MOST_LISTED]))
+            yield from ((f"{name} {k}", values_text(unit)) for k, unit in enumerate(units[:_MOST_ROWS]))
         else:
-            yield name, numbers(units)
+            yield name, values_text(units)
 
 
-def _moments(record: Record) -> Rows:
-    def lines(label: str, array: Sequence[Record] | Sequence[Sequence[Record]]) -> Rows:
-        if all(isinstance(entry, Mapping) for entry in array):
-            yield label, numbers([entry for entry in array if isinstance(entry, Mapping)])
+def _moment_rows(analysis: Analysis) -> Rows:
+    def array_rows(label: str, array: Sequence[Any]) -> Rows:
+        if all(isinstance(entry, Enclosure) for entry in array):
+            yield label, values_text(array)
             return
-        for k, row in enumerate(array[: MOST_LISTED // 2]):
-            assert isinstance(row, list)
-            yield from lines(f"{label}[{k}]", row)
-        if len(array) > MOST_LISTED // 2:
+        for k, row in enumerate(array[: _MOST_ROWS // 2]):
+            yield from array_rows(f"{label}[{k}]", row)
+        if len(array) > _MOST_ROWS // 2:
             yield "…", f"{len(array):,} rows; --json lists them all"
 
-    for name, array in record.get("moments", {}).items():
-        yield from lines(f"E {name}", array)
+    for name, array in analysis.answers.get("moments", {}).items():
+        yield from array_rows(f"E {name}", array)
 
 
-def _bounds(bounds: Sequence[Record], unfolded: bool) -> Rows:
-    """Both sides of each bound that tells something. The others are counted, or named by their reason."""
-    silent: dict[str, list[str]] = {}
+def _bound_rows(bounds: Sequence[ListedBound], names_all: bool) -> Rows:
+    """Give both sides of each informative bound. The others are counted, or else named by their reason."""
+    others: dict[str, list[str]] = {}
     for bound in bounds:
-        if not is_telling(bound):
-            why = "hypotheses not met" if bound["outcome"] == "out-of-scope" else "out of reach"
-            silent.setdefault("vacuous" if bound["vacuous"] else why, []).append(bound["claim"])
-        elif bound["lhs"] is None:
-            yield bound["claim"], f"applies: {bound['quantity']} {bound['relation']} {_side(bound, 'rhs')}"
+        id = bound.outcome.claim.id
+        if bound.is_informative:
+            yield id, _bound_text(bound)
+        elif bound.is_vacuous:
+            others.setdefault("vacuous", []).append(id)
         else:
-            sides = f"{_side(bound, 'lhs')} {bound['relation']} {_side(bound, 'rhs')}"
-            when = f", at t = {bound['parameters']['t']}" if "t" in bound["parameters"] else ""
-            standing = " here, and not proved in general" * (
-                bound["standing"] == "unproved" and bound["outcome"] == "holds"
-            )
-            yield bound["claim"], f"{bound['outcome']}{standing}: {bound['quantity']} = {sides}{when}"
-    if unfolded:
-        yield from ((why, ", ".join(claims)) for why, claims in silent.items())
-    elif count := sum(map(len, silent.values())):
+            reason = "hypotheses not met" if bound.outcome.outcome == "out-of-scope" else "out of reach"
+            others.setdefault(reason, []).append(id)
+    if names_all:
+        yield from ((reason, ", ".join(ids)) for reason, ids in others.items())
+    elif count := sum(map(len, others.values())):
         label = f"all {count}" if count == len(bounds) else f"{count} more"
         yield label, "vacuous or out of scope here; --only bounds names them"
 
 
-def _side(bound: Record, side: str) -> str:
-    """Few digits, unless the two sides would then look alike."""
-    values = {key: enclosure_of(bound[key]) for key in ("lhs", "rhs") if bound[key] is not None}
-    shown = {key: brief(value, _NORM_DIGITS) for key, value in values.items()}
-    return shown[side] if len(set(shown.values())) == len(shown) else str(values[side])
+def _bound_text(bound: ListedBound) -> str:
+    outcome, quantity, relation = bound.outcome, bound.comparison.lhs, bound.comparison.relation
+    assert outcome.rhs is not None
+    if outcome.lhs is None:
+        return f"applies: {quantity} {relation} {brief(outcome.rhs, _BRIEF_DIGITS)}"
+    lhs, rhs = brief(outcome.lhs, _BRIEF_DIGITS), brief(outcome.rhs, _BRIEF_DIGITS)
+    if lhs == rhs:
+        lhs, rhs = str(outcome.lhs), str(outcome.rhs)
+    status: str = outcome.outcome
+    if status == "holds" and standing(outcome.claim) == "unproved":
+        status = "holds here, and not proved in general"
+    when = f", at t = {setting_json(outcome.parameters['t'])}" if "t" in outcome.parameters else ""
+    return f"{status}: {quantity} = {lhs} {relation} {rhs}{when}"
 
 
-def _skipped(skipped: Mapping[str, str], named: Collection[str]) -> Rows:
-    reasons = {
-        key: "too many states, whatever the limits"
-        if "beyond any machine" in why and key not in (*named, *_LEADING)
-        else why
-        for key, why in skipped.items()
-    }
-    for why in dict.fromkeys(reasons.values()):
-        yield ", ".join(key.replace("_", "-") for key in reasons if reasons[key] == why), why
+def _skipped_rows(analysis: Analysis, named: Collection[str]) -> Rows:
+    """Questions that were skipped for the same reason share a row."""
+    by_reason: dict[str, list[str]] = {}
+    for key, error in analysis.failures.items():
+        reason = str(error)
+        if isinstance(error, LimitError) and error.is_hopeless and key not in (*named, *MAIN_KEYS):
+            reason = "too many states, whatever the limits"
+        by_reason.setdefault(reason, []).append(option_name(key))
+    yield from ((", ".join(names), reason) for reason, names in by_reason.items())
+
+
+# Labels and states, which the page and the table of checkpoints use too
+
+
+def mixing_times(analysis: Analysis) -> list[tuple[str, MixingTime]]:
+    """Return each mixing time with its start, as in " from 1,0". The worst start has the empty text."""
+    origin = origin_text(analysis.request)
+    times = {}
+    if "mixing_time" in analysis.answers:
+        times["" if analysis.request.model.has(Capability.FINITE) else origin] = analysis.answers[
+            "mixing_time"
+        ]
+    if "mixing_time_from_start" in analysis.answers:
+        times.setdefault(origin, analysis.answers["mixing_time_from_start"])
+    return list(times.items())
+
+
+def origin_text(request: Request) -> str:
+    """Return text such as " from 1,0", or nothing if the answers are from the worst start."""
+    if request.origin is None:
+        return ""
+    start = request.written(request.origin)
+    is_zero = not request.model.has(Capability.FINITE) and set(start) == {"0"}
+    return f" from {'0' if is_zero else _start_text(start)}"
+
+
+def shortened(value: object) -> str:
+    """Return the value as text, without its middle if it is too long for a label."""
+    written = str(value)
+    return written if len(written) <= _LONGEST_LABEL else f"{written[:10]}…{written[-10:]}"
+
+
+def eps_text(eps: Real) -> str:
+    """Return ε as a fraction, or as a decimal such as 1e-30 if the fraction is long and that is shorter."""
+    written = fraction_text(eps)
+    if isinstance(eps, Fraction) and len(written) > 8:
+        written = min(written, rational_text(eps), key=len)
+    return shortened(written)
+
+
+def largest_size(array: Enclosure | Sequence[Any]) -> Enclosure:
+    """Return the largest absolute entry of nested lists."""
+    return abs(array) if isinstance(array, Enclosure) else maximum(list(map(largest_size, array)))
+
+
+def are_sticky(modes: Sequence[Mode]) -> bool:
+    """Whether the chain sticks anywhere. If not, `modes()` gives a single mode."""
+    return len(modes) > 1
+
+
+def mass_text(modes: Sequence[Mode], k: int) -> str:
+    """Return the mass of mode k. One that would round to 1 is written as 1 less the mass of the others."""
+    masses = [mode.mass for mode in modes]
+    mass = masses.pop(k)
+    if not masses or mass.lo < Fraction(999, 1000):
+        return brief(mass)
+    rest = brief(sum(masses, Enclosure.point(0)))
+    return f"1 − ({rest})" if " " in rest else f"1 − {rest}"
+
+
+def likeliest_text(request: Request, mode: Mode) -> str:
+    """Return the label of the likeliest state of a mode."""
+    state = mode.states[0]
+    if request.model.has(Capability.TRANSITIONS):
+        return str(state)
+    space: UnitStates = request.chain.space
+    if mode.layer is not None:
+        space = ALTERNATING.states(request.chain.model).layer(mode.layer[0])
+    return space.label(state)
+
+
+def _start_text(start: object) -> str:
+    if not isinstance(start, list | tuple):
+        return str(start)
+    values = list(map(str, start))
+    written = ",".join(values)
+    if len(written) <= _LONGEST_START:
+        return written
+    if len(values) > _LONGEST_START and set(values) <= {"-1", "0", "1"}:
+        return f"{len(values):,} units, {values.count('1'):,} of them 1"
+    are_digits = all(len(value) == 1 for value in values)
+    return f"{shortened(''.join(values) if are_digits else written)} ({len(values)} units)"
+
+
+def _state_text(request: Request, index: int) -> str:
+    space = request.chain.space
+    if request.model.has(Capability.TRANSITIONS):
+        return str(space.names[index])
+    return str(space.label(space.values(int(index))))
+
+
+def _set_text(request: Request, indices: Sequence[int]) -> str:
+    shown = [_state_text(request, index) for index in indices[: _MOST_ROWS // 2]]
+    more = f", … ({len(indices):,} in all)" if len(indices) > len(shown) else ""
+    return "{" + ", ".join(shown) + more + "}"

@@ -87,6 +87,16 @@ def require_within_limits(outcome: Outcome) -> None:
             raise LimitError(found.reason)
 
 
+def reason_without_limits(outcome: Outcome) -> str:
+    """Return the outcome's reason, without the limits of time and memory that it may quote."""
+    findings = (*outcome.hypotheses, *outcome.conclusions)
+    if outcome.outcome != "undecided" or not any(found.over_limit for found in findings):
+        return outcome.reason
+    shortened = [replace(found, reason=found.limit_cause or found.reason) for found in findings]
+    count = len(outcome.hypotheses)
+    return _status(tuple(shortened[:count]), worst(shortened[count:]))[1] or outcome.reason
+
+
 def is_tie(outcome: Outcome) -> bool:
     """Whether an instance is in scope, and undecided only as its sides cannot be told apart."""
     in_scope = all(found.truth == "true" for found in outcome.hypotheses)

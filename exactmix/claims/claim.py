@@ -16,7 +16,8 @@ from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, reversible
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
-from exactmix.models.base import Model
+from exactmix.models.base import Capability, Model
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.models.proposals import read_size
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -203,7 +204,11 @@ class Claim:
             if not models:
                 names = dict.fromkeys(each.name for each in needs)
                 raise InputError(f"no type of model has all of {', '.join(names)}")
-        usual = ("softmax-rbm",) if K in needs and "softmax-rbm" in models else models[:1]
+        # A claim that mentions K is tried on a type whose units may have more than two values.
+        many_valued = tuple(
+            kind for kind in models if K in needs and not MODEL_TYPES[kind].has(Capability.BINARY)
+        )
+        usual = (many_valued or models)[:1]
         object.__setattr__(self, "models", models)
         kept = tuple(kind for kind in self.families or declared if kind in models)
         object.__setattr__(self, "families", kept or usual)

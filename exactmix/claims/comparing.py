@@ -44,10 +44,15 @@ class Finding:
     slack: Enclosure | None = None
     """The side that should be the larger, less the other."""
     reason: str = ""
-    over_limit: bool = False
+    limit_cause: str = ""
+    """If a quantity is past a limit: the reason, without the limit that it quotes."""
     misfit: bool = False
     needs: str | None = None
     """Where it is undefined: the condition that is not met."""
+
+    @property
+    def over_limit(self) -> bool:
+        return bool(self.limit_cause)
 
     @property
     def margin(self) -> float:
@@ -170,7 +175,8 @@ def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping
 
 def _failure(comparison: Comparison, error: Exception) -> Finding:
     if not isinstance(error, UndefinedError):
-        return Finding(comparison, "undecided", reason=str(error), over_limit=isinstance(error, LimitError))
+        cause = error.cause if isinstance(error, LimitError) else ""
+        return Finding(comparison, "undecided", reason=str(error), limit_cause=cause)
     needs, misfit = error.needs or f"{comparison.brief()} is defined", isinstance(error, MisfitError)
     return Finding(comparison, "undefined", reason=str(error), misfit=misfit, needs=needs)
 

@@ -232,7 +232,7 @@ class Quantity(Expr):
     certified: Callable[..., Any]
     approx: Callable[..., Any] | None = field(default=None, compare=False)
     _: KW_ONLY
-    models: Lenient[Iterable[str], tuple[str, ...]] = NOTHING
+    models: Lenient[Iterable[str], tuple[str, ...]] = field(default=NOTHING, compare=False)
     args: Lenient[Iterable[Operand], tuple[Expr, ...]] = NOTHING
     meaning: str = ""
     integer: bool = False

@@ -34,7 +34,7 @@ from exactmix.claims.expressions import (
 )
 from exactmix.claims.operations import FUNCTIONS
 from exactmix.claims.parameters import Parameter, eps, t, u
-from exactmix.claims.quantities import CONDITIONS, OF_THE_MODEL, QUANTITIES, start, tau_mix
+from exactmix.claims.quantities import built_in_quantities, formula_of, start, tau_mix
 from exactmix.claims.typesetting import symbol, with_sampler
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.samplers.named import sampler_of
@@ -58,8 +58,9 @@ class _Redefined(Parameter):
 
 def built_in_names() -> dict[str, Expr]:
     """What each name means unless the user defines it."""
-    quantities = {quantity.name: quantity for quantity in QUANTITIES}
-    return {**quantities, "tau_mix": tau_mix, **_PARAMETERS, "pi": pi, "e": _E}
+    quantities = built_in_quantities()
+    at_a_quarter = replace(tau_mix, body=replace(quantities["tau"], args=tau_mix.body.children))
+    return {**quantities, "tau_mix": at_a_quarter, **_PARAMETERS, "pi": pi, "e": _E}
 
 
 def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Comparison, ...]:
@@ -168,17 +169,21 @@ def _is_outside_domain(parameter: Parameter, given: object) -> bool:
 def _require_short(*parts: Expr) -> None:
     """Refuse a formula that is too long when written out, as each abbreviation can double its length."""
     nodes = list(islice((node for part in parts for node in part.walk()), 2 * MAX_LENGTH))
-    is_abbreviated = any(isinstance(node, Named) and node is not tau_mix for node in nodes)
+    is_abbreviated = any(isinstance(node, Named) and node != tau_mix for node in nodes)
     if len(nodes) == 2 * MAX_LENGTH or (is_abbreviated and len(" and ".join(map(str, parts))) > MAX_LENGTH):
         raise InputError(f"written out, the formula is longer than the limit of {MAX_LENGTH:,} characters")
 
 
-def _is_among(quantity: Quantity, others: Iterable[Quantity]) -> bool:
-    return any(quantity.certified == other.certified for other in others)
+def _is_condition(expr: Expr) -> bool:
+    formula = formula_of(expr) if isinstance(expr, Quantity) else None
+    return formula is not None and formula.is_condition
 
 
 def _takes_a_sampler(quantity: Quantity) -> bool:
-    return bool(quantity.models) and quantity.sampler is None and not _is_among(quantity, OF_THE_MODEL)
+    formula = formula_of(quantity)
+    return (
+        bool(quantity.models) and quantity.sampler is None and (formula is None or formula.depends_on_sampler)
+    )
 
 
 def _under(expr: Expr, sampler: Sampler) -> Expr:
@@ -214,7 +219,7 @@ class _Parser(Parser[Expr]):
             right = self.sum()
             found.append(Comparison(left, cast(Relation, relation), right))
             left = right
-        if not found and isinstance(left, Quantity) and _is_among(left, CONDITIONS):
+        if not found and _is_condition(left):
             return [Condition(left, "==", lift(1))]
         if not found:
             self.unexpected("a comparison such as <=")

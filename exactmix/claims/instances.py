@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
+from typing import cast
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from exactmix.claims.quantities import start
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models import draws
+from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.draws import Rng, pick, short
-from exactmix.models.kinds import CONTINUOUS, GRAPHS
+from exactmix.models.kinds import types_with
 from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
-from exactmix.models.spin import GraphModel
 from exactmix.reference import knows
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -117,8 +118,12 @@ def case_of(candidate: Candidate) -> Case:
 
 
 def start_of(candidate: Candidate) -> tuple[float, ...]:
-    """In the units' own values. A candidate holds a spin of −1 as 0."""
-    return tuple(2 * x - 1 for x in candidate.state) if candidate.family == "ising" else candidate.state
+    """Return the candidate's start in the units' own values. It holds each as a position in an alphabet."""
+    state = candidate.state
+    if not (state and candidate.has(Capability.FACTORS)):
+        return state
+    alphabets = candidate.model_type.float_alphabets(candidate.arrays, candidate.settings)
+    return tuple(float(alphabet[int(digit)]) for alphabet, digit in zip(alphabets, state, strict=False))
 
 
 def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
@@ -128,9 +133,10 @@ def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
     for name in moving.keys() & given.keys():
         if moving[name] == start:
             state = np.array(start.read(given.pop(name)), dtype=np.float64)
-            if isinstance(case.model, GraphModel):
-                count = len(case.model.fields)
-                vertices = range(count) if len(state) == count else case.model.sides()[0]
+            if candidate.has(Capability.GRAPH):
+                graph = cast(DiscreteModel, case.model)
+                count = len(graph.alphabets)
+                vertices = range(count) if len(state) == count else graph.sides()[0]
                 state = np.bincount(vertices, state > 0, count).astype(np.float64)
             candidate = _starting_at(candidate, iter(state))
         elif moving[name].kind in ("real", "integer"):
@@ -144,20 +150,22 @@ def _starting_at(candidate: Candidate, values: Iterator[float]) -> Candidate:
 
 def starts_at_visible_units(family: str, sampler: Sampler) -> bool:
     """Whether a start follows the model's units, and so can be moved and shrunk with them."""
-    return knows(sampler) and sampler.keeps_model_states and (sampler.needs_layers or family not in GRAPHS)
+    return (
+        knows(sampler)
+        and sampler.keeps_model_states
+        and (sampler.needs_layers or family not in types_with(Capability.GRAPH))
+    )
 
 
 def _with_start(rng: Rng, candidate: Candidate, sampler: Sampler) -> Candidate:
-    if not starts_at_visible_units(candidate.family, sampler) and isinstance(
-        model := candidate.model(), DiscreteModel
-    ):
+    if not starts_at_visible_units(candidate.family, sampler) and candidate.has(Capability.FACTORS):
         with suppress(UndefinedError):
-            space = sampler.states(model)
+            space = sampler.states(cast(DiscreteModel, candidate.model()))
             digits = rng.integers(space.alphabets[: space.visible]).tolist()
             return candidate.with_parameters({start.name: list(space.written(digits))})
 
     def draw(units: int) -> Floats:
-        if candidate.family in CONTINUOUS:
+        if candidate.has(Capability.VISIBLE_NOISE):
             return np.array([Range.of(start).draw(rng) for _ in range(units)])
         return rng.integers(candidate.sizes.get("K", 2), size=units).astype(np.float64)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Protocol, TypeVar
 
 from exactmix.errors import InputError, quoted, suggestion
-from exactmix.models.kinds import CONTINUOUS, FINITE
+from exactmix.models.kinds import MODEL_TYPES
 
 Given = TypeVar("Given", contravariant=True)
 Kept = TypeVar("Kept", covariant=True)
@@ -36,7 +36,7 @@ def several(given: object, name: str, kinds: tuple[type, ...], wanted: str) -> t
 
 
 def model_types(given: object) -> tuple[str, ...]:
-    known = (*FINITE, *CONTINUOUS)
+    known = tuple(MODEL_TYPES)
     types = several(given, "models", (str,), "a type of model")
     for each in types:
         if each not in known:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from flint import arb, fmpq
 
 from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.exact import ClosedForm, Real
+from exactmix.certified.exact import ClosedForm
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import from_fmpq
 from exactmix.claims.arrays import Value
@@ -21,38 +21,13 @@ from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.scalars import simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
-from exactmix.markov.mixing.queries import MixingTime
 from exactmix.models.base import Model
-from exactmix.samplers.chain import GibbsChain, chain_of
+from exactmix.reference import Reference
+from exactmix.samplers.chain import chain_of
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 Kept = TypeVar("Kept")
-
-
-class Answers(Protocol):
-    """What the built-in quantities ask of a chain."""
-
-    @property
-    def size(self) -> int: ...
-
-    def mixing_time(self, eps: Real, /) -> MixingTime: ...
-
-    def distance(self, t: int, start: Any = None, /, *, digits: int) -> Enclosure: ...
-
-    def spectral_gap(self, *, digits: int) -> Enclosure: ...
-
-    def lambda2(self, *, digits: int) -> Enclosure: ...
-
-    def conductance(self, *, digits: int) -> Enclosure: ...
-
-    def pi_min(self, *, digits: int) -> Enclosure: ...
-
-
-class SecondOpinion(Answers, Protocol):
-    """Another implementation of them, and of ln Z."""
-
-    def log_partition(self, *, digits: int) -> Enclosure: ...
 
 
 class MisfitError(UndefinedError):
@@ -60,10 +35,10 @@ class MisfitError(UndefinedError):
 
 
 class Subject:
-    """A model, or None, under a sampler, with what has been computed of it. Quantities are functions of this.
+    """A model, or None, under a sampler. It caches each quantity that has been computed of them.
 
-    `chain` is their chain, if the caller has it already. `second_opinion(model, sampler)` answers the
-    built-in quantities in place of the engine.
+    `chain` is their chain, if the caller has it already. With `uses_reference`, the reference engine
+    answers the built-in quantities that it can.
     """
 
     def __init__(
@@ -72,13 +47,13 @@ class Subject:
         sampler: Sampler | str | None = None,
         *,
         chain: Chain | None = None,
-        second_opinion: Callable[[Model, Sampler], SecondOpinion] | None = None,
+        uses_reference: bool = False,
     ) -> None:
         self.model_or_none = model
-        usual = chain.sampler if isinstance(chain, GibbsChain) else ALTERNATING
+        usual = getattr(chain, "sampler", ALTERNATING)  # A bare chain has no sampler.
         self.sampler = usual if sampler is None else sampler_of(sampler)
         self.digits = 9
-        self._chain, self._second_opinion = chain, second_opinion
+        self._chain, self.uses_reference = chain, uses_reference
         self._kept: dict[Hashable, Any] = {}
 
     @property
@@ -101,15 +76,16 @@ class Subject:
         return self.model
 
     @cached_property
-    def second_opinion(self) -> SecondOpinion | None:
-        return self._second_opinion and self._second_opinion(self.model, self.sampler)
+    def reference(self) -> Reference:
+        """The chain as the reference engine builds it, from its definition."""
+        return Reference(self.model, self.sampler)
 
     def under(self, sampler: Sampler | None) -> Subject:
         """The same model under another sampler."""
         if sampler is None or sampler == self.sampler:
             return self
         other = self.keep(
-            sampler, lambda: Subject(self.model_or_none, sampler, second_opinion=self._second_opinion)
+            sampler, lambda: Subject(self.model_or_none, sampler, uses_reference=self.uses_reference)
         )
         other.digits = self.digits
         return other

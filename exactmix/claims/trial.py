@@ -18,12 +18,9 @@ from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Q
 from exactmix.claims.operations import Span
 from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.claims.parameters import Parameter
-from exactmix.claims.quantities import is_of_the_chain, tau, two_layers
-from exactmix.claims.subject import Subject
-from exactmix.models.base import Model
-from exactmix.models.chain import MarkovChain
-from exactmix.models.rbm import SoftmaxRBM
-from exactmix.models.spin import GraphModel
+from exactmix.claims.quantities import is_of_the_chain, tau
+from exactmix.models.base import Capability
+from exactmix.models.kinds import MODEL_TYPES, types_with
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ def trial_of(
         model = {key: value for key, value in (instance["model"] or {}).items() if key != "format"}
         checksum = zlib.crc32(json.dumps([model, instance["parameters"]]).encode(), checksum)
         if outcome.model is not None and outcome.outcome != "out-of-scope" and not is_trivial(outcome):
-            shapes[outcome.model.type].add(_shape(outcome.model))
+            shapes[outcome.model.type].add(outcome.model.shape)
     sizes = {kind: _between(found, kind) for kind, found in sorted(shapes.items())}
     has_one_size = len(set().union(*shapes.values())) == 1
     limits = [*(f"{size} only" for size in set(sizes.values()) if has_one_size), claim.narrow]
@@ -92,7 +89,9 @@ def trial_of(
         excluded=Counter(filter(None, map(unmet_condition, outcomes))),
         untried=tuple(kind for kind in spoken_of or claim.models if kind not in types),
         ranges=_ranges(in_scope),
-        sampler=in_scope[0].sampler.name if is_for_any_sampler and types - {"chain"} else None,
+        sampler=in_scope[0].sampler.name
+        if is_for_any_sampler and types - set(types_with(Capability.TRANSITIONS))
+        else None,
     )
 
 
@@ -111,8 +110,8 @@ def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) 
 def _ranges(outcomes: Sequence[Outcome]) -> dict[str, str]:
     values: dict[str, list[Fraction]] = defaultdict(list)
     for outcome in outcomes:
-        if isinstance(outcome.model, SoftmaxRBM):
-            values["K"].append(Fraction(outcome.model.K))
+        if outcome.model is not None and "K" in (summary := outcome.model.summary()):
+            values["K"].append(Fraction(summary["K"]))
         for name, value in outcome.parameters.items():
             if isinstance(value, Fraction | ClosedForm):
                 values[name].append(Fraction(enclose(value).lo))
@@ -166,7 +165,7 @@ def _span(expr: Expr, outcome: Outcome) -> Span:
     match expr:
         case Named():
             return _span(expr.body, outcome)
-        case Quantity(args=(target,)) if expr.certified is tau.certified:
+        case Quantity(args=(target,)) if expr.certified == tau.certified:
             # With two states or more, some start is at least ½ from the stationary law.
             given = outcome.parameters[target.name] if isinstance(target, Parameter) else None
             value = target.value if isinstance(target, Number) else given
@@ -199,18 +198,8 @@ def _is_a_bound(comparison: Comparison) -> bool:
     return comparison.relation not in ("==", "!=") and not is_sign
 
 
-def _shape(model: Model) -> tuple[int, ...]:
-    if isinstance(model, MarkovChain):
-        return (model.size,)
-    if isinstance(model, GraphModel):
-        return (len(model.fields),)
-    layers = two_layers(Subject(model))
-    return layers.n, layers.m
-
-
 def _between(shapes: set[tuple[int, ...]], kind: str) -> str:
     """The first and last in order of their number of units."""
     ordered = sorted(shapes, key=lambda shape: (sum(shape), min(shape), shape))
     ends = dict.fromkeys(" × ".join(map(str, shape)) for shape in (ordered[0], ordered[-1]))
-    unit = "" if len(ordered[0]) == 2 else " states" if kind == "chain" else " vertices"
-    return " to ".join(ends) + unit
+    return f"{' to '.join(ends)} {MODEL_TYPES[kind].size_unit}".strip()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from exactmix.claims.quantities import start
 from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.models import native
-from exactmix.models.base import Model
-from exactmix.models.spin import GraphModel
+from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.samplers.named import ALTERNATING, Tempering, sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -101,10 +101,12 @@ class Witness:
 
 def _with_start_respelt(witness: Witness) -> Witness:
     """Formats 1 and 2 wrote a spin of −1 as 0, and each copy of a tempered graph one side after the other."""
-    model, given = witness.model, witness.parameters.get(start.name)
-    if not isinstance(model, GraphModel) or given is None:
+    given = witness.parameters.get(start.name)
+    if witness.model is None or not witness.model.has(Capability.GRAPH) or given is None:
         return witness
-    values, count = np.asarray(start.read(given)).ravel(), len(model.fields)
+    model = cast(DiscreteModel, witness.model)
+    low = model.alphabets[0][0]
+    values, count = np.asarray(start.read(given)).ravel(), len(model.alphabets)
     if not set(values) <= {0, 1}:
         return witness
     if (len(values) > count or isinstance(witness.sampler, Tempering)) and len(values) % count == 0:
@@ -112,7 +114,7 @@ def _with_start_respelt(witness: Witness) -> Witness:
 
     def respelt(formula: str) -> str:
         """Arithmetic on the start, as in `sum(start)`, keeps its value."""
-        return _START.sub(lambda found: found[1] or "((start + 1)/2)", formula) if model.low else formula
+        return _START.sub(lambda found: found[1] or "((start + 1)/2)", formula) if low else formula
 
     is_formula = not witness.conclude and bool(set(witness.claim) & set("<=>"))
     return replace(
@@ -121,7 +123,7 @@ def _with_start_respelt(witness: Witness) -> Witness:
         assume=tuple(map(respelt, witness.assume)),
         conclude=tuple(map(respelt, witness.conclude)),
         let={name: respelt(text) if isinstance(text, str) else text for name, text in witness.let.items()},
-        parameters={**witness.parameters, start.name: [int(value) or model.low for value in values]},
+        parameters={**witness.parameters, start.name: [int(value) or low for value in values]},
     )
 
 

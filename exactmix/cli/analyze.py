@@ -1,31 +1,41 @@
-"""`exactmix analyze`: what is within reach about one model, or about the checkpoints of one."""
+"""`exactmix analyze`: the analysis of one model, or a table of several checkpoints."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, cast
 
 from cyclopts import Parameter
 from rich.table import Table
 from rich.text import Text
 
+from exactmix.analysis import checkpoints as tables
+from exactmix.analysis.analyze import Analysis, Request, checked_keys, option_name, questions
+from exactmix.analysis.analyze import analyze as analysis_of
+from exactmix.analysis.rows import description, row_groups
+from exactmix.certified.exact import text
+from exactmix.certified.parse import exact, threshold, whole
+from exactmix.cli import analyze_options as options
 from exactmix.cli.app import BAD_INPUT, DONE, UNDECIDED
 from exactmix.cli.common import PICTURES, Common, Verbatim, comma_list, emit, note, require_output, write_plot
 from exactmix.cli.common import out as console
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
 from exactmix.errors import ExactmixError, InputError, LimitError, UndecidedError, UndefinedError, safe
 from exactmix.files import FORMAT
+from exactmix.files.source import located, name_of
+from exactmix.files.writing import write_text
 from exactmix.layout import columns
+from exactmix.models.discrete import DiscreteModel
 from exactmix.progress import track
-
-if TYPE_CHECKING:
-    from exactmix.analysis.question import Question
-    from exactmix.analysis.record import Analysis
+from exactmix.samplers.named import sampler_of
 
 _MOST_TIMES = 10_000
 _PAGES = (".html", ".htm")
+_ONLY_HELP = "Compute just these, separated by commas: {}.".format(
+    ", ".join(option_name(question.key) for question in questions())
+)
 
 Items = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 
@@ -39,7 +49,7 @@ def analyze(
     model: Annotated[ModelArgument, Parameter(validator=_not_an_option)],
     /,
     *checkpoints: str,
-    only: list[str] | None = None,
+    only: Annotated[list[str] | None, Parameter(help=_ONLY_HELP)] = None,
     sampler: str = "alternating",
     eps: Verbatim = "1/4",
     at: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
@@ -59,9 +69,6 @@ def analyze(
 
     Args:
         checkpoints: More models, for one table. Names that differ only in a number are put in its order.
-        only: Compute just these, separated by commas: mixing-time, spectral-gap, log-likelihood,
-            log-partition, timescales, modes, distance, rate, conductance, contraction, norms, structure,
-            stationary, stationary-laws, law, marginals, moments, bounds.
         sampler: The sampler, such as glauber, scan or 'tempering(1, 1/2)'.
         eps: The distance that the mixing time must get below.
         at: The times at which to give the distance, separated by commas. By default 1,2,3.
@@ -77,16 +84,7 @@ def analyze(
         shape: Draw the page's modes and weights as images of this shape, as in 28x28.
         plot: Draw the table over training, in this .png, .svg or .pdf file.
     """
-    from exactmix.analysis import checkpoints as tables
-    from exactmix.analysis.question import Question
-    from exactmix.analysis.sections import checked_names
-    from exactmix.certified.exact import text
-    from exactmix.certified.parse import exact, threshold
-    from exactmix.cli import analyze_options as options
-    from exactmix.files.source import located, name_of
-    from exactmix.samplers.named import sampler_of
-
-    sources, names = [model, *checkpoints], checked_names(comma_list(only or []))
+    sources, names = [model, *checkpoints], checked_keys(comma_list(only or []))
     level, chosen = threshold(eps, "--eps"), sampler_of(sampler)
     times, ks = _counts(at or ["1,2,3"], "--at", 0), _counts(cd or [], "--cd", 1)
     scale, held = None if beta is None else exact(beta, "--beta"), options.clamp_of(clamp or [])
@@ -105,15 +103,15 @@ def analyze(
             raise InputError(message)
     require_output(out, (".html", ".csv", ".htm"), inputs=[*sources, data], strict=True)
     require_output(plot, PICTURES, inputs=[*sources, data], option="--plot", strict=True)
-    if is_table and not common.json and (lists := [name for name in names if name in tables.UNTABLED]):
-        raise InputError(f"{lists[0].replace('_', '-')} does not fit in a table; give --json, or one model")
+    if is_table and not common.json and (lists := [name for name in names if name in tables.LIST_KEYS]):
+        raise InputError(f"{option_name(lists[0])} does not fit in a table; give --json, or one model")
     if numbers := tables.epochs(sources):
         sources = [source for _, source in sorted(zip(numbers, sources, strict=True))]
     changes = ({} if scale is None else {"beta": text(scale)}) | ({"clamp": held} if held else {})
     examples: dict[object, Any] = {}
     frame = None
 
-    def question_of(source: str) -> Question:
+    def request_of(source: str) -> Request:
         nonlocal frame
         found = reading.read(source, quietly=source != sources[0])
         frame = None if shape is None else options.shape_of(shape, found.model)
@@ -126,13 +124,13 @@ def analyze(
                 found = found.clamped(held)
             print_notes(found.notes if source == sources[0] else ())
         loaded = options.changed(found.model, scale, {} if found.numbers else held)
-        kind = loaded.type, getattr(loaded, "K", 2)
+        kind = loaded.type, frozenset(options.alphabets_of(loaded))
         if data is not None and kind not in examples:
             examples[kind] = reading.data(str(data), loaded)
         if (
             held
             and data is not None
-            and examples[kind].shape[1] == options.observed_units(loaded) + len(held)
+            and examples[kind].shape[1] == len(cast(DiscreteModel, loaded).observed_units) + len(held)
         ):
             raise InputError(
                 f"with --clamp, --data must leave out the clamped units' columns, and {data} has them"
@@ -140,49 +138,39 @@ def analyze(
         origin = None if start is None else options.state_of(start, loaded)
         named = {"file": name_of(source)} if source == "-" or os.path.exists(source) else {}
         targets = options.states_of(hit or [], loaded)
-        return Question(
+        return Request(
             loaded, level, times, origin, examples.get(kind), names, chosen, ks, targets, named | changes
         )
 
     if is_table:
-        usual = [*tables.USUAL, *(["log_likelihood"] if data else []), *(["distance"] if at else [])]
-        return _tabulate(sources, question_of, usual, out, plot, common)
+        usual = [*tables.USUAL_KEYS, *(["log_likelihood"] if data else []), *(["distance"] if at else [])]
+        return _tabulate(sources, request_of, usual, out, plot, common)
     with common.running():
-        question = question_of(model)
-        analysis = _analysis(question)
+        analysis = analysis_of(request_of(model))
         if out is not None:
-            from exactmix.files.writing import write_text
             from exactmix.report.analysis import analysis_page
 
-            write_text(out, analysis_page(question.model, question.chain_if_any(), analysis.record, frame))
+            write_text(out, analysis_page(analysis, frame))
             note(f"Wrote {out}")
     if common.json:
-        emit(analysis.record)
+        emit(analysis.to_json())
     else:
-        _show(analysis.record, [*question.named, *(["distance"] if at else [])])
-    return _exit_code(_refusals(analysis, question))
+        _show(analysis, [*analysis.request.named, *(["distance"] if at else [])])
+    return _exit_code(_refusals(analysis))
 
 
 def _counts(option: Sequence[str], name: str, least: int) -> list[int]:
-    from exactmix.certified.parse import whole
-
     counts = [whole(item, f"a time of {name}", least) for item in comma_list(option)]
     if len(counts) > _MOST_TIMES:
         raise InputError(f"{name} has {len(counts):,} times, and the limit is {_MOST_TIMES:,}")
     return counts
 
 
-def _analysis(question: "Question") -> "Analysis":
-    from exactmix.analysis import record
-
-    return record.analyze(question)
-
-
-def _refusals(analysis: "Analysis", question: "Question") -> list[ExactmixError]:
-    """Say which of the sections that were asked for are missing."""
-    refused = {name: error for name, error in analysis.failures.items() if name in question.named}
+def _refusals(analysis: Analysis) -> list[ExactmixError]:
+    """Print and return the error of each question that was asked for by name and not answered."""
+    refused = {name: error for name, error in analysis.failures.items() if name in analysis.request.named}
     for name, error in refused.items():
-        note(f"exactmix: {name.replace('_', '-')}: {error}")
+        note(f"exactmix: {option_name(name)}: {error}")
     return list(refused.values())
 
 
@@ -194,33 +182,32 @@ def _exit_code(refusals: Sequence[ExactmixError]) -> int:
 
 def _tabulate(
     sources: Sequence[str],
-    question_of: Callable[[str], "Question"],
+    request_of: Callable[[str], Request],
     usual: Sequence[str],
     out: Path | None,
     plot: Path | None,
     common: Common,
 ) -> int:
-    """One checkpoint that cannot be analysed leaves the others standing."""
-    from exactmix.analysis.checkpoints import Checkpoints
-    from exactmix.files.source import name_of
-    from exactmix.files.writing import write_text
-
+    """Print the table of checkpoints. One that cannot be analysed does not stop the others."""
+    entries: list[tables.Checkpoint] = []
     records: list[dict[str, Any]] = []
     refusals: list[ExactmixError] = []
     with common.running():
         for source in track(sources, "Checkpoints"):
             try:
-                question = question_of(source)
-                analysis = _analysis(replace(question, only=question.only or usual))
+                request = request_of(source)
+                analysis = analysis_of(replace(request, only=request.only or usual))
             except (InputError, LimitError, UndefinedError) as error:
+                entries.append(tables.Checkpoint(name_of(source), {}, [str(error)]))
                 records.append({"file": name_of(source), "error": str(error)})
                 refusals.append(error)
             else:
-                records.append(analysis.record)
-                refusals += [error for name, error in analysis.failures.items() if name in question.named]
+                entries.append(tables.Checkpoint.of(analysis))
+                records.append(analysis.to_json())
+                refusals += [error for name, error in analysis.failures.items() if name in request.named]
     if all("error" in record for record in records):
         raise refusals[0]
-    table = Checkpoints(records)
+    table = tables.Checkpoints(entries)
     if common.json:
         emit({"format": FORMAT, "checkpoints": records})
     else:
@@ -238,19 +225,17 @@ def _tabulate(
     return _exit_code(refusals)
 
 
-def _show(record: dict[str, Any], named: Collection[str]) -> None:
-    from exactmix.analysis.rows import description, sections
-
-    file = f"{record['file']}: " if "file" in record else ""
-    console.print(Text(safe(file + description(record)), style="bold"), soft_wrap=True)
-    parts = sections(record, named)
-    for key, title, rows in parts:
+def _show(analysis: Analysis, named: Collection[str]) -> None:
+    request = analysis.request
+    file = f"{request.source['file']}: " if "file" in request.source else ""
+    console.print(Text(safe(file + description(request)), style="bold"), soft_wrap=True)
+    for position, (key, title, rows) in enumerate(row_groups(analysis, named)):
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
         table.add_column(style="cyan", overflow="fold")
         table.add_column(overflow="fold")
         for label, value in rows:
             table.add_row(safe(label), safe(value))
-        # Details that follow nothing are the answer.
-        if title and (key, key) != ("details", parts[0][0]):
+        # Omit the heading when Details is the first group.
+        if title and not (key == "details" and position == 0):
             console.print(Text(f"\n{title}", style="bold"))
         console.print(table)

@@ -16,34 +16,19 @@ from exactmix.claims.expressions import Quantity
 from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.claims.lookup import claim_of, entry_named
 from exactmix.claims.outcome import Outcome
-from exactmix.claims.quantities import (
-    READ_OFF,
-    conductance,
-    d,
-    d_from,
-    gap,
-    lambda2,
-    log_z,
-    pi_min,
-    states,
-    tau,
-)
+from exactmix.claims.quantities import is_read_off, question_of
 from exactmix.claims.subject import Subject
 from exactmix.claims.witness import Witness
 from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.source import located, name_of, read_json
 from exactmix.layout import columns
-from exactmix.models.base import Model
 from exactmix.progress import track
-from exactmix.reference import Reference, within_reach
+from exactmix.reference import within_reach
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.hunt import HuntResult
 
-_BY_BRUTE_FORCE = {each.certified for each in (tau, d, d_from, gap, lambda2, conductance, pi_min, log_z)}
-_ASKED = {*_BY_BRUTE_FORCE, states.certified}
-_READ_OFF = {each.certified for each in (*READ_OFF, states)}
 _OTHER_SAMPLER = "the witness is about the sampler {}, but the sampler given is {}"
 _METHODS = {
     "brute-force": "brute force on the full joint matrix",
@@ -212,45 +197,19 @@ def _records(record: object) -> list[object]:
     return found
 
 
-class _SecondOpinion:
-    """The reference engine, with the methods that the built-in quantities ask of a chain."""
-
-    def __init__(self, model: Model, sampler: Sampler) -> None:
-        self._reference = Reference(model, sampler)
-
-    @property
-    def size(self) -> int:
-        return int(self._reference.evaluate(Reference.states).lo)
-
-    def mixing_time(self, eps: Any) -> Any:
-        return self._reference.evaluate(lambda each: each.mixing_time(eps))
-
-    def distance(self, t: int, start: Any = None, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(lambda each: each.distance(t, start), digits)
-
-    def spectral_gap(self, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(Reference.spectral_gap, digits)
-
-    def lambda2(self, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(Reference.lambda2, digits)
-
-    def conductance(self, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(Reference.conductance, digits)
-
-    def pi_min(self, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(Reference.pi_min, digits)
-
-    def log_partition(self, *, digits: int) -> Enclosure:
-        return self._reference.evaluate(Reference.log_partition, digits)
+def _is_replayed(quantity: Quantity) -> bool:
+    """Whether the reference engine recomputes it."""
+    question = question_of(quantity)
+    return question is not None and question.reference is not None and question.is_replayed
 
 
 def _recompute(claim: Claim, witness: Witness) -> tuple[Outcome, str]:
     model = witness.model
-    needed = [each for each in claim.nodes(Quantity) if each.models and each.certified not in _READ_OFF]
-    by_brute_force = [each for each in needed if each.certified in _BY_BRUTE_FORCE]
-    samplers = {each.sampler or witness.sampler for each in claim.nodes(Quantity) if each.certified in _ASKED}
+    needed = [each for each in claim.nodes(Quantity) if each.models and not is_read_off(each)]
+    by_brute_force = [each for each in needed if _is_replayed(each)]
+    samplers = {each.sampler or witness.sampler for each in claim.nodes(Quantity) if _is_replayed(each)}
     if model is not None and by_brute_force and all(within_reach(model, each) for each in samplers):
-        subject = Subject(model, witness.sampler, second_opinion=_SecondOpinion)
+        subject = Subject(model, witness.sampler, uses_reference=True)
         outcome = evaluate(claim, subject, witness.parameters, thorough=True)
         if outcome.outcome != "undecided":
             return outcome, "brute-force" if by_brute_force == needed else "mixed"

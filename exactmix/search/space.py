@@ -81,6 +81,10 @@ class SearchSpace:
             or self.is_about_another_sampler
         ):
             return False
+        # The reference engine builds only finite chains.
+        asks_of_the_chain = any(map(quantities.is_of_the_chain, self.claim.nodes(Quantity)))
+        if asks_of_the_chain and not set(self.families) <= set(types_with(Capability.FINITE)):
+            return False
         if self.dense_states > MAX_FLOAT_STATES:
             return False
         if quantities.start in self.claim.parameters and not self._starts_at_visible_units:
@@ -139,11 +143,10 @@ class SearchSpace:
     @cached_property
     def _costly(self) -> list[Quantity]:
         """The claim's quantities that are not simply read from the model's parameters."""
-        cheap = (*quantities.READ_OFF, quantities.states)
         return [
             each
             for each in self.claim.nodes(Quantity)
-            if each.models and not each.array and each not in cheap
+            if each.models and not each.array and not quantities.is_read_off(each)
         ]
 
     def with_parameters(self, rng: Generator, candidate: Candidate) -> Candidate:

@@ -9,7 +9,7 @@ import pytest
 
 import exactmix as em
 from exactmix.claims import finding
-from exactmix.claims.applicable import bounds_for
+from exactmix.claims.bounds import bounds_for
 from exactmix.cli.app import run
 from exactmix.testing import claim_tests
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 import exactmix as em
-from exactmix.claims.applicable import bounds_for, standing
+from exactmix.claims.bounds import bounds_for, standing
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import implied_conditions
 from exactmix.claims.finding import catalogue_of

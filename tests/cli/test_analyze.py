@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from joint_oracle import standard
 
-from exactmix.analysis import bounds
-from exactmix.analysis.sections import SECTIONS
-from exactmix.claims import finding
+from exactmix.analysis.analyze import questions
+from exactmix.claims import bounds, finding
 from exactmix.cli.app import COMMANDS, run
 from exactmix.files.models.native import to_json
 
@@ -46,9 +45,10 @@ def test_the_record_of_the_smallest_model(capsys):
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.json")), ids=lambda path: path.name)
 def test_every_quantity_is_given_or_skipped_with_a_reason(path, capsys):
-    code, record = analyze(capsys, path, "--only", ",".join(SECTIONS), "--at", "2")
+    keys = [question.key for question in questions()]
+    code, record = analyze(capsys, path, "--only", ",".join(keys), "--at", "2")
     assert code == 2  # There is no data for the likelihood.
-    assert all((name in record) != bool(record["skipped"].get(name)) for name in SECTIONS)
+    assert all((name in record) != bool(record["skipped"].get(name)) for name in keys)
     assert run(["analyze", str(path), "--at", "2", "--max-seconds", "1"]) == 0
     assert "τ(1/4)" in capsys.readouterr().out or "mixing_time" in record["skipped"]
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import exactmix as em
 from exactmix.analysis.checkpoints import epochs
-from exactmix.analysis.wording import brief
+from exactmix.certified.printing import brief
 from exactmix.cli.app import run
 
 W, a, b = np.array([[3, -2], [-1, 2.5], [2, 1]]), np.array([-1, 0.5, -1]), np.array([-2, 0.25])

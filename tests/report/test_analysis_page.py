@@ -9,8 +9,7 @@ import pytest
 from matplotlib.image import imread
 
 import exactmix as em
-from exactmix.analysis.question import Question
-from exactmix.analysis.record import analyze
+from exactmix.analysis.analyze import Request, analyze
 from exactmix.cli.app import run
 from exactmix.report.analysis import analysis_page
 
@@ -34,8 +33,7 @@ CASES = {
 
 
 def page_of(model, **options):
-    question = Question(model, **options)
-    return analysis_page(model, question.chain_if_any(), analyze(question).record)
+    return analysis_page(analyze(Request(model, **options)))
 
 
 @pytest.mark.parametrize(("model", "figures", "reason"), CASES.values(), ids=CASES)

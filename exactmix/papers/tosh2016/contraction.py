@@ -32,6 +32,7 @@ from exactmix.markov.coupling import maximal_coupling
 from exactmix.models import draws
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.rbm import RBM, SoftmaxRBM
+from exactmix.questions import contraction_of
 from exactmix.reference import Reference
 from exactmix.samplers.alternating.contraction import Contraction, exact_logits
 
@@ -64,7 +65,7 @@ SEMIMETRICS = {
 
 
 def _best(subject: Subject, name: str) -> Contraction:
-    return quantities.contraction_of(subject, None if name == "hamming" else SEMIMETRICS[name])
+    return contraction_of(subject, None if name == "hamming" else SEMIMETRICS[name])
 
 
 def _best_visible(subject: Subject, name: str = "hamming") -> Enclosure:

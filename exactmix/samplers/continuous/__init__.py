@@ -118,9 +118,9 @@ class ContinuousKernel(ABC):
     def _origin(self, start: object, data: object) -> ExactArray:
         if data is not None:
             raise UndefinedError("a continuous chain is followed from one start, and not from data")
-        return self._start(start)
+        return self.read_start(start)
 
-    def _start(self, start: object) -> ExactArray:
+    def read_start(self, start: object) -> ExactArray:
         """The start as exact numbers, checked against the model."""
         if start is None:
             raise UndefinedError(

@@ -142,7 +142,7 @@ class GaussianKernel(ContinuousKernel):
         steps = whole(t, "t", 1)
         if start is None:
             raise UndefinedError("the law at time t depends on a visible start (--start, or start=...)")
-        visible = self._start(start)
+        visible = self.read_start(start)
         return self._law(lambda hidden: hidden.at(steps, visible), steps, tuple(visible), digits)
 
     def stationary(self, *, digits: int = 9) -> NormalLaw:

@@ -59,10 +59,10 @@ class ThresholdedKernel(ContinuousKernel):
         seconds = n * m * (4e-6 + 1e-9 * min(n, m))
         budget.require(f"bounding a thresholded {n} × {m} model", seconds=seconds, memory=300 * n * m)
 
-    def _start(self, start: object) -> ExactArray:
+    def read_start(self, start: object) -> ExactArray:
         if start is None:
             return self._corner[0]
-        visible = super()._start(start)
+        visible = super().read_start(start)
         if any(proved_sign(self._box - abs(entry)) < 0 for entry in visible):
             raise InputError(f"start must lie within the threshold, ±{float(self._box):.6g}")
         return visible

@@ -13,7 +13,7 @@ import pytest
 from latex2mathml.converter import convert
 
 import exactmix as em
-from exactmix.claims.applicable import bounds_for
+from exactmix.claims.bounds import bounds_for
 from exactmix.claims.claim import Claim
 from exactmix.claims.finding import find
 from exactmix.claims.record import declaration_json

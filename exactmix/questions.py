@@ -1,0 +1,530 @@
+"""The table of questions that can be asked of a model and its chain.
+
+Formulas, `analyze`, `sweep`, `hunt` and `replay` all read `QUESTIONS`. To add a question whose answer is one
+number, write its algorithm as a method of the model or the chain, and add a row here.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from exactmix import budget
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import enclose
+from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, TWO_STATES, UndefinedError
+from exactmix.models import norms
+from exactmix.models.base import Capability, require
+from exactmix.reference import Reference
+from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
+from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.sampler import Sampler
+
+Kept = TypeVar("Kept")
+
+
+class ModelAndChain(Protocol):
+    """What a question is asked of. The model and its chain have whatever the question's row `needs`."""
+
+    sampler: Sampler
+    digits: int
+
+    @property
+    def model(self) -> Any: ...
+
+    @property
+    def chain(self) -> Any: ...
+
+    def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
+        """Return `compute()`, which is called only once for each key."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """How a question appears in formulas, and so in `check`, `sweep`, `hunt` and `replay`.
+
+    Attributes:
+        name, latex: Its name and its symbol, in which `#1`, `#2`, … stand for the arguments.
+        meaning: A few words for a report.
+        args: Its arguments, from among "eps", "t" and "start". They stand where the name is written alone.
+        span: The least and the greatest value that it can take, or None for no bound.
+        integer, array: Whether its values are whole, and whether they are vectors or matrices.
+        is_condition: Whether it is 1 or 0, so that its name alone is a statement.
+        depends_on_sampler: False if it is a property of the model alone.
+        is_read_off: Whether it is only a size or a parameter of the model, and takes no computing.
+        assumes: The conditions, from `errors`, without which it has no value.
+    """
+
+    name: str
+    latex: str
+    meaning: str
+    _: KW_ONLY
+    args: tuple[Literal["eps", "t", "start"], ...] = ()
+    span: tuple[int | None, int | None] = (None, None)
+    integer: bool = False
+    array: bool = False
+    is_condition: bool = False
+    depends_on_sampler: bool = True
+    is_read_off: bool = False
+    assumes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """One row of the table.
+
+    Attributes:
+        key: Its name in the JSON and the CSV of `analyze`, and in `--only`.
+        label: Its row in the terminal and on the page.
+        needs: What a model must have for the question to make sense.
+        certified: `certified(subject, *arguments)` gives the engine's answer for a `ModelAndChain`.
+        reference: `reference(reference, *arguments)` gives it from its definition, on a `Reference`. A hunt
+            runs this in floats, and `replay` in rationals or balls. Without it both use the engine.
+        formula: Its form in formulas, or None if they cannot name it.
+        in_analysis: When `analyze` gives it. "when cheap" gets a small share of the limit on time, and is
+            left out silently if that is too little. "on request" needs `--only`, or an option of its own.
+        is_relevant: If this is false of the subject, `analyze` gives it only on request.
+        refusal: What to say of a model that lacks what it needs, in place of the general message.
+        heading: Its column in a table of checkpoints, if that is not `label`.
+        is_logarithm: If so, a table gives it more digits, and a plot does not take its logarithm again.
+        is_replayed: False if `replay` must leave it to the engine, although it has a `reference`.
+    """
+
+    key: str
+    label: str
+    needs: Capability
+    certified: Callable[..., Any]
+    reference: Callable[..., Any] | None = None
+    formula: Formula | None = None
+    in_analysis: Literal["always", "when cheap", "on request", "never"] = "never"
+    _: KW_ONLY
+    is_relevant: Callable[[ModelAndChain], bool] | None = None
+    refusal: str = ""
+    heading: str = ""
+    is_logarithm: bool = False
+    is_replayed: bool = True
+
+    def answer(self, subject: ModelAndChain, *arguments: object) -> Any:
+        """Return the certified answer. Raise UndefinedError if the model lacks what the question needs."""
+        if self.refusal and not subject.model.has(self.needs):
+            raise UndefinedError(self.refusal)
+        require(subject.model, self.needs, self.label)
+        return self.certified(subject, *arguments)
+
+
+def question_for(key: str) -> Question:
+    """Return the row with this key."""
+    return {question.key: question for question in QUESTIONS}[key]
+
+
+def contraction_of(subject: ModelAndChain, distance: Semimetric | None = None) -> Contraction:
+    """Return the best contraction constants of both conditionals, by default in Hamming distance."""
+    model, digits = subject.model, subject.digits
+    return subject.keep(
+        ("contraction", distance, digits),
+        lambda: contraction(model, visible=distance, hidden=distance, digits=digits),
+    )
+
+
+def _norms(subject: ModelAndChain) -> dict[str, Enclosure]:
+    W = subject.model.weight_matrix
+    exact = {"norm1": norms.norm1(W), "norm1_transpose": norms.norm1(W.T)}
+    exact |= {"normF": norms.norm_frobenius(W), "normmax": norms.norm_max(W)}
+    return {name: enclose(value) for name, value in exact.items()} | {"norm2": norms.norm2(W)}
+
+
+def _structure(subject: ModelAndChain) -> object:
+    chain = subject.chain
+    if subject.sampler == ALTERNATING and not _is_bare_chain(subject):
+        raise UndefinedError(
+            "classes and periods are found for bare chains; a Gibbs sampler has one, aperiodic"
+        )
+    budget.require(f"listing {budget.count_text(chain.size)} states", memory=200 * budget.capped(chain.size))
+    return chain.structure()
+
+
+def _hitting(subject: ModelAndChain, targets: Sequence[object], start: object) -> dict[str, Enclosure | None]:
+    """The probability of reaching the targets, and the mean time, which is None if it is infinite."""
+    probability = subject.chain.hitting_probability(targets, start)
+    try:
+        return {"probability": probability, "time": subject.chain.hitting_time(targets, start)}
+    except UndefinedError:
+        if probability.lo == 1:
+            raise
+        return {"probability": probability, "time": None}
+
+
+def _contraction(subject: ModelAndChain) -> dict[str, Enclosure]:
+    found = subject.chain.contraction()
+    return {"visible": found.visible, "hidden": found.hidden}
+
+
+def _stationary_laws(subject: ModelAndChain) -> object:
+    chain = subject.chain
+    if not _is_bare_chain(subject):
+        return [chain.stationary()]
+    count = len(chain.structure().closed_classes)
+    entries = count * chain.size  # Even the zeros are written out.
+    budget.require(
+        f"writing {count:,} laws of {chain.size:,} states", seconds=6e-6 * entries, memory=600 * entries
+    )
+    return chain.stationary_laws()
+
+
+def _is_bare_chain(subject: ModelAndChain) -> bool:
+    return bool(subject.model.has(Capability.TRANSITIONS))
+
+
+def _has_several_laws(subject: ModelAndChain) -> bool:
+    return _is_bare_chain(subject) and len(subject.chain.structure().closed_classes) > 1
+
+
+def _has_normal_laws(subject: ModelAndChain) -> bool:
+    return subject.model.has(Capability.HIDDEN_NOISE) and subject.model.threshold is None
+
+
+def _of_layers(name: str, latex: str, needs: Capability, meaning: str, *, array: bool = True) -> Question:
+    """A row for a size or an array of the model's form with two layers."""
+    return Question(
+        name,
+        name,
+        needs,
+        lambda subject: getattr(subject.model.two_layers(), name),
+        lambda reference: getattr(reference, name),
+        _read_off(name, latex, meaning, array=array, assumes=(BIPARTITE,)),
+        is_replayed=False,
+    )
+
+
+def _read_off(name: str, latex: str, meaning: str, *, array: bool, assumes: tuple[str, ...] = ()) -> Formula:
+    return Formula(
+        name,
+        latex,
+        meaning,
+        integer=not array,
+        array=array,
+        depends_on_sampler=False,
+        is_read_off=True,
+        assumes=assumes,
+    )
+
+
+_DISCRETE_ONLY = "only a discrete model with an energy has its {} computed"
+_FINITE_ONLY = "{} are found for chains with finitely many states"
+
+# `analyze` answers them in this order. The first three check the user's data and targets, so they go first.
+QUESTIONS: list[Question] = [
+    Question(
+        "log_likelihood",
+        "mean log-likelihood",
+        Capability.FACTORS,
+        lambda subject, data: subject.model.mean_log_likelihood(data),
+        in_analysis="always",
+        refusal=_DISCRETE_ONLY.format("likelihood"),
+        heading="log-likelihood",
+        is_logarithm=True,
+    ),
+    Question(
+        "cd_bias",
+        "Bias of the CD-k gradient",
+        Capability.FACTORS,
+        lambda subject, data, k: subject.chain.gradient_bias(data, k),
+        in_analysis="on request",
+        refusal="contrastive divergence trains RBMs with discrete units",
+    ),
+    Question(
+        "hitting",
+        "hitting",
+        Capability.FINITE,
+        _hitting,
+        in_analysis="on request",
+        refusal=_FINITE_ONLY.format("hitting times"),
+    ),
+    Question(
+        "log_partition",
+        "ln Z",
+        Capability.FACTORS,
+        lambda subject: subject.model.log_partition(digits=subject.digits),
+        Reference.log_partition,
+        Formula("log_z", r"\log Z", "the log partition function", depends_on_sampler=False),
+        "always",
+        refusal=_DISCRETE_ONLY.format("partition function"),
+        is_logarithm=True,
+    ),
+    Question(
+        "norms",
+        "norms",
+        Capability.WEIGHTS,
+        _norms,
+        in_analysis="always",
+        is_relevant=lambda subject: subject.model.has(Capability.WEIGHTS),
+        refusal="this model has no weight matrix",
+    ),
+    Question(
+        "structure",
+        "closed class",
+        Capability.NONE,
+        _structure,
+        in_analysis="always",
+        is_relevant=_is_bare_chain,
+    ),
+    Question(
+        "mixing_time",
+        "τ",
+        Capability.FINITE,
+        lambda subject, eps: subject.chain.mixing_time(eps),
+        Reference.mixing_time,
+        Formula(
+            "tau",
+            r"\tau(#1)",
+            "the mixing time",
+            args=("eps",),
+            integer=True,
+            assumes=(IRREDUCIBLE, APERIODIC),
+        ),
+        "always",
+    ),
+    Question(
+        "mixing_time_from_start",
+        "τ",
+        Capability.NONE,
+        lambda subject, eps, start: subject.chain.mixing_time(eps, start),
+        in_analysis="always",
+    ),
+    Question(
+        "distance",
+        "d",
+        Capability.FINITE,
+        lambda subject, t: subject.chain.distance(t, digits=subject.digits),
+        Reference.distance,
+        Formula(
+            "d",
+            "d(#1)",
+            "the distance from the worst start",
+            args=("t",),
+            span=(0, 1),
+            assumes=(IRREDUCIBLE,),
+        ),
+        "always",
+    ),
+    Question(
+        "distance_from_start",
+        "d",
+        Capability.WEIGHTS,
+        lambda subject, t, start: subject.chain.distance(t, start, digits=subject.digits),
+        Reference.distance,
+        Formula(
+            "d_from",
+            "d_{#2}(#1)",
+            "the distance from one start",
+            args=("t", "start"),
+            span=(0, 1),
+            assumes=(IRREDUCIBLE,),
+        ),
+    ),
+    Question(
+        "spectral_gap",
+        "spectral gap",
+        Capability.SPECTRUM,
+        lambda subject: subject.chain.spectral_gap(digits=subject.digits),
+        Reference.spectral_gap,
+        Formula("gap", r"\gamma_*", "the spectral gap", span=(0, 1)),
+        "always",
+        refusal="the spectral gap has no closed form for this model; distance and mixing time are available",
+    ),
+    Question(
+        "lambda2",
+        "λ₂",
+        Capability.SPECTRUM,
+        lambda subject: subject.chain.lambda2(digits=subject.digits),
+        Reference.lambda2,
+        Formula("lambda2", r"\lambda_2", "the second largest eigenvalue modulus", span=(0, 1)),
+    ),
+    Question(
+        "timescales",
+        "timescales",
+        Capability.FINITE,
+        lambda subject: subject.chain.timescales(),
+        in_analysis="when cheap",
+        refusal=_FINITE_ONLY.format("timescales"),
+    ),
+    Question(
+        "modes",
+        "Modes",
+        Capability.FINITE,
+        lambda subject: subject.chain.modes(),
+        in_analysis="when cheap",
+        refusal=_FINITE_ONLY.format("modes"),
+    ),
+    Question(
+        "rate",
+        "rate",
+        Capability.VISIBLE_NOISE,
+        lambda subject: subject.chain.rate(),
+        in_analysis="always",
+        is_relevant=_has_normal_laws,
+        refusal="the rate is given for Gaussian models",
+    ),
+    Question(
+        "conductance",
+        "conductance Φ*",
+        Capability.FINITE,
+        lambda subject: subject.chain.conductance(digits=subject.digits),
+        Reference.conductance,
+        Formula("conductance", r"\Phi^*", "the conductance", span=(0, 1), assumes=(IRREDUCIBLE, TWO_STATES)),
+        "always",
+        refusal="the conductance is computed for finite chains, and this one is continuous",
+        heading="conductance",
+    ),
+    Question(
+        "contraction",
+        "contraction",
+        Capability.FACTORS,
+        _contraction,
+        in_analysis="on request",
+        refusal=_DISCRETE_ONLY.format("contraction constants"),
+    ),
+    Question(
+        "stationary",
+        "Stationary law",
+        Capability.NONE,
+        lambda subject: subject.chain.stationary(),
+        in_analysis="always",
+    ),
+    Question(
+        "stationary_laws",
+        "Stationary law of closed class",
+        Capability.NONE,
+        _stationary_laws,
+        in_analysis="always",
+        is_relevant=_has_several_laws,
+    ),
+    Question(
+        "law",
+        "Law of (v, h)",
+        Capability.VISIBLE_NOISE,
+        lambda subject, t, start: subject.chain.law(t, start=start),
+        in_analysis="always",
+        is_relevant=_has_normal_laws,
+        refusal="the law at time t is given for Gaussian models",
+    ),
+    Question(
+        "marginals",
+        "Marginals",
+        Capability.FACTORS,
+        lambda subject: subject.model.unit_marginals(),
+        in_analysis="always",
+        is_relevant=lambda subject: subject.model.has(Capability.FACTORS),
+        refusal=_DISCRETE_ONLY.format("units' marginals"),
+    ),
+    Question(
+        "moments",
+        "Moments",
+        Capability.FACTORS,
+        lambda subject: subject.model.moments(),
+        in_analysis="on request",
+        refusal=_DISCRETE_ONLY.format("moments"),
+    ),
+    # The rest appear only in formulas.
+    Question(
+        "pi_min",
+        "least probability",
+        Capability.FINITE,
+        lambda subject: subject.chain.pi_min(digits=subject.digits),
+        Reference.pi_min,
+        Formula(
+            "pi_min", r"\pi_{\min}", "the least stationary probability", span=(0, 1), assumes=(IRREDUCIBLE,)
+        ),
+    ),
+    Question(
+        "reversible",
+        "reversible",
+        Capability.FINITE,
+        lambda subject: subject.chain.is_reversible(),
+        Reference.is_reversible,
+        Formula(
+            "reversible",
+            r"\mathrm{reversible}",
+            "1 if the chain is irreducible and in detailed balance, and otherwise 0",
+            integer=True,
+            is_condition=True,
+        ),
+        is_replayed=False,  # Balls cannot show that two flows are equal.
+    ),
+    Question(
+        "ergodic",
+        "ergodic",
+        Capability.FINITE,
+        lambda subject: subject.chain.is_ergodic(),
+        Reference.is_ergodic,
+        Formula(
+            "ergodic",
+            r"\mathrm{ergodic}",
+            "1 if the chain is irreducible and aperiodic, and otherwise 0",
+            integer=True,
+            is_condition=True,
+        ),
+        is_replayed=False,
+    ),
+    Question(
+        "best_c1",
+        "contraction of P(v | h)",
+        Capability.FACTORS | Capability.WEIGHTS,
+        lambda subject: contraction_of(subject).visible,
+        Reference.visible_contraction,
+        Formula(
+            "best_c1",
+            "c_1^*",
+            "the least c for which P(v | h) is c-contractive",
+            depends_on_sampler=False,
+            assumes=(BIPARTITE,),
+        ),
+        is_replayed=False,
+    ),
+    Question(
+        "best_c2",
+        "contraction of P(h | v)",
+        Capability.FACTORS | Capability.WEIGHTS,
+        lambda subject: contraction_of(subject).hidden,
+        Reference.hidden_contraction,
+        Formula(
+            "best_c2",
+            "c_2^*",
+            "the least c for which P(h | v) is c-contractive",
+            depends_on_sampler=False,
+            assumes=(BIPARTITE,),
+        ),
+        is_replayed=False,
+    ),
+    Question(
+        "states",
+        "states",
+        Capability.FINITE,
+        lambda subject: subject.chain.size,
+        Reference.states,
+        Formula("states", r"|\Omega|", "the number of states", integer=True, is_read_off=True),
+    ),
+    Question(
+        "K",
+        "K",
+        Capability.FACTORS,
+        lambda subject: len(subject.model.alphabets[0]),
+        lambda reference: reference.K,
+        _read_off("K", "K", "the number of values of a visible unit", array=False),
+        is_replayed=False,
+    ),
+    Question(
+        "W",
+        "W",
+        Capability.WEIGHTS,
+        lambda subject: subject.model.two_layers().weight_matrix,
+        lambda reference: reference.W,
+        _read_off("W", "W", "the weights, visible by hidden", array=True, assumes=(BIPARTITE,)),
+        is_replayed=False,
+    ),
+    _of_layers("n", "n", Capability.WEIGHTS, "the number of visible units", array=False),
+    _of_layers("m", "m", Capability.WEIGHTS, "the number of hidden units", array=False),
+    _of_layers("a", "a", Capability.WEIGHTS, "the visible biases"),
+    _of_layers("b", "b", Capability.HIDDEN_BIASES, "the hidden biases"),
+    _of_layers("sigma", r"\sigma", Capability.VISIBLE_NOISE, "the standard deviations of the visible units"),
+    _of_layers("s", "s", Capability.HIDDEN_NOISE, "the standard deviations of the hidden units"),
+]
