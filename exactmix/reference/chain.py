@@ -48,6 +48,7 @@ MAX_STATES = 256
 """The most states that are worth trying in rationals or balls."""
 MAX_CUT_STATES = 16
 _MAX_BITS = 2048
+_SECONDS_IN_BALLS = 30
 
 
 def within_reach(model: Model, sampler: Sampler) -> bool:
@@ -56,7 +57,7 @@ def within_reach(model: Model, sampler: Sampler) -> bool:
         return sampler == ALTERNATING and model.shape[0] <= MAX_STATES
     if not model.has(Capability.FACTORS) or not knows(sampler):
         return False
-    reference = Reference(model, sampler, Rationals(WorkLimit()))
+    reference = Reference(model, sampler, Rationals())
     try:
         return math.prod(map(len, reference.alphabets)) <= MAX_STATES and reference.states() <= MAX_STATES
     except UndefinedError:  # The sampler needs two layers.
@@ -76,6 +77,8 @@ class Reference:
     ) -> None:
         self._given, self.sampler = model, sampler
         self.numbers = numbers or FloatNumbers()
+        self._is_discrete = model.has(Capability.FACTORS)
+        self._is_bare = not self._is_discrete and model.has(Capability.TRANSITIONS)
         self.smooth = False
         """Whether the mixing time is interpolated between steps, so that an optimiser sees a slope."""
         self._crossings: dict[object, tuple[int, Number, Number]] = {}
@@ -108,13 +111,13 @@ class Reference:
         first = bits_for(digits)
         for bits in (first, None, *(first << k for k in range(1, (_MAX_BITS // first).bit_length()))):
             if bits not in self._certified:
-                numbers = Rationals(WorkLimit()) if bits is None else Balls(bits, self._work_in_balls)
+                numbers = Rationals() if bits is None else Balls(bits, self._work_in_balls)
                 self._certified[bits] = Reference(self._model, self.sampler, numbers)
             yield self._certified[bits]
 
     @cached_property
     def _work_in_balls(self) -> WorkLimit:
-        return WorkLimit()
+        return WorkLimit(_SECONDS_IN_BALLS)
 
     # The model's parameters, which are always in floats.
 
@@ -128,7 +131,7 @@ class Reference:
 
     @property
     def K(self) -> int:
-        return max(map(len, self.alphabets)) if self._given.has(Capability.FACTORS) else 2
+        return max(map(len, self.alphabets)) if self._is_discrete else 2
 
     @property
     def W(self) -> Floats:
@@ -184,9 +187,9 @@ class Reference:
     # The questions.
 
     def states(self) -> int:
-        if self._given.has(Capability.TRANSITIONS):
+        if self._is_bare:
             return len(self._candidate["P"])
-        sizes, visible, _ = self._layout(self.sampler.needs_layers)
+        sizes, visible, _ = self._layout
         count = math.prod(sizes[unit] for unit in visible)
         return state_count(self.sampler, count, math.prod(sizes) // count)
 
@@ -202,7 +205,7 @@ class Reference:
         return total + sum(map(float, offsets))
 
     def pi_min(self) -> Number:
-        return self.numbers.smallest(self.law)
+        return self._chain_with_one_law.pi_min()
 
     def distance(self, t: Any, start: Sequence[Any] | Array | None = None) -> Number:
         """d(t) from the worst start, or from the worst state whose visible units, or all, are `start`."""
@@ -281,12 +284,12 @@ class Reference:
 
     def visible_contraction(self, semimetric: str = "hamming") -> Number:
         """The least c for which P(v | h) is c-contractive."""
-        _, visible, hidden = self._layout(with_layers=True)
+        visible, hidden = self._sides()
         return self._contraction(visible, hidden, semimetric)
 
     def hidden_contraction(self, semimetric: str = "hamming") -> Number:
         """The least c for which P(h | v) is c-contractive."""
-        _, visible, hidden = self._layout(with_layers=True)
+        visible, hidden = self._sides()
         return self._contraction(hidden, visible, semimetric)
 
     def _contraction(self, drawn: tuple[int, ...], given: tuple[int, ...], semimetric: str) -> Number:
@@ -306,7 +309,7 @@ class Reference:
 
     # Reading the model: its factors in rationals and balls, and its float forms in floats.
 
-    @cached_property
+    @property
     def _candidate(self) -> Candidate:
         return self._given if isinstance(self._given, Candidate) else Candidate.near(self._given)
 
@@ -316,7 +319,7 @@ class Reference:
 
     @property
     def _discrete_type(self) -> type[DiscreteModel]:
-        if not self._given.has(Capability.FACTORS):
+        if not self._is_discrete:
             raise BeyondFloats
         return cast(type[DiscreteModel], self._candidate.model_type)
 
@@ -335,24 +338,26 @@ class Reference:
             logs += table[tuple(positions[unit] for unit in units)]
         return logs
 
-    def _layout(self, with_layers: bool) -> UnitLayout:
-        sizes = tuple(map(len, self.alphabets))
-        if not with_layers:
-            return UnitLayout(sizes)
+    def _sides(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The visible and the hidden units."""
         if self.numbers.is_certified:
             visible, hidden = cast(DiscreteModel, self._model).sides()
         else:
-            visible, hidden = self._discrete_type.float_sides(
-                self._candidate.arrays, self._candidate.settings
-            )
-        return UnitLayout(sizes, tuple(visible), tuple(hidden))
+            candidate = self._candidate
+            visible, hidden = self._discrete_type.float_sides(candidate.arrays, candidate.settings)
+        return tuple(visible), tuple(hidden)
+
+    @cached_property
+    def _layout(self) -> UnitLayout:
+        sizes = tuple(map(len, self.alphabets))
+        return UnitLayout(sizes, *self._sides()) if self.sampler.needs_layers else UnitLayout(sizes)
 
     def _states_at(self, start: Sequence[Any] | Array) -> Array:
         """The states that have these values on all the units, or else on the visible ones."""
-        if not self.sampler.keeps_model_states or not self._given.has(Capability.FACTORS):
+        if not self.sampler.keeps_model_states or not self._is_discrete:
             raise UndecidedError("brute force takes a start only where a state is one state of the model")
         values, alphabets = np.ravel(start).tolist(), self.alphabets
-        units = range(len(values)) if len(values) == len(alphabets) else self._layout(True).visible
+        units = range(len(values)) if len(values) == len(alphabets) else self._sides()[0]
         given = dict(zip(units, values, strict=False))
         if len(units) != len(values) or any(value not in alphabets[unit] for unit, value in given.items()):
             raise UndefinedError("the start does not have one value for each visible unit")
@@ -364,23 +369,22 @@ class Reference:
 
     # The chain.
 
-    @cached_property
+    @property
     def _uses_layer_kernel(self) -> bool:
         """Rationals and balls never do, so that replay does not rest on the identity that the engine uses."""
-        is_alternating = self.sampler == ALTERNATING and self._given.has(Capability.FACTORS)
+        is_alternating = self.sampler == ALTERNATING and self._is_discrete
         return is_alternating and not self.numbers.is_certified
 
     @cached_property
     def _chain(self) -> Powers:
         numbers = self.numbers
-        if self._given.has(Capability.TRANSITIONS):
+        if self._is_bare:
             return FullMatrix(self._given_matrix(), numbers)
-        layout = self._layout(self.sampler.needs_layers)
         if self._uses_layer_kernel:
-            return LayerKernel(self._log_weights, layout, numbers)
+            return LayerKernel(self._log_weights, *self._sides(), numbers)
         if self.states() > MAX_FLOAT_STATES:
             raise BeyondFloats
-        return sampler_chain(self.sampler, self._log_weights, layout, numbers)
+        return sampler_chain(self.sampler, self._log_weights, self._layout, numbers)
 
     def _given_matrix(self) -> Array:
         if self.numbers.is_certified:
@@ -397,15 +401,15 @@ class Reference:
             raise UndefinedError("the chain has several closed classes", needs=IRREDUCIBLE)
         return self._chain
 
-    @cached_property
+    @property
     def _has_one_law(self) -> bool:
         """A sampler keeps a positive law, so no state is transient. A bare chain finds out by solving."""
-        return self._given.has(Capability.TRANSITIONS) or self._is_irreducible
+        return self._is_bare or self._is_irreducible
 
-    @cached_property
+    @property
     def _is_irreducible(self) -> bool:
         # Floats take the named samplers on trust, since a tiny probability may have underflowed to 0.
-        is_known = self.sampler.is_always_irreducible and self._given.has(Capability.FACTORS)
+        is_known = self.sampler.is_always_irreducible and self._is_discrete
         if is_known and not self.numbers.is_certified:
             return True
         return is_irreducible(self._support)

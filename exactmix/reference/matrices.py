@@ -53,7 +53,7 @@ def conditional(logs: Array, units: Axes, numbers: Numbers) -> Array:
 
 def by_layers(table: Array, rows: Sequence[int], columns: Sequence[int]) -> Array:
     """A table as a matrix, with a row for each state of the units `rows` and a column for the others'."""
-    return table.transpose(*rows, *columns).reshape(math.prod(table.shape[unit] for unit in rows), -1)
+    return table.transpose(*rows, *columns).reshape(math.prod([table.shape[unit] for unit in rows]), -1)
 
 
 def is_irreducible(support: Array) -> bool:
@@ -190,6 +190,9 @@ class Powers(ABC):
     than it is high, the kernel is the smaller one that multiplies it on the left.
     """
 
+    is_reversible = False
+    """Whether its construction shows that it is reversible."""
+
     def __init__(self, numbers: Numbers) -> None:
         self._numbers = numbers
         self._squares: list[Array] = []
@@ -204,29 +207,31 @@ class Powers(ABC):
     def matrix(self) -> Array:
         """The full transition matrix P."""
 
-    is_reversible = False
-    """Whether its construction shows it."""
-
     @abstractmethod
     def lambda2(self) -> Number:
         """The second largest eigenvalue modulus."""
 
     @property
     @abstractmethod
-    def _first(self) -> Array: ...
+    def _first(self) -> Array:
+        """The laws after one step, less π."""
 
     @abstractmethod
-    def _kernel(self) -> Array: ...
+    def _kernel(self) -> Array:
+        """The matrix of one more step, less its limit."""
 
     def _rows_of(self, states: Array) -> Array:
         """The rows of `first` that belong to these starts."""
         return states
 
+    def pi_min(self) -> Number:
+        return self._numbers.smallest(self.law)
+
     def distance(self, t: int, starts: Array | None = None) -> Number:
         """d(t), the total variation distance from π after t steps from the worst of these states."""
         numbers = self._numbers
         if t == 0:
-            return 1 - numbers.smallest(self.law if starts is None else self.law[starts])
+            return 1 - (self.pi_min() if starts is None else numbers.smallest(self.law[starts]))
         chosen: Any = slice(None) if starts is None else self._rows_of(starts)
         rows = self._first
         for bit in range((t - 1).bit_length()):
@@ -329,10 +334,10 @@ class LayerKernel(Powers):
     is that of the law of h, which is F(BF)ᵗ⁻¹ = (FB)ᵗ⁻¹F with F = P(h | v) and B = P(v | h).
     """
 
-    def __init__(self, logs: Array, layout: UnitLayout, numbers: Numbers) -> None:
+    def __init__(self, logs: Array, visible: Axes, hidden: Axes, numbers: Numbers) -> None:
         super().__init__(numbers)
-        self._layout = layout
-        table = by_layers(logs, layout.visible, layout.hidden)
+        self._layout = UnitLayout(logs.shape, visible, hidden)
+        table = by_layers(logs, visible, hidden)
         self._joint = conditional(table, (0, 1), numbers)
         self._forward, self._back = conditional(table, (1,), numbers), conditional(table.T, (1,), numbers)
 
@@ -348,6 +353,9 @@ class LayerKernel(Powers):
         v, h = self._by_state(rows), self._by_state(columns)
         steps: Array = (self._forward[:, h] * self._back[h, v])[v]
         return steps
+
+    def pi_min(self) -> Number:
+        return self._joint.min()
 
     def lambda2(self) -> Number:
         """It is the square of the maximal correlation of the two layers."""

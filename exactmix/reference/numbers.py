@@ -32,7 +32,8 @@ Number: TypeAlias = Any
 # that floats are trusted with.
 _ROUNDING = 1e-15
 RESOLUTION = 1e-12
-_MAX_SECONDS = 30
+# Rationals only serve to decide ties, and their entries grow with every product.
+_SECONDS_IN_RATIONALS = 3
 # For one multiplication and addition in a matrix product, at 256 bits.
 _SECONDS_PER_TERM = 1.4e-8
 
@@ -179,8 +180,8 @@ class FloatNumbers(Numbers):
 class WorkLimit:
     """The time that is left for matrix products. It is estimated from sizes, and never read from a clock."""
 
-    def __init__(self) -> None:
-        self._seconds = min(budget.current().seconds, _MAX_SECONDS)
+    def __init__(self, seconds: float) -> None:
+        self._seconds = min(budget.current().seconds, seconds)
 
     def spend(self, terms: int, bits: int) -> None:
         seconds = _SECONDS_PER_TERM * terms * max(0.5, bits / 256) ** 1.5
@@ -264,6 +265,9 @@ class Rationals(_CertifiedNumbers):
 
     max_squarings = 9  # Each squaring doubles the length of the entries.
     _matrix_type = fmpq_mat
+
+    def __init__(self) -> None:
+        super().__init__(WorkLimit(_SECONDS_IN_RATIONALS))
 
     def second_modulus(self, matrix: Array, law: Array, is_reversible: bool) -> Number:
         raise UndecidedError("an eigenvalue need not be rational")
