@@ -66,6 +66,7 @@ class Capability(Flag):
     SPECTRUM = auto()
 
 
+_TWO_LAYERS = Capability.WEIGHTS | Capability.LAYERS
 _CAPABILITY_TEXTS = {
     Capability.FINITE: "finitely many states",
     Capability.FACTORS: "discrete units",
@@ -171,7 +172,7 @@ class Model(ABC):
 
         Raises UndefinedError if there is none.
         """
-        require(self, Capability.WEIGHTS | Capability.LAYERS, "a model of two layers")
+        require(self, _TWO_LAYERS, "a model of two layers")
         return self
 
     @property
@@ -240,7 +241,7 @@ class Model(ABC):
     @classmethod
     def float_layers(cls, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
         """W, a and b of `two_layers()`, in floats. Raises UndefinedError if there are no two layers."""
-        require(cls, Capability.WEIGHTS | Capability.LAYERS, "a model of two layers")
+        require(cls, _TWO_LAYERS, "a model of two layers")
         W = arrays["W"]
         return W, arrays["a"], arrays["b"] if "b" in arrays else np.zeros(W.shape[-1])
 

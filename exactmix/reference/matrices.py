@@ -93,6 +93,14 @@ def _in_parts(sampler: Sampler, layout: UnitLayout) -> Sampler:
     return sampler.in_parts(layout)
 
 
+@lru_cache(maxsize=128)
+def _differ_only_on(shape: tuple[int, ...], units: Axes) -> Array:
+    """For each pair of states, whether they are the same once these units are set to 0."""
+    states = np.arange(math.prod(shape)).reshape(shape)
+    zeroed = np.broadcast_to(states.min(axis=units, keepdims=True), shape).ravel()
+    return np.asarray(zeroed[:, None] == zeroed)
+
+
 class _StepBuilder:
     """Builds matrices on the states of one sampler: those of the model, of its copies, or of one layer."""
 
@@ -133,10 +141,9 @@ class _StepBuilder:
 
     def _redraw(self, units: Axes) -> _Step:
         """Draw these units from their conditional law, and keep the rest."""
-        # Two states agree on the rest just when setting these units to 0 makes them the same state.
-        rest = np.broadcast_to(self._states.min(axis=units, keepdims=True), self._logs.shape).ravel()
+        can_move = _differ_only_on(self._logs.shape, units)
         chances = conditional(self._logs, units, self._numbers).ravel()
-        return _Step(np.where(rest[:, None] == rest, chances, self._numbers.of(0)), is_reversible=True)
+        return _Step(np.where(can_move, chances, self._numbers.of(0)), is_reversible=True)
 
     def _propose(self, targets: Array, at_tie: Fraction) -> _Step:
         """Each state proposes its entry of `targets`, and moves there with probability min(1, ratio).
