@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from exactmix.certified.parse import whole
 from exactmix.certified.printing import brief
-from exactmix.claims.finding import catalogue_of
+from exactmix.claims.catalogue import catalogue_of
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Model

@@ -10,14 +10,11 @@ from typing import Any
 
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import quiet_underflow
-from exactmix.claims.catalogue import Catalogue
+from exactmix.claims.catalogue import Catalogue, CatalogueSource, FormalProof, catalogue_of, find
 from exactmix.claims.claim import Claim
-from exactmix.claims.finding import CatalogueSource, catalogue_of, find
-from exactmix.claims.formal import FormalProof
+from exactmix.claims.expressions import several
 from exactmix.claims.instances import Proposed
-from exactmix.claims.lenient import several
-from exactmix.claims.record import judgement_json
-from exactmix.claims.verdict import Effort, Judgement, judge, share_of
+from exactmix.claims.verdict import Effort, Judgement, judge, judgement_json, share_of
 from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.source import located

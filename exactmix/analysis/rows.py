@@ -10,7 +10,7 @@ from exactmix.certified.exact import Real, fraction_text
 from exactmix.certified.printing import brief, value_text, values_text
 from exactmix.certified.rationals import rational_text
 from exactmix.claims.bounds import BOUNDS, ListedBound, standing
-from exactmix.claims.parameters import setting_json
+from exactmix.claims.expressions import setting_json
 from exactmix.errors import LimitError
 from exactmix.markov.mixing.queries import MixingTime
 from exactmix.markov.modes import Mode

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from exactmix import budget
-from exactmix.claims.catalogue import BUILT_IN, Catalogue
+from exactmix.claims.catalogue import BUILT_IN, Catalogue, CatalogueSource, catalogue_of, installed, offered
 from exactmix.claims.checking import evaluate, reason_without_limits
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Call, Comparison, Quantity
-from exactmix.claims.finding import CatalogueSource, catalogue_of, installed, offered
+from exactmix.claims.expressions import eps as EPS
 from exactmix.claims.outcome import Outcome
-from exactmix.claims.parameters import eps as EPS
 from exactmix.claims.subject import Subject
 from exactmix.errors import ExactmixError, InputError, UndefinedError
 from exactmix.markov.chain import Chain

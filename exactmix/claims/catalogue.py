@@ -1,24 +1,114 @@
-"""A paper's claims by their ids, and the graph of which results use which."""
+"""A catalogue: one paper's claims by their ids, what it adds to a report, and how one is read or found."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+import tomllib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from fractions import Fraction
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Quantity
-from exactmix.claims.formal import FormalProof, FormalProofs
+from exactmix.claims.claim import Claim, Kind
+from exactmix.claims.expressions import Quantity, several
 from exactmix.claims.formulas import own_quantities, vocabulary_with
-from exactmix.claims.lenient import several
-from exactmix.claims.presentation import Curves, Figure, Prose
-from exactmix.errors import InputError, quoted, suggestion
+from exactmix.claims.subject import Subject
+from exactmix.errors import InputError, LimitError, quoted, suggestion
+from exactmix.files.source import decode, located, name_of, read_bytes
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
 if TYPE_CHECKING:
     import networkx as nx
+    from matplotlib.axes import Axes
+
+
+# Proofs in a proof assistant. The package `proofs` provides them.
+
+
+@dataclass(frozen=True)
+class FormalProof:
+    theorem: str
+    statement: str
+    """Generated from the claim's own tree."""
+    _: KW_ONLY
+    checked: bool = False
+    """Whether Coq accepted the statement in this run."""
+    failure: str = ""
+
+    def to_json(self) -> dict[str, str | bool]:
+        return {"theorem": self.theorem, "statement": self.statement, "checked": self.checked}
+
+
+class FormalProofs(Protocol):
+    def proof_of(self, claim: Claim) -> FormalProof | None:
+        """Unchecked, so it needs no Coq. None if the claim has no formal proof."""
+
+    def check(self, claims: Sequence[Claim], jobs: int = 1) -> list[FormalProof | None]:
+        """The same for each claim, after Coq has had its say. Raises InputError if there is no Coq."""
+
+
+# What a catalogue adds to a report: prose, figures and curves. They name claims by id, without a prefix.
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture for the report, shown when a claim that it is `about` was checked."""
+
+    name: str
+    title: str
+    draw: Callable[[Axes], str]
+    """Draws it, and returns its caption."""
+    about: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A sentence for the report's opening, said only if each claim it `needs` stands or is repaired."""
+
+    text: str
+    needs: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prose:
+    """Plain text for the report. All of it is optional."""
+
+    title: str = ""
+    link: str = ""
+    """The https address of the work cited."""
+    message: Remark | None = None
+    """What the work says as a whole."""
+    best_improvement: Remark | None = None
+    conventions: str = ""
+    """The notation that the formulas assume."""
+    provenance: str = ""
+    """Whose the repairs and sharper forms are, and what the verdicts rest on."""
+    constructions: tuple[str, ...] = ()
+    """The ids of the proof lines that say that the object which the proof builds does its job."""
+    self_explaining: tuple[str, ...] = ()
+    """The abbreviations that are typeset as what they stand for, and so need no definition."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A bound on the distance to the stationary law, as points. NaN leaves a gap."""
+
+    label: str
+    kind: Kind
+    times: Sequence[float]
+    distances: Sequence[float]
+
+
+Curves: TypeAlias = Callable[[Subject, object, Sequence[int], Sequence[Fraction]], Iterable[Curve]]
+"""From a subject, a start (None for the worst), and the times and distances in view, to the bounds."""
+
+
+# The catalogue
+
 
 BUILT_IN = "tosh2016"
 """The catalogue that is meant where none is named. Its ids have no prefix."""
@@ -66,7 +156,7 @@ class Catalogue(Mapping[str, Claim]):
         *,
         sampler: Sampler | str | None = None,
         figures: Iterable[Figure] = (),
-        prose: Prose = Prose(),  # noqa: B008 (frozen)
+        prose: Prose = Prose(),
         curves: Curves | None = None,
         listing: Listing = Listing(),
         formal: FormalProofs | None = None,
@@ -199,3 +289,120 @@ def _by_id(declared: Iterable[Claim]) -> dict[str, Claim]:
 
 def _canonical(id: str) -> str:
     return re.sub(r"[\s_]+", "-", re.sub(r" ?\(([a-z]{1,3})\)$", r"\1", id.strip().lower()))
+
+
+# A catalogue from a TOML file. The file is data, and runs no code.
+
+MAX_CHARACTERS = 10**6
+MAX_CLAIMS = 1000
+
+_FILE_KEYS = ("name", "citation", "claim")
+_REQUIRED = ("id", "statement", "conclude")
+_OPTIONAL = ("title", "let", "assume", "models", "sampler", "size", "expect")
+
+
+def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
+    """A refusal names the file, the entry and the key."""
+    with located(name_of(path)):
+        table = _table(decode(read_bytes(path), []))
+        _require_keys(table, _FILE_KEYS, ())
+        if table["name"] == BUILT_IN:
+            raise InputError(f"name: {BUILT_IN} is the built-in catalogue, so choose another")
+        entries = table["claim"]
+        if not (isinstance(entries, list) and entries and all(isinstance(each, dict) for each in entries)):
+            raise InputError("claim: begin each claim with the line [[claim]], in double brackets")
+        if len(entries) > MAX_CLAIMS:
+            raise LimitError(f"it has {len(entries):,} claims, and the limit is {MAX_CLAIMS:,}")
+        claims = [_claim(entry, number) for number, entry in enumerate(entries, 1)]
+        return Catalogue(table["name"], table["citation"], claims, origin=os.fspath(path))
+
+
+def _table(text: str) -> dict[str, Any]:
+    if len(text) > MAX_CHARACTERS:
+        raise LimitError(f"it has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = "; put text that has a backslash in single quotes" if "\\" in str(error) else ""
+        raise InputError(f"it is not valid TOML: {error}{hint}") from None
+
+
+def _claim(entry: dict[str, Any], number: int) -> Claim:
+    with located(f"claim {quoted(entry['id']) if isinstance(entry.get('id'), str) else number}"):
+        _require_keys(entry, _REQUIRED, _OPTIONAL)
+        for key in ("conclude", "models"):
+            if entry.get(key) == []:
+                raise InputError(f"{key} is empty")
+        return Claim(**entry)
+
+
+def _require_keys(table: Mapping[str, object], required: Collection[str], optional: Collection[str]) -> None:
+    known = (*required, *optional)
+    for key in table:
+        if key not in known:
+            hint = suggestion(key, known) or f"; the keys are {', '.join(known)}"
+            raise InputError(f"there is no key {quoted(key)}{hint}")
+    for key in required:
+        if key not in table:
+            raise InputError(f"the key {key} is missing")
+
+
+# Finding a catalogue, installed or in a file, and a claim in it
+
+CatalogueSource: TypeAlias = Catalogue | str | os.PathLike[str] | None
+
+GROUP = "exactmix.catalogues"
+# Our own entry point, repeated here because a plain checkout, or an older editable install, has no metadata.
+BUNDLED = {BUILT_IN: f"exactmix.papers.{BUILT_IN}.catalogue:CATALOGUE"}
+
+
+def catalogue_of(source: CatalogueSource = None) -> Catalogue:
+    """The catalogue itself, a TOML file, or the name of an installed one. None is the built-in one."""
+    if source is None:
+        return installed(BUILT_IN)
+    if isinstance(source, Catalogue):
+        if source.name == BUILT_IN and source is not installed(BUILT_IN):
+            raise InputError(f"{BUILT_IN} is the name of the built-in catalogue, so choose another")
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"a catalogue is a Catalogue, a TOML file or an installed name, not {quoted(source)}"
+        )
+    is_a_word = isinstance(source, str) and source != "-" and not any(mark in source for mark in "./\\")
+    return installed(str(source)) if is_a_word and not os.path.isfile(source) else read_catalogue(source)
+
+
+@cache
+def offered() -> dict[str, str]:
+    """Where each installed catalogue is, by name."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=GROUP)} | BUNDLED
+
+
+@cache
+def installed(name: str) -> Catalogue:
+    # Reading every package's metadata takes longer than most checks, so ours is looked at first.
+    place = BUNDLED.get(name) or offered().get(name)
+    if place is None:
+        hint = suggestion(name, offered()) or "; give its file with --catalogue, or catalogue= in Python"
+        raise InputError(f"no catalogue named {quoted(name)} is installed{hint}")
+    try:
+        found = resolve_name(place)
+    except Exception as error:
+        if name in BUNDLED:
+            raise
+        raise InputError(f"the catalogue {name} ({place}) failed to load: {quoted(error, 200)}") from error
+    if not isinstance(found, Catalogue) or found.name != name:
+        raise InputError(f"the entry point {name} ({place}) must be a Catalogue of that name")
+    return found
+
+
+def find(id: str, catalogue: CatalogueSource = None) -> Claim:
+    """The claim with this id: in the catalogue given, or in the one that its prefix names, or built in."""
+    given = catalogue_of(catalogue)
+    name, colon, _ = id.strip().partition(":")
+    if colon and name != given.name:
+        return installed(name).find(id)
+    built_in = None if colon or given.lookup(id) else installed(BUILT_IN).lookup(id)
+    return built_in or given.find(id)

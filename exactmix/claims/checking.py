@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from exactmix.claims.claim import Claim
 from exactmix.claims.comparing import Finding, decide, polished, worst
-from exactmix.claims.expressions import Comparison
+from exactmix.claims.expressions import Comparison, Parameter, Setting
 from exactmix.claims.outcome import Outcome, Status
-from exactmix.claims.parameters import Parameter, Setting
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.models.base import Model

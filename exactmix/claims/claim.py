@@ -5,14 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Quantity, lift
+from exactmix.claims.expressions import (
+    NONE,
+    NOTHING,
+    Call,
+    Comparison,
+    Expr,
+    Lenient,
+    Named,
+    Parameter,
+    Quantity,
+    lift,
+    model_types,
+    several,
+)
 from exactmix.claims.formulas import parse, vocabulary_with
-from exactmix.claims.lenient import NONE, NOTHING, Lenient, model_types, several
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, reversible
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
@@ -334,3 +345,58 @@ class _Including:
     def __call__(self, rng: np.random.Generator) -> Iterator[Case]:
         yield from self.first
         yield from self.rest(rng) if self.rest else ()
+
+
+# The lines of a printed proof, each a claim of its own
+
+
+class Fields(TypedDict, total=False):
+    """What a line may take from its proof, or give for itself. Each means what it does in a `Claim`."""
+
+    uses: tuple[str, ...]
+    models: tuple[str, ...]
+    assume: tuple[Comparison, ...]
+    instances: Instances
+    count: int
+    digits: int
+    counterexamples: tuple[Case, ...]
+    severity: Severity
+    repairs: tuple[Repair, ...]
+    argument: Argument | None
+    note: str
+    narrow: str
+
+
+class Proof:
+    """The proof of the claim `of`, printed at `source`. Its lines inherit the `shared` fields."""
+
+    def __init__(self, of: str, source: Source, **shared: Unpack[Fields]) -> None:
+        self.of, self.source, self.shared = of, source, shared
+
+    def line(
+        self,
+        name: str,
+        *,
+        title: str,
+        statement: str,
+        conclude: tuple[Comparison, ...],
+        page: int | None = None,
+        **own: Unpack[Fields],
+    ) -> Claim:
+        """The claim `of/name`. Witnesses cite that id, so a name is never reused for another formula.
+
+        A line with counterexamples is expected to have the severity `formula`, unless it gives another.
+        """
+        fields = self.shared | own
+        if fields.get("counterexamples"):
+            fields.setdefault("severity", "formula")
+        return Claim(
+            id=f"{self.of}/{name}",
+            kind="step",
+            of=self.of,
+            source=self.source if page is None else replace(self.source, page=page),
+            title=title,
+            statement=statement,
+            conclude=conclude,
+            **fields,
+        )

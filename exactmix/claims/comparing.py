@@ -17,10 +17,8 @@ from exactmix.certified.exact import ClosedForm, enclose
 from exactmix.certified.functions import exact_sign, seconds_to_vanish
 from exactmix.certified.precision import bits_for, escalate_digits, precision
 from exactmix.certified.rationals import to_float
-from exactmix.claims.arrays import Value, aligned
-from exactmix.claims.expressions import Call, Comparison, Condition, Expr, Named, Quantity, blame
-from exactmix.claims.parameters import Setting
-from exactmix.claims.scalars import Scalar, ScalarRule, enclosed
+from exactmix.claims.expressions import Call, Comparison, Condition, Expr, Named, Quantity, Setting, blame
+from exactmix.claims.operations import Scalar, ScalarRule, Value, aligned, enclosed
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 

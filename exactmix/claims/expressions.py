@@ -1,4 +1,4 @@
-"""The tree that is both printed and checked.
+"""The expression tree of a formula. The same tree is printed, typeset and checked.
 
 Nothing is simplified, so `log(0)` and `x/x` stay undefined where they should. `==` compares trees;
 an identity is written `a.equals(b)`.
@@ -11,15 +11,61 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from exactmix.certified.exact import PI, ClosedForm, Real
+import numpy as np
+
+from exactmix.certified.exact import PI, ClosedForm, Real, fraction_text, text
 from exactmix.certified.exact import text as number_text
-from exactmix.certified.parse import exact
-from exactmix.claims.lenient import NOTHING, Lenient, model_types, several
-from exactmix.claims.operations import OPERATIONS, Binding, Operation, Span
-from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.certified.functions import exact_sign
+from exactmix.certified.parse import ExactArray, exact, exact_array
+from exactmix.claims.operations import OPERATIONS, Binding, Operation, Span, whole_value
+from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted, suggestion
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.samplers.sampler import Sampler
+
+# Arguments that may be one item or a list of them
+
+Given = TypeVar("Given", contravariant=True)
+Kept = TypeVar("Kept", covariant=True)
+
+
+class Lenient(Protocol[Given, Kept]):
+    """For type checkers: a dataclass's field that `__post_init__` turns from `Given` into `Kept`."""
+
+    def __get__(self, instance: object, owner: object) -> Kept: ...
+
+    def __set__(self, instance: object, value: Given) -> None: ...
+
+
+NOTHING: Any = ()
+NONE: Any = None
+"""The defaults of such fields."""
+
+
+def several(given: object, name: str, kinds: tuple[type, ...], wanted: str) -> tuple[Any, ...]:
+    """One item, a list of them or None, as a tuple."""
+    if given is None:
+        return ()
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | dict)
+    items = tuple(given) if is_list and isinstance(given, Iterable) else (given,)
+    for item in items:
+        if not isinstance(item, kinds):
+            raise InputError(f"{name} must be {wanted} or a list of them, and {quoted(item)} is not one")
+    return items
+
+
+def model_types(given: object) -> tuple[str, ...]:
+    known = tuple(MODEL_TYPES)
+    types = several(given, "models", (str,), "a type of model")
+    for each in types:
+        if each not in known:
+            hint = suggestion(each, known) or f"; the types are {', '.join(known)}"
+            raise InputError(f"models: there is no type {quoted(each)}{hint}")
+    return tuple(dict.fromkeys(types))
+
+
+# The nodes of the tree
 
 Operand: TypeAlias = "Expr | Real | float | str"
 Relation: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
@@ -326,3 +372,101 @@ erf, Phi, sigmoid, binomial = map(_function, ("erf", "Phi", "sigmoid", "binomial
 ceil, floor, Min, Max, Sum = map(_function, ("ceil", "floor", "min", "max", "sum"))
 norm1, norm2, normF, normmax, norm21 = map(_function, ("norm1", "norm2", "normF", "normmax", "norm21"))
 pi = Number(PI)
+
+
+# Free parameters: their domains, and how their values are read and written
+
+Setting: TypeAlias = Real | ExactArray | str
+
+
+@dataclass(frozen=True, repr=False)
+class Parameter(Expr):
+    """A value outside the domain is bad input. A value that fails a hypothesis is only out of scope."""
+
+    name: str
+    latex: str
+    _: KW_ONLY
+    kind: Literal["real", "integer", "vector", "matrix", "choice"] = "real"
+    above: int | None = None
+    least: int | None = None
+    below: int | None = None
+    """The domain of a scalar: more than `above`, at least `least`, less than `below`."""
+    choices: tuple[str, ...] = ()
+    default: int | str | Callable[..., object] | None = None
+    """A value, or a function of the subject and of the other parameters' values that gives one."""
+    search: tuple[float, float] = (-10.0, 10.0)
+    """The range in which a search may vary it, or each of its entries."""
+    meaning: str = ""
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    @property
+    def array(self) -> bool:
+        return self.kind in ("vector", "matrix")
+
+    @property
+    def is_array(self) -> bool:
+        return self.array
+
+    def text(self, *, abbreviate: bool = False) -> str:
+        return self.name
+
+    @property
+    def domain(self) -> str:
+        """In words."""
+        if self.kind == "choice":
+            return f"one of {', '.join(self.choices)}"
+        if self.array:
+            return f"a {self.kind}"
+        ends = (("above", self.above), ("at least", self.least), ("below", self.below))
+        limits = " and ".join(f"{word} {end}" for word, end in ends if end is not None)
+        return ("a whole number" if self.kind == "integer" else "a number") + (limits and f", {limits}")
+
+    def read(self, value: object) -> Setting:
+        """The exact value, if it is in the domain."""
+        if self.kind == "choice":
+            if isinstance(value, str) and value in self.choices:
+                return value
+            raise InputError(f"{self.name} must be {self.domain}, not {quoted(value)}")
+        if self.array:
+            return self._read_array(value)
+        number = exact(value, self.name)
+        ends = ((self.above, (1,)), (self.least, (0, 1)), (self.below, (-1,)))
+        sides = [(exact_sign(number - end), signs) for end, signs in ends if end is not None]
+        whole = whole_value(number) if self.kind == "integer" else 0
+        if whole is None or any(side not in (None, *signs) for side, signs in sides):
+            raise InputError(f"{self.name} must be {self.domain}, not {text(number)[:40]}")
+        if any(side is None for side, _ in sides):
+            raise UndecidedError(f"{self.name} must be {self.domain}, and it cannot be told from that limit")
+        return Fraction(whole) if self.kind == "integer" else number
+
+    def _read_array(self, value: object) -> ExactArray:
+        if self.kind == "vector" and not isinstance(value, list | tuple | np.ndarray):
+            value = value.split(",") if isinstance(value, str) else [value]
+        array = exact_array(value, self.name, 1 if self.kind == "vector" else 2)
+        if array.size == 0:
+            raise InputError(f"{self.name} is empty")
+        return array
+
+
+def setting_json(value: Setting) -> Any:
+    """Text, or lists of text, that `Parameter.read` turns back into the same value."""
+    if isinstance(value, np.ndarray):
+        return [setting_json(entry) for entry in value]
+    return value if isinstance(value, str) else fraction_text(value)
+
+
+def setting_text(value: Setting) -> str:
+    """For people."""
+    if isinstance(value, np.ndarray):
+        return f"[{', '.join(map(setting_text, value))}]"
+    return value if isinstance(value, str) else text(value)
+
+
+eps = Parameter(
+    "eps", r"\epsilon", above=0, below=1, default="1/4", search=(1e-6, 0.999), meaning="the target distance"
+)
+t = Parameter("t", "t", kind="integer", least=0, search=(0, 12), meaning="a number of steps")
+u = Parameter("u", "u", kind="integer", least=0, search=(0, 12), meaning="another number of steps")

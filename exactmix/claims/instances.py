@@ -13,7 +13,7 @@ from exactmix.certified.parse import exact
 from exactmix.certified.tables import Floats
 from exactmix.claims.checking import read_settings
 from exactmix.claims.claim import Case, Instances
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.expressions import Parameter
 from exactmix.claims.quantities import start
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

@@ -7,11 +7,19 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from exactmix.certified.precision import isolated
-from exactmix.claims.catalogue import BUILT_IN, Catalogue
+from exactmix.claims.catalogue import (
+    BUILT_IN,
+    Catalogue,
+    CatalogueSource,
+    catalogue_of,
+    find,
+    installed,
+    offered,
+)
 from exactmix.claims.checking import evaluate, is_tie, require_within_limits, settled_by_proof
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Expr, Named, Quantity
-from exactmix.claims.finding import CatalogueSource, catalogue_of, find, installed, offered
+from exactmix.claims.expressions import Expr, Named, Parameter, Quantity, several
+from exactmix.claims.expressions import eps as EPS
 from exactmix.claims.formulas import (
     UnknownNameError,
     built_in_names,
@@ -20,12 +28,8 @@ from exactmix.claims.formulas import (
     parse_expression,
     vocabulary_with,
 )
-from exactmix.claims.lenient import several
-from exactmix.claims.outcome import Outcome
-from exactmix.claims.parameters import Parameter
-from exactmix.claims.parameters import eps as EPS
+from exactmix.claims.outcome import Outcome, Witness
 from exactmix.claims.verdict import prove
-from exactmix.claims.witness import Witness
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.models.base import Model
 from exactmix.samplers.chain import GibbsChain

@@ -1,24 +1,266 @@
-"""One record for each operation: how it is written, certified, approximated, and given to the prover."""
+"""The operators and functions of formulas.
+
+`OPERATIONS` has one record for each: how it is written, certified, approximated in floats, and given to the
+prover. Certified arithmetic is exact while that is possible and affordable, and otherwise uses enclosures.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
 from functools import reduce
+from operator import mul
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from flint import arb
+from numpy.typing import NDArray
 
-from exactmix.certified.enclosure import Enclosure
-from exactmix.certified.functions import EXACT
-from exactmix.claims import arrays, scalars
-from exactmix.claims.arrays import Value, distinct, length, matrix, total
-from exactmix.claims.scalars import MAXIMUM, ScalarRule, endwise
+from exactmix import budget
+from exactmix.certified import exact as reals
+from exactmix.certified.enclosure import ZERO, Enclosure, made_of
+from exactmix.certified.exact import ClosedForm, Real
+from exactmix.certified.functions import EXACT, is_zero, proved_sign
+from exactmix.certified.rationals import height
+from exactmix.errors import LimitError, UndecidedError, UndefinedError
+from exactmix.models import norms
+
+Scalar: TypeAlias = Real | Enclosure
+
+MAX_MAGNITUDE_BITS = 2**15
+# Exact operands longer than this, in bits or characters, are replaced by enclosures.
+LONGEST_EXACT = 2**16
+# Logarithms and roots factor their argument, which costs far more than a sum.
+LONGEST_FACTORED = 2**11
+_TOO_LARGE = f"a number in the formula is larger than the limit of 2^{MAX_MAGNITUDE_BITS}"
+
+
+@dataclass(frozen=True)
+class ScalarRule:
+    """How one operation is certified on scalars."""
+
+    exactly: Callable[..., Real]
+    """It raises UndecidedError where there is no exact value to be had."""
+    on_enclosures: Callable[..., Enclosure]
+    longest: int = LONGEST_EXACT
+
+    def __call__(self, *args: Scalar) -> Scalar:
+        if all(not isinstance(arg, Enclosure) and _length(arg) <= self.longest for arg in args):
+            with suppress(UndecidedError):
+                result = self.exactly(*args)
+                return ZERO if is_zero(result) else _within_limit(result)
+        parts = list(map(enclosed, args))
+        return simplest(made_of(self.on_enclosures(*parts), *parts))
+
+
+def enclosed(value: Scalar) -> Enclosure:
+    """At the working precision."""
+    if isinstance(value, Enclosure):
+        return value
+    return (
+        Enclosure.from_ball(reals.ball(value)) if isinstance(value, ClosedForm) else Enclosure(value, value)
+    )
+
+
+def simplest(value: Enclosure) -> Scalar:
+    """A point is exact again."""
+    return value.lo if value.lo == value.hi else value
+
+
+def whole_value(value: Real) -> int | None:
+    """The whole number that `value` is, or None if it is certainly not one. Otherwise it is undecided."""
+    below = EXACT["floor"](value)
+    assert isinstance(below, Fraction)
+    return None if proved_sign(value - below) else math.floor(below)
+
+
+def endwise(name: str, choose: Callable[..., Fraction]) -> ScalarRule:
+    return ScalarRule(
+        EXACT[name], lambda *args: Enclosure(choose(x.lo for x in args), choose(x.hi for x in args))
+    )
+
+
+def _length(value: Real) -> int:
+    if isinstance(value, ClosedForm):
+        return sum(
+            _length(scale) + sum(len(atom.text) for atom, _ in monomial)
+            for monomial, scale in value.terms.items()
+        )
+    return height(value)
+
+
+def _within_limit(value: Real) -> Real:
+    if isinstance(value, ClosedForm):
+        large = abs(reals.ball(value)) > arb(2) ** MAX_MAGNITUDE_BITS
+    else:
+        large = value.numerator.bit_length() - value.denominator.bit_length() > MAX_MAGNITUDE_BITS
+    if large:
+        raise LimitError(_TOO_LARGE)
+    return value
+
+
+def _exp(value: Real) -> Real:
+    if reals.ball(value) > MAX_MAGNITUDE_BITS:
+        raise LimitError(_TOO_LARGE)
+    return reals.exp(value)
+
+
+def _not_exact(*_: Enclosure) -> Enclosure:
+    raise UndecidedError("a binomial coefficient needs arguments that are known to be whole")
+
+
+ABS = ScalarRule(EXACT["abs"], abs)
+ADD = ScalarRule(EXACT["+"], operator.add)
+MULTIPLY = ScalarRule(EXACT["*"], operator.mul)
+POWER = ScalarRule(EXACT["**"], operator.pow, LONGEST_FACTORED)
+SQRT = ScalarRule(EXACT["sqrt"], Enclosure.sqrt, LONGEST_FACTORED)
+EXP = ScalarRule(_exp, Enclosure.exp, LONGEST_FACTORED)
+MAXIMUM = endwise("max", max)
+BINOMIAL = ScalarRule(EXACT["binomial"], _not_exact)
+
+
+# Certified operations on vectors and matrices. A vector is a column.
+
+Array: TypeAlias = NDArray[Any]
+Value: TypeAlias = Scalar | Array
+
+
+_SECONDS_AN_ENTRY = 5e-5
+_SECONDS_A_TERM = 1e-4
+# In larger arrays, entries are enclosed before a function is applied: closed forms would be too long.
+_MOST_CLOSED_FORMS = 256
+
+
+def matrix(value: Value) -> Array:
+    array = np.asarray(value, dtype=object)
+    return array if array.ndim == 2 else array.reshape(-1, 1)
+
+
+def aligned(*values: Value) -> tuple[Array, ...]:
+    """Matrices of one shape. A scalar, column or row is repeated to fill it."""
+    matrices = [matrix(value) for value in values]
+    try:
+        shape = np.broadcast_shapes(*(each.shape for each in matrices))
+    except ValueError:
+        raise UndefinedError(f"arrays of shapes {_shapes(matrices)} do not match") from None
+    _require(shape[0] * shape[1])
+    return tuple(np.broadcast_to(each, shape) for each in matrices)
+
+
+def entrywise(rule: ScalarRule, args: list[Value], *, is_rational: bool) -> Array:
+    matrices = aligned(*args)
+    large = matrices[0].size > _MOST_CLOSED_FORMS and not is_rational
+    each = (lambda *row: rule(*map(enclosed, row))) if large else rule
+    rows = list(zip(*(array.flat for array in matrices), strict=True))
+    keys = [tuple(map(id, row)) for row in rows]
+    distinct_rows = dict(zip(keys, rows, strict=True))
+    _require_terms(
+        _terms(x for row in distinct_rows.values() for x in row if isinstance(x, reals.ClosedForm))
+    )
+    results = {key: each(*row) for key, row in distinct_rows.items()}
+    return np.fromiter(map(results.get, keys), object, len(keys)).reshape(matrices[0].shape)
+
+
+def distinct(entries: Iterable[Scalar], degree: int = 1) -> list[Scalar]:
+    """Each object once, if that power of each is within the limits. A model of twin units repeats a few."""
+    found = list({id(entry): entry for entry in entries}.values())
+    _require_terms(sum(len(entry.terms) ** degree for entry in found if isinstance(entry, reals.ClosedForm)))
+    return found
+
+
+def total(entries: Iterable[Scalar]) -> Scalar:
+    listed = list(entries)
+    counts, exact = Counter(map(id, listed)), {id(x): x for x in listed if not isinstance(x, Enclosure)}
+    start: Scalar = reals.total(x if counts[key] == 1 else counts[key] * x for key, x in exact.items())
+    return reduce(ADD, (entry for entry in listed if isinstance(entry, Enclosure)), start)
+
+
+def product(left: Array, right: Array) -> Value:
+    if left.shape[1] != right.shape[0]:
+        raise UndefinedError(f"arrays of shapes {_shapes((left, right))} cannot be multiplied")
+    _require(left.size * right.shape[1])
+    _require_terms(sum(map(mul, map(_terms, left.T), map(_terms, right))) - left.size * right.shape[1])
+    return np.array([[total(map(MULTIPLY, row, column)) for column in right.T] for row in left], dtype=object)
+
+
+def entry(array: Array, *indices: Array) -> Scalar:
+    places = [index.item() for index in indices]
+    if any(isinstance(place, Enclosure) for place in places):
+        raise UndecidedError("an index is not known exactly")
+    found: Scalar = array[position(array.shape, list(map(whole_value, places)))]
+    return found
+
+
+def position(shape: tuple[int, ...], indices: list[int | None]) -> tuple[int, int]:
+    """Indices count from 0. One alone is along a vector, be that a column or a row."""
+    row, column = indices if len(indices) == 2 else (0, *indices) if shape[0] == 1 else (*indices, 0)
+    is_ambiguous = len(indices) == 1 and 1 not in shape
+    if row is None or column is None or is_ambiguous or not (0 <= row < shape[0] and 0 <= column < shape[1]):
+        raise UndefinedError("an array of shape {} × {} has no such entry".format(*shape))
+    return row, column
+
+
+def row_sums(array: Array) -> Array:
+    return matrix(np.fromiter(map(total, array), object, len(array)))
+
+
+def multiplied(array: Array) -> Scalar:
+    _require(10 * array.size)
+    factors = array.flat if array.size <= _MOST_CLOSED_FORMS else map(enclosed, array.flat)
+    return reduce(MULTIPLY, factors)
+
+
+def length(entries: Iterable[Scalar]) -> Scalar:
+    listed = list(entries)
+    squares = {
+        id(x): POWER(x, Fraction(2)) if isinstance(x, Enclosure) else x * x
+        for x in distinct(listed, degree=2)
+    }
+    return SQRT(total(squares[id(x)] for x in listed))
+
+
+def norm1(array: Array) -> Scalar:
+    if set(map(type, array.flat)) == {Fraction}:
+        return MAXIMUM(norms.norm1(array))  # For its limit on magnitude.
+    return MAXIMUM(*map(total, entrywise(ABS, [array], is_rational=True).T))
+
+
+def norm2(array: Array, digits: int) -> Scalar:
+    if 1 in array.shape:
+        return length(array.flat)
+    # Moving each entry to the lower end of its enclosure moves the norm by at most the Frobenius norm.
+    spans = [entry for entry in array.flat if isinstance(entry, Enclosure)]
+    if not all(span.is_bounded for span in spans):
+        raise UndecidedError("an entry of the matrix is unbounded")
+    ends = np.frompyfunc(lambda entry: entry.lo if isinstance(entry, Enclosure) else entry, 1, 1)(array)
+    found = norms.norm2(ends, digits)
+    error = enclosed(length(Enclosure(ZERO, span.hi - span.lo) for span in spans)).hi
+    return simplest(Enclosure(max(found.lo - error, ZERO), found.hi + error))
+
+
+def _require(entries: int) -> None:
+    budget.require(f"a formula over {entries:,} entries", seconds=entries * _SECONDS_AN_ENTRY)
+
+
+def _terms(entries: Iterable[Scalar]) -> int:
+    return sum(len(entry.terms) if isinstance(entry, reals.ClosedForm) else 1 for entry in entries)
+
+
+def _require_terms(terms: int) -> None:
+    budget.require(f"a formula over {terms:,} irrational terms", seconds=terms * _SECONDS_A_TERM)
+
+
+def _shapes(matrices: Iterable[Array]) -> str:
+    return " and ".join("{} × {}".format(*each.shape) for each in matrices)
+
+
+# The table of operations
 
 Span: TypeAlias = tuple[int | None, int | None]
 
@@ -69,7 +311,7 @@ class Operation:
             return self.certified(*numbers)
         if self.reduces(len(args)):
             return self.certified(*distinct(matrix(args[0]).flat))
-        return arrays.entrywise(self.certified, args, is_rational=self.is_rational)
+        return entrywise(self.certified, args, is_rational=self.is_rational)
 
 
 def _arithmetic(sign: str, function: Callable[..., Any], approx: np.ufunc, binding: Binding) -> Operation:
@@ -116,7 +358,7 @@ def _norm(
 
 
 def _approx_entry(array: Any, *indices: Any) -> Any:
-    return array[arrays.position(array.shape, [int(index) if index % 1 == 0 else None for index in indices])]
+    return array[position(array.shape, [int(index) if index % 1 == 0 else None for index in indices])]
 
 
 def _approx_binomial(top: float, bottom: float) -> float:
@@ -141,28 +383,28 @@ OPERATORS: Mapping[str, Operation] = {
     ),
     "neg": _arithmetic("neg", operator.neg, np.negative, Binding.SIGN),
     "**": Operation(
-        scalars.POWER,
+        POWER,
         np.power,
         lambda f, x, y: f.Power(x, y),
         binding=Binding.POWER,
         arity=2,
         is_undefined=lambda x, y: ((x == 0) & (y < 0)) | ((x < 0) & (y % 1 != 0)),
     ),
-    "@": Operation(arrays.product, operator.matmul, binding=Binding.PRODUCT, arity=2),
+    "@": Operation(product, operator.matmul, binding=Binding.PRODUCT, arity=2),
     "T": Operation(np.transpose, np.transpose),
-    "entry": Operation(arrays.entry, _approx_entry, arity=None, gives="number"),
+    "entry": Operation(entry, _approx_entry, arity=None, gives="number"),
 }
 FUNCTIONS: Mapping[str, Operation] = {
     "log": Operation(
-        ScalarRule(EXACT["log"], Enclosure.log, scalars.LONGEST_FACTORED),
+        ScalarRule(EXACT["log"], Enclosure.log, LONGEST_FACTORED),
         np.log,
         lambda f, x: f.Log(x),
         latex=r"\log",
         is_undefined=lambda x: x <= 0,
     ),
-    "exp": Operation(scalars.EXP, np.exp, lambda f, x: f.Exp(x), latex=r"\exp"),
+    "exp": Operation(EXP, np.exp, lambda f, x: f.Exp(x), latex=r"\exp"),
     "sqrt": Operation(
-        scalars.SQRT, np.sqrt, lambda f, x: f.Root(x, 2), latex=r"\sqrt{#1}", is_undefined=lambda x: x < 0
+        SQRT, np.sqrt, lambda f, x: f.Root(x, 2), latex=r"\sqrt{#1}", is_undefined=lambda x: x < 0
     ),
     "tanh": _saturating("tanh", arb.tanh, -1, np.tanh, lambda f, x: f.Tanh(x), latex=r"\tanh"),
     "sigmoid": _saturating(
@@ -181,9 +423,7 @@ FUNCTIONS: Mapping[str, Operation] = {
         lambda f, x: (1 + f.Erf(x / f.Root(2, 2))) / 2,
         latex=r"\Phi",
     ),
-    "abs": Operation(
-        scalars.ABS, np.abs, lambda f, x: f.Modulus(x), latex=r"\left|#1\right|", is_rational=True
-    ),
+    "abs": Operation(ABS, np.abs, lambda f, x: f.Modulus(x), latex=r"\left|#1\right|", is_rational=True),
     "floor": Operation(
         ScalarRule(EXACT["floor"], Enclosure.floor), np.floor, latex=r"\left\lfloor #1 \right\rfloor"
     ),
@@ -192,25 +432,25 @@ FUNCTIONS: Mapping[str, Operation] = {
     ),
     "min": _extreme(endwise("min", min), np.minimum, -1, r"\min"),
     "max": _extreme(MAXIMUM, np.maximum, 1, r"\max"),
-    "binomial": Operation(scalars.BINOMIAL, _binomial, latex=r"\binom{#1}{#2}", arity=2),
+    "binomial": Operation(BINOMIAL, _binomial, latex=r"\binom{#1}{#2}", arity=2),
     "sum": Operation(lambda x: total(x.flat), np.sum, latex=r"\sum", gives="number"),
-    "prod": Operation(arrays.multiplied, np.prod, latex=r"\prod", gives="number"),
+    "prod": Operation(multiplied, np.prod, latex=r"\prod", gives="number"),
     "rowsum": Operation(
-        arrays.row_sums,
+        row_sums,
         lambda x: np.atleast_2d(x).sum(axis=1)[:, None],
         latex=r"\operatorname{rowsum}",
         gives="array",
     ),
     "colsum": Operation(
-        lambda x: arrays.row_sums(x.T),
+        lambda x: row_sums(x.T),
         lambda x: np.atleast_2d(x).sum(axis=0)[:, None],
         latex=r"\operatorname{colsum}",
         gives="array",
     ),
-    "norm1": _norm("1", arrays.norm1, lambda x: np.abs(x).sum(axis=0).max()),
+    "norm1": _norm("1", norm1, lambda x: np.abs(x).sum(axis=0).max()),
     "norm2": _norm(
         "2",
-        arrays.norm2,
+        norm2,
         lambda x: np.linalg.svd(x, compute_uv=False)[0] if np.isfinite(x).all() else np.nan,
         needs_digits=True,
     ),

@@ -11,9 +11,8 @@ from exactmix.certified.exact import Real
 from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import LONGEST_NUMBER, ExactArray
 from exactmix.certified.tables import Floats
-from exactmix.claims.expressions import Named, Quantity
-from exactmix.claims.parameters import Parameter, eps, t
-from exactmix.claims.scalars import whole_value
+from exactmix.claims.expressions import Named, Parameter, Quantity, eps, t
+from exactmix.claims.operations import whole_value
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import (
     APERIODIC,

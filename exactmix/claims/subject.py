@@ -1,4 +1,4 @@
-"""The model under examination, and the values of trees on it."""
+"""The value of an expression on a model: certified by `Subject`, or estimated in floats by `approximate`."""
 
 from __future__ import annotations
 
@@ -15,10 +15,8 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ClosedForm
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import from_fmpq
-from exactmix.claims.arrays import Value
-from exactmix.claims.expressions import Call, Expr, Named, Number, Quantity, blame
-from exactmix.claims.parameters import Parameter, Setting
-from exactmix.claims.scalars import simplest
+from exactmix.claims.expressions import Call, Expr, Named, Number, Parameter, Quantity, Setting, blame
+from exactmix.claims.operations import OPERATIONS, Value, simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Model
@@ -160,3 +158,50 @@ def as_value(result: Any) -> Value:
 
 def _hashable(value: Any) -> Hashable:
     return (value.shape, *value.flat) if isinstance(value, np.ndarray) else value
+
+
+# Evaluation in floats. It only guides a search, and nothing here is certified.
+
+
+def approximate(
+    expr: Expr,
+    parameters: Mapping[str, Any],
+    quantity: Callable[..., Any],
+    operations: Mapping[str, Callable[..., Any]] | None = None,
+) -> Any:
+    """The value of `expr`, with `quantity(node, *arguments)` supplying each quantity.
+
+    `operations` replaces some float forms, say by a smooth ceiling. What is undefined comes out as
+    NaN or an infinity.
+    """
+    replaced = operations or {}
+
+    def value(node: Expr) -> Any:
+        try:
+            return computed(node)
+        except UndefinedError as error:
+            blame(error, node)
+            raise
+
+    def computed(node: Expr) -> Any:
+        match node:
+            case Number():
+                return np.float64(float(node.value))
+            case Parameter():
+                return parameters[node.name]
+            case Named():
+                return value(node.body)
+            case Quantity():
+                return quantity(node, *map(value, node.args))
+            case Call():
+                function = replaced.get(node.op) or OPERATIONS[node.op].approx
+                return function(*(_column(value(arg)) for arg in node.args))
+        raise TypeError(f"{type(node).__name__} is not a kind of expression")
+
+    with np.errstate(all="ignore"):
+        return value(expr)
+
+
+def _column(value: Any) -> Any:
+    array = np.asarray(value, dtype=np.float64)
+    return array[:, None] if array.ndim == 1 else array

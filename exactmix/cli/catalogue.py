@@ -44,7 +44,7 @@ def claims(id: str | None = None, /, *, catalogue: str | None = None, common: Co
         catalogue: A TOML file of claims, or the name of an installed catalogue, to list in place of the
             paper.
     """
-    from exactmix.claims.finding import catalogue_of, find
+    from exactmix.claims.catalogue import catalogue_of, find
 
     source = catalogue_of(catalogue)
     chosen = list(source.values()) if id is None else [find(id, source)]
@@ -59,7 +59,7 @@ def claims(id: str | None = None, /, *, catalogue: str | None = None, common: Co
 
 
 def _declaration(claim: "Claim", owner: "Catalogue") -> dict[str, object]:
-    from exactmix.claims.record import declaration_json
+    from exactmix.claims.verdict import declaration_json
 
     proof = owner.formal_proof(claim)
     return declaration_json(claim) | ({"formal": proof.to_json()} if proof else {})
@@ -97,7 +97,7 @@ def _card(claim: "Claim", owner: "Catalogue") -> Iterator[str]:
 
 def _fields(claim: "Claim", owner: "Catalogue") -> Iterator[tuple[str, str]]:
     """Yield the label and the text of each line that describes a claim. Empty texts are not printed."""
-    from exactmix.claims.record import declaration_json
+    from exactmix.claims.verdict import declaration_json
 
     record = declaration_json(claim)
     yield "source", str(claim.source or "") if claim.kind in ("printed", "step") else ""
@@ -161,7 +161,7 @@ def verify(
         scheduler: Run on the Dask cluster at this address.
     """
     from exactmix import verification
-    from exactmix.claims.finding import catalogue_of
+    from exactmix.claims.catalogue import catalogue_of
     from exactmix.parallel import usable_cores
 
     source = catalogue_of(catalogue)
@@ -276,7 +276,7 @@ def _formal_summary(checked: Sequence[bool]) -> Iterator[str]:
 def _scope(entry: EntryRecord) -> str:
     """Describe what a verdict covers: its unstated hypotheses, and the limits of its proof or instances."""
     from exactmix.claims.claim import condition_text
-    from exactmix.claims.trial import limits_of
+    from exactmix.claims.verdict import limits_of
 
     parts = []
     if entry["conditions"]:
@@ -293,7 +293,7 @@ def _is_narrow(entry: EntryRecord) -> bool:
 
 
 def _verdict_row(entry: EntryRecord) -> tuple[str, ...]:
-    from exactmix.claims.trial import ratio_text
+    from exactmix.claims.verdict import ratio_text
 
     verdict = entry["verdict"]
     if entry["severity"]:

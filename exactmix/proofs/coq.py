@@ -15,8 +15,8 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from exactmix.claims.catalogue import FormalProof
 from exactmix.claims.claim import Claim
-from exactmix.claims.formal import FormalProof
 from exactmix.errors import InputError, UndecidedError
 from exactmix.progress import track
 from exactmix.proofs.coq_statements import Vocabulary, statement

@@ -12,8 +12,7 @@ from fractions import Fraction
 from typing import Literal, TypeAlias
 
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Quantity
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter, Quantity
 from exactmix.errors import UndecidedError
 
 # The vocabulary: the Coq term for each operation and quantity.

@@ -9,9 +9,8 @@ import sympy as sp
 
 from exactmix.certified.exact import Atom, ClosedForm, Real
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter
 from exactmix.claims.operations import OPERATIONS
-from exactmix.claims.parameters import Parameter
 from exactmix.errors import UndecidedError
 from exactmix.proofs import functions, prover
 

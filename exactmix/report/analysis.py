@@ -24,10 +24,9 @@ from exactmix.analysis.rows import (
 )
 from exactmix.certified.parse import floats
 from exactmix.certified.printing import brief, steps_text
-from exactmix.claims.finding import catalogue_of
-from exactmix.claims.presentation import Curve
-from exactmix.claims.record import declaration_json
+from exactmix.claims.catalogue import Curve, catalogue_of
 from exactmix.claims.subject import Subject
+from exactmix.claims.verdict import declaration_json
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.files.models import native
 from exactmix.markov.mixing.queries import MixingTime

@@ -18,7 +18,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import floats, threshold, whole
 from exactmix.certified.rationals import to_float
 from exactmix.certified.tables import Floats, Integers, Mask
-from exactmix.claims.presentation import Curves
+from exactmix.claims.catalogue import Curves
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndefinedError
 from exactmix.markov.chain import Chain

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import quote
 
+from exactmix.claims.catalogue import Prose, Remark
 from exactmix.claims.claim import condition_text
-from exactmix.claims.presentation import Prose, Remark
-from exactmix.claims.trial import limits_of, ratio_text
+from exactmix.claims.verdict import limits_of, ratio_text
 from exactmix.report.formatting import Json, counted, joined, model_titles
 from exactmix.samplers.named import ALTERNATING
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from exactmix.claims.finding import CatalogueSource, catalogue_of
+from exactmix.claims.catalogue import CatalogueSource, catalogue_of
 from exactmix.errors import InputError
 from exactmix.files import writing
 from exactmix.report.formatting import Json

@@ -10,9 +10,9 @@ from exactmix.certified.parse import exact
 from exactmix.certified.printing import ends_text, json_digits, json_ends
 from exactmix.claims.comparing import Finding
 from exactmix.claims.expressions import Condition, Number
+from exactmix.claims.formulas import latex
 from exactmix.claims.outcome import Outcome, conditions_at
-from exactmix.claims.record import declaration_json
-from exactmix.claims.typesetting import latex
+from exactmix.claims.verdict import declaration_json
 from exactmix.models.base import Capability, Model, ModelParameter
 from exactmix.report.formatting import tex
 from exactmix.report.rendering import render

@@ -13,9 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
-from exactmix.claims.catalogue import BUILT_IN, Catalogue
-from exactmix.claims.finding import offered
-from exactmix.claims.witness import KEYS
+from exactmix.claims.catalogue import BUILT_IN, Catalogue, offered
+from exactmix.claims.outcome import KEYS
 from exactmix.files.models.native import dumps
 from exactmix.report.canvas import GREY, INK, Picture, picture
 from exactmix.report.entries import MARKS, Entry, arrange, opening

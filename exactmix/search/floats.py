@@ -18,9 +18,9 @@ from exactmix.certified.tables import Floats
 from exactmix.claims import quantities
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Call, Comparison, Expr, Quantity
-from exactmix.claims.floats import approximate
 from exactmix.claims.instances import Range, start_of
 from exactmix.claims.operations import OPERATIONS
+from exactmix.claims.subject import approximate
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.proposals import Candidate
 from exactmix.reference import BeyondFloats, Reference

@@ -9,13 +9,13 @@ from typing import Any, TypedDict, Unpack, get_args, overload
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import quiet_underflow
+from exactmix.claims.catalogue import CatalogueSource
 from exactmix.claims.checking import require_checkable
 from exactmix.claims.claim import Case, Claim, condition_text, counted_conditions, implied_conditions
-from exactmix.claims.finding import CatalogueSource
+from exactmix.claims.expressions import Setting, setting_json, setting_text
 from exactmix.claims.lookup import resolve, with_eps, with_objective
 from exactmix.claims.outcome import Outcome, Status
-from exactmix.claims.parameters import Setting, setting_json, setting_text
-from exactmix.claims.trial import is_trivial, range_text
+from exactmix.claims.verdict import is_trivial, range_text
 from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.models import native

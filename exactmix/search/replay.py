@@ -10,15 +10,14 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
 from exactmix.certified.precision import isolated
+from exactmix.claims.catalogue import CatalogueSource, catalogue_of
 from exactmix.claims.checking import evaluate, require_within_limits
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Quantity
-from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.claims.lookup import claim_of, entry_named
-from exactmix.claims.outcome import Outcome
+from exactmix.claims.outcome import Outcome, Witness
 from exactmix.claims.quantities import is_read_off, question_of
 from exactmix.claims.subject import Subject
-from exactmix.claims.witness import Witness
 from exactmix.errors import ExactmixError, InputError, quoted
 from exactmix.files import FORMAT, require_format
 from exactmix.files.source import located, name_of, read_json

@@ -20,9 +20,9 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.checking import evaluate, read_settings, subject_of
 from exactmix.claims.claim import Case
 from exactmix.claims.comparing import decide, measure
+from exactmix.claims.expressions import Setting
 from exactmix.claims.instances import case_of
 from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
-from exactmix.claims.parameters import Setting
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Shape
 from exactmix.models.kinds import MODEL_TYPES

@@ -12,10 +12,9 @@ from exactmix.certified.exact import enclose
 from exactmix.certified.parse import exact
 from exactmix.claims import quantities
 from exactmix.claims.claim import Case, Claim
-from exactmix.claims.expressions import Number, Quantity
+from exactmix.claims.expressions import Number, Parameter, Quantity, Setting
 from exactmix.claims.instances import Range, candidate_of, case_of, completed, starts_at_visible_units
 from exactmix.claims.lookup import require_known
-from exactmix.claims.parameters import Parameter, Setting
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.models.base import Capability
 from exactmix.models.kinds import MODEL_TYPES, types_with

@@ -21,14 +21,12 @@ from exactmix.certified.exact import Real, text
 from exactmix.certified.parse import exact
 from exactmix.certified.precision import quiet_underflow
 from exactmix.certified.rationals import to_float
+from exactmix.claims.catalogue import CatalogueSource, catalogue_of
 from exactmix.claims.checking import read_settings
 from exactmix.claims.comparing import measure, side_json
-from exactmix.claims.expressions import Expr, Quantity
-from exactmix.claims.finding import CatalogueSource, catalogue_of
+from exactmix.claims.expressions import Expr, Parameter, Quantity, several
 from exactmix.claims.formulas import parse_expression, vocabulary_with
-from exactmix.claims.lenient import several
 from exactmix.claims.lookup import model_and_sampler, with_eps
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from exactmix.claims.catalogue import CatalogueSource, catalogue_of
 from exactmix.claims.claim import Claim
-from exactmix.claims.finding import CatalogueSource, catalogue_of
 from exactmix.claims.lookup import check
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.verdict import NOTHING_COULD_FAIL, Effort, share_of

@@ -13,8 +13,7 @@ from exactmix.certified.precision import precision
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Quantity, ceil, exp, log
-from exactmix.claims.operations import OPERATIONS
-from exactmix.claims.scalars import enclosed
+from exactmix.claims.operations import OPERATIONS, enclosed
 
 REFERENCE = {
     "+": lambda x, y: x + y,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import exactmix as em
-from exactmix.claims import finding
+from exactmix.claims import catalogue
 from exactmix.claims.bounds import bounds_for
 from exactmix.cli.app import run
 from exactmix.testing import claim_tests
@@ -101,7 +101,7 @@ def test_ids_work_with_or_without_their_prefix(write, capsys):
 def test_a_file_reads_the_same_however_it_was_saved(write, encoding):
     path = write((HEAD.replace("Author", "Müller") + RELAXATION).replace("\n", "\r\n"), encoding)
 
-    assert finding.catalogue_of(path).citation == "A. Müller, A title, 2026"
+    assert catalogue.catalogue_of(path).citation == "A. Müller, A title, 2026"
 
 
 def entry(line, without=""):
@@ -220,9 +220,9 @@ def package(tmp_path, monkeypatch):
         "[exactmix.catalogues]\ntheirs = their_paper:THEIRS\nbroken = their_paper:ABSENT\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    finding.offered.cache_clear()
+    catalogue.offered.cache_clear()
     yield
-    finding.offered.cache_clear()
+    catalogue.offered.cache_clear()
 
 
 def test_an_installed_catalogue_is_found_by_its_name(package):
@@ -242,7 +242,7 @@ def test_an_installed_catalogue_is_found_by_its_name(package):
 def test_the_paper_is_offered_as_any_other_and_needs_no_metadata():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
 
-    assert project["project"]["entry-points"][finding.GROUP] == finding.BUNDLED
+    assert project["project"]["entry-points"][catalogue.GROUP] == catalogue.BUNDLED
 
 
 def test_the_bounds_of_any_catalogue_can_be_listed(write):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import exactmix as em
-from exactmix.claims.witness import Witness
+from exactmix.claims.outcome import Witness
 from exactmix.testing import assert_holds, assert_no_counterexample
 
 WEAK = em.RBM([[0.1]])

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from latex2mathml.converter import convert
 
 import exactmix as em
-from exactmix.claims.floats import approximate
-from exactmix.claims.formulas import MAX_DEPTH, MAX_LENGTH, built_in_names, parse, parse_expression
+from exactmix.claims.formulas import MAX_DEPTH, MAX_LENGTH, built_in_names, latex, parse, parse_expression
 from exactmix.claims.operations import FUNCTIONS
-from exactmix.claims.typesetting import latex
+from exactmix.claims.subject import approximate
 
 MODEL = em.RBM([[1, -2, 0.5], [3, 0.25, -1]], a=[0.5, -1], b=[0, 1, 2])
 WEIGHTS = MODEL.W.astype(float)

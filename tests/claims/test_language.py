@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import exactmix as em
-from exactmix.claims.floats import approximate
 from exactmix.claims.formulas import parse, parse_expression
 from exactmix.claims.lookup import resolve
+from exactmix.claims.subject import approximate
 from exactmix.cli.app import run
 
 MODEL = em.RBM([[1, -2, 0.5], [3, 0.25, -1]], a=[0.5, -1], b=[0, 1, 2])

@@ -8,9 +8,9 @@ import pytest
 
 import exactmix as em
 from exactmix.claims.bounds import bounds_for, standing
+from exactmix.claims.catalogue import catalogue_of
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import implied_conditions
-from exactmix.claims.finding import catalogue_of
 from exactmix.claims.lookup import resolve
 from exactmix.claims.outcome import unmet_condition
 from exactmix.cli.app import run

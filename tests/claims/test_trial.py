@@ -7,9 +7,7 @@ import pytest
 
 import exactmix as em
 from exactmix.claims.claim import Case
-from exactmix.claims.record import judgement_json
-from exactmix.claims.trial import is_trivial, ratio_text
-from exactmix.claims.verdict import judge
+from exactmix.claims.verdict import is_trivial, judge, judgement_json, ratio_text
 from exactmix.cli.catalogue import verdict_table
 
 # d(t) = 2^-(t + 1), so τ(¼) = 2, and the gap is ½.

@@ -5,10 +5,8 @@ import pytest
 
 import exactmix as em
 from exactmix.claims.claim import Case, Claim, Repair
-from exactmix.claims.expressions import Quantity, erf
-from exactmix.claims.parameters import Parameter
-from exactmix.claims.record import judgement_json
-from exactmix.claims.verdict import judge
+from exactmix.claims.expressions import Parameter, Quantity, erf
+from exactmix.claims.verdict import judge, judgement_json
 
 x = Parameter("x", "x")
 two = Quantity("two", "2", lambda _: 2, integer=True)

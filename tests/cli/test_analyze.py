@@ -9,7 +9,7 @@ import pytest
 from joint_oracle import standard
 
 from exactmix.analysis.analyze import questions
-from exactmix.claims import bounds, finding
+from exactmix.claims import bounds, catalogue
 from exactmix.cli.app import COMMANDS, run
 from exactmix.files.models.native import to_json
 
@@ -171,14 +171,14 @@ def test_bounds_come_from_every_installed_catalogue(capsys, monkeypatch, tmp_pat
         'name = "mine"\ncitation = "Us"\n'
         '[[claim]]\nid = "quick"\nstatement = "Quick."\nconclude = "tau <= 5"\n'
     )
-    monkeypatch.setattr(finding, "MINE", finding.catalogue_of(toml), raising=False)
-    places = {"mine": "exactmix.claims.finding:MINE", "broken": "no.such.module:X"}
-    for module in (finding, bounds):
-        monkeypatch.setattr(module, "offered", lambda: places | finding.BUNDLED)
+    monkeypatch.setattr(catalogue, "MINE", catalogue.catalogue_of(toml), raising=False)
+    places = {"mine": "exactmix.claims.catalogue:MINE", "broken": "no.such.module:X"}
+    for module in (catalogue, bounds):
+        monkeypatch.setattr(module, "offered", lambda: places | catalogue.BUNDLED)
     try:
         code, record = analyze(capsys, "[[0.1]]", "--only", "bounds", "--out", tmp_path / "page.html")
     finally:
-        finding.installed.cache_clear()
+        catalogue.installed.cache_clear()
     assert code == 0 and (record["bounds"][-1]["claim"], record["bounds"][-1]["outcome"]) == (
         "mine:quick",
         "holds",

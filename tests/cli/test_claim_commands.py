@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from exactmix import verification
+from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import erf
-from exactmix.claims.finding import find
 from exactmix.cli.app import run
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 

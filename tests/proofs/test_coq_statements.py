@@ -3,8 +3,7 @@
 import pytest
 
 import exactmix as em
-from exactmix.claims.expressions import Max, Sum, exp, log, pi, sqrt
-from exactmix.claims.parameters import Parameter, t
+from exactmix.claims.expressions import Max, Parameter, Sum, exp, log, pi, sqrt, t
 from exactmix.claims.quantities import d, tau
 from exactmix.errors import UndecidedError
 from exactmix.papers.tosh2016.formal.words import VOCABULARY

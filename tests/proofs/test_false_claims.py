@@ -9,8 +9,20 @@ import mpmath
 import pytest
 
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Max, Min, Number, Phi, erf, exp, lift, log, sqrt, tanh
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.expressions import (
+    Call,
+    Max,
+    Min,
+    Number,
+    Parameter,
+    Phi,
+    erf,
+    exp,
+    lift,
+    log,
+    sqrt,
+    tanh,
+)
 from exactmix.errors import UndecidedError
 from exactmix.proofs.arguments import Signs
 

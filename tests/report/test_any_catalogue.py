@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import exactmix as em
-from exactmix.claims.presentation import Figure, Prose, Remark
+from exactmix.claims.catalogue import Figure, Prose, Remark
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 MARKUP = r"1. <b>bold</b> [a](b) | $x$ \\input{y} 100%"

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import exactmix as em
-from exactmix.claims.record import declaration_json
-from exactmix.claims.typesetting import latex
+from exactmix.claims.formulas import latex
+from exactmix.claims.verdict import declaration_json
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.report.verification import report_files
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from exactmix.claims.formulas import latex
 from exactmix.claims.lookup import resolve
-from exactmix.claims.record import declaration_json
-from exactmix.claims.typesetting import latex
+from exactmix.claims.verdict import declaration_json
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 from exactmix.report import formatting
 from exactmix.report.rendering import mathml, prose

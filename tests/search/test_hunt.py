@@ -9,10 +9,9 @@ import pytest
 
 import exactmix as em
 from exactmix import progress
+from exactmix.claims.catalogue import find
 from exactmix.claims.claim import Case, Claim
-from exactmix.claims.expressions import Quantity, Sum
-from exactmix.claims.finding import find
-from exactmix.claims.parameters import Parameter, eps
+from exactmix.claims.expressions import Parameter, Quantity, Sum, eps
 from exactmix.errors import quoted
 from exactmix.models.proposals import Candidate
 from exactmix.search.shrink import complexity, shrink

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import exactmix as em
-from exactmix.claims.finding import find
+from exactmix.claims.catalogue import find
 
 WEAK = "norm1(W) * norm1(W.T) < 4"
 L = "log(min(n, m) / eps) / log(4 / (norm1(W) * norm1(W.T)))"

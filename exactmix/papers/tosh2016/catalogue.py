@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from exactmix.claims.catalogue import Catalogue, Listing
-from exactmix.claims.presentation import Figure, Prose, Remark
+from exactmix.claims.catalogue import Catalogue, Figure, Listing, Prose, Remark
 from exactmix.papers.tosh2016.contents import Contents
 from exactmix.papers.tosh2016.curves import curves
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY

@@ -10,11 +10,9 @@ import numpy as np
 from exactmix import budget
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import ExactArray
-from exactmix.claims.claim import Case, Claim, Construction
-from exactmix.claims.expressions import Comparison, Expr, Named, Quantity, binomial, norm1, tanh
+from exactmix.claims.claim import Case, Claim, Construction, Fields
+from exactmix.claims.expressions import Comparison, Expr, Named, Parameter, Quantity, binomial, norm1, tanh
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Fields
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import K, W, a, b
 from exactmix.claims.subject import Subject
 from exactmix.models import draws, proposals

@@ -24,8 +24,7 @@ from exactmix.certified.parse import ExactArray
 from exactmix.certified.rationals import rounded_decimal
 from exactmix.claims import quantities
 from exactmix.claims.claim import Case
-from exactmix.claims.expressions import Expr, Named, Quantity, Sum
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.expressions import Expr, Named, Parameter, Quantity, Sum
 from exactmix.claims.quantities import m, n
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.markov.coupling import maximal_coupling

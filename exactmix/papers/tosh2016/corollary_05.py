@@ -8,9 +8,8 @@ from flint import arb, arb_mat
 from exactmix import budget
 from exactmix.certified.exact import Real, ball, decided_sign
 from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Min, Quantity, ceil, log, norm2, sqrt
+from exactmix.claims.expressions import Expr, Min, Quantity, ceil, eps, log, norm2, sqrt
 from exactmix.claims.instances import endless
-from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

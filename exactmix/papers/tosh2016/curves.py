@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from exactmix.certified.parse import exact_array
+from exactmix.claims.catalogue import Curve
 from exactmix.claims.claim import Claim
 from exactmix.claims.comparing import decide, measure
 from exactmix.claims.expressions import Expr
-from exactmix.claims.presentation import Curve
 from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError

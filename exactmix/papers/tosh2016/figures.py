@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from exactmix.certified.tables import Floats
+from exactmix.claims.catalogue import Figure
 from exactmix.claims.comparing import measure
-from exactmix.claims.presentation import Figure
 from exactmix.claims.subject import Subject
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.rbm import RBM

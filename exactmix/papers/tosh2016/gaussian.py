@@ -15,8 +15,20 @@ from exactmix.certified.parse import ExactArray, exact, exact_array, floats
 from exactmix.certified.tables import Floats
 from exactmix.claims.claim import Case
 from exactmix.claims.comparing import measure
-from exactmix.claims.expressions import Expr, Max, Named, Quantity, Sum, ceil, norm21, pi, sqrt
-from exactmix.claims.parameters import Parameter, Setting, t
+from exactmix.claims.expressions import (
+    Expr,
+    Max,
+    Named,
+    Parameter,
+    Quantity,
+    Setting,
+    Sum,
+    ceil,
+    norm21,
+    pi,
+    sqrt,
+    t,
+)
 from exactmix.claims.quantities import W, sigma
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import UndefinedError

@@ -8,9 +8,8 @@ from exactmix import budget
 from exactmix.certified.exact import Real, total
 from exactmix.certified.parse import ExactArray
 from exactmix.claims.claim import Case, Claim, Source
-from exactmix.claims.expressions import Expr, Named, Quantity, Sum
+from exactmix.claims.expressions import Expr, Named, Parameter, Quantity, Sum
 from exactmix.claims.instances import endless
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.markov.coupling import maximal_coupling

@@ -4,9 +4,8 @@ from typing import Literal
 
 from exactmix.certified.exact import Real
 from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Quantity
+from exactmix.claims.expressions import Parameter, Quantity, eps
 from exactmix.claims.instances import endless
-from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import pi_min, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

@@ -1,10 +1,8 @@
 """Lemma 4: an RBM's conditionals contract. The scalar facts of its proof are proved for all reals."""
 
-from exactmix.claims.claim import Case, Claim, Source
-from exactmix.claims.expressions import Expr, Named, Sum, exp, norm1, sigmoid, tanh
+from exactmix.claims.claim import Case, Claim, Proof, Source
+from exactmix.claims.expressions import Expr, Named, Parameter, Sum, exp, norm1, sigmoid, tanh
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, a
 from exactmix.models import draws, proposals
 from exactmix.models.rbm import RBM

@@ -8,10 +8,9 @@ import numpy as np
 
 from exactmix.certified.exact import Real, exp, total
 from exactmix.certified.parse import ExactArray
-from exactmix.claims.claim import Case, Claim, Instances, Repair, Source
+from exactmix.claims.claim import Case, Claim, Instances, Proof, Repair, Source
 from exactmix.claims.expressions import Max, Quantity, Sum, binomial, norm1, tanh
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
 from exactmix.claims.quantities import K, W
 from exactmix.claims.subject import Subject
 from exactmix.models import draws, proposals

@@ -13,11 +13,9 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, decided_sign
 from exactmix.certified.parse import ExactArray, floats
-from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Max, Named, Quantity, ceil, lift, log
+from exactmix.claims.claim import Case, Claim, Proof, Repair, Source
+from exactmix.claims.expressions import Expr, Max, Named, Parameter, Quantity, ceil, lift, log, t
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter, t
 from exactmix.claims.quantities import steps_of
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

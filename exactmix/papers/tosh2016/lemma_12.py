@@ -12,11 +12,20 @@ from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats
-from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Named, Quantity, Sum, lift, norm21, normF, sigmoid, sqrt
+from exactmix.claims.claim import Case, Claim, Proof, Repair, Source
+from exactmix.claims.expressions import (
+    Expr,
+    Named,
+    Parameter,
+    Quantity,
+    Sum,
+    lift,
+    norm21,
+    normF,
+    sigmoid,
+    sqrt,
+)
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, n, sigma
 from exactmix.claims.subject import Subject
 from exactmix.models import draws

@@ -5,11 +5,9 @@ from fractions import Fraction
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, ball, enclose
-from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Min, Named, Phi, Quantity, erf, exp, pi, sqrt
+from exactmix.claims.claim import Case, Claim, Proof, Repair, Source
+from exactmix.claims.expressions import Expr, Min, Named, Parameter, Phi, Quantity, erf, exp, pi, sqrt
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import Subject
 from exactmix.models import draws
 from exactmix.papers.tosh2016.common import sharper

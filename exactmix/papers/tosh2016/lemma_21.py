@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from flint import acb, arb
 
 from exactmix.certified.exact import Real, ball
-from exactmix.claims.claim import Case, Claim, Source
-from exactmix.claims.expressions import Expr, Phi, Quantity, erf, exp, pi, sqrt
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.claim import Case, Claim, Proof, Source
+from exactmix.claims.expressions import Expr, Parameter, Phi, Quantity, erf, exp, pi, sqrt
 from exactmix.claims.subject import Subject
 from exactmix.models import draws
 from exactmix.papers.tosh2016.common import sharper

@@ -18,13 +18,11 @@ import numpy as np
 from exactmix import budget
 from exactmix.certified import exact as reals
 from exactmix.certified.exact import Real, total
-from exactmix.claims.claim import Case, Claim, Source
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Quantity, exp, lift
+from exactmix.claims.claim import Case, Claim, Proof, Source
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Parameter, Quantity, exp, lift
+from exactmix.claims.formulas import latex
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.subject import MisfitError, Subject
-from exactmix.claims.typesetting import latex
 from exactmix.errors import UndecidedError
 from exactmix.models import draws
 from exactmix.models.spin import GraphModel, Ising

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from exactmix.claims.claim import Claim, Source
+from exactmix.claims.claim import Claim, Proof, Source
 from exactmix.claims.expressions import Max, Min, Quantity, ceil, log, norm1, sqrt
-from exactmix.claims.lines import Proof
 from exactmix.claims.quantities import W, d, m, n, tau_mix
 from exactmix.papers.tosh2016.common import (
     RBM_FAMILIES,

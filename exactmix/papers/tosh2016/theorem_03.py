@@ -14,11 +14,9 @@ from exactmix import budget
 from exactmix.certified.exact import Real, ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.rationals import to_fmpq
-from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Max, Min, Named, Quantity, ceil, log
+from exactmix.claims.claim import Case, Claim, Proof, Repair, Source
+from exactmix.claims.expressions import Expr, Max, Min, Named, Quantity, ceil, eps, log
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import eps
 from exactmix.claims.quantities import steps_of, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

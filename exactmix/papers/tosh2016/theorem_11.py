@@ -8,11 +8,22 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray
-from exactmix.claims.claim import Case, Claim, Instances, Repair, Source
-from exactmix.claims.expressions import Expr, Max, Min, Named, Quantity, lift, log, norm2, pi, sqrt
+from exactmix.claims.claim import Case, Claim, Instances, Proof, Repair, Source
+from exactmix.claims.expressions import (
+    Expr,
+    Max,
+    Min,
+    Named,
+    Parameter,
+    Quantity,
+    lift,
+    log,
+    norm2,
+    pi,
+    sqrt,
+    t,
+)
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter, t
 from exactmix.claims.quantities import W, m, n, sigma, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.models import draws

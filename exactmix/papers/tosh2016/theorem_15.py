@@ -13,11 +13,20 @@ from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, divide, total
 from exactmix.certified.parse import whole
-from exactmix.claims.claim import Case, Claim, Construction, Instances, Repair, Source
-from exactmix.claims.expressions import Min, Named, Quantity, binomial, exp, floor, log, normmax, sigmoid
+from exactmix.claims.claim import Case, Claim, Construction, Instances, Proof, Repair, Source
+from exactmix.claims.expressions import (
+    Min,
+    Named,
+    Parameter,
+    Quantity,
+    binomial,
+    exp,
+    floor,
+    log,
+    normmax,
+    sigmoid,
+)
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W, conductance, log_z, m, n, tau_mix
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError

@@ -11,11 +11,22 @@ from exactmix.certified import exact as reals
 from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray
 from exactmix.claims import quantities
-from exactmix.claims.claim import Case, Claim, Construction, Instances, Repair, Source
-from exactmix.claims.expressions import Expr, Max, Min, Named, Phi, Quantity, Sum, log, normF, normmax, sqrt
+from exactmix.claims.claim import Case, Claim, Construction, Instances, Proof, Repair, Source
+from exactmix.claims.expressions import (
+    Expr,
+    Max,
+    Min,
+    Named,
+    Parameter,
+    Phi,
+    Quantity,
+    Sum,
+    log,
+    normF,
+    normmax,
+    sqrt,
+)
 from exactmix.claims.instances import endless
-from exactmix.claims.lines import Proof
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, UndefinedError

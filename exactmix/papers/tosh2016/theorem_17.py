@@ -16,9 +16,8 @@ from exactmix.certified import exact as reals
 from exactmix.certified.exact import Real, ball
 from exactmix.certified.parse import ExactArray
 from exactmix.claims.claim import Case, Claim, Instances, Source
-from exactmix.claims.expressions import Max, Min, Quantity, Sum, ceil, exp, sqrt
+from exactmix.claims.expressions import Max, Min, Parameter, Quantity, Sum, ceil, eps, exp, sqrt
 from exactmix.claims.instances import endless
-from exactmix.claims.parameters import Parameter, eps
 from exactmix.claims.quantities import W, a, b, m, n
 from exactmix.claims.subject import Subject
 from exactmix.markov.mixing.queries import MixingTime

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from exactmix.claims.record import judgement_json
-from exactmix.claims.verdict import judge
+from exactmix.claims.verdict import judge, judgement_json
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 CLAIMS = list(CATALOGUE.values())

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import exactmix as em
+from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import Sum, exp, log
-from exactmix.claims.finding import find
 from exactmix.claims.quantities import W, m, n
 from exactmix.claims.verdict import judge
 from exactmix.papers.tosh2016 import theorem_17, theorem_18, theorem_19

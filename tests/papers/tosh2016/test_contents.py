@@ -14,9 +14,9 @@ from latex2mathml.converter import convert
 
 import exactmix as em
 from exactmix.claims.bounds import bounds_for
+from exactmix.claims.catalogue import find
 from exactmix.claims.claim import Claim
-from exactmix.claims.finding import find
-from exactmix.claims.record import declaration_json
+from exactmix.claims.verdict import declaration_json
 from exactmix.papers.tosh2016 import contents
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
@@ -35,7 +35,7 @@ def test_the_contents_list_every_declaration_once():
 
 
 def test_a_look_up_imports_only_what_its_result_needs():
-    code = "import sys, exactmix.claims.finding as m; m.find('corollary-5'); print(*sys.modules)"
+    code = "import sys, exactmix.claims.catalogue as m; m.find('corollary-5'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert re.findall(r"\.((?:lemma|theorem|corollary)_\d+)", loaded) == ["corollary_05"]

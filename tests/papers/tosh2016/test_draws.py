@@ -12,8 +12,8 @@ import scipy.linalg
 import scipy.special
 
 import exactmix
+from exactmix.claims.expressions import Parameter
 from exactmix.claims.instances import Proposed
-from exactmix.claims.parameters import Parameter
 from exactmix.claims.verdict import generator
 from exactmix.models import draws
 from exactmix.models.kinds import CLASSES

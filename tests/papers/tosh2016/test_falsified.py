@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from exactmix.claims.expressions import Max, Min, Sum, binomial, ceil, log, norm1, normmax
-from exactmix.claims.finding import find
-from exactmix.claims.parameters import eps
+from exactmix.claims.catalogue import find
+from exactmix.claims.expressions import Max, Min, Sum, binomial, ceil, eps, log, norm1, normmax
 from exactmix.claims.quantities import K, W, conductance, m, n, tau, tau_mix
 from exactmix.claims.verdict import judge
 from exactmix.papers.tosh2016.common import norm_product, row_sums, softmax_norm_product

@@ -7,7 +7,7 @@ import exact_values
 import pytest
 from with_coq import needs_coq
 
-from exactmix.claims.finding import find
+from exactmix.claims.catalogue import find
 from exactmix.cli.app import run
 from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY

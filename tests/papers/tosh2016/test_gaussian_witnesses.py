@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import pytest
 
+from exactmix.claims.catalogue import find
 from exactmix.claims.checking import evaluate
 from exactmix.claims.expressions import Comparison
-from exactmix.claims.finding import find
 from exactmix.claims.verdict import judge
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
 

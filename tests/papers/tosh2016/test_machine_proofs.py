@@ -9,8 +9,7 @@ import sympy as sp
 from exactmix.certified.parse import exact
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Max, Phi, Quantity, ceil, erf, exp, pi, sigmoid, sqrt
-from exactmix.claims.parameters import Parameter
+from exactmix.claims.expressions import Max, Parameter, Phi, Quantity, ceil, erf, exp, pi, sigmoid, sqrt
 from exactmix.errors import UndecidedError
 from exactmix.models.spin import Ising
 from exactmix.papers.tosh2016.couplings import ReflectionCoupling

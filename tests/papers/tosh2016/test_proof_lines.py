@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import exactmix as em
+from exactmix.claims.catalogue import find
 from exactmix.claims.checking import evaluate
 from exactmix.claims.comparing import measure
-from exactmix.claims.finding import find
 from exactmix.claims.subject import Subject
 from exactmix.models.proposals import rational_rbm
 from exactmix.papers.tosh2016.catalogue import CATALOGUE

@@ -7,8 +7,8 @@ import mpmath
 import pytest
 
 import exactmix as em
+from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import norm1, norm2
-from exactmix.claims.finding import find
 from exactmix.claims.quantities import W, d, lambda2
 from exactmix.claims.verdict import judge
 from exactmix.papers.tosh2016.common import A, t
