@@ -150,7 +150,7 @@ FLOATS = FloatArithmetic()
 RATIONALS = Rationals()
 
 
-def kept_for(arithmetic: Arithmetic, cache: dict[Arithmetic, Kept], build: Callable[[], Kept]) -> Kept:
+def cached_for(arithmetic: Arithmetic, cache: dict[Arithmetic, Kept], build: Callable[[], Kept]) -> Kept:
     """Return the cached value for an arithmetic, calling `build` if there is none.
 
     Only the value for floats and the latest other one are kept, as precision only rises.

@@ -25,7 +25,7 @@ _POWER_STEPS = 4
 
 
 @contextmanager
-def proposing(failure: type[Exception] = np.linalg.LinAlgError) -> Iterator[None]:
+def undecided_on_failure(failure: type[Exception] = np.linalg.LinAlgError) -> Iterator[None]:
     """Turn the `failure` of an uncertified solver into UndecidedError, so that another method is tried."""
     try:
         yield
@@ -78,7 +78,7 @@ def eigenvalue_bounds(matrix: Floats, error: float) -> tuple[Floats, Floats, Flo
     Frobenius norm of |L||L|ᵀ is at most ‖L‖_F². The bounds are tight when A is positive semidefinite.
     """
     size = len(matrix)
-    with proposing():
+    with undecided_on_failure():
         values, vectors = np.linalg.eigh(matrix)
     kept = values > max(values[-1] * ROUND, 0)
     factor = vectors[:, kept] * np.sqrt(values[kept])

@@ -20,7 +20,7 @@ from flint import arb
 
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic, arithmetics, indicator
-from exactmix.certified.eigenvalues import proposing
+from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.enclosure import Enclosure, probability
 from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precision
 from exactmix.certified.rationals import rounded_decimal
@@ -270,7 +270,7 @@ def mode_count(times: Floats) -> int:
     return 2 + int(clear[-1] if len(clear) else ratios.argmax() if len(ratios) else 0)
 
 
-@proposing()
+@undecided_on_failure()
 def labels_from_functions(
     functions: Floats, log_law: Floats, leaving: Callable[[Indices], Floats]
 ) -> Indices:
@@ -300,7 +300,7 @@ def labels_from_functions(
     return np.asarray((chances * weights).argmax(axis=1))
 
 
-@proposing()
+@undecided_on_failure()
 def labels_from_matrix(matrix: Floats, log_law: Floats, count: int | None) -> Indices:
     """For an irreducible chain. One that is not reversible is averaged with its reversal."""
     from scipy.linalg import eigh

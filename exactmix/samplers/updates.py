@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.arithmetic import Arithmetic, kept_for, table_sum
+from exactmix.certified.arithmetic import Arithmetic, cached_for, table_sum
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
@@ -114,7 +114,7 @@ class SparseUpdate(Update):
         return later | self.reads
 
     def probabilities(self, arithmetic: Arithmetic) -> Table:
-        return kept_for(arithmetic, self._tables, lambda: self._compute(arithmetic))
+        return cached_for(arithmetic, self._tables, lambda: self._compute(arithmetic))
 
     def rows(self, states: Indices, arithmetic: Arithmetic) -> Table:
         chosen = self.probabilities(arithmetic)[:, states].T

@@ -15,7 +15,7 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic, kept_for, table_sum
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, cached_for, table_sum
 from exactmix.certified.enclosure import Enclosure, maximum
 from exactmix.certified.kernels import Distances, FloatKernel, Kernel, kernel_of
 from exactmix.certified.rationals import to_float
@@ -127,7 +127,7 @@ class StoredKernelMethod(DistanceMethod):
 
         followers: dict[Arithmetic, _Follower] = step.cache.setdefault(self, {})
         followers.pop(arithmetic, None)
-        return kept_for(arithmetic, followers, build)
+        return cached_for(arithmetic, followers, build)
 
 
 class Squaring(StoredKernelMethod):

@@ -12,7 +12,7 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic, indicator, kept_for, masked
+from exactmix.certified.arithmetic import Arithmetic, cached_for, indicator, masked
 from exactmix.certified.tables import Indices, Mask, Table
 from exactmix.markov.absorbing import AbsorbingChain, dense_cost
 from exactmix.markov.hitting import Covariances, LinearSystem
@@ -72,7 +72,7 @@ class LayerStep(StepOfLayers):
         return [factor.T, factor]
 
     def joint(self, arithmetic: Arithmetic) -> Joint:
-        return kept_for(arithmetic, self._joints, lambda: Joint(self.layers, arithmetic))
+        return cached_for(arithmetic, self._joints, lambda: Joint(self.layers, arithmetic))
 
 
 def is_visible_smaller(layers: Layers) -> bool:

@@ -13,7 +13,7 @@ from itertools import count, islice, pairwise
 
 import numpy as np
 
-from exactmix.certified.eigenvalues import proposing
+from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.tables import ROUND, Floats, Indices
 from exactmix.errors import LimitError
 from exactmix.progress import track
@@ -107,7 +107,7 @@ def screen(steps: HalfSteps, t: int) -> Floats:
     return np.asarray(1 - np.concatenate(shared) + functions[:, -1] + 3 * size * _rounding(steps, t + 1))
 
 
-@proposing()
+@undecided_on_failure()
 def _leading_rows(matrix: Floats) -> Floats:
     """Orthonormal rows that nearly span the matrix's."""
     vectors = np.linalg.eigh(matrix @ matrix.T)[1][:, ::-1][:, :RANK]

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius, proposing
+from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius, undecided_on_failure
 from exactmix.certified.tables import ROUND, Floats, Indices, gram
 from exactmix.errors import UndecidedError
 from exactmix.progress import track
@@ -104,7 +104,7 @@ def _proposed(
     from scipy.sparse.linalg import lobpcg
 
     # It warns when it runs out of iterations, and raises ValueError when it breaks down.
-    with warnings.catch_warnings(action="ignore"), proposing(ValueError):
+    with warnings.catch_warnings(action="ignore"), undecided_on_failure(ValueError):
         gaps, vectors = lobpcg(
             lambda block: block - _deflated(steps, block),
             np.linalg.qr(start)[0],
@@ -191,7 +191,7 @@ class HeavyRows:
         """
         scaled = self._scales * vectors
         images, inner = self._gathered(scaled), gram(scaled)
-        with proposing():
+        with undecided_on_failure():
             mixes: Floats = np.asarray(np.linalg.solve(inner, images.T).T, dtype=np.float64)
         cross = mixes @ images.T
         small = self._small - cross - cross.T + mixes @ inner @ mixes.T

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from flint import arb
 
-from exactmix.certified.eigenvalues import proposing
+from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import ROUND, Floats
@@ -200,7 +200,7 @@ class TrialFunctions:
         leak = others / reach * (1 + MARGIN) if share >= 0.5 else 1.0
         return Decay(energy / variance * (1 + 4 * ROUND), max(share, 0.5), state, leak)
 
-    @proposing()
+    @undecided_on_failure()
     def separated(self, functions: Floats) -> Floats:
         """Combinations that make both forms nearly diagonal, slowest first, centred and of size 1."""
         functions = self._normalised(functions)
