@@ -20,7 +20,11 @@ from exactmix.models.kinds import CLASSES
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 SOURCE = Path(exactmix.__file__).parent
-DRAWING = (SOURCE / "papers", SOURCE / "models" / "proposals", SOURCE / "claims" / "instances.py")
+ONLY_DRAWING = (SOURCE / "models" / "draws.py", SOURCE / "models" / "proposals.py")
+DRAWING = {*ONLY_DRAWING, *SOURCE.glob("papers/**/*.py"), *SOURCE.glob("models/*.py")}
+DRAWING.add(SOURCE / "claims" / "instances.py")
+# These take no generator, but drawn instances depend on their results.
+HELPERS = ("furthest_start", "upper_value")
 ELEMENTARY = ("exp", "expm1", "exp2", "log", "log1p", "log2", "log10", "tanh", "sin", "cos", "hypot")
 MACHINE_DEPENDENT = {
     math: (*ELEMENTARY, "erf", "erfc", "lgamma"),
@@ -49,7 +53,6 @@ EXACT_POWERS = {
     "math.comb(2 * half, units) ** 2",
     "(units - half) ** 2",
     "2 ** k",
-    "2 ** n",
     "K ** n",
     "2 ** (4 * half + 1)",
     "2 ** (vertices + 2)",
@@ -80,12 +83,13 @@ def test_no_claim_draws_with_arithmetic_that_depends_on_the_machine(monkeypatch)
 
 
 def drawing_code():
-    """Each function that takes a generator, and all of the modules that serve them."""
-    for path in (path for root in DRAWING for path in (*root.rglob("*.py"), root) if path.is_file()):
-        is_whole = path.parent.name == "proposals" or path.stem.endswith("_cases")
+    """The nodes of each function that takes a generator, or that serves one which does."""
+    for path in DRAWING:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.FunctionDef | ast.Lambda) and (
-                is_whole or "rng" in (argument.arg for argument in node.args.args)
+                path in ONLY_DRAWING
+                or getattr(node, "name", "") in HELPERS
+                or "rng" in (argument.arg for argument in node.args.args)
             ):
                 yield from ast.walk(node)
 
