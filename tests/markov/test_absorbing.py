@@ -151,6 +151,21 @@ def test_a_poor_solver_gives_a_wider_bound_or_none(noise, side):
     assert bounded >= 10 or noise != 1e-3
 
 
+class HalvingSolver(DenseElimination):
+    """Each proposal is half of what it should be, so the bound holds only if it is scaled up."""
+
+    def inverse(self, query, transposed):
+        accurate = super().inverse(query, transposed)
+        return lambda v: accurate(v) / 2
+
+
+@pytest.mark.parametrize("side", Side)
+def test_a_proposed_bound_that_falls_short_is_scaled_up(side):
+    R, e, b = drawn("plain", 0)
+    with precision(BITS):
+        assert contains(solved(chain_of(R, e, True), b, side, HalvingSolver()), in_balls(R, e, b, side))
+
+
 class NormwiseSolver(DenseElimination):
     """Its first proposal is off by 1e-9 at every state, as from a solver that is accurate only in norm."""
 

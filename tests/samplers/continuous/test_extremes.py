@@ -86,10 +86,13 @@ def test_interleaving_near_the_threshold():
         InterleavedCoupling(GaussianRBM([["1 - 1e-100"]]), 3).failure(5)
 
 
-@pytest.mark.parametrize("question", ["conductance_of", "marginal", "contraction", "pair_chain"])
-def test_questions_for_finite_chains_are_refused(question):
+@pytest.mark.parametrize(
+    ("question", "arguments"),
+    [("conductance_of", [[0]]), ("marginal", ["visible"]), ("contraction", []), ("pair_chain", [])],
+)
+def test_questions_for_finite_chains_are_refused(question, arguments):
     with pytest.raises(UndefinedError, match="continuous"):
-        getattr(GibbsChain(NReLURBM([[0.5]])), question)([0])
+        getattr(GibbsChain(NReLURBM([[0.5]])), question)(*arguments)
 
 
 @pytest.mark.parametrize(
