@@ -37,7 +37,7 @@ CLASSES |= {type(each): each for each in INSTANCES}
 INTERNAL = {
     "Model": "alphabets arguments array_parameter arrays capabilities factors float_layers float_log_weights "
     "float_alphabets float_sides from_arrays has layers least_size most_visible_states "
-    "low observed_units parameter_names parameters "
+    "low observed_units parameters "
     "settings shape size_text size_unit space summary title two_layer_space two_layers "
     "weight_matrix draw_shape forced most_visible_states propose value_axes",
     "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "

@@ -161,7 +161,7 @@ def _with_start(rng: Rng, candidate: Candidate, sampler: Sampler) -> Candidate:
     if not starts_at_visible_units(candidate.family, sampler) and candidate.has(Capability.FACTORS):
         with suppress(UndefinedError):
             space = sampler.states(cast(DiscreteModel, candidate.model()))
-            digits = rng.integers(space.alphabets[: space.visible]).tolist()
+            digits = rng.integers(space.sizes[: space.visible]).tolist()
             return candidate.with_parameters({start.name: list(space.written(digits))})
 
     def draw(units: int) -> Floats:

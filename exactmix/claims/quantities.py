@@ -68,8 +68,8 @@ def _start_of(subject: ModelAndChain, array: ExactArray) -> list[Any]:
     for value, unit in zip(
         whole_values, space.units_as_written if is_whole_graph else range(units), strict=True
     ):
-        if value not in space.unit_values[unit]:
-            raise MisfitError(f"each value of the start must be {values_text(space.unit_values[unit])}")
+        if value not in space.alphabets[unit]:
+            raise MisfitError(f"each value of the start must be {values_text(space.alphabets[unit])}")
     return whole_values
 
 

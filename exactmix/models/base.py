@@ -135,7 +135,6 @@ class Model(ABC):
     """The fewest visible units, or states, with which a search for this type of model is worthwhile."""
     value_axes: ClassVar[tuple[str, ...]] = ()
     """The axes of its parameters that run over a unit's values, and not over units."""
-    parameter_names: ClassVar[tuple[str, ...]]
 
     @classmethod
     def has(cls, capability: Capability) -> bool:
@@ -338,7 +337,7 @@ class Model(ABC):
         return hash(self._key())
 
     def __repr__(self) -> str:
-        """Python source, but for the arrays of a large model, which are given by their shapes."""
+        """Python source for the model, except that a large array is shown only by its shape."""
         return _call_text(self.__class__.__name__, self._shown())
 
     def _repr_html_(self) -> str | None:
@@ -402,6 +401,7 @@ def bias_array(values: object, name: str, W: ExactArray, axis: int) -> ExactArra
 
 
 def _nested(value: Any) -> Any:
+    """The value with its arrays as nested tuples, which can be compared and hashed."""
     return tuple(map(_nested, value)) if isinstance(value, np.ndarray | tuple) else value
 
 
@@ -462,6 +462,7 @@ def _count(value: Any) -> int:
 
 
 def _outline(value: Any) -> str:
+    """What stands for a value whose source is too long: its shape, or its first digits."""
     if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, np.ndarray) for part in value):
         return f"[{', '.join(map(_outline, value))}]"
     return (
@@ -476,6 +477,7 @@ def _shape(value: Any) -> str:
 
 
 def _source(value: Any) -> str:
+    """Python source for a value. A number is quoted unless a literal gives it exactly."""
     if isinstance(value, np.ndarray | tuple):
         return f"[{', '.join(map(_source, value))}]"
     if isinstance(value, str | int):

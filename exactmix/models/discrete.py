@@ -81,7 +81,7 @@ class DiscreteModel(Model):
     def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
         kept = {name: value for name, value in settings.items() if cls.parameters[name].role != "offset"}
         model = cls.from_arrays(arrays, kept)
-        logs: Floats = added_up(model.space.alphabets, model.factors(), floats)
+        logs: Floats = added_up(model.space.sizes, model.factors(), floats)
         return logs
 
     @classmethod
@@ -92,6 +92,15 @@ class DiscreteModel(Model):
     def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
         return cls.from_arrays(arrays, settings).sides()
 
+    @classmethod
+    def most_visible_states(cls, units: int) -> int:
+        """By default, the units of one small random model show how many values a unit can have."""
+        if cls.has(Capability.BINARY):
+            return super().most_visible_states(units)
+        rng = np.random.default_rng(0)
+        arrays, settings, _ = cls.propose(rng, cls.draw_shape(rng, (2, 2)))
+        return int(max(map(len, cls.float_alphabets(arrays, settings))) ** units)
+
     @cached_property
     def layers(self) -> Layers:
         """The model as two layers of units. Raises UndefinedError for a graph that is not bipartite."""
@@ -101,7 +110,7 @@ class DiscreteModel(Model):
 
     @cached_property
     def _pair_terms(self) -> PairTerms | None:
-        return PairTerms.of(self.space.alphabets, self.factors())
+        return PairTerms.of(self.space.sizes, self.factors())
 
     def forced(self, *methods: str | Summation, arithmetics: Sequence[Arithmetic] = ()) -> Self:
         """For tests: a copy of the model that sums only by these methods, in only these arithmetics."""
@@ -165,9 +174,8 @@ class DiscreteModel(Model):
         >>> em.RBM([[90, -90]]).sample(2, seed=0).tolist()
         [[1, 1, 0], [1, 1, 0]]
         """
-        return self._values_of(
-            partition.sample(partition.cheapest(self._summations(), self._force), count, seed)
-        )
+        method = partition.cheapest(self._summations(), self._force)
+        return self._values_of(partition.sample(method, count, seed))
 
     @isolated
     def moments(self, *, digits: int = 9) -> Statistics:
@@ -187,7 +195,7 @@ class DiscreteModel(Model):
 
     @isolated
     def tempered(self, beta: object) -> Self:
-        """The model with every parameter times `beta`, the inverse temperature.
+        """The model with every weight, bias and offset times `beta`, the inverse temperature.
 
         >>> em.RBM([[4]], a=[1]).tempered(0.5)
         RBM(W=[[2]], a=[0.5])
@@ -219,7 +227,7 @@ class DiscreteModel(Model):
 
     def _summations(self) -> Iterator[Summation]:
         """Plan each way to sum over the states, beginning with the one that is likeliest to be cheap."""
-        yield Listing(self.space.alphabets, list(self.factors()))
+        yield Listing(self.space.sizes, list(self.factors()))
         if self._pair_terms is not None:
             graph = self._pair_terms.graph()
             first = () if graph is None else eliminations(graph)
@@ -227,7 +235,7 @@ class DiscreteModel(Model):
 
     def _laws(self, flat: list[Enclosure]) -> list[list[Enclosure]]:
         """The answer to `Marginals`, as one list for each unit."""
-        return [flat[start:end] for start, end in pairwise([0, *accumulate(self.space.alphabets)])]
+        return [flat[start:end] for start, end in pairwise([0, *accumulate(self.space.sizes)])]
 
     def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
         """The answer to `Marginals`, as `unit_marginals` lays it out."""
@@ -280,7 +288,7 @@ def held_units(given: object, count: int, values: Sequence[int], kind: str, may_
         number = exact(int(value) if isinstance(value, bool | np.bool_) else value, f"unit {unit}'s value")
         if number not in list(values):
             raise InputError(f"unit {unit} is clamped to {quoted(value)}, but it is {values_text(values)}")
-        held[unit] = values[list(values).index(number)]  # type: ignore[arg-type]
+        held[unit] = next(each for each in values if each == number)
     if len(held) == count and not may_be_all:
         raise InputError(f"all the {kind} are clamped, but a model of this type needs one that is free")
     return Held(list(held), list(held.values()), [unit for unit in range(count) if unit not in held])

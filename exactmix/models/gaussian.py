@@ -21,7 +21,7 @@ from exactmix.models.draws import Rng, pick
 
 
 class ContinuousModel(Model):
-    """v given h is normal, with mean a + Wh and standard deviations sigma."""
+    """A model in which v given h is normal, with mean a + Wh and standard deviations sigma."""
 
     capabilities = Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
 
@@ -75,7 +75,6 @@ class GaussianRBM(ContinuousModel):
         | Capability.HIDDEN_NOISE
         | Capability.SPECTRUM
     )
-    parameter_names = tuple(parameters)
 
     @isolated
     def __init__(
@@ -117,7 +116,6 @@ class NReLURBM(ContinuousModel):
         "sigma": ModelParameter("deviation", ("n",), default=1, latex=r"\sigma"),
         "noise": ModelParameter("setting", form="scalar", default="variance"),
     }
-    parameter_names = tuple(parameters)
 
     @isolated
     def __init__(self, W: object, a: object = None, sigma: object = None, *, noise: str = "variance") -> None:

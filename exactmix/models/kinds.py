@@ -1,7 +1,6 @@
-"""The types of model, by the names that files and commands give them."""
+"""The types of model, by the names that files and commands give them. A new type is added here."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
@@ -17,11 +16,3 @@ MODEL_TYPES: Mapping[str, type[Model]] = {
 def types_with(capability: Capability) -> tuple[str, ...]:
     """The names of the types of model that have `capability`."""
     return tuple(name for name, each in MODEL_TYPES.items() if each.has(capability))
-
-
-CLASSES: Any = MODEL_TYPES
-GRAPHS = ("ising", "boltzmann")
-LAYERED = ("rbm", "softmax-rbm", "dbm", *GRAPHS)
-FINITE = (*LAYERED, "chain")
-CONTINUOUS = ("gaussian-rbm", "nrelu-rbm")
-WEIGHTED = (*LAYERED, *CONTINUOUS)

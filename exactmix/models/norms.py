@@ -1,4 +1,4 @@
-"""Matrix norms, as the paper defines them. All but the spectral norm are exact."""
+"""Matrix norms, as Tosh (2016) defines them. All but the spectral norm are exact."""
 
 import math
 from collections import Counter
@@ -17,22 +17,8 @@ from exactmix.certified.parse import ExactArray, exact, exact_array
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import objects
 from exactmix.errors import InputError
-from exactmix.models.base import Model
-from exactmix.models.discrete import DiscreteModel
-from exactmix.models.gaussian import ContinuousModel
-from exactmix.models.rbm import SoftmaxRBM
 
 _LONGEST_DENOMINATOR = 1024  # In bits.
-
-
-def weight_matrix(model: Model) -> ExactArray:
-    """The n × m matrix that the paper calls W, and that norms and bounds speak of."""
-    if isinstance(model, SoftmaxRBM):
-        return model.differences
-    if isinstance(model, ContinuousModel):
-        return model.W
-    assert isinstance(model, DiscreteModel)
-    return model.layers.W
 
 
 def norm_pq(W: ExactArray, p: Real | int | None, q: Real | int | None) -> Real:
@@ -48,12 +34,14 @@ def norm1(W: ExactArray) -> Real:
 
 
 def norm_frobenius(W: ExactArray) -> Real:
+    """The square root of the sum of the squared entries."""
     if scaled := _in_integers(W):
         return sqrt(Fraction((scaled[0] * scaled[0]).sum(), scaled[1] ** 2))
     return _vector_norm(list(W.flat), 2)
 
 
 def norm_max(W: ExactArray) -> Real:
+    """The largest absolute entry."""
     if scaled := _in_integers(W):
         return Fraction(np.abs(scaled[0]).max(), scaled[1])
     return norm_pq(W, None, None)
@@ -116,7 +104,7 @@ def _in_integers(W: ExactArray) -> tuple[ExactArray, int] | None:
 
 
 def _vector_norm(entries: list[Real], order: Real | int | None) -> Real:
-    # A large family of models repeats a few closed forms, and arithmetic on those is slow.
+    # Arithmetic on closed forms is slow, and a large model often repeats a few, so each is handled once.
     repeats = Counter(map(id, entries))
     sizes = [(abs(entry), repeats[key]) for key, entry in {id(entry): entry for entry in entries}.items()]
     if order is None:

@@ -107,7 +107,7 @@ class Candidate:
 
     @property
     def shape(self) -> str:
-        """Such as `2x3`; `2x3, K=4` for a softmax RBM; `1-2-1` for a DBM; `5` for a chain."""
+        """The sizes as text: `2x3`; `2x3, K=4` for a softmax RBM; `1-2-1` for a DBM; `5` for a chain."""
         text = ("-" if self._stack_depth else "x").join(str(self.sizes[axis]) for axis in self._unit_axes)
         return ", ".join([text, *(f"{axis}={self.sizes[axis]}" for axis in self._value_axes)])
 
@@ -123,16 +123,18 @@ class Candidate:
         return tuple(value for layer in self.layers("state") for value in layer.tolist())
 
     def with_state(self, draw: Callable[[int], Floats]) -> Candidate:
-        """With a value for each visible unit, or each vertex of a graph: `draw(how many)`, layer by layer."""
+        """Add a value for each visible unit or vertex. `draw(count)` gives the values for one layer."""
         axes = self._unit_axes[0::2]
         drawn = {f"state of {axis}": Block(draw(self.sizes[axis]), (axis,), "state") for axis in axes}
         return replace(self, blocks={**self.blocks, **drawn})
 
     def with_arrays(self, arrays: Mapping[str, Floats]) -> Candidate:
+        """The candidate with these arrays in place of its own."""
         changed = {name: self.blocks[name]._replace(values=new) for name, new in arrays.items()}
         return Candidate(self.family, {**self.blocks, **changed}, self.parameters, self.settings)
 
     def with_parameters(self, values: Mapping[str, object]) -> Candidate:
+        """The candidate with these values for the claim's parameters."""
         return Candidate(self.family, self.blocks, {**self.parameters, **values}, self.settings)
 
     def scaled(self, factor: float) -> Candidate:
@@ -157,6 +159,8 @@ class Candidate:
                 yield from (self.without_unit(axis, index) for index in range(length))
 
     def without_unit(self, axis: str, index: int) -> Candidate:
+        """The candidate without one position of an axis, in every array that has that axis."""
+
         def dropped(block: Block) -> Floats:
             values = block.values
             for position, name in enumerate(block.axes):

@@ -144,7 +144,6 @@ class RBM(LayeredModel):
         "offset": OFFSET,
     }
     capabilities = LayeredModel.capabilities | Capability.BINARY
-    parameter_names = tuple(parameters)
 
     @isolated
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
@@ -199,7 +198,6 @@ class SoftmaxRBM(LayeredModel):
         "b": ModelParameter("bias", ("m",), default=0),
         "offset": OFFSET,
     }
-    parameter_names = tuple(parameters)
 
     @isolated
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
@@ -320,7 +318,6 @@ class DBM(LayeredModel):
         "offset": OFFSET,
     }
     capabilities = LayeredModel.capabilities | Capability.BINARY
-    parameter_names = tuple(parameters)
 
     @isolated
     def __init__(self, weights: object, biases: object = None, *, offset: object = 0) -> None:

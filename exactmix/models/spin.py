@@ -62,7 +62,6 @@ class GraphModel(DiscreteModel):
     capabilities = (
         DiscreteModel.capabilities | Capability.WEIGHTS | Capability.HIDDEN_BIASES | Capability.BINARY
     )
-    parameter_names = tuple(parameters)
     low: ClassVar[int]
     """A unit's values are this and 1."""
 

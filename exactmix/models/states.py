@@ -5,7 +5,7 @@ position of each value in its unit's alphabet. States are numbered in the order 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product
@@ -38,7 +38,7 @@ class UnitStates:
     """All the states of a list of units.
 
     Attributes:
-        unit_values: The alphabet of each unit.
+        alphabets: The alphabet of each unit.
         visible: The values of this many first units may be given as a start, in place of a whole state.
         parts: A name and a length for each run of written values, such as a layer.
         forgets: Whether a step of the chain reads only the visible units.
@@ -46,7 +46,7 @@ class UnitStates:
             they are numbered. A sampler of two layers numbers a graph's vertices one side after the other.
     """
 
-    unit_values: Alphabets
+    alphabets: Alphabets
     visible: int
     parts: tuple[tuple[str, int], ...]
     forgets: bool = False
@@ -67,63 +67,60 @@ class UnitStates:
 
     def layer(self, name: str) -> "UnitStates":
         """The states of the visible units if `name` is "v" or "visible", and otherwise of the hidden."""
-        visible, hidden = self.unit_values[: self.visible], self.unit_values[self.visible :]
+        visible, hidden = self.alphabets[: self.visible], self.alphabets[self.visible :]
         return UnitStates.of_units(visible if name in ("v", "visible") else hidden, name)
 
     @cached_property
-    def alphabets(self) -> tuple[int, ...]:
+    def sizes(self) -> tuple[int, ...]:
         """The number of values of each unit."""
-        return tuple(map(len, self.unit_values))
-
-    @property
-    def low(self) -> int:
-        return self.unit_values[0][0]
+        return tuple(map(len, self.alphabets))
 
     @cached_property
     def units_as_written(self) -> Sequence[int]:
         """The unit at each position of a written state."""
-        return np.argsort(self.places).tolist() if self.places else range(len(self.alphabets))
+        return np.argsort(self.places).tolist() if self.places else range(len(self.sizes))
 
     @cached_property
     def size(self) -> int:
-        return math.prod(alphabet ** self.alphabets.count(alphabet) for alphabet in set(self.alphabets))
+        return math.prod(size ** self.sizes.count(size) for size in set(self.sizes))
 
     @cached_property
     def names(self) -> Sequence[State]:
-        memory = budget.capped(self.size) * (64 + 8 * len(self.alphabets))
+        """Every state, as it is written."""
+        memory = budget.capped(self.size) * (64 + 8 * len(self.sizes))
         budget.require(f"listing {budget.count_text(self.size)} states", memory=memory)
-        states = product(*self.unit_values)
+        states = product(*self.alphabets)
         if self.places:
             return tuple(tuple(state[unit] for unit in self.units_as_written) for state in states)
         return tuple(states)
 
     def _units_of(self, length: int) -> Sequence[int]:
         """The unit at each position of a whole written state, or of its visible values."""
-        return self.units_as_written if length == len(self.alphabets) else range(length)
+        return self.units_as_written if length == len(self.sizes) else range(length)
 
     def written(self, digits: Sequence[int]) -> State:
         """The values of a whole state, or of the visible units, from their digits."""
-        return tuple(self.unit_values[unit][digits[unit]] for unit in self._units_of(len(digits)))
+        return tuple(self.alphabets[unit][digits[unit]] for unit in self._units_of(len(digits)))
 
     def digits_of_rows(self, rows: Integers) -> Integers:
         """The inverse of `written`, for each row of some data. A value that its unit lacks is refused."""
         units = self._units_of(rows.shape[1])
         digits = np.full(rows.shape, -1, dtype=np.int64)
-        for alphabet in set(self.unit_values):
-            has_it = np.array([self.unit_values[unit] == alphabet for unit in units])
+        for alphabet in set(self.alphabets):
+            has_it = np.array([self.alphabets[unit] == alphabet for unit in units])
             for digit, value in enumerate(alphabet):
                 digits[(rows == value) & has_it] = digit
         if (digits < 0).any():
             i, j = np.argwhere(digits < 0)[0]
             kind = "a hidden unit" if units[j] >= self.visible else "that unit"
             raise InputError(
-                f"data[{i}][{j}] is {rows[i, j]}, but {kind} is {values_text(self.unit_values[units[j]])}"
+                f"data[{i}][{j}] is {rows[i, j]}, but {kind} is {values_text(self.alphabets[units[j]])}"
             )
         return digits if isinstance(units, range) else digits[:, list(self.places)]
 
     def count(self, units: Iterable[int]) -> int:
-        """The number of values that these units take together."""
-        return math.prod(self.alphabets[unit] for unit in units)
+        """The number of joint values of these units."""
+        return math.prod(self.sizes[unit] for unit in units)
 
     def spelt(self, state: Sequence[int]) -> list[str]:
         """The text of each part that `state` has: signs for spins, and digits or else a list with commas."""
@@ -131,7 +128,7 @@ class UnitStates:
         for first, last in pairwise([0, *accumulate(length for _, length in self.parts)]):
             if first >= len(state):
                 break
-            alphabets = {self.unit_values[unit] for unit in units[first:last]}
+            alphabets = {self.alphabets[unit] for unit in units[first:last]}
             if alphabets == {SPINS}:
                 texts.append("".join("+" if value > 0 else "-" for value in state[first:last]))
             else:
@@ -140,16 +137,20 @@ class UnitStates:
         return texts
 
     def label(self, state: Sequence[int]) -> str:
-        """Such as `v=01 h=1`, or `x=+-+` for spins."""
+        """A state as text, such as `v=01 h=1`, or `x=+-+` for spins."""
         return " ".join(
             f"{name}={values}" for (name, _), values in zip(self.parts, self.spelt(state), strict=False)
         )
 
     def to_json(self) -> list[dict[str, Any]]:
-        """A part of a graph's state has `order`: its positions from the slowest to change to the fastest."""
+        """The name, the number of units and the number of values of each part.
+
+        Where states are numbered in another order than they are written, a part also has `order`: its
+        positions, from the one that changes most slowly in a list of states to the one that changes fastest.
+        """
         firsts = accumulate((length for _, length in self.parts), initial=0)
         return [
-            {"name": name, "units": length, "values": self.alphabets[first]}
+            {"name": name, "units": length, "values": self.sizes[first]}
             | (
                 {"order": [place - first for place in self.places[first : first + length]]}
                 if self.places
@@ -158,17 +159,8 @@ class UnitStates:
             for (name, length), first in zip(self.parts, firsts, strict=False)
         ]
 
-    @staticmethod
-    def from_json(layout: Sequence[Mapping[str, Any]], low: int = 0) -> "UnitStates":
-        alphabets = tuple((low, *range(1, part["values"])) for part in layout for _ in range(part["units"]))
-        parts = tuple((part["name"], part["units"]) for part in layout)
-        firsts = accumulate((length for _, length in parts), initial=0)
-        places = (
-            first + k for part, first in zip(layout, firsts, strict=False) for k in part.get("order", ())
-        )
-        return UnitStates(alphabets, len(alphabets), parts, places=tuple(places))
-
     def index(self, state: object) -> int:
+        """The number of a whole state, which is given by its values or by that number."""
         if isinstance(state, Integral) and not isinstance(state, bool):
             if not 0 <= int(state) < self.size:
                 raise InputError(f"there is no state {quoted(state)} among {budget.count_text(self.size)}")
@@ -176,9 +168,9 @@ class UnitStates:
         if isinstance(state, bool | np.bool_):
             raise InputError(f"{state} is not a state; a mask has one entry for each state")
         digits = self._read(state)
-        if len(digits) < len(self.alphabets):
+        if len(digits) < len(self.sizes):
             order = "one for each vertex" if self.places else "the visible units, then the hidden"
-            raise InputError(f"a joint state has {len(self.alphabets)} values: {order}")
+            raise InputError(f"a joint state has {len(self.sizes)} values: {order}")
         return self.beginning(digits).start
 
     def matching(self, start: object, role: str = "start") -> range:
@@ -187,36 +179,40 @@ class UnitStates:
 
     def beginning(self, digits: Sequence[int]) -> range:
         """The states whose first units have these digits."""
-        index, count = 0, math.prod(self.alphabets[len(digits) :])
-        for digit, alphabet in zip(digits, self.alphabets, strict=False):
-            index = index * alphabet + int(digit)
+        index, count = 0, math.prod(self.sizes[len(digits) :])
+        for digit, size in zip(digits, self.sizes, strict=False):
+            index = index * size + int(digit)
         return range(index * count, (index + 1) * count)
 
     def digits(self, index: int) -> State:
+        """The digits of the state with this number."""
         digits = []
-        for alphabet in reversed(self.alphabets):
-            index, digit = divmod(index, alphabet)
+        for size in reversed(self.sizes):
+            index, digit = divmod(index, size)
             digits.append(digit)
         return tuple(reversed(digits))
 
     def values(self, index: int) -> State:
+        """The state with this number, as it is written."""
         return self.written(self.digits(index))
 
     def start_name(self, index: int) -> State:
-        """A graph's start has every vertex. Otherwise the units that a step forgets are left out."""
+        """A state as a start to report. Units that a step forgets are left out, except in a graph."""
         return self.values(index)[: self.visible if self.forgets and not self.places else None]
 
     def name_of(self, states: range) -> State:
+        """The values that `matching` read as these states."""
         count = None if states.stop - states.start == 1 else self.visible
         return self.written(self.digits(states.start)[:count])
 
     def text(self, members: Sequence[int]) -> str:
+        """A set of states, for a message."""
         shown = ", ".join(quoted(self.values(int(index))) for index in members[:3])
         return "{" + shown + (", …}" if len(members) > 3 else "}")
 
     def _read(self, start: object, role: str = "start") -> State:
         """The digits of a whole state, or of the visible units, from the values that a user gives."""
-        if isinstance(start, HiddenValues) and self.visible < len(self.alphabets):
+        if isinstance(start, HiddenValues) and self.visible < len(self.sizes):
             raise InputError(
                 f"{quoted(start)} are values of the hidden layer; give a state or visible values"
             )
@@ -226,13 +222,13 @@ class UnitStates:
             isinstance(start, Iterable) and not isinstance(start, str) and getattr(start, "ndim", 1) != 0
         )
         listed = list(start) if is_many and isinstance(start, Iterable) else [start]
-        if len(listed) not in (self.visible, len(self.alphabets)):
-            units = f"{self.visible} {'visible units' if self.visible < len(self.alphabets) else 'units'}"
+        if len(listed) not in (self.visible, len(self.sizes)):
+            units = f"{self.visible} {'visible units' if self.visible < len(self.sizes) else 'units'}"
             units = f"{len(self.places)} units" if self.places else units
             raise InputError(f"the {role} has {len(listed)} values, but there are {units}")
         digits = [0] * len(listed)
         for place, (unit, given) in enumerate(zip(self._units_of(len(listed)), listed, strict=True)):
-            name, alphabet = f"{role}[{place}]", self.unit_values[unit]
+            name, alphabet = f"{role}[{place}]", self.alphabets[unit]
             value = whole(int(given) if isinstance(given, bool | np.bool_) else given, name, min(alphabet))
             if value not in alphabet:
                 if alphabet == SPINS:

@@ -274,8 +274,8 @@ def _require_alternating(sampler: object, subject: str) -> None:
 
 def _law_of_rows(data: Any, space: UnitStates) -> Empirical:
     """The empirical law of rows that are whole states, or the values of the visible units."""
-    values = sorted(set().union(*space.unit_values))
-    rows = space.digits_of_rows(observed_rows(data, space.visible, values, len(space.alphabets)))
+    values = sorted(set().union(*space.alphabets))
+    rows = space.digits_of_rows(observed_rows(data, space.visible, values, len(space.sizes)))
     return _law_of_digits(rows, space)
 
 

@@ -52,7 +52,7 @@ class Target(ABC):
 
     def __init__(self, space: UnitStates) -> None:
         self.space = space
-        self.units = range(len(space.alphabets))
+        self.units = range(len(space.sizes))
         self._weights: dict[Arithmetic, Table] = {}
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Target(ABC):
     def layout(self) -> UnitLayout:
         """The units by their positions in a state as users write it."""
         positions = tuple(self.space.places or self.units)
-        sizes = tuple(self.space.alphabets[unit] for unit in self.space.units_as_written)
+        sizes = tuple(self.space.sizes[unit] for unit in self.space.units_as_written)
         return UnitLayout(sizes, positions[: self.space.visible], positions[self.space.visible :])
 
     def unit_at(self, position: int) -> int:
@@ -106,7 +106,7 @@ class Target(ABC):
 
     def fibres(self, units: Sequence[int]) -> Indices:
         """The states, with a row for each value of `units` and a column for each value of the others."""
-        grid = np.arange(self.space.size).reshape(self.space.alphabets)
+        grid = np.arange(self.space.size).reshape(self.space.sizes)
         moved = np.moveaxis(grid, list(units), range(len(units)))
         return moved.reshape(self.space.count(units), -1)
 
@@ -134,7 +134,7 @@ class FactorTarget(Target):
     def _log_weights(self) -> ExactArray:
         # The table grows a unit at a time, and each factor is added as soon as all its units are there.
         logs = np.array(Fraction(0), dtype=object)
-        for unit, size in enumerate(self.space.alphabets):
+        for unit, size in enumerate(self.space.sizes):
             logs = np.repeat(logs[..., None], size, axis=-1)
             positions = np.indices(logs.shape, sparse=True)
             for units, table in self._factors_of[unit]:
@@ -175,7 +175,7 @@ class Copies(Target):
     """Independent copies of one target, each with its log weights times an inverse temperature."""
 
     def __init__(self, one: Target, betas: Sequence[Real]) -> None:
-        alphabets = one.space.unit_values * len(betas)
+        alphabets = one.space.alphabets * len(betas)
         parts = tuple((f"{name}{k + 1}", count) for k in range(len(betas)) for name, count in one.space.parts)
         places = tuple(k * len(one.units) + place for k in range(len(betas)) for place in one.space.places)
         super().__init__(UnitStates(alphabets, len(alphabets), parts, places=places))

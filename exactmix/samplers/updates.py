@@ -314,10 +314,10 @@ class Proposal(SparseUpdate):
     @staticmethod
     def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "Proposal":
         """Propose one of the unit's other values."""
-        values = target.space.alphabets[unit]
+        values = target.space.sizes[unit]
 
         def proposed() -> Indices:
-            grid = np.arange(target.space.size).reshape(target.space.alphabets)
+            grid = np.arange(target.space.size).reshape(target.space.sizes)
             return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, values)])
 
         return Proposal(target, [unit], values - 1, proposed, at_tie)
@@ -327,7 +327,7 @@ class Proposal(SparseUpdate):
         """Propose to exchange the values of two sets of units."""
 
         def proposed() -> Indices:
-            grid = np.arange(target.space.size).reshape(target.space.alphabets)
+            grid = np.arange(target.space.size).reshape(target.space.sizes)
             return np.moveaxis(grid, [*first, *second], [*second, *first]).reshape(1, -1)
 
         return Proposal(target, [*first, *second], 1, proposed)

@@ -30,7 +30,6 @@ from exactmix.claims.quantities import W, n, sigma
 from exactmix.claims.subject import Subject
 from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
-from exactmix.models.kinds import CONTINUOUS
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.couplings import (
     Gamble,
@@ -40,6 +39,7 @@ from exactmix.papers.tosh2016.couplings import (
     shared_mean_square,
 )
 from exactmix.papers.tosh2016.gaussian import (
+    CONTINUOUS,
     NRELU,
     best_contraction,
     draw_continuous_model,

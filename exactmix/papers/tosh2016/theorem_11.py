@@ -28,10 +28,10 @@ from exactmix.claims.quantities import W, m, n, sigma, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
-from exactmix.models.kinds import CONTINUOUS
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.gaussian import (
     ADMISSIBLE,
+    CONTINUOUS,
     GAUSSIAN,
     M,
     best_contraction,

@@ -101,7 +101,7 @@ def visible_means(layers: Layers, hidden: Sequence[Sequence[int]], joint: UnitSt
     logits = joint.layer("hidden").digits_of_rows(np.array(hidden)) @ floats(layers.W).T + floats(layers.a)
     logits = np.pad(logits.reshape(len(hidden), layers.visible.units, -1), ((0, 0), (0, 0), (1, 0)))
     odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-    return np.asarray((odds * joint.unit_values[: joint.visible]).sum(axis=2) / odds.sum(axis=2))
+    return np.asarray((odds * joint.alphabets[: joint.visible]).sum(axis=2) / odds.sum(axis=2))
 
 
 def _bracketed_sets(method: OneLayerBrackets, query: FindModes) -> tuple[list[StateSet], Floats]:
@@ -136,7 +136,7 @@ def _arrangements(layer: Layer) -> np.ndarray:
 
 def _position(layer: Layer, space: UnitStates, joint: UnitStates, state: object) -> int:
     """Of the layer's own values, or of those that it has in a whole state."""
-    if isinstance(state, Sequence | np.ndarray) and np.shape(state) == (len(joint.alphabets),):
+    if isinstance(state, Sequence | np.ndarray) and np.shape(state) == (len(joint.sizes),):
         digits = joint.digits(joint.index(state))
         return layer.index(
             digits[: joint.visible] if space.parts[0][0] == "visible" else digits[joint.visible :]

@@ -16,7 +16,7 @@ from exactmix.claims.expressions import Parameter
 from exactmix.claims.instances import Proposed
 from exactmix.claims.verdict import generator
 from exactmix.models import draws
-from exactmix.models.kinds import CLASSES
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 SOURCE = Path(exactmix.__file__).parent
@@ -73,7 +73,7 @@ def test_no_claim_draws_with_arithmetic_that_depends_on_the_machine(monkeypatch)
         for name in filter(module.__dict__.__contains__, names):
             monkeypatch.setattr(module, name, watched(f"{module.__name__}.{name}", getattr(module, name)))
     ranges = [Parameter("u", "u", search=(0.01, 5)), Parameter("v", "v", search=(-3, 3))]
-    list(islice(Proposed(ranges, list(CLASSES), (3, 3))(np.random.default_rng(0)), 300))
+    list(islice(Proposed(ranges, list(MODEL_TYPES), (3, 3))(np.random.default_rng(0)), 300))
     found = {"proposals": set(used)}
     for claim in CATALOGUE.values():
         used.clear()
