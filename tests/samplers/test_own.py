@@ -158,3 +158,20 @@ def test_a_bad_law_is_refused_with_its_state(law, cause):
 def test_bad_parts_are_named(make, cause):
     with pytest.raises((em.InputError, em.UndefinedError), match=cause):
         em.GibbsChain(MODEL, make())
+
+
+def test_flip_the_state_is_made_of_the_public_parts():
+    model = em.RBM([["log(3)"]])  # A unit's ratio is exactly 1 while the other is off.
+    own = em.Cycle(em.Propose(1, at_tie="1/2"), em.Propose(0, at_tie=0.5))
+    assert own.name == "Cycle(Propose(1, at_tie=1/2), Propose(0, at_tie=1/2))"
+    named, composed, plain = (
+        em.GibbsChain(model, each).distance(2)
+        for each in ("flip-the-state", own, em.Cycle(em.Propose(1), em.Propose(0)))
+    )
+    assert named.lo == composed.hi != plain.lo
+
+
+@pytest.mark.parametrize("chance", [0, -1, 2, "exp(-1)", "often"])
+def test_the_chance_at_a_tie_is_a_positive_rational_probability(chance):
+    with pytest.raises(em.InputError, match="at_tie"):
+        em.Propose(0, at_tie=chance)

@@ -1,4 +1,4 @@
-"""A newcomer's slip gets advice that works."""
+"""What a chain accepts as its model and as its start."""
 
 import numpy as np
 import pytest
