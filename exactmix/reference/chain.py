@@ -19,9 +19,9 @@ from exactmix.models.discrete import DiscreteModel, configurations
 from exactmix.models.proposals import Candidate
 from exactmix.reference.matrices import (
     MAX_FLOAT_STATES,
+    CentredPowers,
     FullMatrix,
     LayerKernel,
-    Powers,
     by_layers,
     conditional,
     eventual_support,
@@ -32,12 +32,12 @@ from exactmix.reference.matrices import (
 )
 from exactmix.reference.numbers import (
     Array,
-    Balls,
+    BallNumbers,
     BeyondFloats,
     FloatNumbers,
     Number,
     Numbers,
-    Rationals,
+    RationalNumbers,
     WorkLimit,
 )
 from exactmix.samplers.named import ALTERNATING
@@ -57,7 +57,7 @@ def within_reach(model: Model, sampler: Sampler) -> bool:
         return sampler == ALTERNATING and model.shape[0] <= MAX_STATES
     if not model.has(Capability.FACTORS) or not knows(sampler):
         return False
-    reference = Reference(model, sampler, Rationals())
+    reference = Reference(model, sampler, RationalNumbers())
     try:
         return math.prod(map(len, reference.alphabets)) <= MAX_STATES and reference.states() <= MAX_STATES
     except UndefinedError:  # The sampler needs two layers.
@@ -111,7 +111,7 @@ class Reference:
         first = bits_for(digits)
         for bits in (first, None, *(first << k for k in range(1, (_MAX_BITS // first).bit_length()))):
             if bits not in self._certified:
-                numbers = Rationals() if bits is None else Balls(bits, self._work_in_balls)
+                numbers = RationalNumbers() if bits is None else BallNumbers(bits, self._work_in_balls)
                 self._certified[bits] = Reference(self._model, self.sampler, numbers)
             yield self._certified[bits]
 
@@ -371,12 +371,12 @@ class Reference:
 
     @property
     def _uses_layer_kernel(self) -> bool:
-        """Rationals and balls never do, so that replay does not rest on the identity that the engine uses."""
+        """Only floats use it, so that replay does not rest on the same identity as the engine."""
         is_alternating = self.sampler == ALTERNATING and self._is_discrete
         return is_alternating and not self.numbers.is_certified
 
     @cached_property
-    def _chain(self) -> Powers:
+    def _chain(self) -> CentredPowers:
         numbers = self.numbers
         if self._is_bare:
             return FullMatrix(self._given_matrix(), numbers)
@@ -396,7 +396,7 @@ class Reference:
         return np.asarray(rates / totals)
 
     @property
-    def _chain_with_one_law(self) -> Powers:
+    def _chain_with_one_law(self) -> CentredPowers:
         if not self._has_one_law:
             raise UndefinedError("the chain has several closed classes", needs=IRREDUCIBLE)
         return self._chain

@@ -190,7 +190,7 @@ class _StepBuilder:
 # Powers of a matrix.
 
 
-class Powers(ABC):
+class CentredPowers(ABC):
     """A chain whose laws at time t ≥ 1, less π, are the rows of `first @ kernel**(t - 1)`.
 
     With π taken off before any product, a small d(t) keeps its relative accuracy. Where `first` is wider
@@ -302,7 +302,7 @@ class Powers(ABC):
         return squares[bit]
 
 
-class FullMatrix(Powers):
+class FullMatrix(CentredPowers):
     """A chain given by its matrix. Since (P − 1π)ᵗ = Pᵗ − 1π, both `first` and the kernel are P − 1π."""
 
     def __init__(
@@ -334,7 +334,7 @@ class FullMatrix(Powers):
         return self._first
 
 
-class LayerKernel(Powers):
+class LayerKernel(CentredPowers):
     """The alternating chain in floats, followed on its smaller layer. This is what makes hunts fast.
 
     A step reads only v, and ends by drawing v given h, which does not change the distance from π. So d(t)
@@ -356,7 +356,7 @@ class LayerKernel(Powers):
     def matrix(self) -> Array:
         if self._joint.size > MAX_FLOAT_STATES:
             raise BeyondFloats
-        rows, columns = np.indices(self._joint.shape)
+        rows, columns = np.divmod(np.arange(self._joint.size), self._joint.shape[1])
         v, h = self._by_state(rows), self._by_state(columns)
         steps: Array = (self._forward[:, h] * self._back[h, v])[v]
         return steps

@@ -260,7 +260,7 @@ class _CertifiedNumbers(Numbers):
         return np.array(solution.entries(), dtype=object)
 
 
-class Rationals(_CertifiedNumbers):
+class RationalNumbers(_CertifiedNumbers):
     """Exact fractions, which decide ties. They raise UndecidedError on meeting an irrational number."""
 
     max_squarings = 9  # Each squaring doubles the length of the entries.
@@ -287,7 +287,7 @@ class Rationals(_CertifiedNumbers):
         return int(max(entry.height_bits() for entry in matrix.flat))
 
 
-class Balls(_CertifiedNumbers):
+class BallNumbers(_CertifiedNumbers):
     """Arb balls with midpoints of `bits` bits. A comparison that they cannot settle raises UndecidedError."""
 
     _matrix_type = arb_mat

@@ -20,7 +20,7 @@ from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.sampler import Propose, Redraw, Sampler, unit_count
 from exactmix.samplers.targets import Copies, Target, TwoLayers, UnitLayout
-from exactmix.samplers.updates import AtRandom, HeatBath, InTurn, Proposal, Stay, Update
+from exactmix.samplers.updates import AtRandom, HeatBath, InTurn, MetropolisUpdate, Stay, Update
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -140,7 +140,7 @@ class Tempering(Sampler):
             HeatBath(target, target.of_copy(k, layer)) for k in copies for layer in (one.hidden, one.visible)
         ]
         units = [target.of_copy(k, one.units) for k in copies]
-        swaps = [Proposal.to_swap(target, first, second) for first, second in pairwise(units)]
+        swaps = [MetropolisUpdate.to_swap(target, first, second) for first, second in pairwise(units)]
         # The steps can reach every state, and the swaps keep a positive law positive.
         return ComposedStep(InTurn([*steps, *swaps]), is_ergodic=True)
 

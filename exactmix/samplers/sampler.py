@@ -14,7 +14,7 @@ from exactmix.models.discrete import DiscreteModel
 from exactmix.models.states import State, UnitStates
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.targets import Target, UnitLayout, target_of
-from exactmix.samplers.updates import HeatBath, Proposal, RuleUpdate, Update
+from exactmix.samplers.updates import HeatBath, MetropolisUpdate, RuleUpdate, Update
 
 _LAYERS = ("visible", "hidden")
 
@@ -163,7 +163,7 @@ class Propose(Sampler):
         return Fraction(1)
 
     def update(self, model: DiscreteModel, target: Target) -> Update:
-        return Proposal.for_unit(target, target.unit_at(self.unit), self.at_tie)
+        return MetropolisUpdate.for_unit(target, target.unit_at(self.unit), self.at_tie)
 
 
 @dataclass(frozen=True, repr=False, init=False)

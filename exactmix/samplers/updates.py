@@ -291,7 +291,7 @@ class HeatBath(SparseUpdate):
         return laws.T[:, self._fibre_of]
 
 
-class Proposal(SparseUpdate):
+class MetropolisUpdate(SparseUpdate):
     """Propose one of `count` states uniformly, and accept with probability min(1, ratio).
 
     Each state must be proposed by the states that it proposes. Where the ratio is exactly 1 the probability
@@ -312,7 +312,7 @@ class Proposal(SparseUpdate):
         self._proposed, self._at_tie = proposed, at_tie
 
     @staticmethod
-    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "Proposal":
+    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "MetropolisUpdate":
         """Propose one of the unit's other values."""
         values = target.space.sizes[unit]
 
@@ -320,17 +320,17 @@ class Proposal(SparseUpdate):
             grid = np.arange(target.space.size).reshape(target.space.sizes)
             return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, values)])
 
-        return Proposal(target, [unit], values - 1, proposed, at_tie)
+        return MetropolisUpdate(target, [unit], values - 1, proposed, at_tie)
 
     @staticmethod
-    def to_swap(target: Target, first: range, second: range) -> "Proposal":
+    def to_swap(target: Target, first: range, second: range) -> "MetropolisUpdate":
         """Propose to exchange the values of two sets of units."""
 
         def proposed() -> Indices:
             grid = np.arange(target.space.size).reshape(target.space.sizes)
             return np.moveaxis(grid, [*first, *second], [*second, *first]).reshape(1, -1)
 
-        return Proposal(target, [*first, *second], 1, proposed)
+        return MetropolisUpdate(target, [*first, *second], 1, proposed)
 
     @cached_property
     def destinations(self) -> Indices:

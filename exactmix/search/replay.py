@@ -46,18 +46,18 @@ class Replay:
 
     outcomes: tuple[Outcome, ...]
     methods: tuple[str, ...]
-    """For each: "brute-force", "engine", or "mixed"."""
+    """How each witness was recomputed: "brute-force", "engine", or "mixed"."""
     notes: tuple[str, ...]
     """Where the numbers in the file are not those recomputed. They play no part in the result."""
     _own: tuple[bool, ...]
-    """For each: whether its formulas came with it, under a label that no known catalogue vouches for."""
+    """Whether each witness brought its own formulas, under an id that no known catalogue has."""
 
     @property
     def confirmed(self) -> bool:
         return all(each.outcome == "violated" for each in self.outcomes)
 
     def to_json(self) -> dict[str, Any]:
-        """A lone witness's keys are at the top level too.
+        """What `exactmix replay --json` prints. A single witness also has its keys at the top level.
 
         >>> em.replay(em.check("norm1(W) < 1", [[2]])).to_json()["confirmed"]
         True
@@ -150,7 +150,7 @@ def _replay_all(instances: list[tuple[Claim, Witness]], own: list[bool]) -> Repl
 
 
 def _as_its_formulas(outcome: Outcome) -> Outcome:
-    """For showing: what was checked goes first, and the witness's word for it is marked as a label."""
+    """The outcome headed by the formulas that were checked, with the witness's id only as a label."""
     claim = outcome.claim
     given = f" if {' and '.join(map(str, claim.assume))}" if claim.assume else ""
     return replace(
@@ -159,7 +159,7 @@ def _as_its_formulas(outcome: Outcome) -> Outcome:
 
 
 def _require_about(id: object, witness: object) -> None:
-    """A report or a hunt is not confirmed by a witness of some other claim."""
+    """Refuse a witness that a report or a hunt has filed under another claim."""
     if id is not None and isinstance(witness, Mapping) and witness.get("claim", id) != id:
         raise InputError(
             f"the witness given for {quoted(id)} is about another claim, {quoted(witness['claim'])}"
@@ -175,6 +175,7 @@ def _with_sampler(record: object, sampler: Sampler | None) -> object:
 
 
 def _records(record: object) -> list[object]:
+    """The witnesses in a record, which is a witness itself, the JSON of a hunt, or a report."""
     if not isinstance(record, Mapping) or not record.keys() & {"claims", "witness"}:
         return [record]
     require_format(record.get("format", FORMAT))
