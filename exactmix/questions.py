@@ -309,7 +309,7 @@ QUESTIONS: list[Question] = [
     Question(
         "distance_from_start",
         "d",
-        Capability.WEIGHTS,
+        Capability.UNITS,
         lambda subject, t, start: subject.chain.distance(t, start, digits=subject.digits),
         Reference.distance,
         Formula(

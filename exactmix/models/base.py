@@ -39,6 +39,7 @@ class Capability(Flag):
 
     Attributes:
         FINITE: It has finitely many states.
+        UNITS: A state gives a value to each of some units, so a start is a vector.
         FACTORS: It is a law on discrete units, given by factors. It has ln Z, marginals and samples, and
             takes any sampler.
         WEIGHTS: It has a matrix W between n visible and m hidden units, and visible biases a. A model on a
@@ -54,6 +55,7 @@ class Capability(Flag):
 
     NONE = 0
     FINITE = auto()
+    UNITS = auto()
     FACTORS = auto()
     WEIGHTS = auto()
     HIDDEN_BIASES = auto()
@@ -69,6 +71,7 @@ class Capability(Flag):
 _TWO_LAYERS = Capability.WEIGHTS | Capability.LAYERS
 _CAPABILITY_TEXTS = {
     Capability.FINITE: "finitely many states",
+    Capability.UNITS: "units",
     Capability.FACTORS: "discrete units",
     Capability.WEIGHTS: "a weight matrix",
     Capability.HIDDEN_BIASES: "hidden biases",

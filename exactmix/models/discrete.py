@@ -31,7 +31,9 @@ from exactmix.models.states import Alphabets, UnitStates, values_text
 class DiscreteModel(Model):
     """A model whose units take finitely many values."""
 
-    capabilities = Capability.FINITE | Capability.FACTORS | Capability.SPECTRUM | Capability.GRAPH
+    capabilities = (
+        Capability.FINITE | Capability.UNITS | Capability.FACTORS | Capability.SPECTRUM | Capability.GRAPH
+    )
     size_unit = "vertices"
     _force = UNFORCED
 

@@ -23,7 +23,7 @@ from exactmix.models.draws import Rng, pick
 class ContinuousModel(Model):
     """A model in which v given h is normal, with mean a + Wh and standard deviations sigma."""
 
-    capabilities = Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
+    capabilities = Capability.UNITS | Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
 
     @isolated
     def __init__(self, W: object, a: object, sigma: object) -> None:

@@ -361,7 +361,8 @@ class PairTerms:
             1
         ] * len(hidden):
             raise UndefinedError(
-                "two layers need binary hidden units, and visible units with equally many values"
+                "a sampler of two layers needs binary hidden units, and visible units with equally many "
+                "values; glauber fits any model"
             )
         budget.require(
             f"an RBM of {len(visible)} × {len(hidden)}", memory=8.0 * free * len(visible) * len(hidden)

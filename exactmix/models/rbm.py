@@ -53,6 +53,7 @@ class LayeredModel(DiscreteModel):
 
     capabilities = (
         Capability.FINITE
+        | Capability.UNITS
         | Capability.FACTORS
         | Capability.SPECTRUM
         | Capability.WEIGHTS

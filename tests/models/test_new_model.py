@@ -108,6 +108,8 @@ def test_it_has_a_glauber_chain():
 def test_a_formula_is_checked_on_it():
     assert em.check(f"tau <= {TAU}", MODEL, sampler="glauber").outcome == "holds"
     assert em.check(f"tau < {TAU}", MODEL, sampler="glauber").outcome == "violated"
+    at = em.check("d_from(4, start) <= 1", MODEL, sampler="glauber", parameters={"start": [1, 0, -1]})
+    assert float(at.lhs) == pytest.approx(distance(4)[STATES.index((1, 0, -1))])
 
 
 def test_it_is_analyzed(path, capsys):
