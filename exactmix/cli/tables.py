@@ -130,7 +130,7 @@ def _reasons(comparison: "SamplerComparison") -> Iterator[str]:
         for reason in {type(error): str(error) for error in reversed(each.skipped.values())}.values():
             stopped.setdefault(reason, []).append(each.sampler.name)
     for reason, names in stopped.items():
-        yield textwrap.fill(
+        yield from textwrap.wrap(
             f"{', '.join(names)}: {reason}", 110, subsequent_indent="  ", break_on_hyphens=False
         )
 

@@ -114,7 +114,7 @@ class ModelParameter:
 OFFSET = ModelParameter("offset", form="scalar", default=0)
 
 
-class Proposal(NamedTuple):
+class RandomModel(NamedTuple):
     """A random model in floats, and a few words on how it was drawn."""
 
     arrays: Arrays
@@ -278,10 +278,10 @@ class Model(ABC):
         return int(2**units)
 
     @classmethod
-    def propose(cls, rng: Rng, shape: Shape) -> Proposal:
+    def propose(cls, rng: Rng, shape: Shape) -> RandomModel:
         """A random model of a shape from `draw_shape`."""
         style = Style(rng)
-        return Proposal(cls._draw_arrays(style, shape), {}, str(style))
+        return RandomModel(cls._draw_arrays(style, shape), {}, str(style))
 
     @classmethod
     def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:

@@ -26,7 +26,7 @@ from exactmix.models.base import (
     Capability,
     Model,
     ModelParameter,
-    Proposal,
+    RandomModel,
     Settings,
     Shape,
 )
@@ -97,12 +97,12 @@ class MarkovChain(Chain, Model):
         return cls(arrays["P"], normalize=True)
 
     @classmethod
-    def propose(cls, rng: draws.Rng, shape: Shape) -> Proposal:
+    def propose(cls, rng: draws.Rng, shape: Shape) -> RandomModel:
         kind = draws.pick(rng, *draws.CHAINS)
         counts = draws.rates(rng, shape[0])[kind].astype(np.float64)
         # A power keeps the zeros and the symmetry, and spreads the rates over many scales.
         rates = np.vectorize(draws.power)(counts, draws.pick(rng, 1.0, draws.uniform(rng, 0.3, 4)))
-        return Proposal({"P": rates}, {}, kind)
+        return RandomModel({"P": rates}, {}, kind)
 
     @isolated
     def stationary_laws(self, *, digits: int = 9) -> list[Enclosures]:

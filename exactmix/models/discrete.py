@@ -24,7 +24,7 @@ from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Setting
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
 from exactmix.models.partition.elimination import eliminations
-from exactmix.models.partition.enumeration import Listing, then_enumeration
+from exactmix.models.partition.enumeration import AllStates, then_enumeration
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
 
@@ -229,7 +229,7 @@ class DiscreteModel(Model):
 
     def _summations(self) -> Iterator[Summation]:
         """Plan each way to sum over the states, beginning with the one that is likeliest to be cheap."""
-        yield Listing(self.space.sizes, list(self.factors()))
+        yield AllStates(self.space.sizes, list(self.factors()))
         if self._pair_terms is not None:
             graph = self._pair_terms.graph()
             first = () if graph is None else eliminations(graph)

@@ -11,7 +11,7 @@ from exactmix.models.base import (
     Capability,
     Model,
     ModelParameter,
-    Proposal,
+    RandomModel,
     Shape,
     bias_array,
     unit_array,
@@ -125,7 +125,7 @@ class NReLURBM(ContinuousModel):
         self.noise = noise
 
     @classmethod
-    def propose(cls, rng: Rng, shape: Shape) -> Proposal:
+    def propose(cls, rng: Rng, shape: Shape) -> RandomModel:
         return super().propose(rng, shape)._replace(settings={"noise": pick(rng, "variance", "sd")})
 
 

@@ -34,7 +34,7 @@ MODELS = {
     "wide": standard(2, 4, seed=1),
     "twins": em.RBM([[1, 1, -1], [1, 1, -1], [-1, -1, 1], [2, 2, -2]], [1, 1, -1, 0], [0.5, 0.5, -0.5]),
     "rare": em.RBM([[400, -3], [1, 2], [2, 0.5]], [-700, 0, 1], [0, -150]),
-    "softmax": em.SoftmaxRBM(tenths(0, 3, 2, 2), tenths(1, 3, 2), tenths(2, 2), offset=-1),
+    "softmax": em.SoftmaxRBM(tenths(0, 3, 2, 2), tenths(1, 3, 2), tenths(2, 2), offset="-1/3"),
     "listed softmax": em.SoftmaxRBM(tenths(0, 3, 1, 5), tenths(1, 3, 1), tenths(2, 5)),
     "three layers": stack(2, 2, 2),
     "deep": stack(2, 1, 2, 1, 1),
@@ -191,6 +191,15 @@ def test_clamping_gives_the_conditional_law(name):
         mp.almosteq(p, q / sum(kept), 1e-40) for p, q in zip(law_of(clamped).values(), kept, strict=True)
     )
     assert encloses(clamped.log_partition() - model.log_partition(), mp.log(sum(kept)))
+
+
+@pytest.mark.parametrize("suffix", [".json", ".npz", ".uai"])
+@pytest.mark.parametrize("name", ["softmax", "deep"])
+def test_a_file_keeps_the_offset_that_clamping_leaves(name, suffix, tmp_path):
+    clamped, path = MODELS[name].clamp({0: 1}), tmp_path / f"model{suffix}"
+    em.save(clamped, path)
+    assert float(em.load(path).log_partition()) == pytest.approx(float(clamped.log_partition()))
+    assert "offset" in clamped.arguments() and "offset" not in clamped.replace(offset=0).arguments()
 
 
 def test_a_dbm_may_lose_its_whole_first_layer():

@@ -152,10 +152,13 @@ class Tables(DiscreteModel):
 @pytest.mark.parametrize(
     ("model", "methods"),
     [
-        (Tables((2, 2, 2, 2), ((), (1,), (1, 0), (0, 1), (2, 1), (0, 3))), "listing elimination enumeration"),
-        (Tables((3, 2, 3, 2), ((2,), (1, 0), (1, 2), (2, 3), (3,))), "listing enumeration"),
-        (Tables((2, 2, 2), ((0, 1), (1, 2), (2, 0))), "listing elimination"),
-        (Tables((2, 3, 2), ((2, 0, 1), (1,))), "listing"),
+        (
+            Tables((2, 2, 2, 2), ((), (1,), (1, 0), (0, 1), (2, 1), (0, 3))),
+            "all-states elimination enumeration",
+        ),
+        (Tables((3, 2, 3, 2), ((2,), (1, 0), (1, 2), (2, 3), (3,))), "all-states enumeration"),
+        (Tables((2, 2, 2), ((0, 1), (1, 2), (2, 0))), "all-states elimination"),
+        (Tables((2, 3, 2), ((2, 0, 1), (1,))), "all-states"),
     ],
 )
 def test_every_method_that_fits_some_factors_sums_them(model, methods):

@@ -190,7 +190,7 @@ class Tiles:
         Take F features. The sizes of all terms of a log weight add up to at most `strength` for the given
         parameters, R for the centred logits, L for the linear term and M for the multiplicity. In units
         of ROUND, the errors are:
-        - rounding the parameters, centring them and gathering the linear term: 9·strength;
+        - rounding the parameters, centring them and adding up the linear term: 9·strength;
         - the short sums that give the logits, the linear term and the multiplicity: (F+1)(R + L) + 4(F+2)M;
         - adding p and q, shifting and scaling in a direct group, 5R, and the logarithms, R·EXP/ROUND;
         - R + L + M for each addition to the log weight: one for each run and direct group, and three more;

@@ -1,7 +1,7 @@
 """Sums by listing states.
 
 `Enumeration` lists the smaller of two layers, and sums the other out in closed form. Twin units count as one
-group. `Listing` lists every state, so it suits any factors, but only small models.
+group. `AllStates` lists every state, so it suits any factors, but only small models.
 """
 
 import math
@@ -306,10 +306,10 @@ def _own_values(layer: Layer, values: Integers) -> Integers:
 
 
 @dataclass(frozen=True)
-class Listing(Summation):
+class AllStates(Summation):
     """Adds up the weight of every state, in balls. The units have `sizes` values."""
 
-    name = "listing"
+    name = "all-states"
 
     sizes: tuple[int, ...]
     factors: Sequence[Factor]
