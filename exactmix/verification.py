@@ -33,14 +33,14 @@ _SHARE_OF_A_HUNT = 1 / 5
 @dataclass(frozen=True)
 class _Task:
     claim: Claim | str
-    """A built-in claim travels as its id."""
+    """A built-in claim is sent to a worker as its id."""
     effort: Effort
     seed: int
 
 
 @dataclass(frozen=True)
-class _Ground:
-    """Where a claim with no instances of its own is tried."""
+class _Domain:
+    """The type, the largest size and the number of models on which to hunt a claim with no instances."""
 
     family: str | None
     size: tuple[int, int]
@@ -81,7 +81,7 @@ def verify(
         raise InputError(f"the catalogue {source.name} has no claims")
     for claim in claims:
         with located(f"claim {quoted(claim.id, 130)}"):
-            _grounds(claim)  # A size past the limits is refused before any work.
+            _domains(claim)  # A size past the limits is refused before any work.
     if out is not None:
         from exactmix.report.folder import check_directory, write_report
 
@@ -100,20 +100,20 @@ def verify(
 
 
 def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Judgement, list[HuntResult]]:
-    """The judgement of one claim. If it brings no instances, they are drawn for it, and it is hunted."""
-    grounds = _grounds(claim)
-    if not grounds:
+    """Judge one claim. If it declares no instances, hunt it first, and then draw instances for it."""
+    domains = _domains(claim)
+    if not domains:
         return judge(claim, effort=effort, seed=seed), []
     hunts: list[HuntResult] = []
-    for ground in grounds:
-        models = math.ceil(ground.models * share_of(effort) / len(grounds))
-        hunts.append(hunt(claim, family=ground.family, size=ground.size, budget=models, seed=seed))
+    for domain in domains:
+        models = math.ceil(domain.models * share_of(effort) / len(domains))
+        hunts.append(hunt(claim, family=domain.family, size=domain.size, budget=models, seed=seed))
         if hunts[-1].stopped == "interrupted":
             raise KeyboardInterrupt
         if hunts[-1].witness is not None:
             break
     found = [each for result in hunts for each in (result.witness, result.tightest) if each is not None]
-    sizes = [ground.size for ground in grounds]
+    sizes = [domain.size for domain in domains]
     # The report speaks only of the types of model that were tried.
     tried = replace(
         claim,
@@ -124,14 +124,14 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
     return judge(tried, effort=effort, seed=seed, hunted=decided, spoken_of=claim.models), hunts
 
 
-def _grounds(claim: Claim) -> list[_Ground]:
+def _domains(claim: Claim) -> list[_Domain]:
     if claim.instances is not None or claim.counterexamples or not claim.conclude:
         return []
-    grounds = []
+    domains = []
     for family in claim.families or (None,):
         space = space_of(claim, family, None, {}, {})
-        grounds.append(_Ground(family, space.size, math.ceil(default_budget(space) * _SHARE_OF_A_HUNT)))
-    return grounds
+        domains.append(_Domain(family, space.size, math.ceil(default_budget(space) * _SHARE_OF_A_HUNT)))
+    return domains
 
 
 def _entry(task: _Task) -> dict[str, Any]:
@@ -149,7 +149,7 @@ def _checked(catalogue: Catalogue, claims: list[Claim], jobs: int) -> list[Forma
 
 
 def _with_proof(entry: dict[str, Any], proof: FormalProof | None, *, demanded: bool) -> dict[str, Any]:
-    """A proof only ever turns `holds` into `proved`. One that Coq was asked for and refused is a surprise."""
+    """Add a formal proof to an entry. If checked it turns `holds` into `proved`; if refused, a surprise."""
     if proof is None:
         return entry
     entry = entry | {"formal": proof.to_json()}
@@ -161,8 +161,8 @@ def _with_proof(entry: dict[str, Any], proof: FormalProof | None, *, demanded: b
 
 
 def _record(entries: list[dict[str, Any]], catalogue: Catalogue, effort: Effort, seed: int) -> dict[str, Any]:
-    """`leans_on` can name only results that are among the entries."""
-    unsound = catalogue.leaning({entry["id"]: entry["verdict"] for entry in entries})
+    """Return the whole record. An entry's `leans_on` can name only results that are among the entries."""
+    unsound = catalogue.refuted_dependencies({entry["id"]: entry["verdict"] for entry in entries})
     return {
         "format": FORMAT,
         "version": __version__,

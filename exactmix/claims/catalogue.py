@@ -45,10 +45,10 @@ class FormalProof:
 
 class FormalProofs(Protocol):
     def proof_of(self, claim: Claim) -> FormalProof | None:
-        """Unchecked, so it needs no Coq. None if the claim has no formal proof."""
+        """Return the claim's formal proof without checking it, or None if it has none."""
 
     def check(self, claims: Sequence[Claim], jobs: int = 1) -> list[FormalProof | None]:
-        """The same for each claim, after Coq has had its say. Raises InputError if there is no Coq."""
+        """Return each claim's proof after checking it. Raise InputError if Coq is not installed."""
 
 
 # What a catalogue adds to a report: prose, figures and curves. They name claims by id, without a prefix.
@@ -67,7 +67,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Remark:
-    """A sentence for the report's opening, said only if each claim it `needs` stands or is repaired."""
+    """A sentence for the report's opening, shown only if each claim in `needs` holds or is repaired."""
 
     text: str
     needs: tuple[str, ...]
@@ -88,7 +88,7 @@ class Prose:
     provenance: str = ""
     """Whose the repairs and sharper forms are, and what the verdicts rest on."""
     constructions: tuple[str, ...] = ()
-    """The ids of the proof lines that say that the object which the proof builds does its job."""
+    """The ids of the proof lines which state that a constructed object has the required property."""
     self_explaining: tuple[str, ...] = ()
     """The abbreviations that are typeset as what they stand for, and so need no definition."""
 
@@ -104,7 +104,7 @@ class Curve:
 
 
 Curves: TypeAlias = Callable[[Subject, object, Sequence[int], Sequence[Fraction]], Iterable[Curve]]
-"""From a subject, a start (None for the worst), and the times and distances in view, to the bounds."""
+"""Gives the bounds to draw, from a subject, a start (None for the worst), and the plot's times and levels."""
 
 
 # The catalogue
@@ -235,7 +235,7 @@ class Catalogue(Mapping[str, Claim]):
         raise InputError(f"no claim{where} has the id {quoted(typed)}{hint}")
 
     def select(self, ids: Iterable[str]) -> list[Claim]:
-        """The claims named and all the entries about them, in order. No ids means all."""
+        """Return the claims named and every entry about them, in order. With no ids, return all."""
         chosen = {self.find(id).id for id in ids}
         return [claim for claim in self.values() if not chosen or chosen & {claim.id, claim.of}]
 
@@ -244,7 +244,7 @@ class Catalogue(Mapping[str, Claim]):
         return None if self.formal is None else self.formal.proof_of(claim)
 
     def uses(self) -> nx.DiGraph[str]:
-        """An edge runs from each result to each result that its proof uses, and to that proof's lines."""
+        """Return the graph with an edge from each result to the results and lines that its proof uses."""
         import networkx as nx
 
         graph: nx.DiGraph[str] = nx.DiGraph()
@@ -255,8 +255,8 @@ class Catalogue(Mapping[str, Claim]):
                 graph.add_edge(claim.of, claim.id)
         return graph
 
-    def leaning(self, verdicts: Mapping[str, str]) -> dict[str, list[str]]:
-        """For each result that is not refuted, the refuted results under its proof, however far down."""
+    def refuted_dependencies(self, verdicts: Mapping[str, str]) -> dict[str, list[str]]:
+        """For each result that is not refuted, list the refuted results that its proof depends on."""
         import networkx as nx
 
         graph = self.uses()
@@ -302,7 +302,7 @@ _OPTIONAL = ("title", "let", "assume", "models", "sampler", "size", "expect")
 
 
 def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
-    """A refusal names the file, the entry and the key."""
+    """Read a TOML file. An error names the file, the entry and the key."""
     with located(name_of(path)):
         table = _table(decode(read_bytes(path), []))
         _require_keys(table, _FILE_KEYS, ())
@@ -323,7 +323,7 @@ def _table(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = "; put text that has a backslash in single quotes" if "\\" in str(error) else ""
+        hint = "; put text that has a backslash in single quotes" if "\\" in text else ""
         raise InputError(f"it is not valid TOML: {error}{hint}") from None
 
 
@@ -357,7 +357,7 @@ BUNDLED = {BUILT_IN: f"exactmix.papers.{BUILT_IN}.catalogue:CATALOGUE"}
 
 
 def catalogue_of(source: CatalogueSource = None) -> Catalogue:
-    """The catalogue itself, a TOML file, or the name of an installed one. None is the built-in one."""
+    """Return the catalogue for a `Catalogue`, a TOML file or an installed name. None means the built-in."""
     if source is None:
         return installed(BUILT_IN)
     if isinstance(source, Catalogue):
@@ -374,7 +374,7 @@ def catalogue_of(source: CatalogueSource = None) -> Catalogue:
 
 @cache
 def offered() -> dict[str, str]:
-    """Where each installed catalogue is, by name."""
+    """Return the entry point of each installed catalogue, by name."""
     from importlib.metadata import entry_points
 
     return {point.name: point.value for point in entry_points(group=GROUP)} | BUNDLED

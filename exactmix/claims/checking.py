@@ -1,4 +1,4 @@
-"""Check one claim on one instance."""
+"""Check one claim on one instance: a model, and a value for each parameter."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from exactmix.claims.claim import Claim
-from exactmix.claims.comparing import Finding, decide, polished, worst
+from exactmix.claims.comparing import Finding, decide, with_nine_digits, worst
 from exactmix.claims.expressions import Comparison, Parameter, Setting
 from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.subject import Subject
@@ -25,7 +25,7 @@ def evaluate(
     sampler: Sampler | str | None = None,
     thorough: bool = False,
 ) -> Outcome:
-    """The outcome on one instance. Parameters that the claim does not have are ignored.
+    """Return the outcome on one instance. Parameters that the claim does not have are ignored.
 
     `model` may be a Subject, which brings its sampler and keeps its quantities between calls.
     A thorough check goes on past a false hypothesis, and gives each side nine digits where it can.
@@ -52,7 +52,7 @@ def evaluate(
         for comparison in comparisons:
             found.append(decide(comparison, subject, settings, claim.digits))
             if thorough:
-                found[-1] = polished(found[-1], subject, settings, claim.digits)
+                found[-1] = with_nine_digits(found[-1], subject, settings, claim.digits)
             elif stop and found[-1].truth in ("false", "undefined"):
                 break
         return tuple(found)
@@ -97,14 +97,14 @@ def reason_without_limits(outcome: Outcome) -> str:
 
 
 def is_tie(outcome: Outcome) -> bool:
-    """Whether an instance is in scope, and undecided only as its sides cannot be told apart."""
+    """Whether an instance is in scope, and is undecided only because its sides cannot be told apart."""
     in_scope = all(found.truth == "true" for found in outcome.hypotheses)
     compared = all(found.slack is not None and found.truth != "false" for found in outcome.conclusions)
     return outcome.outcome == "undecided" and in_scope and compared
 
 
 def settled_by_proof(outcome: Outcome) -> Outcome:
-    """A tie of a claim whose machine proof has gone through."""
+    """Turn a tie into `holds`. The caller has checked that the claim's machine proof goes through."""
     conclusions = tuple(replace(found, truth="true", reason="") for found in outcome.conclusions)
     reason = "the sides cannot be told apart, and the claim's machine proof settles it"
     return replace(outcome, outcome="holds", conclusions=conclusions, reason=reason)
@@ -116,7 +116,7 @@ def subject_of(
     parameters: Mapping[str, object],
     sampler: Sampler | str | None = None,
 ) -> Subject:
-    """The model and the sampler given, or else those that the claim brings."""
+    """Return the subject to check. The claim's construction and sampler stand in for any not given."""
     if model is None and claim.construction:
         values = read_settings(claim.construction.parameters, parameters, Subject())
         model = claim.construction.build(*values.values())
@@ -128,6 +128,7 @@ def subject_of(
 def read_settings(
     wanted: Iterable[Parameter], given: Mapping[str, object], subject: Subject
 ) -> dict[str, Setting]:
+    """Return the exact value of each wanted parameter. Defaults that depend on others are computed last."""
     settings: dict[str, Setting] = {}
     for parameter in sorted(wanted, key=lambda each: callable(each.default)):
         value, default = given.get(parameter.name), parameter.default

@@ -1,4 +1,4 @@
-"""The one declaration of a claim, shared by pytest, `verify`, `check`, `hunt` and the report."""
+"""The declaration of a claim, which is shared by pytest, `verify`, `check`, `hunt` and the report."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from exactmix.claims.expressions import (
     NOTHING,
     Call,
     Comparison,
+    ConvertedField,
     Expr,
-    Lenient,
     Named,
     Parameter,
     Quantity,
@@ -37,7 +37,7 @@ Kind: TypeAlias = Literal["printed", "repair", "step", "sharper", "ingredient", 
 Verdict: TypeAlias = Literal["proved", "holds", "refuted", "undecided", "not-checkable"]
 Severity: TypeAlias = Literal["edge", "rounding", "formula"]
 Instances: TypeAlias = Callable[[np.random.Generator], Iterable["Case"]]
-Formulas: TypeAlias = Lenient[str | Iterable[str | Comparison], tuple[Comparison, ...]]
+Formulas: TypeAlias = ConvertedField[str | Iterable[str | Comparison], tuple[Comparison, ...]]
 Node = TypeVar("Node", bound=Expr)
 
 
@@ -74,7 +74,7 @@ class Argument(Protocol):
         """One sentence that says how it goes."""
 
     def prove(self, claim: Claim) -> tuple[str, ...]:
-        """The rules that it used. Raises UndecidedError if it fails."""
+        """Prove the claim, and return the rules used. Raise UndecidedError if the proof fails."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Construction:
 
 @dataclass(frozen=True)
 class Repair:
-    """A true form of a false claim. What it leaves out, it takes from that claim."""
+    """A true form of a false claim. Any field that is not given is taken from that claim."""
 
     note: str
     _: KW_ONLY
@@ -144,14 +144,14 @@ class Claim:
     source: Source | None = None
     uses: tuple[str, ...] = ()
     """The ids of the results that its printed proof relies on."""
-    models: Lenient[Iterable[str], tuple[str, ...]] = NOTHING
+    models: ConvertedField[Iterable[str], tuple[str, ...]] = NOTHING
     families: tuple[str, ...] = ()
     """The types among them on which it is tried: those declared, or else the usual one."""
-    sampler: Lenient[Sampler | str | None, Sampler | None] = NONE
+    sampler: ConvertedField[Sampler | str | None, Sampler | None] = NONE
     size: str | int | None = None
     expect: Literal["holds", "refuted"] | None = None
     let: InitVar[Mapping[str, str] | None] = None
-    quantities: Lenient[Iterable[Quantity], tuple[Quantity, ...]] = NOTHING
+    quantities: ConvertedField[Iterable[Quantity], tuple[Quantity, ...]] = NOTHING
     assume: Formulas = NOTHING
     conclude: Formulas = NOTHING
     objective: Expr | None = None
@@ -205,6 +205,7 @@ class Claim:
         self._settle_models(model_types(self.models))
 
     def _settle_models(self, declared: tuple[str, ...]) -> None:
+        """Set `models` and `families`. If none is declared, it speaks of all that have its quantities."""
         needs = [quantity for quantity in self.nodes(Quantity) if quantity.models]
         for quantity in needs:
             if lacking := [kind for kind in declared if kind not in quantity.models]:
@@ -226,7 +227,7 @@ class Claim:
 
     @property
     def expected(self) -> Verdict:
-        """The verdict that the declaration promises. The real one is computed."""
+        """The verdict that the declaration expects. `judge` computes the actual one."""
         if not self.conclude:
             return "not-checkable"
         is_false = self.counterexamples or self.expect == "refuted"
@@ -239,7 +240,7 @@ class Claim:
 
     @property
     def settable(self) -> tuple[Parameter, ...]:
-        """Those, and the parameters of its construction."""
+        """The parameters that a user may set: those of the statement and of its construction."""
         built_from = self.construction.parameters if self.construction else ()
         return tuple({each.name: each for each in (*built_from, *self.parameters)}.values())
 
@@ -252,14 +253,14 @@ class Claim:
         return {name for distance in distances for name in _summands(distance.args[0])}
 
     def nodes(self, kind: type[Node]) -> tuple[Node, ...]:
-        """The statement's distinct nodes of one kind, in order of appearance."""
+        """Return the statement's distinct nodes of one kind, in order of appearance."""
         objectives = () if self.objective is None else (self.objective,)
         parts: tuple[Comparison | Expr, ...] = (*self.assume, *self.conclude, *objectives)
         found = (node for part in parts for node in part.walk())
         return tuple(dict.fromkeys(node for node in found if isinstance(node, kind)))
 
     def repaired(self) -> tuple[Claim, ...]:
-        """Each repair as a claim of its own, which must also survive this claim's counterexamples."""
+        """Return each repair as a claim. Its instances begin with this claim's counterexamples."""
         return tuple(
             replace(
                 self,
@@ -298,7 +299,7 @@ class Claim:
 def implied_conditions(
     claim: Claim, models: Iterable[str] | None = None, sampler: Sampler | None = None
 ) -> list[str]:
-    """The unstated hypotheses that its quantities and samplers bring, on these types of model."""
+    """List the unstated hypotheses that a claim's quantities and samplers need on these types of model."""
     types, usual = tuple(claim.models if models is None else models), sampler or claim.sampler or ALTERNATING
     found: list[str] = []
     for quantity in claim.nodes(Quantity):
@@ -317,19 +318,19 @@ def implied_conditions(
 
 
 def counted_conditions(implied: Iterable[str], excluded: Mapping[str, int]) -> list[dict[str, Any]]:
-    """For JSON: each unstated hypothesis, foreseen or met, with the number of instances that it excluded."""
+    """Return JSON for each unstated hypothesis, with the number of instances that it excluded."""
     conditions = dict.fromkeys([*implied, *sorted(each for each, count in excluded.items() if count)])
     return [{"text": each, "excluded": excluded.get(each, 0)} for each in conditions]
 
 
 def condition_text(condition: Mapping[str, Any]) -> str:
-    """One of those for people. A declaration has no count."""
+    """Return one entry of `counted_conditions` as text. In a declaration it has no count."""
     count = condition.get("excluded")
     return str(condition["text"]) + ("" if count is None else f" (excluded {count:,})")
 
 
 def _summands(expr: Expr) -> Iterator[str]:
-    """The parameters from which `expr` is made by sums and products alone."""
+    """Yield the parameters that reach `expr` through only +, −, ×, min and max."""
     if isinstance(expr, Parameter):
         yield expr.name
     elif isinstance(expr, Named) or (isinstance(expr, Call) and expr.op in ("+", "-", "*", "min", "max")):
@@ -339,6 +340,8 @@ def _summands(expr: Expr) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class _Including:
+    """Instances that begin with some fixed cases."""
+
     first: tuple[Case, ...]
     rest: Instances | None
 
@@ -351,7 +354,7 @@ class _Including:
 
 
 class Fields(TypedDict, total=False):
-    """What a line may take from its proof, or give for itself. Each means what it does in a `Claim`."""
+    """The fields of a `Claim` that a line of a proof may inherit or set."""
 
     uses: tuple[str, ...]
     models: tuple[str, ...]
@@ -383,7 +386,7 @@ class Proof:
         page: int | None = None,
         **own: Unpack[Fields],
     ) -> Claim:
-        """The claim `of/name`. Witnesses cite that id, so a name is never reused for another formula.
+        """Return the claim `of/name`. Witnesses cite that id, so a name is never reused for another formula.
 
         A line with counterexamples is expected to have the severity `formula`, unless it gives another.
         """

@@ -17,15 +17,24 @@ from exactmix.certified.exact import ClosedForm, enclose
 from exactmix.certified.functions import exact_sign, seconds_to_vanish
 from exactmix.certified.precision import bits_for, escalate_digits, precision
 from exactmix.certified.rationals import to_float
-from exactmix.claims.expressions import Call, Comparison, Condition, Expr, Named, Quantity, Setting, blame
+from exactmix.claims.expressions import (
+    Call,
+    Comparison,
+    Condition,
+    Expr,
+    Named,
+    Quantity,
+    Setting,
+    name_unmet_condition,
+)
 from exactmix.claims.operations import Scalar, ScalarRule, Value, aligned, enclosed
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
 Truth: TypeAlias = Literal["true", "false", "undefined", "undecided"]
 
-LADDER = (9, 12, 30, 120, 600)
-"""The digits asked of the quantities, rung by rung."""
+DIGIT_LEVELS = (9, 12, 30, 120, 600)
+"""The numbers of digits that are asked of the quantities in turn, until a comparison is decided."""
 
 _SECONDS_FOR_AN_ENTRY = 1e-3
 _SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
@@ -33,18 +42,19 @@ _SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, 
 
 @dataclass(frozen=True, repr=False)
 class Finding:
-    """What became of one comparison. Between arrays, the sides are those of the worst entry."""
+    """The result of one comparison. Between arrays, the sides are those of the worst entry."""
 
     comparison: Comparison
     truth: Truth
     lhs: Enclosure | None = None
     rhs: Enclosure | None = None
     slack: Enclosure | None = None
-    """The side that should be the larger, less the other."""
+    """The side that should be the larger, minus the other."""
     reason: str = ""
     limit_cause: str = ""
     """If a quantity is past a limit: the reason, without the limit that it quotes."""
     misfit: bool = False
+    """Whether it is undefined because a given state does not fit the model."""
     needs: str | None = None
     """Where it is undefined: the condition that is not met."""
 
@@ -54,7 +64,7 @@ class Finding:
 
     @property
     def margin(self) -> float:
-        """The least slack that is proved, as a share of the larger side. It only ranks instances."""
+        """The least slack that is proved, divided by the larger side. It is used only to rank instances."""
         if self.lhs is None or self.rhs is None or self.slack is None:
             return math.inf
         ends = [abs(end) for side in (self.lhs, self.rhs) for end in (side.lo, side.hi)]
@@ -69,7 +79,7 @@ class Finding:
 
     @property
     def values(self) -> str:
-        """Both sides, for people."""
+        """Both sides, as text."""
         if isinstance(self.comparison, Condition) or (self.lhs is None and self.rhs is None):
             return self.reason
         lhs, rhs = ("?" if side is None else str(side) for side in (self.lhs, self.rhs))
@@ -88,7 +98,7 @@ class _Attempt:
     found: Finding
     digits: int
     is_last: bool = False
-    """Whether a higher rung could do no better."""
+    """Whether more digits could do no better."""
 
 
 def side_json(side: Enclosure | None) -> dict[str, Any] | None:
@@ -98,33 +108,41 @@ def side_json(side: Enclosure | None) -> dict[str, Any] | None:
 def decide(
     comparison: Comparison, subject: Subject, settings: Mapping[str, Setting], digits: int = 9
 ) -> Finding:
+    """Compare the two sides with ever more digits, until that decides it or can no longer help."""
+
     def merge(earlier: _Attempt, later: _Attempt) -> _Attempt:
         if later.found.over_limit:
             return replace(earlier, is_last=True)
         # Brackets, as of the conductance of a large chain, do not narrow with more digits.
-        stalled = later.digits > LADDER[1] and _same_width(later.found.slack, earlier.found.slack)
+        stalled = later.digits > DIGIT_LEVELS[1] and _same_width(later.found.slack, earlier.found.slack)
         stalled = stalled and later.found.truth == "undecided"
         return replace(later, is_last=stalled and _rests_on_a_bracket(comparison, subject, settings))
 
     return escalate_digits(
-        lambda rung: _Attempt(_at(rung, comparison, subject, settings), rung),
-        (digits, *(rung for rung in LADDER if rung > digits)),
+        lambda level: _Attempt(_compare_at(level, comparison, subject, settings), level),
+        (digits, *(level for level in DIGIT_LEVELS if level > digits)),
         lambda attempt: attempt.is_last or attempt.found.truth != "undecided" or attempt.found.over_limit,
         merge,
     ).found
 
 
-def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting], digits: int) -> Finding:
-    """The finding with nine digits on each side, if it was reached with fewer or a formula has lost some."""
+def with_nine_digits(
+    found: Finding, subject: Subject, settings: Mapping[str, Setting], digits: int
+) -> Finding:
+    """Recompute a finding for display, if a side has fewer than nine digits and could have more."""
 
-    def attempt(rung: int) -> _Attempt:
-        return _Attempt(found if rung == digits else _at(rung, found.comparison, subject, settings), rung)
+    def attempt(level: int) -> _Attempt:
+        return _Attempt(
+            found if level == digits else _compare_at(level, found.comparison, subject, settings), level
+        )
 
     def is_done(reached: _Attempt) -> bool:
         sides = (reached.found.lhs, reached.found.rhs)
         rough = [side for side in sides if side is not None and side.is_bounded and not side.has_digits(9)]
-        # What is far short of the digits asked for is a bracket, and will not improve.
-        may_improve = any(reached.digits < LADDER[0] or side.has_digits(reached.digits - 6) for side in rough)
+        # A side with far fewer digits than were asked for is a bracket, and will not improve.
+        may_improve = any(
+            reached.digits < DIGIT_LEVELS[0] or side.has_digits(reached.digits - 6) for side in rough
+        )
         return reached.is_last or not may_improve
 
     def merge(earlier: _Attempt, later: _Attempt) -> _Attempt:
@@ -132,23 +150,25 @@ def polished(found: Finding, subject: Subject, settings: Mapping[str, Setting], 
         return later if is_better else replace(earlier, is_last=True)
 
     return escalate_digits(
-        attempt, (digits, *(rung for rung in LADDER[:2] if rung > digits)), is_done, merge
+        attempt, (digits, *(level for level in DIGIT_LEVELS[:2] if level > digits)), is_done, merge
     ).found
 
 
 def measure(expr: Expr, subject: Subject, settings: Mapping[str, Setting], digits: int = 9) -> Enclosure:
-    """The value of one scalar expression."""
+    """Return an enclosure of one scalar expression."""
     subject.digits = digits
     with precision(bits_for(digits)):
         return _side(subject.value(expr, settings))
 
 
-def _at(digits: int, comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
+def _compare_at(
+    digits: int, comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]
+) -> Finding:
     subject.digits = digits
     values: dict[str, Value] = {}
     failure: Finding | None = None
     with precision(bits_for(digits)):
-        # Bounds are written on the right, and cost little. An undefined one saves computing the left.
+        # The right side is usually a cheap bound. If it is undefined, the left need not be computed.
         for name in ("rhs", "lhs"):
             try:
                 values[name] = subject.value(getattr(comparison, name), settings)
@@ -180,7 +200,7 @@ def _failure(comparison: Comparison, error: Exception) -> Finding:
 
 
 def _entry_by_entry(comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
-    """For arrays of which only some entries are defined, as log(W) may be. The others can still be false."""
+    """Compare arrays that have undefined entries, as log(W) may. A defined entry can still be false."""
 
     def operands(expr: Expr) -> list[Expr]:
         return (
@@ -196,7 +216,7 @@ def _entry_by_entry(comparison: Comparison, subject: Subject, settings: Mapping[
         try:
             return expr.operation(args, subject.digits) if isinstance(expr, Call) else args[0]
         except UndefinedError as error:
-            blame(error, expr)
+            name_unmet_condition(error, expr)
             raise
 
     leaves = [*operands(comparison.lhs), *operands(comparison.rhs)]
@@ -233,7 +253,7 @@ def _entrywise(comparison: Comparison, lhs: Value, rhs: Value) -> Finding:
 
 
 def worst(findings: list[Finding]) -> Finding:
-    """The finding that speaks for a conjunction. An undefined part must not hide a false one."""
+    """Return the finding that decides a conjunction. An undefined part must not hide a false one."""
     order = ("false", "undecided", "undefined", "true")
     return min(findings, key=lambda found: (order.index(found.truth), found.margin))
 

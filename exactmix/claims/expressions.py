@@ -30,8 +30,8 @@ Given = TypeVar("Given", contravariant=True)
 Kept = TypeVar("Kept", covariant=True)
 
 
-class Lenient(Protocol[Given, Kept]):
-    """For type checkers: a dataclass's field that `__post_init__` turns from `Given` into `Kept`."""
+class ConvertedField(Protocol[Given, Kept]):
+    """The type of a dataclass field that accepts a `Given`, which `__post_init__` converts to a `Kept`."""
 
     def __get__(self, instance: object, owner: object) -> Kept: ...
 
@@ -44,7 +44,7 @@ NONE: Any = None
 
 
 def several(given: object, name: str, kinds: tuple[type, ...], wanted: str) -> tuple[Any, ...]:
-    """One item, a list of them or None, as a tuple."""
+    """Return one item, a list of items or None as a tuple. Refuse an item that is not of these kinds."""
     if given is None:
         return ()
     is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | dict)
@@ -56,6 +56,7 @@ def several(given: object, name: str, kinds: tuple[type, ...], wanted: str) -> t
 
 
 def model_types(given: object) -> tuple[str, ...]:
+    """Return one or more names of types of model as a tuple. Refuse an unknown name."""
     known = tuple(MODEL_TYPES)
     types = several(given, "models", (str,), "a type of model")
     for each in types:
@@ -79,7 +80,7 @@ class Expr:
         return ()
 
     def walk(self) -> Iterator[Expr]:
-        """Every node, children first."""
+        """Yield every node, children first."""
         for child in self.children:
             yield from child.walk()
         yield self
@@ -93,7 +94,7 @@ class Expr:
         return any(child.is_array for child in self.children)
 
     def text(self, *, abbreviate: bool = False) -> str:
-        """Plain text, which the parser reads back. Abbreviations are written out, unless asked for."""
+        """Return text that the parser reads back. Abbreviations are written out unless `abbreviate`."""
         raise NotImplementedError
 
     @cached_property
@@ -278,11 +279,11 @@ class Quantity(Expr):
     certified: Callable[..., Any]
     approx: Callable[..., Any] | None = field(default=None, compare=False)
     _: KW_ONLY
-    models: Lenient[Iterable[str], tuple[str, ...]] = field(default=NOTHING, compare=False)
-    args: Lenient[Iterable[Operand], tuple[Expr, ...]] = NOTHING
+    models: ConvertedField[Iterable[str], tuple[str, ...]] = field(default=NOTHING, compare=False)
+    args: ConvertedField[Iterable[Operand], tuple[Expr, ...]] = NOTHING
     meaning: str = ""
     integer: bool = False
-    """A bracket of a whole-valued quantity is final, and is not computed again with more digits."""
+    """If so, it is computed only once, since more digits would not narrow it."""
     array: bool = False
     span: Span = field(default=(None, None), compare=False)
     sampler: Sampler | None = None
@@ -314,14 +315,14 @@ class Quantity(Expr):
         return replace(self, args=tuple(map(lift, args)))
 
 
-def blame(error: UndefinedError, expr: Expr) -> None:
-    """Give an error that names no condition the plainest one: that `expr`, which raised it, is defined."""
+def name_unmet_condition(error: UndefinedError, expr: Expr) -> None:
+    """If the error names no unmet condition, make that condition "`expr` is defined"."""
     error.needs = error.needs or f"{expr.text(abbreviate=True)} is defined"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Between arrays, it is asserted of every entry."""
+    """A relation between two expressions. Between arrays, it is asserted of every entry."""
 
     lhs: Expr
     relation: Relation
@@ -346,14 +347,14 @@ class Comparison:
 
 @dataclass(frozen=True, repr=False)
 class Condition(Comparison):
-    """That a quantity such as `reversible`, which is 1 or 0, is 1. It is written as its name alone."""
+    """The statement that a 0/1 quantity, such as `reversible`, is 1. It is written as its name alone."""
 
     def text(self, *, abbreviate: bool = False) -> str:
         return self.lhs.text(abbreviate=abbreviate)
 
 
 def lift(value: Operand) -> Expr:
-    """`value` as a tree. Text such as "1/4" is an exact number."""
+    """Return `value` as an expression. Text such as "1/4" is an exact number."""
     if isinstance(value, Expr):
         return value
     return Number(value if isinstance(value, Fraction | ClosedForm) else exact(value))
@@ -381,7 +382,7 @@ Setting: TypeAlias = Real | ExactArray | str
 
 @dataclass(frozen=True, repr=False)
 class Parameter(Expr):
-    """A value outside the domain is bad input. A value that fails a hypothesis is only out of scope."""
+    """A free parameter. A value outside its domain is bad input; one that fails a hypothesis is not."""
 
     name: str
     latex: str
@@ -415,7 +416,7 @@ class Parameter(Expr):
 
     @property
     def domain(self) -> str:
-        """In words."""
+        """The values that it may take, in words."""
         if self.kind == "choice":
             return f"one of {', '.join(self.choices)}"
         if self.array:
@@ -425,7 +426,7 @@ class Parameter(Expr):
         return ("a whole number" if self.kind == "integer" else "a number") + (limits and f", {limits}")
 
     def read(self, value: object) -> Setting:
-        """The exact value, if it is in the domain."""
+        """Return the exact value. Raise InputError if it is outside the domain."""
         if self.kind == "choice":
             if isinstance(value, str) and value in self.choices:
                 return value
@@ -452,14 +453,14 @@ class Parameter(Expr):
 
 
 def setting_json(value: Setting) -> Any:
-    """Text, or lists of text, that `Parameter.read` turns back into the same value."""
+    """Return text, or lists of text, that `Parameter.read` turns back into the same value."""
     if isinstance(value, np.ndarray):
         return [setting_json(entry) for entry in value]
     return value if isinstance(value, str) else fraction_text(value)
 
 
 def setting_text(value: Setting) -> str:
-    """For people."""
+    """Return a parameter's value as short text."""
     if isinstance(value, np.ndarray):
         return f"[{', '.join(map(setting_text, value))}]"
     return value if isinstance(value, str) else text(value)

@@ -68,7 +68,7 @@ def built_in_names() -> dict[str, Expr]:
 
 
 def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Comparison, ...]:
-    """The comparisons that a formula asserts."""
+    """Return the comparisons that a formula asserts."""
     parser = _Parser(source, vocabulary)
     comparisons = parser.comparisons()
     while parser.take("and"):
@@ -79,7 +79,7 @@ def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Co
 
 
 def parse_expression(source: str, vocabulary: Mapping[str, Expr] | None = None) -> Expr:
-    """One side of a comparison."""
+    """Parse one side of a comparison."""
     expr = _Parser(source, vocabulary).whole_text()
     _require_short(expr)
     return expr
@@ -191,7 +191,7 @@ def _takes_a_sampler(quantity: Quantity) -> bool:
 
 
 def _under(expr: Expr, sampler: Sampler) -> Expr:
-    """`expr`, with this sampler for each quantity that names none."""
+    """Return `expr` with this sampler for each quantity that names none."""
     match expr:
         case Quantity() if _takes_a_sampler(expr):
             return replace(expr, sampler=sampler, args=[_under(arg, sampler) for arg in expr.args])
@@ -334,7 +334,7 @@ _GREEK = {
 
 
 def symbol(name: str) -> str:
-    """LaTeX for a user's name, in which `t_rel` has a subscript and `rho` is Greek."""
+    """Return LaTeX for a user's name, in which `t_rel` has a subscript and `rho` is Greek."""
 
     def word(letters: str, font: str) -> str:
         if letters in _GREEK:
@@ -348,7 +348,7 @@ def symbol(name: str) -> str:
 
 
 def with_sampler(template: str, sampler: Sampler | None) -> str:
-    """The sampler stands in brackets before any arguments, as in a formula."""
+    """Put the sampler's name in brackets before a LaTeX template's arguments, as in a formula."""
     if sampler is None:
         return template
     name = re.sub(r"[^A-Za-z0-9 (),./*+-]", " ", sampler.name)
@@ -417,7 +417,7 @@ def _single_fraction(expr: Expr) -> Expr:
 
 
 def _slashed(expr: Expr) -> str:
-    """For an argument or an exponent, where a stacked fraction would come out tiny."""
+    """Typeset quotients with a slash, for an argument or exponent, where a fraction would be tiny."""
     match _single_fraction(expr):
         case Call(op="/", args=(top, bottom)):
             above = _bracketed(latex(top)) if top.binding == Binding.SUM else latex(top)

@@ -29,7 +29,7 @@ from exactmix.samplers.sampler import Sampler
 
 
 def endless(draw: Callable[[Rng], Case]) -> Instances:
-    """Instances from a function that draws one case. Use it as a decorator."""
+    """Decorate a function that draws one case, so that it yields cases without end."""
 
     @wraps(draw)
     def cases(rng: Rng) -> Iterator[Case]:
@@ -68,7 +68,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Proposed:
-    """Instances for a claim that brings none: the hunt's proposals, cut to short decimals."""
+    """Instances for a claim that declares none: a hunt's random models, rounded to short decimals."""
 
     parameters: Sequence[Parameter]
     families: Sequence[str]
@@ -93,7 +93,7 @@ class Proposed:
 
 
 def completed(rng: Rng, parameters: Sequence[Parameter], candidate: Candidate, sampler: Sampler) -> Candidate:
-    """The candidate, with a draw for each start, choice and array that it lacks."""
+    """Return the candidate with a random value for each start, choice and array that it lacks."""
     for parameter in parameters:
         if parameter.name in candidate.parameters:
             continue
@@ -112,7 +112,7 @@ def completed(rng: Rng, parameters: Sequence[Parameter], candidate: Candidate, s
 
 
 def case_of(candidate: Candidate) -> Case:
-    """The exact instance."""
+    """Return the exact instance that a candidate's floats stand for."""
     state = start_of(candidate)
     return Case(candidate.model(), **candidate.parameters, **({start.name: state} if state else {}))
 
@@ -127,7 +127,7 @@ def start_of(candidate: Candidate) -> tuple[float, ...]:
 
 
 def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
-    """The nearest candidate. The parameters of `moving` become floats, and the others stay exact."""
+    """Return the nearest candidate. The parameters of `moving` become floats, and the others stay exact."""
     given = {name: value for name, value in case.parameters.items() if value is not None}
     candidate = Candidate.near(case.model)
     for name in moving.keys() & given.keys():
@@ -149,7 +149,7 @@ def _starting_at(candidate: Candidate, values: Iterator[float]) -> Candidate:
 
 
 def starts_at_visible_units(family: str, sampler: Sampler) -> bool:
-    """Whether a start follows the model's units, and so can be moved and shrunk with them."""
+    """Whether a start has one value for each visible unit, so that a search can change it with them."""
     return (
         knows(sampler)
         and sampler.keeps_model_states

@@ -1,4 +1,4 @@
-"""From what a user typed, an id or a formula, to a claim and its outcome."""
+"""Turn what a user typed, an id or a formula, into a claim, and `check` it."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def with_objective(
 
 
 def claim_of(witness: Witness, catalogue: CatalogueSource = None) -> Claim:
-    """The claim that a witness is about. Only an installed catalogue is ever loaded on its word.
+    """Return the claim that a witness is about. A witness can cause only an installed catalogue to load.
 
     A witness that carries formulas under the id of a known catalogue's entry must have that entry's.
     """
@@ -208,7 +208,7 @@ def check(
 
 
 def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | None, Sampler | None]:
-    """What a user means by `source`. The sampler is None if neither it nor `sampler` names one."""
+    """Return the model that `source` is or holds, and its sampler, which is None if none is named."""
     chosen = None if sampler is None else sampler_of(sampler)
     if isinstance(source, GibbsChain):
         own = source.sampler
@@ -223,7 +223,7 @@ def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | N
 
 
 def with_eps(parameters: Mapping[str, object] | None, eps: object) -> dict[str, object]:
-    """A user's parameters, and `eps` among them if it is given."""
+    """Return a user's parameters as a dict, which includes `eps` if that is given."""
     try:
         given = dict(() if parameters is None else parameters)
     except (TypeError, ValueError):

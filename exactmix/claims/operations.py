@@ -46,7 +46,7 @@ class ScalarRule:
     """How one operation is certified on scalars."""
 
     exactly: Callable[..., Real]
-    """It raises UndecidedError where there is no exact value to be had."""
+    """The operation on exact reals. It raises UndecidedError if the result has no exact form."""
     on_enclosures: Callable[..., Enclosure]
     longest: int = LONGEST_EXACT
 
@@ -60,7 +60,7 @@ class ScalarRule:
 
 
 def enclosed(value: Scalar) -> Enclosure:
-    """At the working precision."""
+    """Return an enclosure of the value, at the working precision."""
     if isinstance(value, Enclosure):
         return value
     return (
@@ -69,7 +69,7 @@ def enclosed(value: Scalar) -> Enclosure:
 
 
 def simplest(value: Enclosure) -> Scalar:
-    """A point is exact again."""
+    """Return the exact value if the enclosure is one point, and otherwise the enclosure."""
     return value.lo if value.lo == value.hi else value
 
 
@@ -81,6 +81,7 @@ def whole_value(value: Real) -> int | None:
 
 
 def endwise(name: str, choose: Callable[..., Fraction]) -> ScalarRule:
+    """Return the rule for min or max, which acts on the lower ends and the upper ends separately."""
     return ScalarRule(
         EXACT[name], lambda *args: Enclosure(choose(x.lo for x in args), choose(x.hi for x in args))
     )
@@ -143,7 +144,7 @@ def matrix(value: Value) -> Array:
 
 
 def aligned(*values: Value) -> tuple[Array, ...]:
-    """Matrices of one shape. A scalar, column or row is repeated to fill it."""
+    """Broadcast the values to matrices of one shape, repeating any scalar, column or row."""
     matrices = [matrix(value) for value in values]
     try:
         shape = np.broadcast_shapes(*(each.shape for each in matrices))
@@ -154,6 +155,7 @@ def aligned(*values: Value) -> tuple[Array, ...]:
 
 
 def entrywise(rule: ScalarRule, args: list[Value], *, is_rational: bool) -> Array:
+    """Apply a scalar rule to each entry. Entries that are the same object are computed once."""
     matrices = aligned(*args)
     large = matrices[0].size > _MOST_CLOSED_FORMS and not is_rational
     each = (lambda *row: rule(*map(enclosed, row))) if large else rule
@@ -168,7 +170,7 @@ def entrywise(rule: ScalarRule, args: list[Value], *, is_rational: bool) -> Arra
 
 
 def distinct(entries: Iterable[Scalar], degree: int = 1) -> list[Scalar]:
-    """Each object once, if that power of each is within the limits. A model of twin units repeats a few."""
+    """Drop repeated objects, which twin units give. Refuse if their `degree`-th powers cost too much."""
     found = list({id(entry): entry for entry in entries}.values())
     _require_terms(sum(len(entry.terms) ** degree for entry in found if isinstance(entry, reals.ClosedForm)))
     return found
@@ -198,7 +200,7 @@ def entry(array: Array, *indices: Array) -> Scalar:
 
 
 def position(shape: tuple[int, ...], indices: list[int | None]) -> tuple[int, int]:
-    """Indices count from 0. One alone is along a vector, be that a column or a row."""
+    """Return the row and column for indices that count from 0. A single index needs a vector."""
     row, column = indices if len(indices) == 2 else (0, *indices) if shape[0] == 1 else (*indices, 0)
     is_ambiguous = len(indices) == 1 and 1 not in shape
     if row is None or column is None or is_ambiguous or not (0 <= row < shape[0] and 0 <= column < shape[1]):
@@ -217,6 +219,7 @@ def multiplied(array: Array) -> Scalar:
 
 
 def length(entries: Iterable[Scalar]) -> Scalar:
+    """Return the Euclidean length."""
     listed = list(entries)
     squares = {
         id(x): POWER(x, Fraction(2)) if isinstance(x, Enclosure) else x * x
@@ -266,7 +269,7 @@ Span: TypeAlias = tuple[int | None, int | None]
 
 
 class Binding(IntEnum):
-    """How tightly a form holds its operands in print."""
+    """The precedence of an operation, which decides where parentheses are printed."""
 
     SUM = 0
     PRODUCT = 1
@@ -280,7 +283,7 @@ class Operation:
     certified: Callable[..., Value]
     """A `ScalarRule` acts on each entry. Anything else takes its arguments as matrices."""
     approx: Callable[..., Any]
-    """On floats. It proves nothing."""
+    """The operation on floats, for searches."""
     symbolic: Callable[..., Any] | None = None
     """For the prover. It takes the prover's module of functions first, so that SymPy is not loaded here."""
     _: KW_ONLY
@@ -288,19 +291,19 @@ class Operation:
     """The command for a function's name, or a template in which `#1` and `#2` stand for the arguments."""
     binding: Binding = Binding.ATOM
     arity: int | None = 1
-    """None is one or more, and one alone stands for all its entries."""
+    """The number of arguments. None means one or more, and then a single array stands for its entries."""
     gives: Literal["alike", "number", "array"] = "alike"
-    """"alike" is an array where an argument is one."""
+    """The form of the result. "alike" means an array if any argument is an array."""
     is_rational: bool = False
     """Whether it keeps rationals rational."""
     needs_digits: bool = False
     span: Span = (None, None)
     """The least and the greatest value that it can take."""
     is_undefined: Callable[..., Any] | None = None
-    """Where it has no value, in floats, which would carry on through log 0 and might come out finite."""
+    """Tests float arguments for where it has no value, since floats would carry on past log 0."""
 
     def reduces(self, count: int) -> bool:
-        """Whether it makes a number of this many arrays."""
+        """Whether it gives one number when it has `count` arrays as arguments."""
         return self.gives == "number" or (self.arity is None and count == 1)
 
     def __call__(self, args: list[Value], digits: int) -> Value:

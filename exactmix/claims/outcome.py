@@ -30,7 +30,7 @@ KEYS = (
     *("format", "claim", "catalogue", "quantities", "let", "assume", "conclude", "sampler"),
     *("model", "parameters", "lhs", "rhs"),
 )
-"""Those of a witness, among the keys of an outcome."""
+"""The keys of a witness, in order. The JSON of an outcome has more."""
 
 # A whole call of d_from on the start, or else the start anywhere else.
 _START = re.compile(r"(d_from(?:\[[^]]*\])?\((?:[^(),]|\([^()]*\))*,\s*start\s*\))|\bstart\b")
@@ -38,9 +38,10 @@ _START = re.compile(r"(d_from(?:\[[^]]*\])?\((?:[^(),]|\([^()]*\))*,\s*start\s*\
 
 @dataclass(frozen=True, kw_only=True)
 class Witness:
-    """`claim` is an id or a formula. `lhs` and `rhs` are what was recorded, and prove nothing."""
+    """All that is needed to check an instance again. The recorded `lhs` and `rhs` are never trusted."""
 
     claim: str
+    """An id or a formula."""
     model: Model | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     assume: tuple[str, ...] = ()
@@ -75,7 +76,7 @@ class Witness:
 
     @classmethod
     def from_json(cls, record: object) -> Witness:
-        """Keys that a witness does not need are ignored, so the output of `check` is one too."""
+        """Read a witness. Other keys are ignored, so the JSON that `check` prints is a witness too."""
         if not isinstance(record, Mapping):
             raise InputError("a witness must be a JSON object")
         require_format(record.get("format", FORMAT))
@@ -172,7 +173,7 @@ class Outcome:
         """The conclusion that failed, or else the one that came closest to failing."""
         found = list(self.conclusions)
         if self.claim.construction and self.outcome == "holds":
-            # A construction meets its side conditions with nothing to spare, which says nothing.
+            # A construction meets its side conditions with equality, so their slack of 0 is not of interest.
             found = [each for each in found if each.margin > 0] or found
         return worst(found) if found else None
 
@@ -266,7 +267,7 @@ def unmet_condition(outcome: Outcome) -> str | None:
 
 
 def conditions_at(outcome: Outcome) -> list[dict[str, Any]]:
-    """The unstated hypotheses on this type of model. The one that excluded it, if any, has the count 1."""
+    """List the unstated hypotheses for this model. One that put it out of scope has the count 1."""
     types = [] if outcome.model is None else [outcome.model.type]
     unmet = unmet_condition(outcome)
     return counted_conditions(
@@ -293,5 +294,5 @@ def _with_formulas(witness: Witness, claim: Claim) -> Witness:
 
 
 def rounded_margin(outcome: Outcome) -> float:
-    """For ranking: the last bits of one machine's floats must not choose between equally tight instances."""
+    """Return the margin to six digits, so that ties are ranked alike on every machine."""
     return float(f"{outcome.margin:.6g}")

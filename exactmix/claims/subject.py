@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from flint import arb, fmpq
@@ -15,13 +15,22 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ClosedForm
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import from_fmpq
-from exactmix.claims.expressions import Call, Expr, Named, Number, Parameter, Quantity, Setting, blame
+from exactmix.claims.expressions import (
+    Call,
+    Expr,
+    Named,
+    Number,
+    Parameter,
+    Quantity,
+    Setting,
+    name_unmet_condition,
+)
 from exactmix.claims.operations import OPERATIONS, Value, simplest
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
-from exactmix.models.base import Model
+from exactmix.models.base import Capability, Model
 from exactmix.reference import Reference
-from exactmix.samplers.chain import chain_of
+from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -29,7 +38,7 @@ Kept = TypeVar("Kept")
 
 
 class MisfitError(UndefinedError):
-    """A given state does not fit the model. That is bad input to `check`, while a hunt passes over it."""
+    """A given state does not fit the model. `check` reports this as bad input, and a hunt skips it."""
 
 
 class Subject:
@@ -48,7 +57,8 @@ class Subject:
         uses_reference: bool = False,
     ) -> None:
         self.model_or_none = model
-        usual = getattr(chain, "sampler", ALTERNATING)  # A bare chain has no sampler.
+        is_sampled = chain is not None and model is not None and not model.has(Capability.TRANSITIONS)
+        usual = cast(GibbsChain, chain).sampler if is_sampled else ALTERNATING
         self.sampler = usual if sampler is None else sampler_of(sampler)
         self.digits = 9
         self._chain, self.uses_reference = chain, uses_reference
@@ -68,7 +78,7 @@ class Subject:
         return self._chain
 
     def model_as(self, kind: type[Kept] | tuple[type[Kept], ...]) -> Kept:
-        """The model, for a quantity that only models of this class have."""
+        """Return the model typed as this class, for a catalogue's quantity that only that class has."""
         if not isinstance(self.model, kind):
             raise TypeError(f"a quantity of {kind} was asked of a {self.model.type} model")
         return self.model
@@ -79,7 +89,7 @@ class Subject:
         return Reference(self.model, self.sampler)
 
     def under(self, sampler: Sampler | None) -> Subject:
-        """The same model under another sampler."""
+        """Return the subject for the same model under another sampler."""
         if sampler is None or sampler == self.sampler:
             return self
         other = self.keep(
@@ -89,14 +99,14 @@ class Subject:
         return other
 
     def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
-        """`compute()`, once for each key. Put `digits` in the key of anything that depends on it."""
+        """Return `compute()`, cached by key. Put `digits` in the key of anything that depends on it."""
         if key not in self._kept:
             self._kept[key] = compute()
         kept: Kept = self._kept[key]
         return kept
 
     def value(self, expr: Expr, parameters: Mapping[str, Setting] | None = None) -> Any:
-        """An exact real, an enclosure at the working precision, or an array of them."""
+        """Evaluate to an exact real, an enclosure at the working precision, or an array of them."""
         settings = parameters or {}
         match expr:
             case Number():
@@ -118,7 +128,7 @@ class Subject:
         try:
             return expr.operation([self.value(arg, settings) for arg in expr.args], self.digits)
         except UndefinedError as error:
-            blame(error, expr)
+            name_unmet_condition(error, expr)
             raise
 
     def _quantity(self, quantity: Quantity, args: list[Any]) -> Value:
@@ -129,12 +139,12 @@ class Subject:
         try:
             return subject.keep(key, lambda: as_value(quantity.certified(subject, *args)))
         except UndefinedError as error:
-            blame(error, quantity)
+            name_unmet_condition(error, quantity)
             raise
 
 
 def as_value(result: Any) -> Value:
-    """What a quantity returned, in the evaluator's own types."""
+    """Convert what a quantity returned to exact reals and enclosures. Refuse a float."""
     if isinstance(result, Fraction | ClosedForm):
         return result
     if isinstance(result, Integral | np.bool_):
@@ -169,7 +179,7 @@ def approximate(
     quantity: Callable[..., Any],
     operations: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Any:
-    """The value of `expr`, with `quantity(node, *arguments)` supplying each quantity.
+    """Return the value of `expr` in floats, with `quantity(node, *arguments)` supplying each quantity.
 
     `operations` replaces some float forms, say by a smooth ceiling. What is undefined comes out as
     NaN or an infinity.
@@ -180,7 +190,7 @@ def approximate(
         try:
             return computed(node)
         except UndefinedError as error:
-            blame(error, node)
+            name_unmet_condition(error, node)
             raise
 
     def computed(node: Expr) -> Any:

@@ -36,6 +36,8 @@ from exactmix.models.kinds import MODEL_TYPES, types_with
 
 @dataclass(frozen=True)
 class Trial:
+    """How hard a claim was tested: on which models and values, and how near it came to failing."""
+
     trivial: int
     """The instances that held and could not have failed. They are not counted."""
     ratio: Enclosure | None
@@ -44,7 +46,7 @@ class Trial:
     """For each type of model among the instances counted, its least and greatest size."""
     narrow: str
     checksum: int
-    """Of every instance met, so that a report can be told from one that other draws would give."""
+    """A checksum of every instance, which shows whether two reports drew the same ones."""
     excluded: Mapping[str, int]
     """How many instances each unstated hypothesis put out of scope."""
     untried: tuple[str, ...]
@@ -52,7 +54,7 @@ class Trial:
     ranges: Mapping[str, str]
     """For each parameter that is a number, and a softmax RBM's K, its least and greatest value in scope."""
     sampler: str | None
-    """The one that was tried, where the claim depends on the sampler and names none."""
+    """The sampler that was tried, where the claim depends on the sampler and names none."""
 
     def to_json(self) -> dict[str, Any]:
         ratio = None if self.ratio is None else self.ratio.to_json()
@@ -107,7 +109,7 @@ def trial_of(
 
 
 def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) -> list[str]:
-    """What an entry's instances covered, as phrases. `names` has a longer name for each type of model."""
+    """Say in phrases what an entry's instances covered. `names` has a longer name for each type of model."""
     tried, named = entry["tried"], names or {}
     phrases = [f"{named.get(kind, kind)}, {size}" for kind, size in tried["sizes"].items()]
     phrases += [f"{name} {span}" for name, span in tried.get("ranges", {}).items()]
@@ -143,7 +145,7 @@ def is_trivial(outcome: Outcome) -> bool:
 
 
 def looseness(outcome: Outcome) -> tuple[float, float]:
-    """Ranks instances that hold, from the tightest. A float's last bits do not choose between two."""
+    """The sort key that puts the tightest instance first. It is rounded, to rank alike on every machine."""
     ratio = _ratio(outcome)
     return 0 if ratio is None else -float(f"{to_float(ratio.hi):.6g}"), rounded_margin(outcome)
 
@@ -160,6 +162,7 @@ def ratio_text(entry: Mapping[str, Any]) -> str:
 
 
 def _cannot_fail(found: Finding, outcome: Outcome) -> bool:
+    """Whether one side lies beyond the whole range of values that the other side can take."""
     comparison = found.comparison
     if comparison.relation in ("==", "!=") or found.lhs is None or found.rhs is None:
         return False
@@ -167,9 +170,12 @@ def _cannot_fail(found: Finding, outcome: Outcome) -> bool:
     (small, low), (large, high) = sides if "<" in comparison.relation else reversed(sides)
     if low.ends == high.ends and low.lo > 0 and None not in (*_span(small, outcome), *_span(large, outcome)):
         return False  # Of two probabilities that are both 1, the larger could have been less.
-    ceiling, floor = _span(small, outcome)[1], _span(large, outcome)[0]
-    rooms = [*([] if ceiling is None else [high.lo - ceiling]), *([] if floor is None else [floor - low.hi])]
-    return any(room > 0 or (room == 0 and "=" in comparison.relation) for room in rooms)
+    greatest, least = _span(small, outcome)[1], _span(large, outcome)[0]
+    margins = [
+        *([] if greatest is None else [high.lo - greatest]),
+        *([] if least is None else [least - low.hi]),
+    ]
+    return any(margin > 0 or (margin == 0 and "=" in comparison.relation) for margin in margins)
 
 
 def _span(expr: Expr, outcome: Outcome) -> Span:
@@ -226,17 +232,19 @@ NOTHING_COULD_FAIL = (
 )
 _FEWEST_INSTANCES = 5
 _DRAWS_FOR_EACH_INSTANCE = 10
-_PATIENCE = 3
+_TRIVIAL_DRAWS_FOR_EACH = 3
 _MOST_FOUND_WITNESSES = 3
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A claim's verdict, with the evidence for it."""
+
     claim: Claim
     verdict: Verdict
     severity: Severity | None
     tally: Counter[Status]
-    """An instance that could not have failed is left out."""
+    """The number of instances with each outcome. One that could not have failed is left out."""
     trial: Trial
     witnesses: tuple[Outcome, ...]
     """The counterexamples that were pinned or hunted or, failing those, the worst violations drawn."""
@@ -248,7 +256,7 @@ class Judgement:
     factors: tuple[Enclosure, ...]
     """The values of `claim.beats`, in increasing order."""
     surprises: tuple[str, ...]
-    """Each way in which all this differs from what the declaration promises."""
+    """Each way in which the judgement differs from what the declaration expects."""
 
     @property
     def could_not_fail(self) -> bool:
@@ -264,8 +272,9 @@ def judge(
     hunted: Iterable[Outcome] = (),
     spoken_of: Iterable[str] = (),
 ) -> Judgement:
-    """`hunted` are the outcomes that a search has certified, which count as instances too.
+    """Check the claim on its counterexamples and on drawn instances, try its proof, and give the verdict.
 
+    `hunted` are outcomes that a search has certified, which count as instances too.
     `spoken_of` are the types of model of the claim as declared, if it has been narrowed to those tried.
     """
     pinned, hunted = [_outcome(claim, case)[0] for case in claim.counterexamples], list(hunted)
@@ -321,12 +330,12 @@ def judge(
 
 
 def generator(claim: Claim, seed: int) -> np.random.Generator:
-    """The claim's own stream, so that its instances do not depend on what else is run, or where."""
+    """Return a generator seeded by the claim's id, so that its draws do not depend on what else is run."""
     return np.random.default_rng([whole(seed, "seed"), zlib.crc32(claim.id.encode())])
 
 
 def share_of(effort: Effort) -> float:
-    """The multiple of the usual work."""
+    """Return the multiple of the usual work that an effort stands for."""
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {quoted(effort)}")
     return EFFORTS[effort]
@@ -344,7 +353,9 @@ def _drawn(claim: Claim, effort: Effort, seed: int) -> Iterator[tuple[Outcome, S
         if outcome.outcome != "out-of-scope":
             tally["trivial" if is_trivial(outcome) else "counted"] += 1
         # A claim such as gap <= 1 can never fail, and is not worth all the draws.
-        if tally["counted"] == wanted or (tally["trivial"] == _PATIENCE * wanted and not tally["counted"]):
+        if tally["counted"] == wanted or (
+            tally["trivial"] == _TRIVIAL_DRAWS_FOR_EACH * wanted and not tally["counted"]
+        ):
             return
 
 
@@ -354,13 +365,13 @@ def _outcome(claim: Claim, case: Case) -> tuple[Outcome, Subject]:
 
 
 def _in_full(outcome: Outcome) -> Outcome:
-    """An outcome that will be shown, with all the digits that `check` would give it."""
+    """Recompute an outcome for display, with all the digits that `check` would give it."""
     again = evaluate(outcome.claim, outcome.model, outcome.parameters, sampler=outcome.sampler, thorough=True)
     return again if again.outcome == outcome.outcome else outcome
 
 
 def prove(claim: Claim) -> tuple[tuple[str, ...], str]:
-    """The rules of the claim's machine proof, or else why it failed."""
+    """Run the claim's machine proof. Return the rules that it used, and the reason if it failed."""
     if claim.argument is None:
         return (), ""
     try:
@@ -380,7 +391,7 @@ def _verdict(claim: Claim, tally: Counter[Status], *, proved: bool) -> Verdict:
 
 
 def _severity(claim: Claim, violations: list[Outcome]) -> Severity:
-    """The mildest description that is proved to fit every violation met."""
+    """Return the mildest severity that is proved to fit every violation found."""
     for repair, repaired in zip(claim.repairs, claim.repaired(), strict=True):
         only_excludes = repair.nondegenerate and repair.assume is None and repair.conclude is None
         again = (evaluate(repaired, each.model, each.parameters).outcome for each in violations)

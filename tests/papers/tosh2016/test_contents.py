@@ -104,7 +104,7 @@ def test_a_result_is_marked_when_its_proof_leans_on_a_false_one():
     paper = em.Catalogue("p", "", claims)
     verdicts = dict.fromkeys(paper, "holds") | {"p:false": "refuted", "p:slipped/line": "refuted"}
 
-    assert paper.leaning(verdicts) == {
+    assert paper.refuted_dependencies(verdicts) == {
         "p:near": ["p:false"],
         "p:far": ["p:false"],
         "p:sound": [],
