@@ -118,7 +118,7 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,79}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listing:
+class BoundListing:
     """How `analyze` finds, among a catalogue's own names, the bounds that it lists for a model."""
 
     on: tuple[str, ...] = ()
@@ -158,7 +158,7 @@ class Catalogue(Mapping[str, Claim]):
         figures: Iterable[Figure] = (),
         prose: Prose = Prose(),
         curves: Curves | None = None,
-        listing: Listing = Listing(),
+        listing: BoundListing = BoundListing(),
         formal: FormalProofs | None = None,
         origin: str | None = None,
     ) -> None:

@@ -14,7 +14,15 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.claims.claim import Claim, counted_conditions, implied_conditions
 from exactmix.claims.comparing import Finding, side_json, worst
-from exactmix.claims.expressions import Condition, Named, Quantity, Setting, setting_json, setting_text
+from exactmix.claims.expressions import (
+    Condition,
+    Named,
+    Parameter,
+    Quantity,
+    Setting,
+    setting_json,
+    setting_text,
+)
 from exactmix.claims.formulas import built_in_names, is_name, own_quantities
 from exactmix.claims.quantities import start
 from exactmix.errors import InputError, quoted, safe
@@ -281,7 +289,8 @@ def _with_formulas(witness: Witness, claim: Claim) -> Witness:
     named = [each for each in claim.nodes(Named) if built_in.get(each.name) != each]
     let = {each.name: each.body.text(abbreviate=True) for each in named}
     # An abbreviation is written out if its name also stands for something else, as in let gap = "2*gap".
-    uses = Counter(each.name for each in (*claim.nodes(Named), *quantities, *claim.parameters))
+    nodes: list[Named | Quantity | Parameter] = [*claim.nodes(Named), *quantities, *claim.parameters]
+    uses = Counter(node.name for node in nodes)
     abbreviate = all(is_name(name) and uses[name] == 1 and name != "pi" for name in let)
     return replace(
         witness,

@@ -127,7 +127,7 @@ DOUBLING = ", ".join(f'x{k + 1} = "x{k}*x{k}"' for k in range(50))
         (entry(f'let = {{ x0 = "gap", {DOUBLING} }}'), ("'gap-3.1'", "let", "limit")),
         (entry('let = "t_rel"'), ("'gap-3.1'", "let must be")),
         (entry('models = ["rmb"]'), ("'gap-3.1'", "models", "rbm")),
-        (entry('models = ["gaussian-rbm"]'), ("'gap-3.1'", "models", "no gap")),
+        (entry('models = ["nrelu-rbm"]'), ("'gap-3.1'", "models", "no gap")),
         (entry('sampler = "alternate"'), ("'gap-3.1'", "sampler", "alternating")),
         (entry('size = "big"'), ("'gap-3.1'", "size")),
         (entry('size = "30x30"'), ("gap-3.1'", "size", "limited")),

@@ -210,3 +210,17 @@ def test_the_start_is_part_of_the_name_of_what_depends_on_it(options, key, label
     page = tmp_path / "g.html"
     assert run(["analyze", models[0], *options, "--only", "mixing-time", "--out", str(page)]) == 0
     assert f"τ(1/4) {label}" in capsys.readouterr().out and f"mixing time τ(1/4) {label}" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("[[1], [2]]", ["--start", "0,1", "--hit", "12"], "--hit '1,2': target[1] is 2"),
+        ("[[1], [2]]", ["--start", "0,2"], "start[1] is 2"),
+        ('{"type": "gaussian-rbm", "W": [[2]]}', ["--start", "0,2"], "one number for each visible unit"),
+        ('{"type": "gaussian-rbm", "W": [[1]], "threshold": 1}', ["--start", "2"], "within the threshold"),
+    ],
+)
+def test_a_bad_start_or_target_is_refused_whatever_is_asked(model, options, message, capsys):
+    assert run(["analyze", model, "--only", "norms", *options]) == 2
+    assert message in capsys.readouterr().err

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from exactmix.claims.catalogue import Catalogue, Figure, Listing, Prose, Remark
+from exactmix.claims.catalogue import BoundListing, Catalogue, Figure, Prose, Remark
 from exactmix.papers.tosh2016.contents import Contents
 from exactmix.papers.tosh2016.curves import curves
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
@@ -51,5 +51,5 @@ CATALOGUE = Catalogue(
     curves=curves,
     formal=LIBRARY,
     # `analyze` omits Lemma 2, as a coupling time costs far more to compute than the mixing time does.
-    listing=Listing(on=("distance",), without=("tau_couple",), targets=("delta",), starts=("x",)),
+    listing=BoundListing(on=("distance",), without=("tau_couple",), targets=("delta",), starts=("x",)),
 )
