@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from exactmix.certified.enclosure import enclosure_of
 from exactmix.certified.printing import ends_text, ratio_text
 from exactmix.errors import safe
+from exactmix.models.base import Model
 from exactmix.models.kinds import MODEL_TYPES
 
 Json: TypeAlias = Mapping[str, Any]
@@ -82,6 +85,17 @@ def factor(ratio: Json) -> str:
 def model_titles() -> dict[str, str]:
     """Return the name in a sentence of each type of model, such as "softmax RBM" for "softmax-rbm"."""
     return {name: model_type.title for name, model_type in MODEL_TYPES.items()}
+
+
+def entry_count(model: Model, name: str) -> int:
+    """Return how many numbers a parameter of a model has, counting an edge as one."""
+    parameter = model.parameters[name]
+    if parameter.role == "rate":
+        return model.shape[0] ** 2  # Reading the matrix of a large sparse chain would make it dense.
+    value = getattr(model, name)
+    if parameter.form == "edges":
+        return len(value)
+    return sum(map(np.size, value)) if parameter.form == "stack" else np.size(value)
 
 
 def sign(relation: str) -> str:

@@ -13,8 +13,8 @@ from exactmix.claims.expressions import Condition, Number
 from exactmix.claims.formulas import latex
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.verdict import declaration_json
-from exactmix.models.base import Capability, Model, ModelParameter
-from exactmix.report.formatting import tex
+from exactmix.models.base import Capability, Model
+from exactmix.report.formatting import entry_count, tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
 
@@ -59,7 +59,7 @@ def _model_lines(model: Model) -> Iterator[str]:
         symbol = parameter.latex or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
         if parameter.role == "setting" and parameter.axes:
             continue  # These are names, such as those of a chain's states.
-        if _is_large_square(model, parameter):
+        if parameter.form == "array" and entry_count(model, name) > _MOST_ENTRIES:
             yield _TOO_LARGE % symbol
             continue
         value = getattr(model, name)
@@ -67,12 +67,6 @@ def _model_lines(model: Model) -> Iterator[str]:
             value = np.array(value, dtype=object).reshape(-1, 3)
         if value is not None and not (parameter.role == "offset" and value == 0):
             yield from _lines(symbol, value)
-
-
-def _is_large_square(model: Model, parameter: ModelParameter) -> bool:
-    """Tell from the sizes alone, because reading the matrix of a large sparse chain would make it dense."""
-    is_square = parameter.form == "array" and len(parameter.axes) == 2 and len(set(parameter.axes)) == 1
-    return is_square and len(model.shape) == 1 and model.shape[0] ** 2 > _MOST_ENTRIES
 
 
 def _lines(name: str, value: object, indices: tuple[int, ...] = ()) -> Iterator[str]:
