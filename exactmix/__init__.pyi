@@ -39,7 +39,7 @@ from .papers.tosh2016.families import theorem_15_rbm as theorem_15_rbm
 from .papers.tosh2016.families import theorem_16_rbm as theorem_16_rbm
 from .samplers.alternating.contraction import Contraction as Contraction
 from .samplers.chain import GibbsChain as GibbsChain
-from .samplers.continuous import NormalLaw as NormalLaw
+from .samplers.continuous.base import NormalLaw as NormalLaw
 from .samplers.named import Cycle as Cycle
 from .samplers.named import Mixture as Mixture
 from .samplers.sampler import Propose as Propose

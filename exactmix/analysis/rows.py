@@ -17,7 +17,7 @@ from exactmix.markov.modes import Mode
 from exactmix.models.base import Capability, Model
 from exactmix.models.states import UnitStates
 from exactmix.questions import question_for
-from exactmix.samplers.continuous import NormalLaw
+from exactmix.samplers.continuous.base import NormalLaw
 from exactmix.samplers.named import ALTERNATING
 
 Rows: TypeAlias = Iterator[tuple[str, str]]

@@ -1,4 +1,4 @@
-"""How a user names states: by name, by index, or by a mask."""
+"""How a user names states, by name, index or mask, and the starts that they make: a state, a set or data."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -174,9 +174,6 @@ def _is_a_state(listed: list[object], space: StateSpace) -> bool:
             space.matching(tuple(listed))
             return True
     return False
-
-
-# MERGED The empirical law of some data, as a start for a chain.
 
 
 @dataclass(frozen=True)

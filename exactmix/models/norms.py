@@ -1,4 +1,4 @@
-"""Matrix norms, as Tosh (2016) defines them. All but the spectral norm are exact."""
+"""Matrix norms. All but the spectral norm are exact."""
 
 import math
 from collections import Counter

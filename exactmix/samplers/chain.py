@@ -33,7 +33,8 @@ from exactmix.samplers.alternating.joint import Joint
 from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
 from exactmix.samplers.alternating.step import AlternatingStep
-from exactmix.samplers.continuous import ContinuousKernel, NormalLaw, continuous_kernel
+from exactmix.samplers.continuous import continuous_kernel
+from exactmix.samplers.continuous.base import ContinuousKernel, NormalLaw
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of
 from exactmix.samplers.sampler import Sampler

@@ -189,6 +189,13 @@ class _ByHalfSteps(_BiasMethod):
 
     name = "matrix-free"
 
+    def is_worthwhile(self, query: _Bias, arithmetic: Arithmetic, known: NDArray[Any] | None) -> bool:
+        """Not where powers fit the limits and 2k half-steps do not, as a refusal would rule out balls."""
+        own, powers = self.cost(query, arithmetic, known), _OnSmallerLayer().cost(query, arithmetic, known)
+        if own is None or powers is None or (powers.is_affordable and not own.is_affordable):
+            return False
+        return super().is_worthwhile(query, arithmetic, known)
+
     def laws_cost(self, query: _Bias, arithmetic: Arithmetic) -> Cost | None:
         if query.step is not None or arithmetic is not FLOATS or not MatrixFree.fits(query.layers):
             return None

@@ -39,7 +39,7 @@ from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.models.kinds import types_with
 from exactmix.models.norms import norm2
 from exactmix.samplers.chain import GibbsChain
-from exactmix.samplers.continuous import ContinuousKernel, exact_squared_norm
+from exactmix.samplers.continuous.base import ContinuousKernel, exact_squared_norm
 from exactmix.samplers.continuous.gaussian import GaussianKernel
 from exactmix.samplers.continuous.nrelu import EXPANSION, NReLUKernel
 

@@ -30,7 +30,7 @@ from exactmix.certified.rationals import to_fmpq
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.gaussian import GaussianRBM
 from exactmix.models.norms import require_norm
-from exactmix.samplers.continuous import ContinuousKernel, NormalLaw, search_time
+from exactmix.samplers.continuous.base import ContinuousKernel, NormalLaw, search_time
 from exactmix.samplers.continuous.normal import ball_sum, give_or_take, length, normal_distance, whitening
 
 # An arb_mat or an fmpq_mat. They share their operations, but no base class.

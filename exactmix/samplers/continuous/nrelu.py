@@ -17,7 +17,7 @@ from exactmix.certified.precision import bits_for, precision
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models.gaussian import NReLURBM
 from exactmix.models.norms import norm2
-from exactmix.samplers.continuous import ContinuousKernel, search_time
+from exactmix.samplers.continuous.base import ContinuousKernel, search_time
 from exactmix.samplers.continuous.field_grid import FieldGrid
 from exactmix.samplers.continuous.normal import ball_column, length
 

@@ -20,7 +20,7 @@ from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError
 from exactmix.models.gaussian import GaussianRBM
-from exactmix.samplers.continuous import ContinuousKernel
+from exactmix.samplers.continuous.base import ContinuousKernel
 from exactmix.samplers.continuous.normal import ball_column, ball_sum, normal_cdf
 
 # Longer times are not reported: a lower bound stops here, and an upper bound becomes None.
