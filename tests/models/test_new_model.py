@@ -14,6 +14,7 @@ from exactmix.cli.app import run
 from exactmix.models.base import ModelParameter
 from exactmix.models.discrete import DiscreteModel, factor
 from exactmix.models.kinds import MODEL_TYPES
+from exactmix.papers.tosh2016.contents import MODULES
 
 
 class SpinOneChain(DiscreteModel):
@@ -52,7 +53,8 @@ LAW = WEIGHTS / WEIGHTS.sum()
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     # Claims note the types that they cover when they are made, so these are made before ours is added.
-    import_module("exactmix.papers.tosh2016.contents")
+    for module in MODULES.values():
+        import_module(f"exactmix.papers.tosh2016.{module}")
     monkeypatch.setitem(MODEL_TYPES, SpinOneChain.type, SpinOneChain)
 
 

@@ -219,7 +219,7 @@ def clamp_softmax(model: SoftmaxRBM, values: dict[int, int], notes: list[str]) -
         )
         W, b, constant = np.zeros((*a.shape, 1), dtype=int), None, constant - log(Fraction(2))
     a[:, 0] += constant
-    return SoftmaxRBM(W, a, b)
+    return SoftmaxRBM(W, a, b, offset=model.offset)
 
 
 _READABLE = (
