@@ -113,7 +113,7 @@ class Question:
 
 def question_for(key: str) -> Question:
     """Return the row with this key."""
-    return {question.key: question for question in QUESTIONS}[key]
+    return next(question for question in QUESTIONS if question.key == key)
 
 
 def contraction_of(subject: ModelAndChain, distance: Semimetric | None = None) -> Contraction:

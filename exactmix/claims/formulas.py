@@ -62,9 +62,7 @@ class _Redefined(Parameter):
 
 def built_in_names() -> dict[str, Expr]:
     """What each name means unless the user defines it."""
-    quantities = built_in_quantities()
-    at_a_quarter = replace(tau_mix, body=replace(quantities["tau"], args=tau_mix.body.children))
-    return {**quantities, "tau_mix": at_a_quarter, **_PARAMETERS, "pi": pi, "e": _E}
+    return {**built_in_quantities(), **_PARAMETERS, "pi": pi, "e": _E}
 
 
 def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Comparison, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -126,13 +126,15 @@ class _FloatAnswer:
         return by_definition(reference, *values)
 
 
-def built_in_quantities() -> Mapping[str, Quantity]:
-    """Return the quantity of each row that has a formula, and `ones`, by name."""
+def built_in_quantities() -> Mapping[str, Quantity | Named]:
+    """Return the quantity of each row that has a formula, and `ones` and `tau_mix`, by name."""
     return _quantities(tuple(QUESTIONS), tuple(MODEL_TYPES))
 
 
 @cache
-def _quantities(questions: tuple[Question, ...], _model_types: tuple[str, ...]) -> dict[str, Quantity]:
+def _quantities(
+    questions: tuple[Question, ...], _model_types: tuple[str, ...]
+) -> dict[str, Quantity | Named]:
     quantities = {}
     for question in questions:
         if formula := question.formula:
@@ -149,7 +151,8 @@ def _quantities(questions: tuple[Question, ...], _model_types: tuple[str, ...]) 
                 span=formula.span,
             )
     ones = Quantity("ones", r"\mathbf{1}", _ones, _float_ones, args=[quantities["n"]], array=True)
-    return quantities | {"ones": ones}
+    tau_mix = Named("tau_mix", r"\tau_{\mathrm{mix}}", quantities["tau"]("1/4"))
+    return {**quantities, "ones": ones, "tau_mix": tau_mix}
 
 
 def _ones(_: Subject, count: Real) -> list[int]:
@@ -218,11 +221,11 @@ def conditions_of(quantity: Quantity, sampler: Sampler, models: Collection[str])
 
 
 # For claims that are written in Python, as the built-in catalogue's are. A new row needs no line here.
-_BY_NAME = built_in_quantities()
+_BY_NAME = {name: each for name, each in built_in_quantities().items() if isinstance(each, Quantity)}
 n, m, K, states = (_BY_NAME[name] for name in ("n", "m", "K", "states"))
 W, a, b, sigma, s, ones = (_BY_NAME[name] for name in ("W", "a", "b", "sigma", "s", "ones"))
 tau, d, d_from, gap, lambda2 = (_BY_NAME[name] for name in ("tau", "d", "d_from", "gap", "lambda2"))
 conductance, pi_min, log_z = (_BY_NAME[name] for name in ("conductance", "pi_min", "log_z"))
 best_c1, best_c2 = _BY_NAME["best_c1"], _BY_NAME["best_c2"]
 reversible, ergodic = _BY_NAME["reversible"], _BY_NAME["ergodic"]
-tau_mix = Named("tau_mix", r"\tau_{\mathrm{mix}}", tau("1/4"))
+tau_mix = cast(Named, built_in_quantities()["tau_mix"])
