@@ -108,7 +108,7 @@ def value_cell(value: Printable, digits: int) -> str:
     low, high = (rounded_decimal(end, digits, ROUND_HALF_EVEN) for end in value.ends)
     if low != high:
         return " to ".join(_outward(*value.ends, digits))
-    if low and not -5 < low.adjusted() < 6:
+    if low and not -5 < low.adjusted() < digits:  # Padding zeros would be mistaken for digits.
         return _scientific(low, digits)
     return f"{low:.{max(0, digits - 1 - low.adjusted())}f}"
 

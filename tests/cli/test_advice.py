@@ -1,4 +1,4 @@
-"""A newcomer's slip gets advice that works."""
+"""An error message gives advice that works when it is followed."""
 
 import shlex
 from pathlib import Path
