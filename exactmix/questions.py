@@ -15,6 +15,7 @@ from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, TWO_STATES, Undef
 from exactmix.models import norms
 from exactmix.models.base import Capability, require
 from exactmix.reference import Reference
+from exactmix.reference.numbers import Array, Number, Numbers
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -168,6 +169,11 @@ def _stationary_laws(subject: ModelAndChain) -> object:
         f"writing {count:,} laws of {chain.size:,} states", seconds=6e-6 * entries, memory=600 * entries
     )
     return chain.stationary_laws()
+
+
+def _entropy(law: Array, numbers: Numbers) -> Number:
+    masses = law[numbers.is_positive(law)]
+    return -(masses * numbers.log(masses)).sum()
 
 
 def _is_bare_chain(subject: ModelAndChain) -> bool:
@@ -423,6 +429,16 @@ QUESTIONS: list[Question] = [
         lambda subject: subject.model.moments(),
         in_analysis="on request",
         refusal=_DISCRETE_ONLY.format("moments"),
+    ),
+    Question(
+        "entropy",
+        "entropy of π",
+        Capability.FINITE,
+        lambda subject: subject.chain.entropy(digits=subject.digits),
+        lambda reference: _entropy(reference.law, reference.numbers),
+        Formula("entropy", r"H(\pi)", "the entropy of π, in nats", span=(0, None), assumes=(IRREDUCIBLE,)),
+        "on request",
+        refusal=_FINITE_ONLY.format("entropies"),
     ),
     # The rest appear only in formulas.
     Question(

@@ -140,6 +140,17 @@ class Chain:
         return probability(stationary.least_mass(self.transition, range(self.size), digits), digits)
 
     @isolated
+    def entropy(self, *, digits: int = 9) -> Enclosure:
+        """The entropy of π in nats, to `digits` digits.
+
+        >>> round(em.MarkovChain([[0.9, 0.1], [0.1, 0.9]]).entropy(), 6)
+        0.693147
+        """
+        bits_for(digits)
+        self.require_one_law()
+        return stationary.entropy(self.transition, digits)
+
+    @isolated
     def distance(self, t: int, start: object = None, *, data: object = None, digits: int = 9) -> Enclosure:
         """d(t): the total variation distance to π after t steps, from the worst start unless one is given.
 

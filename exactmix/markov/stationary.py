@@ -1,22 +1,23 @@
-"""The stationary law π: listing it, its least mass, detailed balance, and solving for it from a matrix."""
+"""The stationary law π: its masses and entropy, detailed balance, and solving for it from a matrix."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mat
+from flint import arb, fmpq_mat
 from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic, Balls
 from exactmix.certified.enclosure import Enclosure, Enclosures, minimum, probability
-from exactmix.certified.precision import FIRST_BITS, bits_for, escalate
+from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precision
 from exactmix.certified.rationals import fraction_seconds
 from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndecidedError
-from exactmix.markov.transition import EXACT_STATES, Transition
+from exactmix.markov.transition import EXACT_STATES, Transition, narrowed
 
 
 def stationary_law(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosures:
@@ -44,6 +45,28 @@ def least_mass(step: Transition, states: range, digits: int) -> Enclosure:
     if (found := step.least_mass(states, digits)) is not None:
         return found
     return minimum(stationary_law(step, digits)[states.start : states.stop])
+
+
+def entropy(step: Transition, digits: int) -> Enclosure:
+    """H(π) = −Σ π(x)·ln π(x), in nats."""
+    count = budget.capped(step.size)
+    budget.require(f"the entropy of {step.description}", seconds=4e-5 * count, memory=500 * count)
+
+    def compute(arithmetic: Arithmetic) -> Enclosure:
+        masses = step.law(arithmetic).enclosures()
+        with precision(max(arithmetic.bits, bits_for(digits)) + step.size.bit_length()):
+            found = Enclosure.from_ball(sum(map(_entropy_term, masses), arb(0)))
+        return Enclosure(max(found.lo, Fraction(0)), found.hi)
+
+    return narrowed(step, compute, digits, exact_first=step.size <= EXACT_STATES)
+
+
+def _entropy_term(mass: Enclosure) -> arb:
+    """−p·ln p. For a mass that may be 0, it lies between 0 and √p, because ln x ≤ √x."""
+    if mass.lo == 0:
+        return arb(0).union(Enclosure.point(mass.hi).ball().sqrt())
+    ball = mass.ball()
+    return -ball * ball.log()
 
 
 def rarest_state(step: Transition) -> int:

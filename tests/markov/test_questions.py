@@ -204,3 +204,29 @@ def test_a_sparse_chain_is_followed_from_data_without_its_matrix():
 def test_refusals_name_their_cause(ask, error, message):
     with pytest.raises(error, match=message):
         ask()
+
+
+@pytest.mark.parametrize(
+    ("chain", "nats"),
+    [
+        (OZ, -0.8 * math.log(0.4) - 0.2 * math.log(0.2)),
+        (FLIP, math.log(2)),
+        (em.MarkovChain([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0.5, 0.5]]), math.log(2)),
+        (em.GibbsChain(em.RBM([[0, 0]])), math.log(8)),
+        (em.GibbsChain(em.RBM([[1]]), "glauber"), math.log(3 + math.e) - math.e / (3 + math.e)),
+        (em.GibbsChain(em.RBM([[800]])), None),
+    ],
+)
+def test_the_entropy_has_its_closed_form(chain, nats):
+    found = chain.entropy()
+    assert not found.is_bracket
+    if nats is None:  # Three states of mass e⁻⁸⁰⁰ give 3·801·e⁻⁸⁰⁰, far below the range of floats.
+        assert float(found.log()) == pytest.approx(math.log(3 * 801) - 800, abs=1e-8)
+    else:
+        assert float(found) == pytest.approx(nats, rel=1e-9)
+
+
+def test_an_absorbing_state_has_no_entropy_and_two_have_no_one_law():
+    assert em.MarkovChain([[1, 0], [0.5, 0.5]]).entropy() == 0
+    with pytest.raises(em.UndefinedError, match="2 closed classes"):
+        TRAP.entropy()

@@ -36,6 +36,7 @@ def test_each_float_form_is_near_the_certified_value(family):
         q.gap,
         q.lambda2,
         q.pi_min,
+        q.entropy,
         q.conductance,
         q.tau("0.013"),
     ]
