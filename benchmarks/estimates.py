@@ -1,7 +1,7 @@
-"""Check that on every route the real CPU time and memory stay within three times the estimate.
+"""Check that on every method the real CPU time and memory stay within three times the estimate.
 
 A job's estimate is the largest that the limits were asked to allow, which is the least limit that lets it
-take the same route. A job that sets its own limits is held to those, whether it answers or is refused. Exits
+take the same method. A job that sets its own limits is held to those, whether it answers or is refused. Exits
 with 1 if any job is over.
 """
 

@@ -1,4 +1,4 @@
-"""One small job for each route, for `benchmarks.estimates`."""
+"""One small job for each method, for `benchmarks.estimates`."""
 
 from collections.abc import Callable
 from operator import methodcaller as ask

@@ -5,12 +5,14 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import grimp
 
 import exactmix
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
@@ -19,7 +21,7 @@ NODES = [
     (path.relative_to(ROOT).as_posix(), node)
     for path in PACKAGE.rglob("*.py")
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-    if isinstance(node, ast.ImportFrom | ast.arg | ast.AnnAssign)
+    if isinstance(node, ast.ImportFrom | ast.arg | ast.AnnAssign | ast.Call | ast.ClassDef)
 ]
 
 
@@ -71,3 +73,21 @@ def test_nothing_below_the_papers_names_an_entry_of_one():
         if path.relative_to(PACKAGE).parts[0].removesuffix(".py") in below and path.suffix != ".pyc"
     }
     assert found and {path: names for path, names in found.items() if names} == {}
+
+
+def test_few_places_outside_the_models_ask_for_the_type_of_a_model_or_a_chain():
+    names = {each.__name__ for kind in MODEL_TYPES.values() for each in kind.__mro__[:-2]} | {"GibbsChain"}
+    switches = [
+        (path, node.lineno)
+        for path, node in NODES
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func) in ("isinstance", "issubclass")
+        and names & set(re.findall(r"\w+", ast.unparse(node.args[1])))
+        and not path.startswith(("exactmix/models/", "exactmix/papers/"))
+    ]
+    assert 0 < len(switches) <= 20, switches
+
+
+def test_no_two_public_classes_have_one_name():
+    names = Counter(node.name for _, node in NODES if isinstance(node, ast.ClassDef) and node.name[0] != "_")
+    assert [name for name, count in names.items() if count > 1] == []

@@ -388,7 +388,10 @@ def unit_array(values: object, name: str, shape: tuple[int, ...], units: str, de
     """One parameter for each unit, or `default` for all of them."""
     if values is None:
         return frozen(np.full(shape, Fraction(default), dtype=object))
-    array = exact_array(values, name, len(shape))
+    return _of_shape(exact_array(values, name, len(shape)), name, shape, units)
+
+
+def _of_shape(array: ExactArray, name: str, shape: tuple[int, ...], units: str) -> ExactArray:
     if array.shape != shape:
         found, wanted = (" × ".join(map(str, sizes)) for sizes in (array.shape, shape))
         raise InputError(f"{name} has {found} entries, but needs {wanted}: one for each {units}")
@@ -397,10 +400,10 @@ def unit_array(values: object, name: str, shape: tuple[int, ...], units: str, de
 
 def bias_array(values: object, name: str, W: ExactArray, axis: int) -> ExactArray:
     """One bias for each row of W, or for each column."""
-    array = None if values is None else exact_array(values, name, 1)
-    is_swapped = array is not None and len(array) == W.shape[1 - axis]
+    array = unit_array(None, name, (W.shape[axis],), "") if values is None else exact_array(values, name, 1)
+    is_swapped = len(array) == W.shape[1 - axis]
     hint = ". W has a row for each visible unit: is it transposed?" if is_swapped else ""
-    return unit_array(array, name, (W.shape[axis],), f"{('row', 'column')[axis]} of W{hint}")
+    return _of_shape(array, name, (W.shape[axis],), f"{('row', 'column')[axis]} of W{hint}")
 
 
 def _nested(value: Any) -> Any:

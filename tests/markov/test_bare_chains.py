@@ -1,4 +1,4 @@
-"""The float routes of bare chains, each against fractions or a closed form, on very rare states too."""
+"""The float methods of bare chains, each against fractions or a closed form, on very rare states too."""
 
 import math
 import pickle

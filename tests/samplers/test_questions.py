@@ -150,9 +150,9 @@ def test_timescales(name, sampler):
 @pytest.mark.parametrize(("name", "sampler"), CASES)
 def test_modes_part_the_states_and_have_their_numbers(name, sampler):
     P, law, states = oracle(name, sampler)
-    n, routes = MODELS[name].n, [{}, {"method": "one layer"}]
-    for route in routes if sampler == "alternating" and name != "softmax" else routes[:1]:
-        modes, covered = chain_by(MODELS[name], sampler, **route).modes(3), 0
+    n, choices = MODELS[name].n, [{}, {"method": "one layer"}]
+    for forced in choices if sampler == "alternating" and name != "softmax" else choices[:1]:
+        modes, covered = chain_by(MODELS[name], sampler, **forced).modes(3), 0
         for mode in modes:
             seen = [
                 x[{"visible": slice(n), "hidden": slice(n, None), None: slice(None)}[mode.layer]]
@@ -161,14 +161,14 @@ def test_modes_part_the_states_and_have_their_numbers(name, sampler):
             inside = np.array([int(x in mode) for x in seen], dtype=object)
             leaving = later(law * inside, P, 1) @ (1 - inside)
             assert meets(mode.mass, law @ inside) and meets(mode.escape, leaving / (law @ inside))
-            assert route or mode.escape.has_digits(9)
+            assert forced or mode.escape.has_digits(9)
             masses = {x: sum(law[[x == y for y in seen]]) for x in set(seen) if x in mode}
             assert mode.size == len(masses) and all(
                 masses[mode.states[0]] * 1.0001 > m for m in masses.values()
             )
             assert len(json.loads(json.dumps(mode.to_json()))["pictures"][0]) == n
             covered += inside
-        assert (covered == 1).all() and (route or len(modes) > 1)
+        assert (covered == 1).all() and (forced or len(modes) > 1)
 
 
 BIASED = [case for case in CASES if case[1] in ("alternating", "glauber", "flip-the-state", "visible")]

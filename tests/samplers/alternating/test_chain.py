@@ -198,7 +198,7 @@ def test_an_eps_below_the_range_of_enclosures_is_still_bracketed():
 
 
 @pytest.mark.parametrize("digits", ["x", None, 0, 1001])
-def test_digits_are_checked_where_no_ladder_is_climbed(digits):
+def test_digits_are_checked_where_the_answer_needs_no_computing(digits):
     chain = em.GibbsChain(em.RBM([[1]]))
     for question in (chain.pi_min, lambda digits: chain.distance(0, digits=digits)):
         with pytest.raises(em.InputError, match="digits"):

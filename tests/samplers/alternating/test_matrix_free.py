@@ -1,4 +1,4 @@
-"""The routes without a stored kernel. The differential test also runs them, on the smallest models."""
+"""The methods without a stored kernel. The differential test also runs them, on the smallest models."""
 
 from fractions import Fraction
 
