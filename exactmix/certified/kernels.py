@@ -78,7 +78,10 @@ class Kernel(ABC):
         """Estimate the seconds and bytes of `squared`."""
 
     def limit(self) -> Self | None:
-        """Return a kernel that encloses all powers of this one if squaring is useless, or else None."""
+        """If this is Aᵏ and squaring it is useless, return a kernel that encloses Aᵗ for all t ≥ k.
+
+        Otherwise return None. A must be symmetric, or have no entry above 1 in size in any of its powers.
+        """
         return None
 
     def upper_bounds_after_step(self, highs: NDArray[Any]) -> NDArray[Any]:
@@ -160,6 +163,7 @@ class FloatKernel(Kernel):
         return FloatTable(self.values, top=self.sums.top)
 
     def __matmul__(self, other: "FloatKernel") -> "FloatKernel":
+        # Dividing our columns by the other's row sums normalises its rows.
         product = (self._table / other.sums.T) @ other._table
         return self.proportional_to(product, self.root + other.root, self.linear + other.linear)
 
@@ -249,7 +253,9 @@ class FlintKernel(Kernel):
     def limit(self) -> "FlintKernel | None":
         """Stop squaring balls that vanish or blow up, as each square doubles their exponents.
 
-        If no row's absolute values sum to more than δ < 1, then no entry of any power is larger than δ.
+        Let no row of Aᵏ have absolute values that sum to more than δ < 1. If no entry of Aᵗ⁻ᵏ is above 1 in
+        size, then no entry of Aᵗ is above δ. That holds for P − π, whose powers are Pᵗ − π. It holds for a
+        symmetric A too, since then ‖A‖ᵏ = ‖Aᵏ‖ ≤ δ in the spectral norm.
         """
         if isinstance(self.matrix, fmpq_mat):
             return None

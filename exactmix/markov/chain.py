@@ -345,6 +345,7 @@ class Chain:
             )
 
     def _origin(self, start: object, data: object) -> Origin:
+        """Where the chain starts: the worst of a range of states, by default all, or the law of some data."""
         if data is None:
             return range(self.size) if start is None else self.space.matching(start)
         if start is not None:

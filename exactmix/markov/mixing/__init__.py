@@ -4,7 +4,12 @@ d(t) is the largest total variation distance between a row of Pᵗ and π, and �
 d(t) < ε. As d never increases, τ = t is proved by two enclosures: d(t − 1) ≥ ε and d(t) < ε.
 
 This module settles t = 0, where d depends on π alone, and hands later times to `engine.solve`. The standard
-method is repeated squaring of the stored kernel: see `stored`, and `powers` beneath it.
+method is repeated squaring. To see how it finds τ, read in this order:
+
+1. `queries.mixed_by` doubles and bisects on t, and believes only what an enclosure of d(t) proves.
+2. `stored` chooses the matrix to square, which may be that of a smaller chain, and the starts to measure.
+3. `powers` forms the rows of Pᵗ.
+4. `certified.kernels` bounds the rounding error of those rows, and of their distances from π.
 """
 
 from collections.abc import Sequence
@@ -124,6 +129,7 @@ def _slow_start(query: FirstTime, bounds: TimeBounds) -> int | None:
             if is_clear or not _is_mixed_at_once(step, range(state, state + 1), query.eps):
                 return state
         return None
+    # The search proves that some start is slow. Ask the methods that took part in it which one.
     for method, arithmetic in reversed(bounds.searches):
         with suppress(UndecidedError, LimitError), arithmetic.active():
             found, start = method.worst(query, arithmetic, t)

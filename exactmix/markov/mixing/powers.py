@@ -32,7 +32,10 @@ _SQUARES_BETWEEN_CHECKS = 4
 
 
 class Powers:
-    """The powers 1, 2, 4, … of a square kernel, made as they are needed."""
+    """The powers 1, 2, 4, … of a square kernel, made as they are needed.
+
+    The kernel must meet the condition in `Kernel.limit`.
+    """
 
     def __init__(self, step: Kernel) -> None:
         self.size = step.shape[0]
@@ -55,6 +58,7 @@ class Powers:
             top = self._top_level(t, count)
             if self._limit is not None and t >> top:
                 return start @ self._limit if isinstance(start, Kernel) else self._limit.rows(start)
+            # Take off the lowest binary digits of t until a known time is left. Each is one square to apply.
             levels = []
             while t and t not in known:
                 levels.append(min((t & -t).bit_length() - 1, top))
@@ -144,7 +148,7 @@ class DistancesBySquaring(RowDistances):
         return lambda t: (at(t) if t else at(0).centred(self._law)).distances(self._target, last and last())
 
     def screen(self, t: int) -> Distances:
-        """Upper bounds from an earlier power of two, as distances never increase."""
+        """Upper bounds from an earlier power of two, as distances never increase. Lower bounds are 0."""
         earlier = screening_time(t)
         highs = self.distances(earlier).hi
         for _ in range(min(t - earlier, _SCREENING_STEPS)):

@@ -174,11 +174,11 @@ class FirstTime(_FromOrigin, Query[TimeBounds]):
         return known.lo == known.hi
 
     def horizon(self, known: TimeBounds | None) -> int:
-        """The time to which the chain must be followed, as far as is known."""
+        """The lower bound on τ so far. Costs are estimated for following the chain to that time."""
         return 1 if known is None else known.lo
 
     def level(self, arithmetic: Arithmetic) -> Enclosure:
-        """eps, to as many digits as this arithmetic can use."""
+        """An enclosure of eps, to as many digits as this arithmetic can use."""
         return enclose(self.eps, min(arithmetic.bits // 3, 1000))
 
     def can_be_searched_in(self, arithmetic: Arithmetic, known: TimeBounds | None) -> bool:
@@ -283,11 +283,15 @@ def mixed_by(
 def first_false(
     holds: Callable[[int], bool], earliest: int, excess: Callable[[int], Enclosure] | None = None
 ) -> int:
-    """A time from `earliest` on at which `holds` was seen to fail; the first, if it never recovers.
+    """The first t ≥ `earliest` at which `holds` is false, found by doubling and then bisecting.
 
-    A time of thousands of bits would take thousands of tests. `excess`, a smooth function that is positive
-    where `holds` is true, proposes many bits at once. The search then also ends where its width hides them.
+    If `holds` can turn true again, the result is still a time at which it was tested and found false.
+
+    Bisection takes one test for each bit of t. For a very long time, `excess` speeds it up: it encloses a
+    smooth function that is positive where `holds` is true, and interpolating it guesses many bits at once.
+    Each guess is tested. The search stops early if those enclosures are too wide to guide it.
     """
+    # Find the first power of two, 2**level, at which it is false.
     level = first = (earliest - 1).bit_length()
     while holds(1 << level):
         earliest = (1 << level) + 1

@@ -1,7 +1,8 @@
 """The methods that find d(t) and τ from the powers of a stored kernel.
 
 The kernel is the chain's own matrix or, where the chain has a `Factorisation`, that of the smaller chain. For
-the alternating sampler of a 2 × 2 RBM it is the 4 × 4 kernel of one layer.
+the alternating sampler of a 2 × 2 RBM it is the kernel of one layer, which has 4 states, or 3 if its two
+units are twins. To *follow* a start is to compute its distance from π as a function of time.
 """
 
 import math
@@ -175,13 +176,15 @@ def _largest(distances: Callable[[int], Distances]) -> Callable[[int], Enclosure
     return lambda t: distances(t).largest()
 
 
-def _narrow_time(powers: RowDistances, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds) -> None:
+def _narrow_kernel_time(
+    powers: RowDistances, arithmetic: Arithmetic, eps: Enclosure, bounds: TimeBounds
+) -> None:
     """Narrow the bounds on the stored kernel's own mixing time.
 
     One start that has not mixed proves a lower bound, so the search follows only a few probes. The time at
     which they have mixed is then checked from every start, and those that fail become the next probes.
     """
-    open_states = np.arange(powers.size)
+    open_states = np.arange(powers.size)  # The starts that are not yet proved to have mixed.
     latest = powers.screen(max(bounds.lo - 1, 1))
     proposed = bounds.lo
     few = min(max(_QUICK_SECONDS / arithmetic.entry_seconds / powers.size, _PROBES), 8 * _PROBES)
@@ -223,7 +226,7 @@ class _Follower:
         return found.largest(), int(found.lo.argmax())
 
     def narrow_time(self, eps: Enclosure, bounds: TimeBounds) -> None:
-        _narrow_time(self.powers, self._arithmetic, eps, bounds)
+        _narrow_kernel_time(self.powers, self._arithmetic, eps, bounds)
 
 
 class _FactoredFollower(_Follower):
@@ -258,10 +261,13 @@ class _FactoredFollower(_Follower):
         return _largest(self._from(kernel_of(law)))
 
     def narrow_time(self, eps: Enclosure, bounds: TimeBounds) -> None:
-        """As s(t) ≤ d(t) ≤ s(t − 1), τ is the inner chain's mixing time or one more. Then d decides which."""
+        """τ is the inner chain's mixing time or one more, and d at the first of those times decides which.
+
+        That is because the inner chain's worst distance s has s(t) ≤ d(t) ≤ s(t − 1).
+        """
         inner = TimeBounds(max(bounds.lo - 1, 1))
         try:
-            _narrow_time(self.powers, self._arithmetic, eps, inner)
+            _narrow_kernel_time(self.powers, self._arithmetic, eps, inner)
         finally:
             bounds.lift(inner.lo)
         if inner.hi is not None:
@@ -277,7 +283,10 @@ class _FactoredFollower(_Follower):
                 bounds.lift(t + 1)
 
     def worst(self, t: int) -> tuple[Enclosure, int]:
-        """Starts are measured in order of falling upper bound, until no other can be the worst."""
+        """d(t), and a state that reaches its lower end.
+
+        Starts are measured in order of falling upper bound, until no other can be the worst.
+        """
         if t in self._worst:
             return self._worst[t]
         starts, highs = self._candidates(t)

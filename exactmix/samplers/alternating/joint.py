@@ -88,7 +88,7 @@ class Joint:
         return _stacked(lambda rows: self.given_column(rows) @ law, self.blocks("Summing"), self.rows).T
 
     def round_trip(self) -> Table:
-        """The kernel of column → row → column."""
+        """The transition matrix of the column layer: draw a row given the column, and then a new column."""
         self._require("matrix")
         return table_sum(  # type: ignore[no-any-return]
             _stacked(self.given_column, *chunk).T @ _stacked(self.given_row, *chunk)
@@ -229,6 +229,7 @@ class FloatWeights(Weights):
         self._right_factorials = self._log_factorials(hidden, states)
 
     def _split(self, exact: NDArray[Any]) -> tuple[Floats, Floats, float]:
+        """The nearest multiples of the grid, the remainders, and a bound on the radii of their balls."""
         coarse = np.round(exact.astype(np.float64) / self._grid) * self._grid
         fine = exact - coarse
         radius = max(float(entry.rad()) for entry in fine.flat) + UNDERFLOW

@@ -2,10 +2,12 @@
 
 Write A for P(h | v) and B for P(v | h). For t ≥ 1 the joint distance from v is that of the row A(BA)ᵗ⁻¹
 from the law of h, since the last half-step is the same for both laws. The same matrix is (AB)ᵗ⁻¹A, so the
-powers can be taken on either layer. If s(t) is that layer's own worst distance, s(t) ≤ d(t) ≤ s(t − 1).
+powers can be taken on either layer. If s(t) is that layer's own worst distance, s(t) ≤ d(t) ≤ s(t − 1):
+a half-step, at the start or at the end, cannot increase the worst distance.
 Both layers' chains and the joint one share their non-zero eigenvalues, which are all positive.
 
-Twin units are lumped first (see `models.layers`), so the joint matrix is never formed for τ or the gap.
+So the joint matrix is never formed for τ or the gap. Twins, which are units of a layer that the other layer
+cannot tell apart, are first replaced by their counts (see `models.layers`).
 """
 
 import math
