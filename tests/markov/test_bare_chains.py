@@ -197,3 +197,23 @@ def test_a_float_is_not_taken_for_the_whole_number_that_python_calls_equal_to_it
     weights = [[1] * 70 for _ in range(70)]
     weights[0][1], weights[1][0] = 1e23, int(1e23)
     assert not em.load({"P": weights}, normalize=True).is_reversible()
+
+
+def slow_reversible_ring(size):
+    """Moves of one and two places round a ring, whose two halves are joined very weakly."""
+    P = np.full((size, size), Fraction(0), dtype=object)
+    for x in range(size):
+        for y in ((x + 1) % size, (x + 2) % size):
+            flow = Fraction(1, 10 if 2 * x // size == 2 * y // size else 10**40)
+            P[x, y], P[y, x] = flow / (1 + x % 7), flow / (1 + y % 7)
+    np.fill_diagonal(P, 1 - P.sum(axis=1))
+    return em.MarkovChain(P)
+
+
+def test_a_question_under_tight_limits_does_not_spoil_a_later_one():
+    chain = slow_reversible_ring(150)
+    with em.limits(seconds=0.05):
+        assert chain.spectral_gap().is_bracket
+    with em.limits(seconds=5):
+        gap, fresh = chain.spectral_gap(), slow_reversible_ring(150).spectral_gap()
+    assert not gap.is_bracket and gap.lo <= fresh.hi and fresh.lo <= gap.hi

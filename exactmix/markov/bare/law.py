@@ -57,6 +57,7 @@ class BareLaw:
     def __init__(self, moves: Moves) -> None:
         self.moves = moves
         self._known: dict[Arithmetic, Table] = {}
+        self._stopped_by: set[budget.Budget] = set()
 
     @cached_property
     def balance(self) -> "Balance | None":
@@ -69,12 +70,21 @@ class BareLaw:
     def is_reversible(self) -> bool:
         return self.balance is not None and not any(map(decided_sign, self.balance.differences()))
 
-    @cached_property
+    @property
     def is_plainly_reversible(self) -> bool:
-        """Whether exact algebra proves the chain reversible within a hundredth of the limit on time."""
-        with suppress(LimitError), budget.at_most(budget.current().seconds / 100):
-            return self.balance is not None and all(excess == 0 for excess in self.balance.differences())
+        """Whether exact algebra proves the chain reversible within a hundredth of the limit on time.
+
+        A proof that the limits have stopped is tried again under other limits.
+        """
+        if (limits := budget.current()) not in self._stopped_by or "_is_balanced" in vars(self):
+            with suppress(LimitError), budget.at_most(limits.seconds / 100):
+                return self._is_balanced
+            self._stopped_by.add(limits)
         return False
+
+    @cached_property
+    def _is_balanced(self) -> bool:
+        return self.balance is not None and all(excess == 0 for excess in self.balance.differences())
 
     def cost(self, arithmetic: Arithmetic) -> Cost:
         """An estimate for the method that is tried first. The others are charged if they are reached."""

@@ -56,12 +56,13 @@ class RelaxationBound(Method[FirstTime]):
         return Cost() if query.is_from_worst_start else None
 
     def run(self, query: FirstTime, arithmetic: Arithmetic, known: TimeBounds | None) -> TimeBounds:
-        cache = query.step.cache
-        if self.name not in cache:
-            cache[self.name] = Fraction(1)
+        # Other limits may give a better bound on the gap, so they are part of the key.
+        cache, key = query.step.cache, (self.name, budget.current())
+        if key not in cache:
+            cache[key] = Fraction(1)
             with suppress(UndecidedError, LimitError), budget.at_most(budget.current().seconds / 100):
-                cache[self.name] = spectral_gap(query.step, digits=1).hi
-        earliest = min((1 - 2 * enclose(query.eps).hi) // cache[self.name], 2**MAX_BITS)
+                cache[key] = spectral_gap(query.step, digits=1).hi
+        earliest = min((1 - 2 * enclose(query.eps).hi) // cache[key], 2**MAX_BITS)
         if earliest <= query.horizon(known):
             raise UndecidedError("the spectral gap gives no better bound on the mixing time")
         return TimeBounds(earliest)
