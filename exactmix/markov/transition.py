@@ -86,9 +86,13 @@ class Transition(ABC):
         """The chain's size, for a message."""
         return f"{budget.count_text(self.size)} states"
 
-    @cached_property
+    @property
     def cache(self) -> dict[Hashable, Any]:
         """Where methods keep work that a later query on this chain can reuse."""
+        return self._cache
+
+    @cached_property
+    def _cache(self) -> dict[Hashable, Any]:
         return {}
 
     def own_methods(self) -> Sequence[Method[Any]]:

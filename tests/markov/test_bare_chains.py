@@ -217,3 +217,16 @@ def test_a_question_under_tight_limits_does_not_spoil_a_later_one():
     with em.limits(seconds=5):
         gap, fresh = chain.spectral_gap(), slow_reversible_ring(150).spectral_gap()
     assert not gap.is_bracket and gap.lo <= fresh.hi and fresh.lo <= gap.hi
+
+
+def test_a_law_that_tight_limits_left_rough_is_found_again_under_higher_ones():
+    P = np.random.default_rng(1).random((120, 120))
+    P[:60, 60:] *= 1e-8
+    P[60:, :60] *= 1e-8
+    P /= P.sum(axis=1, keepdims=True)
+    chain, other = (em.MarkovChain(P).forced(arithmetics=[FLOATS]) for _ in range(2))
+    with em.limits(seconds=0.05):
+        rough = chain.distance(10**7)
+    fine, fresh = chain.distance(10**7), other.distance(10**7)
+    assert rough.lo < fine.lo < fine.hi < rough.hi
+    assert fine.hi - fine.lo < 2 * (fresh.hi - fresh.lo) < (rough.hi - rough.lo) / 10

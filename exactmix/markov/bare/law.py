@@ -58,6 +58,14 @@ class BareLaw:
         self.moves = moves
         self._known: dict[Arithmetic, Table] = {}
         self._stopped_by: set[budget.Budget] = set()
+        # The limits under which the law in floats was found, if another method might have done better.
+        self._rough_under: budget.Budget | None = None
+
+    @property
+    def can_be_improved(self) -> bool:
+        """Whether the law in floats is rough, and a limit has been raised since it was found."""
+        then, now = self._rough_under, budget.current()
+        return then is not None and (now.seconds > then.seconds or now.gigabytes > then.gigabytes)
 
     @cached_property
     def balance(self) -> "Balance | None":
@@ -97,7 +105,10 @@ class BareLaw:
         if self.moves.size == 1:
             return arithmetic.table(np.full((1, 1), Fraction(1)))
         if arithmetic not in self._known:
-            self._known[arithmetic] = solve(_LawQuery(self, arithmetic), METHODS, force).table
+            found = solve(query := _LawQuery(self, arithmetic), METHODS, force)
+            self._known[arithmetic] = found.table
+            if arithmetic is FLOATS and not query.is_settled(found):
+                self._rough_under = budget.current()
         return self._known[arithmetic]
 
 

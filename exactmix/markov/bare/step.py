@@ -1,6 +1,6 @@
 """The step of a bare chain, and the method that follows a sparse one without forming its matrix."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -84,9 +84,21 @@ class BareStep(Transition):
 
     def on_class(self, which: int) -> BareLaw:
         """The stationary law of one closed class."""
+        self._forget_rough_law(which)
         if which not in self._laws:
             self._laws[which] = BareLaw(self.moves.within(self._structure.closed_classes[which]))
         return self._laws[which]
+
+    @property
+    def cache(self) -> dict[Hashable, Any]:
+        self._forget_rough_law(0)
+        return self._cache
+
+    def _forget_rough_law(self, which: int) -> None:
+        """Drop a law that higher limits may now improve, and the cached work that has its error."""
+        if which in self._laws and self._laws[which].can_be_improved:
+            del self._laws[which]
+            self._cache.clear()
 
     def own_methods(self) -> Sequence[Method[Any]]:
         if is_sparse(self.size, len(self.moves)):
