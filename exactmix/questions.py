@@ -173,7 +173,7 @@ def _stationary_laws(subject: ModelAndChain) -> object:
 
 def _entropy(law: Array, numbers: Numbers) -> Number:
     masses = law[numbers.is_positive(law)]
-    return -(masses * numbers.log(masses)).sum()
+    return numbers.resolved(-(masses * numbers.log(masses)).sum())
 
 
 def _is_bare_chain(subject: ModelAndChain) -> bool:

@@ -40,6 +40,9 @@ def test_the_committed_record_is_up_to_date(committed):
             "surprises": [],
             "formal": formal and formal.to_json() | {"checked": True},
         }
+        # The record adds the counts, and the conditions that only a run can find.
+        conditions = [each["text"] for each in expected.pop("conditions")]
+        assert [each["text"] for each in entry["conditions"]][: len(conditions)] == conditions, stale
         assert {key: entry.get(key) for key in expected} == expected, stale
         assert entry["tried"]["checksum"] is not None and entry["tried"]["narrow"].endswith(claim.narrow), (
             stale

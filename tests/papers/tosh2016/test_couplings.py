@@ -128,9 +128,12 @@ def test_interleaved_reference_values():
 
 def test_no_coupling_meets_sooner_than_the_laws_allow():
     chain = continuous_kernel(GaussianRBM([["1/4"]]))
-    assert float(chain.separation(1, chain._start([64]))) == pytest.approx(0.947654936727, abs=1e-12)
+    assert float(chain.separation(1, chain.read_start([64]))) == pytest.approx(0.947654936727, abs=1e-12)
     for t in range(1, 6):
-        assert chain.separation(t, chain._start([64])).hi < InterleavedCoupling(chain.model, 64).failure(t).lo
+        assert (
+            chain.separation(t, chain.read_start([64])).hi
+            < InterleavedCoupling(chain.model, 64).failure(t).lo
+        )
 
 
 def test_the_search_finds_a_certificate_against_lemma_20b():

@@ -70,7 +70,7 @@ def test_coarse_grids_and_closed_form_bounds_contain_the_fine_answer():
     for noise in ("variance", "sd") * 3:
         w, a, start = rng.uniform(0.05, 0.3), rng.normal(0, 3), rng.normal(0, 1) * 10 ** rng.integers(4)
         chain, t = chain_of([[round(w, 2)]], [round(a, 1)], noise=noise), int(rng.integers(1, 4))
-        visible = chain._start([round(start, 1)])
+        visible = chain.read_start([round(start, 1)])
         fine = chain._on_grid(t, visible, Fraction(1, 10**10), Account())
         for coarse in (chain._on_grid(t, visible, Fraction(1, 50), Account()), chain.bounds(t, visible)):
             assert coarse.lo <= fine.hi and fine.lo <= coarse.hi
