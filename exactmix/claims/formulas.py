@@ -265,7 +265,8 @@ class _Parser(Parser[Expr]):
     def under_sampler(self, token: Token, known: Expr) -> Expr:
         """The name that was just taken, with the sampler in the brackets that follow it."""
         opening = self.next
-        while self.next.text != "]" and self.next.kind != "end":
+        depth = 0  # A mixture's weights have brackets of their own.
+        while self.next.kind != "end" and (depth := depth + {"[": 1, "]": -1}.get(self.next.text, 0)):
             self.index += 1
         written = self.source[opening.position + 1 : self.next.position]
         self.close("]")
@@ -349,7 +350,7 @@ def with_sampler(template: str, sampler: Sampler | None) -> str:
     """Put the sampler's name in brackets before a LaTeX template's arguments, as in a formula."""
     if sampler is None:
         return template
-    name = re.sub(r"[^A-Za-z0-9 (),./*+-]", " ", sampler.name)
+    name = re.sub(r"[^A-Za-z0-9 ()\[\],./*+=-]", " ", sampler.name)
     head, bracket, arguments = template.partition("(#")
     return rf"{head}[\text{{{name}}}]{bracket}{arguments}"
 

@@ -18,7 +18,7 @@ from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.sampler import LayerAloneStep, ScanOfLayers
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.composed import ComposedStep
-from exactmix.samplers.sampler import Propose, Redraw, Sampler, unit_count
+from exactmix.samplers.sampler import Propose, Redraw, Sampler, position, unit_count
 from exactmix.samplers.targets import Copies, Target, TwoLayers, UnitLayout
 from exactmix.samplers.updates import AtRandom, HeatBath, InTurn, MetropolisUpdate, Stay, Update
 
@@ -265,6 +265,20 @@ def _scan(layout: UnitLayout) -> Sampler:
     return Cycle(*map(Redraw, layout.units))
 
 
+@dataclass(frozen=True)
+class _InOrder:
+    """What builds a scan in a given order. It is a class so that scans in the same order are equal."""
+
+    order: tuple[int, ...]
+
+    def __call__(self, layout: UnitLayout) -> Sampler:
+        if len(self.order) != len(layout.units):
+            raise UndefinedError(
+                f"this scan is of {len(self.order)} units, and the model has {len(layout.units)}"
+            )
+        return Cycle(*map(Redraw, self.order))
+
+
 def _random_block(layout: UnitLayout) -> Sampler:
     return Mixture(Redraw("hidden"), Redraw("visible"))
 
@@ -311,12 +325,24 @@ _NAMED = {
         LayerAlone("hidden"),
     )
 }
-_EXAMPLES = {"tempering": "tempering(1, 1/2)", "lazy": "lazy(glauber)"}
-_LONGEST_NAME = 300
+_EXAMPLES = {
+    "tempering": "tempering(1, 1/2)",
+    "lazy": "lazy(glauber)",
+    "Redraw": "Redraw(0, 2)",
+    "Propose": "Propose(0, at_tie=1/2)",
+    "Cycle": "Cycle(Redraw(1), glauber)",
+    "Mixture": "Mixture(scan, glauber, weights=[3, 1])",
+}
+_KEYWORDS = {"Propose": "at_tie", "Mixture": "weights"}
+_LONGEST_NAME = 100_000
+_DEEPEST_NAME = 50
 
 
 def sampler_of(given: object) -> Sampler:
-    """The sampler that this text names. A sampler is returned as it is."""
+    """The sampler that this text names. A sampler is returned as it is.
+
+    The name of every sampler reads back as that sampler, unless it has a `Rule` in it.
+    """
     if isinstance(given, Sampler):
         return given
     if not isinstance(given, str):
@@ -324,28 +350,92 @@ def sampler_of(given: object) -> Sampler:
         raise InputError(f"the sampler must be a name, such as 'glauber', not {quoted(given)}{advice}")
     if len(given) > _LONGEST_NAME:
         raise InputError(
-            f"the sampler's name has {len(given):,} characters, and the limit is {_LONGEST_NAME}"
+            f"the sampler's name has {len(given):,} characters, and the limit is {_LONGEST_NAME:,}"
         )
+    _require_matching_brackets(given)
     call = re.fullmatch(r"([^(]*)\((.*)\)\s*", given, re.DOTALL)
     word = (call[1] if call else given).strip().replace("_", "-")
+    if word == "Rule":
+        raise InputError(
+            f"the sampler {quoted(given.strip())} is a Python function, which cannot be read back from its "
+            "name; give the Rule itself as sampler=, in Python"
+        )
+    if word == "scan" and call:
+        return _ordered_scan(_items(call[2]))
     if word in _NAMED:
         if call:
             raise InputError(f"the sampler {word} takes nothing in brackets")
         return _NAMED[word]
     if word in _EXAMPLES:
-        if not (call and call[2].strip()):
+        if not (call and (call[2].strip() or word == "Cycle")):
             raise InputError(f"{word} needs its arguments in brackets, as in {_EXAMPLES[word]}")
-        return (
-            Lazy(sampler_of(call[2])) if word == "lazy" else Tempering(tuple(map(_beta, call[2].split(","))))
-        )
-    if given.count("(") != given.count(")"):
-        raise InputError(f"the brackets of the sampler {quoted(given)} do not match")
-    listed = f"; they are {', '.join([*_NAMED, *_EXAMPLES.values()])}"
+        return _called(word, _items(call[2]))
+    listed = f"; they are {', '.join([*_NAMED, *(f'{each}(…)' for each in _EXAMPLES)])}"
     raise InputError(f"there is no sampler {quoted(word)}{suggestion(word, [*_NAMED, *_EXAMPLES]) or listed}")
 
 
+def _called(word: str, items: list[str]) -> Sampler:
+    """The sampler `word(items)`, whose last item may be its keyword argument."""
+    option = None
+    if items and (named := re.fullmatch(r"(\w+)\s*=\s*(.*)", items[-1], re.DOTALL)):
+        if named[1] != _KEYWORDS.get(word):
+            raise InputError(f"{word} takes no {quoted(named[1])}; write it as in {_EXAMPLES[word]}")
+        items, option = items[:-1], named[2]
+    if word in ("lazy", "Propose") and len(items) != 1:
+        kind = "sampler" if word == "lazy" else "unit"
+        raise InputError(f"{word} takes one {kind}, as in {_EXAMPLES[word]}")
+    match word:
+        case "lazy":
+            return Lazy(sampler_of(items[0]))
+        case "tempering":
+            return Tempering(tuple(map(_beta, items)))
+        case "Redraw":
+            return Redraw(*items)
+        case "Propose":
+            return Propose(position(items[0]), at_tie=1 if option is None else option)
+        case "Cycle":
+            return Cycle(*items)
+    is_list = option is not None and option.startswith("[") and option.endswith("]")
+    return Mixture(*items, weights=_items(option[1:-1]) if option and is_list else option)
+
+
+def _ordered_scan(items: list[str]) -> Sampler:
+    order = tuple(map(position, items))
+    if not order or sorted(order) != list(range(len(order))):
+        raise InputError(
+            "the order of a scan must list each unit once, counting from 0, as in scan(2,0,1); "
+            "for any other sequence, write Cycle(Redraw(2), Redraw(0), …)"
+        )
+    return NamedSampler(f"scan({','.join(map(str, order))})", build=_InOrder(order), share=Fraction(1))
+
+
+def _require_matching_brackets(name: str) -> None:
+    awaited = []
+    for bracket in re.findall(r"[][()]", name):
+        if bracket in "([":
+            awaited.append(")" if bracket == "(" else "]")
+        elif not awaited or awaited.pop() != bracket:
+            awaited.append(bracket)
+            break
+        if len(awaited) > _DEEPEST_NAME:
+            raise InputError(f"the brackets of the sampler are nested past the limit of {_DEEPEST_NAME}")
+    if awaited:
+        raise InputError(f"the brackets of the sampler {quoted(name)} do not match")
+
+
+def _items(listed: str) -> list[str]:
+    """Split text at the commas that are inside no brackets. An item may be in quotes, as in Python."""
+    depth, cuts = 0, [-1]
+    for mark in re.finditer(r"[][(),]", listed):
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if mark[0] == "," and depth == 0:
+            cuts.append(mark.start())
+    items = [listed[start + 1 : end].strip() for start, end in pairwise([*cuts, len(listed)])]
+    return [re.sub(r"""^(["'])(.*)\1$""", r"\2", item) for item in items] if listed.strip() else []
+
+
 def _beta(given: str) -> Real:
-    beta = exact(given.strip(), "an inverse temperature")
+    beta = exact(given, "an inverse temperature")
     if sign(beta) not in (0, 1):
-        raise InputError(f"an inverse temperature must be 0 or more, not {quoted(given.strip())}")
+        raise InputError(f"an inverse temperature must be 0 or more, not {quoted(given)}")
     return beta

@@ -32,7 +32,7 @@ class Sampler(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """The one spelling that stands in formulas, tables and files."""
+        """Its spelling in formulas, tables and files. Every command reads it back, unless it has a `Rule`."""
 
     @abstractmethod
     def updates(self, model: DiscreteModel) -> Fraction:
@@ -103,7 +103,7 @@ class Redraw(Sampler):
     def __init__(self, *units: int | str) -> None:
         if not units:
             raise InputError("Redraw needs at least one unit")
-        chosen = (unit if isinstance(unit, str) and unit in _LAYERS else _position(unit) for unit in units)
+        chosen = (unit if isinstance(unit, str) and unit in _LAYERS else position(unit) for unit in units)
         object.__setattr__(self, "units", tuple(dict.fromkeys(chosen)))
 
     @property
@@ -146,7 +146,7 @@ class Propose(Sampler):
         chance = positive(at_tie, "at_tie")
         if not isinstance(chance, Fraction) or chance > 1:
             raise InputError(f"at_tie must be a rational of at most 1, not {quoted(at_tie)}")
-        object.__setattr__(self, "unit", _position(unit))
+        object.__setattr__(self, "unit", position(unit))
         object.__setattr__(self, "at_tie", chance)
 
     @property
@@ -208,7 +208,8 @@ class Rule(Sampler):
         return RuleUpdate(target, partial(self.function, model), self.name)
 
 
-def _position(unit: object) -> int:
+def position(unit: object) -> int:
+    """A unit's position in the state, from a whole number or its digits."""
     if isinstance(unit, str) and not unit.isdecimal():
         raise InputError(f"a unit is given by its position in the state, not by {quoted(unit)}")
     return whole(unit, "a unit's position")

@@ -112,7 +112,7 @@ def replay(
             or the result of `check` or `hunt`.
         catalogue: A catalogue that is not installed: for the quantities of your own that a file names, and
             to hold a witness with one of its ids to that claim's formulas.
-        sampler: The sampler of your own that a file names.
+        sampler: The sampler that a file names, if it has a `Rule` in it.
 
     >>> em.replay(em.check("tau <= 1", [[0.1]], eps=0.01)).confirmed
     True
