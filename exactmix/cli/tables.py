@@ -160,28 +160,29 @@ def sweep(
         of: A formula to tabulate, such as gap or 'norm2(W)**2 / 16'. May be repeated. By default tau.
         log: Space the COUNT values by equal ratios, rounded to four digits.
         eps: The target distance of tau. By default 1/4.
-        settings: NAME=VALUE, for a constant in the formulas. May be repeated.
+        settings: NAME=VALUE, for a constant in the model or the formulas. May be repeated.
         let: NAME=FORMULA names a subexpression. May be repeated.
         sampler: The sampler that the quantities are of, such as glauber. By default alternating.
         jobs: The number of processes.
         out: Write the table to this CSV file.
         plot: Draw it in this .png, .svg or .pdf file.
     """
+    from exactmix.claims.families import Family
     from exactmix.files import writing
-    from exactmix.files.models.native import read_template
     from exactmix.search import sweep as sweeping
 
     name, values = _values(over, log, sweeping.MAX_VALUES)
+    fixed = assignments(settings)
     require_output(out, [".csv"], inputs=[model])
     require_output(plot, PICTURES, inputs=[model], option="--plot", strict=True)
     with common.running():
         table = sweeping.sweep(
-            read_template(model, name) or reading.load(model),
+            Family.read(model, (name, *fixed)) or reading.load(model),
             of or ["tau"],
             over=name,
             values=values,
             eps=eps,
-            parameters=assignments(settings),
+            parameters=fixed,
             jobs=jobs,
             sampler=sampler,
             let=named(let, "--let"),

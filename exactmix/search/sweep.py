@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import math
-import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import cycle, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -25,12 +22,12 @@ from exactmix.claims.catalogue import CatalogueSource, catalogue_of
 from exactmix.claims.checking import read_settings
 from exactmix.claims.comparing import measure, side_json
 from exactmix.claims.expressions import Expr, Parameter, Quantity, several
+from exactmix.claims.families import Family
 from exactmix.claims.formulas import parse_expression, vocabulary_with
 from exactmix.claims.lookup import model_and_sampler, with_eps
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
-from exactmix.files.models.native import read_template
 from exactmix.files.tables.cells import guarded
 from exactmix.files.writing import enclosures_csv
 from exactmix.models.base import Model
@@ -155,7 +152,7 @@ def sweep(
             -r], [-r, r]]"; or one model if only the formulas vary. A bare matrix is the weights of an RBM.
         formulas: Such as "tau" or "norm2(W)**2 / 16". They may use the name `over`.
         over, values: The parameter's name, such as "r", "eps" or "t", and its values.
-        eps, parameters: Values that stay fixed. eps is 1/4 unless given.
+        eps, parameters: Values that stay fixed, in the model or the formulas. eps is 1/4 unless given.
         jobs: The number of processes.
         sampler: The sampler that the quantities are of. A `GibbsChain` given as the model brings its own.
         catalogue: A `Catalogue`, or an installed catalogue's name, whose quantities the formulas may use.
@@ -167,8 +164,7 @@ def sweep(
     if not isinstance(over, str):
         raise InputError(f"over must be the name of a parameter, not {quoted(over)}")
     fixed = with_eps(parameters, eps)
-    template = _template(model, over)
-    model = template or model
+    family = Family.read(model, (*fixed, over))
     if over in fixed:
         raise InputError(f"{over} is both fixed and swept")
     if isinstance(values, str | bytes) or not np.iterable(values):
@@ -190,28 +186,31 @@ def sweep(
     for name, tree in trees.items():
         if tree.is_array:
             raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
-    if not callable(model) and not any(over in tree.parameter_names for tree in trees.values()):
-        raise InputError(f"neither the model nor any formula depends on {over}")
-    only = None if callable(model) else model_and_sampler(model, sampler)
+    in_model = family.names if family else (over,) if callable(model) else ()
+    used = {*in_model, *(name for tree in trees.values() for name in tree.parameter_names)}
+    if family:
+        family.require_values(names)
+    for name in names:
+        if name not in used and name not in {"eps"} - {over}:
+            raise InputError(f"neither the model nor any formula depends on {name}")
+    if family and over not in in_model:
+        model = family.at(fixed)
+    only = None if over in in_model else model_and_sampler(model, sampler)
 
     def row(value: object, point: Real) -> _Row:
-        built = model(point if template or isinstance(value, str) else value) if callable(model) else None
-        return _Row(*(only or model_and_sampler(built, sampler)), trees, {**fixed, over: point})
+        values = {**fixed, over: point}
+        if only:
+            return _Row(*only, trees, values)
+        if callable(model):
+            built = model(point if isinstance(value, str) else value)
+        else:
+            built = cast(Family, family).at(values)
+        return _Row(*model_and_sampler(built, sampler), trees, values)
 
     with workers(jobs) as pool:
         rows = list(track(pool.map(_Row.measured, map(row, given, points)), "sweeping", len(points)))
     columns = {name: tuple(cells[name] for cells, _ in rows) for name in trees}
     return Sweep(over, points, columns, tuple(note for _, note in rows))
-
-
-def _template(model: object, over: str) -> Callable[[Real], Model] | None:
-    """The model as a function of the parameter, if it is JSON whose entries mention that."""
-    if isinstance(model, list | tuple | dict):
-        with suppress(TypeError, ValueError):  # What JSON cannot hold is no template.
-            model = json.dumps(model, allow_nan=False)
-    if isinstance(model, str | os.PathLike) and over.isidentifier():
-        return read_template(os.fspath(model), over)
-    return None
 
 
 @dataclass(frozen=True)

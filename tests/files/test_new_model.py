@@ -9,7 +9,7 @@ import scipy.io
 
 import exactmix as em
 from exactmix.certified.parse import exact, exact_array
-from exactmix.files.models.native import read_template
+from exactmix.claims.families import Family
 from exactmix.files.models.uai import parse_uai
 from exactmix.models.base import OFFSET, ModelParameter
 from exactmix.models.discrete import DiscreteModel
@@ -79,6 +79,6 @@ def test_its_network_gives_every_state_its_weight(tmp_path, model):
         assert math.log(weight) == pytest.approx(0.75 + pulls + 0.5 * (x[0] == x[1]) + 3.25 * (x[1] == x[2]))
 
 
-def test_a_template_leaves_its_words_alone(model):
-    build = read_template('{"type": "clocks", "pulls": ["2*r"], "bonds": [], "face": "r"}', "r")
-    assert build(exact(3)) == Clocks([6], [], face="r")
+def test_a_family_leaves_its_words_alone(model):
+    family = Family.read('{"type": "clocks", "pulls": ["2*r"], "bonds": [], "face": "r"}')
+    assert family.at({"r": 3}) == Clocks([6], [], face="r")

@@ -5,8 +5,7 @@ type, so a new model needs no change here. JSON keeps every parameter exactly, a
 """
 
 import json
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -15,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.budget import Cost
-from exactmix.certified.exact import ClosedForm, Real, text
+from exactmix.certified.exact import ClosedForm, text
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted, suggestion
 from exactmix.files import FORMAT, require_format
-from exactmix.files.source import check_cost, is_json, parse_json, read_json, require_shape
+from exactmix.files.source import check_cost, require_shape
 from exactmix.models.base import Capability, Model, ModelParameter
 from exactmix.models.kinds import MODEL_TYPES
 
@@ -101,9 +100,18 @@ def _type_name(written: object) -> str:
 
 def _parameters_of(document: Mapping[str, Any]) -> Mapping[str, ModelParameter]:
     """The parameters of the type that `document` names. An unknown type has none, and is refused later."""
-    written = next((value for key, value in document.items() if key.lower() == "type"), "")
+    written = next((value for key, value in document.items() if str(key).lower() == "type"), "")
     name = _type_name(_as_scalar(written))
     return MODEL_TYPES[name].parameters if name in MODEL_TYPES else {}
+
+
+def numeric_keys(document: Mapping[str, Any]) -> list[str]:
+    """The keys of a model's document that hold numbers, and not words such as the names of states."""
+    return [
+        key
+        for key, parameter in _parameters_of(document).items()
+        if key in document and not (_holds_names(parameter) or isinstance(parameter.default, str))
+    ]
 
 
 def _holds_names(parameter: ModelParameter) -> bool:
@@ -210,45 +218,3 @@ def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
         how = "to float64, some of it to 0" if lost else "to float64"
         notes.append(f"{name} was rounded {how}; a .json model is exact")
     return np.array([nearest[entry] for entry in written.flat], dtype=np.float64).reshape(written.shape)
-
-
-# A family of models, whose entries mention a parameter, as in `[[r, -r], [-r, r]]`
-
-
-def read_template(source: str, name: str) -> Callable[[Real], Model] | None:
-    """The model as a function of the parameter `name`, or None if its entries do not mention it.
-
-    `source` is JSON text, a bare matrix of weights, or the path of a .json file.
-    """
-    mention = re.compile(rf"(?<![\w.]){name}(?![\w(])")
-    unquoted = source.lstrip().startswith("[") and '"' not in source
-    if unquoted and not mention.search(source) and re.search(r"(?<![\w.])[A-Za-z]", source):
-        raise InputError(f"the model has a name in it, but {name} does not occur there")
-    if unquoted and mention.search(source):
-        document = parse_json(re.sub(r"[^][,\s][^][,]*", r'"\g<0>"', source))
-    elif is_json(source):
-        document = parse_json(source)
-    elif source.lower().endswith(".json"):
-        document = read_json(source)
-    else:
-        return None
-
-    def filled(part: Any, value: str) -> Any:
-        if isinstance(part, list):
-            return [filled(each, value) for each in part]
-        if isinstance(part, dict):
-            return {key: each if key in words else filled(each, value) for key, each in part.items()}
-        return mention.sub(f"({value})", part) if isinstance(part, str) else part
-
-    def build(value: Real) -> Model:
-        try:
-            return from_json(filled(record, text(value)))
-        except InputError as error:
-            raise InputError(f"at {name} = {text(value)}: {error}") from None
-
-    record = document if isinstance(document, dict) else {"type": "rbm", "W": document}
-    words = {"type", *_REMARKS}  # The keys that hold no numbers.
-    for key, parameter in _parameters_of(record).items():
-        if _holds_names(parameter) or isinstance(parameter.default, str):
-            words.add(key)
-    return None if filled(record, "0") == record else build
