@@ -26,6 +26,10 @@ from .markov.modes import Modes as Modes
 from .markov.pair_chain import PairChain as PairChain
 from .markov.structure import Structure as Structure
 from .models.chain import MarkovChain as MarkovChain
+from .models.fields import MRF as MRF
+from .models.fields import Colouring as Colouring
+from .models.fields import HardCore as HardCore
+from .models.fields import Potts as Potts
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
 from .models.norms import norm as norm

@@ -112,10 +112,10 @@ def whole(value: object, name: str, least: int = 0) -> int:
     return number.numerator
 
 
-def exact_array(values: object, name: str, ndim: int) -> ExactArray:
+def exact_array(values: object, name: str, ndim: int, *, is_bounded: bool = True) -> ExactArray:
     """Return nested lists, or any array, as a read-only object array of exact reals.
 
-    An error names the entry that caused it.
+    An error names the entry that caused it. If `is_bounded`, entries are at most `MAX_PARAMETER` in size.
     """
     shape, flat = _flatten(values, name, ndim)
     seen: dict[tuple[type, object], Real] = {}
@@ -126,7 +126,7 @@ def exact_array(values: object, name: str, ndim: int) -> ExactArray:
         key = (type(value), value if isinstance(value, float | int | str) else id(value))
         if key not in seen:
             try:
-                seen[key] = _parameter(value)
+                seen[key] = _parameter(value) if is_bounded else _convert(value)
             except ExactmixError as error:
                 place = name + "".join(f"[{index}]" for index in np.unravel_index(position, shape))
                 exact(value, place)  # If the entry is no number at all, this raises the better message.
@@ -203,7 +203,8 @@ def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[A
             if not listed or len(row) != len(level[0]):
                 place = name + "".join(f"[{i}]" for i in np.unravel_index(position, shape or 1)[: len(shape)])
                 if not listed:
-                    raise InputError(f"{place} must be a list, not {quoted(row)}: {name} has {_AXES[ndim]}")
+                    axes = _AXES.get(ndim, f"{ndim} axes")
+                    raise InputError(f"{place} must be a list, not {quoted(row)}: {name} has {axes}")
                 first = name + "[0]" * len(shape)
                 raise InputError(f"{place} has {len(row)} entries, but {first} has {len(level[0])}")
         shape.append(len(level[0]) if level else 0)

@@ -117,7 +117,7 @@ class Family:
             number = exact(values[leaf])
             return int(str(number)) if re.fullmatch(r"-?[0-9]{1,18}", str(number)) else number
 
-        return self.model_type(**_mapped(dict(self.arguments), value))
+        return self.model_type.from_file_arguments(_mapped(dict(self.arguments), value))
 
     def at(self, values: Mapping[str, object]) -> Model:
         """The exact model at these values of `names`. Values of other names are ignored."""

@@ -351,7 +351,7 @@ def _from_own_format(document: Any, options: Options, notes: list[str]) -> Model
         return to_chain(Matrix.of(arguments["P"], "P"), options, notes, states=arguments.get("states"))
     options.allow_only("ignore", reading=f"the type {model_type.type} of exactmix's own format")
     check_exact_cost(arguments.values())
-    model = model_type(**arguments)
+    model = model_type.from_file_arguments(arguments)
     if model.has(Capability.GRAPH):
         notes += _changed_sides(cast(DiscreteModel, model), document.get("vertices"))
     return model

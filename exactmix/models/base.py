@@ -5,7 +5,7 @@ Code outside this package asks a model these things, and never which type it is.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from fractions import Fraction
@@ -91,19 +91,23 @@ class ModelParameter:
 
     Attributes:
         role: A weight, a bias and an offset are terms of the log weight, so temperature scales them. A
-            deviation is positive, and a rate is not negative. A search leaves offsets and settings alone.
+            deviation is positive, and a rate is not negative. A search leaves offsets and settings alone,
+            and changes a structure only to make it smaller.
         axes: A name for each axis. Arrays that name the same axis gain and lose units together.
         form: An "array"; a "stack", which is a tuple with one array for each layer; "edges", which is a
-            tuple of (i, j, weight); or a "scalar", which is any single value.
+            tuple of (i, j, weight); a "graph", as `read_graph` takes it; "factors", which is a tuple of
+            dicts with "units" and "weights"; or a "scalar", which is any single value.
         default: The value of each entry when the argument is not given.
         latex: Its symbol, if that is not just its name.
+        is_required: Whether a file must give it. It must always give the first parameter.
     """
 
-    role: Literal["weight", "bias", "deviation", "rate", "offset", "setting"]
+    role: Literal["weight", "bias", "deviation", "rate", "structure", "offset", "setting"]
     axes: tuple[str, ...] = ()
-    form: Literal["array", "stack", "edges", "scalar"] = "array"
+    form: Literal["array", "stack", "edges", "graph", "factors", "scalar"] = "array"
     default: object = None
     latex: str = ""
+    is_required: bool = False
 
     @property
     def is_searched(self) -> bool:
@@ -112,6 +116,8 @@ class ModelParameter:
 
 
 OFFSET = ModelParameter("offset", form="scalar", default=0)
+GRAPH = ModelParameter("structure", ("vertex", "vertex"), "graph", latex="G")
+BETA = ModelParameter("weight", form="scalar", latex=r"\beta", is_required=True)
 
 
 class RandomModel(NamedTuple):
@@ -143,6 +149,16 @@ class Model(ABC):
     def has(cls, capability: Capability) -> bool:
         """Whether this type of model has all that `capability` names."""
         return capability in cls.capabilities
+
+    @classmethod
+    def file_parameters(cls, keys: Container[str]) -> Mapping[str, ModelParameter]:
+        """The parameters of a file that has these keys. They are `parameters`, unless it has a short form."""
+        return cls.parameters
+
+    @classmethod
+    def from_file_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """The model with these values of its `file_parameters`."""
+        return cls(**arguments)
 
     @property
     @abstractmethod
@@ -249,7 +265,7 @@ class Model(ABC):
 
     @classmethod
     def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
-        """The log weight of each state in floats, with one axis for each unit. The offset is left out."""
+        """The log weight of each state, with one axis for each unit and no offset. A weight of 0 has −∞."""
         raise _lacking(cls, Capability.FACTORS, "a table of weights")
 
     @classmethod
@@ -331,7 +347,7 @@ class Model(ABC):
         return {name: getattr(self, name) for name in self.parameters}
 
     def _key(self) -> tuple[Any, ...]:
-        return (self.type, *(_nested(getattr(self, name)) for name in self.parameters))
+        return (self.type, *map(_nested, self._arguments().values()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self._key() == other._key()
@@ -408,12 +424,18 @@ def bias_array(values: object, name: str, W: ExactArray, axis: int) -> ExactArra
 
 def _nested(value: Any) -> Any:
     """The value with its arrays as nested tuples, which can be compared and hashed."""
+    if isinstance(value, dict):
+        return _nested(tuple(value.values()))
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return value.item()
     return tuple(map(_nested, value)) if isinstance(value, np.ndarray | tuple) else value
 
 
 def _is_default(parameter: ModelParameter, value: Any) -> bool:
     if isinstance(value, np.ndarray | tuple):
-        return parameter.form != "edges" and all(_is_default(parameter, entry) for entry in value)
+        return parameter.form not in ("edges", "factors") and all(
+            _is_default(parameter, entry) for entry in value
+        )
     return value is None or (parameter.default is not None and value == parameter.default)
 
 
@@ -464,11 +486,15 @@ def _sources(arguments: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _count(value: Any) -> int:
+    if isinstance(value, dict):
+        return _count(tuple(value.values()))
     return sum(map(_count, value)) if isinstance(value, tuple) else int(getattr(value, "size", 1))
 
 
 def _outline(value: Any) -> str:
     """What stands for a value whose source is too long: its shape, or its first digits."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_outline(part)}' for key, part in value.items())}}}"
     if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, np.ndarray) for part in value):
         return f"[{', '.join(map(_outline, value))}]"
     return (
@@ -484,6 +510,10 @@ def _shape(value: Any) -> str:
 
 def _source(value: Any) -> str:
     """Python source for a value. A number is quoted unless a literal gives it exactly."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_source(part)}' for key, part in value.items())}}}"
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return _source(value.item())
     if isinstance(value, np.ndarray | tuple):
         return f"[{', '.join(map(_source, value))}]"
     if isinstance(value, str | int):

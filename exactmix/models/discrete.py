@@ -21,7 +21,7 @@ from exactmix.engine import UNFORCED, Force
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models import partition
 from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Settings
-from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, bipartition
+from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
 from exactmix.models.partition.elimination import eliminations
 from exactmix.models.partition.enumeration import AllStates, then_enumeration
@@ -45,6 +45,20 @@ class DiscreteModel(Model):
     @abstractmethod
     def factors(self) -> Iterable[Factor]:
         """The terms of the log weight, with the units numbered as in `alphabets`."""
+
+    @cached_property
+    def has_constraints(self) -> bool:
+        """Whether some factor has a weight of 0. The states are then only those of positive weight."""
+        return any(each.allowed is not None for each in self.factors())
+
+    @cached_property
+    def neighbours(self) -> tuple[frozenset[int], ...]:
+        """For each unit, the others that share a factor with it."""
+        found: list[set[int]] = [set() for _ in self.alphabets]
+        for each in self.factors():
+            for unit in each.units:
+                found[unit].update(each.units)
+        return tuple(frozenset(others - {unit}) for unit, others in enumerate(found))
 
     @property
     def observed_units(self) -> range:
@@ -76,15 +90,15 @@ class DiscreteModel(Model):
         >>> em.RBM([[1, 2]]).sides()
         ([0], [1, 2])
         """
-        edges = (pair for units, _ in self.factors() for pair in combinations(units, 2))
+        edges = (pair for each in self.factors() for pair in combinations(each.units, 2))
         return bipartition(len(self.alphabets), edges)
 
     @classmethod
     def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
         kept = {name: value for name, value in settings.items() if cls.parameters[name].role != "offset"}
         model = cls.from_arrays(arrays, kept)
-        logs: Floats = added_up(model.space.sizes, model.factors(), floats)
-        return logs
+        sizes, factors = model.space.sizes, list(model.factors())
+        return np.where(allowed_states(sizes, factors), added_up(sizes, factors, floats), -np.inf)
 
     @classmethod
     def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
@@ -107,7 +121,8 @@ class DiscreteModel(Model):
     def layers(self) -> Layers:
         """The model as two layers of units. Raises UndefinedError for a graph that is not bipartite."""
         sides = self.sides()
-        assert self._pair_terms is not None  # Three units in one factor would close an odd cycle.
+        if self._pair_terms is None:  # Three units in one factor would have closed an odd cycle.
+            raise UndefinedError("a model with a weight of 0 is no RBM, whose weights are all positive")
         return self._pair_terms.layers(sides)
 
     @cached_property
@@ -276,8 +291,11 @@ class Held(NamedTuple):
     free: list[int]
 
 
-def held_units(given: object, count: int, values: Sequence[int], kind: str, may_be_all: bool = False) -> Held:
-    """Check the argument of `clamp`. There are `count` units to choose from, which messages call `kind`."""
+def held_units(
+    given: object, alphabets: Sequence[Sequence[int]], kind: str, may_be_all: bool = False
+) -> Held:
+    """Check the argument of `clamp`. The units to choose from have `alphabets`, and are called `kind`."""
+    count = len(alphabets)
     if not isinstance(given, Mapping):
         raise InputError(f"clamp needs a dict from units to values, such as {{0: 1}}, not {quoted(given)}")
     held: dict[int, int] = {}
@@ -288,7 +306,7 @@ def held_units(given: object, count: int, values: Sequence[int], kind: str, may_
         if unit in held:
             raise InputError(f"unit {unit} is clamped twice")
         number = exact(int(value) if isinstance(value, bool | np.bool_) else value, f"unit {unit}'s value")
-        if number not in list(values):
+        if number not in list(values := alphabets[unit]):
             raise InputError(f"unit {unit} is clamped to {quoted(value)}, but it is {values_text(values)}")
         held[unit] = next(each for each in values if each == number)
     if len(held) == count and not may_be_all:

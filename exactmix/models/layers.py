@@ -9,16 +9,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, chain, combinations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray, floats, frozen
-from exactmix.certified.tables import Integers
+from exactmix.certified.tables import Integers, each
 from exactmix.errors import BIPARTITE, TWO_VERTICES, UndefinedError
 
 
@@ -246,10 +247,19 @@ class Factor(NamedTuple):
 
     `log_weights` has one axis for each of `units`, indexed by the position of a value in that unit's
     alphabet. A constant is a factor of no units.
+
+    `allowed` has the same shape, and is False where the weight is 0. The log weight there is written as 0.
+    It is None if no weight is 0.
     """
 
     units: tuple[int, ...]
     log_weights: ExactArray
+    allowed: NDArray[np.bool_] | None = None
+
+    def weights(self) -> ExactArray:
+        """The weights themselves, with their zeros."""
+        weights = each(cache(exp), self.log_weights)
+        return weights if self.allowed is None else np.where(self.allowed, weights, Fraction(0))
 
 
 @dataclass(frozen=True)
@@ -329,12 +339,12 @@ class PairTerms:
 
     @staticmethod
     def of(sizes: Sequence[int], factors: Iterable[Factor]) -> "PairTerms | None":
-        """From units with these numbers of values. It is None if some factor has three units or more."""
+        """From units with these numbers of values. None if a factor has three units, or a weight of 0."""
         constant: Real = Fraction(0)
         singles = [np.full(size - 1, Fraction(0), dtype=object) for size in sizes]
         pairs: dict[tuple[int, int], ExactArray] = {}
-        for units, table in factors:
-            if len(units) > 2:
+        for units, table, allowed in factors:
+            if len(units) > 2 or allowed is not None:
                 return None
             constant += table.flat[0]
             if len(units) == 1:
@@ -378,9 +388,21 @@ class PairTerms:
 
 
 def added_up(sizes: Sequence[int], factors: Iterable[Factor], convert: Callable[[ExactArray], Any]) -> Any:
-    """The log weight of every state, with one axis for each unit, in the numbers that `convert` makes."""
+    """The log weight of every state, with one axis for each unit, in the numbers that `convert` makes.
+
+    It means nothing where `allowed_states` is False.
+    """
     logs = np.broadcast_to(convert(np.array([Fraction(0)], dtype=object)), sizes)
     digits = np.indices(sizes, sparse=True)
-    for units, table in factors:
+    for units, table, _ in factors:
         logs = logs + convert(table.ravel()).reshape(table.shape)[tuple(digits[unit] for unit in units)]
     return logs
+
+
+def allowed_states(sizes: Sequence[int], factors: Iterable[Factor]) -> NDArray[np.bool_]:
+    """Whether each state has positive weight, with one axis for each unit."""
+    result, digits = np.ones(sizes, dtype=bool), np.indices(sizes, sparse=True)
+    for units, _, allowed in factors:
+        if allowed is not None:
+            result &= allowed[tuple(digits[unit] for unit in units)]
+    return result

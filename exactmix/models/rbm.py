@@ -160,7 +160,7 @@ class RBM(LayeredModel):
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
-        units, held, free = held_units(values, self.n, (0, 1), "visible units")
+        units, held, free = held_units(values, [(0, 1)] * self.n, "visible units")
         on = [unit for unit, value in zip(units, held, strict=True) if value]
         b, offset = self.b + self.W[on].sum(axis=0), self.offset + total(self.a[on])
         return self.replace(W=self.W[free], a=self.a[free], b=b, offset=offset)
@@ -272,7 +272,7 @@ class SoftmaxRBM(LayeredModel):
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
-        units, held, free = held_units(values, self.n, range(self.K), "visible units")
+        units, held, free = held_units(values, [range(self.K)] * self.n, "visible units")
         b, offset = self.b + self.W[held, units].sum(axis=0), self.offset + total(self.a[held, units])
         return self.replace(W=self.W[:, free], a=self.a[:, free], b=b, offset=offset)
 
@@ -390,7 +390,7 @@ class DBM(LayeredModel):
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
         kind = "units of the first layer"
-        units, held, free = held_units(values, self.sizes[0], (0, 1), kind, may_be_all=len(self.sizes) > 2)
+        units, held, free = held_units(values, [(0, 1)] * self.sizes[0], kind, may_be_all=len(self.sizes) > 2)
         on = [unit for unit, value in zip(units, held, strict=True) if value]
         weights = [self.weights[0][free], *self.weights[1:]]
         biases = [self.biases[0][free], self.biases[1] + self.weights[0][on].sum(axis=0), *self.biases[2:]]

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,8 @@ from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, objects
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import (
+    BETA,
+    GRAPH,
     NO_SETTINGS,
     OFFSET,
     Arrays,
@@ -28,6 +30,7 @@ from exactmix.models.base import (
     weight_array,
 )
 from exactmix.models.discrete import DiscreteModel, configurations, held_units
+from exactmix.models.graphs import read_graph
 from exactmix.models.layers import Edge, Factor, Graph, Layer, Layers, Sides, bipartition
 from exactmix.models.partition import EdgePairs, Summation
 from exactmix.models.partition.elimination import eliminations
@@ -74,17 +77,44 @@ class GraphModel(DiscreteModel):
         self.offset = exact(offset, "offset")
 
     @classmethod
-    def from_graph(cls, graph: Any, *, weight: str = "weight", field: str = "field") -> Self:
-        """The model on a networkx `graph`, whose vertices keep their order.
+    @isolated
+    def from_graph(
+        cls, graph: Any, beta: object = 1, *, weight: str = "weight", field: Any = "field"
+    ) -> Self:
+        """The model on `graph`: a name such as "cycle(5)", a list of edges, or a networkx graph.
 
         Args:
-            weight, field: The attributes of an edge and of a vertex. A missing weight is 1, and a field 0.
+            beta: It multiplies the weight of every edge, and not the fields.
+            weight: The attribute of a networkx graph's edges that holds their weights. A missing one is 1.
+            field: One number for all the vertices, or the attribute that holds theirs. A missing one is 0.
 
-        >>> import networkx as nx
-        >>> em.Ising.from_graph(nx.path_graph(3))
-        Ising(fields=[0, 0, 0], edges=[[0, 1, 1], [1, 2, 1]])
+        >>> em.Ising.from_graph("path(3)", 0.5, field=1)
+        Ising(fields=[1, 1, 1], edges=[[0, 1, 0.5], [1, 2, 0.5]])
         """
-        return cls(*_read_graph(graph, weight, field))
+        scale, is_networkx = exact(beta, "beta"), hasattr(graph, "adjacency")
+        is_attribute = isinstance(field, str) and (
+            field == "field" or (is_networkx and not _is_number(field))
+        )
+        if is_networkx:
+            fields, weighted = _read_graph(graph, weight, field if is_attribute else None)
+            edges = [(i, j, w * scale) for i, j, w in _edges(weighted, len(fields))]
+        else:
+            simple = read_graph(graph)
+            fields, edges = [0] * simple.size, [(i, j, scale) for i, j in simple.edges]
+        return cls(fields if is_attribute else [exact(field, "field")] * len(fields), edges)
+
+    @classmethod
+    def file_parameters(cls, keys: Container[str]) -> Mapping[str, ModelParameter]:
+        """A file may give a "graph", a "beta" and one "field" in place of the fields and the edges."""
+        field = ModelParameter("bias", form="scalar", default=0)
+        return {"graph": GRAPH, "beta": BETA, "field": field} if "graph" in keys else cls.parameters
+
+    @classmethod
+    def from_file_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        if "graph" not in arguments:
+            return cls(**arguments)
+        field = exact(arguments.get("field", 0), "field")
+        return cls.from_graph(read_graph(arguments["graph"]), arguments["beta"], field=field)
 
     @property
     def graph(self) -> Graph:
@@ -177,7 +207,7 @@ class GraphModel(DiscreteModel):
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> Self:
-        units, given, free = held_units(values, len(self.fields), (self.low, 1), "vertices")
+        units, given, free = held_units(values, self.alphabets, "vertices")
         held, place = dict(zip(units, given, strict=True)), {vertex: k for k, vertex in enumerate(free)}
         fields, edges = list(self.fields[free]), []
         constants = [self.offset, *(self.fields[vertex] * value for vertex, value in held.items())]
@@ -301,11 +331,12 @@ class Boltzmann(GraphModel):
         return Conversion(model, total(w for _, _, w in model.edges) - total(fields))
 
 
-def _read_graph(graph: Any, weight: str, field: str) -> tuple[list[object], list[tuple[int, int, object]]]:
-    if not hasattr(graph, "adjacency"):
-        raise InputError(f"a networkx graph is needed, not {quoted(graph)}; give lists as fields and edges")
-    if not (isinstance(weight, str) and isinstance(field, str)):
-        raise InputError("weight and field must be the names of attributes")
+def _read_graph(
+    graph: Any, weight: str, field: str | None
+) -> tuple[list[object], list[tuple[int, int, object]]]:
+    """The fields and the weighted edges of a networkx graph. The fields are 0 if no attribute is named."""
+    if not isinstance(weight, str):
+        raise InputError("weight must be the name of an attribute")
     if graph.is_directed():
         raise InputError("the graph is directed, but a model's edges have no direction")
     if hasattr(graph, "vartype") or any(kind for _, kind in graph.nodes(data="vartype")):
@@ -314,7 +345,9 @@ def _read_graph(graph: Any, weight: str, field: str) -> tuple[list[object], list
         "Name it with from_graph(graph, {}=NAME), or leave it out with exactmix.load(graph, ignore=[NAME])"
     )
     index, links = {vertex: k for k, vertex in enumerate(graph)}, list(graph.edges(data=True))
-    fields = attribute_values(graph.nodes.values(), field, 0, "vertices", advice.format("field"))
+    fields: list[object] = [0] * len(index)
+    if field is not None:
+        fields = attribute_values(graph.nodes.values(), field, 0, "vertices", advice.format("field"))
     weights = attribute_values((link[2] for link in links), weight, 1, "edges", advice.format("weight"))
     return fields, [(index[u], index[v], w) for (u, v, _), w in zip(links, weights, strict=True)]
 

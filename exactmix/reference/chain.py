@@ -334,7 +334,8 @@ class Reference:
             return self._discrete_type.float_log_weights(self._candidate.arrays, self._candidate.settings)
         logs = np.full(list(map(len, self.alphabets)), Fraction(0), dtype=object)
         positions = np.indices(logs.shape, sparse=True)
-        for units, table in cast(DiscreteModel, self._model).factors():
+        for units, table, allowed in cast(DiscreteModel, self._model).factors():
+            assert allowed is None, "weights of 0 are not handled here yet"
             logs += table[tuple(positions[unit] for unit in units)]
         return logs
 

@@ -126,6 +126,7 @@ class FactorTarget(Target):
         """For each unit, the factors that read it. A constant factor does not change the law."""
         found: list[list[Factor]] = [[] for _ in self.units]
         for factor in self._model.factors():
+            assert factor.allowed is None, "weights of 0 are not handled here yet"
             if len(set(factor.log_weights.flat)) > 1:
                 for unit in factor.units:
                     found[unit].append(factor)
@@ -137,7 +138,7 @@ class FactorTarget(Target):
         for unit, size in enumerate(self.space.sizes):
             logs = np.repeat(logs[..., None], size, axis=-1)
             positions = np.indices(logs.shape, sparse=True)
-            for units, table in self._factors_of[unit]:
+            for units, table, _ in self._factors_of[unit]:
                 if max(units) == unit:
                     logs += (table - table.flat[0])[tuple(positions[each] for each in units)]
         return logs

@@ -50,7 +50,7 @@ def test_factors_and_floats_give_each_state_its_weight(name):
     assert (model.float_alphabets(arrays), model.float_sides(arrays)) == (model.alphabets, model.sides())
     for positions, state in zip(np.ndindex(direct.shape), product(*model.alphabets), strict=True):
         expected = defined_log_weight(model, state)
-        found = sum(table[tuple(positions[unit] for unit in units)] for units, table in factors)
+        found = sum(table[tuple(positions[unit] for unit in units)] for units, table, _ in factors)
         assert found == expected + getattr(model, "offset", 0)
         assert [direct[positions], by_factors[positions]] == pytest.approx([float(expected)] * 2)
 
@@ -70,7 +70,17 @@ def test_the_float_form_keeps_the_model_and_its_two_layers(name):
 
 
 def test_types_are_found_by_what_they_have():
-    assert types_with(Capability.FACTORS) == ("rbm", "softmax-rbm", "dbm", "ising", "boltzmann")
+    assert types_with(Capability.FACTORS) == (
+        "rbm",
+        "softmax-rbm",
+        "dbm",
+        "ising",
+        "boltzmann",
+        "mrf",
+        "potts",
+        "hard-core",
+        "colouring",
+    )
     assert types_with(Capability.FINITE) == (*types_with(Capability.FACTORS), "chain")
     assert types_with(Capability.VISIBLE_NOISE | Capability.HIDDEN_BIASES) == ("gaussian-rbm",)
     require(MODELS["dbm"], Capability.FACTORS, "ln Z")

@@ -165,7 +165,7 @@ class Tables(DiscreteModel):
 )
 def test_every_method_that_fits_some_factors_sums_them(model, methods):
     digits = np.array(list(np.ndindex(model.sizes)))
-    logs = [sum(table[tuple(x[list(units)])] for units, table in model.factors()) for x in digits]
+    logs = [sum(table[tuple(x[list(units)])] for units, table, _ in model.factors()) for x in digits]
     weights = np.exp(np.array(logs, dtype=float))
     means = weights @ (digits + 2) / weights.sum()
     assert [method.name for method in model._summations()] == methods.split()

@@ -48,11 +48,11 @@ def json_text(model: Model, remarks: Mapping[str, Any] | None = None) -> str:
 def from_json(document: object) -> Model:
     """The model that `to_json` wrote as `document`. An error names the field."""
     model_type, arguments = checked_fields(document)
-    return model_type(**arguments)
+    return model_type.from_file_arguments(arguments)
 
 
 def checked_fields(document: object) -> tuple[type[Model], dict[str, Any]]:
-    """The type of the model in `document`, and the arguments of its constructor."""
+    """The type of the model in `document`, and its arguments for `from_file_arguments`."""
     if not isinstance(document, Mapping):
         raise InputError(f'a model is a JSON object with a "type", not {quoted(document)}')
     fields = {"type" if str(key).lower() == "type" else str(key): value for key, value in document.items()}
@@ -60,15 +60,17 @@ def checked_fields(document: object) -> tuple[type[Model], dict[str, Any]]:
         raise InputError('"type" is given twice')
     require_format(fields.pop("format", FORMAT))
     model_type = _checked_type(fields)
-    keys = tuple(model_type.parameters)
+    parameters = model_type.file_parameters(fields)
+    keys = tuple(parameters)
     arguments = {key: value for key, value in fields.items() if key in keys or key not in ("type", *_REMARKS)}
     for key, value in arguments.items():
         if key not in keys:
             raise InputError(f"the type {model_type.type} has no key {quoted(key)}{_offer(key, keys)}")
-        if _holds_names(model_type.parameters[key]) and isinstance(value, list):
+        if _holds_names(parameters[key]) and isinstance(value, list):
             arguments[key] = [_hashable(name) for name in value]
-    if keys[0] not in arguments:
-        raise InputError(f'the type {model_type.type} needs the key "{keys[0]}"')
+    for key, parameter in parameters.items():
+        if (parameter.is_required or key == keys[0]) and key not in arguments:
+            raise InputError(f'the type {model_type.type} needs the key "{key}"')
     return model_type, arguments
 
 
@@ -78,7 +80,7 @@ def dumps(value: Any, indent: str = "") -> str:
     if isinstance(value, dict):
         lines = [f"{inner}{json.dumps(key)}: {dumps(item, inner)}" for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], list):
+    if isinstance(value, list) and value and isinstance(value[0], list | dict):
         return "[\n" + ",\n".join(inner + dumps(row, inner) for row in value) + f"\n{indent}]"
     return json.dumps(value)
 
@@ -102,7 +104,7 @@ def _parameters_of(document: Mapping[str, Any]) -> Mapping[str, ModelParameter]:
     """The parameters of the type that `document` names. An unknown type has none, and is refused later."""
     written = next((value for key, value in document.items() if str(key).lower() == "type"), "")
     name = _type_name(_as_scalar(written))
-    return MODEL_TYPES[name].parameters if name in MODEL_TYPES else {}
+    return MODEL_TYPES[name].file_parameters(document) if name in MODEL_TYPES else {}
 
 
 def numeric_keys(document: Mapping[str, Any]) -> list[str]:
@@ -132,6 +134,10 @@ def _hashable(state: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """A parameter in JSON's terms: lists, numbers where they are exact, and else text."""
+    if isinstance(value, dict):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return _plain(value.item())
     if isinstance(value, np.ndarray | tuple | list):
         return [_plain(entry) for entry in value]
     if isinstance(value, Fraction) and abs(value.numerator) < value.denominator << 53:

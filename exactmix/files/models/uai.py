@@ -302,11 +302,13 @@ def uai_text(model: Model, notes: list[str]) -> str:
     model = cast(DiscreteModel, model)
     alphabets = [len(alphabet) for alphabet in model.alphabets]
     scopes, tables = [], []
-    for units, log_weights in model.factors():
+    for units, logs_or_zeros, allowed in model.factors():
+        # None stands for the logarithm of 0.
+        log_weights = logs_or_zeros if allowed is None else np.where(allowed, logs_or_zeros, None)
         # Not every reader accepts a factor of no variables, so a constant goes on the first variable.
         scopes.append(units or (0,))
         tables.append(log_weights.ravel().tolist() if units else [log_weights.item()] * alphabets[0])
-    logs = {entry for table in tables for entry in table}
+    logs = {entry for table in tables for entry in table} - {None}
     largest = max((abs(float(entry)) for entry in logs), default=0)
     if largest > _LARGEST_LOG_POTENTIAL:
         raise InputError(
@@ -318,7 +320,7 @@ def uai_text(model: Model, notes: list[str]) -> str:
     if None in exactly.values():
         notes.append(f"the potentials were rounded to {_DIGITS} digits; a .json model is exact")
     potentials = {entry: decimal or _rounded_potential(entry) for entry, decimal in exactly.items()}
-    written = [[potentials[entry] for entry in table] for table in tables]
+    written = [["0" if entry is None else potentials[entry] for entry in table] for table in tables]
     return "\n".join(uai_lines(alphabets, scopes, written)) + "\n"
 
 

@@ -23,7 +23,7 @@ from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.exact import Real, ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.tables import EXP, ROUND, Integers, objects
-from exactmix.models.layers import Edge, Graph, Sides
+from exactmix.models.layers import Edge, Factor, Graph, Sides
 from exactmix.models.partition import WIDEST, PairSummation
 from exactmix.progress import listening, track
 
@@ -417,6 +417,25 @@ def eliminations(graph: Graph) -> Iterator[Elimination]:
     order = elimination_order(len(graph.fields), [(i, j) for i, j, _ in edges])
     if order is not None:
         yield Elimination(graph.fields, edges, graph.offset, graph.low, order)
+
+
+def has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None:
+    """Whether some state has positive weight, by backtracking. It is None if that takes too long to tell."""
+    checks: list[list[tuple[Vertices, Array]]] = [[] for _ in sizes]
+    for units, _, allowed in factors:
+        if allowed is not None:
+            checks[max(units, default=0)].append((units, allowed))
+    digits, unit, steps = [-1] * len(sizes), 0, 20_000 + 4 * sum(sizes)
+    while 0 <= unit < len(sizes):
+        if (steps := steps - 1) < 0:
+            return None
+        digits[unit] += 1
+        if digits[unit] == sizes[unit]:
+            digits[unit] = -1
+            unit -= 1
+        elif all(allowed[tuple(digits[each] for each in units)] for units, allowed in checks[unit]):
+            unit += 1
+    return unit > 0
 
 
 def stacked_eliminations(

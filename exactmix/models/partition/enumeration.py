@@ -24,7 +24,7 @@ from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import FlintTable, Floats, Integers, each, objects
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndefinedError
-from exactmix.models.layers import Factor, Layer, Layers, Sides, added_up
+from exactmix.models.layers import Factor, Layer, Layers, Sides, added_up, allowed_states
 from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
 from exactmix.progress import track
@@ -345,11 +345,12 @@ class AllStates(Summation):
             shifted = logs - max(log.mid() for log in logs)
             error = max(float(log.rad()) for log in shifted)
         # A state is drawn only if its shifted log is above −746, so floats add under 1e-12 to the error.
-        drawn = rng.choice(len(logs), count, p=_law(shifted.astype(np.float64)))
+        allowed = allowed_states(self.sizes, self.factors).ravel()
+        drawn = rng.choice(len(logs), count, p=_law(np.where(allowed, shifted.astype(np.float64), -np.inf)))
         return np.column_stack(np.unravel_index(drawn, self.sizes)), 2 * error + 1e-12
 
     def _log_weights(self) -> NDArray[Any]:
         return np.asarray(added_up(self.sizes, self.factors, lambda table: each(ball, table)))
 
     def _weights(self) -> NDArray[Any]:
-        return each(arb.exp, self._log_weights())
+        return np.where(allowed_states(self.sizes, self.factors), each(arb.exp, self._log_weights()), arb(0))

@@ -15,7 +15,7 @@ from exactmix.certified.exact import Real, ball, total
 from exactmix.certified.parse import ExactArray, floats, refuse_masked
 from exactmix.certified.rationals import from_fmpq, to_fmpq
 from exactmix.certified.tables import EXP, ROUND, UNDERFLOW, FlintTable, Floats, Integers, each, objects
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.layers import Factor, Graph, Layers
 from exactmix.models.partition import Summation, SumQuery
 from exactmix.models.states import values_text
@@ -91,13 +91,20 @@ def _weighted(parameters: Iterable[Real], counts: Integers) -> Real:
 
 def factors_observed(factors: Sequence[Factor], digits: Integers) -> Evidence:
     """Evidence from rows with a digit for every unit. A row's log weight has one entry of each factor."""
+    for units, _, allowed in factors:
+        if allowed is not None and not (fits := allowed[tuple(digits[:, unit] for unit in units)]).all():
+            row = int(fits.argmin())
+            raise UndefinedError(
+                f"data[{row}] has probability 0, so its logarithm is −∞: the model forbids the values "
+                f"{digits[row, list(units)].tolist()} on the units {list(units)}"
+            )
 
     def cost(arithmetic: Arithmetic) -> Cost:
         return Cost(3e-6 * len(digits) * len(factors), 300 * len(digits))
 
     def compute(arithmetic: Arithmetic) -> list[arb]:
         logs = objects([arb(0)] * len(digits))
-        for units, table in factors:
+        for units, table, _ in factors:
             logs += each(ball, table.ravel()).reshape(table.shape)[tuple(digits[:, unit] for unit in units)]
         return list(logs)
 
