@@ -5,17 +5,19 @@ number, write its algorithm as a method of the model or the chain, and add a row
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, Protocol, TypeVar
+
+import numpy as np
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import enclose
 from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, TWO_STATES, UndefinedError
-from exactmix.models import norms
+from exactmix.markov.spectrum import ordered
+from exactmix.models import influence, norms
 from exactmix.models.base import Capability, require
-from exactmix.reference import Reference
-from exactmix.reference.numbers import Array, Number, Numbers
+from exactmix.reference import Reference, definitions
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -171,11 +173,6 @@ def _stationary_laws(subject: ModelAndChain) -> object:
     return chain.stationary_laws()
 
 
-def _entropy(law: Array, numbers: Numbers) -> Number:
-    masses = law[numbers.is_positive(law)]
-    return numbers.resolved(-(masses * numbers.log(masses)).sum())
-
-
 def _is_bare_chain(subject: ModelAndChain) -> bool:
     return bool(subject.model.has(Capability.TRANSITIONS))
 
@@ -197,6 +194,21 @@ def _of_layers(name: str, latex: str, needs: Capability, meaning: str, *, array:
         lambda subject: getattr(subject.model.two_layers(), name),
         lambda reference: getattr(reference, name),
         _read_off(name, latex, meaning, array=array, assumes=(BIPARTITE,)),
+        is_replayed=False,
+    )
+
+
+def _of_model(
+    read: Callable[[Any], object], formula: Formula, needs: Capability = Capability.FACTORS
+) -> Question:
+    """A row for something that is read off the exact model, by the engine and by a hunt alike."""
+    return Question(
+        formula.name,
+        formula.name,
+        needs,
+        lambda subject: read(subject.model),
+        lambda reference: np.asarray(read(reference.model), dtype=np.float64)[()],
+        formula,
         is_replayed=False,
     )
 
@@ -435,7 +447,7 @@ QUESTIONS: list[Question] = [
         "entropy of π",
         Capability.FINITE,
         lambda subject: subject.chain.entropy(digits=subject.digits),
-        lambda reference: _entropy(reference.law, reference.numbers),
+        definitions.entropy,
         Formula("entropy", r"H(\pi)", "the entropy of π, in nats", span=(0, None), assumes=(IRREDUCIBLE,)),
         "on request",
         refusal=_FINITE_ONLY.format("entropies"),
@@ -450,6 +462,14 @@ QUESTIONS: list[Question] = [
         Formula(
             "pi_min", r"\pi_{\min}", "the least stationary probability", span=(0, 1), assumes=(IRREDUCIBLE,)
         ),
+    ),
+    Question(
+        "sigma2",
+        "σ₂",
+        Capability.FINITE,
+        lambda subject: ordered.second_singular_value(subject.chain.transition, subject.digits),
+        definitions.second_singular_value,
+        Formula("sigma2", r"\sigma_2", "the second singular value of P on L²(π)", span=(0, 1)),
     ),
     Question(
         "reversible",
@@ -536,6 +556,20 @@ QUESTIONS: list[Question] = [
         lambda reference: reference.W,
         _read_off("W", "W", "the weights, visible by hidden", array=True, assumes=(BIPARTITE,)),
         is_replayed=False,
+    ),
+    _of_model(lambda model: len(model.alphabets), _read_off("N", "N", "the number of units", array=False)),
+    _of_model(influence.largest_degree, _read_off("degree", r"\Delta", "the largest degree", array=False)),
+    _of_model(
+        influence.is_bipartite,
+        replace(
+            _read_off(
+                "bipartite",
+                r"\mathrm{bipartite}",
+                "1 if the graph has no odd cycle, and otherwise 0",
+                array=False,
+            ),
+            is_condition=True,
+        ),
     ),
     _of_layers("n", "n", Capability.WEIGHTS, "the number of visible units", array=False),
     _of_layers("m", "m", Capability.WEIGHTS, "the number of hidden units", array=False),

@@ -49,6 +49,8 @@ class Transition(ABC):
 
     # Whether π is known to be the law that the chain was built to sample.
     preserves_law = True
+    # Whether a step redraws one block of units from its conditional law, and then another.
+    is_two_projections = False
 
     @property
     @abstractmethod
@@ -126,8 +128,14 @@ class Transition(ABC):
         return Structure((range(self.size),), (1,), ())
 
     def support(self) -> tuple[Indices, Indices]:
-        """The two ends of each possible move. It is asked only of a chain that overrides `structure`."""
-        raise AssertionError("a chain that has a structure of its own must give its support")
+        """The two ends of each possible move.
+
+        By default every move is taken to be possible. A chain that may be reducible must give its own.
+        """
+        assert self.structure().is_irreducible
+        budget.require(f"the moves among {self.description}", memory=60 * budget.capped(self.size) ** 2)
+        sources, targets = np.indices((self.size, self.size)).reshape(2, -1)
+        return sources, targets
 
     def is_reversible(self) -> bool | None:
         """Whether the chain is reversible, or None if its form does not show that."""
@@ -156,7 +164,7 @@ class Transition(ABC):
 
     @property
     def isospectral(self) -> "Transition":
-        """The smallest chain that is known to have the same non-zero eigenvalues, as AB and BA do."""
+        """The smallest chain that is known to have the same non-zero eigenvalues, each as many times."""
         return self if self.factorisation is None else self.factorisation.inner
 
     def without_laziness(self) -> tuple["Transition", int]:
@@ -189,7 +197,7 @@ class Factorisation:
 
     States that behave alike from the first step on make one *start*. For t ≥ 1, the distance from a start is
     that of its row of F·Kᵗ⁻¹, or of Kᵗ⁻¹·L: exactly one of F and L is given. If s(t) is K's own worst
-    distance, then s(t) ≤ d(t) ≤ s(t − 1) must hold.
+    distance, then s(t) ≤ d(t) ≤ s(t − 1) must hold. The distance between two starts is that of their rows.
 
     Attributes:
         inner: The chain K.

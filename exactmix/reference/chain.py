@@ -175,6 +175,16 @@ class Reference:
         return conditional(self._log_weights, tuple(range(self._log_weights.ndim)), self.numbers)
 
     @property
+    def model(self) -> Model:
+        """The exact model, for what is only read off it."""
+        return self._model
+
+    @property
+    def has_one_law(self) -> bool:
+        """False if a sampler has several closed classes. A bare chain finds that out when asked for `law`."""
+        return self._has_one_law
+
+    @property
     def matrix(self) -> Array:
         """The full transition matrix."""
         return self._chain.matrix

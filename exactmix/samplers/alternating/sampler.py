@@ -38,6 +38,8 @@ class ScanOfLayers(ComposedStep):
     The units of a layer are independent given the other layer, so it is the alternating step from h.
     """
 
+    is_two_projections = True
+
     def __init__(self, scan: Update, layers: Layers) -> None:
         super().__init__(scan)
         self._from_hidden = layers.T

@@ -53,6 +53,7 @@ class AlternatingStep(StepOfLayers):
     """Draw h given v, and then v given h, on the joint states (v, h)."""
 
     symmetry = Symmetry.NONE
+    is_two_projections = True
 
     def __init__(self, model: DiscreteModel) -> None:
         self._model, self.layers = model, model.layers
