@@ -18,6 +18,7 @@ from exactmix.certified.precision import ball_precisions, escalate
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 
 MAX_BINOMIAL = 10_000
+OUTSIDE_ATANH = "atanh of a number that is not strictly between −1 and 1"
 _MOST_PRODUCTS = 20_000
 _HIGHEST_POWER = 32
 _SECONDS_A_PRODUCT = 4e-5
@@ -128,6 +129,12 @@ def _binomial(top: Real, bottom: Real) -> Real:
     return Fraction(math.comb(int(whole_top), int(whole_bottom)))
 
 
+def _atanh(value: Real) -> Real:
+    if proved_sign(1 - value) <= 0 or proved_sign(1 + value) <= 0:
+        raise UndefinedError(OUTSIDE_ATANH)
+    return (reals.log(1 + value) - reals.log(1 - value)) / 2
+
+
 def _known_at_zero(name: str, value: Fraction) -> Callable[[Real], Real]:
     """Return a function, such as erf, whose exact value is known only at 0."""
 
@@ -153,6 +160,9 @@ EXACT: Mapping[str, Callable[..., Real]] = {
     "exp": reals.exp,
     "sqrt": reals.sqrt,
     "tanh": reals.tanh,
+    "cosh": lambda x: (exp(x) + exp(-x)) / 2,
+    "sinh": lambda x: (exp(x) - exp(-x)) / 2,
+    "atanh": _atanh,
     "sigmoid": lambda x: reals.divide(1, 1 + reals.exp(-x)),
     "erf": _known_at_zero("erf", Fraction(0)),
     "Phi": _known_at_zero("Phi", Fraction(1, 2)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -21,6 +21,7 @@ from exactmix.claims.expressions import (
     Call,
     Comparison,
     Condition,
+    Either,
     Expr,
     Named,
     Quantity,
@@ -57,6 +58,8 @@ class Finding:
     """Whether it is undefined because a given state does not fit the model."""
     needs: str | None = None
     """Where it is undefined: the condition that is not met."""
+    options: tuple[Finding, ...] = ()
+    """For an `or`: the finding that decides each option, up to the first that is true."""
 
     @property
     def over_limit(self) -> bool:
@@ -65,6 +68,8 @@ class Finding:
     @property
     def margin(self) -> float:
         """The least slack that is proved, divided by the larger side. It is used only to rank instances."""
+        if self.options:
+            return max((found.margin for found in self.options if found.truth == self.truth), default=0)
         if self.lhs is None or self.rhs is None or self.slack is None:
             return math.inf
         ends = [abs(end) for side in (self.lhs, self.rhs) for end in (side.lo, side.hi)]
@@ -75,11 +80,14 @@ class Finding:
     def to_json(self) -> dict[str, Any]:
         sides = {name: side_json(getattr(self, name)) for name in ("lhs", "rhs", "slack")}
         record = {"formula": str(self.comparison), "relation": self.comparison.relation, "truth": self.truth}
-        return record | sides | {"reason": self.reason or None}
+        options = {"options": [found.to_json() for found in self.options]} if self.options else {}
+        return record | sides | {"reason": self.reason or None} | options
 
     @property
     def values(self) -> str:
         """Both sides, as text."""
+        if self.options:
+            return "; ".join(map(repr, self.options))
         if isinstance(self.comparison, Condition) or (self.lhs is None and self.rhs is None):
             return self.reason
         lhs, rhs = ("?" if side is None else str(side) for side in (self.lhs, self.rhs))
@@ -109,6 +117,8 @@ def decide(
     comparison: Comparison, subject: Subject, settings: Mapping[str, Setting], digits: int = 9
 ) -> Finding:
     """Compare the two sides with ever more digits, until that decides it or can no longer help."""
+    if isinstance(comparison, Either):
+        return _either(comparison, lambda each: decide(each, subject, settings, digits))
 
     def merge(earlier: _Attempt, later: _Attempt) -> _Attempt:
         if later.found.over_limit:
@@ -126,10 +136,33 @@ def decide(
     ).found
 
 
+def _either(either: Either, decide_one: Callable[[Comparison], Finding]) -> Finding:
+    """Try each option until one is true. The whole is false only if every option is."""
+    options: list[Finding] = []
+    for option in either.options:
+        parts: list[Finding] = []
+        for comparison in option:
+            parts.append(decide_one(comparison))
+            if parts[-1].truth == "false":
+                break
+        options.append(worst(parts))
+        if options[-1].truth == "true":
+            break
+    best = min(options, key=lambda found: ("true", "undecided", "undefined", "false").index(found.truth))
+    if best.truth in ("true", "false"):
+        value = Fraction(best.truth == "true")
+        return replace(_compare(either, value, Fraction(1)), options=tuple(options))
+    # The slack stays, as it shows that an undecided option is a tie.
+    return replace(best, comparison=either, lhs=None, rhs=None, options=tuple(options))
+
+
 def with_nine_digits(
     found: Finding, subject: Subject, settings: Mapping[str, Setting], digits: int
 ) -> Finding:
     """Recompute a finding for display, if a side has fewer than nine digits and could have more."""
+    if found.options:
+        shown = (with_nine_digits(each, subject, settings, digits) for each in found.options)
+        return replace(found, options=tuple(shown))
 
     def attempt(level: int) -> _Attempt:
         return _Attempt(

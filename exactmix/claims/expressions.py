@@ -73,7 +73,7 @@ Relation: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 
 
 class Expr:
-    """A real number or an array of them: a Number, Parameter, Quantity, Named or Call."""
+    """A real number or an array of them: a Number, Parameter, Quantity, Named, Call or Truth."""
 
     @property
     def children(self) -> tuple[Expr, ...]:
@@ -351,6 +351,43 @@ class Condition(Comparison):
 
     def text(self, *, abbreviate: bool = False) -> str:
         return self.lhs.text(abbreviate=abbreviate)
+
+
+@dataclass(frozen=True, repr=False)
+class Truth(Expr):
+    """1 if all the comparisons of some option are true, and otherwise 0. Only an `Either` holds one."""
+
+    options: tuple[tuple[Comparison, ...], ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return tuple(side for option in self.options for each in option for side in (each.lhs, each.rhs))
+
+    @property
+    def is_array(self) -> bool:
+        return False
+
+    def text(self, *, abbreviate: bool = False) -> str:
+        """It has brackets, so that it keeps its meaning beside an `and`."""
+        parts = (" and ".join(each.text(abbreviate=abbreviate) for each in option) for option in self.options)
+        return f"({' or '.join(parts)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Either(Condition):
+    """Options joined by `or`, each of which is comparisons joined by `and`.
+
+    It is true if some option is true, even where another is undefined, and false only if all are false.
+    """
+
+    lhs: Truth
+
+    @property
+    def options(self) -> tuple[tuple[Comparison, ...], ...]:
+        return self.lhs.options
+
+    def brief(self) -> str:
+        return super().brief()[1:-1]
 
 
 def lift(value: Operand) -> Expr:

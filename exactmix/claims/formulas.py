@@ -1,7 +1,8 @@
 """Formulas as text: the names that they may use, their parser, and their form in LaTeX.
 
-formula    = comparison {"and" comparison}
-comparison = sum relation sum {relation sum} | condition
+formula    = option {"or" option}
+option     = comparison {"and" comparison}
+comparison = sum relation sum {relation sum} | condition | "(" formula ")"
 
 A `sum` is what `certified.parse.Parser` reads. An array may be followed by `.T` or by `[i, j]`, and the name
 of a quantity by `[sampler]`.
@@ -15,7 +16,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NoReturn, cast
 
 from exactmix.certified import exact as reals
@@ -24,12 +25,14 @@ from exactmix.claims.expressions import (
     Call,
     Comparison,
     Condition,
+    Either,
     Expr,
     Named,
     Number,
     Parameter,
     Quantity,
     Relation,
+    Truth,
     call,
     eps,
     exp,
@@ -68,9 +71,7 @@ def built_in_names() -> dict[str, Expr]:
 def parse(source: str, vocabulary: Mapping[str, Expr] | None = None) -> tuple[Comparison, ...]:
     """Return the comparisons that a formula asserts."""
     parser = _Parser(source, vocabulary)
-    comparisons = parser.comparisons()
-    while parser.take("and"):
-        comparisons += parser.comparisons()
+    comparisons = parser.formula()
     parser.finish()
     _require_short(*(side for each in comparisons for side in (each.lhs, each.rhs)))
     return tuple(comparisons)
@@ -188,6 +189,10 @@ def _takes_a_sampler(quantity: Quantity) -> bool:
     )
 
 
+def _depends_on_a_sampler(expr: Expr) -> bool:
+    return any(isinstance(node, Quantity) and _takes_a_sampler(node) for node in expr.walk())
+
+
 def _under(expr: Expr, sampler: Sampler) -> Expr:
     """Return `expr` with this sampler for each quantity that names none."""
     match expr:
@@ -214,7 +219,33 @@ class _Parser(Parser[Expr]):
         self.built_in = built_in_names()
         self.vocabulary = self.built_in if vocabulary is None else vocabulary
 
-    def comparisons(self) -> list[Comparison]:
+    def formula(self, depth: int = 0) -> list[Comparison]:
+        self.check_depth(depth)
+        options: list[list[Comparison]] = []
+        while not options or self.take("or"):
+            options.append(self.comparisons(depth))
+            while self.take("and"):
+                options[-1] += self.comparisons(depth)
+        return options[0] if len(options) == 1 else [Either(Truth(tuple(map(tuple, options))), "==", lift(1))]
+
+    def is_at_bracketed_formula(self) -> bool:
+        """Whether a bracket opens here that holds what no sum can: a relation, or `and` or `or` as a link."""
+        level = 0
+        for before, token in pairwise(self.tokens[self.index :] if self.next.text == "(" else ()):
+            level += (before.text == "(") - (before.text == ")")
+            if level == 0:
+                break
+            follows_operand = before.kind in ("name", "number") or before.text in (")", "]")
+            if token.text in _RELATIONS or (token.text in ("and", "or") and follows_operand):
+                return True
+        return False
+
+    def comparisons(self, depth: int) -> list[Comparison]:
+        if self.is_at_bracketed_formula():
+            self.take("(")
+            inside = self.formula(depth + 1)
+            self.close()
+            return inside
         found = []
         left = self.sum()
         while relation := self.take(*_RELATIONS):
@@ -270,7 +301,7 @@ class _Parser(Parser[Expr]):
             self.index += 1
         written = self.source[opening.position + 1 : self.next.position]
         self.close("]")
-        if not any(isinstance(node, Quantity) and _takes_a_sampler(node) for node in known.walk()):
+        if not _depends_on_a_sampler(known):
             self.fail(f"{token.text} does not depend on a sampler", opening)
         try:
             return _under(known, sampler_of(written))
@@ -288,7 +319,7 @@ class _Parser(Parser[Expr]):
             return self.node(name, *self.arguments(token, FUNCTIONS[name].arity))
         if known is None:
             self.unknown(token)
-        if self.next.text == "[" and not known.is_array:
+        if self.next.text == "[" and not (known.is_array and self.is_at_index(known)):
             known = self.under_sampler(token, known)
         if not (isinstance(known, Quantity) and known.args):
             return known
@@ -302,6 +333,12 @@ class _Parser(Parser[Expr]):
             if isinstance(given, _Redefined) and default == (ours := _PARAMETERS.get(given.name)) and ours:
                 self.fail(f"{ours.name} must be {ours.domain}, as it is an argument of {name}", token)
         return known(*args)
+
+    def is_at_index(self, array: Expr) -> bool:
+        """Whether the bracket after an array's name holds an index, as in P[0, 1], and not a sampler."""
+        first = self.tokens[self.index + 1]
+        is_new_word = first.kind == "name" and first.text not in (*self.vocabulary, *FUNCTIONS)
+        return not (is_new_word and _depends_on_a_sampler(array))
 
     def is_built_in_call(self, name: str, known: Expr | None) -> bool:
         """Whether the name is followed by arguments or a sampler that only its built-in meaning can take."""
@@ -357,6 +394,9 @@ def with_sampler(template: str, sampler: Sampler | None) -> str:
 
 def latex(expr: Expr | Comparison) -> str:
     match expr:
+        case Either():
+            options = (r" \text{ and } ".join(map(latex, option)) for option in expr.options)
+            return _bracketed(r" \text{ or } ".join(options))
         case Condition():
             return latex(expr.lhs)
         case Comparison():

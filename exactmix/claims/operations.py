@@ -26,7 +26,8 @@ from exactmix import budget
 from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import ZERO, Enclosure, made_of
 from exactmix.certified.exact import ClosedForm, Real
-from exactmix.certified.functions import EXACT, is_zero, proved_sign
+from exactmix.certified.functions import EXACT, OUTSIDE_ATANH, is_zero, proved_sign
+from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import height
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models import norms
@@ -110,6 +111,28 @@ def _exp(value: Real) -> Real:
     if reals.ball(value) > MAX_MAGNITUDE_BITS:
         raise LimitError(_TOO_LARGE)
     return reals.exp(value)
+
+
+def _hyperbolic(name: str, on_enclosures: Callable[[Enclosure], Enclosure]) -> ScalarRule:
+    """The rule for cosh or sinh, which grow as fast as exp does."""
+
+    def limited(function: Callable[[Any], Any]) -> Callable[[Scalar], Any]:
+        def apply(value: Scalar) -> Any:
+            if any(MAX_MAGNITUDE_BITS < end < INFINITY for end in abs(enclosed(value)).ends):
+                raise LimitError(_TOO_LARGE)
+            return function(value)
+
+        return apply
+
+    return ScalarRule(limited(EXACT[name]), limited(on_enclosures), LONGEST_FACTORED)
+
+
+def _atanh(value: Enclosure) -> Enclosure:
+    if abs(value).lo >= 1:
+        raise UndefinedError(OUTSIDE_ATANH)
+    if abs(value).hi >= 1:
+        raise UndecidedError("the argument of atanh cannot be told from ±1")
+    return value.increasing(arb.atanh)
 
 
 def _not_exact(*_: Enclosure) -> Enclosure:
@@ -410,6 +433,26 @@ FUNCTIONS: Mapping[str, Operation] = {
         SQRT, np.sqrt, lambda f, x: f.Root(x, 2), latex=r"\sqrt{#1}", is_undefined=lambda x: x < 0
     ),
     "tanh": _saturating("tanh", arb.tanh, -1, np.tanh, lambda f, x: f.Tanh(x), latex=r"\tanh"),
+    "cosh": Operation(
+        _hyperbolic("cosh", lambda x: abs(x).increasing(arb.cosh, Fraction(1))),
+        np.cosh,
+        lambda f, x: (f.Exp(x) + f.Exp(-x)) / 2,
+        latex=r"\cosh",
+        span=(1, None),
+    ),
+    "sinh": Operation(
+        _hyperbolic("sinh", lambda x: x.increasing(arb.sinh)),
+        np.sinh,
+        lambda f, x: (f.Exp(x) - f.Exp(-x)) / 2,
+        latex=r"\sinh",
+    ),
+    "atanh": Operation(
+        ScalarRule(EXACT["atanh"], _atanh, LONGEST_FACTORED),
+        np.arctanh,
+        lambda f, x: (f.Log(1 + x) - f.Log(1 - x)) / 2,
+        latex=r"\operatorname{atanh}",
+        is_undefined=lambda x: np.abs(x) >= 1,
+    ),
     "sigmoid": _saturating(
         "sigmoid",
         lambda x: 1 / (1 + (-x).exp()),

@@ -9,7 +9,7 @@ import sympy as sp
 
 from exactmix.certified.exact import Atom, ClosedForm, Real
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter
+from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter, Truth
 from exactmix.claims.operations import OPERATIONS
 from exactmix.errors import UndecidedError
 from exactmix.proofs import functions, prover
@@ -29,6 +29,8 @@ class Translation:
 
     def prove(self, claim: Claim) -> tuple[str, ...]:
         """Prove each conclusion and return the rules used, or raise UndecidedError."""
+        if claim.nodes(Truth):  # An `or` may be true where a part of it is undefined, unlike a comparison.
+            raise UndecidedError("the prover cannot read a formula with `or`")
         rules: list[str] = []
         for goal in claim.conclude:
             given = list(claim.assume)

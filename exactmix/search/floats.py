@@ -17,7 +17,7 @@ from numpy.random import Generator
 from exactmix.certified.tables import Floats
 from exactmix.claims import quantities
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Comparison, Expr, Quantity
+from exactmix.claims.expressions import Call, Comparison, Either, Expr, Quantity
 from exactmix.claims.instances import Range, start_of
 from exactmix.claims.operations import OPERATIONS
 from exactmix.claims.subject import approximate
@@ -119,7 +119,7 @@ class Estimator:
 
         margins: tuple[float, ...] = ()
         try:
-            assumed = [_Sides(each, value) for each in self._claim.assume]
+            assumed = [_sides(each, value) for each in self._claim.assume]
             margins = tuple(sides.margin for sides in assumed)
             met = all(sides.holds for sides in assumed)
             concluded = self._concluded(value)
@@ -138,7 +138,7 @@ class Estimator:
             for each in models.values():
                 each.smooth = True
             with suppress(UndefinedError, UndecidedError):
-                smoothed = [_Sides(each, value).log_slack for each in self._claim.conclude]
+                smoothed = [_sides(each, value).log_slack for each in self._claim.conclude]
                 smooth_slacks = smoothed or self._scores(value)
         tightness = Tightness(min(slacks) + noise, min(smooth_slacks) + noise)
         return Estimate("in_scope" if met else "out_of_scope", margins, tightness, looks_violated)
@@ -149,7 +149,7 @@ class Estimator:
         errors: list[UndefinedError | UndecidedError] = []
         for comparison in self._claim.conclude:
             try:
-                concluded.append(_Sides(comparison, value))
+                concluded.append(_sides(comparison, value))
             except UndefinedError as error:
                 # Only the certified engine tells an array's undefined entries from its false ones.
                 is_partly_defined = isinstance(error, _UndefinedEntries) and (
@@ -235,6 +235,33 @@ class _Sides:
         if self.small and self.large and (self.small > 0) == (self.large > 0):
             beyond = min(beyond, abs(math.log(abs(self.large)) - math.log(abs(self.small))))
         return math.copysign(beyond, gap)
+
+
+def _sides(comparison: Comparison, value: Callable[[Expr], Any]) -> _Sides:
+    """The sides that decide a comparison. Those of an `or` are the worst of its best option."""
+    if not isinstance(comparison, Either):
+        return _Sides(comparison, value)
+
+    def rank(sides: _Sides) -> tuple[bool, float]:
+        return sides.holds, sides.slack
+
+    options: list[_Sides] = []
+    errors: list[UndefinedError | UndecidedError] = []
+    for option in comparison.options:
+        parts: list[_Sides] = []
+        failures: list[UndefinedError | UndecidedError] = []
+        for each in option:
+            try:
+                parts.append(_sides(each, value))
+            except (UndefinedError, UndecidedError) as error:
+                failures.append(BeyondFloats() if isinstance(error, _UndefinedEntries) else error)
+        if failures and all(sides.holds for sides in parts):
+            errors += failures
+        else:
+            options.append(min(parts, key=rank))
+    if errors and not any(sides.holds for sides in options):
+        raise min(errors, key=lambda error: isinstance(error, UndefinedError))
+    return max(options, key=rank)
 
 
 def _plain(value: Any) -> Plain:

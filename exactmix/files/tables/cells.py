@@ -38,7 +38,8 @@ _TYPOGRAPHY = str.maketrans(
 )
 _VULGAR_FRACTION = re.compile("-?[\u00bc-\u00be\u2150-\u215e]")
 _NUMBER = re.compile(
-    r"(?=[^0-9]*[0-9])(?:[-+*/(). ,'%0-9]|(?<=[0-9.])[eEdD](?=[-+]?[0-9])|(?:log|exp|sqrt|tanh)\()++"
+    r"(?=[^0-9]*[0-9])(?:[-+*/(). ,'%0-9]|(?<=[0-9.])[eEdD](?=[-+]?[0-9])"
+    r"|(?:log|exp|sqrt|a?tanh|cosh|sinh)\()++"
 )
 # Fortran drops the E before an exponent of three digits.
 _FORTRAN = re.compile(r"([-+]?[0-9]?\.[0-9]{3,})([-+][1-9][0-9]{2})")
