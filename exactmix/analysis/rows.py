@@ -95,6 +95,7 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
 def description(request: Request) -> str:
     """Describe the model, and what was done to it."""
     parts = [_model_text(request.model)]
+    parts += [f"{name} = {shortened(value)}" for name, value in request.source.get("set", {}).items()]
     if "beta" in request.source:
         parts.append(f"at β = {shortened(request.source['beta'])}")
     if clamp := request.source.get("clamp"):

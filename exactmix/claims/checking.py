@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from exactmix.certified.precision import bits_for, precision
 from exactmix.claims.claim import Claim
-from exactmix.claims.comparing import Finding, decide, with_nine_digits, worst
-from exactmix.claims.expressions import Comparison, Parameter, Setting
+from exactmix.claims.comparing import Finding, decide, measure, with_nine_digits, worst
+from exactmix.claims.expressions import Comparison, Expr, Named, Parameter, Setting
+from exactmix.claims.operations import enclosed
 from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.subject import Subject
-from exactmix.errors import InputError, LimitError, UndefinedError
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Model
 from exactmix.samplers.sampler import Sampler
 
+_MOST_ENTRIES = 16
 _NOT_AN_EXAMPLE = "this model is not an example, but another may be"
 
 
@@ -58,7 +65,8 @@ def evaluate(
         return tuple(found)
 
     hypotheses = findings(claim.assume, stop=True)
-    outcome = replace(outcome, parameters=settings, hypotheses=hypotheses)
+    parts = _named_parts(hypotheses, subject, settings, claim.digits) if thorough else {}
+    outcome = replace(outcome, parameters=settings, hypotheses=hypotheses, parts=parts)
     if unmet := [found for found in hypotheses if found.truth in ("false", "undefined")]:
         first = min(unmet, key=lambda found: found.truth != "false")
         return replace(outcome, reason=f"the hypothesis {first.comparison.brief()} is {first.truth}")
@@ -71,7 +79,29 @@ def evaluate(
         status, reason = "undecided", _NOT_AN_EXAMPLE
     elif status == "violated" and obstructed:
         reason = "no model can meet the conclusion"
-    return replace(outcome, outcome=status, conclusions=conclusions, reason=reason)
+    if thorough:
+        parts = parts | _named_parts(conclusions, subject, settings, claim.digits)
+    return replace(outcome, outcome=status, conclusions=conclusions, reason=reason, parts=parts)
+
+
+def _named_parts(
+    findings: Iterable[Finding], subject: Subject, settings: Mapping[str, Setting], digits: int
+) -> dict[Named, Any]:
+    """An enclosure of each named part of these comparisons that has a value, or nested lists of them."""
+    parts = {}
+    for named in dict.fromkeys(node for found in findings for node in found.comparison.walk()):
+        if isinstance(named, Named):
+            with suppress(UndefinedError, UndecidedError, LimitError):
+                parts[named] = (_entries if named.is_array else measure)(named, subject, settings, digits)
+    return parts
+
+
+def _entries(expr: Expr, subject: Subject, settings: Mapping[str, Setting], digits: int) -> Any:
+    """The enclosures of an array's entries, in nested lists. None if there are too many to show."""
+    subject.digits = digits
+    with precision(bits_for(digits)):
+        array = np.asarray(subject.value(expr, settings), dtype=object)
+        return np.vectorize(enclosed, [object])(array).tolist() if array.size <= _MOST_ENTRIES else None
 
 
 def require_checkable(claim: Claim) -> None:

@@ -10,9 +10,10 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from exactmix.errors import InputError, UndefinedError, quoted, suggestion
 from exactmix.files.models.native import checked_fields, numeric_keys
 from exactmix.files.source import located, parse_json, read_json
 from exactmix.models.base import Model
+
+Plain = TypeVar("Plain")
 
 # A name that is no function, and no part of a number such as 1e-3.
 _MENTION = re.compile(rf"(?<![\w.]){NAME}(?![\w(])(?!\s*\()")
@@ -43,6 +46,10 @@ class _Graph:
 
     name: str
     sizes: tuple[Expr, ...]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [name for size in self.sizes for name in size.parameter_names]
 
     def text(self, show: Callable[[Expr], str]) -> str:
         return f"{self.name}({','.join(map(show, self.sizes))})"
@@ -133,10 +140,16 @@ class Family:
         """Refuse to go on if one of `names` is not among those that the user has given."""
         for name in self.names:
             if name not in given:
+                place = next(
+                    key + place
+                    for key, value in self.arguments.items()
+                    for place, leaf in _places(value)
+                    if isinstance(leaf, Expr | _Graph) and name in leaf.parameter_names
+                )
                 hint = suggestion(name, [each for each in given if each not in self.names])
                 raise InputError(
-                    f"the model has the name {quoted(name)} in it, which has no value"
-                    + (hint or f". Give it one, as with --set {name[:40]}=1")
+                    f"the model's {place} has the name {quoted(name)}, which has no value"
+                    + (hint or f": give --set {name[:40]}=VALUE, or parameters= in Python")
                 )
 
     def to_json(self) -> dict[str, Any]:
@@ -159,6 +172,19 @@ class Family:
         return json.dumps(document)
 
 
+def family_or(load: Callable[[Any], Plain], source: object, names: Collection[str]) -> Family | Plain:
+    """The family that `source` is, or else `load(source)`. `names` are those that the user has given."""
+    if set(names) - {"eps"}:
+        return Family.read(source, names) or load(source)
+    try:
+        return load(source)  # Most likely it is a plain model, and a large file should be read only once.
+    except InputError:
+        with suppress(InputError):
+            if family := Family.read(source, names):
+                return family
+        raise
+
+
 def value_at(tree: Expr, point: Mapping[str, Real]) -> Real:
     """The exact value of an entry of a family. Raises UndefinedError at a pole, or outside a domain."""
     if isinstance(tree, Call):
@@ -172,6 +198,8 @@ def _document(source: object, names: Collection[str]) -> Any:
         with located("the inline model"):
             source = parse_json(_with_quotes(source)) if _names_in(source, names) else None
     elif isinstance(source, str | os.PathLike) and str(source).lower().endswith(".json"):
+        if not os.path.isfile(source):  # A pipe could not be read again, as a plain model.
+            return None
         source = read_json(source)
         # In a file, a bare list with words in it is more likely to hold the moves of a chain.
         if isinstance(source, list) and not any({*_names_in(x, names)} & {*names} for x in _leaves(source)):
@@ -228,6 +256,15 @@ def _leaves(value: object) -> Iterator[object]:
             yield from _leaves(part)
     else:
         yield value
+
+
+def _places(value: object) -> Iterator[tuple[str, object]]:
+    """Each leaf, after its indices as in "[0][1]"."""
+    if not isinstance(value, list | tuple | dict):
+        yield "", value
+        return
+    for index, part in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from ((f"[{index}]{place}", leaf) for place, leaf in _places(part))
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

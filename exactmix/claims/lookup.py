@@ -20,6 +20,7 @@ from exactmix.claims.checking import evaluate, is_tie, require_within_limits, se
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import Expr, Named, Parameter, Quantity, several
 from exactmix.claims.expressions import eps as EPS
+from exactmix.claims.families import Family, family_or
 from exactmix.claims.formulas import (
     UnknownNameError,
     built_in_names,
@@ -180,7 +181,8 @@ def check(
     Args:
         claim: A catalogue's id, a formula such as "tau <= 1 + norm1(W)", or a `Claim`.
         model: A model, a chain, a matrix of an RBM's weights, or anything else that `load` reads. None for a
-            claim that needs no model. A `GibbsChain` brings its sampler.
+            claim that needs no model. A `GibbsChain` brings its sampler, and a witness its sampler and
+            parameters, unless you give others. Names in a family, such as "[[r, -r]]", take `parameters`.
         eps: The target distance of `tau`. It is 1/4 unless given.
         parameters: Values for the claim's other free parameters, or for constants that a formula names.
         assume: Further hypotheses, as formulas.
@@ -199,12 +201,31 @@ def check(
     if eps is not None:
         EPS.read(eps)  # It is checked even where the claim has no use for it.
     resolved = resolve(claim, assume, given, catalogue=catalogue, let=let)
-    require_known(sorted(given.keys() - {"eps"}), _parameter_names(resolved))
-    studied, chosen = model_and_sampler(model, sampler)
+    source = model if isinstance(model, Model | GibbsChain | None) else _read(model, given, sampler)
+    in_model = source.names if isinstance(source, Family) else ()
+    if isinstance(source, Family):
+        source = source.at(given)
+    require_known(sorted(given.keys() - {"eps", *in_model}), _parameter_names(resolved), in_model)
+    if isinstance(source, Witness):
+        given = {**source.parameters, **given}
+        sampler = resolved.sampler or source.sampler if sampler is None else sampler
+        source = source.model
+    studied, chosen = model_and_sampler(source, sampler)
     outcome = evaluate(resolved, studied, given, sampler=chosen, thorough=True)
     _require_fitting_states(outcome, given)
     require_within_limits(outcome)
     return settled_by_proof(outcome) if is_tie(outcome) and prove(resolved)[0] else outcome
+
+
+def _read(source: object, names: Collection[str], sampler: object) -> Family | Witness | Model:
+    from exactmix.files.loading import load_given
+
+    found = family_or(load_given, source, names)
+    if isinstance(found, Family):
+        return found
+    if found.witness is None:
+        return found.model
+    return Witness.from_json({**found.witness, **({} if sampler is None else {"sampler": sampler})})
 
 
 def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | None, Sampler | None]:
@@ -219,7 +240,7 @@ def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | N
         return source, chosen
     from exactmix.files.loading import load_given
 
-    return load_given(source), chosen
+    return load_given(source).model, chosen
 
 
 def with_eps(parameters: Mapping[str, object] | None, eps: object) -> dict[str, object]:
@@ -238,11 +259,12 @@ def with_eps(parameters: Mapping[str, object] | None, eps: object) -> dict[str, 
     return given
 
 
-def require_known(names: Iterable[str], known: Collection[str]) -> None:
-    """Refuse a name that is not among a claim's parameters."""
+def require_known(names: Iterable[str], known: Collection[str], in_model: Collection[str] = ()) -> None:
+    """Refuse a name that is not among a claim's parameters. `in_model` are the names of its family."""
     for name in names:
         if name not in known:
-            hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
+            hint = suggestion(name, [*known, *in_model]) or f"; it has {', '.join(known) or 'none'}"
+            hint += f", and the model has {', '.join(in_model)}" if in_model and "?" not in hint else ""
             raise InputError(f"the claim has no parameter {quoted(name)}{hint}")
 
 

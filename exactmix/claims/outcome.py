@@ -175,6 +175,8 @@ class Outcome:
     conclusions: tuple[Finding, ...] = ()
     reason: str = ""
     sampler: Sampler = ALTERNATING
+    parts: Mapping[Named, Any] = field(default_factory=dict)
+    """The value of each named part of the formulas: an enclosure or, for a small array, nested lists."""
 
     @property
     def decisive(self) -> Finding | None:
@@ -227,6 +229,10 @@ class Outcome:
             "reason": self.reason or None,
             "relation": self.decisive.comparison.relation if self.decisive else None,
             "slack": side_json(self.slack),
+            "where": [
+                {"name": each.name, "formula": str(each.body), "value": _part_json(self.parts.get(each))}
+                for each in self.claim.nodes(Named)
+            ],
             "hypotheses": [found.to_json() for found in self.hypotheses],
             "conclusions": [found.to_json() for found in self.conclusions],
             "conditions": conditions_at(self),
@@ -243,7 +249,9 @@ class Outcome:
             rows.append(("with", ", ".join(f"{k} = {setting_text(v)}" for k, v in self.parameters.items())))
         if self.hypotheses or self.conclusions:
             for named in self.claim.nodes(Named):
-                rows.append(("where", f"{named.name} = {named.body.text(abbreviate=True)}"))
+                body = named.body.text(abbreviate=True)
+                value = _part_text(self.parts[named]) if self.parts.get(named) is not None else body
+                rows.append(("where", f"{named.name} = {body}" + (f" = {value}" if value != body else "")))
         for each in conditions_at(self):
             rows.append(("needs", each["text"] + (", which is false here" if each["excluded"] else "")))
         for label, findings in (("assume", self.hypotheses), ("claim", self.conclusions)):
@@ -264,6 +272,14 @@ class Outcome:
         )
         caption = f"<caption {cell}>{escape(safe(self.claim.id))}: <strong>{self.outcome}</strong></caption>"
         return f"<table>{caption}{''.join(rows)}</table>"
+
+
+def _part_json(value: Any) -> Any:
+    return list(map(_part_json, value)) if isinstance(value, list) else side_json(value)
+
+
+def _part_text(value: Any) -> str:
+    return f"[{', '.join(map(_part_text, value))}]" if isinstance(value, list) else str(value)
 
 
 def unmet_condition(outcome: Outcome) -> str | None:

@@ -1,7 +1,7 @@
 """`exactmix analyze`: the analysis of one model, or a table of several checkpoints."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,13 +17,34 @@ from exactmix.analysis.analyze import analyze as analysis_of
 from exactmix.analysis.rows import description, row_groups
 from exactmix.certified.exact import text
 from exactmix.certified.parse import exact, threshold, whole
+from exactmix.claims.families import Family
 from exactmix.cli import analyze_options as options
 from exactmix.cli.app import BAD_INPUT, DONE, UNDECIDED
-from exactmix.cli.common import PICTURES, Common, Verbatim, comma_list, emit, note, require_output, write_plot
+from exactmix.cli.common import (
+    PICTURES,
+    Common,
+    Settings,
+    Verbatim,
+    assignments,
+    comma_list,
+    emit,
+    note,
+    require_output,
+    write_plot,
+)
 from exactmix.cli.common import out as console
 from exactmix.cli.reading import ModelArgument, Reading, print_notes
-from exactmix.errors import ExactmixError, InputError, LimitError, UndecidedError, UndefinedError, safe
+from exactmix.errors import (
+    ExactmixError,
+    InputError,
+    LimitError,
+    UndecidedError,
+    UndefinedError,
+    quoted,
+    safe,
+)
 from exactmix.files import FORMAT
+from exactmix.files.loading import Loaded
 from exactmix.files.source import located, name_of
 from exactmix.files.writing import write_text
 from exactmix.layout import columns
@@ -59,6 +80,7 @@ def analyze(
     cd: Items = None,
     beta: Verbatim | None = None,
     clamp: Items = None,
+    settings: Settings = None,
     out: Path | None = None,
     shape: str | None = None,
     plot: Path | None = None,
@@ -80,6 +102,7 @@ def analyze(
         cd: Give the bias of the CD-k gradient on --data, for each of these k, as in 1,10.
         beta: Multiply every parameter by this inverse temperature.
         clamp: Hold these visible units fixed, as in 0=1,5=0. --start, --hit and --data then leave them out.
+        settings: NAME=VALUE, for a name in a model such as '[[r, -r], [-r, r]]'. May be repeated.
         out: Also write a page with pictures to this .html file, or the table to this .csv file.
         shape: Draw the page's modes and weights as images of this shape, as in 28x28.
         plot: Draw the table over training, in this .png, .svg or .pdf file.
@@ -107,13 +130,18 @@ def analyze(
         raise InputError(f"{option_name(lists[0])} does not fit in a table; give --json, or one model")
     if numbers := tables.epochs(sources):
         sources = [source for _, source in sorted(zip(numbers, sources, strict=True))]
-    changes = ({} if scale is None else {"beta": text(scale)}) | ({"clamp": held} if held else {})
+    changes: dict[str, Any] = ({} if scale is None else {"beta": text(scale)}) | (
+        {"clamp": held} if held else {}
+    )
+    values = {name: exact(value, name) for name, value in assignments(settings).items()}
+    if values:
+        changes["set"] = {name: text(value) for name, value in values.items()}
     examples: dict[object, Any] = {}
     frame = None
 
     def request_of(source: str) -> Request:
         nonlocal frame
-        found = reading.read(source, quietly=source != sources[0])
+        found = _filled(reading.read_or_family(source, values, quietly=source != sources[0]), values)
         frame = None if shape is None else options.shape_of(shape, found.model)
         if held and found.numbers:
             if shape is not None:
@@ -157,6 +185,17 @@ def analyze(
     else:
         _show(analysis, [*analysis.request.named, *(["distance"] if at else [])])
     return _exit_code(_refusals(analysis))
+
+
+def _filled(found: Loaded | Family, values: Mapping[str, object]) -> Loaded:
+    """The model with the values of --set in the place of its names."""
+    names = found.names if isinstance(found, Family) else ()
+    loaded = Loaded(found.at(values)) if isinstance(found, Family) else found
+    for name in values:
+        if name not in names:
+            has = f"only {', '.join(names)}" if names else "no names in it"
+            raise InputError(f"--set gives {quoted(name)}, but the model has {has}")
+    return loaded
 
 
 def _counts(option: Sequence[str], name: str, least: int) -> list[int]:

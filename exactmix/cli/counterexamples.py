@@ -54,7 +54,8 @@ def check(
     Args:
         claim: An id such as corollary-5, or a formula such as 'tau <= 1 + norm1(W)'.
         eps: The target distance of tau. By default 1/4.
-        settings: NAME=VALUE, for a free parameter of the claim or a constant in the formula. May be repeated.
+        settings: NAME=VALUE, for a name in the model, a free parameter of the claim or a constant in the
+            formula. May be repeated.
         assume: A further hypothesis, as a formula. May be repeated.
         let: NAME=FORMULA names a subexpression. May be repeated.
         sampler: The sampler that the quantities are of, such as glauber. By default the claim's own, or
@@ -73,7 +74,7 @@ def check(
     resolved = lookup.resolve(claim, assume or (), parameters, catalogue=catalogue, let=named(let, "--let"))
     chosen = None if sampler is None else sampler_of(sampler)
     with common.running():
-        loaded = None if model is None else reading.load(model)
+        loaded = None if model is None else reading.read_or_family(model, parameters)
         outcome = lookup.check(resolved, loaded, eps=eps, parameters=parameters, sampler=chosen)
     if out is not None:
         write_text(out, _contents(outcome, out))

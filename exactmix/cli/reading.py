@@ -1,7 +1,8 @@
 """The MODEL argument and the options for reading it, which every command that takes a model shares."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from cyclopts import Group, Parameter
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from exactmix.claims.families import Family
     from exactmix.files.loading import Loaded
     from exactmix.models.base import Model
     from exactmix.models.discrete import DiscreteModel
@@ -22,7 +24,7 @@ ModelArgument = Annotated[
     str,
     Parameter(
         help="A file (.json, .npz, .npy, .mat, .safetensors, .uai, .csv, .tsv, .xlsx, .mtx, .tra), "
-        "- for standard input, or inline JSON. A bare inline matrix is the weights of an RBM.",
+        "a witness, - for standard input, or inline JSON. A bare inline matrix is the weights of an RBM.",
         allow_leading_hyphen=True,
     ),
 ]
@@ -63,7 +65,21 @@ class Reading:
         keys, ignore = _roles(comma_list(self.keys or ())), comma_list(self.ignore or ())
         loaded = read(source, Options(**dict[str, Any](vars(self), keys=keys, ignore=ignore)))
         print_notes(() if quietly else loaded.notes)
-        return loaded
+        return replace(loaded, notes=())
+
+    def read_or_family(
+        self, source: str, names: Collection[str], *, quietly: bool = False
+    ) -> "Loaded | Family":
+        """As `read`, unless its entries have names in them. `names` are those that the user has given."""
+        from exactmix.claims.families import Family, family_or
+
+        load = partial(self.read, quietly=quietly)
+        if self.encoding:  # A family is always read as UTF-8.
+            return load(source)
+        found = family_or(load, source, names)
+        if isinstance(found, Family) and (given := [key for key, value in vars(self).items() if value]):
+            raise InputError(f"--{given[0].replace('_', '-')} does not apply to a model with names in it")
+        return found
 
     def data(self, path: str, model: "Model") -> "NDArray[np.int16]":
         """The examples in a data file, in the units of the `model` that `load` gave."""

@@ -167,7 +167,6 @@ def sweep(
         out: Write the table to this CSV file.
         plot: Draw it in this .png, .svg or .pdf file.
     """
-    from exactmix.claims.families import Family
     from exactmix.files import writing
     from exactmix.search import sweep as sweeping
 
@@ -177,7 +176,7 @@ def sweep(
     require_output(plot, PICTURES, inputs=[model], option="--plot", strict=True)
     with common.running():
         table = sweeping.sweep(
-            Family.read(model, (name, *fixed)) or reading.load(model),
+            reading.read_or_family(model, (name, *fixed)),
             of or ["tau"],
             over=name,
             values=values,

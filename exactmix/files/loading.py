@@ -14,7 +14,7 @@ from typing import Any, cast
 from exactmix.certified.exact import total
 from exactmix.certified.precision import quiet_underflow
 from exactmix.errors import InputError, quoted
-from exactmix.files import metadata, objects
+from exactmix.files import FORMAT, metadata, objects, require_format
 from exactmix.files.binary import parse_binary, parse_checkpoint
 from exactmix.files.chains import edges
 from exactmix.files.models import named_arrays, uai
@@ -38,12 +38,13 @@ class Loaded:
     """A model, with notes on how it was read.
 
     `numbers` has the file's own number for each unit, with the hidden ones last. It is None if `model.clamp`
-    already takes the file's numbers.
+    already takes the file's numbers. `witness` is the whole record, if the model is that of a witness.
     """
 
     model: Model
     notes: tuple[str, ...] = ()
     numbers: tuple[int, ...] | None = None
+    witness: Mapping[str, Any] | None = None
 
     def clamped(self, values: Mapping[int, int]) -> "Loaded":
         """The model given `values`, whose keys are the file's numbers for the units."""
@@ -83,8 +84,9 @@ def load(
     """Read a model or a Markov chain. How a foreign source was read is logged to `exactmix`, as warnings.
 
     Args:
-        source: A path, `"-"` for standard input, or JSON text; a fitted scikit-learn `BernoulliRBM`; a dict
-            of arrays or a PyTorch module; a networkx graph; a dimod model; or a dense or sparse matrix.
+        source: A path, `"-"` for standard input, or JSON text, of a model or a witness; a fitted scikit-learn
+            `BernoulliRBM`; a dict of arrays or a PyTorch module; a networkx graph; a dimod model; or a dense
+            or sparse matrix.
         layout: The order of the weights' axes. It also says that a bare matrix holds weights, not
             transitions.
         keys: The array that plays each role, as in `{"W": "kernel", "a": "c"}`, or `{"P": "T"}` for a chain.
@@ -118,22 +120,22 @@ def load(
         format=format,
         empty_rows=empty_rows,
     )
-    loaded = read(source, options)
-    for note in loaded.notes:
-        logging.getLogger("exactmix").warning(note)
-    return loaded.model
+    return _logged(read(source, options)).model
 
 
-def load_given(source: object) -> Model:
+def load_given(source: object) -> Loaded:
     """A model given to `check` or `sweep`. As on the command line, a bare matrix is an RBM's weights."""
     if not objects.is_matrix(source):
-        return load(source)
+        return _logged(source if isinstance(source, Loaded) else read(source, Options()))
     rbm = RBM(source)
-    if _looks_stochastic(rbm):
-        logging.getLogger("exactmix").warning(
-            "a bare matrix is the weights of an RBM. For a transition matrix give MarkovChain(P)"
-        )
-    return rbm
+    doubt = "a bare matrix is the weights of an RBM. For a transition matrix give MarkovChain(P)"
+    return _logged(Loaded(rbm, (doubt,) if _looks_stochastic(rbm) else ()))
+
+
+def _logged(loaded: Loaded) -> Loaded:
+    for note in loaded.notes:
+        logging.getLogger("exactmix").warning(note)
+    return loaded
 
 
 @quiet_underflow
@@ -146,14 +148,37 @@ def read(source: object, options: Options) -> Loaded:
     if options.format and (is_inline or not isinstance(source, str | os.PathLike)):
         raise InputError("--format applies only to a file, or to standard input")
     if not isinstance(source, str | os.PathLike):
-        return Loaded(objects.from_object(source, options, notes), tuple(notes))
+        found = _from_witness(source, options, notes) or Loaded(objects.from_object(source, options, notes))
+        return replace(found, notes=tuple(notes))
     if is_inline:
         with located("the inline model"):
-            return Loaded(_from_inline(parse_json(str(source)), options, notes), tuple(notes))
+            document = parse_json(str(source))
+            found = _from_witness(document, options, notes) or Loaded(_from_inline(document, options, notes))
+        return replace(found, notes=tuple(notes))
     path = checked_path(source)
     with located(name := name_of(path)):
         found = _from_content(read_bytes(path), Path(path), options, notes)
     return replace(found, notes=tuple(f"{name}: {note}" for note in notes))
+
+
+def _from_witness(record: object, options: Options, notes: list[str]) -> Loaded | None:
+    """The model of a witness, or of what `hunt` or `prove` found. None if the record is none of these."""
+    if not isinstance(record, Mapping) or "type" in record:
+        return None
+    if "witness" in record and "outcome" in record:
+        require_format(record.get("format", FORMAT))
+        if (record := record["witness"]) is None:
+            raise InputError("it records a search that found no violation, so it has no witness")
+    if not (isinstance(record, Mapping) and "model" in record and isinstance(record.get("claim"), str)):
+        return None
+    require_format(record.get("format", FORMAT))
+    if record["model"] is None:
+        raise InputError("it is a witness of a claim about numbers alone, so it has no model")
+    if record.get("sampler") not in (None, "alternating"):
+        sampler = quoted(record["sampler"])
+        notes.append(f"the witness is about the sampler {sampler}. All commands but `check` need --sampler")
+    with located('"model"'):
+        return Loaded(from_document(record["model"], options, notes), witness=record)
 
 
 def _from_inline(document: Any, options: Options, notes: list[str]) -> Model:
@@ -188,7 +213,8 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     suffix, rest = path.suffix.lower(), replace(options, decimal=None, format=None)
     if suffix == ".json" or is_json(text):
         options = replace(options, format=None) if options.format == "edges" else options
-        return Loaded(from_document(parse_json(text), options, notes))
+        document = parse_json(text)
+        return _from_witness(document, options, notes) or Loaded(from_document(document, options, notes))
     if suffix == ".uai" or uai.PREAMBLE.match(text):
         options.allow_only(reading="a UAI file")
         if suffix == ".lg":

@@ -55,7 +55,7 @@ def test_the_ends_of_an_edge_stay_whole_numbers():
 @pytest.mark.parametrize(
     ("source", "values", "message"),
     [
-        ("[[r, s]]", {"r": 1}, "the name 's' in it, which has no value"),
+        ("[[r, s]]", {"r": 1}, "W\\[0\\]\\[1\\] has the name 's', which has no value"),
         ("[[1/r]]", {"r": 0}, "at r = 0: division by 0"),
         ("[[r + tau(1/4)]]", {"r": 1}, "must be a closed form"),
         ("[[r +]]", {"r": 1}, "the formula ends"),

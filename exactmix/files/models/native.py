@@ -87,8 +87,6 @@ def dumps(value: Any, indent: str = "") -> str:
 
 def _checked_type(fields: dict[str, Any]) -> type[Model]:
     if "type" not in fields:
-        if "model" in fields and "claim" in fields:
-            raise InputError('it is a witness, for `exactmix replay`. Its model is under "model"')
         raise InputError(f'the key "type" is missing. It is one of {", ".join(MODEL_TYPES)}')
     name = _type_name(fields["type"])
     if name not in MODEL_TYPES:
