@@ -51,6 +51,7 @@ class Transition(ABC):
     preserves_law = True
     # Whether a step redraws one block of units from its conditional law, and then another.
     is_two_projections = False
+    lumping: "Lumping | None" = None
 
     @property
     @abstractmethod
@@ -103,7 +104,7 @@ class Transition(ABC):
 
     def methods_with(self, standard: Sequence[Method[Any]]) -> list[Method[Any]]:
         """The chain's own methods, and those of `standard` that they do not replace."""
-        own = self.own_methods()
+        own = [*self.own_methods(), *([self.lumping.method()] if self.lumping else [])]
         names = {method.name for method in own}
         return [*own, *(method for method in standard if method.name not in names)]
 
@@ -176,11 +177,11 @@ class Transition(ABC):
 
     def rarest_state(self) -> int | None:
         """A start of least π, or None if it can be found only by listing π."""
-        return None
+        return self.lumping.rarest_state() if self.lumping else None
 
     def least_mass(self, states: range, digits: int) -> Enclosure | None:
         """The least π among `states`, or None if it can be found only by listing π."""
-        return None
+        return self.lumping.least_mass(states, digits) if self.lumping else None
 
     def block_masses(self, blocks: Sequence[range], digits: int) -> list[Enclosure] | None:
         """π of each block of states, or None if that can be found only by listing π."""
@@ -189,6 +190,23 @@ class Transition(ABC):
     def distance_from_target(self, digits: int) -> Enclosure:
         """The total variation distance from π to the law that the chain was built to sample."""
         return Enclosure.point(0)
+
+
+class Lumping(ABC):
+    """What the symmetries of a chain tell of it, without a list of its states."""
+
+    @abstractmethod
+    def method(self) -> Method[Any]:
+        """The method that answers from the lumped chains."""
+
+    @abstractmethod
+    def proves_ergodic(self) -> bool: ...
+
+    @abstractmethod
+    def rarest_state(self) -> int | None: ...
+
+    @abstractmethod
+    def least_mass(self, states: range, digits: int) -> Enclosure | None: ...
 
 
 @dataclass(frozen=True)
@@ -317,4 +335,6 @@ class LazyStep(Transition):
 
     def least_mass(self, states: range, digits: int) -> Enclosure | None:
         # The eager chain may take several states for one start, and this one does not.
-        return self._eager.least_mass(states, digits) if states == range(self.size) else None
+        if states == range(self.size):
+            return self._eager.least_mass(states, digits)
+        return super().least_mass(states, digits)

@@ -25,6 +25,7 @@ from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, a
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
 from exactmix.models.partition.elimination import eliminations
 from exactmix.models.partition.enumeration import AllStates, then_enumeration
+from exactmix.models.partition.tallies import tallied
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
 
@@ -191,7 +192,7 @@ class DiscreteModel(Model):
         >>> em.RBM([[90, -90]]).sample(2, seed=0).tolist()
         [[1, 1, 0], [1, 1, 0]]
         """
-        method = partition.cheapest(self._summations(), self._force)
+        method = partition.cheapest(self._all_summations(), self._force)
         return self._values_of(partition.sample(method, count, seed))
 
     @isolated
@@ -240,7 +241,7 @@ class DiscreteModel(Model):
         raise UndefinedError(f"a model of the type {self.type} cannot be clamped")
 
     def _answer(self, query: partition.SumQuery[Any]) -> list[Enclosure]:
-        return query.answer(self._summations(), self._force)
+        return query.answer(self._all_summations(), self._force)
 
     def _summations(self) -> Iterator[Summation]:
         """Plan each way to sum over the states, beginning with the one that is likeliest to be cheap."""
@@ -249,6 +250,14 @@ class DiscreteModel(Model):
             graph = self._pair_terms.graph()
             first = () if graph is None else eliminations(graph)
             yield from then_enumeration(first, self.sides, lambda: self.layers)
+
+    def _all_summations(self) -> Iterator[Summation]:
+        """Those, and then the sum over tallies where two vertices have the same neighbours, as twins do."""
+        yield from self._summations()
+        if self.has(Capability.GRAPH):
+            apart, joined = self.neighbours, {near | {unit} for unit, near in enumerate(self.neighbours)}
+            if min(len(set(apart)), len(joined)) < len(apart):
+                yield from tallied(self.space.sizes, list(self.factors()))
 
     def _laws(self, flat: list[Enclosure]) -> list[list[Enclosure]]:
         """The answer to `Marginals`, as one list for each unit."""

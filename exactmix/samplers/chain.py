@@ -19,7 +19,7 @@ from exactmix.markov.modes import Mode, Modes
 from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import Empirical
 from exactmix.markov.stationary import listed
-from exactmix.markov.transition import EXACT_STATES
+from exactmix.markov.transition import EXACT_STATES, LazyStep, Transition
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
@@ -30,13 +30,14 @@ from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.alternating.joint import Joint
+from exactmix.samplers.alternating.layer_chain import StepOfLayers
 from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.continuous import continuous_kernel
 from exactmix.samplers.continuous.base import ContinuousKernel, NormalLaw
 from exactmix.samplers.gradient_bias import gradient_bias
-from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of
+from exactmix.samplers.named import ALTERNATING, LayerAlone, Lazy, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 
@@ -65,7 +66,8 @@ class GibbsChain(Chain):
         self.model, self.sampler = model, sampler_of(sampler)
         self._continuous: ContinuousKernel | None = None
         if isinstance(model, DiscreteModel):
-            super().__init__(self.sampler.on(model), self.sampler.states(model))
+            space = self.sampler.states(model)
+            super().__init__(_step(model, self.sampler, space), space)
         elif isinstance(model, ContinuousModel):
             _require_alternating(sampler, "a Gaussian model")
             self._continuous = continuous_kernel(model)
@@ -285,3 +287,13 @@ def _law_of_digits(rows: Integers, space: UnitStates) -> Empirical:
     budget.require(f"counting {len(rows):,} rows", seconds=5e-7 * rows.size, memory=40 * rows.size)
     distinct, counts = np.unique(rows, axis=0, return_counts=True)
     return Empirical(tuple(map(space.beginning, distinct.tolist())), tuple(counts.tolist()), space.forgets)
+
+
+def _step(model: DiscreteModel, sampler: Sampler, space: UnitStates) -> Transition:
+    """The sampler's step. One that does not lump twins itself is given a lumping."""
+    step = LazyStep(_step(model, sampler.eager, space)) if isinstance(sampler, Lazy) else sampler.on(model)
+    if sampler.keeps_model_states and not isinstance(step, StepOfLayers):
+        from exactmix.samplers.symmetry import TwinLumping
+
+        step.lumping = TwinLumping(model, sampler, space, step.symmetry)
+    return step

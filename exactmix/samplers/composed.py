@@ -140,6 +140,8 @@ class ComposedStep(Transition):
     def _structure(self) -> Structure:
         if self._is_ergodic or self.update.freed_units == frozenset(self.target.units):
             return super().structure()
+        if self.lumping and not self.cost(FLOATS).is_affordable and self.lumping.proves_ergodic():
+            return super().structure()
         return structure_of(self.size, *self.support())
 
     def _solve(self, arithmetic: Arithmetic) -> Table:
