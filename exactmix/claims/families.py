@@ -277,16 +277,16 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Range:
+class ClosedRange:
     """The closed range from `low` to `high`. An end that is None is infinite."""
 
     low: Real | None
     high: Real | None
 
     @classmethod
-    def read(cls, name: str, given: object) -> Range:
+    def read(cls, name: str, given: object) -> ClosedRange:
         """The range of the parameter `name`, from "LOW:HIGH" or from a pair of ends."""
-        if isinstance(given, Range):
+        if isinstance(given, ClosedRange):
             return given
         ends = given.split(":") if isinstance(given, str) else given
         if not isinstance(ends, list | tuple) or len(ends) != 2:
@@ -320,7 +320,7 @@ def _end(name: str, given: object, side: str) -> Real | None:
     return None
 
 
-def read_ranges(given: object) -> dict[str, Range]:
+def read_ranges(given: object) -> dict[str, ClosedRange]:
     """The ranges in a mapping such as {"r": "0:10", "s": (0, "inf")}, or in texts such as "r=0:10".
 
     >>> {name: str(each) for name, each in read_ranges(["r=0:inf", "eps = 1/100:0.5"]).items()}
@@ -336,11 +336,11 @@ def read_ranges(given: object) -> dict[str, Range]:
                 raise InputError(f"a range is written NAME=LOW:HIGH, as in r=0:10, not {quoted(each)}")
             name, _, span = each.partition("=")
             pairs.append((name.strip(), span.strip()))
-    ranges: dict[str, Range] = {}
+    ranges: dict[str, ClosedRange] = {}
     for name, span in pairs:
         if not is_name(name):
             raise InputError(f"{quoted(name)} is not a name: use up to 40 letters, digits and underscores")
         if name in ranges:
             raise InputError(f"{name} is given two ranges")
-        ranges[name] = Range.read(name, span)
+        ranges[name] = ClosedRange.read(name, span)
     return ranges

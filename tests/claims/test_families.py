@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 import exactmix as em
-from exactmix.claims.families import Family, Range, read_ranges
+from exactmix.claims.families import ClosedRange, Family, read_ranges
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_bad_family(source, values, message):
 
 
 def test_ranges():
-    expected = {"r": Range(Fraction(0), None), "s": Range(None, Fraction(1, 3))}
+    expected = {"r": ClosedRange(Fraction(0), None), "s": ClosedRange(None, Fraction(1, 3))}
     assert read_ranges(["r=0:inf", " s = -inf : 1/3"]) == expected
     assert read_ranges({"r": (0, math.inf), "s": "-inf:1/3"}) == expected
 
