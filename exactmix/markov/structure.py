@@ -60,3 +60,18 @@ def structure_of(size: int, sources: Indices, targets: Indices) -> Structure:
         tuple(periods[labels[roots]].tolist()),
         tuple(map(StateIndex, np.flatnonzero(is_transient))),
     )
+
+
+def components(size: int, sources: Indices, targets: Indices) -> Structure:
+    """For a chain that can stay in every state and undo every move, from moves that connect its classes."""
+    labels = np.arange(size)
+    # Each round joins every tree of labels to the least one next to it. SciPy takes longer to import.
+    while not np.array_equal(ends := labels[sources], others := labels[targets]):
+        np.minimum.at(labels, np.maximum(ends, others), np.minimum(ends, others))
+        while not np.array_equal(labels, further := labels[labels]):
+            labels = further
+    if not labels.any():
+        return Structure((range(size),), (1,), ())
+    order = np.argsort(labels, kind="stable")
+    classes = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return Structure(tuple(tuple(map(StateIndex, members)) for members in classes), (1,) * len(classes), ())

@@ -2,11 +2,12 @@
 
 Users see and give the units' own *values*, such as −1 and 1 for a spin. Algorithms work on *digits*: the
 position of each value in its unit's alphabet. States are numbered in the order of `itertools.product`.
+The states of a chain are only those of positive weight, in that same order.
 """
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 from numbers import Integral
@@ -18,7 +19,8 @@ from exactmix import budget
 from exactmix.certified.parse import whole
 from exactmix.certified.tables import Integers
 from exactmix.errors import InputError, quoted
-from exactmix.models.layers import Layers
+from exactmix.models.layers import Factor, Layers
+from exactmix.models.support import Constraint, Diagram, Groups, Support
 
 State: TypeAlias = tuple[int, ...]
 Alphabets: TypeAlias = tuple[tuple[int, ...], ...]
@@ -35,7 +37,7 @@ class HiddenValues(tuple[int, ...]):
 
 @dataclass(frozen=True)
 class UnitStates:
-    """All the states of a list of units.
+    """The states of a list of units.
 
     Attributes:
         alphabets: The alphabet of each unit.
@@ -44,6 +46,7 @@ class UnitStates:
         forgets: Whether a step of the chain reads only the visible units.
         places: The position of each unit in a written state, if states are written in another order than
             they are numbered. A sampler of two layers numbers a graph's vertices one side after the other.
+        support: Which states there are, or None if every combination of values is one.
     """
 
     alphabets: Alphabets
@@ -51,6 +54,7 @@ class UnitStates:
     parts: tuple[tuple[str, int], ...]
     forgets: bool = False
     places: tuple[int, ...] = ()
+    support: Support | None = None
 
     @staticmethod
     def of(layers: Layers, forgets: bool = False) -> "UnitStates":
@@ -67,8 +71,46 @@ class UnitStates:
 
     def layer(self, name: str) -> "UnitStates":
         """The states of the visible units if `name` is "v" or "visible", and otherwise of the hidden."""
-        visible, hidden = self.alphabets[: self.visible], self.alphabets[self.visible :]
-        return UnitStates.of_units(visible if name in ("v", "visible") else hidden, name)
+        every = range(len(self.sizes))
+        units = every[: self.visible] if name in ("v", "visible") else every[self.visible :]
+        product_space = UnitStates.of_units(self.alphabets[units.start : units.stop], name)
+        if self.support is None:
+            return product_space
+        return replace(product_space, support=Support(lambda: self.rows[self.groups(units).firsts][:, units]))
+
+    def restricted(self, factors: Iterable[Factor]) -> "UnitStates":
+        """The states to which these factors give a positive weight. They number the units as written."""
+        return self.constrained(
+            [
+                Constraint(tuple(self.units_as_written[place] for place in factor.units), factor.allowed)
+                for factor in factors
+                if factor.allowed is not None
+            ]
+        )
+
+    def constrained(self, constraints: Sequence[Constraint]) -> "UnitStates":
+        return replace(self, support=Diagram(self.sizes, constraints)) if constraints else self
+
+    @property
+    def has_safe_values(self) -> bool:
+        """Whether each unit has a value that it can change to in any state.
+
+        Changes of one unit at a time then lead from every state to the one with all those values.
+        """
+        return self.support is None or self.support.has_safe_values
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The digits of every state."""
+        if self.support is not None:
+            return self.support.rows
+        memory = 8 * budget.capped(self.size) * len(self.sizes)
+        budget.require(f"listing {budget.count_text(self.size)} states", memory=memory)
+        return np.array(np.unravel_index(np.arange(self.size), self.sizes)).T
+
+    def groups(self, units: Sequence[int]) -> Groups:
+        """The states, grouped by their values on these units."""
+        return Groups.by(self.rows, self.sizes, units)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -82,6 +124,8 @@ class UnitStates:
 
     @cached_property
     def size(self) -> int:
+        if self.support is not None:
+            return self.support.size
         return math.prod(size ** self.sizes.count(size) for size in set(self.sizes))
 
     @cached_property
@@ -89,6 +133,8 @@ class UnitStates:
         """Every state, as it is written."""
         memory = budget.capped(self.size) * (64 + 8 * len(self.sizes))
         budget.require(f"listing {budget.count_text(self.size)} states", memory=memory)
+        if self.support is not None:
+            return tuple(map(self.written, self.rows.tolist()))
         states = product(*self.alphabets)
         if self.places:
             return tuple(tuple(state[unit] for unit in self.units_as_written) for state in states)
@@ -119,7 +165,7 @@ class UnitStates:
         return digits if isinstance(units, range) else digits[:, list(self.places)]
 
     def count(self, units: Iterable[int]) -> int:
-        """The number of joint values of these units."""
+        """The number of combinations of these units' values, whatever their weight."""
         return math.prod(self.sizes[unit] for unit in units)
 
     def spelt(self, state: Sequence[int]) -> list[str]:
@@ -171,14 +217,30 @@ class UnitStates:
         if len(digits) < len(self.sizes):
             order = "one for each vertex" if self.places else "the visible units, then the hidden"
             raise InputError(f"a joint state has {len(self.sizes)} values: {order}")
-        return self.beginning(digits).start
+        return self.having(digits, "the state").start
 
     def matching(self, start: object, role: str = "start") -> range:
         """The states that a whole state or its visible values stand for. Errors call it the `role`."""
-        return self.beginning(self._read(start, role))
+        return self.having(self._read(start, role), f"the {role}")
+
+    def having(self, digits: Sequence[int], subject: str) -> range:
+        """The states whose first units have these digits. If there are none, the error names `subject`."""
+        states = self.beginning(digits)
+        if states.stop > states.start or self.support is None:
+            return states
+        cause = "no state of positive weight has these values"
+        for units, allowed in self.support.constraints:
+            if max(units) < len(digits) and not allowed[tuple(digits[unit] for unit in units)]:
+                places = (self.places[unit] if self.places else unit for unit in units)
+                values = (self.alphabets[unit][digits[unit]] for unit in units)
+                cause = "a factor forbids " + " with ".join(map("unit {} = {}".format, places, values))
+                break
+        raise InputError(f"{subject} {quoted(self.written(digits))} has weight 0: {cause}")
 
     def beginning(self, digits: Sequence[int]) -> range:
         """The states whose first units have these digits."""
+        if self.support is not None:
+            return self.support.beginning(digits)
         index, count = 0, math.prod(self.sizes[len(digits) :])
         for digit, size in zip(digits, self.sizes, strict=False):
             index = index * size + int(digit)
@@ -186,6 +248,8 @@ class UnitStates:
 
     def digits(self, index: int) -> State:
         """The digits of the state with this number."""
+        if self.support is not None:
+            return self.support.digits(int(index))
         digits = []
         for size in reversed(self.sizes):
             index, digit = divmod(index, size)

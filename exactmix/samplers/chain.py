@@ -18,7 +18,7 @@ from exactmix.markov.mixing.queries import MixingTime
 from exactmix.markov.modes import Mode, Modes
 from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import Empirical
-from exactmix.markov.stationary import listed
+from exactmix.markov.stationary import listed, stationary_law
 from exactmix.markov.transition import EXACT_STATES, LazyStep, Transition
 from exactmix.models.base import Model
 from exactmix.models.chain import MarkovChain
@@ -39,10 +39,13 @@ from exactmix.samplers.continuous.base import ContinuousKernel, NormalLaw
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, LayerAlone, Lazy, sampler_of
 from exactmix.samplers.sampler import Sampler
+from exactmix.samplers.targets import has_layer_form
 
 
 class GibbsChain(Chain):
     """The chain on joint states (v₁…vₙ, h₁…hₘ), which are in the order of `itertools.product`.
+
+    Only those of positive weight are states. Weights of 0 can make the chain reducible: see `structure`.
 
     A state of a model on a graph has the values of its vertices, in their order, as `model.sample` gives
     them. A start is a state, or only the values of the visible units, which stand for the worst state
@@ -164,6 +167,8 @@ class GibbsChain(Chain):
     def marginal(self, layer: Literal["visible", "hidden"], *, digits: int = 9) -> Enclosures:
         """The stationary law of the "visible" or "hidden" `layer`, in product order, to `digits` digits.
 
+        Values of the layer that no state has are left out.
+
         >>> em.GibbsChain(em.RBM([["log(2)"]])).marginal("visible")
         [0.4, 0.6]
         """
@@ -172,6 +177,10 @@ class GibbsChain(Chain):
         if not self.transition.preserves_law:
             raise UndefinedError(f"{self.sampler.name} may have a law of its own, which stationary() lists")
         model = self._discrete_model
+        if model.has_constraints:
+            self.require_one_law()
+        if not has_layer_form(model):
+            return stationary_law(LayerAlone(layer).on(model), digits, self._force)
         layers = model.layers.T if layer == "visible" else model.layers
         step, count = AlternatingStep(model), layers.hidden.size
         if step.size > EXACT_STATES or not step.is_rational:
@@ -233,14 +242,14 @@ class GibbsChain(Chain):
 
     @isolated
     def pair_chain(self) -> PairChain:
-        """Two coupled copies. The alternating sampler couples each unit maximally, and others each step.
+        """Two coupled copies. An RBM's alternating sampler couples each unit maximally, others each step.
 
         >>> round(em.GibbsChain(em.RBM([[1]])).pair_chain().failure(1), 4)
         0.2311
         """
         return (
             pair_chain(self, self._discrete_model.layers)
-            if self.sampler == ALTERNATING
+            if self.sampler == ALTERNATING and has_layer_form(self._discrete_model)
             else maximal_pairs(self)
         )
 
@@ -249,6 +258,8 @@ class GibbsChain(Chain):
         if mode.pictures is not None:
             return mode
         if self.sampler == LayerAlone("hidden"):
+            if not has_layer_form(self._discrete_model):
+                return mode
             model = self._discrete_model
             return replace(mode, pictures=visible_means(model.layers, mode.states, model.two_layer_space))
         return replace(mode, pictures=np.array(mode.states, np.float64)[:, : self.space.parts[0][1]])
@@ -286,7 +297,8 @@ def _law_of_digits(rows: Integers, space: UnitStates) -> Empirical:
     """The same, for rows that are already checked and written as digits."""
     budget.require(f"counting {len(rows):,} rows", seconds=5e-7 * rows.size, memory=40 * rows.size)
     distinct, counts = np.unique(rows, axis=0, return_counts=True)
-    return Empirical(tuple(map(space.beginning, distinct.tolist())), tuple(counts.tolist()), space.forgets)
+    blocks = tuple(space.having(digits, "the row") for digits in distinct.tolist())
+    return Empirical(blocks, tuple(counts.tolist()), space.forgets)
 
 
 def _step(model: DiscreteModel, sampler: Sampler, space: UnitStates) -> Transition:

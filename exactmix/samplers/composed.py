@@ -1,6 +1,5 @@
 """The transition matrix of a sampler that is made of updates, and the smaller chain inside it."""
 
-import math
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,18 +9,18 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, masked
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import kernel_of
-from exactmix.certified.parse import floats
 from exactmix.certified.tables import Indices, Table
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.stationary import solved_law, solving_cost
-from exactmix.markov.structure import Structure, structure_of
+from exactmix.markov.structure import Structure, components, structure_of
 from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry, Transition, narrowed
-from exactmix.samplers.updates import Update
+from exactmix.models.support import Groups
+from exactmix.samplers.updates import HeatBath, Stay, Update
 
 # The time to compute the probability of one move, which is done in balls.
 _MOVE_SECONDS = 5e-6
@@ -30,7 +29,8 @@ _MOVE_SECONDS = 5e-6
 class ComposedStep(Transition):
     """One update as the step of a chain.
 
-    Pass `is_ergodic` only with a proof, since it skips the search for closed classes and periods.
+    Pass `is_ergodic` only with a proof that holds wherever the target `has_safe_values`, since it skips the
+    search for closed classes and periods.
     """
 
     def __init__(self, update: Update, is_ergodic: bool = False) -> None:
@@ -49,9 +49,9 @@ class ComposedStep(Transition):
             leaf.is_rational for leaf in self.update.leaves
         )
 
-    @cached_property
+    @property
     def height(self) -> int:
-        return math.ceil((np.ptp(floats(self.target.logs)) + 1) * self.size)
+        return self.target.height
 
     @property
     def symmetry(self) -> Symmetry:
@@ -111,8 +111,8 @@ class ComposedStep(Transition):
         return Factorisation(
             inner,
             inner.size,
-            lambda states: np.unique(inner.start_of[states.start : states.stop]),
-            lambda start: int(inner.members[start, 0]),
+            lambda states: np.unique(inner.groups.of_state[states.start : states.stop]),
+            lambda start: int(inner.groups.firsts[start]),
             last=lambda arithmetic: [inner.rows(arithmetic)],
         )
 
@@ -138,10 +138,18 @@ class ComposedStep(Transition):
 
     @cached_property
     def _structure(self) -> Structure:
-        if self._is_ergodic or self.update.freed_units == frozenset(self.target.units):
+        frees_all = self.update.freed_units == frozenset(self.target.units)
+        if (self._is_ergodic or frees_all) and self.target.space.has_safe_values:
             return super().structure()
         if self.lumping and not self.cost(FLOATS).is_affordable and self.lumping.proves_ergodic():
             return super().structure()
+        leaves = [leaf for leaf in self.update.leaves if not isinstance(leaf, Stay)]
+        baths = [leaf for leaf in leaves if isinstance(leaf, HeatBath)]
+        if baths and baths == leaves:
+            # Each heat bath can stay, so a step can be any one move of any one of them, or that move back.
+            links = budget.capped(self.size) * len(baths)
+            budget.require(f"the classes of {self.description}", seconds=2e-6 * links, memory=100 * links)
+            return components(self.size, *np.hstack([bath.links() for bath in baths]))
         return structure_of(self.size, *self.support())
 
     def _solve(self, arithmetic: Arithmetic) -> Table:
@@ -163,7 +171,8 @@ class _RememberedUnits(Transition):
 
     @property
     def size(self) -> int:
-        return self._whole.target.space.count(self._units)
+        space = self._whole.target.space
+        return space.count(self._units) if space.support is None else self.groups.size
 
     @property
     def is_rational(self) -> bool:
@@ -178,15 +187,10 @@ class _RememberedUnits(Transition):
         return f"{budget.count_text(self.size)} starts among {self._whole.description}"
 
     @cached_property
-    def members(self) -> Indices:
-        """The whole chain's states, with a row for each value of the remembered units."""
-        self.cost(FLOATS).require(f"following {self.description}")
-        return self._whole.target.fibres(self._units)
-
-    @cached_property
-    def start_of(self) -> Indices:
-        """For each state of the whole chain, its state in this one."""
-        return np.asarray(np.argsort(self.members.ravel()) // self.members.shape[1])
+    def groups(self) -> Groups:
+        """The whole chain's states, with a group for each state of this one."""
+        self._whole.cost_of_rows(1, FLOATS).require(f"following {self._whole.description}")
+        return self._whole.target.space.groups(self._units)
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
         return self._whole.cost_of_rows(self.size, arithmetic)
@@ -195,7 +199,7 @@ class _RememberedUnits(Transition):
         """The law of the whole state after one step from each start."""
         if arithmetic not in self._rows:
             self.cost(arithmetic).require(f"following {self.description}")
-            self._rows = {arithmetic: self._whole.update.rows(self.members[:, 0], arithmetic)}
+            self._rows = {arithmetic: self._whole.update.rows(self.groups.firsts, arithmetic)}
         return self._rows[arithmetic]
 
     def matrix(self, arithmetic: Arithmetic) -> Table:
@@ -206,4 +210,6 @@ class _RememberedUnits(Transition):
 
     def _lumped(self, laws: Table) -> Table:
         """The marginal of each law on the remembered units."""
-        return laws[:, self.members].sum(2).reshape(-1, self.size).probabilities()
+        members = self.groups.members().T
+        chosen = laws[:, members] if members.min() >= 0 else masked(laws[:, members], members >= 0)
+        return chosen.sum(2).reshape(-1, self.size).probabilities()

@@ -15,11 +15,20 @@ from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Layers
 from exactmix.models.states import UnitStates
+from exactmix.samplers.alternating.field import FieldAlternation
 from exactmix.samplers.alternating.sampler import LayerAloneStep, ScanOfLayers
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.sampler import Propose, Redraw, Sampler, position, unit_count
-from exactmix.samplers.targets import Copies, Target, TwoLayers, UnitLayout
+from exactmix.samplers.targets import (
+    Copies,
+    FactorTarget,
+    Target,
+    TwoLayers,
+    UnitLayout,
+    has_layer_form,
+    target_of,
+)
 from exactmix.samplers.updates import AtRandom, HeatBath, InTurn, MetropolisUpdate, Stay, Update
 
 
@@ -134,18 +143,19 @@ class Tempering(Sampler):
         return len(self.betas) * unit_count(model)
 
     def on(self, model: DiscreteModel) -> Transition:
-        one = TwoLayers(model)
+        one = target_of(model, needs_layers=True)
         target, copies = Copies(one, self.betas), range(len(self.betas))
         steps = [
             HeatBath(target, target.of_copy(k, layer)) for k in copies for layer in (one.hidden, one.visible)
         ]
         units = [target.of_copy(k, one.units) for k in copies]
         swaps = [MetropolisUpdate.to_swap(target, first, second) for first, second in pairwise(units)]
-        # The steps can reach every state, and the swaps keep a positive law positive.
+        # Let the units have safe values. Two steps can lead from any state to the one with those values, or
+        # back, or stay there. A swap leaves that state as it is, and keeps the law, so no state is transient.
         return ComposedStep(InTurn([*steps, *swaps]), is_ergodic=True)
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return Copies(TwoLayers(model), self.betas).space
+        return Copies(target_of(model, needs_layers=True), self.betas).space
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,10 +180,12 @@ class LayerAlone(Sampler):
         return unit_count(model)
 
     def on(self, model: DiscreteModel) -> Transition:
-        return LayerAloneStep(self._layers(model))
+        if has_layer_form(model):
+            return LayerAloneStep(self._layers(model))
+        return FieldAlternation(FactorTarget(model, model.two_layer_space)).alone(self.layer)
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return model.two_layer_space.layer(self.layer[0])
+        return target_of(model, needs_layers=True).space.layer(self.layer[0])
 
     def _layers(self, model: DiscreteModel) -> Layers:
         return model.layers.T if self.layer == "visible" else model.layers
@@ -226,7 +238,7 @@ class NamedSampler(Sampler):
     """A sampler that is defined on any number of units, as a `Cycle` or a `Mixture` of the public parts.
 
     Attributes:
-        build: It makes that sampler for a model's units. Its chain must be irreducible.
+        build: It makes that sampler for a model's units. Its chain must be irreducible if no weight is 0.
         share: The fraction of all the units that a step updates, or None if it updates a single unit.
     """
 
@@ -286,7 +298,7 @@ def _random_block(layout: UnitLayout) -> Sampler:
 def _flip_the_state(layout: UnitLayout) -> Sampler:
     if max(layout.sizes) > 2:
         raise UndefinedError(
-            "flip-the-state needs binary units, and a softmax unit has more values", needs=BINARY_UNITS
+            "flip-the-state needs binary units, and a unit of this model has more values", needs=BINARY_UNITS
         )
     return Cycle(*(Propose(unit, at_tie=Fraction(1, 2)) for unit in (*layout.hidden, *layout.visible)))
 
@@ -295,10 +307,13 @@ class _Alternating(NamedSampler):
     """Its chain is followed on one layer, which is far faster than composing its parts."""
 
     def on(self, model: DiscreteModel) -> Transition:
-        return AlternatingStep(model)
+        if has_layer_form(model):
+            return AlternatingStep(model)
+        return FieldAlternation(FactorTarget(model, model.two_layer_space))
 
     def states(self, model: DiscreteModel) -> UnitStates:
-        return replace(model.two_layer_space, forgets=True)
+        space = model.two_layer_space if has_layer_form(model) else super().states(model)
+        return replace(space, forgets=True)
 
 
 class _Scan(NamedSampler):

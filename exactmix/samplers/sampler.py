@@ -54,7 +54,7 @@ class Sampler(ABC):
 
     @property
     def is_always_irreducible(self) -> bool:
-        """Whether its chain is known to be irreducible on every model, as those of the named samplers are."""
+        """Whether its chain is irreducible on every model with no weight of 0, as a named sampler's is."""
         return False
 
     @property

@@ -1,7 +1,8 @@
 """The law that a sampler should keep, as an exact log weight for each state of some units."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -10,15 +11,16 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.arithmetic import Arithmetic, cached_for
 from exactmix.certified.exact import Real, exp
-from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import Indices, Table
+from exactmix.certified.parse import ExactArray, floats
+from exactmix.certified.tables import Indices, Table, objects
 from exactmix.errors import UndefinedError, quoted
 from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, are_rational, log_weights
 from exactmix.models.states import UnitStates
+from exactmix.models.support import Constraint, Groups
 
 Units = frozenset[int]
 
@@ -91,6 +93,11 @@ class Target(ABC):
     def is_rational(self) -> bool:
         return all(isinstance(exp(entry), Fraction) for entry in self.logs)
 
+    @cached_property
+    def height(self) -> int:
+        """About how many bits a conditional probability takes, if the weights are rational."""
+        return math.ceil((np.ptp(floats(self.logs)) + 1) * self.space.size)
+
     def cost(self) -> Cost:
         size = budget.capped(self.space.size)
         return Cost(size * (1e-5 + 2e-6 * len(self.units)), 600 * size)
@@ -98,50 +105,127 @@ class Target(ABC):
     def weights(self, arithmetic: Arithmetic) -> Table:
         """The weight of each state. Floats could overflow, so ask in an arithmetic that `subtracts`."""
         if arithmetic not in self._weights:
-            self._weights = {arithmetic: arithmetic.exp(self.logs)}
+            self._weights = {arithmetic: self._exponentials(arithmetic)}
         return self._weights[arithmetic]
+
+    def _exponentials(self, arithmetic: Arithmetic) -> Table:
+        return arithmetic.exp(self.logs)
 
     def law(self, arithmetic: Arithmetic) -> Table:
         return arithmetic.with_subtraction(lambda exact: self.weights(exact).reshape(1, -1).normalised())
 
     def fibres(self, units: Sequence[int]) -> Indices:
-        """The states, with a row for each value of `units` and a column for each value of the others."""
+        """The states, with a column for each set of them that differ only on `units`.
+
+        Under constraints some such sets are smaller than others, and their columns are filled with −1.
+        """
+        if self.space.support is not None:
+            return self.space.groups(sorted(set(self.units) - set(units))).members()
         grid = np.arange(self.space.size).reshape(self.space.sizes)
         moved = np.moveaxis(grid, list(units), range(len(units)))
         return moved.reshape(self.space.count(units), -1)
 
+    def shifted(self, unit: int) -> Indices:
+        """Row k − 1 has each state with the unit's digit less k, cyclically, or −1 if that is no state."""
+        size = self.space.sizes[unit]
+        if self.space.support is None:
+            grid = np.arange(self.space.size).reshape(self.space.sizes)
+            return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, size)])
+        fibres, digits = self.space.groups(sorted(set(self.units) - {unit})), self.space.rows[:, unit]
+        by_digit = np.full((size, fibres.size), -1)
+        by_digit[digits, fibres.of_state] = np.arange(len(digits))
+        return by_digit[(digits - np.arange(1, size)[:, None]) % size, fibres.of_state]
+
+    def swapped(self, first: range, second: range) -> Indices:
+        """Each state with the values of two sets of units exchanged, which must be a state too."""
+        order = np.array(self.units)
+        order[[*first, *second]] = [*second, *first]
+        return Groups.by(self.space.rows, self.space.sizes, order.tolist()).of_state
+
 
 class FactorTarget(Target):
-    """The law of any discrete model, read from its factors. The units are in the model's own order."""
+    """The law of any discrete model, read from its factors, on its states of positive weight.
 
-    def __init__(self, model: DiscreteModel) -> None:
-        super().__init__(model.space)
-        self._model = model
+    `space` is the model's own, or its form with two layers.
+    """
+
+    def __init__(self, model: DiscreteModel, space: UnitStates) -> None:
+        factors = list(model.factors())
+        super().__init__(space.restricted(factors))
+        self._given = factors
+        self._level_weights: dict[Arithmetic, Table] = {}
 
     def neighbours(self, unit: int) -> Units:
-        return frozenset(other for factor in self._factors_of[unit] for other in factor.units) - {unit}
+        return self._neighbours[unit]
 
     @cached_property
-    def _factors_of(self) -> list[list[Factor]]:
-        """For each unit, the factors that read it. A constant factor does not change the law."""
-        found: list[list[Factor]] = [[] for _ in self.units]
-        for factor in self._model.factors():
-            assert factor.allowed is None, "weights of 0 are not handled here yet"
-            if len(set(factor.log_weights.flat)) > 1:
-                for unit in factor.units:
-                    found[unit].append(factor)
-        return found
+    def _neighbours(self) -> list[Units]:
+        found: list[set[int]] = [set() for _ in self.units]
+        for factor in self._factors:
+            for unit in factor.units:
+                found[unit].update(factor.units)
+        return [frozenset(others - {unit}) for unit, others in enumerate(found)]
+
+    @cached_property
+    def _factors(self) -> list[Factor]:
+        """Those that change the law, with the units as `space` numbers them, in order of their last unit."""
+        number = self.space.units_as_written
+        factors = [
+            Factor(tuple(number[unit] for unit in factor.units), factor.log_weights, factor.allowed)
+            for factor in self._given
+            if factor.units and (factor.allowed is not None or len(set(factor.log_weights.flat)) > 1)
+        ]
+        return sorted(factors, key=lambda factor: max(factor.units))
+
+    @cached_property
+    def levels(self) -> tuple[ExactArray, Indices]:
+        """The distinct log weights, shifted so that the first state's is 0, and which one each state has.
+
+        Exact sums are slow, so each is made once for all the states that share it. A Potts model has few.
+        """
+        self.cost().require(f"weighing {budget.count_text(self.space.size)} states")
+        rows = self.space.rows
+        levels: list[Real] = [Fraction(0)]
+        level_of = np.zeros(len(rows), dtype=np.int64)
+        for factor in self._factors:
+            terms, term_of = _distinct(factor.log_weights.flat)
+            if len(terms) == 1:
+                continue
+            term_of = term_of.reshape(factor.log_weights.shape)[tuple(rows[:, unit] for unit in factor.units)]
+            terms = [term - terms[term_of[0]] for term in terms]
+            pairs, pair_of = np.unique(level_of * len(terms) + term_of, return_inverse=True)
+            sums = [levels[pair // len(terms)] + terms[pair % len(terms)] for pair in pairs.tolist()]
+            levels, sum_of = _distinct(sums) if self._has_few_terms else (sums, np.arange(len(sums)))
+            level_of = sum_of[pair_of]
+        return objects(levels), level_of
+
+    @cached_property
+    def _has_few_terms(self) -> bool:
+        """Whether factors repeat their entries, so that many sums are likely to be equal."""
+        terms = [set(factor.log_weights.flat) - {0} for factor in self._factors]
+        return len(set().union(*terms)) < sum(map(len, terms))
+
+    @cached_property
+    def is_rational(self) -> bool:
+        return all(isinstance(exp(level), Fraction) for level in self.levels[0])
 
     def _log_weights(self) -> ExactArray:
-        # The table grows a unit at a time, and each factor is added as soon as all its units are there.
-        logs = np.array(Fraction(0), dtype=object)
-        for unit, size in enumerate(self.space.sizes):
-            logs = np.repeat(logs[..., None], size, axis=-1)
-            positions = np.indices(logs.shape, sparse=True)
-            for units, table, _ in self._factors_of[unit]:
-                if max(units) == unit:
-                    logs += (table - table.flat[0])[tuple(positions[each] for each in units)]
-        return logs
+        levels, level_of = self.levels
+        return levels[level_of]
+
+    def _exponentials(self, arithmetic: Arithmetic) -> Table:
+        return self.level_weights(arithmetic)[self.levels[1]]
+
+    def level_weights(self, arithmetic: Arithmetic) -> Table:
+        """The exponential of each of the `levels`, in an arithmetic that `subtracts`."""
+        return cached_for(arithmetic, self._level_weights, lambda: arithmetic.exp(self.levels[0]))
+
+
+def _distinct(numbers: Iterable[Real]) -> tuple[list[Real], Indices]:
+    """The distinct numbers, and which of them each one is."""
+    found: dict[Real, int] = {}
+    places = np.array([found.setdefault(number, len(found)) for number in numbers])
+    return list(found), places
 
 
 class TwoLayers(Target):
@@ -173,13 +257,21 @@ class TwoLayers(Target):
 
 
 class Copies(Target):
-    """Independent copies of one target, each with its log weights times an inverse temperature."""
+    """Independent copies of one target, each with its log weights times an inverse temperature.
+
+    A weight of 0 stays 0 at every temperature, even at β = 0.
+    """
 
     def __init__(self, one: Target, betas: Sequence[Real]) -> None:
         alphabets = one.space.alphabets * len(betas)
         parts = tuple((f"{name}{k + 1}", count) for k in range(len(betas)) for name, count in one.space.parts)
         places = tuple(k * len(one.units) + place for k in range(len(betas)) for place in one.space.places)
-        super().__init__(UnitStates(alphabets, len(alphabets), parts, places=places))
+        constraints = [
+            Constraint(tuple(unit + k * len(one.units) for unit in units), allowed)
+            for k in range(len(betas))
+            for units, allowed in (() if one.space.support is None else one.space.support.constraints)
+        ]
+        super().__init__(UnitStates(alphabets, len(alphabets), parts, places=places).constrained(constraints))
         self._one, self._betas = one, betas
 
     def of_copy(self, copy: int, units: range) -> range:
@@ -189,7 +281,8 @@ class Copies(Target):
 
     def neighbours(self, unit: int) -> Units:
         copy, own = divmod(unit, len(self._one.units))
-        found = self._one.neighbours(own) if self._betas[copy] != 0 else ()
+        is_free = self._betas[copy] == 0 and self.space.support is None
+        found = () if is_free else self._one.neighbours(own)
         return frozenset(other + unit - own for other in found)
 
     def _log_weights(self) -> ExactArray:
@@ -198,6 +291,18 @@ class Copies(Target):
 
 def target_of(model: DiscreteModel, needs_layers: bool) -> Target:
     """The model's law, as a sampler that does or does not need two layers sees it."""
-    if needs_layers or model.has(Capability.LAYERS):
-        return TwoLayers(model)
-    return FactorTarget(model)
+    if not (needs_layers or model.has(Capability.LAYERS)):
+        return FactorTarget(model, model.space)
+    return TwoLayers(model) if has_layer_form(model) else FactorTarget(model, model.two_layer_space)
+
+
+def has_layer_form(model: DiscreteModel) -> bool:
+    """Whether it is an RBM or a softmax RBM in some form, so that `model.layers` is its law.
+
+    Raises UndefinedError if its graph is not bipartite.
+    """
+    if model.has(Capability.LAYERS):
+        return True
+    space = model.two_layer_space
+    visible, hidden = set(space.sizes[: space.visible]), set(space.sizes[space.visible :])
+    return hidden == {2} and len(visible) == 1 and visible != {1} and not model.has_constraints

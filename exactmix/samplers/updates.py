@@ -8,6 +8,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -15,14 +16,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.arithmetic import Arithmetic, cached_for, table_sum
+from exactmix.certified.arithmetic import Arithmetic, cached_for, masked, table_sum
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import FlintTable, Indices, Mask, Table, each
 from exactmix.errors import InputError, quoted
 from exactmix.markov.transition import Symmetry
-from exactmix.models.states import State
+from exactmix.models.states import State, UnitStates
 from exactmix.progress import track
 from exactmix.samplers.targets import Target, Units
 
@@ -49,9 +50,10 @@ class Update(ABC):
     @property
     @abstractmethod
     def freed_units(self) -> Units | None:
-        """The units that it can set to any value while the others stay, or None if it cannot always stay.
+        """The units that it can set to any allowed value while the others stay, or None if it cannot always stay.
 
-        If that is all the units, the chain is irreducible and aperiodic.
+        If that is all the units, and each has a value that no constraint ever forbids, the chain is
+        irreducible and aperiodic.
         """
 
     @abstractmethod
@@ -82,8 +84,12 @@ class SparseUpdate(Update):
 
     def __init__(self, target: Target, writes: Sequence[int], move_count: int) -> None:
         super().__init__(target)
-        self.writes, self.move_count = frozenset(writes), budget.capped(move_count)
+        self.writes, self._move_count = frozenset(writes), move_count
         self._tables: dict[Arithmetic, Table] = {}
+
+    @property
+    def move_count(self) -> float:
+        return budget.capped(self._move_count)
 
     @property
     @abstractmethod
@@ -273,29 +279,51 @@ class HeatBath(SparseUpdate):
     def units_needed(self, later: Units) -> Units:
         return (later | self.reads) - self.writes
 
+    @property
+    def move_count(self) -> float:
+        return budget.capped(min(self._move_count, self.target.space.size))
+
     @cached_property
     def destinations(self) -> Indices:
-        return self.target.fibres(self._units)[:, self._fibre_of]
+        return _or_stay(self._fibres[:, self._fibre_of])
 
     def possible(self) -> Mask:
-        return np.ones(self.destinations.shape, dtype=bool)
+        return (self._fibres >= 0)[:, self._fibre_of]
+
+    def links(self) -> tuple[Indices, Indices]:
+        """A few of its moves, which connect the same states as all of them do."""
+        return np.arange(len(self._fibre_of)), self._fibres[0, self._fibre_of]
+
+    @cached_property
+    def _fibres(self) -> Indices:
+        return self.target.fibres(self._units)
 
     @cached_property
     def _fibre_of(self) -> Indices:
-        fibres = self.target.fibres(self._units)
-        return np.asarray(np.argsort(fibres.ravel()) % fibres.shape[1])
+        places = np.argsort(self._fibres.ravel())[-self.target.space.size :]
+        return np.asarray(places % self._fibres.shape[1])
 
     def _compute(self, arithmetic: Arithmetic) -> Table:
-        fibres = self.target.fibres(self._units)
-        laws = arithmetic.with_subtraction(lambda exact: self.target.weights(exact)[fibres.T].normalised())
-        return laws.T[:, self._fibre_of]
+        fibres = self._fibres.T
+
+        def laws(exact: Arithmetic) -> Table:
+            weights = self.target.weights(exact)[fibres]
+            return (weights if self.target.space.support is None else masked(weights, fibres >= 0)).normalised()
+
+        return arithmetic.with_subtraction(laws).T[:, self._fibre_of]
+
+
+def _or_stay(destinations: Indices) -> Indices:
+    """A move to −1 has probability 0. It is made to lead back to its own state."""
+    return np.where(destinations < 0, np.arange(destinations.shape[1]), destinations)
 
 
 class MetropolisUpdate(SparseUpdate):
     """Propose one of `count` states uniformly, and accept with probability min(1, ratio).
 
     Each state must be proposed by the states that it proposes. Where the ratio is exactly 1 the probability
-    is `at_tie`, which is the same both ways, so that the flows still balance.
+    is `at_tie`, which is the same both ways, so that the flows still balance. A proposal of weight 0,
+    which `proposed` gives as −1, is refused.
     """
 
     symmetry = Symmetry.REVERSIBLE
@@ -312,34 +340,31 @@ class MetropolisUpdate(SparseUpdate):
         self._proposed, self._at_tie = proposed, at_tie
 
     @staticmethod
-    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> "MetropolisUpdate":
-        """Propose one of the unit's other values."""
-        values = target.space.sizes[unit]
-
-        def proposed() -> Indices:
-            grid = np.arange(target.space.size).reshape(target.space.sizes)
-            return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, values)])
-
-        return MetropolisUpdate(target, [unit], values - 1, proposed, at_tie)
+    def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> SparseUpdate:
+        """Propose one of the unit's other values, if it has any."""
+        others = target.space.sizes[unit] - 1
+        if not others:
+            return Stay(target)
+        return MetropolisUpdate(target, [unit], others, lambda: target.shifted(unit), at_tie)
 
     @staticmethod
     def to_swap(target: Target, first: range, second: range) -> "MetropolisUpdate":
         """Propose to exchange the values of two sets of units."""
-
-        def proposed() -> Indices:
-            grid = np.arange(target.space.size).reshape(target.space.sizes)
-            return np.moveaxis(grid, [*first, *second], [*second, *first]).reshape(1, -1)
-
-        return MetropolisUpdate(target, [*first, *second], 1, proposed)
+        return MetropolisUpdate(target, [*first, *second], 1, lambda: target.swapped(first, second)[None])
 
     @cached_property
     def destinations(self) -> Indices:
         """The last move is to stay."""
-        return np.vstack([self._proposed(), np.arange(self.target.space.size)])
+        return np.vstack([_or_stay(self._proposals), np.arange(self.target.space.size)])
 
     def possible(self) -> Mask:
-        may_refuse = (self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1))
-        return np.vstack([np.ones_like(may_refuse), may_refuse.any(axis=0)])
+        is_state = self._proposals >= 0
+        may_refuse = ~is_state | (self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1))
+        return np.vstack([is_state, may_refuse.any(axis=0)])
+
+    @cached_property
+    def _proposals(self) -> Indices:
+        return self._proposed()
 
     @cached_property
     def _signs(self) -> Indices:
@@ -354,6 +379,7 @@ class MetropolisUpdate(SparseUpdate):
             accepted = np.where(self._signs == 0, np.array(tie), np.array(one))
             falls = self._signs < 0
             accepted[falls] = weights[proposed[falls]] / weights[np.nonzero(falls)[1]]
+            accepted[self._proposals < 0] = one * 0
             return FlintTable(np.vstack([accepted, (1 - accepted).sum(axis=0)]) / len(proposed))
 
         return arithmetic.with_subtraction(compute)
@@ -402,12 +428,17 @@ class RuleUpdate(SparseUpdate):
             destinations[: len(law), index], chances[: len(law), index] = zip(*law, strict=True)
         return destinations, chances
 
+    @cached_property
+    def _every_state(self) -> UnitStates:
+        """With those of weight 0, which a rule may list with probability 0."""
+        return replace(self.target.space, support=None)
+
     def _checked(self, state: State) -> list[tuple[int, Real]]:
         """Call the function at one state, and return each next state's number and its probability."""
         law, where = self._law_after(state), f"{self._name} at {quoted(state)}"
         if not isinstance(law, Mapping):
             raise InputError(f"{where} must give a dict from next states to probabilities, not {quoted(law)}")
-        moves = []
+        moves, every_state = [], self._every_state
         for after, given in law.items():
             if isinstance(given, float | np.floating):
                 raise InputError(
@@ -419,14 +450,17 @@ class RuleUpdate(SparseUpdate):
                     f"{where} moves to {quoted(after)}, which is not a tuple of {len(state)} values"
                 )
             try:
-                index = self.target.space.index(after)
+                every_state.index(after)
             except InputError:
                 raise InputError(f"{where} moves to {quoted(after)}, which is not a state") from None
             chance = exact(given, f"a probability of {where}")
             if (known := decided_sign(chance)) < 0:
                 raise InputError(f"{where} gave the negative probability {text(chance)[:40]}")
             if known > 0:
-                moves.append((index, chance))
+                try:
+                    moves.append((self.target.space.index(after), chance))
+                except InputError as error:
+                    raise InputError(f"{where} moves outside the model: {error}") from None
         _require_unit_sum([chance for _, chance in moves], where)
         return moves
 

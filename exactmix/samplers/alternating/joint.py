@@ -51,41 +51,28 @@ _BLOCK_ENTRIES = 2**17
 _BLOCK_FEATURES = 2**22
 
 
-class Joint:
-    """The joint law as a table. Its rows are computed in blocks as needed, and never all stored."""
+class Conditionals(ABC):
+    """The two conditional laws of a joint law. Their rows are made in blocks, and never all stored."""
 
-    def __init__(self, layers: Layers, arithmetic: Arithmetic) -> None:
-        self.arithmetic, self._layers = arithmetic, layers
-        self.rows, self.columns = layers.visible.size, layers.hidden.size
-        self._require()
-        self._weights = weights_in(arithmetic, layers)
+    rows: int
+    columns: int
+    block_rows: int
 
-    def blocks(self, label: str) -> Iterable[Indices]:
-        count = -(-self.rows // self._weights.block_rows)
-        return track(self._weights.blocks(), label, count) if count > 1 else self._weights.blocks()
-
+    @abstractmethod
     def given_row(self, rows: Indices) -> Table:
         """The law of the column, given each of these rows."""
-        return self._weights.block(rows, "row").normalised()
 
+    @abstractmethod
     def given_column(self, rows: Indices) -> Table:
         """The probability of each of these rows, given the column."""
-        return self._weights.block(rows, "column") / self._column_sums
 
-    @cached_property
-    def column_law(self) -> Table:
-        return (self._column_sums * self._weights.column_scales()).normalised()
+    @abstractmethod
+    def _require(self, form: Form | None = None) -> None:
+        """Refuse to make this form of the round trip, if it is past the limits."""
 
-    def law(self) -> Table:
-        """The whole joint law."""
-        memory = 4 * budget.capped(self.rows * self.columns) * self.arithmetic.entry_bytes
-        budget.require(f"a chain of {size_text(self._layers)}", memory=memory)
-        return self.given_column(np.arange(self.rows)) * self.column_law
-
-    def row_law(self, column_law: Table | None = None) -> Table:
-        """Half a step after this law of the column, which is π by default."""
-        law = (self.column_law if column_law is None else column_law).T
-        return _stacked(lambda rows: self.given_column(rows) @ law, self.blocks("Summing"), self.rows).T
+    def blocks(self, label: str) -> Iterable[Indices]:
+        count, blocks = -(-self.rows // self.block_rows), _blocks(self.rows, self.block_rows)
+        return track(blocks, label, count) if count > 1 else blocks
 
     def round_trip(self) -> Table:
         """The transition matrix of the column layer: draw a row given the column, and then a new column."""
@@ -108,16 +95,48 @@ class Joint:
     def _factor_rows(self, rows: Indices) -> Table:
         return (self.given_column(rows) * self.given_row(rows)).sqrt()
 
+    def _chunks(self) -> Iterator[tuple[list[Indices], int]]:
+        """Runs of blocks with as many rows as columns, so that products outweigh the sums between them."""
+        blocks = iter(self.blocks("Building the layer kernel"))
+        while chunk := list(islice(blocks, max(1, self.columns // self.block_rows))):
+            yield chunk, sum(map(len, chunk))
+
+
+class Joint(Conditionals):
+    """The joint law of two layers."""
+
+    def __init__(self, layers: Layers, arithmetic: Arithmetic) -> None:
+        self.arithmetic, self._layers = arithmetic, layers
+        self.rows, self.columns = layers.visible.size, layers.hidden.size
+        self._require()
+        self._weights = weights_in(arithmetic, layers)
+        self.block_rows = self._weights.block_rows
+
+    def given_row(self, rows: Indices) -> Table:
+        return self._weights.block(rows, "row").normalised()
+
+    def given_column(self, rows: Indices) -> Table:
+        return self._weights.block(rows, "column") / self._column_sums
+
+    @cached_property
+    def column_law(self) -> Table:
+        return (self._column_sums * self._weights.column_scales()).normalised()
+
+    def law(self) -> Table:
+        """The whole joint law."""
+        memory = 4 * budget.capped(self.rows * self.columns) * self.arithmetic.entry_bytes
+        budget.require(f"a chain of {size_text(self._layers)}", memory=memory)
+        return self.given_column(np.arange(self.rows)) * self.column_law
+
+    def row_law(self, column_law: Table | None = None) -> Table:
+        """Half a step after this law of the column, which is π by default."""
+        law = (self.column_law if column_law is None else column_law).T
+        return _stacked(lambda rows: self.given_column(rows) @ law, self.blocks("Summing"), self.rows).T
+
     @cached_property
     def _column_sums(self) -> Table:
         sums = (self._weights.block(rows, "column").sum(0) for rows in self.blocks("Normalising"))
         return table_sum(sums)  # type: ignore[no-any-return]
-
-    def _chunks(self) -> Iterator[tuple[list[Indices], int]]:
-        """Runs of blocks with as many rows as columns, so that products outweigh the sums between them."""
-        blocks = iter(self.blocks("Building the layer kernel"))
-        while chunk := list(islice(blocks, max(1, self.columns // self._weights.block_rows))):
-            yield chunk, sum(map(len, chunk))
 
     def _require(self, form: Form | None = None) -> None:
         joint_cost(self._layers, self.arithmetic, form).require(f"a chain of {size_text(self._layers)}")
@@ -134,6 +153,13 @@ def joint_cost(layers: Layers, arithmetic: Arithmetic, form: Form | None = None)
         layers.visible.counts
     )
     streaming = Cost(passes, 40 * rows + 100 * columns * arithmetic.entry_bytes)
+    return with_round_trip(streaming, rows, columns, arithmetic, form)
+
+
+def with_round_trip(
+    streaming: Cost, rows: float, columns: float, arithmetic: Arithmetic, form: Form | None
+) -> Cost:
+    """The cost of the passes over two conditionals, and then of making that form of their round trip."""
     if form is None:
         return streaming
     if form == "factors":
@@ -141,6 +167,11 @@ def joint_cost(layers: Layers, arithmetic: Arithmetic, form: Form | None = None)
     products = (0.5 if form == "symmetric" else 1) * rows * columns**2 * arithmetic.term_seconds
     copies = 3 + int(rows // columns).bit_length()
     return streaming.then(Cost(products, copies * columns**2 * arithmetic.entry_bytes))
+
+
+def _blocks(rows: int, block_rows: int) -> Iterator[Indices]:
+    for first in range(0, rows, block_rows):
+        yield np.arange(first, min(first + block_rows, rows))
 
 
 def _stacked(table: Callable[[Indices], Table], blocks: Iterable[Indices], rows: int) -> Table:
@@ -161,8 +192,7 @@ class Weights(ABC):
             np.empty(16 * _BLOCK_ENTRIES)
 
     def blocks(self) -> Iterator[Indices]:
-        for first in range(0, self.rows, self.block_rows):
-            yield np.arange(first, min(first + self.block_rows, self.rows))
+        return _blocks(self.rows, self.block_rows)
 
     @abstractmethod
     def block(self, rows: Indices, scale: Scale) -> Table:
