@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.arithmetic import Arithmetic, masked
 from exactmix.certified.enclosure import UNIT, Enclosure
-from exactmix.certified.tables import Table, objects
+from exactmix.certified.tables import Mask, Table, objects
 from exactmix.errors import InputError, quoted
 
 
@@ -180,7 +180,7 @@ def _is_a_state(listed: list[object], space: StateSpace) -> bool:
 class Empirical:
     """Each distinct row stands for a block of states, among which its share is spread as π is.
 
-    The blocks are disjoint, and equally long. `are_alike` says that a step cannot tell the states of a block
+    The blocks are disjoint. `are_alike` says that a step cannot tell the states of a block
     apart, so that for any later time its first state can stand for it.
     """
 
@@ -201,7 +201,7 @@ class Empirical:
 
     @property
     def is_of_states(self) -> bool:
-        return self.blocks[0].stop - self.blocks[0].start == 1
+        return all(block.stop - block.start == 1 for block in self.blocks)
 
     def shares(self) -> list[Fraction]:
         rows = sum(self.counts)
@@ -212,8 +212,9 @@ class Empirical:
         shares = arithmetic.table(objects(self.shares())[:, None])
         if self.is_of_states or self.are_alike:
             return [block.start for block in self.blocks], shares.T
-        stationary, members = law(arithmetic), np.array(self.blocks)
-        return members.ravel().tolist(), (stationary[0, members].normalised() * shares).reshape(1, -1)
+        masses, is_member = by_block(law(arithmetic), self.blocks)
+        states = [state for block in self.blocks for state in block]
+        return states, (masses.normalised() * shares)[is_member].reshape(1, -1)
 
     def row(self, arithmetic: Arithmetic, law: Callable[[Arithmetic], Table], size: int) -> Table:
         states, weights = self.weights(arithmetic, law)
@@ -225,6 +226,14 @@ class Empirical:
         lo = sum((one.lo for one in excesses if one.lo > 0), Fraction(0))
         hi = sum((one.hi for one in excesses if one.hi > 0), Fraction(0))
         return UNIT.intersection(Enclosure(lo, hi))
+
+
+def by_block(law: Table, blocks: Sequence[range]) -> tuple[Table, Mask]:
+    """A row with the masses in each block, and which entries those are. Short rows end in zeros."""
+    firsts, lengths = np.array([(block.start, len(block)) for block in blocks]).T
+    offsets = np.arange(lengths.max())
+    is_member = offsets < lengths[:, None]
+    return masked(law[0, firsts[:, None] + offsets * is_member], is_member), is_member
 
 
 # Some states, of which the worst counts, or a law.

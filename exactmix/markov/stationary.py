@@ -17,6 +17,7 @@ from exactmix.certified.rationals import fraction_seconds
 from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndecidedError
+from exactmix.markov.states import by_block
 from exactmix.markov.transition import EXACT_STATES, Transition, narrowed
 
 
@@ -78,11 +79,11 @@ def rarest_state(step: Transition) -> int:
 
 
 def block_masses(step: Transition, blocks: Sequence[range], digits: int) -> list[Enclosure]:
-    """π of each of these blocks of states, which are equally long."""
+    """π of each of these blocks of states."""
     if (found := step.block_masses(blocks, digits)) is not None:
         return found
     return listed(
-        step, lambda arithmetic: step.law(arithmetic)[0, np.array(blocks)].sum(1), len(blocks), digits
+        step, lambda arithmetic: by_block(step.law(arithmetic), blocks)[0].sum(1), len(blocks), digits
     )
 
 

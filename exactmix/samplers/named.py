@@ -150,8 +150,8 @@ class Tempering(Sampler):
         ]
         units = [target.of_copy(k, one.units) for k in copies]
         swaps = [MetropolisUpdate.to_swap(target, first, second) for first, second in pairwise(units)]
-        # Let the units have safe values. Two steps can lead from any state to the one with those values, or
-        # back, or stay there. A swap leaves that state as it is, and keeps the law, so no state is transient.
+        # Let the units have safe values. A step can lead from any state to the one with those values, which
+        # a swap leaves as it is. And the step keeps a positive law, so no state is transient.
         return ComposedStep(InTurn([*steps, *swaps]), is_ergodic=True)
 
     def states(self, model: DiscreteModel) -> UnitStates:

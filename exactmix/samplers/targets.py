@@ -24,6 +24,8 @@ from exactmix.models.support import Constraint, Groups
 
 Units = frozenset[int]
 
+_CHECKED_STATES = 4096
+
 
 class UnitLayout(NamedTuple):
     """All that the definition of a sampler needs to know of a model. A unit is its position in a state."""
@@ -91,7 +93,7 @@ class Target(ABC):
 
     @cached_property
     def is_rational(self) -> bool:
-        return all(isinstance(exp(entry), Fraction) for entry in self.logs)
+        return _are_rational(self.logs)
 
     @cached_property
     def height(self) -> int:
@@ -207,7 +209,12 @@ class FactorTarget(Target):
 
     @cached_property
     def is_rational(self) -> bool:
-        return all(isinstance(exp(level), Fraction) for level in self.levels[0])
+        """Irrational factors can still make rational weights, which a small model is checked for."""
+        tables = {id(factor.log_weights): factor for factor in self._factors}.values()
+        terms = (logs.ravel() if allowed is None else logs[allowed] for _, logs, allowed in tables)
+        if all(_are_rational(set(each - each[:1])) for each in terms):
+            return True
+        return self.space.size <= _CHECKED_STATES and _are_rational(self.levels[0])
 
     def _log_weights(self) -> ExactArray:
         levels, level_of = self.levels
@@ -219,6 +226,10 @@ class FactorTarget(Target):
     def level_weights(self, arithmetic: Arithmetic) -> Table:
         """The exponential of each of the `levels`, in an arithmetic that `subtracts`."""
         return cached_for(arithmetic, self._level_weights, lambda: arithmetic.exp(self.levels[0]))
+
+
+def _are_rational(logs: Iterable[Real]) -> bool:
+    return all(isinstance(exp(log), Fraction) for log in logs)
 
 
 def _distinct(numbers: Iterable[Real]) -> tuple[list[Real], Indices]:

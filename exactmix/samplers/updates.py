@@ -50,7 +50,7 @@ class Update(ABC):
     @property
     @abstractmethod
     def freed_units(self) -> Units | None:
-        """The units that it can set to any allowed value while the others stay, or None if it cannot always stay.
+        """The units that it can set to any allowed value, keeping the rest, or None if it cannot always stay.
 
         If that is all the units, and each has a value that no constraint ever forbids, the chain is
         irreducible and aperiodic.
@@ -308,7 +308,9 @@ class HeatBath(SparseUpdate):
 
         def laws(exact: Arithmetic) -> Table:
             weights = self.target.weights(exact)[fibres]
-            return (weights if self.target.space.support is None else masked(weights, fibres >= 0)).normalised()
+            return (
+                weights if self.target.space.support is None else masked(weights, fibres >= 0)
+            ).normalised()
 
         return arithmetic.with_subtraction(laws).T[:, self._fibre_of]
 

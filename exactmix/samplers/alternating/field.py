@@ -119,7 +119,9 @@ class _Cells(Conditionals):
         cost.require(f"a chain of {_size_text(*self._sides)}")
 
 
-def _cost(target: FactorTarget, rows: _Side, columns: _Side, arithmetic: Arithmetic, form: Form | None) -> Cost:
+def _cost(
+    target: FactorTarget, rows: _Side, columns: _Side, arithmetic: Arithmetic, form: Form | None
+) -> Cost:
     states, height, width = (budget.capped(size) for size in (target.space.size, rows.size, columns.size))
     passes = 2 * _RATIO_SECONDS * states + (8 * states + 4 * height * width) * arithmetic.entry_seconds
     streaming = target.cost().then(Cost(passes, (6 * states + 100 * width) * arithmetic.entry_bytes))
@@ -216,7 +218,9 @@ class SideStep(_StepOfField):
         def marginal(exact: Arithmetic) -> Table:
             return self._sides[1].sums(self.target.weights(exact)).reshape(1, -1).normalised()
 
-        return cached_for(arithmetic, self.cache.setdefault("law", {}), lambda: arithmetic.with_subtraction(marginal))
+        return cached_for(
+            arithmetic, self.cache.setdefault("law", {}), lambda: arithmetic.with_subtraction(marginal)
+        )
 
     def symmetric(self, arithmetic: Arithmetic) -> Table:
         return self.cells(arithmetic).symmetric_round_trip()
