@@ -5,17 +5,23 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from exactmix.certified.parse import whole
 from exactmix.certified.precision import quiet_underflow
 from exactmix.claims.catalogue import Catalogue, CatalogueSource, FormalProof, catalogue_of, find
+from exactmix.claims.catalogue_file import Chart
+from exactmix.claims.checking import read_settings
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import several
+from exactmix.claims.comparing import measure
+from exactmix.claims.expressions import Expr, Parameter, several
 from exactmix.claims.instances import Proposed
+from exactmix.claims.subject import Subject
 from exactmix.claims.verdict import Effort, Judgement, judge, judgement_json, share_of
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.source import located
 from exactmix.parallel import workers
@@ -28,6 +34,7 @@ from exactmix.version import __version__
 
 # The hunts of one claim share this much of a hunt's usual budget.
 _SHARE_OF_A_HUNT = 1 / 5
+_FEWEST_POINTS = 3
 
 
 @dataclass(frozen=True)
@@ -89,11 +96,22 @@ def verify(
             raise InputError(f"out must be the path of a folder, not {quoted(out)}")
         check_directory(out)
     tasks = [_Task(claim.id if claim.known_by_id else claim, effort, seed) for claim in claims]
+    chosen = {claim.id for claim in claims}
+    charts = [each for each in source.charts if any(source[id].id in chosen for id in each.about)]
     with workers(jobs, scheduler) as pool:
         proofs = _checked(source, claims, jobs) if formal else list(map(source.formal_proof, claims))
         judged = list(track(pool.map(_entry, tasks), "Checking claims", len(tasks)))
+        places = [(chart, index) for chart in charts for index in range(_drawn_cases(chart, effort))]
+        values = iter(
+            list(track(pool.map(_chart_row, places), "Computing figures", len(places))) if places else ()
+        )
     entries = [_with_proof(*pair, demanded=formal) for pair in zip(judged, proofs, strict=True)]
     record = _record(entries, source, effort, seed)
+    if charts:
+        record["figures"] = [
+            chart_json(chart) | {"values": list(islice(values, _drawn_cases(chart, effort)))}
+            for chart in charts
+        ]
     if out is not None:
         write_report(record, out, source)
     return record
@@ -140,6 +158,38 @@ def _entry(task: _Task) -> dict[str, Any]:
         judgement, hunts = examine(claim, effort=task.effort, seed=task.seed)
     summaries = [{key: each.to_json()[key] for key in ("outcome", "tried", "coverage")} for each in hunts]
     return judgement_json(judgement) | ({"hunts": summaries} if hunts else {})
+
+
+def chart_json(chart: Chart) -> dict[str, Any]:
+    """A figure as it is declared. Each row of its "values" has x, then its lines, and then its points."""
+    texts = {key: getattr(chart, key) for key in ("id", "title", "caption", "xlabel", "ylabel", "log")}
+    series = {
+        key: {label: str(formula) for label, formula in getattr(chart, key).items()}
+        for key in ("lines", "points")
+    }
+    return texts | {"about": list(chart.about), "x": str(chart.x)} | series
+
+
+def _drawn_cases(chart: Chart, effort: Effort) -> int:
+    """How many of a figure's cases to compute. A quick run takes only the first few."""
+    count = len(chart.cases.rows)
+    return min(count, max(math.ceil(count * share_of(effort)), _FEWEST_POINTS))
+
+
+def _chart_row(place: tuple[Chart, int]) -> list[dict[str, Any] | None]:
+    """The value of each of a figure's formulas on one case, or None where it has none within the limits."""
+    chart, index = place
+    with located(f"figure {quoted(chart.id)}"), listening(None):
+        case = chart.cases.case(index)
+        subject = Subject(case.model)
+
+        def value(formula: Expr) -> dict[str, Any] | None:
+            wanted = {node for node in formula.walk() if isinstance(node, Parameter)}
+            with suppress(UndefinedError, UndecidedError, LimitError):
+                return measure(formula, subject, read_settings(wanted, case.parameters, subject)).to_json()
+            return None
+
+        return list(map(value, (chart.x, *chart.lines.values(), *chart.points.values())))
 
 
 def _checked(catalogue: Catalogue, claims: list[Claim], jobs: int) -> list[FormalProof | None]:

@@ -52,7 +52,7 @@ INTERNAL = {
     "Structure": "is_irreducible",
     "Outcome": "conclusions decisive hypotheses margin witness",
     "Quantity": "binding children depth differs equals is_array parameter_names text walk",
-    "Catalogue": "curves figures find formal formal_proof listing lookup origin prose "
+    "Catalogue": "charts curves figures find formal formal_proof listing lookup origin prose "
     "refuted_dependencies select uses",
     "Claim": "argument beats construction count counterexamples digits expected extra_assumptions families "
     "formula instances kind known_by_id narrow nodes note objective of proved_for repaired repairs "

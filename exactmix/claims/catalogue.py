@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from fractions import Fraction
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
+from exactmix.claims.catalogue_file import Builders, Chart, Remark, read_file
 from exactmix.claims.claim import Claim, Kind
 from exactmix.claims.expressions import Quantity, several
 from exactmix.claims.formulas import own_quantities, vocabulary_with
 from exactmix.claims.subject import Subject
-from exactmix.errors import InputError, LimitError, quoted, suggestion
-from exactmix.files.source import decode, located, name_of, read_bytes
+from exactmix.errors import InputError, quoted, suggestion
+from exactmix.files.source import located, name_of
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -65,14 +65,6 @@ class Figure:
     about: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Remark:
-    """A sentence for the report's opening, shown only if each claim in `needs` holds or is repaired."""
-
-    text: str
-    needs: tuple[str, ...]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Prose:
     """Plain text for the report. All of it is optional."""
@@ -83,6 +75,10 @@ class Prose:
     message: Remark | None = None
     """What the work says as a whole."""
     best_improvement: Remark | None = None
+    remarks: tuple[Remark, ...] = ()
+    """Further paragraphs of the opening, each under its own heading."""
+    figures: str = ""
+    """What introduces the figures."""
     conventions: str = ""
     """The notation that the formulas assume."""
     provenance: str = ""
@@ -156,11 +152,11 @@ class Catalogue(Mapping[str, Claim]):
         *,
         sampler: Sampler | str | None = None,
         figures: Iterable[Figure] = (),
+        charts: Iterable[Chart] = (),
         prose: Prose = Prose(),
         curves: Curves | None = None,
         listing: BoundListing = BoundListing(),
         formal: FormalProofs | None = None,
-        origin: str | None = None,
     ) -> None:
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise InputError(f"name must be a word of up to 40 letters, digits, - and _, not {quoted(name)}")
@@ -169,8 +165,8 @@ class Catalogue(Mapping[str, Claim]):
         self.name, self.citation = name, citation
         self.sampler = None if sampler is None else sampler_of(sampler)
         self.figures, self.prose, self.curves, self.listing = figures, prose, curves, listing
-        self.formal = formal
-        self.origin = origin
+        self.charts, self.formal = tuple(charts), formal
+        self.origin: str | None = None
         """The file that it was read from, as the user named it."""
         self.quantities: tuple[Quantity, ...] = several(quantities, "quantities", (Quantity,), "a Quantity")
         # A mapping may load its claims one by one, so it is not read until it is needed.
@@ -185,6 +181,44 @@ class Catalogue(Mapping[str, Claim]):
         vocabulary_with(self.quantities)
         self._prefix = "" if name == BUILT_IN else f"{name}:"
         self._entries: dict[str, Claim] = {}
+
+    @classmethod
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        quantities: Iterable[Quantity] = (),
+        builders: Builders | None = None,
+    ) -> Catalogue:
+        """Read a TOML file, with the parts of it that need Python.
+
+        Args:
+            path: The file.
+            quantities: Quantities of your own that its formulas name.
+            builders: Functions that return a model, by the name that a case gives as `build`. Each gets those
+                values of the case that it has a parameter for.
+
+        >>> from pathlib import Path
+        >>> _ = Path("mine.toml").write_text('''name = "mine"
+        ... citation = "A. Author, 2026"
+        ... [[claim]]
+        ... id = "fast"
+        ... statement = "These RBMs mix in two steps."
+        ... conclude = "tau <= 2"
+        ... instances = { build = "ones", each = { size = [1, 2] } }''')
+        >>> mine = em.Catalogue.read("mine.toml", builders={"ones": lambda size: em.RBM([[1] * size])})
+        >>> em.verify(catalogue=mine)["claims"][0]["instances"]["holds"]
+        2
+        """
+        own: tuple[Quantity, ...] = several(quantities, "quantities", (Quantity,), "a Quantity")
+        functions = {} if builders is None else builders
+        if not (isinstance(functions, Mapping) and all(map(callable, functions.values()))):
+            raise InputError(f"builders must be a dict of names and functions, not {quoted(builders)}")
+        with located(name_of(path)):
+            name, citation, claims, charts, prose = read_file(path, own, functions)
+            if name == BUILT_IN:
+                raise InputError(f"name: {BUILT_IN} is the built-in catalogue, so choose another")
+            return cls(name, citation, claims, own, charts=charts, prose=Prose(**prose))
 
     def __getitem__(self, id: str) -> Claim:
         if id not in self._entries:
@@ -237,7 +271,10 @@ class Catalogue(Mapping[str, Claim]):
     def select(self, ids: Iterable[str]) -> list[Claim]:
         """Return the claims named and every entry about them, in order. With no ids, return all."""
         chosen = {self.find(id).id for id in ids}
-        return [claim for claim in self.values() if not chosen or chosen & {claim.id, claim.of}]
+        for claim in self.values():
+            if claim.of in chosen:
+                chosen.add(claim.id)
+        return [claim for claim in self.values() if not chosen or claim.id in chosen]
 
     def formal_proof(self, claim: Claim) -> FormalProof | None:
         """The claim's proof in Coq, unchecked, if it has one."""
@@ -291,62 +328,6 @@ def _canonical(id: str) -> str:
     return re.sub(r"[\s_]+", "-", re.sub(r" ?\(([a-z]{1,3})\)$", r"\1", id.strip().lower()))
 
 
-# A catalogue from a TOML file. The file is data, and runs no code.
-
-MAX_CHARACTERS = 10**6
-MAX_CLAIMS = 1000
-
-_FILE_KEYS = ("name", "citation", "claim")
-_REQUIRED = ("id", "statement", "conclude")
-_OPTIONAL = ("title", "let", "assume", "models", "sampler", "size", "expect")
-
-
-def read_catalogue(path: str | os.PathLike[str]) -> Catalogue:
-    """Read a TOML file. An error names the file, the entry and the key."""
-    with located(name_of(path)):
-        table = _table(decode(read_bytes(path), []))
-        _require_keys(table, _FILE_KEYS, ())
-        if table["name"] == BUILT_IN:
-            raise InputError(f"name: {BUILT_IN} is the built-in catalogue, so choose another")
-        entries = table["claim"]
-        if not (isinstance(entries, list) and entries and all(isinstance(each, dict) for each in entries)):
-            raise InputError("claim: begin each claim with the line [[claim]], in double brackets")
-        if len(entries) > MAX_CLAIMS:
-            raise LimitError(f"it has {len(entries):,} claims, and the limit is {MAX_CLAIMS:,}")
-        claims = [_claim(entry, number) for number, entry in enumerate(entries, 1)]
-        return Catalogue(table["name"], table["citation"], claims, origin=os.fspath(path))
-
-
-def _table(text: str) -> dict[str, Any]:
-    if len(text) > MAX_CHARACTERS:
-        raise LimitError(f"it has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}")
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        hint = "; put text that has a backslash in single quotes" if "\\" in text else ""
-        raise InputError(f"it is not valid TOML: {error}{hint}") from None
-
-
-def _claim(entry: dict[str, Any], number: int) -> Claim:
-    with located(f"claim {quoted(entry['id']) if isinstance(entry.get('id'), str) else number}"):
-        _require_keys(entry, _REQUIRED, _OPTIONAL)
-        for key in ("conclude", "models"):
-            if entry.get(key) == []:
-                raise InputError(f"{key} is empty")
-        return Claim(**entry)
-
-
-def _require_keys(table: Mapping[str, object], required: Collection[str], optional: Collection[str]) -> None:
-    known = (*required, *optional)
-    for key in table:
-        if key not in known:
-            hint = suggestion(key, known) or f"; the keys are {', '.join(known)}"
-            raise InputError(f"there is no key {quoted(key)}{hint}")
-    for key in required:
-        if key not in table:
-            raise InputError(f"the key {key} is missing")
-
-
 # Finding a catalogue, installed or in a file, and a claim in it
 
 CatalogueSource: TypeAlias = Catalogue | str | os.PathLike[str] | None
@@ -369,7 +350,11 @@ def catalogue_of(source: CatalogueSource = None) -> Catalogue:
             f"a catalogue is a Catalogue, a TOML file or an installed name, not {quoted(source)}"
         )
     is_a_word = isinstance(source, str) and source != "-" and not any(mark in source for mark in "./\\")
-    return installed(str(source)) if is_a_word and not os.path.isfile(source) else read_catalogue(source)
+    if is_a_word and not os.path.isfile(source):
+        return installed(str(source))
+    catalogue = Catalogue.read(source)
+    catalogue.origin = os.fspath(source)
+    return catalogue
 
 
 @cache

@@ -152,8 +152,8 @@ def verify(
         ids: Check only these claims, with their repairs and proof lines. By default, all.
         catalogue: A TOML file of claims, or the name of an installed catalogue, to check in place of the
             paper.
-        out: The folder for report.json, README.md and index.html. By default reports/, or none if ids or a
-            catalogue are given.
+        out: The folder for report.json, README.md and index.html. By default reports/, or reports/NAME for
+            another installed catalogue, or none if ids or a file are given.
         effort: quick draws a tenth of the instances, and deep five times as many.
         seed: Draws other instances. The result for a seed is the same on any number of workers.
         formal: Also have Coq check the formal proofs. An entry whose statement it accepts is proved.
@@ -161,11 +161,12 @@ def verify(
         scheduler: Run on the Dask cluster at this address.
     """
     from exactmix import verification
-    from exactmix.claims.catalogue import catalogue_of
+    from exactmix.claims.catalogue import BUILT_IN, catalogue_of
     from exactmix.parallel import usable_cores
 
     source = catalogue_of(catalogue)
-    directory = out if out is not None or ids or catalogue is not None else Path("reports")
+    usual = Path("reports", "" if source.name == BUILT_IN else source.name)
+    directory = out if out is not None or ids or source.origin else usual
     if jobs is None:
         jobs = 1 if scheduler is not None else min(usable_cores(), len(ids) or len(source))
     if directory is not None:

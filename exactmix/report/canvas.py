@@ -55,6 +55,8 @@ class Picture:
     caption: str
     svg: str
     wide: bool = False
+    table: Sequence[Sequence[str]] = ()
+    """The values drawn, under a row of headings."""
 
 
 def picture(

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 from urllib.parse import quote
 
-from exactmix.claims.catalogue import Prose, Remark
+from exactmix.claims.catalogue import Prose
+from exactmix.claims.catalogue_file import Remark
 from exactmix.claims.claim import condition_text
 from exactmix.claims.verdict import limits_of, ratio_text
 from exactmix.report.formatting import Json, counted, joined, model_titles
@@ -128,6 +129,11 @@ class Entry:
         if page:
             parts.append(f"page {page}")
         return ", ".join(parts)
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """Its note, cut at each blank line."""
+        return [text for text in re.split(r"\n\s*\n", self.note) if text]
 
     @property
     def own_sampler(self) -> str | None:
@@ -307,6 +313,7 @@ def opening(entries: Mapping[str, Entry], prose: Prose) -> list[Paragraph]:
         ("Unexpected results", _surprises(listed)),
         ("What stands", [*_remark(prose.message, listed), *_standing(listed)]),
         ("What needs an erratum", _errata(listed)),
+        *((remark.heading, _remark(remark, listed)) for remark in prose.remarks),
         ("In the proofs", _proofs(listed)),
         ("What can be sharpened", [*_sharper(listed), *_remark(prose.best_improvement, listed)]),
         ("What is machine-checked", _machine_checked(listed)),

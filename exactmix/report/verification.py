@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -13,10 +14,24 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
+from exactmix.certified.enclosure import Enclosure, enclosure_of
+from exactmix.certified.printing import brief, steps_text
+from exactmix.certified.rationals import to_float
 from exactmix.claims.catalogue import BUILT_IN, Catalogue, offered
 from exactmix.claims.outcome import KEYS
 from exactmix.files.models.native import dumps
-from exactmix.report.canvas import GREY, INK, Picture, picture
+from exactmix.report.canvas import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    MARKERS,
+    RED,
+    Picture,
+    picture,
+    use_log_scale,
+)
 from exactmix.report.entries import MARKS, Entry, arrange, opening
 from exactmix.report.formatting import Json, printable
 from exactmix.report.rendering import render
@@ -121,6 +136,10 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
         if any(entry.name in figure.about for entry in entries.values())
     ]
     figures = [_fixed_picture(figure.name, figure.title, figure.draw) for figure in wanted]
+    about = {figure.name: figure.about for figure in wanted}
+    for chart in record.get("figures", ()):
+        figures.append(chart_picture(chart))
+        about[chart["id"]] = tuple(chart["about"])
     if uses := uses_graph(entries):
         figures.append(graph_picture(uses, entries))
     files = {}
@@ -144,7 +163,7 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
         "opening": opening(entries, catalogue.prose),
         "errata": errata,
         "figures": figures,
-        "about": {figure.name: figure.about for figure in wanted},
+        "about": about,
         "catalogue": catalogue,
         "heading": catalogue.prose.title
         or f"The claims of “{catalogue.name}”, checked in certified arithmetic",
@@ -179,12 +198,65 @@ def _command(record: Json, catalogue: Catalogue, results: list[str]) -> str:
         return f"exactmix.verify({words}, catalogue=..., {options})  # In Python."
     if catalogue.origin or catalogue.name != BUILT_IN:
         words += ["--catalogue", catalogue.origin or catalogue.name]
-    if words:
+    if catalogue.origin or not is_whole:
         words += ["--out", "reports"]
     if any(claim.get("formal", {}).get("checked") for claim in record["claims"]):
         words.append("--formal")
     words += ["--effort", record["effort"], "--seed", str(record["seed"])]
     return shlex.join(["exactmix", "verify", *(printable(word, 1000) for word in words)])
+
+
+# The figures that a catalogue's file declares, from their values in the record
+
+_LINE_STYLES = ((BLUE, "-"), (GREEN, "--"), (AMBER, "-."), (RED, ":"), (GREY, "-"), (INK, "--"))
+
+
+def chart_picture(chart: Json) -> Picture:
+    """Draw a line through each series of `lines` and marks for each of `points`, and list their values."""
+    labels = [*chart["lines"], *chart["points"]]
+    rows = [[cell and enclosure_of(cell) for cell in row] for row in chart["values"]]
+
+    def draw(ax: Axes) -> str:
+        # The midpoint of a wide bracket means nothing, so it leaves a gap. The table has its ends.
+        x, *series = np.array(
+            [
+                [to_float(v.midpoint()) if v is not None and v.has_digits(2) else np.nan for v in row]
+                for row in rows
+            ]
+        ).T
+        count = len(chart["lines"])
+        drawn = [
+            *(
+                ax.plot(x, y, ".", color=c, ls=dashes)
+                for y, (c, dashes) in zip(series[:count], _LINE_STYLES, strict=False)
+            ),
+            *(
+                ax.plot(x, y, mark, color=INK, mfc="none", mew=0.8, ms=6)
+                for y, mark in zip(series[count:], MARKERS + "p", strict=False)
+            ),
+        ]
+        legend = ax.figure.legend(
+            [line for (line,) in drawn],
+            [printable(each, 40) for each in labels],
+            loc="outside lower center",
+            ncols=2,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+        ax.set_xlabel(printable(chart["xlabel"], 60), parse_math=False)
+        ax.set_ylabel(printable(chart["ylabel"], 60), parse_math=False)
+        shown = {"x": x, "y": np.array(series)}
+        use_log_scale(ax, "".join(axis for axis in chart["log"] if (shown[axis] > 0).any()))
+        return str(chart["caption"])
+
+    cells = [["not computed" if value is None else _cell(value) for value in row] for row in rows]
+    figure = picture(chart["id"], chart["title"], draw, size=(5.2, 4.2))
+    return replace(figure, table=[[chart["xlabel"], *labels], *cells])
+
+
+def _cell(value: Enclosure) -> str:
+    is_count = value.is_bounded and value.lo.denominator == value.hi.denominator == 1
+    return steps_text(value) if is_count else brief(value, 6)
 
 
 # The picture of which printed results use which

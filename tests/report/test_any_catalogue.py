@@ -8,7 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import exactmix as em
-from exactmix.claims.catalogue import Figure, Prose, Remark
+from exactmix.claims.catalogue import Figure, Prose
+from exactmix.claims.catalogue_file import Remark
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
 MARKUP = r"1. <b>bold</b> [a](b) | $x$ \\input{y} 100%"

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from exactmix.claims.catalogue import BoundListing, Catalogue, Figure, Prose, Remark
+from exactmix.claims.catalogue import BoundListing, Catalogue, Figure, Prose
+from exactmix.claims.catalogue_file import Remark
 from exactmix.papers.tosh2016.contents import Contents
 from exactmix.papers.tosh2016.curves import curves
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
