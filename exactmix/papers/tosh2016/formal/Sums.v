@@ -135,6 +135,20 @@ Proof. unfold range; simpl. now rewrite <- seq_shift, sum_map. Qed.
 Lemma sum_range_last n f : sum (range (S n)) f = sum (range n) f + f n.
 Proof. unfold range. rewrite seq_S, sum_app. simpl. ring. Qed.
 
+Lemma sum_range_plus n m f : sum (range (n + m)) f = sum (range n) f + sum (range m) (fun i => f (n + i)%nat).
+Proof.
+  induction m as [| m IH]; [rewrite Nat.add_0_r; simpl; ring |].
+  rewrite Nat.add_succ_r, !sum_range_last, IH. ring.
+Qed.
+
+(** A sum in which only one term can differ from 0. *)
+Lemma sum_single n f k : (k < n)%nat -> (forall l, (l < n)%nat -> l <> k -> f l = 0) -> sum (range n) f = f k.
+Proof.
+  intros inside%in_range others. rewrite <- (sum_pick _ k f (range_NoDup n) inside).
+  apply sum_ext; intros l ?%in_range.
+  destruct (indicator_cases (k = l)) as [(_ & ->) | (? & ->)]; [| rewrite others by auto]; ring.
+Qed.
+
 Lemma NoDup_tagged {X Y Z} (tag : X -> Y -> Z) l l' :
   (forall x y x' y', tag x y = tag x' y' -> x = x' /\ y = y') ->
   NoDup l -> NoDup l' -> NoDup (flat_map (fun x => map (tag x) l') l).
