@@ -1,5 +1,5 @@
 (** S1. The contraction constants are at most the norms of tanh (|W| / 4), so the threshold is 16. *)
-From Formal Require Export Influence.
+From Formal Require Export Influence Transport.
 
 Definition coupling (M : model) := norm1 (weights M) * norm1 (transpose (weights M)).
 Definition rate (M : model) := norm1 (transpose (influences M)) * norm1 (influences M).
@@ -15,6 +15,21 @@ Proof.
   unfold rate, coupling. destruct (influences_le M).
   pose proof (norm1_nonneg (influences M)). pose proof (norm1_nonneg (transpose (influences M))). nra.
 Qed.
+
+(** The paper's own definition of a contractive conditional, which asks for a coupling. *)
+Definition v_contractive (M : model) := contractive (hiddens M) hamming (visibles M) hamming (v_given M).
+Definition h_contractive (M : model) := contractive (visibles M) hamming (hiddens M) hamming (h_given M).
+
+Lemma couplings_exist M c1 c2 : (1 <= values M)%nat ->
+  best_c1 M hamming hamming <= c1 -> best_c2 M hamming hamming <= c2 -> v_contractive M c1 /\ h_contractive M c2.
+Proof.
+  intros. split; apply best_constant_is_attained; try (apply hamming_is_semimetric || apply layers_NoDup);
+    auto using v_given_is_law, h_given_is_law.
+Qed.
+
+Lemma best_couplings_exist M :
+  pairwise M -> v_contractive M (best_c1 M hamming hamming) /\ h_contractive M (best_c2 M hamming hamming).
+Proof. intros family. apply couplings_exist; [apply family | apply Rle_refl ..]. Qed.
 
 Section Model.
   Variable M : model.
@@ -110,6 +125,12 @@ Section Statements.
     best_c1 M hamming hamming <= norm1 (influences M)
     /\ best_c2 M hamming hamming <= norm1 (transpose (influences M)).
   Proof. exact (contraction_constants M is_pairwise). Qed.
+
+  Theorem s1_constants_with_couplings :
+    v_contractive M (best_c1 M hamming hamming) /\ h_contractive M (best_c2 M hamming hamming)
+    /\ best_c1 M hamming hamming <= norm1 (influences M)
+    /\ best_c2 M hamming hamming <= norm1 (transpose (influences M)).
+  Proof. destruct (best_couplings_exist M is_pairwise). auto using s1_constants. Qed.
 
   Theorem s1_distance t : (1 <= t)%nat -> coupling M > 0 ->
     distance (gibbs M) t < smaller_layer M * (coupling M / 16) ^ (t - 1).

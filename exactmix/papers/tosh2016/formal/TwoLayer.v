@@ -1,5 +1,5 @@
 (** The alternating Gibbs sampler of any model is a Markov chain, and it works one layer at a time. *)
-From Formal Require Export Chains.
+From Formal Require Export Alternating.
 
 (** * Layers *)
 
@@ -71,13 +71,19 @@ Section Gibbs.
   Lemma v_given_is_law h : is_law V (v_given M h).
   Proof. apply (normalised_law V (fun v => weight M v h) _ visibles_inhabited). auto using weight_pos. Qed.
 
+  (** [gibbs M] is [alternating sampler_of], by unfolding both. *)
+  Definition sampler_of := of_weights V H (weight M).
+
+  Lemma gibbs_is_sampler : is_sampler sampler_of.
+  Proof.
+    apply joint_law_is_sampler; try apply layers_NoDup; intros;
+      [left; apply weight_pos | apply visible_weight_pos | apply hidden_weight_pos | apply partition_pos].
+  Qed.
+
   (** A step is two half-steps. *)
   Lemma gibbs_step_mean x f :
     mean X (step (gibbs M) x) f = mean H (h_given M (fst x)) (fun h => mean V (v_given M h) (fun v => f (v, h))).
-  Proof.
-    unfold mean; simpl. rewrite sum_pairs, sum_swap. apply sum_ext; intros h _.
-    rewrite <- sum_scale_l. apply sum_ext; intros; simpl; ring.
-  Qed.
+  Proof. apply (alternating_step_mean sampler_of). Qed.
 
   Lemma gibbs_pi_mean f :
     mean X (pi (gibbs M)) f = sum V (fun v => sum H (fun h => weight M v h * f (v, h))) / partition M.
@@ -100,27 +106,8 @@ Section Gibbs.
     field. apply Rgt_not_eq, hidden_weight_pos.
   Qed.
 
-  Lemma gibbs_stationary y : mean X (pi (gibbs M)) (fun x => step (gibbs M) x y) = pi (gibbs M) y.
-  Proof.
-    destruct y as (v', h'). rewrite gibbs_pi_mean. simpl. f_equal.
-    rewrite (sum_ext _ _ (fun v => weight M v h' * v_given M h' v')).
-    - rewrite sum_scale_r. unfold v_given. field. apply Rgt_not_eq, hidden_weight_pos.
-    - intros v _. rewrite sum_scale_r. unfold h_given.
-      change (sum H (weight M v)) with (sum H (fun h => weight M v h)).
-      field. apply Rgt_not_eq, visible_weight_pos.
-  Qed.
-
   Theorem gibbs_is_chain : is_chain (gibbs M).
-  Proof.
-    repeat split.
-    - apply pairs_NoDup; apply layers_NoDup.
-    - intros y _. apply Rmult_le_pos; left; [apply h_given_pos | apply v_given_pos].
-    - transitivity (mean X (step (gibbs M) x) (fun _ => 1)); [apply sum_ext; intros; ring |].
-      rewrite gibbs_step_mean, (mean_ext _ _ _ (fun _ => 1)); auto using mean_const, h_given_is_law, v_given_is_law.
-    - intros x _. left. apply gibbs_pi_pos.
-    - simpl. rewrite sum_div, sum_pairs. apply Rinv_r, Rgt_not_eq, partition_pos.
-    - intros y _. apply gibbs_stationary.
-  Qed.
+  Proof. apply (alternating_is_chain _ gibbs_is_sampler). Qed.
 
   Lemma gibbs_primitive : primitive (gibbs M).
   Proof.
@@ -140,29 +127,12 @@ Section Gibbs.
   Definition given_h (g : layer -> R) (h : layer) := mean V (v_given M h) g.
   Definition sweeps (t : nat) (g : layer -> R) := Nat.iter t (fun u => given_h (given_v u)) g.
 
-  (** All that matters of a function f of the state is its mean given the last hidden layer. *)
-  Definition on_hidden (f : layer * layer -> R) (h : layer) := given_h (fun v => f (v, h)) h.
-
-  Lemma on_hidden_range f h : (forall x, 0 <= f x <= 1) -> 0 <= on_hidden f h <= 1.
-  Proof. intros unit. apply mean_between; auto using v_given_is_law. Qed.
-
-  Lemma gibbs_expected t f x :
-    expected X (step (gibbs M)) (S t) f x = given_v (sweeps t (on_hidden f)) (fst x).
-  Proof.
-    revert x. induction t as [| t IH]; intros x; rewrite expected_S, gibbs_step_mean.
-    - do 2 (apply mean_ext; intros). apply expected_0; [apply gibbs_is_chain | now apply in_prod].
-    - do 2 (apply mean_ext; intros). apply IH.
-  Qed.
-
-  (** So it is enough to bound how far apart the laws of the last hidden layer are. *)
+  (** It is enough to bound how far apart the laws of the last hidden layer are. *)
   Lemma gibbs_starts_within t c :
     (forall g, (forall h, 0 <= g h <= 1) ->
       forall v v', In v V -> In v' V -> given_v (sweeps t g) v - given_v (sweeps t g) v' <= c) ->
     starts_within (gibbs M) (S t) c.
-  Proof.
-    intros close f unit (v, h) (v', h') (in_v & _)%in_prod_iff (in_v' & _)%in_prod_iff.
-    rewrite !gibbs_expected. apply close; auto using on_hidden_range.
-  Qed.
+  Proof. apply (alternating_starts_within _ gibbs_is_sampler). Qed.
 
   Lemma gibbs_distance_lt t c : 0 < c -> starts_within (gibbs M) t c -> distance (gibbs M) t < c.
   Proof. apply distance_lt; auto using gibbs_is_chain, gibbs_pi_pos. Qed.
@@ -171,11 +141,5 @@ Section Gibbs.
   Lemma gibbs_tau_le c rho eps : 0 < c -> 0 < rho < 1 -> 0 < eps ->
     (forall t, starts_within (gibbs M) (S t) (c * rho ^ t)) ->
     tau (gibbs M) eps <= 1 + Rmax 0 (ceil (ln (c / eps) / ln (1 / rho))).
-  Proof.
-    intros c_pos rho_range eps_pos decay. set (steps := ln (c / eps) / ln (1 / rho)).
-    destruct (ceil_natural steps) as (t & rounded). rewrite <- rounded, Rplus_comm, <- S_INR.
-    apply tau_le, gibbs_distance_lt; [assumption |].
-    apply starts_within_weaken with (1 := decay t), geometric_steps; auto.
-    rewrite rounded. apply Rmax_Rle. right. apply ceil_bounds.
-  Qed.
+  Proof. intros. now apply (alternating_tau_le _ gibbs_is_sampler). Qed.
 End Gibbs.

@@ -38,6 +38,16 @@ Proof.
   - intros. rewrite Rmult_1_l. apply indicator_range.
 Qed.
 
+Lemma hamming_is_semimetric K n : is_semimetric (layers K n) hamming.
+Proof.
+  intros v v' member member'. repeat split.
+  - rewrite <- (Rmult_1_l (hamming v v')), <- (Rmult_1_l (hamming v' v)), <- !(weighted_const K n) by assumption.
+    apply sum_ext; intros. f_equal. apply indicator_iff. split; auto.
+  - intros <-. apply sum_zero; intros. apply indicator_no. tauto.
+  - destruct (equal_or_apart K n v v' member member') as [| apart]; [tauto |].
+    rewrite (weighted_const K) in apart by assumption. lra.
+Qed.
+
 Lemma value_bounded K n v i : In v (layers K n) -> In i (range n) -> (value v i < K)%nat.
 Proof.
   intros [<- bounded]%in_layers inside%in_range. rewrite Forall_nth in bounded. now apply bounded.
