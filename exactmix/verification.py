@@ -105,7 +105,7 @@ def verify(
         values = iter(
             list(track(pool.map(_chart_row, places), "Computing figures", len(places))) if places else ()
         )
-    entries = [_with_proof(*pair, demanded=formal) for pair in zip(judged, proofs, strict=True)]
+    entries = [with_proof(*pair, demanded=formal) for pair in zip(judged, proofs, strict=True)]
     record = _record(entries, source, effort, seed)
     if charts:
         record["figures"] = [
@@ -198,7 +198,7 @@ def _checked(catalogue: Catalogue, claims: list[Claim], jobs: int) -> list[Forma
     return catalogue.formal.check(claims, jobs)
 
 
-def _with_proof(entry: dict[str, Any], proof: FormalProof | None, *, demanded: bool) -> dict[str, Any]:
+def with_proof(entry: dict[str, Any], proof: FormalProof | None, *, demanded: bool) -> dict[str, Any]:
     """Add a formal proof to an entry. If checked it turns `holds` into `proved`; if refused, a surprise."""
     if proof is None:
         return entry

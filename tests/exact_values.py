@@ -5,7 +5,7 @@ something other than what the engine computes makes it false. No value is stored
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,10 +14,12 @@ import exactmix as em
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact_array
 from exactmix.certified.precision import precision
+from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import Sum, binomial, exp, norm1, norm2, normmax
-from exactmix.claims.quantities import K, W, conductance, d, lambda2, m, n, pi_min, tau
+from exactmix.claims.quantities import K, W, b, conductance, d, lambda2, m, n, ones, pi_min, tau
 from exactmix.claims.subject import Subject
 from exactmix.papers.tosh2016 import contraction as c
+from exactmix.papers.tosh2016 import remarks as r
 from exactmix.papers.tosh2016.common import row_sums
 from exactmix.papers.tosh2016.corollary_05 import influence
 from exactmix.papers.tosh2016.formal.words import VOCABULARY
@@ -39,19 +41,27 @@ class Example:
     trees: tuple
     facts: dict = field(default_factory=dict)
     settings: dict = field(default_factory=dict)
+    states: object = field(default_factory=lambda: slice(None))
+    """The engine's numbers for the states, in the order in which Coq lists them."""
 
     def goal(self, statement, tactic="exact_value"):
         return Goal(f"{self.lets}\n{statement}", "Exact", f"Exact.{tactic}")
 
     def equation(self, tree, error=0):
-        value = str(self.value(tree) + error).replace("/", " / ")
-        return self.goal(f"{Writer(VOCABULARY, self.scope).term(tree).text} = {value}")
+        term, value = Writer(VOCABULARY, self.scope).term(tree).text, self.value(tree) + error
+        if isinstance(value, Fraction):
+            return self.goal(f"{term} = {str(value).replace('/', ' / ')}")
+        given = f"let A := {term} in let B := Exact.table_matrix {_table(value.tolist())} in"
+        return self.goal(f"{given} same_shape A B /\\ total (each Rabs (each2 Rminus A B)) = 0")
 
     def value(self, tree):
         subject = Subject(self.model)
         subject.digits = _DIGITS
         with precision(4 * _DIGITS):
             found = subject.value(tree, {"semimetric": "hamming", "coupling": "maximal", **self.settings})
+        if isinstance(found, np.ndarray):
+            found = found.reshape(len(found), -1)
+            return found[self.states] if found.shape[1] == 1 else found[:, self.states]
         if not isinstance(found, Enclosure):
             return Fraction(found)
         # The engine only encloses eigenvalues and tanh. Coq is given the simple fraction inside.
@@ -74,9 +84,45 @@ def _layered(family, *odds, trees, facts=()):
     """Each weight and bias is the logarithm of its entry in `odds`."""
     model = family(*map(_logs, odds))
     term = f"Exact.odds_{model.type.replace('-', '_')} {' '.join(map(_table, odds))}"
-    lets = f"let M := {term} in let d_v := hamming in let d_h := hamming in"
     known = {f"{VOCABULARY.families[model.type]} M": "in_its_family"} | dict.fromkeys(facts, "exact_value")
-    return Example(model, VOCABULARY.layered, lets, trees, known)
+    return Example(model, VOCABULARY.layered, f"let M := {term} in", trees, known)
+
+
+def _any_layers(example):
+    """The same model in the words of Theorem 3, which is about any two finite layers."""
+    lets = f"{example.lets} let G := TwoLayer.sampler_of M in let d_v := hamming in let d_h := hamming in"
+    facts = {
+        "is_sampler G": "from_a_model",
+        "is_semimetric (v_states G) d_v": "exact_value",
+        "is_semimetric (h_states G) d_h": "exact_value",
+    }
+    scope = VOCABULARY.special["theorem-3/repaired"]
+    return replace(example, scope=scope, lets=lets, facts=facts)
+
+
+def _deep(weights, biases, *trees):
+    """A DBM in the words of the remarks, which name its layers and weights."""
+    model = em.DBM(_logs(weights), _logs(biases))
+    lets = (
+        f"let depth := {len(weights)}%nat in let size k := length (nth k {_table(biases)} []) in "
+        f"let w := Exact.logs3 {_table(weights)} in let bias := Exact.logs2 {_table(biases)} in "
+        "let M := dbm depth size w bias in"
+    )
+    # The engine lists a state's units layer by layer, and Coq lists layers 0, 2, … first.
+    parities = np.repeat(np.arange(len(biases)) % 2, model.sizes)
+    numbers = np.arange(2 ** len(parities)).reshape((2,) * len(parities))
+    states = numbers.transpose(np.argsort(parities, kind="stable")).ravel()
+    return Example(model, VOCABULARY.special["remark-dbm-unrolling"], lets, trees, states=states)
+
+
+def _two_valued(weights, visible, hidden, *trees):
+    """A softmax RBM in the words of the remark on K = 2."""
+    model = em.SoftmaxRBM(*map(_logs, (weights, visible, hidden)))
+    lets = (
+        f"let w := Exact.logs3 {_table(weights)} in let a := Exact.logs2 {_table(visible)} in "
+        f"let b := Exact.logs1 {_table(hidden)} in let M := softmax_rbm 2 {model.n} {model.m} w a b in"
+    )
+    return Example(model, VOCABULARY.special["remark-softmax-two/repaired"], lets, trees)
 
 
 def _bare(rows, *trees):
@@ -109,7 +155,8 @@ def _examples() -> dict[str, Example]:
     half_steps = *shape, pi_min, c.best_c1, c.best_c2
     # Coq lists every cut, and finds λ₂ only where the matrix has rank 2. So these have one hidden unit.
     long_run = d(2), tau("1/20"), conductance, lambda2
-    hypotheses = "is_chain (gibbs M)", "is_semimetric (visibles M) d_v", "is_semimetric (hiddens M) d_h"
+    constants = c.best_c1(c.semimetric), c.best_c2(c.semimetric)
+    loads = [exp(each.rhs) for each in find("remark-dbm-norms/repaired").conclude]
     return {
         "rbm 2 × 1": _layered(
             em.RBM,
@@ -117,11 +164,14 @@ def _examples() -> dict[str, Example]:
             ["1/2", 3],
             ["2/3"],
             trees=(*long_run, d(0), tau("999/1000")),
-            facts=hypotheses,
+            facts=["is_chain (gibbs M)"],
         ),
         "rbm 2 × 2": _layered(em.RBM, [[2, "1/3"], [3, 2]], [1, 2], [1, "1/2"], trees=(d(1),)),
         "rbm 3 × 2": _layered(
-            em.RBM, [[2, "1/3"], [3, 2], ["1/2", 1]], [1, 1, 2], [1, "1/2"], trees=(*half_steps, *gammas)
+            em.RBM, [[2, "1/3"], [3, 2], ["1/2", 1]], [1, 1, 2], [1, "1/2"], trees=half_steps
+        ),
+        "any layers 2 × 1": _any_layers(
+            _layered(em.RBM, [[9], ["1/6"]], ["1/2", 3], ["2/3"], trees=(*constants, *gammas, tau("1/20")))
         ),
         # tanh(|W|/4) is rational where the odds are squares.
         "rbm of squares": _layered(
@@ -142,7 +192,7 @@ def _examples() -> dict[str, Example]:
             [[[2], [1]], [["1/2"], [3]], [[3], ["1/2"]]],
             [[1, 2], [3, 1], ["1/2", 1]],
             ["1/2"],
-            trees=(*half_steps, d(1), c.best_c1(c.semimetric), c.best_c2(c.semimetric)),
+            trees=(*half_steps, d(1)),
         ),
         "dbm 1-1-1": _layered(
             em.DBM, [[[6]], [["1/9"]]], [["1/2"], [2], [3]], trees=(*long_run, *half_steps)
@@ -155,6 +205,21 @@ def _examples() -> dict[str, Example]:
             [[[2, 3]], [[5, "1/7", 2], [1, 3, "1/4"]], [[2, 9], ["1/3", 1], [4, 5]], [["1/11"], [2]]],
             [[1], [1, 1], [1, 1, 1], [1, 1], [1]],
             trees=shape,
+        ),
+        # The remark's theorem equates these two tables with the block matrix's, which are thus tied too.
+        "the states of dbm 1-2-1": _deep(
+            [[[2, 3]], [[5], ["1/7"]]], [["1/2"], [11, 1], [3]], exp(r.stacked_energy), exp(r.stacked_logits)
+        ),
+        "the loads of dbm 1-2-3-2": _deep(
+            [[[2, 3]], [[5, "1/7", 2], [1, 3, "1/4"]], [[2, 9], ["1/3", 1], [4, 5]]],
+            [[1], [1, 1], [1, 1, 1], [1, 1]],
+            *loads,
+        ),
+        "two values 2 × 2": _two_valued(
+            [[[2, 1], [3, "1/5"]], [["1/2", 9], [7, 4]]],
+            [[1, 2], [3, "1/3"]],
+            ["1/2", 2],
+            *(r.hidden_on, r.visible_second, r.v, r.h, ones, exp(r.W_of(1)), exp(r.a_of(2)), exp(b)),
         ),
         "a chain that is not reversible": _bare(
             [["1/2", "1/2", 0], [0, "1/3", "2/3"], ["3/4", 0, "1/4"]],

@@ -230,5 +230,5 @@ def _goal(proof: FormalProof) -> Goal:
 
     The theorem may have fewer hypotheses than the statement, and in another order.
     """
-    tactics = f"intros; apply {proof.theorem}; solve [assumption | tauto]"
+    tactics = f"intros; eapply {proof.theorem}; solve [eassumption | tauto]"
     return Goal(proof.statement, proof.theorem.partition(".")[0], tactics)

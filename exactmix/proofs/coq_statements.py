@@ -17,7 +17,9 @@ from exactmix.errors import UndecidedError
 
 # The vocabulary: the Coq term for each operation and quantity.
 
-Sort: TypeAlias = Literal["real", "whole", "matrix", "choice", "condition"]
+Sort: TypeAlias = Literal["real", "whole", "matrix", "column", "choice", "condition", "mean", "implicit"]
+"""What kind of thing a term is. A column is a matrix with one column. A mean may be infinite, so its term is
+the predicate "is at most". An implicit argument is left out, as the scope's variables stand for it."""
 
 # Coq's levels of precedence. The lower binds tighter.
 ATOM, APPLICATION, POWER, NEGATION, PRODUCT, SUM = 0, 10, 30, 35, 40, 50
@@ -61,6 +63,10 @@ class Scope:
     """For a claim with a construction: the text that introduces its model, before the conclusion."""
     words: Mapping[str, tuple[Word, ...]] = field(default_factory=dict)
     """Terms that replace the vocabulary's in this scope, such as a construction's variable for `n`."""
+    choices: Mapping[str, Variables] = field(default_factory=dict)
+    """Variables that replace a parameter in this scope, and range over all of its values."""
+    covers: tuple[str, ...] = ()
+    """For the scope of a single claim: the types of model that are instances of its variables."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,8 @@ class Vocabulary:
     """For a claim about every finite chain, which includes the chain of every sampler."""
     constructed: Mapping[tuple[str, ...], Scope]
     """For a claim that a model of these types exists."""
+    special: Mapping[str, Scope] = field(default_factory=dict)
+    """By id, for a claim that needs a scope of its own: a more general one, or one that names the weights."""
 
 
 def _infix(symbol: str, level: int, domain: str = "") -> Word:
@@ -89,20 +97,33 @@ def _infix(symbol: str, level: int, domain: str = "") -> Word:
     )
 
 
-def _entry_by_entry(function: str) -> Word:
+def _entry_by_entry(function: str, sort: Sort = "matrix") -> Word:
     # The checker would broadcast arrays of different shapes, so Coq must prove that the shapes agree.
-    return Word(
-        f"each2 {function} {{0}} {{1}}", ("matrix", "matrix"), "matrix", shows=("same_shape {0} {1}",)
+    return Word(f"each2 {function} {{0}} {{1}}", (sort, sort), sort, shows=("same_shape {0} {1}",))
+
+
+def _product(sort: Sort) -> Word:
+    return Word("product {0} {1}", ("matrix", sort), sort, shows=("cols {0} = rows {1}",))
+
+
+def _total_function(name: str) -> tuple[Word, ...]:
+    each = f"each {name} {{0}}"
+    return (
+        Word(f"{name} {{0}}", ("real",)),
+        Word(each, ("matrix",), "matrix"),
+        Word(each, ("column",), "column"),
     )
 
 
-def _total_function(name: str) -> tuple[Word, Word]:
-    return Word(f"{name} {{0}}", ("real",)), Word(f"each {name} {{0}}", ("matrix",), "matrix")
-
-
 OPERATIONS: Mapping[str, tuple[Word, ...]] = {
-    "+": (_infix("+", SUM), _entry_by_entry("Rplus")),
-    "-": (_infix("-", SUM), _entry_by_entry("Rminus")),
+    "+": (
+        _infix("+", SUM),
+        _entry_by_entry("Rplus"),
+        _entry_by_entry("Rplus", "column"),
+        Word("add_column {0} {1}", ("column", "matrix"), "matrix", shows=("rows {0} = rows {1}",)),
+    ),
+    "-": (_infix("-", SUM), _entry_by_entry("Rminus"), _entry_by_entry("Rminus", "column")),
+    "@": (_product("matrix"), _product("column")),
     "*": (_infix("*", PRODUCT),),
     "/": (
         _infix("/", PRODUCT, domain="{} <> 0"),
@@ -113,7 +134,7 @@ OPERATIONS: Mapping[str, tuple[Word, ...]] = {
     "log": (Word("ln {0}", ("real",), domain="0 < {}"),),
     "sqrt": (Word("sqrt {0}", ("real",), domain="0 <= {}"),),
     "abs": _total_function("Rabs"),
-    **{name: _total_function(name) for name in ("exp", "tanh", "floor", "ceil")},
+    **{name: _total_function(name) for name in ("exp", "tanh", "sigmoid", "floor", "ceil")},
     "min": (Word("Rmin {0} {1}", ("real", "real")),),
     "max": (Word("Rmax {0} {1}", ("real", "real")),),
     "binomial": (Word("binomial {0} {1}", ("whole", "whole")),),
@@ -153,7 +174,7 @@ class Writer:
 
     def __init__(self, vocabulary: Vocabulary, scope: Scope) -> None:
         self._quantities = {**vocabulary.quantities, **scope.words}
-        self._chain = scope.chain
+        self._scope = scope
         self.needs: list[str] = []
         self.shows: list[str] = []
 
@@ -173,11 +194,15 @@ class Writer:
                 return f"every2 (fun x' y' => x' {relation} y') {lhs.within(ATOM)} {rhs.within(ATOM)}"
             case "condition", "real" if (relation, rhs.text) == ("=", "1"):
                 return lhs.text
+            case "mean", "real" if relation == "<=":
+                return f"{lhs.text} {rhs.within(ATOM)}"
         raise _no_term_for(comparison)
 
     def term(self, expr: Expr) -> Term:
         """Return an expression as a Coq term. A natural number is converted to a real."""
         match expr:
+            case Named() if expr.name in self._scope.words:
+                return self._filled(self._scope.words[expr.name][0], [])
             case Named():
                 return self.term(expr.body)
             case Number(value=Fraction() as value):
@@ -199,7 +224,10 @@ class Writer:
         if isinstance(expr, Quantity) and expr.sampler is not None:
             raise _no_term_for(expr)
         words = OPERATIONS.get(expr.op, ()) if isinstance(expr, Call) else self._quantities.get(expr.name, ())
-        terms = [self.term(arg) for arg in expr.args]
+        implicit = {k for word in words for k, sort in enumerate(word.takes) if sort == "implicit"}
+        terms = [
+            Term("", sort="implicit") if k in implicit else self.term(arg) for k, arg in enumerate(expr.args)
+        ]
         for word in words:
             if [term.sort for term in terms] == ["real" if sort == "whole" else sort for sort in word.takes]:
                 typed = zip(expr.args, terms, word.takes, strict=True)
@@ -211,7 +239,8 @@ class Writer:
         """Put the arguments into a word's template, and record its side conditions."""
 
         def fill(template: str, levels: tuple[int, ...] = ()) -> str:
-            return template.format(*map(Term.within, args, levels or (ATOM,) * len(args)), chain=self._chain)
+            texts = map(Term.within, args, levels or (ATOM,) * len(args))
+            return template.format(*texts, chain=self._scope.chain)
 
         if word.domain and not _TRIVIALLY_TRUE.fullmatch(need := word.domain.format(args[-1].text)):
             self.needs.append(need)
@@ -286,6 +315,11 @@ def _scope(claim: Claim, vocabulary: Vocabulary) -> Scope:
         return vocabulary.any_chain
     if claim.sampler is None or claim.sampler.name != vocabulary.sampler:
         raise UndecidedError(f"the formal definitions describe only the {vocabulary.sampler} sampler")
+    if claim.id in vocabulary.special:
+        scope = vocabulary.special[claim.id]
+        if (others := [kind for kind in claim.models if kind not in scope.covers]) and not claim.proved_for:
+            raise UndecidedError(f"its theorem does not cover {others[0]} models, and it has no proved_for")
+        return scope
     if claim.construction and claim.models in vocabulary.constructed:
         return vocabulary.constructed[claim.models]
     if claim.construction or not set(claim.models) <= vocabulary.families.keys():
@@ -299,6 +333,8 @@ def _scope(claim: Claim, vocabulary: Vocabulary) -> Scope:
 def _variables(parameter: Parameter, vocabulary: Vocabulary, scope: Scope) -> Variables:
     """Return the Coq variables that stand for a parameter, with their hypotheses."""
     name = parameter.name
+    if name in scope.choices:
+        return scope.choices[name]
     if parameter.kind == "choice":
         if name not in vocabulary.choices:
             raise UndecidedError(f"the formal definitions have no words for {name}")
@@ -332,7 +368,7 @@ def _domain(parameter: Parameter) -> Iterator[str]:
 def _texts(vocabulary: Vocabulary, scope: Scope) -> Iterable[str]:
     """Yield all the text that a statement in this scope can contain, apart from its parameters."""
     yield from (_RESERVED_WORDS, scope.chain, scope.exists, *vocabulary.families.values())
-    for variables in (scope.variables, *vocabulary.choices.values()):
+    for variables in (scope.variables, *vocabulary.choices.values(), *scope.choices.values()):
         yield from (*variables.binders, *variables.hypotheses)
     for words in (*OPERATIONS.values(), *vocabulary.quantities.values(), *scope.words.values()):
         for word in words:

@@ -1,8 +1,11 @@
 """A statement says what its claim says, and what cannot be said exactly is refused. No Coq is run."""
 
+from dataclasses import replace
+
 import pytest
 
 import exactmix as em
+from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import Max, Parameter, Sum, exp, log, pi, sqrt, t
 from exactmix.claims.quantities import d, tau
 from exactmix.errors import UndecidedError
@@ -59,6 +62,32 @@ def test_a_mixing_time_has_to_be_shown_to_exist():
 
 def test_arrays_have_to_be_shown_to_match_as_the_checker_would_stretch_them():
     assert said([Sum(u - v) <= 1]).endswith(r"same_shape u v /\ total (each2 Rminus u v) <= 1")
+
+
+def test_a_best_constant_has_to_be_shown_to_be_attained_by_couplings():
+    assert "contractive (hiddens M) hamming (visibles M) hamming (v_given M) (best_c1 M" in statement(
+        find("lemma-4"), VOCABULARY
+    )
+
+
+def test_a_product_has_to_be_shown_to_fit():
+    A, B = (Parameter(name, name, kind="matrix") for name in "AB")
+
+    assert said([Sum(A @ B) <= 1]).endswith(r"cols A = rows B /\ total (product A B) <= 1")
+
+
+@pytest.mark.parametrize("id", ["lemma-10/repaired", "theorem-11/repaired"])
+def test_a_claim_must_say_that_its_theorem_does_not_cover_its_models(id):
+    with pytest.raises(UndecidedError, match="does not cover gaussian-rbm models"):
+        statement(replace(find(id), proved_for=""), VOCABULARY)
+
+
+def test_a_mean_that_may_be_infinite_is_only_bounded_from_above():
+    claim = find("theorem-11/repaired")
+    bound, *others = claim.assume
+
+    with pytest.raises(UndecidedError, match="no words for"):
+        statement(replace(claim, assume=(bound.lhs >= bound.rhs, *others)), VOCABULARY)
 
 
 @pytest.mark.parametrize(

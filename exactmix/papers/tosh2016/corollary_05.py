@@ -8,7 +8,7 @@ from flint import arb, arb_mat
 from exactmix import budget
 from exactmix.certified.exact import Real, ball, decided_sign
 from exactmix.claims.claim import Case, Claim, Repair, Source
-from exactmix.claims.expressions import Expr, Min, Quantity, ceil, eps, log, norm2, sqrt
+from exactmix.claims.expressions import Expr, Min, Quantity, ceil, eps, log, norm2, normmax, sqrt
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
 from exactmix.claims.subject import Subject
@@ -110,6 +110,12 @@ def uneven_rbms(rng: draws.Rng) -> Case:
     return Case(RBM(draws.short(weights, 8)), t=int(rng.integers(1, 7)))
 
 
+@endless
+def signed_rbms_and_dbms(rng: draws.Rng) -> Case:
+    family = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
+    return Case(family(rng, coupling=draws.log_uniform(rng, 0.05, 20)))
+
+
 influence = Quantity(
     "influence",
     r"\mathbf{1}^T (A^T A)^{#1 - 1} A^T \mathbf{1}",
@@ -130,6 +136,7 @@ printed_distance = Min(n, m) * (softmax_norm_product / 4) ** (t - 1) * printed_b
 s1_distance = Min(n, m) * (norm_product / 16) ** (t - 1)
 s1_steps = 1 + ceil(log(Min(n, m) / eps) / log(16 / norm_product))
 s2_distance = sqrt(n * m) * norm2(A) ** (2 * t - 1)
+s7_rate = (norm2(W) / 4 * (1 + norm2(W) * normmax(W) / 24)) ** 2
 COMPARED_WITH_THE_PROOF = (
     " The factor compares it with the distance bound that the paper's proof gives, where that decays."
 )
@@ -193,6 +200,18 @@ SHARPER = (
         instances=off_centre_models,
         digits=3,
     ),
+    sharper(
+        "corollary-5/sharper-s7",
+        title="S7: a spectral bound for weights of any sign",
+        statement="The second eigenvalue is at most a sixteenth of the squared spectral norm of the signed "
+        "weights, times a factor that is near 1 when each weight is small.",
+        note=WRITTEN_PROOF + " The factor compares it with the paper's rate of decay, where that is below 1.",
+        models=("rbm", "dbm"),
+        conclude=(lambda2 <= s7_rate,),
+        beats=printed_bound_applies * norm_product / (4 * s7_rate),
+        instances=signed_rbms_and_dbms,
+        digits=3,
+    ),
 )
 
 
@@ -209,7 +228,7 @@ CONJECTURE = Claim(
     kind="conjecture",
     title="A spectral bound for signed weights",
     statement="The second eigenvalue is at most a sixteenth of the squared spectral norm of the weights.",
-    note="Ours, and open. S2 proves it where no weight is negative.",
+    note="Ours, and open. S2 proves it where no weight is negative, and S7 up to a factor.",
     models=RBMS,
     conclude=(lambda2 <= norm2(W) ** 2 / 16,),
     instances=signed_rbms,

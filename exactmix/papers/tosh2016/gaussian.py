@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,8 +15,9 @@ from exactmix.certified.exact import Real
 from exactmix.certified.parse import ExactArray, exact, exact_array, floats
 from exactmix.certified.tables import Floats
 from exactmix.claims.claim import Case
-from exactmix.claims.comparing import measure
+from exactmix.claims.comparing import decide, measure
 from exactmix.claims.expressions import (
+    Comparison,
     Expr,
     Max,
     Named,
@@ -31,7 +33,7 @@ from exactmix.claims.expressions import (
 )
 from exactmix.claims.quantities import W, sigma
 from exactmix.claims.subject import MisfitError, Subject
-from exactmix.errors import UndefinedError
+from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models import draws
 from exactmix.models.base import Capability
 from exactmix.models.draws import Rng
@@ -260,6 +262,63 @@ delta0 = Parameter(
 # By Lemma 12, these make the conditionals contractive and the visible one gamble admissible.
 CONTRACTIVE = (c1 >= best_contraction, c2 >= best_contraction, c1 * c2 < 1)
 ADMISSIBLE = (*CONTRACTIVE, eps0 <= radius, delta0 >= "1/4", penalty <= M)
+
+
+def _by_lemma_12(
+    parameters: tuple[Parameter, ...], enough: tuple[Comparison, ...], subject: Subject, *values: Real
+) -> bool:
+    """Return True if the values meet every comparison. Otherwise Lemma 12 says nothing either way."""
+    settings = {each.name: value for each, value in zip(parameters, values, strict=True)}
+    digits = subject.digits
+    truths = {decide(each, subject, settings).truth: each for each in enough}
+    subject.digits = digits  # `decide` changes it, and the caller is in the middle of its own decision.
+    if (unmet := truths.get("false", truths.get("undefined"))) is not None:
+        raise UndefinedError(f"Lemma 12 gives it only where {unmet}")
+    if truths.keys() != {"true"}:
+        raise UndecidedError("whether Lemma 12 allows these constants")
+    return True
+
+
+def _hypothesis(
+    name: str, latex: str, meaning: str, parameters: tuple[Parameter, ...], *enough: Comparison
+) -> Quantity:
+    """Declare a hypothesis of Lemma 10 as the paper states it. It is accepted where Lemma 12 proves it."""
+    return Quantity(
+        name,
+        latex,
+        partial(_by_lemma_12, parameters, enough),
+        models=CONTINUOUS,
+        args=parameters,
+        integer=True,
+        meaning=f"1 if {meaning}. Lemma 12 gives that where {' and '.join(each.brief() for each in enough)}",
+    )
+
+
+def _admissible(name: str, least: Named) -> Quantity:
+    return _hypothesis(
+        name,
+        r"\mathrm{admissible}(#1, #2, #3)",
+        "v given h is gamble admissible",
+        (eps0, delta0, M),
+        eps0 <= radius,
+        delta0 >= "1/4",
+        least <= M,
+    )
+
+
+hidden_contracts = _hypothesis(
+    "hidden_contracts", r"\mathrm{contractive}_h(#1)", "h given v contracts", (c1,), c1 >= best_contraction
+)
+visible_contracts = _hypothesis(
+    "visible_contracts", r"\mathrm{contractive}_v(#1)", "v given h contracts", (c2,), c2 >= best_contraction
+)
+admissible = _admissible("admissible", penalty)
+reflection_admissible = _admissible("reflection_admissible", reflection_penalty)
+BOTH_CONTRACT = (hidden_contracts.equals(1), visible_contracts.equals(1), c1 * c2 < 1)
+
+# What Coq proves of the repairs of Lemma 10 and Theorem 11.
+ABSTRACT = "abstract expectations"
+NOT_GAUSSIAN = " No machine checks that Gaussian models meet these hypotheses, which is Lemma 12."
 
 
 # Random models and states, and values that put an instance at the edge of a hypothesis.

@@ -23,9 +23,11 @@ from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.papers.tosh2016.couplings import InterleavedCoupling
 from exactmix.papers.tosh2016.gaussian import (
+    ABSTRACT,
     ADMISSIBLE,
-    CONTRACTIVE,
+    BOTH_CONTRACT,
     GAUSSIAN,
+    NOT_GAUSSIAN,
     M,
     c1,
     c2,
@@ -44,6 +46,7 @@ from exactmix.papers.tosh2016.gaussian import (
     kernel_as,
     penalty,
     radius,
+    reflection_admissible,
     reflection_penalty,
     state,
     unclipped_model,
@@ -233,10 +236,16 @@ LEMMA_10 = Claim(
     repairs=(
         Repair(
             "Round K and T up, and give each of the K rounds one more step for its gamble. "
-            "Checked on the paper's own interleaved coupling.",
-            assume=(*BOUNDED, *CONTRACTIVE, delta0 >= "1/4", repaired_t >= REPAIRED_TIME),
+            "Checked on the paper's own interleaved coupling." + NOT_GAUSSIAN,
+            assume=(
+                visible_distance <= M,
+                *BOTH_CONTRACT,
+                reflection_admissible(radius, delta0, M).equals(1),
+                repaired_t >= REPAIRED_TIME,
+            ),
             conclude=(failure(repaired_t, x - y) <= delta,),
             instances=_repaired_cases,
+            proved_for=ABSTRACT,
         ),
     ),
 )

@@ -1,6 +1,7 @@
 """The paper's remarks on how DBMs and softmax RBMs reduce to ordinary RBMs."""
 
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -100,7 +101,7 @@ DBM_UNROLLING = Claim(
 # After Corollary 6: the norms of the block matrix, layer by layer.
 
 
-def _largest_load(subject: Subject, parity: Fraction, reach: Fraction) -> Real:
+def _largest_load(subject: Subject, parity: Fraction, *, reach: int) -> Real:
     """Return the largest sum of a unit's absolute weights, over the layers of one parity, counted from 1.
 
     The sum over the layer above stops at the size of the unit's own layer, as printed, if `reach` is 0.
@@ -111,7 +112,7 @@ def _largest_load(subject: Subject, parity: Fraction, reach: Fraction) -> Real:
     for k in range(1 - int(parity), len(model.sizes), 2):
         for unit in range(model.sizes[k]):
             below = model.weights[k - 1][:, unit] if k else ()
-            above = model.weights[k][unit, : model.sizes[k + int(reach)]] if k < len(model.weights) else ()
+            above = model.weights[k][unit, : model.sizes[k + reach]] if k < len(model.weights) else ()
             loads.append(total(map(abs, (*below, *above))))
     return max(loads)
 
@@ -120,12 +121,17 @@ def _matrices(subject: Subject) -> int:
     return len(subject.model_as(DBM).weights)
 
 
+def _load(latex: str, reach: int) -> Quantity:
+    name = "largest_load" if reach else "printed_load"
+    return Quantity(name, latex, partial(_largest_load, reach=reach), models=("dbm",))
+
+
 def _even_layers(last: str, reach: int) -> Quantity:
     latex = (
         r"\max_{1 \le k \le M} \max_{t} \left( \sum_{i=1}^{n_{2k-1}} |W^{(2k-1)}_{it}| + "
         rf"\sum_{{j=1}}^{{n_{{{last}}}}} |W^{{(2k)}}_{{tj}}| \right)"
     )
-    return Quantity("largest_load", latex, _largest_load, models=("dbm",))(0, reach)
+    return _load(latex, reach)(0)
 
 
 def _odd_layers(last: str, reach: int) -> Quantity:
@@ -133,7 +139,7 @@ def _odd_layers(last: str, reach: int) -> Quantity:
         r"\max_{0 \le k \le M} \max_{t} \left( \sum_{i=1}^{n_{2k}} |W^{(2k)}_{it}| + "
         rf"\sum_{{j=1}}^{{n_{{{last}}}}} |W^{{(2k+1)}}_{{tj}}| \right)"
     )
-    return Quantity("largest_load", latex, _largest_load, models=("dbm",))(1, reach)
+    return _load(latex, reach)(1)
 
 
 matrices = Quantity(

@@ -95,7 +95,6 @@ THEOREM_3 = Claim(
             "is negative when C < ε.",
             conclude=(tau <= 1 + Max(0, ceil(contracting_steps)),),
             uses=("lemma-2/repaired",),
-            proved_for="RBMs, softmax RBMs and DBMs",
         ),
     ),
 )

@@ -30,10 +30,14 @@ from exactmix.models import draws
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM
 from exactmix.papers.tosh2016.common import sharper
 from exactmix.papers.tosh2016.gaussian import (
+    ABSTRACT,
     ADMISSIBLE,
+    BOTH_CONTRACT,
     CONTINUOUS,
     GAUSSIAN,
+    NOT_GAUSSIAN,
     M,
+    admissible,
     best_contraction,
     c1,
     c2,
@@ -147,11 +151,12 @@ THEOREM_11 = Claim(
     severity="formula",
     repairs=(
         Repair(
-            ROUNDED,
-            assume=(spread <= M, *ADMISSIBLE, repaired_t >= repaired),
+            ROUNDED + NOT_GAUSSIAN,
+            assume=(spread <= M, *BOTH_CONTRACT, admissible.equals(1), repaired_t >= repaired),
             conclude=(distance(repaired_t, x) <= delta,),
             instances=_theorem_cases(repaired),
             uses=("lemma-10/repaired",),
+            proved_for=ABSTRACT,
         ),
     ),
 )

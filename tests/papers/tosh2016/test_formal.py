@@ -4,40 +4,50 @@ import json
 from dataclasses import replace
 
 import exact_values
-import pytest
 from with_coq import needs_coq
 
 from exactmix.claims.catalogue import find
 from exactmix.cli.app import run
 from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
-from exactmix.proofs.coq import INSTALL, coq_on
+from exactmix.proofs.coq import INSTALL, Goal
+
+# No claim's proof uses these. They show that the hypotheses of the general theorems can be met.
+SUPPORTING = (
+    "FiniteProcess.finite_sampler_is_process",
+    "FiniteProcess.rbm_is_process",
+    "FiniteProcess.theorem_11_for_finite_chains",
+    "GuoTheorem1.field_has_independent_parts",
+    "GuoTheorem1.guo_theorem_1",
+    "Transport.best_constant_is_least",
+)
 
 
 # One test, so that the proofs are compiled once however many processes there are.
 @needs_coq
-def test_coq_accepts_every_statement_and_exact_value_and_nothing_near_them():
-    claims, values = list(map(find, LIBRARY.theorems)), exact_values.goals()
+def test_coq_accepts_every_statement_and_exact_value_and_nothing_near_them(coq_in):
+    coq = coq_in(LIBRARY.folder)
+    proofs = LIBRARY.check_in(coq, list(map(find, LIBRARY.theorems)))
+    assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
+
+    # A goal that only mentions a theorem still has that theorem's axioms checked.
+    goals = {name: Goal("True", name.split(".")[0], f"exact (let _ := @{name} in I)") for name in SUPPORTING}
+    goals |= exact_values.goals()
+    failures = dict(zip(goals, coq.failures(list(goals.values())), strict=True))
+    assert {label: failure for label, failure in failures.items() if failure} == {}
+
     too_bold = replace(find("corollary-5/sharper-s1"), assume=(norm_product < 17,))
-
-    with coq_on(LIBRARY.folder, jobs=2) as coq:
-        proofs = LIBRARY.check_in(coq, claims)
-        assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
-
-        failures = dict(zip(values, coq.failures(list(values.values())), strict=True))
-        assert {label: failure for label, failure in failures.items() if failure} == {}
-
-        assert LIBRARY.check_in(coq, [too_bold])[0].failure.startswith("Coq rejects the statement")
-        assert coq.failures([exact_values.wrong_goal()])[0].startswith("Coq rejects the statement")
+    assert LIBRARY.check_in(coq, [too_bold])[0].failure.startswith("Coq rejects the statement")
+    assert coq.failures([exact_values.wrong_goal()])[0].startswith("Coq rejects the statement")
 
 
-@pytest.mark.parametrize("id", LIBRARY.theorems)
-def test_each_entry_can_be_stated_and_names_a_theorem_that_exists(id):
-    proof = LIBRARY.proof_of(find(id))
-    file, name = proof.theorem.split(".")
+def test_each_entry_can_be_stated_and_names_a_theorem_though_coq_is_not_run():
+    for id in LIBRARY.theorems:
+        proof = LIBRARY.proof_of(find(id))
+        file, name = proof.theorem.split(".")
 
-    assert (proof.failure, proof.checked) == ("", False)
-    assert f"Theorem {name} " in (LIBRARY.folder / f"{file}.v").read_text(encoding="utf-8")
+        assert (proof.failure, proof.checked) == ("", False), id
+        assert f"Theorem {name} " in (LIBRARY.folder / f"{file}.v").read_text(encoding="utf-8")
 
 
 def test_without_coq_the_flag_is_refused_with_the_command_that_installs_it(capsys, monkeypatch, tmp_path):

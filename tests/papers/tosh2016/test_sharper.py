@@ -13,7 +13,7 @@ from exactmix.claims.quantities import W, d, lambda2
 from exactmix.claims.verdict import judge
 from exactmix.papers.tosh2016.common import A, t
 from exactmix.papers.tosh2016.contraction import best_c1
-from exactmix.papers.tosh2016.corollary_05 import influence, s1_distance, s2_distance
+from exactmix.papers.tosh2016.corollary_05 import influence, s1_distance, s2_distance, s7_rate
 from exactmix.papers.tosh2016.couplings import LayeredCoupling
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.papers.tosh2016.poster import s3_distance
@@ -29,6 +29,7 @@ from exactmix.papers.tosh2016.poster import s3_distance
         ("corollary-5/sharper-s2-norm", influence <= s2_distance * "0.95"),
         ("corollary-5/sharper-s2-eigenvalue", lambda2 <= norm2(A) ** 2 * "0.99"),
         ("poster-theorem-1/sharper-s3", d(t) < s3_distance / 3),
+        ("corollary-5/sharper-s7", lambda2 <= s7_rate * "0.98"),
         ("conjecture-spectral", lambda2 <= norm2(W) ** 2 / 17),
     ],
 )

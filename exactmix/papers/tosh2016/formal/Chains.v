@@ -81,13 +81,6 @@ Section Chain.
   Definition starts_within (t : nat) (c : R) :=
     forall f, (forall z, 0 <= f z <= 1) -> forall x y, In x X -> In y X -> E t f x - E t f y <= c.
 
-  Lemma starts_within_TV t c :
-    (forall x y, In x X -> In y X -> TV X (law C t x) (law C t y) <= c) -> starts_within t c.
-  Proof.
-    intros close f unit x y in_x in_y. eapply Rle_trans; [| apply (close x y in_x in_y)].
-    apply TV_ge_means; auto.
-  Qed.
-
   Lemma starts_within_nonneg t c : starts_within t c -> 0 <= c.
   Proof.
     intros close. destruct (law_inhabited _ _ pi_is_law) as (x & member).

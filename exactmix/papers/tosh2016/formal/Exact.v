@@ -1,7 +1,7 @@
 (** Exact values on small rational models. They tie the definitions to the engine, which supplies each
     value: the tactic [exact_value] proves [quantity = p / q] when that is true. The computation runs once,
     in Coq's kernel at [Qed], so that is where a wrong value is rejected. *)
-From Formal Require Export Fractions ClosedForms Ergodic.
+From Formal Require Export Fractions ClosedForms Ergodic TwoLayer.
 Open Scope R_scope.
 
 (** * Models from tables. Each weight and bias is the logarithm of the table's entry. *)
@@ -21,6 +21,9 @@ Definition table_chain (P : list (list Q)) (stationary : list Q) : chain nat := 
   states := range (length P);
   step x y := Q2R (nth y (nth x P []) 0%Q);
   pi x := Q2R (nth x stationary 0%Q) |}.
+
+Definition table_law (xs : list layer) (p : list Q) (x : layer) :=
+  sum (combine xs p) (fun z => indicator (fst z = x) * Q2R (snd z)).
 
 Definition table_matrix (A : list (list Q)) :=
   Matrix (length A) (length (hd [] A)) (fun i j => Q2R (nth j (nth i A []) 0%Q)).
@@ -169,6 +172,23 @@ Proof.
   apply fraction_over; [apply fraction_minus | apply fraction_plus]; (exact root_is || exact (fraction_whole 1)).
 Qed.
 
+Lemma fraction_support K n p test f g : (forall x, decides (0 < p x) (test x)) -> (forall x, fraction (f x) (g x)) ->
+  fraction (sum (support K n p) f) (qsum (filter test (layers K n)) g).
+Proof.
+  intros tests terms. unfold support. rewrite (filter_ext _ test); [now apply fraction_sum |].
+  intros x. destruct (tests x) as [agree], (Rlt_dec 0 (p x)), (test x); intuition easy.
+Qed.
+
+Lemma relaxation_of_rank_two {T} (C : chain T) r :
+  let C' := reversiblization C in let s := 1 - 1 / r in
+  (is_chain C' /\ has_rank_two C' /\ trace_less_1 C' <> 0 /\ Rabs (trace_less_1 C') = s * s) /\ 1 <= r ->
+  relaxation C = r.
+Proof.
+  intros C' s (square%lambda2_of_rank_two & large). unfold relaxation, sigma2. fold C'.
+  assert (/ r <= / 1) by (apply Rinv_le_contravar; lra).
+  rewrite square, sqrt_square; unfold s; [field |]; lra.
+Qed.
+
 (** * The tactics *)
 
 Ltac mirror := repeat (intros; cbv beta;
@@ -181,6 +201,7 @@ Ltac mirror := repeat (intros; cbv beta;
   | |- fraction (binomial _ _) _ => apply fraction_binomial
   | |- fraction (least_distance _ _) _ => eapply fraction_least_distance
   | |- fraction (tanh _) _ => eapply fraction_tanh; [mirror | vm_compute; reflexivity]
+  | |- fraction (sum (support _ _ _) _) _ => eapply fraction_support
   | |- fraction (independent _ _) _ => eapply fraction_independent
   | |- _ => mirror_step
   end).
@@ -203,8 +224,16 @@ Ltac share_tables claim :=
   | _ => idtac
   end.
 
+(** The words of Theorem 3 are those of a model, when its sampler is that model's. *)
+Ltac back_to_model := try lazymatch goal with G := sampler_of ?M |- _ =>
+  lazymatch goal with
+  | |- best_constant _ ?d_h _ ?d_v (draw_v G) = ?c => change (best_c1 M d_v d_h = c)
+  | |- best_constant _ ?d_v _ ?d_h (draw_h G) = ?c => change (best_c2 M d_v d_h = c)
+  | |- _ => change (alternating G) with (gibbs M)
+  end end.
+
 Ltac exact_value :=
-  intros;
+  intros; back_to_model;
   let claim := lazymatch goal with |- ?claim => claim end in
   lazymatch goal with
   | |- tau _ _ = IZR ?t => apply (first_time_checked _ (Z.to_nat t) _ eq_refl)
@@ -212,6 +241,7 @@ Ltac exact_value :=
   | |- norm2 _ = _ => apply norm2_of_two_columns; [reflexivity | cbv zeta]
   | |- influence _ _ = _ => lazy -[Rplus Rminus Rmult Rdiv Rabs Rmax IZR tanh log_of indicator]
   | |- lambda2 _ = _ => apply lambda2_of_rank_two
+  | |- relaxation _ = _ => apply relaxation_of_rank_two
   | |- best_c1 ?M _ _ = _ => apply hamming_constant; [| apply (v_given_is_law M) |]; try now apply Nat.leb_le
   | |- best_c2 ?M _ _ = _ => apply hamming_constant; [auto | apply (h_given_is_law M) |]
   | |- _ => idtac
@@ -225,6 +255,7 @@ Proof. rewrite forallb_forall. intros all k small. apply Nat.leb_le, all, in_ran
 (** The hypotheses of the theorems can be met. Each [t] is a number of steps that is enough. *)
 Ltac ergodic_by t := intros; apply primitive_is_ergodic; [| exists t]; exact_value.
 Ltac couples_by t := intros; exists t; exact_value.
+Ltac from_a_model := intros; now apply gibbs_is_sampler, Nat.leb_le.
 Ltac in_its_family :=
   intros; hnf; repeat lazymatch goal with |- exists _, _ => eexists end; split; [| reflexivity];
   repeat apply conj; try (now apply Nat.leb_le); now apply all_up_to.

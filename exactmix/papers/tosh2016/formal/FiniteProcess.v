@@ -211,7 +211,7 @@ Theorem rbm_is_process M eps0 : is_rbm M ->
     /\ gamble_admissible P eps0
     (c2 * eps0 / least_distance (visibles M) hamming) (greatest_distance (visibles M) hamming).
 Proof.
-  intros family c1 c2. destruct (lemma_4 M family), (family_sizes M (or_introl family)) as (two & some & _).
+  intros family c1 c2. destruct (half_norms M (rbm_pairwise M family)), (family_sizes M (or_introl family)) as (two & some & _).
   assert (valid : is_sampler (sampler_of M)) by (apply gibbs_is_sampler; lia).
   destruct (couplings_exist M c2 c1) as (v_contracts & h_contracts); [lia | assumption .. |].
   apply finite_sampler_is_process with hamming; try (assumption || apply hamming_is_semimetric).

@@ -11,6 +11,7 @@ Variant decides (P : Prop) (b : bool) : Prop := Decides (agree : P <-> b = true)
 (** * States that can be compared *)
 
 Class Comparable (X : Type) := same : forall x y : X, {x = y} + {x <> y}.
+#[global] Instance same_bool : Comparable bool := Bool.bool_dec.
 #[global] Instance same_nat : Comparable nat := Nat.eq_dec.
 #[global] Instance same_layer : Comparable layer := list_eq_dec Nat.eq_dec.
 #[global] Instance same_pair {X Y} `{Comparable X} `{Comparable Y} : Comparable (X * Y).
@@ -187,6 +188,28 @@ Proof. intros terms. induction l; [apply fraction_exp_0 | now apply fraction_exp
 Lemma fraction_exp_times k x a : fraction (exp x) a -> fraction (exp (INR k * x)) (qproduct (range k) (fun _ => a)).
 Proof. intros base. rewrite <- sum_range_const. now apply fraction_exp_sum. Qed.
 
+(** * Tables and cases. [F] is [exp] or the identity. *)
+
+Section Cases.
+  Variable F : R -> R.
+
+  Lemma fraction_entry {X} (l : list X) f g s default : fraction (F 0) default ->
+    (forall x, fraction (F (f x)) (g x)) -> fraction (F (nth s (map f l) 0)) (nth s (map g l) default).
+  Proof. intros outside entries. revert s. induction l; intros [| s]; simpl; auto. Qed.
+
+  Lemma fraction_if (test : bool) x y a b :
+    fraction (F x) a -> fraction (F y) b -> fraction (F (if test then x else y)) (if test then a else b).
+  Proof. now destruct test. Qed.
+
+  Lemma fraction_successor k x f a g : fraction (F x) a -> (forall l, fraction (F (f l)) (g l)) ->
+    fraction (F match k with O => x | S l => f l end) match k with O => a | S l => g l end.
+  Proof. now destruct k. Qed.
+
+  Lemma fraction_pair {X Y} (z : X * Y) f (i : nat) a :
+    fraction (F (f (fst z) (snd z) i)) a -> fraction (F ((let (x, y) := z in f x y) i)) a.
+  Proof. now destruct z. Qed.
+End Cases.
+
 (** * Propositions *)
 
 Lemma decides_same {X} `{Comparable X} (x y : X) : decides (x = y) (if same x y then true else false).
@@ -246,6 +269,15 @@ Proof. intros entries later. apply later. intros x y. rewrite !tabulate_same. no
 
 (** * One step of the mirror. Where no rule fits, it unfolds a definition. *)
 
+Ltac mirror_cases F x otherwise :=
+  lazymatch x with
+  | nth _ (map _ _) 0 => eapply (fraction_entry F)
+  | match ?k with O => ?first | S l => @?f l end => eapply (fraction_successor F k first f)
+  | match ?z with (u, v) => @?f u v end ?i => eapply (fraction_pair F z f i)
+  | match _ with true => _ | false => _ end => eapply (fraction_if F)
+  | _ => otherwise tt
+  end.
+
 Ltac mirror_exponential x :=
   lazymatch x with
   | 0 => apply fraction_exp_0
@@ -260,7 +292,8 @@ Ltac mirror_exponential x :=
   | INR _ * _ => eapply fraction_exp_times
   | ?y * INR ?k => rewrite (Rmult_comm y (INR k))
   | _ * _ => progress unfold deep_unit, bit
-  | _ => let unfolded := eval red in x in change (exp x) with (exp unfolded)
+  | - ?y => rewrite <- (Rminus_0_l y)
+  | _ => mirror_cases exp x ltac:(fun _ => let unfolded := eval red in x in change (exp x) with (exp unfolded))
   end.
 
 Ltac mirror_number x :=
@@ -279,7 +312,8 @@ Ltac mirror_number x :=
   | largest _ _ => eapply fraction_largest
   | indicator _ => eapply fraction_indicator
   | exp ?y => mirror_exponential y
-  | _ => let unfolded := eval red in x in lazymatch goal with |- fraction _ ?a => change (fraction unfolded a) end
+  | _ => mirror_cases (fun r : R => r) x ltac:(fun _ =>
+      let unfolded := eval red in x in lazymatch goal with |- fraction _ ?a => change (fraction unfolded a) end)
   end.
 
 Ltac mirror_proposition P :=

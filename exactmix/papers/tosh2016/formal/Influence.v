@@ -49,9 +49,6 @@ Definition smooth (K n : nat) (slack : R) (c : nat -> R) (f : layer -> R) :=
 (** The vector A'c. *)
 Definition pull (A : matrix) (c : nat -> R) (j : nat) := sum (range (rows A)) (fun i => c i * A i j).
 
-Lemma pull_nonneg A c : nonnegative A -> (forall i, 0 <= c i) -> forall j, 0 <= pull A c j.
-Proof. intros. apply sum_nonneg; intros. now apply Rmult_le_pos. Qed.
-
 Lemma pull_const A c j : 0 <= c -> In j (range (cols A)) -> pull A (fun _ => c) j <= c * norm1 A.
 Proof. intros. unfold pull. rewrite sum_scale_l. now apply Rmult_le_compat_l, column_sum_le_norm1. Qed.
 

@@ -96,12 +96,6 @@ Section Laws.
     destruct (indicator_cases (q x < p x)) as [(? & ->) | (? & ->)]; by_cases.
   Qed.
 
-  Lemma TV_at_most_1 p q : is_law p -> is_law q -> TV p q <= 1.
-  Proof.
-    intros p_law q_law. apply TV_le_means; auto. intros f unit. apply means_close; auto.
-    intros x y _ _. pose proof (unit x). pose proof (unit y). lra.
-  Qed.
-
   Lemma means_le_spread p q f c : is_law p -> is_law q ->
     (forall x y, In x outcomes -> In y outcomes -> f x - f y <= c) -> mean p f - mean q f <= TV p q * c.
   Proof.

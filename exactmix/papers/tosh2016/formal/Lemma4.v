@@ -10,12 +10,7 @@ Proof.
 Qed.
 
 Theorem lemma_4 M : is_rbm M ->
-  best_c1 M hamming hamming <= norm1 (weights M) / 2
-  /\ best_c2 M hamming hamming <= norm1 (transpose (weights M)) / 2.
-Proof. intros family. now apply half_norms, rbm_pairwise. Qed.
-
-Theorem lemma_4_with_couplings M : is_rbm M ->
   v_contractive M (best_c1 M hamming hamming) /\ h_contractive M (best_c2 M hamming hamming)
   /\ best_c1 M hamming hamming <= norm1 (weights M) / 2
   /\ best_c2 M hamming hamming <= norm1 (transpose (weights M)) / 2.
-Proof. intros family. destruct (best_couplings_exist M (rbm_pairwise M family)). auto using lemma_4. Qed.
+Proof. intros family%rbm_pairwise. destruct (best_couplings_exist M family). auto using half_norms. Qed.

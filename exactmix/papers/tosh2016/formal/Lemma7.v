@@ -8,15 +8,11 @@ Proof.
 Qed.
 
 Theorem lemma_7 M : is_softmax_rbm M ->
-  best_c2 M hamming hamming <= norm1 (transpose (weights M)) / 2
-  /\ best_c1 M hamming hamming <= binomial (values M) 2 * norm1 (weights M) / 2.
-Proof.
-  intros family. destruct (half_norms M (softmax_pairwise M family)). split; [assumption |].
-  pose proof (pairs_of_values M family). pose proof (norm1_nonneg (weights M)). nra.
-Qed.
-
-Theorem lemma_7_with_couplings M : is_softmax_rbm M ->
   h_contractive M (best_c2 M hamming hamming) /\ v_contractive M (best_c1 M hamming hamming)
   /\ best_c2 M hamming hamming <= norm1 (transpose (weights M)) / 2
   /\ best_c1 M hamming hamming <= binomial (values M) 2 * norm1 (weights M) / 2.
-Proof. intros family. destruct (best_couplings_exist M (softmax_pairwise M family)). auto using lemma_7. Qed.
+Proof.
+  intros family. pose proof (softmax_pairwise M family) as pairs.
+  destruct (best_couplings_exist M pairs), (half_norms M pairs). repeat (split; [assumption |]).
+  pose proof (pairs_of_values M family). pose proof (norm1_nonneg (weights M)). nra.
+Qed.

@@ -31,9 +31,6 @@ Proof. intros pos [less | ->]; [left; now apply ln_increasing | lra]. Qed.
 Lemma ln_div x y : 0 < x -> 0 < y -> ln (x / y) = ln x - ln y.
 Proof. intros. unfold Rdiv. rewrite ln_mult, ln_Rinv; auto using Rinv_0_lt_compat. Qed.
 
-Lemma ln_le_tangent x : 0 < x -> ln x <= x - 1.
-Proof. intros pos. pose proof (exp_ineq1_le (ln x)) as tangent. rewrite exp_ln in tangent; lra. Qed.
-
 Lemma pow_as_exp x t : 0 < x -> x ^ t = exp (INR t * ln x).
 Proof. intros pos. now rewrite <- Rpower_pow. Qed.
 

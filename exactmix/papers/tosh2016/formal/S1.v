@@ -122,15 +122,10 @@ Section Statements.
   Let is_pairwise := family_pairwise M family.
 
   Theorem s1_constants :
-    best_c1 M hamming hamming <= norm1 (influences M)
-    /\ best_c2 M hamming hamming <= norm1 (transpose (influences M)).
-  Proof. exact (contraction_constants M is_pairwise). Qed.
-
-  Theorem s1_constants_with_couplings :
     v_contractive M (best_c1 M hamming hamming) /\ h_contractive M (best_c2 M hamming hamming)
     /\ best_c1 M hamming hamming <= norm1 (influences M)
     /\ best_c2 M hamming hamming <= norm1 (transpose (influences M)).
-  Proof. destruct (best_couplings_exist M is_pairwise). auto using s1_constants. Qed.
+  Proof. destruct (best_couplings_exist M is_pairwise). auto using contraction_constants. Qed.
 
   Theorem s1_distance t : (1 <= t)%nat -> coupling M > 0 ->
     distance (gibbs M) t < smaller_layer M * (coupling M / 16) ^ (t - 1).

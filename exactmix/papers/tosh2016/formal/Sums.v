@@ -49,9 +49,6 @@ Section Sums.
   Lemma sum_minus l f g : sum l (fun x => f x - g x) = sum l f - sum l g.
   Proof. induction l; simpl; lra. Qed.
 
-  Lemma sum_opp l f : sum l (fun x => - f x) = - sum l f.
-  Proof. induction l; simpl; lra. Qed.
-
   Lemma sum_scale_l l c f : sum l (fun x => c * f x) = c * sum l f.
   Proof. induction l; simpl; lra. Qed.
 

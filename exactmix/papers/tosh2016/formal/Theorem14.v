@@ -66,12 +66,6 @@ Section Bottleneck.
     intros (t & mixed & ->)%tau_attained small.
     rewrite Rmult_assoc, <- stationary_exits, <- mean_scale. apply mean_le; [auto |]. intros x. now apply mixed_exits.
   Qed.
-
-  Lemma flow_nonneg : 0 <= flow C A.
-  Proof.
-    apply mean_at_least; auto. intros x member.
-    apply Rmult_le_pos; [apply indicator_range | now apply step_outside_range].
-  Qed.
 End Bottleneck.
 
 Lemma tau_nonneg {T} (C : chain T) eps : 0 <= tau C eps.

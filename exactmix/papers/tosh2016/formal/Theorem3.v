@@ -150,7 +150,7 @@ Section Contraction.
   Qed.
 End Contraction.
 
-Theorem theorem_3_in_general {V H} (G : sampler V H) d_v d_h c1 c2 eps :
+Theorem theorem_3_repaired {V H} (G : sampler V H) d_v d_h c1 c2 eps :
   let v_min := least_distance (v_states G) d_v in
   let v_max := greatest_distance (v_states G) d_v in
   let h_min := least_distance (h_states G) d_h in
@@ -188,23 +188,4 @@ Proof.
   destruct depth as [| k]; [lia |]. pose proof (units k). pose proof (units (S k)).
   unfold visible, hidden, dbm, sides. rewrite (Nat.add_comm _ 2), (Nat.add_comm _ 1).
   destruct (Nat.even (S k)); cbn; lia.
-Qed.
-
-Theorem theorem_3_repaired M d_v d_h c1 c2 eps :
-  is_rbm M \/ is_softmax_rbm M \/ is_dbm M ->
-  is_semimetric (visibles M) d_v -> is_semimetric (hiddens M) d_h ->
-  best_c1 M d_v d_h <= c1 -> best_c2 M d_v d_h <= c2 -> c1 * c2 < 1 -> c1 * c2 <> 0 -> 0 < eps ->
-  let v_min := least_distance (visibles M) d_v in
-  let v_max := greatest_distance (visibles M) d_v in
-  let h_min := least_distance (hiddens M) d_h in
-  let h_max := greatest_distance (hiddens M) d_h in
-  let C := Rmin (Rmin (v_max / v_min) (h_max / h_min)) (c2 * v_max / h_min) in
-  mixes (gibbs M) eps /\ tau (gibbs M) eps <= 1 + Rmax 0 (ceil (ln (C / eps) / ln (1 / (c1 * c2)))).
-Proof.
-  intros (two_values & some_visible & some_hidden)%family_sizes on_v on_h v_contracts h_contracts
-    below_1 nonzero eps_pos v_min v_max h_min h_max C.
-  assert (some_value : (1 <= values M)%nat) by lia.
-  assert (0 < v_min <= v_max) by now apply distances_pos, layers_have_two.
-  assert (0 < h_min <= h_max) by now apply distances_pos, layers_have_two.
-  apply (theorem_3_in_general (sampler_of M)); auto using gibbs_is_sampler; now apply Rgt_not_eq.
 Qed.

@@ -1,4 +1,4 @@
-(** Theorem B. For every RBM, lambda2 <= kappa^2, where kappa = (|W|_2 / 4) (1 + |W|_2 |W|_max / 24).
+(** S7. For every RBM and DBM, lambda2 <= kappa^2, where kappa = (|W|_2 / 4) (1 + |W|_2 |W|_max / 24).
     Let f be an eigenfunction of the visible layer, and g its mean given the hidden layer. One quantity, the
     mean squared slope of g, is bounded below by Efron and Stein's inequality and above by summing by parts. *)
 From Formal Require Export Reversible Unrolling.
@@ -251,7 +251,7 @@ Section RBM.
   Qed.
 End RBM.
 
-Theorem theorem_b M : is_rbm M \/ is_dbm M ->
+Theorem s7 M : is_rbm M \/ is_dbm M ->
   lambda2 (gibbs M) <= (norm2 (weights M) / 4 * (1 + norm2 (weights M) * normmax (weights M) / 24)) ^ 2.
 Proof.
   intros family. assert (is_rbm M) as (n & m & W & a & b & _ & ->) by (destruct family; auto using dbm_is_rbm).
