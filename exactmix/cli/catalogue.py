@@ -222,10 +222,7 @@ def _compact(value: object) -> str:
 
 
 def verdict_table(entries: Sequence[EntryRecord]) -> Iterator[str]:
-    """Yield the lines of the table of verdicts, its footnotes, the totals, and each unexpected verdict.
-
-    The summary of a pytest run prints it too, from entries that have no "leans_on".
-    """
+    """Yield the lines of the table of verdicts, its footnotes, the totals, and each unexpected verdict."""
     listed = [
         entry
         for entry in entries
