@@ -18,7 +18,7 @@ from exactmix.files import FORMAT, metadata, objects, require_format
 from exactmix.files.binary import parse_binary, parse_checkpoint
 from exactmix.files.chains import edges
 from exactmix.files.models import named_arrays, uai
-from exactmix.files.models.uai import clamp_softmax, network_model, unit_numbers
+from exactmix.files.models.uai import clamp_softmax, network_model
 from exactmix.files.objects import from_arrays, from_document, from_edges, from_matrix
 from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Options, Units
 from exactmix.files.source import checked_path, decode, is_json, located, name_of, parse_json, read_bytes
@@ -221,7 +221,7 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
             raise InputError("a .LG file holds the logarithms of potentials. Save the potentials, as .uai")
         notes += uai.evidence_notes(path)
         alphabets, tables = uai.parse_uai(text)
-        return _with_file_numbers(network_model(alphabets, tables, notes), unit_numbers(alphabets), notes)
+        return _with_file_numbers(*network_model(alphabets, tables, notes), notes)
     if suffix == ".mtx" or BANNER.search(text, 0, 1000):
         matrix = parse_matrix_market(text, notes, options.decimal)
         return Loaded(from_matrix(matrix, replace(options, decimal=None), notes))

@@ -31,7 +31,7 @@ from exactmix.files.tables import cells
 from exactmix.files.tables.matrix import state_comment
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
-from exactmix.models.spin import Boltzmann, GraphModel
+from exactmix.models.spin import Boltzmann, GraphModel, as_boltzmann
 from exactmix.progress import track
 from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, LayerAlone
@@ -80,10 +80,16 @@ def _checked_suffix(path: str | os.PathLike[str], choices: tuple[str, ...]) -> s
 
 def in_form(model: Model, form: ModelForm) -> tuple[Model, dict[str, Any], list[str]]:
     """A model of binary units in another form with the same law, further keys for its JSON, and notes."""
-    if not model.has(Capability.BINARY):
-        raise InputError(f"--to needs a model of binary units, and not the type {model.type}")
+    binary: Model | None = model if model.has(Capability.BINARY) else None
+    if binary is None and model.has(Capability.GRAPH):
+        binary = as_boltzmann(cast(DiscreteModel, model))
+    if binary is None:
+        raise InputError(
+            "--to needs a model of binary units, with factors of at most two units and no weight of 0, "
+            f"and this {model.title} is not one"
+        )
     if not model.has(Capability.LAYERS):
-        graph = cast(GraphModel, model)
+        graph = cast(GraphModel, binary)
         sides = graph.sides() if form == "rbm" else None
     elif form == "rbm":
         return model.two_layers(), {"log_constant": enclose(0).to_json()}, ["ln Z is unchanged"]

@@ -23,9 +23,9 @@ from exactmix.models import partition
 from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Settings
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
-from exactmix.models.partition.elimination import eliminations
-from exactmix.models.partition.enumeration import AllStates, then_enumeration
+from exactmix.models.partition.enumeration import then_enumeration
 from exactmix.models.partition.tallies import tallied
+from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
 
@@ -245,11 +245,10 @@ class DiscreteModel(Model):
 
     def _summations(self) -> Iterator[Summation]:
         """Plan each way to sum over the states, beginning with the one that is likeliest to be cheap."""
-        yield AllStates(self.space.sizes, list(self.factors()))
-        if self._pair_terms is not None:
-            graph = self._pair_terms.graph()
-            first = () if graph is None else eliminations(graph)
-            yield from then_enumeration(first, self.sides, lambda: self.layers)
+        first = factor_eliminations(self.space.sizes, list(self.factors()))
+        if self.has_constraints or 2 not in self.space.sizes:  # Then it is no RBM.
+            return first
+        return then_enumeration(first, self.sides, lambda: self.layers)
 
     def _all_summations(self) -> Iterator[Summation]:
         """Those, and then the sum over tallies where two vertices have the same neighbours, as twins do."""

@@ -11,16 +11,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import Real, decided_sign, log, power, text
 from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, positive, require_entries, whole
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import each
+from exactmix.certified.tables import each, objects
 from exactmix.errors import InputError, quoted
 from exactmix.models.base import BETA, GRAPH, ModelParameter
 from exactmix.models.discrete import DiscreteModel, held_units
 from exactmix.models.graphs import SimpleGraph, read_graph
-from exactmix.models.layers import Factor
-from exactmix.models.partition.elimination import has_a_state
+from exactmix.models.layers import NO_STATE, Factor
+from exactmix.models.partition import EdgePairs
+from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.states import Alphabets
 
 _MOST_AXES = 32  # Of a NumPy array that can be iterated over.
@@ -30,12 +33,25 @@ class Field(DiscreteModel):
     """A model whose factors may have weights of 0."""
 
     def _require_a_state(self) -> None:
-        """Refuse a field with no state of positive weight."""
-        if has_a_state(self.space.sizes, list(self.factors())) is False:
+        """Refuse a field with no state of positive weight. Where that is hard to tell, a sum refuses it."""
+        if self.has_constraints and _has_a_state(self.space.sizes, list(self.factors())) is False:
             raise InputError(self._why_no_state())
 
     def _why_no_state(self) -> str:
-        return "no state has positive weight: each is given the weight 0 by some factor"
+        return NO_STATE
+
+    @isolated
+    def moments(self, *, digits: int = 9) -> Statistics:
+        sizes = np.array(self.space.sizes)
+        ends = np.array([f.units for f in self.factors() if len(f.units) == 2], dtype=np.int64).reshape(-1, 2)
+        varies, are_binary = (sizes[ends] > 1).all(axis=1), bool(sizes.max() <= 2)
+        methods = (
+            self._summations() if are_binary else factor_eliminations(sizes.tolist(), list(self.factors()))
+        )
+        found = EdgePairs(ends[varies], digits, are_binary).answer(methods, self._force)
+        edges = objects([Enclosure.point(0)] * len(ends))  # A unit with one value is always 0.
+        edges[varies] = objects(found[len(sizes) :])
+        return Statistics(vertices=Enclosures(found[: len(sizes)]), edges=Enclosures(edges))
 
 
 class MRF(Field):
@@ -241,6 +257,37 @@ class Colouring(GraphField):
 
     def _why_no_state(self) -> str:
         return f"the graph has no proper colouring with {self.q} colour{'s' * (self.q > 1)}"
+
+
+def _has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None:
+    """Whether some state has positive weight. It is None if that cannot be told in about a second.
+
+    Backtracking is quick where the states are many, or where the constraints clash at once. Elimination is
+    quick on narrow graphs.
+    """
+    constraints = [factor for factor in factors if factor.allowed is not None]
+    checks: list[list[Any]] = [[] for _ in sizes]
+    for constraint in constraints:
+        checks[max(constraint.units, default=0)].append(constraint)
+    digits, unit, work = [-1] * len(sizes), 0, 50_000 + 10 * (len(sizes) + len(constraints))
+    while 0 <= unit < len(sizes) and work > 0:
+        digits[unit] += 1
+        work -= 1 + len(checks[unit])
+        if digits[unit] == sizes[unit]:
+            digits[unit] = -1
+            unit -= 1
+        elif all(allowed[tuple(digits[each] for each in units)] for units, _, allowed in checks[unit]):
+            unit += 1
+    if unit in (-1, len(sizes)):
+        return unit > 0
+    for method in factor_eliminations(sizes, constraints):
+        cost = method.sum_cost(FLOATS)
+        if cost.is_affordable and cost.seconds < 1 + 1e-4 * len(constraints):
+            try:
+                return method.log_partition(FLOATS).is_finite()
+            except InputError:
+                return False
+    return None
 
 
 def _constraint(allowed: Any) -> Factor:

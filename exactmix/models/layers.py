@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from exactmix import budget
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray, floats, frozen
-from exactmix.certified.tables import Integers, each
+from exactmix.certified.tables import Integers, each, objects
 from exactmix.errors import BIPARTITE, TWO_VERTICES, UndefinedError
 
 
@@ -241,6 +241,8 @@ Edge: TypeAlias = tuple[int, int, Real]
 Sides: TypeAlias = tuple[list[int], list[int]]
 """The visible and the hidden units."""
 
+NO_STATE = "no state has positive weight: each is given the weight 0 by some factor"
+
 
 class Factor(NamedTuple):
     """One term of a log weight. A state's weight is exp(Σ log_weights[its values on `units`]).
@@ -284,11 +286,12 @@ class Graph:
 
     def factors(self) -> Iterator[Factor]:
         """A factor for each vertex, then one for each edge, and then the offset unless it is 0."""
-        low = self.low
+        zero = Fraction(0)
         for i, field in enumerate(self.fields):
-            yield Factor((i,), np.array([field * low, field], dtype=object))
+            yield Factor((i,), objects([-field if self.low else zero, field]))
         for i, j, w in self.edges:
-            yield Factor((i, j), np.array([[w * (low * low), w * low], [w * low, w]], dtype=object))
+            both_low, mixed = (w, -w) if self.low else (zero, zero)
+            yield Factor((i, j), objects([both_low, mixed, mixed, w]).reshape(2, 2))
         if self.offset != 0:
             yield Factor((), np.array(self.offset, dtype=object))
 
@@ -355,13 +358,6 @@ class PairTerms:
                 singles[j] += t[0, 1:] - t[0, 0]
                 pairs[i, j] = pairs.get((i, j), 0) + t[1:, 1:] - t[1:, :1] - t[:1, 1:] + t[0, 0]
         return PairTerms(constant, singles, pairs)
-
-    def graph(self) -> Graph | None:
-        """The same law on 0/1 units, or None unless every unit has two values."""
-        if any(len(single) != 1 for single in self.singles):
-            return None
-        edges = [(i, j, table.item()) for (i, j), table in self.pairs.items()]
-        return Graph([single.item() for single in self.singles], edges, self.constant)
 
     def layers(self, sides: Sides) -> Layers:
         """The same law as two layers. Raises UndefinedError unless they are those of a softmax RBM."""

@@ -31,7 +31,7 @@ from exactmix.models.base import (
 )
 from exactmix.models.discrete import DiscreteModel, configurations, held_units
 from exactmix.models.graphs import read_graph
-from exactmix.models.layers import Edge, Factor, Graph, Layer, Layers, Sides, bipartition
+from exactmix.models.layers import Edge, Factor, Graph, Layer, Layers, PairTerms, Sides, bipartition
 from exactmix.models.partition import EdgePairs, Summation
 from exactmix.models.partition.elimination import eliminations
 from exactmix.models.partition.enumeration import then_enumeration
@@ -329,6 +329,16 @@ class Boltzmann(GraphModel):
         fields = [f / 2 + w / 4 for f, w in zip(self.fields, self._weight_at_vertices(), strict=True)]
         model = Ising(fields, [(i, j, w / 4) for i, j, w in self.edges], offset=self.offset)
         return Conversion(model, total(w for _, _, w in model.edges) - total(fields))
+
+
+def as_boltzmann(model: DiscreteModel) -> Boltzmann | None:
+    """The same weights on 0/1 units. None unless units are binary, factors pairwise and weights positive."""
+    sizes = model.space.sizes
+    terms = PairTerms.of(sizes, model.factors()) if set(sizes) == {2} else None
+    if terms is None:
+        return None
+    edges = [(i, j, table.item()) for (i, j), table in terms.pairs.items()]
+    return Boltzmann([single.item() for single in terms.singles], edges, offset=terms.constant)
 
 
 def _read_graph(

@@ -156,11 +156,11 @@ class Tables(DiscreteModel):
     [
         (
             Tables((2, 2, 2, 2), ((), (1,), (1, 0), (0, 1), (2, 1), (0, 3))),
-            "all-states elimination enumeration",
+            "elimination enumeration",
         ),
-        (Tables((3, 2, 3, 2), ((2,), (1, 0), (1, 2), (2, 3), (3,))), "all-states enumeration"),
-        (Tables((2, 2, 2), ((0, 1), (1, 2), (2, 0))), "all-states elimination"),
-        (Tables((2, 3, 2), ((2, 0, 1), (1,))), "all-states"),
+        (Tables((3, 2, 3, 2), ((2,), (1, 0), (1, 2), (2, 3), (3,))), "elimination enumeration"),
+        (Tables((2, 2, 2), ((0, 1), (1, 2), (2, 0))), "elimination"),
+        (Tables((2, 3, 2), ((2, 0, 1), (1,))), "elimination"),
     ],
 )
 def test_every_method_that_fits_some_factors_sums_them(model, methods):

@@ -238,7 +238,7 @@ def test_elimination_agrees_with_enumeration_on_a_deep_model():
 def test_a_torus_is_narrow_however_it_is_numbered(seed):
     torus = nx.grid_2d_graph(10, 10, periodic=True)
     name = dict(zip(torus, np.random.default_rng(seed).permutation(100).tolist(), strict=True))
-    assert elimination_order(100, [(name[u], name[v]) for u, v in torus.edges]).width <= 22
+    assert elimination_order([2] * 100, [(name[u], name[v]) for u, v in torus.edges]).width <= 22
 
 
 def test_work_past_the_limits_is_refused():

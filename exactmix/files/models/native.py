@@ -5,6 +5,7 @@ type, so a new model needs no change here. JSON keeps every parameter exactly, a
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -146,7 +147,8 @@ def _plain(value: Any) -> Any:
     return text(value) if isinstance(value, Fraction | ClosedForm) else value
 
 
-# The same keys as arrays, in .npz and .mat files. A stack `weights` is spread over weights_0, weights_1, ….
+# The same keys as arrays, in .npz and .mat files. A stack `weights` is spread over weights_0, weights_1, …,
+# a dict `graph` over graph_vertices and graph_edges, and `factors` over factors_0_units, factors_0_weights, ….
 
 
 def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
@@ -155,6 +157,10 @@ def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
     for name, value in arguments_to_write(model).items():
         if model.parameters[name].form == "stack":
             values |= {f"{name}_{layer}": part for layer, part in enumerate(value)}
+        elif model.parameters[name].form == "factors":
+            values |= {f"{name}_{k}_{key}": each[key] for k, each in enumerate(value) for key in each}
+        elif isinstance(value, dict):
+            values |= {f"{name}_{key}": part for key, part in value.items()}
         else:
             values[name] = value
     arrays = {}
@@ -179,12 +185,22 @@ def document_of(arrays: Mapping[str, Any]) -> dict[str, Any]:
         parts: list[Any] = []
         while parameter.form == "stack" and f"{name}_{len(parts)}" in document:
             parts.append(document.pop(f"{name}_{len(parts)}"))
+        while parameter.form == "factors" and f"{name}_{len(parts)}_units" in document:
+            parts.append(_gathered(document, f"{name}_{len(parts)}", ("units", "weights")))
+        if parameter.form == "graph" and name not in document and f"{name}_edges" in document:
+            document[name] = _gathered(document, name, ("vertices", "edges"))
         if parts and document.setdefault(name, parts) is not parts:
             raise InputError(f"it has both {name} and {name}_0")
     return {
         name: _with_its_axes(value, parameters[name]) if name in parameters else _as_scalar(value)
         for name, value in document.items()
     }
+
+
+def _gathered(document: dict[str, Any], name: str, keys: tuple[str, ...]) -> dict[str, Any]:
+    """Take the arrays `name_key` out of the document, as one dict."""
+    found = (key for key in keys if f"{name}_{key}" in document)
+    return {key: np.asarray(document.pop(f"{name}_{key}")).tolist() for key in found}
 
 
 def _with_its_axes(value: Any, parameter: ModelParameter) -> Any:
@@ -216,6 +232,8 @@ def rounded_floats(values: Any, notes: list[str], name: str) -> Any:
     """`values` as float64, with a note if they would not be read back as they are."""
     written = np.array(values, dtype=object)
     distinct = {entry: exact(entry) for entry in set(written.flat)}
+    if any(abs(value) > Fraction(sys.float_info.max) for value in distinct.values()):
+        raise InputError(f"{name} has a number that is too large for float64. Write .json")
     nearest = {entry: float(value) for entry, value in distinct.items()}
     if any(exact(nearest[entry]) != value for entry, value in distinct.items()):
         lost = any(value != 0 and nearest[entry] == 0 for entry, value in distinct.items())

@@ -1,7 +1,7 @@
 """UAI Markov networks, which list their variables, the scope of each factor, and its table of potentials.
 
 A state's weight is the product of its potentials. Any discrete model can be written, from its `factors()`. A
-pairwise network is read as a Boltzmann machine or a softmax RBM.
+network is read as a Boltzmann machine or a softmax RBM if it is one, and otherwise as an `MRF`.
 """
 
 import re
@@ -24,6 +24,7 @@ from exactmix.certified.parse import LONGEST_NUMBER, ExactArray, exact
 from exactmix.certified.precision import precision
 from exactmix.errors import InputError, quoted
 from exactmix.files.source import (
+    check_cost,
     check_text_cost,
     located,
     name_of,
@@ -34,6 +35,7 @@ from exactmix.files.source import (
 from exactmix.files.tables import cells
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
+from exactmix.models.fields import MRF
 from exactmix.models.rbm import SoftmaxRBM
 from exactmix.models.spin import Boltzmann
 from exactmix.progress import track
@@ -41,7 +43,8 @@ from exactmix.progress import track
 PREAMBLE = re.compile(r"(?:\s*+(?:#|c\b).*+)*+\s*+(?:MARKOV|BAYES)\s+[0-9#c]", re.IGNORECASE)
 MAX_UAI_FACTORS = 200_000
 MAX_UAI_NUMBERS = 2 * 10**6
-MAX_UAI_SCOPE = 8
+MAX_UAI_SCOPE = 32
+_MOST_TO_SPLIT = 8  # A factor of more variables is not tried as a product of pairs.
 MAX_UAI_VALUES = 1000
 _WORD_COST = Cost(6e-5, 500)
 _WORD = re.compile(r"#.*|(?<!\S)c(?!\S).*|([^\s#]+)")
@@ -167,35 +170,40 @@ _Feature: TypeAlias = tuple[tuple[int, int], ...]
 
 def network_model(
     alphabets: list[int], factors: list[_PotentialTable], notes: list[str]
-) -> Boltzmann | SoftmaxRBM:
-    """The model that gives every state the product of its potentials."""
+) -> tuple[DiscreteModel, tuple[int, ...]]:
+    """The model that gives every state the product of its potentials, and the variable of each unit.
+
+    Units are in the file's order, except that a softmax RBM has its binary ones last.
+    """
+    model = _pairwise_model(alphabets, factors) or MRF(
+        alphabets, [(each.scope, each.table) for each in factors]
+    )
+    notes.append(
+        f"read as {'an' if isinstance(model, MRF) else 'a'} {model.type} model from a UAI network of "
+        f"{len(alphabets)} variables and {len(factors)} factors, with the constant factor kept"
+    )
+    notes.append("published answers for UAI files are usually log10 Z, which is ln Z / ln 10")
+    variables = range(len(alphabets))
+    if model.has(Capability.LAYERS):
+        return model, tuple(sorted(variables, key=lambda variable: alphabets[variable] == 2))
+    return model, tuple(variables)
+
+
+def _pairwise_model(alphabets: list[int], factors: list[_PotentialTable]) -> Boltzmann | SoftmaxRBM | None:
+    """The network as a Boltzmann machine or a softmax RBM, if it is one."""
     if len(set(alphabets) - {2}) > 1 or 1 in alphabets or 2 not in alphabets:
-        sizes = ", ".join(map(str, sorted(set(alphabets))[:8]))
-        raise InputError(f"its variables have {sizes} values. {_READABLE}")
-    for number, factor in enumerate(factors):
-        if not factor.table.all():
-            raise InputError(
-                f"factor {number} has a potential of 0, a hard constraint that no finite weight expresses. "
-                "To study a nearby model, put a small number such as 1e-30 in its place"
-            )
-    ratios = [_pairwise_ratios(number, factor) for number, factor in enumerate(factors)]
+        return None
+    ratios = []
+    for factor in factors:
+        if (found := _pairwise_ratios(factor)) is None:
+            return None
+        ratios.append(found)
     terms: defaultdict[_Feature, list[Real]] = defaultdict(list)
     for factor_ratios in track(ratios, "Taking logarithms"):
         for feature, ratio in factor_ratios.items():
             terms[feature].append(log(ratio))
     weights = {feature: weight for feature, parts in terms.items() if (weight := total(parts)) != 0}
-    model = _boltzmann(len(alphabets), weights) if max(alphabets) == 2 else _softmax(alphabets, weights)
-    notes.append(
-        f"read as a {model.type} model from a UAI network of {len(alphabets)} variables "
-        f"and {len(factors)} factors, with the constant factor kept"
-    )
-    notes.append("published answers for UAI files are usually log10 Z, which is ln Z / ln 10")
-    return model
-
-
-def unit_numbers(alphabets: list[int]) -> tuple[int, ...]:
-    """The variable that each unit of the model stands for. A softmax RBM has its binary ones last."""
-    return tuple(sorted(range(len(alphabets)), key=lambda variable: alphabets[variable] == 2))
+    return _boltzmann(len(alphabets), weights) if max(alphabets) == 2 else _softmax(alphabets, weights)
 
 
 def clamp_softmax(model: SoftmaxRBM, values: dict[int, int], notes: list[str]) -> SoftmaxRBM:
@@ -222,17 +230,14 @@ def clamp_softmax(model: SoftmaxRBM, values: dict[int, int], notes: list[str]) -
     return SoftmaxRBM(W, a, b, offset=model.offset)
 
 
-_READABLE = (
-    "exactmix reads binary networks, and softmax RBMs, where units of K values touch only binary units"
-)
-
-
-def _pairwise_ratios(number: int, factor: _PotentialTable) -> dict[_Feature, Fraction]:
+def _pairwise_ratios(factor: _PotentialTable) -> dict[_Feature, Fraction] | None:
     """A ratio for each feature, such that a state's potential is the product of its features' ratios.
 
-    This is Möbius inversion from the state of all zeros. A table that needs a term on three variables is
-    refused.
+    This is Möbius inversion from the state of all zeros. It is None if the table has a 0, or needs a term
+    on three variables.
     """
+    if len(factor.scope) > _MOST_TO_SPLIT or not factor.table.all():
+        return None
     ratios: dict[_Feature, Fraction] = {}
     # In this order a state comes after each of its own features.
     for values, potential in np.ndenumerate(factor.table):
@@ -241,10 +246,7 @@ def _pairwise_ratios(number: int, factor: _PotentialTable) -> dict[_Feature, Fra
         if len(state) <= 2:
             ratios[state] = potential / explained
         elif potential != explained:
-            raise InputError(
-                f"factor {number} joins {len(factor.scope)} variables, and is not a product of factors on "
-                "pairs of them. exactmix reads only pairwise models"
-            )
+            return None
     return ratios
 
 
@@ -259,8 +261,11 @@ def _boltzmann(variables: int, weights: dict[_Feature, Real]) -> Boltzmann:
     return Boltzmann(fields, edges, offset=weights.get((), 0))
 
 
-def _softmax(alphabets: list[int], weights: dict[_Feature, Real]) -> SoftmaxRBM:
+def _softmax(alphabets: list[int], weights: dict[_Feature, Real]) -> SoftmaxRBM | None:
+    """None unless each pair joins a variable of K values to a binary one."""
     K = max(alphabets)
+    if any(len(pair) == 2 and alphabets[pair[0][0]] == alphabets[pair[1][0]] for pair in weights):
+        return None
     visible, hidden = (
         {
             variable: unit
@@ -279,12 +284,8 @@ def _softmax(alphabets: list[int], weights: dict[_Feature, Real]) -> SoftmaxRBM:
                 a[value, visible[i]] += weight
             case [(j, _)]:
                 b[hidden[j]] = weight
-            case [(i, value), (j, _)] if i in visible and j in hidden:
+            case [(i, value), (j, _)]:
                 W[value, visible[i], hidden[j]] = weight
-            case _:
-                raise InputError(
-                    f"a factor joins the variables {feature[0][0]} and {feature[1][0]}. {_READABLE}"
-                )
     return SoftmaxRBM(W, a, b)
 
 
@@ -301,8 +302,10 @@ def uai_text(model: Model, notes: list[str]) -> str:
         raise InputError(f"UAI holds discrete Markov networks, and not the type {model.type}. Write .json")
     model = cast(DiscreteModel, model)
     alphabets = [len(alphabet) for alphabet in model.alphabets]
-    scopes, tables = [], []
-    for units, logs_or_zeros, allowed in model.factors():
+    factors, scopes, tables = list(model.factors()), [], []
+    entries = sum(factor.log_weights.size for factor in factors)
+    check_cost(entries, Cost(2e-6, 100), f"writing {entries:,} potentials")
+    for units, logs_or_zeros, allowed in factors:
         # None stands for the logarithm of 0.
         log_weights = logs_or_zeros if allowed is None else np.where(allowed, logs_or_zeros, None)
         # Not every reader accepts a factor of no variables, so a constant goes on the first variable.

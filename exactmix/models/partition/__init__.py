@@ -6,7 +6,7 @@ suit it, and `engine.solve` runs the cheapest, first in floats with a proven err
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from flint import arb
@@ -44,7 +44,7 @@ class SumQuery(Query[list[Enclosure]], Generic[Able]):
     Work that is cheap even in balls starts there, and gives 16 digits or more.
     """
 
-    are_probabilities: ClassVar[bool] = True
+    are_probabilities = True
 
     def __init__(self, digits: int) -> None:
         self.digits, self._bits, self._wanted_digits = digits, bits_for(digits), digits
@@ -167,7 +167,7 @@ class PairSummation(Summation):
 
     @abstractmethod
     def edge_pairs(self, arithmetic: Arithmetic, ends: Integers) -> list[arb]:
-        """The probability that each binary unit is 1, and then that both units in each row of `ends` are."""
+        """E[xᵢ] for each unit, and then E[xᵢxⱼ] for each row (i, j) of `ends`, where x is a digit."""
 
 
 def planned(offered: Iterable[Summation], force: Force = UNFORCED) -> list[Summation]:
@@ -251,9 +251,9 @@ class EdgePairs(SumQuery[PairSummation]):
 
     job = "the moments"
 
-    def __init__(self, ends: Integers, digits: int) -> None:
+    def __init__(self, ends: Integers, digits: int, are_binary: bool = True) -> None:
         super().__init__(digits)
-        self._ends = ends
+        self._ends, self.are_probabilities = ends, are_binary
 
     def cost(self, method: PairSummation, arithmetic: Arithmetic) -> Cost:
         return with_listing(method.edge_pairs_cost(arithmetic, self._ends), len(self._ends))

@@ -1,29 +1,33 @@
-"""Variable elimination for binary units on a graph, with a pass back down for the marginals.
+"""Variable elimination for any factors, with a pass back down for the marginals.
 
-Eliminating a vertex multiplies the tables that mention it, its bucket, and sums it out. The result goes to
-the bucket of the next vertex that it mentions. A table has one axis of length 2 for each of its vertices,
-the last to be eliminated first.
+Eliminating a unit multiplies the tables that mention it, its bucket, and sums it out. The result goes to
+the bucket of the next unit that it mentions. A table has one axis for each of its units, the last to be
+eliminated first. Two units are joined in the graph of the model if they share a factor.
 """
 
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import reduce
+from functools import cache, cached_property, reduce
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic
+from exactmix.budget import Cost, capped
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
 from exactmix.certified.exact import Real, ball
-from exactmix.certified.parse import ExactArray
-from exactmix.certified.tables import EXP, ROUND, Integers, objects
-from exactmix.models.layers import Edge, Factor, Graph, Sides
+from exactmix.certified.parse import ExactArray, floats
+from exactmix.certified.precision import FIRST_BITS
+from exactmix.certified.rationals import to_fmpq
+from exactmix.certified.tables import EXP, ROUND, Integers, each, objects
+from exactmix.errors import InputError
+from exactmix.models.layers import NO_STATE, Factor, Graph, Sides
 from exactmix.models.partition import WIDEST, PairSummation
 from exactmix.progress import listening, track
 
@@ -47,19 +51,22 @@ class Order:
 
     vertices: list[int]
     boundaries: list[set[int]]
+    message_sizes: list[float]
+    """The number of joint values of each boundary."""
 
     @property
     def width(self) -> int:
         return max(map(len, self.boundaries))
 
     @property
-    def entries(self) -> int:
+    def entries(self) -> float:
         """The total size of the tables that elimination leaves behind."""
-        return sum(1 << len(boundary) for boundary in self.boundaries)
+        return sum(self.message_sizes)
 
 
-def elimination_order(size: int, edges: Sequence[tuple[int, int]]) -> Order | None:
-    """The best of a few heuristics, or None if all are wider than `WIDEST`."""
+def elimination_order(sizes: Sequence[int], edges: Sequence[tuple[int, int]]) -> Order | None:
+    """The best of a few heuristics, or None if all are wider than `WIDEST`. Vertex i has sizes[i] values."""
+    size = len(sizes)
     if len(edges) > WIDEST * size:
         return None
     best = None
@@ -68,7 +75,7 @@ def elimination_order(size: int, edges: Sequence[tuple[int, int]]) -> Order | No
         for i, j in edges:
             graph[i].add(j)
             graph[j].add(i)
-        order = _eliminate(graph, heuristic(graph))
+        order = _eliminate(graph, heuristic(graph), sizes)
         if order is not None and (best is None or order.entries < best.entries):
             best = order
             if best.entries <= _GOOD_ENOUGH * size:
@@ -76,9 +83,9 @@ def elimination_order(size: int, edges: Sequence[tuple[int, int]]) -> Order | No
     return best
 
 
-def _eliminate(graph: Neighbours, vertices: Iterable[int]) -> Order | None:
+def _eliminate(graph: Neighbours, vertices: Iterable[int], sizes: Sequence[int]) -> Order | None:
     """Remove each vertex from `graph`, joining its neighbours to each other."""
-    order = Order([], [])
+    order = Order([], [], [])
     for vertex in vertices:
         boundary = graph[vertex]
         if len(boundary) > WIDEST:
@@ -88,6 +95,7 @@ def _eliminate(graph: Neighbours, vertices: Iterable[int]) -> Order | None:
             graph[neighbour] -= {neighbour, vertex}
         order.vertices.append(vertex)
         order.boundaries.append(boundary)
+        order.message_sizes.append(capped(math.prod(sizes[neighbour] for neighbour in boundary)))
     return order
 
 
@@ -131,24 +139,45 @@ def _breadth_first(graph: Neighbours) -> Iterable[int]:
 
 
 class _Balls:
-    """Weights as balls."""
+    """Weights as balls. If `has_zeros`, some weights are exactly 0, and sums and products keep them so."""
 
-    def weights(self, parameter: Real, multiples: list[int]) -> Array:
-        """exp(k · parameter) for each k, which is -1, 0 or 1."""
-        value = ball(parameter)
-        return objects([(k * value).exp() for k in multiples])
+    def __init__(self, has_zeros: bool) -> None:
+        self._has_zeros = has_zeros
+        self._known: dict[tuple[int, int], Array] = {}
+
+    def weights(self, factor: Factor) -> Array:
+        """The factor's table. The edges of a graph often share one, which is converted only once."""
+        key = id(factor.log_weights), id(factor.allowed)
+        if key not in self._known:
+            self._known[key] = self._converted(factor)
+        return self._known[key]
+
+    def _converted(self, factor: Factor) -> Array:
+        table = each(lambda log: ball(log).exp(), factor.log_weights)
+        return table if factor.allowed is None else np.where(factor.allowed, table, arb(0))
 
     def times(self, left: Array, right: Array) -> Array:
         return np.asarray(left * right)
 
-    def over(self, left: Array, right: Array) -> Array:
-        return np.asarray(left / right)
+    def over(self, parts: Array, totals: Array) -> Array:
+        """Each part's share of its total. It is 0 where the total is 0."""
+        return np.asarray(parts / (np.where(totals == 0, 1, totals) if self._has_zeros else totals))
 
     def plus(self, left: Array, right: Array) -> Array:
         return np.asarray(left + right)
 
+    def summed(self, table: Array, axis: int) -> Array:
+        """The sum along one axis, by adding halves."""
+        table = table.transpose(axis, *range(axis), *range(axis + 1, table.ndim))
+        while (half := len(table) // 2) > 0:
+            sums = self.plus(table[:half], table[half : 2 * half])
+            table = np.concatenate([sums, table[-1:]]) if len(table) % 2 else sums
+        return table[0, ...]
+
     def rescaled(self, table: Array) -> Array:
         """The table, perhaps divided by a constant to keep it in range. `log_total` restores that."""
+        if self._has_zeros and all(entry == 0 for entry in table.flat):
+            raise InputError(NO_STATE)
         return table
 
     def log_total(self, factors: list[Any]) -> arb:
@@ -159,33 +188,51 @@ class _Balls:
         return arb(value)
 
 
+class _Rationals(_Balls):
+    """Weights as exact rationals, which they must all be."""
+
+    def _converted(self, factor: Factor) -> Array:
+        return each(to_fmpq, factor.weights())
+
+    def log_total(self, factors: list[Any]) -> arb:
+        return arb(math.prod(factors) - 1).log1p()
+
+
 class _Logs(_Balls):
     """Weights as their float logarithms, which cannot overflow.
 
     `error` adds up the largest rounding error of every operation. An error on the way up acts as one more
     factor of the model, so ln Z is off by `error` at most. The way down divides each bucket by its own sum,
     which gives that altered model's conditional laws; so the logarithm of a marginal is off by 2·`error`.
+
+    A weight of 0 is −∞, with no error: a product is −∞ just if a factor is, and a sum just if both terms are.
+    No finite logarithm becomes −∞, as nothing here comes near the end of the range of floats.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, has_zeros: bool) -> None:
+        super().__init__(has_zeros)
         self.error = 0.0
         self._log_scale = arb(0)
 
-    def weights(self, parameter: Real, multiples: list[int]) -> Array:
-        return self._rounded(float(parameter) * np.array(multiples), 2)
+    def weights(self, factor: Factor) -> Array:
+        return self._rounded(super().weights(factor))
+
+    def _converted(self, factor: Factor) -> Array:
+        table = floats(factor.log_weights)
+        return table if factor.allowed is None else np.where(factor.allowed, table, -np.inf)
 
     def times(self, left: Array, right: Array) -> Array:
         return self._rounded(left + right)
 
-    def over(self, left: Array, right: Array) -> Array:
-        return self._rounded(left - right)
+    def over(self, parts: Array, totals: Array) -> Array:
+        return self._rounded(parts - self._finite(totals))
 
     def plus(self, left: Array, right: Array) -> Array:
         # In ln(1 + exp(-d)), the rounding of d moves the result by d·ROUND/(1 + e^d) < ROUND, that of the
         # exponential by EXP/2, that of the sum by ROUND, and that of the logarithm by EXP·ln 2.
         self.error += 2 * (EXP + ROUND)
         high, rest = np.maximum(left, right), np.asarray(np.minimum(left, right))
-        rest -= high
+        rest -= self._finite(high)
         np.exp(rest, out=rest)
         rest += 1
         np.log(rest, out=rest)
@@ -194,6 +241,8 @@ class _Logs(_Balls):
 
     def rescaled(self, table: Array) -> Array:
         top = float(table.max())
+        if top == -math.inf:
+            raise InputError(NO_STATE)
         self._log_scale += top
         return self._rounded(table - top)
 
@@ -201,79 +250,122 @@ class _Logs(_Balls):
         return sum((arb(float(factor)) for factor in factors), self._log_scale) + arb(0, 1.01 * self.error)
 
     def probability(self, value: Any) -> arb:
+        if value == -math.inf:
+            return arb(0)
         return (arb(float(value)) + arb(0, 2.02 * self.error)).exp() if self.error < 1 else arb(0.5, 0.5)
 
-    def _rounded(self, table: Array, roundings: int = 1) -> Array:
+    def _finite(self, table: Array) -> Array:
+        """The table with 0 in place of −∞."""
+        return np.where(table == -np.inf, 0, table) if self._has_zeros else table
+
+    def _rounded(self, table: Array) -> Array:
         table = np.asarray(table)
-        self.error += roundings * ROUND * (max(float(table.max()), -float(table.min())) + 1)
+        if (least := float(table.min())) == -math.inf:
+            least = float(self._finite(table).min())
+        self.error += ROUND * (max(float(table.max()), -least) + 1)
         return table
 
 
+# Holds a binary unit at 1.
+_AT_ONE = Factor((), objects([Fraction(0)] * 2), np.array([False, True]))
+
+
 class Elimination(PairSummation):
-    """Sums the weights exp(offset + Σ fields[i]·xᵢ + Σ w·xᵢxⱼ), where each x is `low` or 1."""
+    """Sums the product of some factors, over units that have `sizes` values."""
 
     name = "elimination"
 
-    def __init__(
-        self, fields: Sequence[Real], edges: Iterable[Edge], offset: Real | int, low: int, order: Order
-    ) -> None:
-        # From here on, a vertex is known by its turn: its position in the order.
+    def __init__(self, sizes: Sequence[int], factors: Iterable[Factor], order: Order) -> None:
+        # From here on, a unit is known by its turn: its position in the order.
         self._turns = np.argsort(order.vertices).tolist()
-        self._fields = [fields[vertex] for vertex in order.vertices]
-        self._offset, self._low, self._order = offset, low, order
-        self._edges: list[list[tuple[int, Real]]] = [[] for _ in fields]
-        for i, j, weight in edges:
-            first, last = sorted((self._turns[i], self._turns[j]))
-            self._edges[first].append((last, weight))
+        self._sizes = [sizes[vertex] for vertex in order.vertices]
+        self._order, self._has_zeros = order, False
+        self._factors: list[list[Factor]] = [[] for _ in sizes]
+        for units, log_weights, allowed in factors:
+            turns = tuple(self._turns[unit] for unit in units)
+            # A constant, or a factor of units that have one value each, can go in any bucket.
+            first = min((turn for turn in turns if self._sizes[turn] > 1), default=len(sizes) - 1)
+            self._factors[first].append(Factor(turns, log_weights, allowed))
+            self._has_zeros |= allowed is not None
+        for bucket in self._factors:  # So that the product gains its axes as late as it can.
+            bucket.sort(key=lambda factor: max(factor.units, default=-1))
         self._boundaries: list[Vertices] = [
             tuple(sorted((self._turns[vertex] for vertex in boundary), reverse=True))
             for boundary in order.boundaries
         ]
-        self._children: list[list[int]] = [[] for _ in fields]
+        self._children: list[list[int]] = [[] for _ in sizes]
         for turn, boundary in enumerate(self._boundaries):
             if boundary:
                 self._children[boundary[-1]].append(turn)
 
     @property
     def job(self) -> str:
-        return f"eliminating {len(self._fields):,} units at width {self._order.width}"
+        return f"eliminating {self.units:,} units at width {self._order.width}"
 
     @property
     def units(self) -> int:
-        return len(self._fields)
+        return len(self._sizes)
 
     def sum_cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
-        sizes = [1 << len(boundary) for boundary in self._boundaries]
-        operations = sum(
-            size * (4 + 2 * len(below)) for size, below in zip(sizes, self._children, strict=True)
-        )
-        factors = len(sizes) + sum(map(len, self._edges))
-        seconds = operations * arithmetic.entry_seconds + 4e-5 * factors
-        waiting = most = 0
-        for size, below in zip(sizes, self._children, strict=True):
-            most = max(most, waiting + 8 * size)
-            waiting += size - (0 if marginals else sum(sizes[child] for child in below))
+        operations, overhead, held, held_for_marginals = self._work
+        seconds = operations * arithmetic.entry_seconds + overhead
         return Cost(
-            seconds * (3 if marginals else 1), arithmetic.entry_bytes * (most + 4 * max(sizes) * marginals)
+            seconds * (3 if marginals else 1),
+            arithmetic.entry_bytes * (held_for_marginals if marginals else held),
         )
 
+    @cached_property
+    def _work(self) -> tuple[float, float, float, float]:
+        """The operations on entries, the seconds spent on factors, and the most entries held in each pass."""
+        messages = self._order.message_sizes
+        operations = waiting = kept = most = most_kept = largest = 0.0
+        for message, size, below, factors in zip(
+            messages, self._sizes, self._children, self._factors, strict=True
+        ):
+            bucket = message * size
+            operations += bucket * (2 + len(below) + sum(len(factor.units) > 2 for factor in factors))
+            most, most_kept = max(most, waiting + 4 * bucket), max(most_kept, kept + 4 * bucket)
+            waiting += message - sum(messages[child] for child in below)
+            kept, largest = kept + message, max(largest, bucket)
+        factors = [factor for bucket in self._factors for factor in bucket]
+        distinct = sum({id(factor.log_weights): factor.log_weights.size for factor in factors}.values())
+        overhead = 4e-5 * max(len(factors), self.units) + 1e-6 * distinct
+        return operations * (2 if self._has_zeros else 1), overhead, most, most_kept + 2 * largest
+
     def log_partition(self, arithmetic: Arithmetic) -> arb:
-        numbers = _Logs() if arithmetic is FLOATS else _Balls()
+        found = self._log_total(self._numbers(arithmetic), arithmetic)
+        # No ball gives the relative digits of 0, which is ln Z of every Bayesian network.
+        if arithmetic is not FLOATS and 0 in found and not found.is_exact() and self._rationals_will_do():
+            return self._log_total(_Rationals(self._has_zeros), arithmetic)
+        return found
+
+    def _log_total(self, numbers: _Balls, arithmetic: Arithmetic) -> arb:
         messages: dict[int, Array] = {}
-        for turn in self._tracked(range(len(self._fields)), arithmetic):
+        for turn in self._tracked(range(self.units), arithmetic):
             messages[turn] = self._message(numbers, turn, messages)
             for child in self._children[turn]:
                 del messages[child]
-        return numbers.log_total([root.item() for root in messages.values()]) + ball(self._offset)
+        return numbers.log_total([root.item() for root in messages.values()])
+
+    def _rationals_will_do(self) -> bool:
+        """Whether every weight is rational, and the sum is within the limits with numbers as long as Z."""
+        bits = 0
+        for factor in chain.from_iterable(self._factors):
+            weights = set(factor.weights().flat)
+            if not all(isinstance(weight, Fraction) for weight in weights):
+                return False
+            bits += math.lcm(*(weight.denominator for weight in weights)).bit_length()
+            bits += math.ceil(max(weights)).bit_length()
+        return self.sum_cost(Balls(max(bits, FIRST_BITS))).is_affordable
 
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
-        return self._laws(arithmetic, [])[0]
+        return [probability for law in self._laws(arithmetic, [])[0] for probability in law]
 
     def layer_pairs_cost(self, arithmetic: Arithmetic, sides: Sides) -> Cost:
         return self._pairs_cost(arithmetic, 0, min(map(len, sides)))
 
     def layer_pairs(self, arithmetic: Arithmetic, sides: Sides, values: range) -> list[arb]:
-        """P(x = 1, y = 1) is P(x = 1) P(y = 1 | x = 1), for each unit x of the smaller side."""
+        """For binary units, P(x = 1, y = 1) is P(x = 1) P(y = 1 | x = 1), with x in the smaller side."""
         visible, hidden = sides
         is_visible_held = len(visible) < len(hidden)
         held, others = (visible, hidden) if is_visible_held else (hidden, visible)
@@ -282,7 +374,8 @@ class Elimination(PairSummation):
         return [*singles[visible], *singles[hidden], *(both if is_visible_held else both.T).flat]
 
     def edge_pairs_cost(self, arithmetic: Arithmetic, ends: Integers) -> Cost:
-        return self._pairs_cost(arithmetic, len(ends), len(self._held_for(ends)))
+        seconds, memory = self._pairs_cost(arithmetic, len(ends), len(self._held_for(ends)))
+        return Cost(seconds + 3e-6 * len(ends) * (max(self._sizes) - 1) ** 2, memory)
 
     def _pairs_cost(self, arithmetic: Arithmetic, pairs: int, held: int) -> Cost:
         """The cost of the marginals, if `pairs` are read from the buckets and `held` vertices are clamped."""
@@ -290,20 +383,21 @@ class Elimination(PairSummation):
         return Cost(seconds * (1 + held + pairs / self.units / 3), memory + 150 * held * self.units)
 
     def _held_for(self, ends: Integers) -> list[int]:
-        """One end of each pair that shares no bucket, as those of an edge of weight 0 may not."""
+        """One end of each pair that shares no bucket, as the binary ends of an edge of weight 0 may not."""
         return sorted({i for i, j in ends.tolist() if self._bucket_pair(i, j) is None})
 
     def edge_pairs(self, arithmetic: Arithmetic, ends: Integers) -> list[arb]:
         pairs, held = [self._bucket_pair(i, j) for i, j in ends.tolist()], self._held_for(ends)
-        singles, shared = self._laws(arithmetic, [pair for pair in pairs if pair is not None])
+        laws, shared = self._laws(arithmetic, [pair for pair in pairs if pair is not None])
+        means = [sum((value * mass for value, mass in enumerate(law)), arb(0)) for law in laws]
         given = dict(zip(held, self._given_each(arithmetic, held), strict=True))
-        return singles[1::2] + [
-            singles[2 * i + 1] * given[i][j] if pair is None else shared[pair]
+        return means + [
+            means[i] * given[i][j] if pair is None else shared[pair]
             for (i, j), pair in zip(ends.tolist(), pairs, strict=True)
         ]
 
     def _given_each(self, arithmetic: Arithmetic, held: Sequence[int]) -> Array:
-        """With each of these vertices held at 1, a row of the probabilities that the others are 1."""
+        """With each of these binary units held at 1, a row of the probabilities that the others are 1."""
         rows = []
         is_long = len(held) * self.sum_cost(arithmetic, marginals=True).seconds > _QUIET_SECONDS
         for vertex in track(held, "Holding each unit") if is_long else held:
@@ -315,33 +409,28 @@ class Elimination(PairSummation):
         return self.sum_cost(FLOATS, marginals=True)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
-        """Draw the vertices in reverse order, each from its bucket given those already drawn."""
-        numbers = _Logs()
+        """Draw the units in reverse order, each from its bucket given those already drawn."""
+        numbers = _Logs(self._has_zeros)
         messages = self._messages(numbers, FLOATS)
-        values = np.empty((self.units, count), dtype=np.int8)
+        values = np.empty((self.units, count), dtype=np.min_scalar_type(max(self._sizes)))
         for turn in self._tracked(range(self.units)[::-1], FLOATS):
-            logs = self._bucket(numbers, turn, messages)[tuple(values[list(self._boundaries[turn])])]
-            values[turn] = rng.logistic(size=count) < logs[..., 1] - logs[..., 0]
+            bucket, given = self._bucket(numbers, turn, messages), tuple(values[list(self._boundaries[turn])])
+            values[turn] = _drawn(bucket, given, count, rng)
         return np.ascontiguousarray(values[self._turns].T, dtype=np.int64), 2 * numbers.error
+
+    def _numbers(self, arithmetic: Arithmetic) -> _Balls:
+        return (_Logs if arithmetic is FLOATS else _Balls)(self._has_zeros)
 
     def _bucket_pair(self, i: int, j: int) -> tuple[int, int] | None:
         first, last = sorted((self._turns[i], self._turns[j]))
         return (first, last) if last in self._boundaries[first] else None
 
-    def _holding(self, held: int) -> "Elimination":
-        """The model with one vertex held at 1, so that its edges become fields of its neighbours.
-
-        The edges stay, with weight 0, so that the order of elimination is still valid.
-        """
-        fields = list(self._fields)
-        kept: list[list[tuple[int, Real]]] = [[] for _ in fields]
-        for first, edges in enumerate(self._edges):
-            for last, weight in edges:
-                if is_held := held in (first, last):
-                    fields[first + last - held] += weight
-                kept[first].append((last, Fraction(0) if is_held else weight))
+    def _holding(self, turn: int) -> "Elimination":
+        """The same sum with one binary unit held at 1."""
+        factors = list(self._factors)
+        factors[turn] = [_AT_ONE._replace(units=(turn,)), *factors[turn]]
         result = copy(self)
-        result._fields, result._edges = fields, kept  # noqa: SLF001 (its own class)
+        result._factors, result._has_zeros = factors, True  # noqa: SLF001 (its own class)
         return result
 
     def _messages(self, numbers: _Balls, arithmetic: Arithmetic) -> dict[int, Array]:
@@ -352,28 +441,33 @@ class Elimination(PairSummation):
 
     def _laws(
         self, arithmetic: Arithmetic, pairs: Sequence[tuple[int, int]]
-    ) -> tuple[list[arb], dict[tuple[int, int], arb]]:
-        """The marginals, and the probability that both are 1 for pairs of a turn and one in its boundary."""
-        numbers = _Logs() if arithmetic is FLOATS else _Balls()
+    ) -> tuple[list[list[arb]], dict[tuple[int, int], arb]]:
+        """Each unit's law, and the mean product of the digits for pairs of a turn and one in its boundary."""
+        numbers = self._numbers(arithmetic)
         tables = self._messages(numbers, arithmetic)
         partners: dict[int, list[int]] = {}
         for first, last in pairs:
             partners.setdefault(first, []).append(last)
-        # On the way down, each message is replaced by the law of its vertices.
+        # On the way down, each message is replaced by the law of its units.
         laws, both = {}, {}
         for turn in self._tracked(range(self.units)[::-1], arithmetic):
             scope = (*self._boundaries[turn], turn)
             bucket = self._bucket(numbers, turn, tables)
-            law = numbers.over(bucket, numbers.plus(bucket[..., :1], bucket[..., 1:]))
+            law = numbers.over(bucket, numbers.summed(bucket, bucket.ndim - 1)[..., None])
             if self._boundaries[turn]:
                 law = numbers.times(law, tables.pop(turn)[..., None])
             for child in self._children[turn]:
                 tables[child] = _summed_to(numbers, law, scope, self._boundaries[child])
             for last in partners.get(turn, ()):
-                both[turn, last] = _summed_to(numbers, law[..., 1], scope[:-1], (last,))[1]
+                both[turn, last] = _summed_to(numbers, law[..., 1:], scope, (last, turn))[1:]
             laws[turn] = _summed_to(numbers, law, scope, (turn,))
-        singles = [numbers.probability(value) for turn in self._turns for value in laws[turn]]
-        return singles, {pair: numbers.probability(value) for pair, value in both.items()}
+        products = {
+            pair: sum(
+                (numbers.probability(p) * (x + 1) * (y + 1) for (x, y), p in np.ndenumerate(law)), arb(0)
+            )
+            for pair, law in both.items()
+        }
+        return [list(map(numbers.probability, laws[turn])) for turn in self._turns], products
 
     def _tracked(self, turns: range, arithmetic: Arithmetic) -> Iterable[int]:
         return (
@@ -382,60 +476,75 @@ class Elimination(PairSummation):
 
     def _message(self, numbers: _Balls, turn: int, messages: dict[int, Array]) -> Array:
         bucket = self._bucket(numbers, turn, messages)
-        return numbers.rescaled(numbers.plus(bucket[..., 0], bucket[..., 1]))
+        return numbers.rescaled(numbers.summed(bucket, bucket.ndim - 1))
 
     def _bucket(self, numbers: _Balls, turn: int, messages: dict[int, Array]) -> Array:
-        low = self._low
-        factors: list[tuple[Vertices, Array]] = [((turn,), numbers.weights(self._fields[turn], [low, 1]))]
-        factors += [
-            ((other, turn), numbers.weights(weight, [low * low, low, low, 1]))
-            for other, weight in sorted(self._edges[turn], key=lambda edge: edge[0])
-        ]
+        """The product of the unit's factors and messages, with axes for its boundary and for itself."""
+        tables = []
+        for factor in self._factors[turn]:
+            axes = sorted(range(len(factor.units)), key=factor.units.__getitem__, reverse=True)
+            tables.append((factor.units, numbers.weights(factor).transpose(axes)))
         received = [(self._boundaries[child], messages[child]) for child in self._children[turn]]
-        scope = (*self._boundaries[turn], turn)
+        tables += sorted(received, key=lambda message: len(message[0]))
+        scope, sizes = (*self._boundaries[turn], turn), self._sizes
+        if not any(turn in mentioned for mentioned, _ in tables):
+            tables.append(((turn,), numbers.weights(_ones(sizes[turn]))))
         aligned = (
-            table.reshape([2 if vertex in mentioned else 1 for vertex in scope])
-            for mentioned, table in [*factors, *sorted(received, key=lambda message: len(message[0]))]
+            table.reshape([sizes[unit] if unit in mentioned else 1 for unit in scope])
+            for mentioned, table in tables
         )
         return reduce(numbers.times, aligned)
 
 
+@cache
+def _ones(size: int) -> Factor:
+    return Factor((), objects([Fraction(0)] * size))
+
+
 def _summed_to(numbers: _Balls, table: Array, scope: Vertices, kept: Vertices) -> Array:
-    """Sum out the vertices of `scope` that are not in `kept`."""
+    """Sum out the units of `scope` that are not in `kept`."""
     axis = 0
-    for vertex in scope:
-        if vertex in kept:
+    for unit in scope:
+        if unit in kept:
             axis += 1
         else:
-            table = numbers.plus(*np.moveaxis(table, axis, 0))
+            table = numbers.summed(table, axis)
     return table
 
 
-def eliminations(graph: Graph) -> Iterator[Elimination]:
-    """Plan variable elimination. Nothing is yielded if the graph is too wide."""
-    edges = [edge for edge in graph.edges if edge[2] != 0]
-    order = elimination_order(len(graph.fields), [(i, j) for i, j, _ in edges])
+def _drawn(bucket: Array, given: tuple[Array, ...], count: int, rng: np.random.Generator) -> Array:
+    """Values of a bucket's own unit, given the others: that of most log weight plus Gumbel noise."""
+    logs = (bucket[(*given, value)] for value in range(bucket.shape[-1]))
+    if bucket.shape[-1] == 2:  # The difference of two Gumbel draws is logistic.
+        first, second = logs
+        return np.asarray(rng.logistic(size=count) < second - first)
+    best, values = np.full(count, -np.inf), np.zeros(count, dtype=np.int64)
+    for value, log in enumerate(logs):
+        score = log + rng.gumbel(size=count)
+        values[score > best] = value
+        np.maximum(best, score, out=best)
+    return values
+
+
+def factor_eliminations(sizes: Sequence[int], factors: Sequence[Factor]) -> Iterator[Elimination]:
+    """Plan variable elimination. Nothing is yielded if the factors make too wide a graph."""
+    scopes = ([unit for unit in factor.units if sizes[unit] > 1] for factor in factors)
+    order = elimination_order(
+        sizes, list({pair for scope in scopes for pair in combinations(sorted(scope), 2)})
+    )
     if order is not None:
-        yield Elimination(graph.fields, edges, graph.offset, graph.low, order)
+        yield Elimination(sizes, factors, order)
 
 
-def has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None:
-    """Whether some state has positive weight, by backtracking. It is None if that takes too long to tell."""
-    checks: list[list[tuple[Vertices, Array]]] = [[] for _ in sizes]
-    for units, _, allowed in factors:
-        if allowed is not None:
-            checks[max(units, default=0)].append((units, allowed))
-    digits, unit, steps = [-1] * len(sizes), 0, 20_000 + 4 * sum(sizes)
-    while 0 <= unit < len(sizes):
-        if (steps := steps - 1) < 0:
-            return None
-        digits[unit] += 1
-        if digits[unit] == sizes[unit]:
-            digits[unit] = -1
-            unit -= 1
-        elif all(allowed[tuple(digits[each] for each in units)] for units, allowed in checks[unit]):
-            unit += 1
-    return unit > 0
+def eliminations(graph: Graph) -> Iterator[Elimination]:
+    """The same for binary units on a graph, whose factors are not even made if it is too wide."""
+    graph, sizes = (
+        replace(graph, edges=[edge for edge in graph.edges if edge[2] != 0]),
+        [2] * len(graph.fields),
+    )
+    order = elimination_order(sizes, [(i, j) for i, j, _ in graph.edges])
+    if order is not None:
+        yield Elimination(sizes, graph.factors(), order)
 
 
 def stacked_eliminations(

@@ -1,11 +1,10 @@
-"""Sums by listing states.
+"""Sums by listing the states of the smaller of two layers, with the other summed out in closed form.
 
-`Enumeration` lists the smaller of two layers, and sums the other out in closed form. Twin units count as one
-group. `AllStates` lists every state, so it suits any factors, but only small models.
+Twin units count as one group.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,15 +15,14 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls, ball_matrix
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import floats
-from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import FlintTable, Floats, Integers, each, objects
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndefinedError
-from exactmix.models.layers import Factor, Layer, Layers, Sides, added_up, allowed_states
+from exactmix.models.layers import Layer, Layers, Sides
 from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
 from exactmix.progress import track
@@ -303,54 +301,3 @@ def _own_values(layer: Layer, values: Integers) -> Integers:
     """The units' own values, from the values that they count as in their groups."""
     own = np.argsort([renamed for _, renamed in layer.members], axis=1)
     return own[np.arange(layer.units), values]
-
-
-@dataclass(frozen=True)
-class AllStates(Summation):
-    """Adds up the weight of every state, in balls. The units have `sizes` values."""
-
-    name = "all-states"
-
-    sizes: tuple[int, ...]
-    factors: Sequence[Factor]
-
-    @property
-    def job(self) -> str:
-        return f"summing over all {budget.count_text(math.prod(self.sizes))} states"
-
-    @property
-    def units(self) -> int:
-        return len(self.sizes)
-
-    def sum_cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
-        balls, states = Balls(max(arithmetic.bits, FIRST_BITS)), budget.capped(math.prod(self.sizes))
-        operations = len(self.factors) + 4 + (self.units if marginals else 0)
-        return Cost(states * operations * balls.entry_seconds, 3 * states * balls.entry_bytes)
-
-    def log_partition(self, arithmetic: Arithmetic) -> arb:
-        return arb(self._weights().sum()).log()
-
-    def marginals(self, arithmetic: Arithmetic) -> list[arb]:
-        weights = self._weights()
-        total = weights.sum()
-        return [
-            part.sum() / total
-            for unit in range(self.units)
-            for part in np.moveaxis(weights[..., None], unit, 0)
-        ]
-
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
-        with precision(FIRST_BITS):
-            logs = self._log_weights().ravel()
-            shifted = logs - max(log.mid() for log in logs)
-            error = max(float(log.rad()) for log in shifted)
-        # A state is drawn only if its shifted log is above −746, so floats add under 1e-12 to the error.
-        allowed = allowed_states(self.sizes, self.factors).ravel()
-        drawn = rng.choice(len(logs), count, p=_law(np.where(allowed, shifted.astype(np.float64), -np.inf)))
-        return np.column_stack(np.unravel_index(drawn, self.sizes)), 2 * error + 1e-12
-
-    def _log_weights(self) -> NDArray[Any]:
-        return np.asarray(added_up(self.sizes, self.factors, lambda table: each(ball, table)))
-
-    def _weights(self) -> NDArray[Any]:
-        return np.where(allowed_states(self.sizes, self.factors), each(arb.exp, self._log_weights()), arb(0))
