@@ -23,9 +23,9 @@ from exactmix.models import partition
 from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Settings
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
+from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.partition.enumeration import then_enumeration
 from exactmix.models.partition.tallies import tallied
-from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
 

@@ -148,7 +148,7 @@ def _plain(value: Any) -> Any:
 
 
 # The same keys as arrays, in .npz and .mat files. A stack `weights` is spread over weights_0, weights_1, …,
-# a dict `graph` over graph_vertices and graph_edges, and `factors` over factors_0_units, factors_0_weights, ….
+# a dict `graph` over graph_vertices and graph_edges, and `factors` over factors_0_units, factors_0_weights….
 
 
 def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
