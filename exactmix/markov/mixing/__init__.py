@@ -26,6 +26,7 @@ from exactmix.certified.precision import MAX_BITS, MAX_DIGITS, doubling_precisio
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import stationary
+from exactmix.markov.mixing.centred import CentredFloats
 from exactmix.markov.mixing.queries import Distance, FirstTime, TimeBounds
 from exactmix.markov.mixing.slow_modes import SlowModes
 from exactmix.markov.mixing.stored import Squaring, SymmetricSquaring
@@ -68,7 +69,13 @@ class RelaxationBound(Method[FirstTime]):
         return TimeBounds(earliest)
 
 
-METHODS: Sequence[Method[Any]] = (SlowModes(), SymmetricSquaring(), Squaring(), RelaxationBound())
+METHODS: Sequence[Method[Any]] = (
+    SlowModes(),
+    SymmetricSquaring(),
+    Squaring(),
+    CentredFloats(),
+    RelaxationBound(),
+)
 
 
 def distance(step: Transition, t: int, origin: Origin, digits: int, force: Force = UNFORCED) -> Enclosure:
