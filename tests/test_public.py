@@ -45,7 +45,7 @@ INTERNAL = {
     "Sampler": "at_tie chances count function in_parts is_always_irreducible keeps_model_states "
     "needs_layers on parts positions states unit units update without_laziness",
     "Numeric": "ball ceil ends floor from_ball increasing intersection is_bounded is_settled marked point",
-    "Enclosures": "of to_json",
+    "Enclosures": "between data of to_json",
     "Statistics": "to_json",
     "Modes": "of to_json",
     "NormalLaw": "to_json",

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import UserList
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from flint import arb, ctx, fmpq
 from numpy.typing import NDArray
 
+from exactmix import budget
 from exactmix.certified.numeric import INFINITY, Ends, Numeric, ends_of
 from exactmix.certified.precision import (
     FIRST_BITS,
@@ -428,17 +431,57 @@ class Count(Numeric):
     __pow__, __rpow__ = _on_value(operator.pow), _on_value(operator.pow, reflected=True)
 
 
-class Enclosures(list[Any]):
+class Enclosures(UserList[Any]):
     """A list of enclosures, or of such lists. `numpy.array(x, float)` gives floats, if each has one.
 
     >>> em.MarkovChain([[0.5, 0.5], [0.25, 0.75]]).stationary()
     [1/3, 2/3]
     """
 
+    _ends: tuple[NDArray[np.float64], NDArray[np.float64]]
+
     @staticmethod
     def of(array: NDArray[Any]) -> Enclosures:
         """Return an object array of enclosures as nested lists."""
         return Enclosures(array if array.ndim == 1 else map(Enclosures.of, array))
+
+    @staticmethod
+    def between(lows: NDArray[np.float64], highs: NDArray[np.float64]) -> Enclosures:
+        """Return the list with these ends, none of them a bracket. Fractions are made only when needed."""
+        found = Enclosures.__new__(Enclosures)
+        found._ends = lows, highs  # noqa: SLF001 (its own class)
+        return found
+
+    @cached_property
+    def data(self) -> list[Any]:  # type: ignore[override]
+        budget.require(f"listing {len(self):,} numbers", seconds=5e-6 * len(self), memory=400 * len(self))
+        pairs = zip(*(ends.tolist() for ends in self._ends), strict=True)
+        return [Enclosure(Fraction(lo), Fraction(hi)) for lo, hi in pairs]
+
+    @property
+    def _is_in_floats(self) -> bool:
+        return "data" not in vars(self)
+
+    def __len__(self) -> int:
+        return len(self._ends[0] if self._is_in_floats else self.data)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not self._is_in_floats:
+            return super().__getitem__(index)
+        if isinstance(index, slice):
+            return Enclosures.between(*(ends[index] for ends in self._ends))
+        return Enclosure(*(Fraction(ends[operator.index(index)]) for ends in self._ends))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.data)
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> NDArray[Any]:
+        if self._is_in_floats and np.dtype(dtype or object).kind == "f":
+            return ((self._ends[0] + self._ends[1]) / 2).astype(dtype)
+        return np.array(self.data, dtype=dtype)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -447,7 +490,7 @@ class Enclosures(list[Any]):
     @property
     def is_bracket(self) -> bool:
         """Whether any entry is a bracket."""
-        return any(entry.is_bracket for entry in self)
+        return not self._is_in_floats and any(entry.is_bracket for entry in self)
 
     def to_json(self) -> list[Any]:
         return [entry.to_json() for entry in self]
@@ -455,8 +498,11 @@ class Enclosures(list[Any]):
     def __repr__(self) -> str:
         if np.prod(self.shape) <= _MOST_SHOWN:
             return super().__repr__()
-        values = np.array(self, dtype=object).ravel().tolist()
-        least, most = minimum(values).lo, maximum(values).hi
+        if self._is_in_floats:
+            least, most = Fraction(self._ends[0].min()), Fraction(self._ends[1].max())
+        else:
+            values = np.array(self, dtype=object).ravel().tolist()
+            least, most = minimum(values).lo, maximum(values).hi
         shape = " × ".join(map(str, self.shape))
         kind = "enclosures, with brackets" if self.is_bracket else "enclosures"
         return f"<{shape} {kind}, within {formatted(least, most, '.4g')}>"

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from flint import arb, fmpq
 
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, Enclosures
 from exactmix.certified.exact import ClosedForm
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.rationals import from_fmpq
@@ -153,7 +153,7 @@ def as_value(result: Any) -> Value:
         return from_fmpq(result)
     if isinstance(result, arb):
         return simplest(Enclosure.from_ball(result))
-    if isinstance(result, np.ndarray | list | tuple):
+    if isinstance(result, np.ndarray | list | tuple | Enclosures):
         entries: Value = np.frompyfunc(as_value, 1, 1)(np.asarray(result, dtype=object))
         return entries
     if not (hasattr(result, "lo") and hasattr(result, "hi")):

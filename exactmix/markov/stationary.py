@@ -1,6 +1,7 @@
 """The stationary law π: its masses and entropy, detailed balance, and solving for it from a matrix."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -20,6 +21,9 @@ from exactmix.errors import UndecidedError
 from exactmix.markov.states import by_block
 from exactmix.markov.transition import EXACT_STATES, Transition, narrowed
 
+# Past this many, probabilities stay in arrays of floats until they are read.
+_FEW_MASSES = 1024
+
 
 def stationary_law(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosures:
     """π of a chain with one closed class, with an enclosure for each state."""
@@ -30,8 +34,15 @@ def listed(
     step: Transition, compute: Callable[[Arithmetic], Table], count: int, digits: int, force: Force = UNFORCED
 ) -> Enclosures:
     """The `count` probabilities of the table that `compute` makes, in the first arithmetic that suffices."""
-    job = f"listing {budget.count_text(count)} probabilities"
-    budget.require(job, seconds=2e-5 * budget.capped(count), memory=500 * budget.capped(count))
+    job, size = f"listing {budget.count_text(count)} probabilities", budget.capped(count)
+    if count > _FEW_MASSES and digits < 15 and not force.arithmetics:
+        budget.require(job, seconds=1e-7 * size, memory=60 * size)
+        with suppress(UndecidedError):
+            lows, highs = (ends.ravel() for ends in compute(FLOATS).bounds())
+            # This is `has_digits`, with a margin for its own rounding.
+            if ((highs - lows) * (2.001 * 10**digits) <= lows).all():
+                return Enclosures.between(lows, np.minimum(highs, 1))
+    budget.require(job, seconds=2e-5 * size, memory=500 * size)
     usual = step.arithmetics(bits_for(digits), exact_first=step.size <= EXACT_STATES)
     masses = escalate(
         lambda arithmetic: compute(arithmetic).enclosures(),

@@ -1,3 +1,5 @@
+import pickle
+from copy import copy
 from fractions import Fraction
 
 import numpy as np
@@ -6,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactmix as em
+from exactmix.certified.arithmetic import FLOATS
 
 weights = st.integers(2, 4).flatmap(
     lambda size: st.lists(
@@ -156,3 +159,33 @@ def test_rounding_in_float32_is_forgiven_and_no_more():
     for wrong in (P.astype(np.float64), P + np.float32(1e-4)):
         with pytest.raises(em.InputError, match="sums to"):
             em.MarkovChain(wrong)
+
+
+def test_a_long_stationary_law_reads_as_a_list_before_and_after_its_fractions_are_made():
+    rng = np.random.default_rng(0)
+    chain = em.GibbsChain(em.RBM(rng.normal(size=(5, 6))))
+    law, truth = chain.stationary(), chain.stationary(digits=30)
+    floats, text = np.array(law, float), repr(law)
+    assert law.shape == (2048,) and not law.is_bracket
+    for index in (0, 7, -1):
+        assert law[index].lo <= truth[index].lo <= truth[index].hi <= law[index].hi
+    assert law[5:9][1].ends == law[6].ends == pickle.loads(pickle.dumps(law))[6].ends == copy(law)[6].ends
+    assert [float(mass) for mass in law] == floats.tolist() and repr(law) == text
+    assert all(
+        mass.has_digits(9) and mass.lo <= true.lo <= mass.hi for mass, true in zip(law, truth, strict=True)
+    )
+    law.reverse()
+    assert float(law[0]) == np.array(law, float)[0] == floats[-1]
+    with pytest.raises(IndexError):
+        chain.stationary()[2048]
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (5, 6), (6, 5)])
+def test_a_curve_of_tiny_distances_has_its_digits_in_floats(shape):
+    rng = np.random.default_rng(shape)
+    model = em.RBM(rng.normal(0, 1.5, shape), rng.normal(0, 3, shape[0]))
+    floats, balls = em.GibbsChain(model).forced(arithmetics=[FLOATS]), em.GibbsChain(model)
+    for t, start in [(2, None), (20, None), (21, None), (60, None), (30, (1,) * shape[0]), (25, None)]:
+        found, truth = floats.distance(t, start), balls.distance(t, start, digits=30)
+        assert found.lo <= truth.lo <= truth.hi <= found.hi and found.has_digits(8)
+    assert floats.distance(60) < 1e-9

@@ -1,9 +1,9 @@
 """Small distances of a reversible kernel in floats, with an error that shrinks as the distance does.
 
-The rows of Pᵗ have an absolute error, which leaves few digits of a distance below 1e-4. Their differences from
-π can be followed instead. Let r = √π, let M be the kernel's symmetric form, and let D = M − rrᵀ. A law p, with
-y = p/r − r, is at distance ½‖r∘yDᵏ‖₁ from π after k steps. Hats mark floats, N is the number of states, u is
-ROUND, and ρ ≥ ‖D‖. Norms without a subscript are Euclidean or spectral.
+The rows of Pᵗ have an absolute error, which leaves few digits of a distance below 1e-4. Their differences
+from π can be followed instead. Let r = √π, let M be the kernel's symmetric form, and let D = M − rrᵀ. A law
+p, with y = p/r − r, is at distance ½‖r∘yDᵏ‖₁ from π after k steps. Hats mark floats, N is the number of
+states, u is ROUND, and ρ ≥ ‖D‖. Norms without a subscript are Euclidean or spectral.
 
 1. Squares. If ‖Ŝ − Dᵏ‖ ≤ δ, then the float product ŜᵀŜ is within δ(2ρᵏ + δ) + Nu‖Ŝ‖_F² of D²ᵏ.
 2. Rate. D is symmetric, so ‖D‖ᵏ = ‖Dᵏ‖ ≤ ‖Ŝ‖_F + δ. Each square thus improves ρ, which starts at 1.
@@ -139,7 +139,7 @@ class DeflatedPowers:
 
 
 class CentredFloats(Method[Distance]):
-    """d(t) from `DeflatedPowers`. It keeps its last rows, so a curve d(1), d(2), … takes one product a step."""
+    """d(t) from `DeflatedPowers`. It keeps its last rows, so d(1), d(2), … take one product each."""
 
     name = "centred floats"
     answers = (Distance,)
