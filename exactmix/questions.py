@@ -15,6 +15,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import enclose
 from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, TWO_STATES, UndefinedError
 from exactmix.markov.spectrum import ordered
+from exactmix.markov.stationary import class_laws
 from exactmix.models import influence, norms
 from exactmix.models.base import Capability, require
 from exactmix.reference import Reference, definitions
@@ -137,9 +138,9 @@ def _norms(subject: ModelAndChain) -> dict[str, Enclosure]:
 
 def _structure(subject: ModelAndChain) -> object:
     chain = subject.chain
-    if subject.sampler == ALTERNATING and not _is_bare_chain(subject):
+    if subject.sampler == ALTERNATING and not (_is_bare_chain(subject) or _has_constraints(subject)):
         raise UndefinedError(
-            "classes and periods are found for bare chains; a Gibbs sampler has one, aperiodic"
+            "classes and periods are found for bare chains and hard constraints; this has one, aperiodic"
         )
     budget.require(f"listing {budget.count_text(chain.size)} states", memory=200 * budget.capped(chain.size))
     return chain.structure()
@@ -163,18 +164,28 @@ def _contraction(subject: ModelAndChain) -> dict[str, Enclosure]:
 
 def _stationary_laws(subject: ModelAndChain) -> object:
     chain = subject.chain
-    if not _is_bare_chain(subject):
+    if not _is_bare_chain(subject) and (not chain.is_finite or len(chain.structure().closed_classes) == 1):
         return [chain.stationary()]
     count = len(chain.structure().closed_classes)
     entries = count * chain.size  # Even the zeros are written out.
     budget.require(
         f"writing {count:,} laws of {chain.size:,} states", seconds=6e-6 * entries, memory=600 * entries
     )
-    return chain.stationary_laws()
+    return (
+        chain.stationary_laws() if _is_bare_chain(subject) else class_laws(chain.transition, subject.digits)
+    )
 
 
 def _is_bare_chain(subject: ModelAndChain) -> bool:
     return bool(subject.model.has(Capability.TRANSITIONS))
+
+
+def _has_constraints(subject: ModelAndChain) -> bool:
+    return bool(subject.model.has(Capability.FACTORS) and subject.model.has_constraints)
+
+
+def _has_classes_to_show(subject: ModelAndChain) -> bool:
+    return _is_bare_chain(subject) or (_has_constraints(subject) and not subject.chain.is_ergodic())
 
 
 def _has_several_laws(subject: ModelAndChain) -> bool:
@@ -283,7 +294,7 @@ QUESTIONS: list[Question] = [
         Capability.NONE,
         _structure,
         in_analysis="always",
-        is_relevant=_is_bare_chain,
+        is_relevant=_has_classes_to_show,
     ),
     Question(
         "mixing_time",

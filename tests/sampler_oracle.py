@@ -1,7 +1,8 @@
 """Each sampler's matrix in balls, state by state from its definition. It shares no code with the engine."""
 
+from contextlib import suppress
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise, product
 
 import numpy as np
@@ -10,16 +11,19 @@ from flint import arb, arb_mat
 from joint_oracle import log_weight
 
 import exactmix as em
-from exactmix.certified.exact import ball
+from exactmix.certified.exact import ball, log
 from exactmix.certified.precision import precision
 
 
 class Definitions:
-    """The moves among the states of some units, as dicts from the next state to its probability."""
+    """The moves among the states of some units, as dicts from the next state to its probability.
+
+    The log weight of what is no state is None.
+    """
 
     def __init__(self, alphabets, log_weight):
         self.alphabets, self.log_weight = alphabets, cache(log_weight)
-        self.states = list(product(*map(range, alphabets)))
+        self.states = [x for x in product(*map(range, alphabets)) if self.log_weight(x) is not None]
         self.weight = cache(lambda state: ball(self.log_weight(state)).exp())
 
     def law(self):
@@ -43,6 +47,9 @@ class Definitions:
         def moves(state):
             law = {state: arb(0)}
             for after in (proposed := proposals(state)):
+                if self.log_weight(after) is None:
+                    law[state] += arb(1) / len(proposed)
+                    continue
                 change = self.log_weight(after) - self.log_weight(state)
                 chance = ball(change).exp() if change < 0 else arb(1 if change > 0 else at_a_tie)
                 law[after] = law.get(after, 0) + chance / len(proposed)
@@ -53,6 +60,8 @@ class Definitions:
 
     def change(self, k, at_a_tie=1):
         values = range(self.alphabets[k])
+        if len(values) == 1:
+            return self.matrix(lambda state: {state: 1})
         return self.accept(
             lambda x: [(*x[:k], value, *x[k + 1 :]) for value in values if value != x[k]], at_a_tie
         )
@@ -66,7 +75,30 @@ def at_random(matrices):
     return reduce(arb_mat.__add__, matrices) / len(matrices)
 
 
+def field_log_weight(model, x):
+    if isinstance(model, em.MRF):
+        tables = model.arguments()["factors"]
+        weights = [table["weights"][tuple(x[unit] for unit in table["units"])] for table in tables]
+        return None if 0 in weights else sum(map(log, weights))
+    ends = [(x[i], x[j]) for i, j in model.graph.edges]
+    if isinstance(model, em.HardCore):
+        return None if (1, 1) in ends else sum(x) * log(model.fugacity)
+    agreeing = sum(one == other for one, other in ends)
+    if isinstance(model, em.Potts):
+        return model.beta * agreeing
+    return None if agreeing else 0
+
+
+def layers(model, count):
+    """The visible and the hidden units. A sampler on a graph that is not bipartite needs none."""
+    with suppress(em.UndefinedError):
+        return (range(model.n), range(model.n, count)) if hasattr(model, "W") else model.sides()
+    return (), ()
+
+
 def definitions(model):
+    if isinstance(model, em.MRF | em.Potts | em.HardCore | em.Colouring):
+        return Definitions(tuple(map(len, model.alphabets)), partial(field_log_weight, model))
     if isinstance(model, em.Ising | em.Boltzmann):
 
         def on_graph(state):
@@ -82,19 +114,20 @@ def tempering(model, betas):
     one = definitions(model)
     size = len(one.alphabets)
     copies = [range(k * size, (k + 1) * size) for k in range(len(betas))]
-    whole = Definitions(
-        one.alphabets * len(betas),
-        lambda x: sum(
-            beta * one.log_weight(x[at.start : at.stop]) for beta, at in zip(betas, copies, strict=True)
-        ),
-    )
+
+    def of_copies(x):
+        logs = [one.log_weight(x[at.start : at.stop]) for at in copies]
+        return None if None in logs else sum(beta * each for beta, each in zip(betas, logs, strict=True))
+
+    whole = Definitions(one.alphabets * len(betas), of_copies)
 
     def swap(a, b):
         return whole.accept(
             lambda x: [x[: a.start] + x[b.start : b.stop] + x[a.start : a.stop] + x[b.stop :]]
         )
 
-    steps = [whole.redraw(layer) for copy in copies for layer in (copy[model.n :], copy[: model.n])]
+    sides = layers(model, size)[::-1]
+    steps = [whole.redraw([copy[unit] for unit in side]) for copy in copies for side in sides]
     return in_turn(steps + [swap(*pair) for pair in pairwise(copies)]), whole.law(), whole.states
 
 
@@ -107,10 +140,10 @@ def by_definition(model, name):
         return tempering(model, [Fraction(beta) for beta in name[10:-1].split(",")])
     whole = definitions(model)
     units = range(len(whole.alphabets))
-    v, h = units[: getattr(model, "n", 0)], units[getattr(model, "n", 0) :]
+    v, h = layers(model, len(units))
     if name in ("visible", "hidden"):
         seen, other = (v, h) if name == "visible" else (h, v)
-        parts = [x[seen.start : seen.stop] for x in whole.states]
+        parts = [tuple(x[unit] for unit in seen) for x in whole.states]
         states = sorted(set(parts))
         onto = arb_mat([[int(part == state) for state in states] for part in parts])
         rows = (whole.redraw(other) * whole.redraw(seen) * onto).tolist()

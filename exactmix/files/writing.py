@@ -125,7 +125,8 @@ class Transitions:
             self.states = list(map(chain.space.label, chain.states))
             self.notes.append("the entries are float64 approximations, not enclosures")
             underflows = self._entries.size - np.count_nonzero(self._entries)
-            if underflows and sampler == ALTERNATING:  # Other samplers have true zeros.
+            has_true_zeros = sampler != ALTERNATING or cast(DiscreteModel, model).has_constraints
+            if underflows and not has_true_zeros:
                 self.notes.append(f"{underflows:,} entries are too small for float64, and were written as 0")
             if model.has(Capability.GRAPH) and isinstance(sampler, LayerAlone):
                 visible, hidden = cast(DiscreteModel, model).sides()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precisi
 from exactmix.certified.rationals import fraction_seconds
 from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
 from exactmix.engine import UNFORCED, Force
-from exactmix.errors import UndecidedError
+from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.states import by_block
 from exactmix.markov.transition import EXACT_STATES, Transition, narrowed
 
@@ -28,6 +29,28 @@ _FEW_MASSES = 1024
 def stationary_law(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosures:
     """π of a chain with one closed class, with an enclosure for each state."""
     return listed(step, step.law, step.size, digits, force)
+
+
+def class_laws(step: Transition, digits: int) -> list[Enclosures]:
+    """The stationary law of each closed class of a sampler, which is the model's law given that class."""
+    if not step.preserves_law:
+        raise UndefinedError(
+            "a rule with several closed classes has no law of the model to divide among them"
+        )
+    classes = step.structure().closed_classes
+    blocks = [range(*ends) for ends in pairwise([0, *accumulate(map(len, classes))])]
+    order = np.concatenate(classes)
+
+    def given_class(exact: Arithmetic) -> Table:
+        masses, is_member = by_block(step.law(exact)[:, order], blocks)
+        return masses.normalised()[is_member]
+
+    masses = iter(listed(step, lambda each: each.with_subtraction(given_class), step.size, digits))
+    laws = [[Enclosure.point(0)] * step.size for _ in classes]
+    for law, members in zip(laws, classes, strict=True):
+        for state in members:
+            law[state] = next(masses)
+    return list(map(Enclosures, laws))
 
 
 def listed(

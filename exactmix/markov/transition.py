@@ -82,7 +82,7 @@ class Transition(ABC):
 
     @abstractmethod
     def law(self, arithmetic: Arithmetic) -> Table:
-        """π, as one row. It is asked only of a chain with one closed class."""
+        """π, as one row. It is asked only of a chain with one closed class, or that keeps a model's law."""
 
     @property
     def description(self) -> str:

@@ -51,6 +51,7 @@ class Capability(Flag):
         BINARY: Each unit has two values and each factor at most two units, so it is a Boltzmann machine.
         TRANSITIONS: It is given by a transition matrix, so it is its own chain and takes no sampler.
         SPECTRUM: The eigenvalues of its chain can be found, and so its spectral gap.
+        BARRIERS: Weights of 0 may leave two states with no path between them by changes of single units.
     """
 
     NONE = 0
@@ -66,6 +67,7 @@ class Capability(Flag):
     BINARY = auto()
     TRANSITIONS = auto()
     SPECTRUM = auto()
+    BARRIERS = auto()
 
 
 _TWO_LAYERS = Capability.WEIGHTS | Capability.LAYERS
@@ -82,6 +84,7 @@ _CAPABILITY_TEXTS = {
     Capability.BINARY: "binary units",
     Capability.TRANSITIONS: "a given transition matrix",
     Capability.SPECTRUM: "a known spectrum",
+    Capability.BARRIERS: "hard constraints",
 }
 
 

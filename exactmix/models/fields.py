@@ -18,7 +18,7 @@ from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, pos
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import each, objects
 from exactmix.errors import InputError, quoted
-from exactmix.models.base import BETA, GRAPH, ModelParameter
+from exactmix.models.base import BETA, GRAPH, Capability, ModelParameter
 from exactmix.models.discrete import DiscreteModel, held_units
 from exactmix.models.graphs import SimpleGraph, read_graph
 from exactmix.models.layers import NO_STATE, Factor
@@ -70,6 +70,7 @@ class MRF(Field):
 
     type = "mrf"
     title = "Markov random field"
+    capabilities = Field.capabilities | Capability.BARRIERS
     size_unit = "units"
     parameters = {
         "values": ModelParameter("setting", form="array"),
@@ -241,6 +242,7 @@ class Colouring(GraphField):
 
     type = "colouring"
     title = "colouring model"
+    capabilities = Field.capabilities | Capability.BARRIERS
     parameters = {"graph": GRAPH, "q": _COLOURS}
 
     @isolated

@@ -367,8 +367,7 @@ class PairTerms:
             1
         ] * len(hidden):
             raise UndefinedError(
-                "a sampler of two layers needs binary hidden units, and visible units with equally many "
-                "values; glauber fits any model"
+                "this model is no RBM, whose hidden units are binary and whose visible units share an alphabet"
             )
         budget.require(
             f"an RBM of {len(visible)} × {len(hidden)}", memory=8.0 * free * len(visible) * len(hidden)

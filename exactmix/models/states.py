@@ -189,14 +189,15 @@ class UnitStates:
         )
 
     def to_json(self) -> list[dict[str, Any]]:
-        """The name, the number of units and the number of values of each part.
+        """The name, the number of units and the number of values of each part, or of each of its units.
 
         Where states are numbered in another order than they are written, a part also has `order`: its
         positions, from the one that changes most slowly in a list of states to the one that changes fastest.
         """
         firsts = accumulate((length for _, length in self.parts), initial=0)
+        sizes = [self.sizes[unit] for unit in self.units_as_written]
         return [
-            {"name": name, "units": length, "values": self.sizes[first]}
+            {"name": name, "units": length, "values": _one_or_each(sizes[first : first + length])}
             | (
                 {"order": [place - first for place in self.places[first : first + length]]}
                 if self.places
@@ -302,10 +303,14 @@ class UnitStates:
         return tuple(digits)
 
 
+def _one_or_each(sizes: list[int]) -> int | list[int]:
+    return sizes[0] if len(set(sizes)) == 1 else sizes
+
+
 def values_text(values: Sequence[int]) -> str:
     """What a unit with these values is, for a message: "0 or 1", or "a whole number from 0 to 4"."""
-    if len(values) == 2:
-        return f"{values[0]} or {values[1]}"
+    if len(values) <= 2:
+        return " or ".join(map(str, values))
     return f"a whole number from {_listed(values)}" if _is_a_run(values) else f"one of {_listed(values)}"
 
 

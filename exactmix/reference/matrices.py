@@ -1,7 +1,8 @@
 """Transition matrices, built from the definitions of a sampler's parts, and their powers.
 
 A model is given here as a table of log weights with one axis for each unit. States are numbered in the
-table's own order, so the last unit changes fastest.
+table's own order, so the last unit changes fastest. If some weights are 0, a mask says which entries are
+states, and the others are left out.
 """
 
 import math
@@ -24,6 +25,8 @@ Axes: TypeAlias = tuple[int, ...]
 
 MAX_FLOAT_STATES = 1024
 """The most states for which a full matrix is built in floats."""
+MAX_FLOAT_TABLE = 2**20
+"""The most entries of a table of weights in floats, with those of weight 0."""
 
 
 def knows(sampler: Sampler) -> bool:
@@ -44,11 +47,16 @@ def state_count(sampler: Sampler, visible: int, hidden: int) -> int:
     return visible * hidden
 
 
-def conditional(logs: Array, units: Axes, numbers: Numbers) -> Array:
-    """For each state, the probability of its values on `units` given its values on the others."""
+def conditional(logs: Array, units: Axes, numbers: Numbers, allowed: Array | None = None) -> Array:
+    """For each state, the probability of its values on `units` given its values on the others.
+
+    It is 0 where the mask `allowed` is false. Floats need `logs` to be at its least there.
+    """
     weights = numbers.exp(logs - numbers.baseline(logs, units))
-    law: Array = weights / weights.sum(axis=units, keepdims=True)
-    return law
+    if allowed is None:
+        return np.asarray(weights / weights.sum(axis=units, keepdims=True))
+    weights = np.where(allowed, weights, numbers.of(0))
+    return np.asarray(weights / np.where(allowed, weights.sum(axis=units, keepdims=True), numbers.of(1)))
 
 
 def by_layers(table: Array, rows: Sequence[int], columns: Sequence[int]) -> Array:
@@ -80,9 +88,11 @@ class _Step(NamedTuple):
     """Whether its construction shows it. A step for which this is false may still be reversible."""
 
 
-def sampler_chain(sampler: Sampler, logs: Array, layout: UnitLayout, numbers: Numbers) -> "FullMatrix":
+def sampler_chain(
+    sampler: Sampler, logs: Array, allowed: Array | None, layout: UnitLayout, numbers: Numbers
+) -> "FullMatrix":
     """The chain that a sampler makes of a model. Its law is the one that the sampler's parts preserve."""
-    builder = _StepBuilder(sampler, logs, layout, numbers)
+    builder = _StepBuilder(sampler, logs, allowed, layout, numbers)
     matrix, is_reversible = builder.step(sampler)
     return FullMatrix(matrix, numbers, builder.law, is_reversible=is_reversible)
 
@@ -95,29 +105,48 @@ def _in_parts(sampler: Sampler, layout: UnitLayout) -> Sampler:
 
 @lru_cache(maxsize=128)
 def _differ_only_on(shape: tuple[int, ...], units: Axes) -> Array:
-    """For each pair of states, whether they are the same once these units are set to 0."""
-    states = np.arange(math.prod(shape)).reshape(shape)
-    zeroed = np.broadcast_to(states.min(axis=units, keepdims=True), shape).ravel()
+    """For each pair of entries of a table, whether they are the same once these units are set to 0."""
+    zeroed = _zeroed(shape, units)
     return np.asarray(zeroed[:, None] == zeroed)
+
+
+def _zeroed(shape: tuple[int, ...], units: Axes) -> Array:
+    entries = np.arange(math.prod(shape)).reshape(shape)
+    return np.broadcast_to(entries.min(axis=units, keepdims=True), shape).ravel()
 
 
 class _StepBuilder:
     """Builds matrices on the states of one sampler: those of the model, of its copies, or of one layer."""
 
-    def __init__(self, sampler: Sampler, logs: Array, layout: UnitLayout, numbers: Numbers) -> None:
+    def __init__(
+        self, sampler: Sampler, logs: Array, allowed: Array | None, layout: UnitLayout, numbers: Numbers
+    ) -> None:
         self._layout, self._numbers = layout, numbers
         match sampler.without_laziness:
             case Tempering(betas):
                 factors = betas if numbers.is_certified else map(float, betas)
                 logs = reduce(np.add.outer, [logs * beta for beta in factors])
-            case LayerAlone("visible"):
-                logs = by_layers(logs, layout.visible, layout.hidden)
-            case LayerAlone("hidden"):
-                logs = by_layers(logs, layout.hidden, layout.visible)
-        self._logs = logs
+                allowed = None if allowed is None else reduce(np.logical_and.outer, [allowed] * len(betas))
+            case LayerAlone(layer):
+                sides = (
+                    (layout.visible, layout.hidden) if layer == "visible" else (layout.hidden, layout.visible)
+                )
+                logs = by_layers(logs, *sides)
+                if allowed is not None:
+                    allowed = by_layers(allowed, *sides)
+                    logs, allowed = logs[allowed.any(axis=1)], allowed[allowed.any(axis=1)]
+        self._logs, self._allowed = logs, allowed
+        # The entries that are states, and the state at each entry, which is −1 if it has weight 0.
+        self._kept: Any = slice(None) if allowed is None else np.flatnonzero(allowed)
         self._states = np.arange(logs.size).reshape(logs.shape)
-        joint = conditional(logs, tuple(range(logs.ndim)), numbers)
-        self.law = joint.sum(axis=1) if isinstance(sampler.without_laziness, LayerAlone) else joint.ravel()
+        if allowed is not None:
+            self._states = np.where(allowed, allowed.cumsum().reshape(logs.shape) - 1, -1)
+        joint = self._conditional(tuple(range(logs.ndim)))
+        is_one_layer = isinstance(sampler.without_laziness, LayerAlone)
+        self.law = joint.sum(axis=1) if is_one_layer else joint.ravel()[self._kept]
+
+    def _conditional(self, units: Axes) -> Array:
+        return conditional(self._logs, units, self._numbers, self._allowed)
 
     def step(self, sampler: Sampler) -> _Step:
         part = _in_parts(sampler, self._layout) if isinstance(sampler, NamedSampler | Lazy) else sampler
@@ -127,7 +156,9 @@ class _StepBuilder:
             case Propose():
                 unit = self._layout.checked(part.unit)
                 others = [np.roll(self._states, shift, unit) for shift in range(1, self._logs.shape[unit])]
-                return self._at_random([self._propose(targets, part.at_tie) for targets in others])
+                return self._at_random(
+                    [self._propose(each, part.at_tie) for each in others or [self._states]]
+                )
             case Cycle():
                 return self._in_turn(list(map(self.step, part.parts)))
             case Mixture():
@@ -135,14 +166,18 @@ class _StepBuilder:
             case Tempering():
                 return self._tempering(len(part.betas))
             case LayerAlone():
-                there, back = (conditional(self._logs, (axis,), self._numbers) for axis in (1, 0))
+                there, back = (self._conditional((axis,)) for axis in (1, 0))
                 return _Step(self._numbers.product(there, back.T), is_reversible=True)
         raise UndecidedError(f"brute force has no definition of the sampler {sampler.name}")
 
     def _redraw(self, units: Axes) -> _Step:
         """Draw these units from their conditional law, and keep the rest."""
-        can_move = _differ_only_on(self._logs.shape, units)
-        chances = conditional(self._logs, units, self._numbers).ravel()
+        if self._allowed is None:
+            can_move = _differ_only_on(self._logs.shape, units)
+        else:
+            zeroed = _zeroed(self._logs.shape, units)[self._kept]
+            can_move = zeroed[:, None] == zeroed
+        chances = self._conditional(units).ravel()[self._kept]
         return _Step(np.where(can_move, chances, self._numbers.of(0)), is_reversible=True)
 
     def _propose(self, targets: Array, at_tie: Fraction) -> _Step:
@@ -150,9 +185,11 @@ class _StepBuilder:
 
         The caller mixes this evenly with the opposite proposal, unless it is its own opposite.
         """
-        here, there, logs = self._states.ravel(), targets.ravel(), self._logs.ravel()
+        here, there, logs = (table.ravel()[self._kept] for table in (self._states, targets, self._logs))
+        there = np.where(there < 0, here, there)  # A proposal of weight 0 is refused.
         accepted = self._numbers.acceptance(logs[there] - logs, at_tie)
         matrix = np.full((len(here), len(here)), self._numbers.of(0))
+        accepted = np.where(there == here, self._numbers.of(0), accepted)
         matrix[here, there] = accepted
         matrix[here, here] += 1 - accepted
         return _Step(matrix, is_reversible=True)

@@ -104,6 +104,40 @@ def sampled(name, most_units=4):
     return case
 
 
+def hard_core(rng):
+    graph = ("path(4)", "cycle(4)", "star(4)", "grid(2,3)")[rng.integers(4)]
+    return em.HardCore(graph, Fraction(10) ** int(rng.integers(-40, 40)))
+
+
+def potts(rng):
+    return em.Potts("path(2)", int(rng.integers(3, 5)), round(rng.uniform(-30, 60), 2))
+
+
+def colouring(rng):
+    return em.Colouring("path(3)", 3)
+
+
+def ragged(rng):
+    """Unequal alphabets, and weights across and past the range of floats. The value 0 is always allowed."""
+
+    def table(shape):
+        weights = np.frompyfunc(lambda k: Fraction(10) ** int(k), 1, 1)(rng.integers(-8, 8, shape))
+        weights[1:, 1:] *= rng.random(shape)[1:, 1:] < 0.5
+        return weights
+
+    sizes = rng.permutation([2, 3, 2]).tolist()
+    rare = [1] * (sizes[1] - 1) + [f"exp(-{rng.integers(150, 900)})"]
+    return em.MRF(sizes, [([0, 1], table(sizes[:2])), ([1, 2], table(sizes[1:])), ([1], rare)])
+
+
+def on_field(draw, *names):
+    def case(rng, shape):
+        model, name = draw(rng), names[rng.integers(len(names))]
+        return em.GibbsChain(model, name), sampler_oracle(model, name)
+
+    return case
+
+
 def bare(is_reversible):
     def case(rng, shape):
         size = sum(shape)
@@ -133,6 +167,11 @@ CHAINS |= {"bare": bare(False), "bare_reversible": bare(True), "bare_rounded": r
 
 SAMPLERS = ("glauber", "metropolis", "scan", "random-block", "flip-the-state", "visible", "lazy(alternating)")
 CHAINS |= {name: sampled(name) for name in SAMPLERS} | {"tempering": sampled("tempering(1, 1/2)", 2)}
+
+FIELDS = (hard_core, potts, colouring, ragged)
+ON_FIELDS = ("glauber", "metropolis", "scan", "random-block", "hidden")
+CHAINS |= {f"alternating {draw.__name__}": on_field(draw, "alternating") for draw in FIELDS}
+CHAINS |= {draw.__name__: on_field(draw, *ON_FIELDS) for draw in FIELDS}
 
 
 def meet(found, truth):

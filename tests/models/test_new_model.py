@@ -103,8 +103,8 @@ def test_it_has_a_glauber_chain():
     assert list(chain.states) == STATES
     assert chain.mixing_time() == TAU
     assert float(chain.distance(4, (1, 0, -1))) == pytest.approx(distance(4)[STATES.index((1, 0, -1))])
-    with pytest.raises(em.UndefinedError, match="binary hidden units"):
-        em.GibbsChain(MODEL).mixing_time()
+    in_parts = em.GibbsChain(MODEL, em.Cycle(em.Redraw(1), em.Redraw(0, 2)))
+    assert float(em.GibbsChain(MODEL).distance(2)) == pytest.approx(float(in_parts.distance(2)))
 
 
 def test_a_formula_is_checked_on_it():

@@ -160,7 +160,7 @@ def test_a_name_is_canonical_and_updates_are_counted(name, updates):
         ("glauber(2)", "takes nothing"),
         ("tempering(1, -1)", "0 or more"),
         ("tempering(1,)", "inverse temperature"),
-        ("lazy(" * 99 + "scan" + ")" * 99, "the limit is"),
+        ("lazy(" * 99 + "scan" + ")" * 99, "past the limit"),
         (None, "must be a name"),
         (len, "Rule"),
     ],

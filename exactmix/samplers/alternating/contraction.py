@@ -3,12 +3,15 @@
 P(v | h) is c-contractive if for all h and h′ some coupling has E[d_v(V, V′)] ≤ c·d_h(h, h′). For Hamming
 distances the best coupling joins each unit maximally, and by the triangle inequality the worst h and h′
 differ in one unit. For other semimetrics, every pair of states takes a transport program.
+
+Under hard constraints P(v | h) is defined only for the h that some state has. The constants are over pairs
+of those, and every pair is tried, since a path between two of them may have to leave them.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations, product
 from typing import Any
 
@@ -30,6 +33,8 @@ from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Layer, Layers, are_independent, are_rational
 from exactmix.models.states import State, UnitStates
 from exactmix.progress import track
+from exactmix.samplers.alternating.field import FieldAlternation, SideStep
+from exactmix.samplers.targets import FactorTarget, has_layer_form
 
 _BATCH_ENTRIES = 2**17
 
@@ -58,6 +63,8 @@ def contraction(
 ) -> Contraction:
     """The best constants, in the semimetrics `visible` and `hidden` or by default in Hamming distance."""
     balls: list[Arithmetic] = [Balls(bits) for bits in doubling_precisions(bits_for(digits))]
+    if not has_layer_form(model):
+        return _of_field(FactorTarget(model, model.two_layer_space), visible, hidden, balls, digits)
     if visible is None and hidden is None:
         sides = [model.layers.lumped, model.layers.lumped.T]
         for layers in sides:
@@ -67,7 +74,7 @@ def contraction(
         arithmetics: list[Arithmetic] = [RATIONALS] if are_rational(model.layers) else balls
         return Contraction(*(_largest(_hamming_ratios(layers), arithmetics, digits) for layers in sides))
     layers = model.layers
-    _require_programs(layers, balls[0])
+    _require_programs(layers.visible.size, layers.hidden.size, balls[0])
     d_v = _distances(model.two_layer_space, visible, "visible")
     d_h = _distances(model.two_layer_space, hidden, "hidden")
     if are_independent(layers):
@@ -78,6 +85,71 @@ def contraction(
     arithmetics = [RATIONALS] if rational else balls
     ratios = _transport_ratios(layers, d_v, d_h), _transport_ratios(layers.T, d_h, d_v)
     return Contraction(*(_largest(side, arithmetics, digits) for side in ratios))
+
+
+def _of_field(
+    target: FactorTarget,
+    visible: Semimetric | None,
+    hidden: Semimetric | None,
+    balls: list[Arithmetic],
+    digits: int,
+) -> Contraction:
+    """The constants of any bipartite field, from its listed conditionals."""
+    whole = FieldAlternation(target)
+    sides = whole.alone("visible"), whole.alone("hidden")
+    is_rational = target.is_rational
+    if visible is None and hidden is None:
+        spaces = target.space.layer("visible"), target.space.layer("hidden")
+        ratios = _listed_hamming_ratios(sides[0], *spaces), _listed_hamming_ratios(sides[1], *spaces[::-1])
+    else:
+        _require_programs(sides[0].size, sides[1].size, balls[0])
+        d_v, d_h = _distances(target.space, visible, "visible"), _distances(target.space, hidden, "hidden")
+        is_rational &= all(isinstance(entry, Fraction) for entry in (*d_v.flat, *d_h.flat))
+        ratios = tuple(
+            _program_ratios(
+                partial(_listed_laws, side), list(combinations(range(len(given)), 2)), drawn, given
+            )
+            for side, drawn, given in ((sides[0], d_v, d_h), (sides[1], d_h, d_v))
+        )
+    if whole.are_independent:
+        return Contraction(Enclosure.point(0), Enclosure.point(0))
+    return Contraction(*(_largest(side, [RATIONALS] if is_rational else balls, digits) for side in ratios))
+
+
+def _listed_laws(side: SideStep, arithmetic: Arithmetic) -> NDArray[Any]:
+    """The law of this side, with a row for each state of the other."""
+    cells = side.cells(arithmetic)
+    return cells.given_row(np.arange(cells.rows)).values
+
+
+def _listed_hamming_ratios(side: SideStep, drawn: UnitStates, given: UnitStates) -> Ratios:
+    """The drawn units are independent given the others, so the best coupling adds their total variations."""
+
+    def ratios(arithmetic: Arithmetic) -> list[Enclosure]:
+        count, values = budget.capped(given.size), sum(drawn.sizes)
+        others = sum(given.sizes) if given.support is None else count
+        budget.require(
+            f"the contraction constant over {budget.count_text(given.size)} states of one layer",
+            seconds=count * values * (2 * others + budget.capped(drawn.size)) * arithmetic.entry_seconds,
+            memory=2 * count * budget.capped(drawn.size) * arithmetic.entry_bytes,
+        )
+        laws, conditions = _listed_laws(side, arithmetic), given.rows
+        marginals = np.column_stack(
+            [laws[:, digits == value].sum(axis=1) for digits in drawn.rows.T for value in np.unique(digits)]
+        )
+        found = []
+        for first, condition in enumerate(conditions[:-1]):
+            apart = (conditions[first + 1 :] != condition).sum(axis=1)
+            tried = np.flatnonzero(apart == 1 if given.support is None else apart)
+            changes = np.abs(marginals[first + 1 + tried] - marginals[first]).sum(axis=1)
+            if len(tried):
+                worst = reduce(
+                    max if arithmetic.is_exact else arb.max, changes / (2 * apart[tried]).astype(object)
+                )
+                found.append(flint_enclosure(worst))
+        return found
+
+    return ratios
 
 
 def _largest(ratios: Ratios, arithmetics: list[Arithmetic], digits: int) -> Enclosure:
@@ -167,8 +239,8 @@ def _changes(layer: Layer) -> Iterator[tuple[int, int, Integers]]:
         yield group, old, change[:, 1:].ravel()
 
 
-def _require_programs(layers: Layers, arithmetic: Arithmetic) -> None:
-    sizes = layers.visible.size, layers.hidden.size
+def _require_programs(drawn: int, given: int, arithmetic: Arithmetic) -> None:
+    sizes = drawn, given
     entries = (budget.capped(sizes[0]) * budget.capped(sizes[1])) ** 2
     budget.require(
         "transport programs between {} and {} layer states".format(*map(budget.count_text, sizes)),
@@ -198,9 +270,23 @@ def _transport_ratios(layers: Layers, drawn: ExactArray, given: ExactArray) -> R
     logits = exact_logits(layers, layers.hidden.features(np.arange(layers.hidden.size)))
     pairs = [(x, y) for x, y in combinations(range(len(logits)), 2) if (logits[x] != logits[y]).any()]
 
+    def laws(arithmetic: Arithmetic) -> NDArray[Any]:
+        return np.array([reduce(np.multiply.outer, units).ravel() for units in unit_laws(logits, arithmetic)])
+
+    return _program_ratios(laws, pairs, drawn, given)
+
+
+def _program_ratios(
+    laws_in: Callable[[Arithmetic], NDArray[Any]],
+    pairs: list[tuple[int, int]],
+    drawn: ExactArray,
+    given: ExactArray,
+) -> Ratios:
+    """For each pair of conditions, the least cost of moving one's law to the other's, over their distance."""
+
     def ratios(arithmetic: Arithmetic) -> list[Enclosure]:
-        _require_programs(layers, arithmetic)
-        laws = [reduce(np.multiply.outer, units).ravel().tolist() for units in unit_laws(logits, arithmetic)]
+        _require_programs(len(drawn), len(given), arithmetic)
+        laws = laws_in(arithmetic).tolist()
         if arithmetic.is_exact:
             laws = [list(map(from_fmpq, law)) for law in laws]
             costs = list(drawn.flat)

@@ -147,10 +147,10 @@ class _StepOfField(Transition):
         return 2 * self.target.height
 
     def own_methods(self) -> Sequence[Method[Any]]:
-        return [ExactDraw()] if self._are_independent else []
+        return [ExactDraw()] if self.are_independent else []
 
     @cached_property
-    def _are_independent(self) -> bool:
+    def are_independent(self) -> bool:
         """Whether every pair of sides is a state, and the log weight is a sum of a term for each side."""
         first, second = self._sides
         if first.size * second.size != self.target.space.size:
@@ -272,7 +272,7 @@ class FieldAlternation(_StepOfField):
         So in a reversible chain three corners of a rectangle of cells imply the fourth. If it is irreducible
         too, every cell is a state, and `AlternatingStep.is_reversible` has the rest of the argument.
         """
-        return self._are_independent
+        return self.are_independent
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
         entries = budget.capped(self.size) ** 2
