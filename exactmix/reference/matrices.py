@@ -89,7 +89,7 @@ class _Step(NamedTuple):
 
 
 def sampler_chain(
-    sampler: Sampler, logs: Array, allowed: Array | None, layout: UnitLayout, numbers: Numbers
+    sampler: Sampler, logs: Array, layout: UnitLayout, numbers: Numbers, allowed: Array | None = None
 ) -> "FullMatrix":
     """The chain that a sampler makes of a model. Its law is the one that the sampler's parts preserve."""
     builder = _StepBuilder(sampler, logs, allowed, layout, numbers)
