@@ -41,6 +41,9 @@ from .models.spin import Conversion as Conversion
 from .models.spin import Ising as Ising
 from .papers.tosh2016.families import theorem_15_rbm as theorem_15_rbm
 from .papers.tosh2016.families import theorem_16_rbm as theorem_16_rbm
+from .ranges.proving import prove as prove
+from .ranges.regions import RangeProof as RangeProof
+from .ranges.regions import Region as Region
 from .samplers.alternating.contraction import Contraction as Contraction
 from .samplers.chain import GibbsChain as GibbsChain
 from .samplers.continuous.base import NormalLaw as NormalLaw

@@ -146,6 +146,14 @@ class Rationals(Arithmetic):
         return self.table(each(exp, entries))
 
 
+class BoxArithmetic(Arithmetic):
+    """An arithmetic for all the models in a box of parameters at once, so that a sign may differ among them."""
+
+    @abstractmethod
+    def acceptances(self, log_ratios: ExactArray, at_tie: Fraction) -> tuple[Table, Table]:
+        """Return min(1, ratio), or `at_tie` where the ratio is 1, and then 1 less that."""
+
+
 FLOATS = FloatArithmetic()
 RATIONALS = Rationals()
 

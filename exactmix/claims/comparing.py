@@ -38,7 +38,7 @@ DIGIT_LEVELS = (9, 12, 30, 120, 600)
 """The numbers of digits that are asked of the quantities in turn, until a comparison is decided."""
 
 _SECONDS_FOR_AN_ENTRY = 1e-3
-_SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+SLACK_SIGNS = {"<": {1}, "<=": {0, 1}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 
 
 @dataclass(frozen=True, repr=False)
@@ -302,7 +302,7 @@ def _compare(comparison: Comparison, lhs: Scalar, rhs: Scalar) -> Finding:
         known = exact_sign(large - small)
         slack = ZERO if known == 0 else large - small
         signs = {-1, 0, 1} if known is None else {known}
-    wanted = _SLACK_SIGNS[comparison.relation]
+    wanted = SLACK_SIGNS[comparison.relation]
     truth: Truth = "true" if signs <= wanted else "undecided" if signs & wanted else "false"
     reason = "the two sides cannot be told apart" if truth == "undecided" else ""
     # A violation must be visible in the sides alone, so closed forms get the digits that separate them.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.arithmetic import Arithmetic, cached_for, masked, table_sum
+from exactmix.certified.arithmetic import Arithmetic, BoxArithmetic, cached_for, indicator, masked, table_sum
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
@@ -374,7 +374,21 @@ class MetropolisUpdate(SparseUpdate):
         logs = self.target.logs
         return each(decided_sign, logs[self.destinations[:-1]] - logs).astype(np.int64)
 
+    @cached_property
+    def _log_ratios(self) -> ExactArray:
+        return np.asarray(self.target.logs[self.destinations[:-1]] - self.target.logs)
+
+    def _on_a_box(self, arithmetic: BoxArithmetic) -> Table:
+        is_state, count = self._proposals >= 0, len(self._proposals)
+        accepted, refused = arithmetic.acceptances(self._log_ratios, self._at_tie)
+        stays = (masked(refused, is_state) + indicator(~is_state, arithmetic)).sum(0)
+        moves = masked(accepted, is_state).joined([stays], count + 1)
+        return moves * arithmetic.table(np.full(1, Fraction(1, count)))
+
     def _compute(self, arithmetic: Arithmetic) -> Table:
+        if isinstance(arithmetic, BoxArithmetic):
+            return self._on_a_box(arithmetic)
+
         def compute(exact: Arithmetic) -> Table:
             weights, proposed = self.target.weights(exact).values, self.destinations[:-1]
             tie, one = exact.table(np.array([self._at_tie, Fraction(1)])).values

@@ -1,0 +1,374 @@
+"""`prove`: cut a range into boxes until a claim is decided on each, and find a witness where it fails.
+
+The work is bounded by counts and estimates, and never by a clock, so the regions do not depend on the machine.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from itertools import groupby
+from typing import Literal, cast
+
+import numpy as np
+
+from exactmix.certified.affine import MOST_PARAMETERS
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import Real
+from exactmix.certified.precision import FIRST_BITS, isolated, precision
+from exactmix.claims.catalogue import CatalogueSource
+from exactmix.claims.checking import evaluate, require_checkable
+from exactmix.claims.claim import Claim
+from exactmix.claims.expressions import eps as EPS
+from exactmix.claims.families import ClosedRange, Family, family_or, read_ranges
+from exactmix.claims.lookup import model_and_sampler, require_known, resolve, with_eps
+from exactmix.claims.outcome import Outcome, Status
+from exactmix.errors import InputError, LimitError, UndecidedError
+from exactmix.files.loading import load_given
+from exactmix.models.base import Model
+from exactmix.progress import track
+from exactmix.ranges.formulas import BoxValues, RangeProblem
+from exactmix.ranges.regions import Box, RangeProof, Region, Side, bounds_of, inner_point, merged
+from exactmix.samplers.chain import GibbsChain
+from exactmix.samplers.sampler import Sampler
+
+# A side is not cut once it is this narrow, and this small a share of its range.
+_NARROWEST = 1e-10
+# A half-line is not cut beyond this.
+_FARTHEST = 10**12
+# With several parameters, a boundary is drawn until so small a share of the range is open, or for so many boxes.
+_OPEN_SHARE = 1 / 128
+_BOXES_FOR_A_MAP = 10_000
+_BOXES_FOR_A_LINE = 40_000
+# So many open boxes are more than a few switch points account for: the claim may be tight.
+_CROWD = 24
+_MOST_CHECKS = 8
+# Where a box is probed. No switch is likely to lie just there.
+_PROBES = (Fraction(381_966, 10**6), Fraction(31_831, 10**6), Fraction(972_135, 10**6))
+
+
+@isolated
+def prove(
+    claim: str | Claim,
+    family: object = None,
+    *,
+    ranges: Mapping[str, object] | Iterable[str],
+    eps: object = None,
+    parameters: Mapping[str, object] | None = None,
+    assume: str | Iterable[str] | None = (),
+    let: Mapping[str, str] | None = None,
+    sampler: Sampler | str | None = None,
+    catalogue: CatalogueSource = None,
+) -> RangeProof:
+    """Tile a range of one to four parameters with regions, on each of which a claim is decided at every point.
+
+    At Ctrl-C or at the limits it returns what it has, and the rest of the range is undecided.
+
+    Args:
+        claim: A catalogue's id, a formula, or a `Claim`.
+        family: A model with names in its entries, such as "[[r, -r], [-r, r]]". It may be one model, or None,
+            if only the claim's own parameters vary.
+        ranges: The closed range of each name that varies, as a pair or as "LOW:HIGH". An end may be infinite.
+        eps, parameters: Values that stay fixed, in the claim or in the family.
+        assume, let, sampler, catalogue: As for `check`.
+
+    Raises:
+        InputError: If the claim has a quantity that cannot be followed over a range.
+        LimitError: If even one box is past the limits of time or memory.
+
+    >>> em.prove("gap <= 4*exp(-r)", "[[r, -r], [-r, r]]", ranges={"r": (0, 5)}).outcome
+    'proved'
+    """
+    fixed, given = with_eps(parameters, eps), read_ranges(ranges)
+    if eps is not None:
+        EPS.read(eps)
+    if not 1 <= len(given) <= MOST_PARAMETERS:
+        raise InputError(f"prove varies one to four parameters, and {len(given)} have ranges")
+    if both := sorted(given.keys() & fixed.keys()):
+        raise InputError(f"{both[0]} has both a value and a range")
+    ends = {name: [end for end in (each.low, each.high) if end is not None] for name, each in given.items()}
+    resolved = resolve(claim, assume, {**fixed, **ends}, catalogue=catalogue, let=let)
+    if not isinstance(family, Model | GibbsChain | None):
+        family = family_or(load_given, family, [*fixed, *given])
+    model, chosen = model_and_sampler(None if isinstance(family, Family) else family, sampler)
+    source = family if isinstance(family, Family) else model
+    _require_fitting(resolved, source, given, fixed)
+    sides = {
+        name: (-math.inf if each.low is None else each.low, math.inf if each.high is None else each.high)
+        for name, each in given.items()
+    }
+    with precision(FIRST_BITS):
+        problem = RangeProblem(resolved, source, chosen, list(given), fixed)
+    return _Search(problem, source, sides, fixed).result()
+
+
+def _require_fitting(
+    claim: Claim,
+    source: Family | Model | None,
+    ranges: Mapping[str, ClosedRange],
+    fixed: Mapping[str, object],
+) -> None:
+    require_checkable(claim)
+    if claim.construction:
+        raise InputError(f"{claim.id} says that some model exists, so it has no range to be proved over")
+    if source is None and claim.models:
+        raise InputError(f"this claim needs a model, of type {' or '.join(claim.models)}")
+    in_model = source.names if isinstance(source, Family) else ()
+    if isinstance(source, Family):
+        source.require_values([*ranges, *fixed])
+    unknown = [name for name in (*ranges, *fixed.keys() - {"eps"}) if name not in in_model]
+    require_known(sorted(unknown), [each.name for each in claim.parameters], in_model)
+    for parameter in claim.parameters:
+        if (span := ranges.get(parameter.name)) is None:
+            continue
+        if parameter.kind != "real":
+            raise InputError(
+                f"{parameter.name} is {parameter.domain}, and only a real number can vary; use sweep"
+            )
+        is_bounded_below = parameter.above is not None or parameter.least is not None
+        if (span.low is None and is_bounded_below) or (span.high is None and parameter.below is not None):
+            raise InputError(f"{parameter.name} must be {parameter.domain}, so its range cannot be {span}")
+        for end in (span.low, span.high):
+            if end is not None:
+                parameter.read(end)
+
+
+class _Search:
+    """The bisection. Each round examines every open box, and cuts those that stay open."""
+
+    def __init__(
+        self,
+        problem: RangeProblem,
+        source: Family | Model | None,
+        sides: Mapping[str, Side],
+        fixed: Mapping[str, object],
+    ) -> None:
+        self._problem, self._source, self._sides, self._fixed = problem, source, sides, fixed
+        self._root = Box(tuple(sides.values()), (1.0,) * len(sides))
+        self._is_line = len(sides) == 1
+        self._boxes, self._reason, self._is_finished = 0, "", False
+        self._witness: tuple[Outcome, dict[str, Real]] | None = None
+        self._tried: set[tuple[object, ...]] = set()
+
+    def result(self) -> RangeProof:
+        stopped: Literal["interrupted", "limit"] | None = None
+        try:
+            if self._problem.why_out_of_scope:
+                self._root.outcome = "out-of-scope"
+            else:
+                for _ in track(self._bisect(), "Examining boxes"):
+                    pass
+                self._close_by_algebra()
+                self._is_finished = True
+                self._look_for_a_witness()
+        except KeyboardInterrupt:
+            stopped, self._reason = "interrupted", "it was interrupted"
+        except LimitError as error:
+            if not self._boxes:
+                raise
+            stopped, self._reason = "limit", str(error)
+        regions = self._regions()
+        if self._witness is not None and not stopped:
+            self._witness = self._shortest_witness(regions) or self._witness
+        is_open = any(region.outcome == "undecided" for region in regions)
+        return RangeProof(
+            claim=self._problem.claim,
+            family=self._source if isinstance(self._source, Family) else None,
+            ranges=self._sides,
+            parameters=self._fixed,
+            sampler=self._problem.subject.sampler,
+            regions=regions,
+            witness=self._witness and self._witness[0],
+            point=self._witness and self._witness[1],
+            reason=self._reason if is_open else self._problem.why_out_of_scope,
+            stopped=stopped,
+            boxes=self._boxes,
+        )
+
+    def _regions(self) -> tuple[Region, ...]:
+        """Closed regions cannot end exactly at the edge of a hypothesis, which would leave no claim proved.
+
+        So if only the last boxes across that edge are open, and the conclusion is true in them, they hold.
+        """
+        found = {box.outcome for box in self._root.leaves()}
+        is_proved = self._is_finished and "holds" in found and not found & {"violated", "undecided"}
+
+        def status(box: Box) -> Status:
+            return ("holds" if is_proved else "undecided") if _is_open(box) else cast(Status, box.outcome)
+
+        regions = [
+            Region(dict(zip(self._sides, box.sides, strict=True)), status(box)) for box in self._root.leaves()
+        ]
+        return merged(regions) if self._is_line else tuple(regions)
+
+    # Boxes
+
+    def _outcome(self, sides: Iterable[Enclosure]) -> str:
+        # Overflow is caught where it matters, by the limit on the size of a form.
+        with precision(FIRST_BITS), np.errstate(all="ignore"):
+            found = BoxValues(self._problem, list(sides)).outcome()
+        self._boxes += 1
+        return found
+
+    def _bisect(self) -> Iterator[None]:
+        """Yield after each box."""
+        boxes, open_share, last = [self._root], 1.0, _BOXES_FOR_A_LINE if self._is_line else math.inf
+        while boxes:
+            for box in boxes:
+                if self._boxes >= last:
+                    self._reason = f"the boundary was followed for {self._boxes:,} boxes"
+                    return
+                box.outcome = self._outcome(map(bounds_of, box.sides))
+                if box.outcome == "violated" and self._witness is None:
+                    self._witness = self._violation_in(box.sides)
+                yield
+                if self._is_line or _is_open(box):
+                    continue
+                open_share -= box.share
+                if self._witness is not None:
+                    last = self._boxes if open_share < _OPEN_SHARE else _BOXES_FOR_A_MAP
+                elif open_share < _OPEN_SHARE:  # There may yet be a proof, or a violation in what is left.
+                    last = min(last, 2 * self._boxes + _BOXES_FOR_A_MAP // 2)
+            boxes = list(filter(_is_open, boxes))
+            if len(boxes) > _CROWD or not all(
+                bounds_of(side).is_bounded for box in boxes for side in box.sides
+            ):
+                self._close_by_algebra()
+                boxes = list(filter(_is_open, boxes))
+            if open_share < _OPEN_SHARE and all(box.outcome == "holds-in-scope" for box in boxes):
+                return
+            if len(boxes) > _CROWD:
+                boxes = self._within_reach(boxes)
+            boxes = [half for box in boxes for half in self._halves(box)]
+
+    def _halves(self, box: Box) -> tuple[Box, ...]:
+        """Cut the side that has the largest share of its range, of those that may still be cut."""
+
+        def may_be_cut(axis: int) -> bool:
+            bounds = bounds_of(box.sides[axis])
+            if not bounds.is_bounded:
+                return abs(bounds).lo < _FARTHEST
+            width = bounds.hi - bounds.lo
+            return max(width, box.shares[axis]) > _NARROWEST and width * 10**15 > abs(bounds).hi
+
+        axes = list(filter(may_be_cut, range(len(box.sides))))
+        if not axes:
+            return ()
+        halves = box.cut(max(axes, key=box.shares.__getitem__))
+        for half in halves:
+            half.outcome = box.outcome
+        return halves
+
+    def _within_reach(self, boxes: list[Box]) -> list[Box]:
+        """Leave out each box in which even single points stay open, since no cut would help.
+
+        If a sample shows that there are none, the rest are not probed.
+        """
+
+        def is_hopeless(box: Box) -> bool:
+            sides = list(map(bounds_of, box.sides))
+            if not all(side.is_bounded for side in sides):
+                return False
+            # Each axis takes another share, so that the probes avoid a diagonal.
+            points = (
+                [
+                    Enclosure.point(side.lo + share ** (axis + 1) * (side.hi - side.lo))
+                    for axis, side in enumerate(sides)
+                ]
+                for share in _PROBES
+            )
+            return all(self._outcome(point) in ("undecided", "holds-in-scope") for point in points)
+
+        if not any(map(is_hopeless, [*boxes[:: len(boxes) // 12], boxes[-1]])):
+            return boxes
+        self._reason = "the two sides agree, or are too close for the floats that follow a range"
+        return [box for box in boxes if not is_hopeless(box)]
+
+    def _close_by_algebra(self) -> None:
+        """Offer the widest runs of open boxes to the closed forms, which settle tight ends and half-lines."""
+        if not (self._is_line and isinstance(self._source, Family)):
+            return
+        runs = [list(run) for is_open, run in groupby(self._root.leaves(), _is_open) if is_open]
+        runs.sort(key=lambda run: -sum(box.share for box in run))
+        tails = [[box] for run in runs for box in run if not bounds_of(box.sides[0]).is_bounded]
+        for run in (*runs[:4], *tails):
+            bounds = bounds_of((run[0].sides[0][0], run[-1].sides[0][1]))
+            if bounds.ends in self._tried or not any(map(_is_open, run)):
+                continue
+            self._tried.add(bounds.ends)
+            if outcome := self._on_interval(bounds):
+                for box in run:
+                    box.outcome = outcome
+
+    def _on_interval(self, bounds: Enclosure) -> str | None:
+        return None
+
+    # Witnesses
+
+    def _check(self, point: Mapping[str, Real]) -> Outcome | None:
+        """The ordinary check at a point, or None if there is no model there."""
+        source, values = self._source, {**self._fixed, **point}
+        with suppress(InputError, UndecidedError, LimitError):
+            model = source.at(values) if isinstance(source, Family) else source
+            sampler = self._problem.subject.sampler
+            return evaluate(self._problem.claim, model, values, sampler=sampler, thorough=True)
+        return None
+
+    def _violation_in(self, sides: Iterable[Side]) -> tuple[Outcome, dict[str, Real]] | None:
+        """A witness at a short decimal of a box that is violated, unless the check cannot confirm one."""
+        if sum(len(each) == 1 for each in self._tried) >= _MOST_CHECKS:
+            return None
+        point: dict[str, Real] = {
+            name: inner_point(side, Fraction(1, 10)) for name, side in zip(self._sides, sides, strict=True)
+        }
+        found = self._check(point)
+        if found is not None and found.outcome == "violated":
+            return found, point
+        if found is not None and found.outcome != "undecided":
+            raise ArithmeticError(f"a region is violated, but the check at {point} says {found.outcome}")
+        self._tried.add((tuple(point.values()),))
+        self._reason = "the check at a single point could not confirm a violation"
+        return None
+
+    def _shortest_witness(self, regions: Iterable[Region]) -> tuple[Outcome, dict[str, Real]] | None:
+        """A witness in the violated region whose point has the fewest digits, if that is a new point."""
+
+        def point(region: Region) -> list[Fraction]:
+            return [inner_point(side, Fraction(1, 10)) for side in region.box.values()]
+
+        violated = [region for region in regions if region.outcome == "violated"]
+        best = min(violated, key=lambda region: sum(len(repr(float(x))) for x in point(region)), default=None)
+        if best is None or (self._witness and point(best) == list(self._witness[1].values())):
+            return None
+        with suppress(KeyboardInterrupt):
+            return self._violation_in(best.box.values())
+        return None
+
+    def _look_for_a_witness(self) -> None:
+        """If none is known, check a few short decimals where the claim may fail at a single point."""
+        regions = sorted(self._regions(), key=lambda region: region.outcome != "violated")
+        points: dict[tuple[Real, ...], None] = {}
+        for region in regions:
+            if self._witness is None and region.outcome == "violated":
+                self._witness = self._violation_in(region.box.values())
+            elif self._witness is None and region.outcome == "undecided":
+                points |= dict.fromkeys(_plain_points(list(region.box.values())))
+        for values in sorted(points, key=lambda each: len(str(each)))[:_MOST_CHECKS]:
+            point = dict(zip(self._sides, values, strict=True))
+            if (found := self._check(point)) is not None and found.outcome == "violated":
+                self._witness = found, point
+                return
+
+
+def _is_open(box: Box) -> bool:
+    return box.outcome in ("undecided", "holds-in-scope")
+
+
+def _plain_points(sides: list[Side]) -> Iterator[tuple[Real, ...]]:
+    """The shortest decimal inside a box, and its lowest and its highest corner where those are finite."""
+    yield tuple(inner_point(side, Fraction(1, 1000)) for side in sides)
+    for corner in zip(*sides, strict=True):
+        if not any(isinstance(end, float) for end in corner):
+            yield cast(tuple[Real, ...], corner)
