@@ -6,6 +6,7 @@ number, write its algorithm as a method of the model or the chain, and add a row
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from operator import attrgetter
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -13,11 +14,24 @@ import numpy as np
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import enclose
-from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, TWO_STATES, UndefinedError
+from exactmix.certified.functions import proved_sign
+from exactmix.certified.tables import objects
+from exactmix.errors import (
+    APERIODIC,
+    BIPARTITE,
+    IRREDUCIBLE,
+    NO_TRANSIENT_STATE,
+    ONE_COUPLING,
+    REAL_SPECTRUM,
+    TWO_STATES,
+    UndefinedError,
+)
+from exactmix.markov import stationary, worst_pairs
 from exactmix.markov.spectrum import ordered
 from exactmix.markov.stationary import class_laws
 from exactmix.models import influence, norms
-from exactmix.models.base import Capability, require
+from exactmix.models.base import Capability, Model, require
+from exactmix.models.discrete import DiscreteModel
 from exactmix.reference import Reference, definitions
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.named import ALTERNATING
@@ -49,7 +63,7 @@ class Formula:
     Attributes:
         name, latex: Its name and its symbol, in which `#1`, `#2`, … stand for the arguments.
         meaning: A few words for a report.
-        args: Its arguments, from among "eps", "t" and "start". They stand where the name is written alone.
+        args: Its arguments, from among "eps", "t", "k" and "start". They stand where the name is written alone.
         span: The least and the greatest value that it can take, or None for no bound.
         integer, array: Whether its values are whole, and whether they are vectors or matrices.
         is_condition: Whether it is 1 or 0, so that its name alone is a statement.
@@ -62,7 +76,7 @@ class Formula:
     latex: str
     meaning: str
     _: KW_ONLY
-    args: tuple[Literal["eps", "t", "start"], ...] = ()
+    args: tuple[Literal["eps", "t", "k", "start"], ...] = ()
     span: tuple[int | None, int | None] = (None, None)
     integer: bool = False
     array: bool = False
@@ -91,6 +105,7 @@ class Question:
         heading: Its column in a table of checkpoints, if that is not `label`.
         is_logarithm: If so, a table gives it more digits, and a plot does not take its logarithm again.
         is_replayed: False if `replay` must leave it to the engine, although it has a `reference`.
+        parameter: A parameter that the type of model must also have, such as "fugacity".
     """
 
     key: str
@@ -106,12 +121,19 @@ class Question:
     heading: str = ""
     is_logarithm: bool = False
     is_replayed: bool = True
+    parameter: str = ""
+
+    def is_about(self, kind: type[Model]) -> bool:
+        """Whether it can be asked of this type of model."""
+        return kind.has(self.needs) and self.parameter in ("", *kind.file_parameters({"graph"}))
 
     def answer(self, subject: ModelAndChain, *arguments: object) -> Any:
         """Return the certified answer. Raise UndefinedError if the model lacks what the question needs."""
         if self.refusal and not subject.model.has(self.needs):
             raise UndefinedError(self.refusal)
         require(subject.model, self.needs, self.label)
+        if not self.is_about(type(subject.model)):
+            raise UndefinedError(f"a model of the type {subject.model.type} has no {self.parameter}")
         return self.certified(subject, *arguments)
 
 
@@ -176,6 +198,23 @@ def _stationary_laws(subject: ModelAndChain) -> object:
     )
 
 
+def _matrix(subject: ModelAndChain) -> object:
+    step = subject.chain.transition
+    entries = stationary.listed(step, step.matrix, step.size**2, subject.digits)
+    return objects(entries).reshape(step.size, step.size)
+
+
+def _beta(model: DiscreteModel) -> object:
+    """The parameter of that name, or else the one weight that all the edges have."""
+    arguments = model.arguments()
+    if "beta" in arguments:
+        return arguments["beta"]
+    weights = list({weight for _, _, weight in arguments["edges"]})
+    if not weights or any(proved_sign(weight - weights[0]) for weight in weights):
+        raise UndefinedError("beta is the weight of every edge, and there is no one such", needs=ONE_COUPLING)
+    return weights[0]
+
+
 def _is_bare_chain(subject: ModelAndChain) -> bool:
     return bool(subject.model.has(Capability.TRANSITIONS))
 
@@ -224,6 +263,14 @@ def _of_model(
     )
 
 
+def _of_parameter(
+    name: str, latex: str, meaning: str, read: Callable[[Any], object], *, integer: bool = False
+) -> Question:
+    """A row for a number that only some types of model are given."""
+    formula = replace(_read_off(name, latex, meaning, array=False), integer=integer)
+    return replace(_of_model(read, formula), parameter=name)
+
+
 def _read_off(name: str, latex: str, meaning: str, *, array: bool, assumes: tuple[str, ...] = ()) -> Formula:
     return Formula(
         name,
@@ -237,6 +284,7 @@ def _read_off(name: str, latex: str, meaning: str, *, array: bool, assumes: tupl
     )
 
 
+_SPINS = Capability.BINARY | Capability.GRAPH
 _DISCRETE_ONLY = "only a discrete model with an energy has its {} computed"
 _FINITE_ONLY = "{} are found for chains with finitely many states"
 
@@ -483,6 +531,65 @@ QUESTIONS: list[Question] = [
         Formula("sigma2", r"\sigma_2", "the second singular value of P on L²(π)", span=(0, 1)),
     ),
     Question(
+        "eig",
+        "eigenvalue",
+        Capability.FINITE,
+        lambda subject, k: ordered.eigenvalue(subject.chain.transition, k, subject.digits),
+        definitions.eigenvalue,
+        Formula(
+            "eig",
+            r"\mu_{#1}",
+            "the k-th largest eigenvalue of P",
+            args=("k",),
+            span=(-1, 1),
+            assumes=(REAL_SPECTRUM,),
+        ),
+    ),
+    Question(
+        "dbar",
+        "distance between starts",
+        Capability.FINITE,
+        lambda subject, t: worst_pairs.largest_distance(subject.chain.transition, t, subject.digits),
+        definitions.largest_distance,
+        Formula("dbar", r"\bar d(#1)", "the largest distance between two starts", args=("t",), span=(0, 1)),
+    ),
+    Question(
+        "t_hit",
+        "largest hitting time",
+        Capability.FINITE,
+        lambda subject: worst_pairs.largest_hitting_time(subject.chain.transition, subject.digits),
+        definitions.largest_hitting_time,
+        Formula(
+            "t_hit",
+            r"t_{\mathrm{hit}}",
+            "the largest mean hitting time between two states",
+            span=(0, None),
+            assumes=(NO_TRANSIENT_STATE,),
+        ),
+    ),
+    Question(
+        "P",
+        "P",
+        Capability.FINITE,
+        _matrix,
+        definitions.transition_matrix,
+        Formula("P", "P", "the transition matrix", span=(0, 1), array=True),
+    ),
+    Question(
+        "dobrushin",
+        "Dobrushin's coefficient",
+        Capability.FACTORS,
+        lambda subject: influence.dobrushin(subject.model, subject.digits),
+        definitions.dobrushin,
+        Formula(
+            "dobrushin",
+            r"\alpha_{\mathrm{D}}",
+            "the largest total influence of the other units on one",
+            span=(0, None),
+            depends_on_sampler=False,
+        ),
+    ),
+    Question(
         "reversible",
         "reversible",
         Capability.FINITE,
@@ -569,7 +676,10 @@ QUESTIONS: list[Question] = [
         is_replayed=False,
     ),
     _of_model(lambda model: len(model.alphabets), _read_off("N", "N", "the number of units", array=False)),
-    _of_model(influence.largest_degree, _read_off("degree", r"\Delta", "the largest degree", array=False)),
+    _of_model(
+        lambda model: max(map(len, model.neighbours)),
+        _read_off("degree", r"\Delta", "the largest degree", array=False),
+    ),
     _of_model(
         influence.is_bipartite,
         replace(
@@ -582,6 +692,11 @@ QUESTIONS: list[Question] = [
             is_condition=True,
         ),
     ),
+    _of_model(influence.couplings, _read_off("J", "J", "the couplings of the ±1 spins", array=True), _SPINS),
+    _of_model(influence.fields, _read_off("h", "h", "the fields on the ±1 spins", array=True), _SPINS),
+    _of_parameter("q", "q", "the number of colours", attrgetter("q"), integer=True),
+    _of_parameter("beta", r"\beta", "the inverse temperature", _beta),
+    _of_parameter("fugacity", r"\lambda", "the fugacity", attrgetter("fugacity")),
     _of_layers("n", "n", Capability.WEIGHTS, "the number of visible units", array=False),
     _of_layers("m", "m", Capability.WEIGHTS, "the number of hidden units", array=False),
     _of_layers("a", "a", Capability.WEIGHTS, "the visible biases"),

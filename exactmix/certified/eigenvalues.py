@@ -7,14 +7,17 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import acb_mat, arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from exactmix import budget
 from exactmix.certified.arithmetic import Balls
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
+from exactmix.certified.rationals import from_fmpq, to_fmpq
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, gram
 from exactmix.errors import UndecidedError
 
@@ -22,6 +25,8 @@ _TILE = 256
 # How far above the estimated eigenvalue to try a Cholesky factorisation.
 _MARGINS = (2e-14, 1e-12, 1e-9)
 _POWER_STEPS = 4
+# For each bit of a matrix's fractions, and each of the N⁴ operations of its characteristic polynomial.
+CHARPOLY_SECONDS = 1.2e-10
 
 
 @contextmanager
@@ -191,6 +196,96 @@ def _top_by_cholesky(matrix: Floats, estimate: float) -> tuple[Fraction, Fractio
         Fraction(math.fsum(vector * image) / length) - Fraction(1.01 * below),
         Fraction(estimate + margin) + Fraction(1.01 * above),
     )
+
+
+def largest_eigenvalue(values: Floats, errors: Floats) -> Enclosure:
+    """Enclose the top eigenvalue of any symmetric A whose entries are within `errors` of these floats.
+
+    With s above the largest absolute row sum, A/s + I has no negative eigenvalue, so its top one is its norm.
+    """
+    if not (largest_row := float((np.abs(values) + errors).sum(1).max())) < 1e300:
+        raise UndecidedError("the matrix is past the range of floats")
+    scale = 2.0 ** math.frexp(1.01 * largest_row + 1e-200)[1]  # A power of 2 divides without rounding.
+    # A spectral norm is at most the larger of the greatest row sum and the greatest column sum.
+    error = (
+        1.01 * float(max(errors.sum(0).max(), errors.sum(1).max())) / scale
+        + 2 * ROUND
+        + 2 * len(values) * UNDERFLOW
+    )
+    top = norm_enclosure(values / scale + np.eye(len(values)), error, is_positive=True)
+    return Enclosure((top.lo - 1) * Fraction(scale), (top.hi - 1) * Fraction(scale))
+
+
+# The k-th largest eigenvalue to any precision, from the characteristic polynomial. Repeated ones count.
+
+
+def polynomial_seconds(size: int, height: int, bits: int) -> float:
+    """An estimate for `rational_eigenvalue` at so many bits, where the entries have `height` bits."""
+    count = budget.capped(size)
+    return count**4 * budget.capped(height) * CHARPOLY_SECONDS + 8 * count**3 * Balls(bits).entry_seconds
+
+
+def rational_eigenvalue(matrix: fmpq_mat, k: int, seeks_rational: bool = True) -> Enclosure:
+    """Enclose the k-th largest eigenvalue of a matrix whose eigenvalues are all real.
+
+    It is exact if it is rational. Otherwise the QR algorithm proposes it at the working precision, and the
+    interval about that is widened until exact counts of the roots above its two ends prove it.
+    """
+    polynomial = matrix.charpoly()
+    for root, times in polynomial.roots() if seeks_rational else ():
+        if 0 < k - _roots_above(polynomial, root) <= times:
+            return Enclosure.point(root)
+    proposed = (value.real.mid() for value in acb_mat(arb_mat(matrix)).eig(algorithm="approx"))
+    guess = sorted(Enclosure.from_ball(x).lo if x.is_finite() else Fraction(0) for x in proposed)[-k]
+    radius = from_fmpq(max(map(abs, matrix.entries())) or fmpq(1))
+    radius = Fraction(2) ** (radius.numerator.bit_length() - radius.denominator.bit_length() + 12 - ctx.prec)
+    while True:
+        lo, hi = (radius * (guess // radius + shift) for shift in (-1, 2))
+        if _roots_above(polynomial, to_fmpq(lo)) >= k > _roots_above(polynomial, to_fmpq(hi)):
+            return Enclosure(lo, hi)
+        radius *= 2 ** (ctx.prec // 8)
+
+
+def symmetric_eigenvalue(matrix: arb_mat, k: int) -> Enclosure:
+    """Enclose the k-th largest eigenvalue of a symmetric matrix in balls.
+
+    It is rounded to a symmetric rational matrix. By Weyl's inequality, that moves each eigenvalue by at most
+    the norm of the change, which is at most N times the largest change of an entry.
+    """
+    size, entries = matrix.nrows(), matrix.entries()
+    if not all(entry.is_finite() for entry in entries):
+        raise UndecidedError("the matrix needs more precision")
+    if not (largest := Enclosure.from_ball(max(entry.abs_upper() for entry in entries)).hi):
+        return Enclosure.point(0)
+    unit = Fraction(2) ** (largest.numerator.bit_length() - largest.denominator.bit_length() - ctx.prec)
+    rounded, error = fmpq_mat(size, size), Fraction(0)
+    for i, j in zip(*(ends.tolist() for ends in np.triu_indices(size)), strict=True):
+        entry = Enclosure.from_ball(matrix[i, j])
+        rounded[i, j] = rounded[j, i] = whole = entry.lo // unit
+        error = max(error, entry.hi - whole * unit)
+    found = rational_eigenvalue(rounded, k, seeks_rational=False)
+    return Enclosure(found.lo * unit - size * error, found.hi * unit + size * error)
+
+
+def _roots_above(polynomial: Any, x: fmpq) -> int:
+    """Count the roots above x. If all roots are real, Descartes' rule of signs gives just that number."""
+    signs = [each > 0 for each in polynomial(fmpq_poly([x, 1])).coeffs() if each]
+    return sum(first != second for first, second in pairwise(signs))
+
+
+def has_real_roots(polynomial: Any) -> bool:
+    """Whether all the roots of a rational polynomial with a positive leading coefficient are real.
+
+    By Sturm's theorem they are, just when each member of its Sturm sequence has a positive leading
+    coefficient and a degree one less than the last, down to the greatest common divisor of p and p′.
+    """
+    last, member = polynomial, polynomial.derivative()
+    while member != 0:
+        if member.degree() != last.degree() - 1 or member.leading_coefficient() < 0:
+            return False
+        member /= member.leading_coefficient()
+        last, member = member, -(last % member)
+    return True
 
 
 def _square_norm(factor: Floats) -> float:

@@ -22,6 +22,8 @@ Chosen = TypeVar("Chosen", bound="Accuracy")
 
 FIRST_BITS = 128
 MAX_BITS = 8192
+# So many digits are asked for when two sides of a claim may be equal, which only an exact answer can show.
+DIGITS_OF_A_TIE = 30
 MAX_DIGITS = 1000
 
 # It guards FLINT's precision, and the caches of models and chains, which threads cannot safely share.

@@ -24,7 +24,7 @@ from exactmix.claims.expressions import (
     several,
 )
 from exactmix.claims.formulas import parse, vocabulary_with
-from exactmix.claims.quantities import K, conditions_of, d, d_from, ergodic, reversible
+from exactmix.claims.quantities import K, conditions_of, d, d_from, dbar, ergodic, reversible
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
 from exactmix.models.base import Capability, Model
@@ -248,7 +248,9 @@ class Claim:
     def times(self) -> set[str]:
         """The names of the parameters that count steps, as `u` does in `d(t + u)`."""
         distances = (
-            each for each in self.nodes(Quantity) if each.certified in (d.certified, d_from.certified)
+            each
+            for each in self.nodes(Quantity)
+            if each.certified in (d.certified, d_from.certified, dbar.certified)
         )
         return {name for distance in distances for name in _summands(distance.args[0])}
 

@@ -16,19 +16,24 @@ from enum import IntEnum
 from fractions import Fraction
 from functools import reduce
 from operator import mul
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_mat, fmpq_mat
 from numpy.typing import NDArray
 
 from exactmix import budget
+from exactmix.certified import eigenvalues
 from exactmix.certified import exact as reals
+from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.enclosure import ZERO, Enclosure, made_of
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.functions import EXACT, OUTSIDE_ATANH, is_zero, proved_sign
 from exactmix.certified.numeric import INFINITY
-from exactmix.certified.rationals import height
+from exactmix.certified.parse import floats
+from exactmix.certified.precision import DIGITS_OF_A_TIE, bits_for
+from exactmix.certified.rationals import height, to_fmpq
+from exactmix.certified.tables import ROUND, UNDERFLOW
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models import norms
 
@@ -159,6 +164,8 @@ _SECONDS_AN_ENTRY = 5e-5
 _SECONDS_A_TERM = 1e-4
 # In larger arrays, entries are enclosed before a function is applied: closed forms would be too long.
 _MOST_CLOSED_FORMS = 256
+# How long an eigenvalue may take by its polynomial, and not in floats: as a rule, and to decide a tie.
+_QUICK_SECONDS, _SECONDS_FOR_A_TIE = 0.02, 10
 
 
 def matrix(value: Value) -> Array:
@@ -268,6 +275,60 @@ def norm2(array: Array, digits: int) -> Scalar:
     found = norms.norm2(ends, digits)
     error = enclosed(length(Enclosure(ZERO, span.hi - span.lo) for span in spans)).hi
     return simplest(Enclosure(max(found.lo - error, ZERO), found.hi + error))
+
+
+def eigmax(array: Array, digits: int) -> Scalar:
+    """Return the largest eigenvalue of a symmetric matrix. On a small rational one it is exact if rational."""
+    _require_symmetric(array)
+    size, kinds = len(array), set(map(type, array.flat))
+    if size == 1:
+        return cast(Scalar, array.item())
+    is_rational, bits = kinds == {Fraction}, bits_for(digits)
+    length = max(map(height, distinct(array.flat))) if is_rational else bits
+    seconds = eigenvalues.polynomial_seconds(size, length, bits)
+    if seconds < (_SECONDS_FOR_A_TIE if digits >= DIGITS_OF_A_TIE else _QUICK_SECONDS):
+        if is_rational:
+            return simplest(
+                eigenvalues.rational_eigenvalue(fmpq_mat(size, size, list(map(to_fmpq, array.flat))), 1)
+            )
+        balls = [enclosed(x).ball() for x in array.flat]
+        return simplest(eigenvalues.symmetric_eigenvalue(arb_mat(size, size, balls), 1))
+    job = f"the eigenvalues of a {size} × {size} matrix"
+    budget.require(job, seconds=6 * size**3 * FLOATS.term_seconds + 1e-6 * size**2, memory=100 * size**2)
+    entries = distinct(array.flat)
+    lows, highs = floats(np.array([enclosed(x).ends for x in entries], dtype=object)).T
+    errors = 1.01 * (highs - lows) + 2 * ROUND * (np.abs(lows) + np.abs(highs)) + 4 * UNDERFLOW
+    place = {id(x): k for k, x in enumerate(entries)}
+    places = np.fromiter((place[id(x)] for x in array.flat), np.int64).reshape(array.shape)
+    return eigenvalues.largest_eigenvalue(lows[places], errors[places]).marked(digits)
+
+
+def _require_symmetric(array: Array) -> None:
+    """Raise UndefinedError if two entries differ from their mirror images, or UndecidedError if they may."""
+    if array.shape[0] != array.shape[1]:
+        raise UndefinedError(f"eigmax needs a square matrix, and this one is {_shapes([array])}")
+    is_proved = True
+    for x, y in zip(array.flat, array.T.flat, strict=True):
+        if x is y:  # Mirror images that were computed once.
+            continue
+        if isinstance(x, Enclosure) or isinstance(y, Enclosure):
+            differs, is_proved = abs(enclosed(x) - enclosed(y)).lo > 0, False
+        else:
+            differs = x != y and proved_sign(x - y) != 0
+        if differs:
+            raise UndefinedError("eigmax needs a symmetric matrix")
+    if not is_proved:
+        raise UndecidedError("eigmax needs a symmetric matrix, and this one is not proved to be so")
+
+
+def _approx_eigmax(array: Any) -> Any:
+    array = np.atleast_2d(array)
+    return np.linalg.eigvalsh(array)[-1] if np.isfinite(array).all() else np.nan
+
+
+def _is_asymmetric(array: Any) -> bool:
+    array = np.atleast_2d(array)
+    return array.shape != array.T.shape or bool((np.abs(array - array.T) > 1e-9 * np.abs(array).max()).any())
 
 
 def _require(entries: int) -> None:
@@ -502,6 +563,14 @@ FUNCTIONS: Mapping[str, Operation] = {
     ),
     "normF": _norm("F", lambda x: length(x.flat), np.linalg.norm),
     "normmax": _norm(r"{\max}", lambda x: MAXIMUM(*map(abs, distinct(x.flat))), lambda x: np.abs(x).max()),
+    "eigmax": Operation(
+        eigmax,
+        _approx_eigmax,
+        latex=r"\lambda_{\max}",
+        gives="number",
+        needs_digits=True,
+        is_undefined=_is_asymmetric,
+    ),
     "norm21": _norm("{2,1}", lambda x: total(map(length, x.T)), lambda x: np.linalg.norm(x, axis=0).sum()),
 }
 OPERATIONS: Mapping[str, Operation] = {**OPERATORS, **FUNCTIONS}

@@ -11,7 +11,7 @@ from exactmix.certified.exact import Real
 from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import LONGEST_NUMBER, ExactArray
 from exactmix.certified.tables import Floats
-from exactmix.claims.expressions import Named, Parameter, Quantity, eps, t
+from exactmix.claims.expressions import Expr, Named, Parameter, Quantity, eps, lift, t
 from exactmix.claims.operations import whole_value
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import (
@@ -20,12 +20,14 @@ from exactmix.errors import (
     BIPARTITE,
     DISCRETE_UNITS,
     IRREDUCIBLE,
+    NO_TRANSIENT_STATE,
+    REAL_SPECTRUM,
     TWO_STATES,
     LimitError,
     UndefinedError,
 )
 from exactmix.models.base import Capability
-from exactmix.models.kinds import MODEL_TYPES, types_with
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.models.states import UnitStates, values_text
 from exactmix.questions import QUESTIONS, Formula, ModelAndChain, Question, question_for
 from exactmix.reference import Reference
@@ -46,6 +48,12 @@ def steps_of(value: Real) -> int:
     if steps >= 10**LONGEST_NUMBER:
         raise LimitError(f"a number of steps is limited to {LONGEST_NUMBER:,} digits")
     return steps
+
+
+def _place_of(value: Real) -> int:
+    if (place := whole_value(value)) is None or place < 1:
+        raise UndefinedError("eigenvalues are numbered 1, 2, and so on, from the largest")
+    return place
 
 
 def _target_of(value: Real) -> Real:
@@ -87,9 +95,10 @@ def _lowest_start(subject: Subject, _: object) -> list[int] | None:
 
 start = Parameter("start", "v_0", kind="vector", default=_lowest_start, meaning="the visible units at time 0")
 
-_ARGUMENTS: Mapping[str, tuple[Parameter, Callable[[Subject, Any], object]]] = {
+_ARGUMENTS: Mapping[str, tuple[Expr, Callable[[Subject, Any], object]]] = {
     "eps": (eps, lambda _, value: _target_of(value)),
     "t": (t, lambda _, value: steps_of(value)),
+    "k": (lift(2), lambda _, value: _place_of(value)),
     "start": (start, _start_of),
 }
 """For each argument that a row may name: its default, and the function that checks a value for it."""
@@ -110,7 +119,9 @@ class _CertifiedAnswer:
         names = question.formula.args
         arguments = [_ARGUMENTS[name][1](subject, value) for name, value in zip(names, values, strict=True)]
         if subject.uses_reference and question.is_replayed and (by_definition := question.reference):
-            return subject.reference.evaluate(lambda each: by_definition(each, *arguments), subject.digits)
+            reference = subject.reference
+            evaluate = reference.evaluate_array if question.formula.array else reference.evaluate
+            return evaluate(lambda each: by_definition(each, *arguments), subject.digits)
         return question.answer(subject, *arguments)
 
 
@@ -143,7 +154,7 @@ def _quantities(
                 formula.latex,
                 _CertifiedAnswer(question.key),
                 _FloatAnswer(question.key) if question.reference else None,
-                models=types_with(question.needs),
+                models=[name for name, kind in MODEL_TYPES.items() if question.is_about(kind)],
                 args=[_ARGUMENTS[name][0] for name in formula.args],
                 meaning=formula.meaning,
                 integer=formula.integer,
@@ -226,7 +237,7 @@ n, m, K, states = (_BY_NAME[name] for name in ("n", "m", "K", "states"))
 W, a, b, sigma, s, ones = (_BY_NAME[name] for name in ("W", "a", "b", "sigma", "s", "ones"))
 tau, d, d_from, gap, lambda2 = (_BY_NAME[name] for name in ("tau", "d", "d_from", "gap", "lambda2"))
 conductance, pi_min, entropy = (_BY_NAME[name] for name in ("conductance", "pi_min", "entropy"))
-log_z = _BY_NAME["log_z"]
+log_z, dbar = _BY_NAME["log_z"], _BY_NAME["dbar"]
 best_c1, best_c2 = _BY_NAME["best_c1"], _BY_NAME["best_c2"]
 reversible, ergodic = _BY_NAME["reversible"], _BY_NAME["ergodic"]
 tau_mix = cast(Named, built_in_quantities()["tau_mix"])

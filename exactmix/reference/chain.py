@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, cached_property
+from itertools import islice
 from numbers import Rational
 from typing import Any, cast
 
@@ -12,7 +14,7 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
 from exactmix.certified.precision import bits_for
-from exactmix.certified.tables import Floats
+from exactmix.certified.tables import Floats, each
 from exactmix.errors import IRREDUCIBLE, UndecidedError, UndefinedError
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel, configurations
@@ -105,6 +107,18 @@ class Reference:
         if found is None:
             raise reason
         return found
+
+    def evaluate_array(self, question: Callable[["Reference"], Array], digits: int = 9) -> Array:
+        """Enclose each entry of `question(reference)`: exactly if it is rational, and otherwise in balls."""
+
+        def attempt(reference: Reference) -> Array:
+            with reference.numbers.active():
+                return each(reference.numbers.result, question(reference))
+
+        in_balls, in_rationals = islice(self._certified_references(digits), 2)
+        with suppress(UndecidedError):
+            return attempt(in_rationals)
+        return attempt(in_balls)
 
     def _certified_references(self, digits: int) -> Iterator["Reference"]:
         """Balls go first, since they give a whole number exactly and far sooner than rationals do."""

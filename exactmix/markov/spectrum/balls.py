@@ -14,10 +14,17 @@ from flint import acb, acb_poly, arb, arb_mat, ctx
 from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import Arithmetic, Balls
-from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius, top_eigenvalue
+from exactmix.certified.eigenvalues import CHARPOLY_SECONDS, eigenvalue_bounds, frobenius, top_eigenvalue
 from exactmix.certified.enclosure import UNIT, Enclosure, complement, maximum
 from exactmix.certified.kernels import identity
-from exactmix.certified.precision import ball_precisions, bits_for, doubling_precisions, escalate, precision
+from exactmix.certified.precision import (
+    DIGITS_OF_A_TIE,
+    ball_precisions,
+    bits_for,
+    doubling_precisions,
+    escalate,
+    precision,
+)
 from exactmix.certified.rationals import from_fmpq
 from exactmix.certified.tables import ROUND, UNDERFLOW, FlintTable, Table, as_flint, each, flint_enclosure
 from exactmix.engine import Method
@@ -34,11 +41,7 @@ from exactmix.markov.spectrum.queries import (
 from exactmix.markov.stationary import is_reversible
 from exactmix.markov.transition import EXACT_STATES, RAREST_SAFE, SymmetricForm, Symmetry, Transition
 
-# So many digits are asked for when two sides of a claim may be equal, which only an exact answer can show.
-_DIGITS_OF_A_TIE = 30
 _QUICK_SECONDS = 0.2
-# For each bit of a step's fractions, and each of the N⁴ operations of a characteristic polynomial.
-_CHARPOLY_SECONDS = 1.2e-10
 _ROOT_BITS = 2048
 
 
@@ -209,7 +212,7 @@ class CharacteristicPolynomial(Method[Lambda2]):
     @classmethod
     def goes_first(cls, kernel: Transition, digits: int) -> bool:
         """Whether it goes before floats and balls: on a possible tie, or where short fractions are quick."""
-        if digits >= _DIGITS_OF_A_TIE:
+        if digits >= DIGITS_OF_A_TIE:
             return cls._applies(kernel) and budget.affordable(seconds=4 * cls._seconds(kernel))
         return cls._is_usual(kernel) and cls._applies(kernel) and cls._seconds(kernel) < _QUICK_SECONDS
 
@@ -243,7 +246,7 @@ class CharacteristicPolynomial(Method[Lambda2]):
 
     @staticmethod
     def _seconds(kernel: Transition) -> float:
-        return budget.capped(kernel.height) * kernel.size**4 * _CHARPOLY_SECONDS
+        return budget.capped(kernel.height) * kernel.size**4 * CHARPOLY_SECONDS
 
 
 def deflated_factors(matrix: Any) -> list[Any]:

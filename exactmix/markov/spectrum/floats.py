@@ -156,7 +156,7 @@ class BauerFike(Lambda2Method):
         return is_open and query.kernel.size > SMALL_KERNEL and query.kernel.symmetry < Symmetry.POSITIVE
 
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
-        return _discs_cost(kernel) if arithmetic is FLOATS and kernel.imbalance() is not None else None
+        return discs_cost(kernel) if arithmetic is FLOATS and kernel.imbalance() is not None else None
 
     def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
         return modulus_by_discs(as_floats(kernel.matrix(FLOATS)), kernel.imbalance() or 0)
@@ -169,14 +169,14 @@ class BauerFikeGaps(Method[Gaps]):
     answers = (Gaps,)
 
     def cost(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> Cost | None:
-        return _discs_cost(query.kernel) if arithmetic is FLOATS else None
+        return discs_cost(query.kernel) if arithmetic is FLOATS else None
 
     def run(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> list[Enclosure]:
         values = real_parts(as_floats(query.kernel.matrix(FLOATS)), query.kernel.imbalance() or 0)
         return [complement(value) for value in values[1 : query.count + 1]]
 
 
-def _discs_cost(kernel: Transition) -> Cost:
+def discs_cost(kernel: Transition) -> Cost:
     return kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 10, copies=14))
 
 

@@ -1,20 +1,34 @@
 """The second singular value of a chain, and its eigenvalues in order. Both are counted with multiplicity."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic
-from exactmix.certified.enclosure import Enclosure, probability
+from exactmix.certified import eigenvalues
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic
+from exactmix.certified.enclosure import Enclosure, maximum, minimum, probability
 from exactmix.certified.exact import Real, sqrt
-from exactmix.certified.tables import Table
-from exactmix.engine import Method
+from exactmix.certified.precision import DIGITS_OF_A_TIE, FIRST_BITS, bits_for, precision
+from exactmix.certified.tables import Table, as_flint, as_floats
+from exactmix.engine import UNFORCED, Force, Method, solve
+from exactmix.errors import REAL_SPECTRUM, UndecidedError, UndefinedError
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.spectrum import lambda2
+from exactmix.markov.spectrum.floats import discs_cost, real_parts
 from exactmix.markov.spectrum.queries import products_cost
-from exactmix.markov.transition import Form, Symmetry, Transition
+from exactmix.markov.stationary import is_reversible
+from exactmix.markov.transition import EXACT_STATES, Form, NumberQuery, Symmetry, Transition
+
+# How long the characteristic polynomial may take: to go before floats, and to improve on them.
+_QUICK_SECONDS, _WORTHWHILE_SECONDS = 0.02, 10
+_NEAR_ZERO = Fraction(1, 100)
 
 
 def second_singular_value(step: Transition, digits: int) -> Real | Enclosure:
@@ -94,3 +108,130 @@ class _ThereAndBack(Transition):
 
     def _there(self, arithmetic: Arithmetic) -> Table:
         return self._step.matrix(arithmetic)[np.ix_(self._members, self._members)]
+
+
+def eigenvalue(step: Transition, k: int, digits: int, force: Force = UNFORCED) -> Enclosure:
+    """The k-th largest eigenvalue, with its sign. The first is 1. It is undefined unless all are real.
+
+    An eigenvalue may be 0, so the width is 10**-digits of its size, or of 1/100 if that is more.
+    """
+    if not 1 <= k <= step.size:
+        raise UndefinedError(f"a chain on {step.description} has no eigenvalue of that number")
+    eager, laziness = step.without_laziness()
+    if laziness:
+        return 1 - (1 - eigenvalue(eager, k, digits, force)) / 2**laziness
+    kernel, is_balanced = _real_form(step)
+    # Each closed class has the eigenvalue 1, and if its period is even, −1.
+    periods = step.structure().periods
+    if k <= len(periods):
+        return Enclosure.point(1)
+    if k > step.size - sum(period % 2 == 0 for period in periods):
+        return Enclosure.point(-1)
+    is_positive = kernel.symmetry == Symmetry.POSITIVE
+    if is_positive and k == 2 and force == UNFORCED:
+        return probability(lambda2(step, digits), digits)
+
+    def of_kernel(place: int) -> Enclosure:
+        found = solve(_Eigenvalue(kernel, digits, place, is_balanced), step.methods_with(METHODS), force)
+        return found.intersection(Enclosure(Fraction(0 if is_positive else -1), Fraction(1)))
+
+    # The eigenvalues that the smaller chain lacks are 0, and stand before its negative ones.
+    zeros, zero = step.size - kernel.size, Enclosure.point(0)
+    candidates = [of_kernel(k)] if k <= kernel.size else []
+    if zeros:
+        candidates.append(zero if is_positive or k <= zeros else minimum([zero, of_kernel(k - zeros)]))
+    return maximum(candidates).marked(digits, zero=_NEAR_ZERO)
+
+
+def _real_form(step: Transition) -> tuple[Transition, bool]:
+    """A chain with the same non-zero eigenvalues, which are proved real, and whether it is reversible."""
+    kernel = step.isospectral
+    for form in (kernel, step):
+        if form.symmetry >= Symmetry.REVERSIBLE:
+            return form, True
+    with suppress(UndecidedError):
+        if is_reversible(kernel):
+            return kernel, True
+    if not (kernel.is_rational and _exact_seconds(kernel, FIRST_BITS) < _WORTHWHILE_SECONDS):
+        raise UndecidedError(
+            "the eigenvalues are not proved real: that needs a chain that is reversible, is so on one layer, "
+            "or is small and rational. lambda2 and sigma2 take any chain"
+        )
+    if REAL_SPECTRUM not in kernel.cache:
+        polynomial = as_flint(kernel.matrix(RATIONALS)).matrix().charpoly()
+        kernel.cache[REAL_SPECTRUM] = eigenvalues.has_real_roots(polynomial)
+    if not kernel.cache[REAL_SPECTRUM]:
+        raise UndefinedError("some eigenvalues are not real, so they have no order", needs=REAL_SPECTRUM)
+    return kernel, False
+
+
+def _exact_seconds(step: Transition, bits: int) -> float:
+    is_small = step.size <= EXACT_STATES
+    return eigenvalues.polynomial_seconds(step.size, step.height, bits) if is_small else math.inf
+
+
+@dataclass(frozen=True)
+class _Eigenvalue(NumberQuery):
+    """The k-th largest eigenvalue of a chain that has only real ones. If not reversible, it is rational."""
+
+    k: int
+    is_reversible: bool
+
+    @property
+    def job(self) -> str:
+        return f"the spectrum of {self.step.description}"
+
+    def arithmetics(self) -> Iterable[Arithmetic]:
+        step, bits = self.step, bits_for(self.digits)
+        seconds = _WORTHWHILE_SECONDS if self.digits >= DIGITS_OF_A_TIE else _QUICK_SECONDS
+        is_exact = not self.is_reversible or (step.is_rational and _exact_seconds(step, bits) < seconds)
+        return step.arithmetics(bits, exact_first=is_exact)
+
+    def is_settled(self, known: Enclosure) -> bool:
+        return not known.marked(self.digits, zero=_NEAR_ZERO).is_bracket
+
+
+class Discs(Method[_Eigenvalue]):
+    """Every eigenvalue of a reversible chain to about 1e-13, from the discs of `floats.BauerFike`."""
+
+    name = "Bauer-Fike"
+    answers = (_Eigenvalue,)
+
+    def cost(self, query: _Eigenvalue, arithmetic: Arithmetic, known: Enclosure | None) -> Cost | None:
+        return discs_cost(query.step) if arithmetic is FLOATS and query.is_reversible else None
+
+    def run(self, query: _Eigenvalue, arithmetic: Arithmetic, known: Enclosure | None) -> Enclosure:
+        cache: dict[Any, list[Enclosure]] = query.step.cache
+        if Discs not in cache:
+            cache[Discs] = real_parts(as_floats(query.step.matrix(FLOATS)), 0)
+        return cache[Discs][query.k - 1]
+
+
+class RootCounting(Method[_Eigenvalue]):
+    """One eigenvalue to any precision, from the characteristic polynomial of P or of its symmetric form."""
+
+    name = "root counting"
+    answers = (_Eigenvalue,)
+
+    def is_worthwhile(self, query: _Eigenvalue, arithmetic: Arithmetic, known: Enclosure | None) -> bool:
+        cost = self.cost(query, arithmetic, known)
+        return known is None or (cost is not None and cost.seconds < _WORTHWHILE_SECONDS)
+
+    def cost(self, query: _Eigenvalue, arithmetic: Arithmetic, known: Enclosure | None) -> Cost | None:
+        step, bits = query.step, arithmetic.bits
+        if arithmetic.is_exact:
+            return Cost(budget.capped(_exact_seconds(step, bits_for(query.digits))))
+        if arithmetic is FLOATS or not query.is_reversible:
+            return None
+        return step.cost(arithmetic).then(Cost(eigenvalues.polynomial_seconds(step.size, bits, bits)))
+
+    def run(self, query: _Eigenvalue, arithmetic: Arithmetic, known: Enclosure | None) -> Enclosure:
+        if not arithmetic.is_exact:
+            return eigenvalues.symmetric_eigenvalue(
+                as_flint(query.step.symmetric(arithmetic)).matrix(), query.k
+            )
+        with precision(bits_for(query.digits)):
+            return eigenvalues.rational_eigenvalue(as_flint(query.step.matrix(arithmetic)).matrix(), query.k)
+
+
+METHODS: Sequence[Method[Any]] = (Discs(), RootCounting())
