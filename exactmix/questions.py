@@ -63,7 +63,7 @@ class Formula:
     Attributes:
         name, latex: Its name and its symbol, in which `#1`, `#2`, … stand for the arguments.
         meaning: A few words for a report.
-        args: Its arguments, from among "eps", "t", "k" and "start". They stand where the name is written alone.
+        args: Its arguments, from among "eps", "t", "k" and "start". Each has a default.
         span: The least and the greatest value that it can take, or None for no bound.
         integer, array: Whether its values are whole, and whether they are vectors or matrices.
         is_condition: Whether it is 1 or 0, so that its name alone is a statement.
@@ -199,9 +199,11 @@ def _stationary_laws(subject: ModelAndChain) -> object:
 
 
 def _matrix(subject: ModelAndChain) -> object:
-    step = subject.chain.transition
-    entries = stationary.listed(step, step.matrix, step.size**2, subject.digits)
-    return objects(entries).reshape(step.size, step.size)
+    """P. A model's states are in lexicographic order, so that an entry means the same under any sampler."""
+    step, states = subject.chain.transition, subject.chain.states
+    entries = objects(stationary.listed(step, step.matrix, step.size**2, subject.digits))
+    order = range(step.size) if _is_bare_chain(subject) else sorted(range(step.size), key=states.__getitem__)
+    return entries.reshape(step.size, step.size)[np.ix_(order, order)]
 
 
 def _beta(model: DiscreteModel) -> object:

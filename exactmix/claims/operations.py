@@ -278,7 +278,7 @@ def norm2(array: Array, digits: int) -> Scalar:
 
 
 def eigmax(array: Array, digits: int) -> Scalar:
-    """Return the largest eigenvalue of a symmetric matrix. On a small rational one it is exact if rational."""
+    """Return the largest eigenvalue of a symmetric matrix. It can be exact if that is small and rational."""
     _require_symmetric(array)
     size, kinds = len(array), set(map(type, array.flat))
     if size == 1:

@@ -35,6 +35,8 @@ from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 MAX_ONES = 100_000
+# Named samplers that are reversible, or are so on one layer.
+_REAL_SAMPLERS = ("alternating", "glauber", "metropolis", "random-block", "visible", "hidden")
 
 
 # The arguments of quantities
@@ -221,11 +223,14 @@ def conditions_of(quantity: Quantity, sampler: Sampler, models: Collection[str])
     flips = sampler.without_laziness == sampler_of("flip-the-state")
     if flips and not all(each.has(Capability.BINARY) for each in discrete):
         yield BINARY_UNITS
-    # Every named sampler is irreducible. Only Metropolis can be periodic, when it accepts every proposal.
+    # With no weight of 0 a named sampler is irreducible, and only Metropolis can be periodic.
     is_any_chain = not sampler.is_always_irreducible or any(
-        each.has(Capability.TRANSITIONS) for each in types
+        each.has(Capability.TRANSITIONS) or each.has(Capability.GRAPH) and not each.has(Capability.BINARY)
+        for each in types
     )
-    may_fail = {IRREDUCIBLE, APERIODIC, TWO_STATES} if is_any_chain else set()
+    may_fail = {IRREDUCIBLE, NO_TRANSIENT_STATE, APERIODIC, TWO_STATES} if is_any_chain else set()
+    if discrete != types or sampler.without_laziness not in map(sampler_of, _REAL_SAMPLERS):
+        may_fail.add(REAL_SPECTRUM)
     if sampler == sampler_of("metropolis"):
         may_fail.add(APERIODIC)
     yield from (condition for condition in formula.assumes if condition in may_fail)

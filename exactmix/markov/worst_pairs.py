@@ -38,13 +38,16 @@ _QUICK_SECONDS, _SECONDS_FOR_A_TIE = 0.05, 10
 _TILE = 128
 
 
-def _arithmetics(step: Transition, digits: int, exact_bits: int) -> Iterable[Arithmetic]:
-    """The chain's arithmetics, for work of N³ operations whose fractions are `exact_bits` steps long."""
-    is_quick = False
-    if step.size <= EXACT_STATES and step.is_rational:
-        seconds = step.size**3 * fraction_seconds(budget.capped(exact_bits * step.height)) / 10
-        is_quick = seconds < (_SECONDS_FOR_A_TIE if digits >= DIGITS_OF_A_TIE else _QUICK_SECONDS)
-    return step.arithmetics(bits_for(digits), exact_first=is_quick)
+def _exact_seconds(step: Transition, steps: int) -> float:
+    """An estimate for N³ operations on fractions that are as long as those of so many steps."""
+    if step.size > EXACT_STATES or not step.is_rational:
+        return math.inf
+    return step.size**3 * (1e-6 + fraction_seconds(budget.capped(steps * step.height)) / 10)
+
+
+def _arithmetics(step: Transition, digits: int, steps: int) -> Iterable[Arithmetic]:
+    limit = _SECONDS_FOR_A_TIE if digits >= DIGITS_OF_A_TIE else _QUICK_SECONDS
+    return step.arithmetics(bits_for(digits), exact_first=_exact_seconds(step, steps) < limit)
 
 
 def largest_distance(step: Transition, t: int, digits: int, force: Force = UNFORCED) -> Enclosure:
@@ -94,8 +97,8 @@ def _laws_after(step: Transition, t: int, arithmetic: Arithmetic) -> Kernel:
 def _diameter(laws: Kernel, arithmetic: Arithmetic) -> Enclosure:
     """The largest distance between two rows.
 
-    Two rows are no further apart than the sum of their distances from the mean row. So rows are taken from the
-    outermost in, and a pair is skipped if that sum is within the upper bound that is already in hand.
+    Two rows are no further apart than the sum of their distances from the mean row. So rows are taken from
+    the outermost in, and a pair is skipped if that sum is within the upper bound that is already in hand.
     """
     count, width = laws.shape
     mean = kernel_of(indicator(np.ones((1, count), bool), arithmetic).normalised()) @ laws
@@ -105,7 +108,7 @@ def _diameter(laws: Kernel, arithmetic: Arithmetic) -> Enclosure:
     found, account = Enclosure.point(0), budget.Account()
     for place in range(count - 1):
         reach = np.minimum(radii[place] + radii[place + 1 :], 1)
-        if not len(others := order[place + 1 :][reach > found.hi]):
+        if not len(others := order[place + 1 :][reach > radii.dtype.type(found.hi)]):
             break
         seconds = 6 * len(others) * width * arithmetic.entry_seconds
         account.require(f"comparing the laws from {count:,} starts", seconds)
@@ -178,8 +181,7 @@ class OneInverse(Method[_LargestHittingTime]):
     def cost(self, query: _LargestHittingTime, arithmetic: Arithmetic, known: Enclosure | None) -> Cost:
         step, solving = query.step, dense_cost(query.step.size, arithmetic)
         if arithmetic.is_exact:
-            bits = budget.capped(step.size * step.height) if step.size <= EXACT_STATES else math.inf
-            solving = Cost(budget.capped(step.size**3 * fraction_seconds(min(bits, 1e9)) / 10))
+            solving = Cost(budget.capped(_exact_seconds(step, step.size)) / 5)
         return step.cost(arithmetic).then(Cost(5 * solving.seconds, 2 * solving.memory))
 
     def run(self, query: _LargestHittingTime, arithmetic: Arithmetic, known: Enclosure | None) -> Enclosure:

@@ -55,7 +55,7 @@ def is_bipartite(model: DiscreteModel) -> bool:
 
 
 def couplings(model: DiscreteModel) -> ExactArray:
-    """The symmetric J of a binary model, whose weight on spins s = ±1 is ∝ exp(h·s + Σ Jᵢⱼsᵢsⱼ) over i < j."""
+    """The symmetric J of a binary model, whose log weight on spins s = ±1 is h·s + ½sᵀJs + a constant."""
     count = len(model.alphabets)
     budget.require(f"the couplings of {count:,} units", seconds=2e-6 * count**2, memory=40 * count**2)
     J = np.full((count, count), Fraction(0), dtype=object)
