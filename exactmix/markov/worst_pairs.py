@@ -102,7 +102,10 @@ def _diameter(laws: Kernel, arithmetic: Arithmetic) -> Enclosure:
     """
     count, width = laws.shape
     mean = kernel_of(indicator(np.ones((1, count), bool), arithmetic).normalised()) @ laws
-    radii = laws.distances(mean).hi
+    from_mean = laws.distances(mean)
+    radii = from_mean.hi
+    if not from_mean.lo.any():  # The rows differ by no more than rounding, so no pair would show more.
+        return Enclosure(Fraction(0), min(2 * from_mean.largest().hi, Fraction(1)))
     order = np.argsort(-radii, kind="stable")
     radii = radii[order] if arithmetic.subtracts else radii[order] * (1 + 4 * ROUND)  # For the sums below.
     found, account = Enclosure.point(0), budget.Account()

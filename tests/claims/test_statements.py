@@ -77,9 +77,10 @@ def test_the_engine_and_the_definitions_agree_with_numpy(model, sampler):
         rows = np.linalg.matrix_power(P, t)
         expected[f"dbar({t})"] = max(np.abs(x - y).sum() / 2 for x, y in combinations(rows, 2))
     for formula, truth in expected.items():
-        for found in (value(formula, model, sampler), value(formula, model, sampler, uses_reference=True)):
-            assert found.lo - 1e-12 * (1 + truth) <= truth <= found.hi + 1e-12 * (1 + truth), formula
-            assert found.has_digits(8), formula
+        found, brute = value(formula, model, sampler), value(formula, model, sampler, uses_reference=True)
+        assert found.lo <= brute.hi and brute.lo <= found.hi, formula
+        assert found.has_digits(9) and brute.has_digits(9), formula
+        assert float(found) == pytest.approx(truth, rel=1e-9, abs=1e-13), formula
     in_floats = Reference(model, Subject(model, sampler).sampler)
     assert definitions.second_singular_value(in_floats) == pytest.approx(expected["sigma2"])
     assert definitions.largest_hitting_time(in_floats) == pytest.approx(expected["t_hit"])
