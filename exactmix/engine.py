@@ -191,8 +191,11 @@ class _Progress(Generic[Answer]):
 
     def _offer(self, method: Method[Any], arithmetic: Arithmetic) -> Cost | None:
         """The method's cost, if it applies and is worth trying."""
-        if self._is_forced or method.is_worthwhile(self._query, arithmetic, self._known):
-            return method.cost(self._query, arithmetic, self._known)
+        try:
+            if self._is_forced or method.is_worthwhile(self._query, arithmetic, self._known):
+                return method.cost(self._query, arithmetic, self._known)
+        except LimitError as refusal:  # Even its size could not be found.
+            self._refusals.append(_Refusal(refusal, arithmetic, self._doubt))
         return None
 
     def _attempt(self, method: Method[Any], arithmetic: Arithmetic, cost: Cost) -> bool:

@@ -28,6 +28,8 @@ Form = Literal["matrix", "symmetric", "factors"]
 
 # A rational chain gives exact fractions while they are cheap, which is up to this many states.
 EXACT_STATES = 256
+# Up to this many states, it does not pay to look for a way around listing them.
+QUICKLY_LISTED = 2**13
 # The flows out of a state that is rarer than this could be lost to underflow.
 RAREST_SAFE = 1e-100
 

@@ -39,7 +39,7 @@ from exactmix.markov import mixing, spectrum
 from exactmix.markov.mixing.powers import powers_cost
 from exactmix.markov.mixing.queries import Distance, FirstTime, TimeBounds
 from exactmix.markov.spectrum.queries import Lambda2
-from exactmix.markov.transition import EXACT_STATES, Lumping, Symmetry, Transition, narrowed
+from exactmix.markov.transition import EXACT_STATES, QUICKLY_LISTED, Lumping, Symmetry, Transition, narrowed
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.states import UnitStates
 from exactmix.models.twins import Interactions, NoTwinsError, TwinClasses
@@ -235,9 +235,12 @@ class ByTwins(Method[_Asked]):
         return Stage.SHORTCUT
 
     def is_worthwhile(self, query: _Asked, arithmetic: Arithmetic, known: object) -> bool:
-        stored = query.step.isospectral
-        if stored.size <= EXACT_STATES or (cost := self.cost(query, arithmetic, known)) is None:
+        step = query.step
+        if step.size <= EXACT_STATES or (cost := self.cost(query, arithmetic, known)) is None:
             return False
+        if step.size > QUICKLY_LISTED and cost.seconds < _SECONDS_PER_TALLY * budget.capped(step.size):
+            return True
+        stored = step.isospectral
         return cost.seconds < _work(query, stored.size).then(stored.cost(FLOATS)).seconds
 
     def cost(self, query: _Asked, arithmetic: Arithmetic, known: object) -> Cost | None:

@@ -163,3 +163,12 @@ def test_sums_over_tallies_agree_with_sums_over_states(model):
 def test_ln_z_of_curie_weiss_with_sixty_spins():
     z = sum(math.comb(60, k) * math.exp(((60 - 2 * k) ** 2 - 60) / 100) for k in range(61))
     assert float(curie_weiss(60, 0.02).log_partition()) == pytest.approx(math.log(z), rel=1e-12)
+
+
+def test_glauber_on_independent_sets_has_one_slow_mode():
+    """It goes between the two sides, so d(t) is close to exp(−t·gap)/2."""
+    chain = em.GibbsChain(em.HardCore("complete_bipartite(15,15)", 1), "glauber")
+    time = chain.mixing_time()
+    assert chain.distance(int(time) - 1, time.start) >= 0.25 > chain.distance(int(time))
+    assert sum(time.start) == 15 and float(chain.pi_min()) == pytest.approx(1 / (2**16 - 1))
+    assert int(time) * float(chain.spectral_gap()) == pytest.approx(math.log(2), rel=1e-3)

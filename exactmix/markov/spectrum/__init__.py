@@ -30,7 +30,7 @@ from exactmix.markov.spectrum.balls import (
 from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, Weyl
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, products_cost
 from exactmix.markov.stationary import is_reversible
-from exactmix.markov.transition import Symmetry, Transition
+from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
 
 # The last step of every method for timescales is in floats.
 _MOST_DIGITS_OF_A_TIMESCALE = 10
@@ -61,7 +61,9 @@ def lambda2(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosure
 
 
 def _modulus(step: Transition, digits: int, force: Force, *, is_for_gap: bool) -> Enclosure:
-    exact_first = CharacteristicPolynomial.goes_first(step.isospectral, digits)
+    # Finding the smaller chain may take a list of the states, which a lumping could spare.
+    may_list = step.lumping is None or step.size <= QUICKLY_LISTED
+    exact_first = may_list and CharacteristicPolynomial.goes_first(step.isospectral, digits)
     return solve(Lambda2(step, digits, is_for_gap, exact_first), step.methods_with(METHODS), force)
 
 

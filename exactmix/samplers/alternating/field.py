@@ -20,7 +20,7 @@ from exactmix.certified.tables import Indices, Table
 from exactmix.engine import Method
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.structure import Structure, components
-from exactmix.markov.transition import Factorisation, Form, Symmetry, Transition
+from exactmix.markov.transition import QUICKLY_LISTED, Factorisation, Form, Symmetry, Transition
 from exactmix.models.support import Groups, runs
 from exactmix.samplers.alternating.joint import Conditionals, with_round_trip
 from exactmix.samplers.targets import FactorTarget
@@ -153,6 +153,8 @@ class _StepOfField(Transition):
     def are_independent(self) -> bool:
         """Whether every pair of sides is a state, and the log weight is a sum of a term for each side."""
         first, second = self._sides
+        if self.target.space.support is not None and self.target.space.size > QUICKLY_LISTED:
+            return False
         if first.size * second.size != self.target.space.size:
             return False
         cells = np.argsort(first.groups.of_state * second.size + second.groups.of_state)
