@@ -27,11 +27,11 @@ from .markov.pair_chain import PairChain as PairChain
 from .markov.structure import Structure as Structure
 from .models.chain import MarkovChain as MarkovChain
 from .models.fields import MRF as MRF
-from .models.fields import Colouring as Colouring
-from .models.fields import HardCore as HardCore
-from .models.fields import Potts as Potts
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
+from .models.graph_fields import Colouring as Colouring
+from .models.graph_fields import HardCore as HardCore
+from .models.graph_fields import Potts as Potts
 from .models.norms import norm as norm
 from .models.rbm import DBM as DBM
 from .models.rbm import RBM as RBM

@@ -133,10 +133,9 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
     found = [each for result in hunts for each in (result.witness, result.tightest) if each is not None]
     sizes = [domain.size for domain in domains]
     # The report speaks only of the types of model that were tried.
+    drawn = Proposed(claim.parameters, claim.families, min(sizes), claim.sampler or ALTERNATING)
     tried = replace(
-        claim,
-        models=claim.families,
-        instances=Proposed(claim.parameters, claim.families, min(sizes), claim.sampler or ALTERNATING),
+        claim, models=claim.families, instances=drawn, count=max(claim.count, drawn.covering_count)
     )
     decided = [each for each in found if each.outcome != "undecided"]
     return judge(tried, effort=effort, seed=seed, hunted=decided, spoken_of=claim.models), hunts

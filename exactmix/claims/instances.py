@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
+from itertools import cycle, zip_longest
 from typing import cast
 
 import numpy as np
@@ -21,8 +22,9 @@ from exactmix.models import draws
 from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.draws import Rng, pick, short
+from exactmix.models.graphs import ATLAS_VERTICES
 from exactmix.models.kinds import types_with
-from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
+from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, graphs_to_cover, propose, propose_on
 from exactmix.reference import knows
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
@@ -77,9 +79,7 @@ class Proposed:
 
     def __call__(self, rng: Rng) -> Iterator[Case]:
         ranges = {each.name: Range.of(each) for each in self.parameters if each.kind in ("real", "integer")}
-        while True:
-            family = pick(rng, *self.families or [NO_MODEL])
-            candidate = propose(rng, family, draw_shape(rng, family, self.size))[0]
+        for candidate in self._models(rng):
             arrays = {name: np.array(short(block.values)) for name, block in candidate.blocks.items()}
             drawn = {
                 name: each.clip(short(each.draw(rng), 15 if each.whole else 3))
@@ -90,6 +90,30 @@ class Proposed:
                     rng, self.parameters, candidate.with_arrays(arrays).with_parameters(drawn), self.sampler
                 )
             )
+
+    def _models(self, rng: Rng) -> Iterator[Candidate]:
+        """The models take the small connected graphs in turn. Any other models come between."""
+        families = self.families or [NO_MODEL]
+        on_graphs = zip_longest(
+            *([(each, graph) for graph in graphs_to_cover(each, self.size)] for each in families)
+        )
+        in_turn = cycle([each for row in on_graphs for each in row if each is not None])
+        # Graphs past the end of the atlas are drawn at random.
+        others = [
+            each for each in families if not graphs_to_cover(each, self.size) or self.size[0] > ATLAS_VERTICES
+        ]
+        while True:
+            if placed := next(in_turn, None):
+                yield propose_on(rng, *placed)
+            if others:
+                family = pick(rng, *others)
+                yield propose(rng, family, draw_shape(rng, family, self.size))[0]
+
+    @property
+    def covering_count(self) -> int:
+        """How many draws are sure to have had every graph."""
+        graphs = [len(graphs_to_cover(each, self.size)) for each in self.families]
+        return sum(graphs) * (1 if all(graphs) and self.size[0] <= ATLAS_VERTICES else 2)
 
 
 def completed(rng: Rng, parameters: Sequence[Parameter], candidate: Candidate, sampler: Sampler) -> Candidate:
@@ -134,18 +158,24 @@ def candidate_of(case: Case, moving: Mapping[str, Parameter]) -> Candidate:
         if moving[name] == start:
             state = np.array(start.read(given.pop(name)), dtype=np.float64)
             if candidate.has(Capability.GRAPH):
-                graph = cast(DiscreteModel, case.model)
-                count = len(graph.alphabets)
-                vertices = range(count) if len(state) == count else graph.sides()[0]
-                state = np.bincount(vertices, state > 0, count).astype(np.float64)
-            candidate = _starting_at(candidate, iter(state))
+                state = _vertex_digits(cast(DiscreteModel, case.model), state)
+            candidate = candidate.starting_at(state)
         elif moving[name].kind in ("real", "integer"):
             given[name] = float(exact(given[name]))
     return replace(candidate, parameters=given)
 
 
-def _starting_at(candidate: Candidate, values: Iterator[float]) -> Candidate:
-    return candidate.with_state(lambda units: np.fromiter(values, np.float64, units))
+def _vertex_digits(model: DiscreteModel, values: Floats) -> Floats:
+    """A digit for each vertex, from the values of all of them or of the visible ones."""
+    alphabets = model.alphabets
+    vertices = range(len(alphabets)) if len(values) == len(alphabets) else model.sides()[0]
+    held = {
+        vertex: alphabets[vertex].index(int(value)) for vertex, value in zip(vertices, values, strict=True)
+    }
+    digits = np.array([held.get(vertex, 0) for vertex in range(len(alphabets))], dtype=np.float64)
+    if model.has_constraints and len(held) < len(alphabets):  # The hidden values must fit the visible.
+        digits[model.sides()[1]] = model.clamp(held).sample(1, seed=0)[0]
+    return digits
 
 
 def starts_at_visible_units(family: str, sampler: Sampler) -> bool:
@@ -160,9 +190,16 @@ def starts_at_visible_units(family: str, sampler: Sampler) -> bool:
 def _with_start(rng: Rng, candidate: Candidate, sampler: Sampler) -> Candidate:
     if not starts_at_visible_units(candidate.family, sampler) and candidate.has(Capability.FACTORS):
         with suppress(UndefinedError):
-            space = sampler.states(cast(DiscreteModel, candidate.model()))
-            digits = rng.integers(space.sizes[: space.visible]).tolist()
-            return candidate.with_parameters({start.name: list(space.written(digits))})
+            space = sampler.states(model := cast(DiscreteModel, candidate.model()))
+            if model.has_constraints:
+                values = space.values(int(rng.integers(space.size)))
+            else:
+                values = space.written(rng.integers(space.sizes[: space.visible]).tolist())
+            return candidate.with_parameters({start.name: list(values)})
+    if candidate.has(Capability.GRAPH):
+        model = cast(DiscreteModel, candidate.model())
+        digits = model.sample(1, seed=rng)[0] if model.has_constraints else rng.integers(model.space.sizes)
+        return candidate.starting_at(digits)
 
     def draw(units: int) -> Floats:
         if candidate.has(Capability.VISIBLE_NOISE):

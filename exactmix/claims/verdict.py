@@ -25,13 +25,16 @@ from exactmix.claims.claim import Case, Claim, Severity, Verdict, counted_condit
 from exactmix.claims.comparing import Finding, measure
 from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter, Quantity
 from exactmix.claims.formulas import latex
+from exactmix.claims.instances import Proposed
 from exactmix.claims.operations import Span
 from exactmix.claims.outcome import Outcome, Status, rounded_margin, unmet_condition
 from exactmix.claims.quantities import is_of_the_chain, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.models.base import Capability
+from exactmix.models.graphs import share_of_graphs
 from exactmix.models.kinds import MODEL_TYPES, types_with
+from exactmix.models.proposals import Candidate, graphs_to_cover
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,9 @@ def trial_of(
             shapes[outcome.model.type].add(outcome.model.shape)
     sizes = {kind: _between(found, kind) for kind, found in sorted(shapes.items())}
     has_one_size = len(set().union(*shapes.values())) == 1
+    if isinstance(claim.instances, Proposed) and not has_one_size:
+        for kind in sizes:
+            sizes[kind] += _graphs_met(outcomes, kind, claim.instances.size)
     limits = [*(f"{size} only" for size in set(sizes.values()) if has_one_size), claim.narrow]
     ratio = None if tightest is None else _ratio(tightest)
     in_scope = [outcome for outcome in outcomes if outcome.outcome != "out-of-scope"]
@@ -213,6 +219,15 @@ def _is_a_bound(comparison: Comparison) -> bool:
     """An identity has no ratio, and nor has a sign."""
     is_sign = Number(Fraction(0)) in (comparison.lhs, comparison.rhs)
     return comparison.relation not in ("==", "!=") and not is_sign
+
+
+def _graphs_met(outcomes: Sequence[Outcome], kind: str, size: tuple[int, int]) -> str:
+    """A clause on how many of the connected graphs had an instance of this type in scope, if it takes any."""
+    if not graphs_to_cover(kind, size):
+        return ""
+    models = (each.model for each in outcomes if each.outcome != "out-of-scope")
+    keys = {Candidate.near(model).graph_key for model in models if model is not None and model.type == kind}
+    return f" ({share_of_graphs(len(keys - {None}), size[0])})"
 
 
 def _between(shapes: set[tuple[int, ...]], kind: str) -> str:

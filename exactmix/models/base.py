@@ -5,7 +5,7 @@ Code outside this package asks a model these things, and never which type it is.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from fractions import Fraction
@@ -22,6 +22,7 @@ from exactmix.certified.tables import Floats
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
 from exactmix.layout import html_table
 from exactmix.models.draws import Rng, Style, sizes_within
+from exactmix.models.graphs import edge_matrix, graph_of, random_graph
 from exactmix.models.layers import Sides
 from exactmix.models.states import Alphabets
 
@@ -94,8 +95,9 @@ class ModelParameter:
 
     Attributes:
         role: A weight, a bias and an offset are terms of the log weight, so temperature scales them. A
-            deviation is positive, and a rate is not negative. A search leaves offsets and settings alone,
-            and changes a structure only to make it smaller.
+            potential is a factor of the weight, so temperature raises it to a power. A deviation is
+            positive, and a rate is not negative. A search leaves offsets and settings alone, and changes a
+            structure only to make it smaller.
         axes: A name for each axis. Arrays that name the same axis gain and lose units together.
         form: An "array"; a "stack", which is a tuple with one array for each layer; "edges", which is a
             tuple of (i, j, weight); a "graph", as `read_graph` takes it; "factors", which is a tuple of
@@ -105,7 +107,7 @@ class ModelParameter:
         is_required: Whether a file must give it. It must always give the first parameter.
     """
 
-    role: Literal["weight", "bias", "deviation", "rate", "structure", "offset", "setting"]
+    role: Literal["weight", "bias", "potential", "deviation", "rate", "structure", "offset", "setting"]
     axes: tuple[str, ...] = ()
     form: Literal["array", "stack", "edges", "graph", "factors", "scalar"] = "array"
     default: object = None
@@ -147,6 +149,8 @@ class Model(ABC):
     """The fewest visible units, or states, with which a search for this type of model is worthwhile."""
     value_axes: ClassVar[tuple[str, ...]] = ()
     """The axes of its parameters that run over a unit's values, and not over units."""
+    graph_array: ClassVar[str] = ""
+    """If it can be put on any graph, the one of its `arrays` that is not 0 just at the edges."""
 
     @classmethod
     def has(cls, capability: Capability) -> bool:
@@ -219,6 +223,8 @@ class Model(ABC):
                 arrays[name] = np.zeros((self.shape[0],) * 2)
                 for i, j, weight in value:
                     arrays[name][min(i, j), max(i, j)] = float(weight)
+            elif parameter.form == "graph":
+                arrays[name] = edge_matrix(value)
             else:
                 arrays[name] = floats(np.atleast_1d(np.asarray(value, dtype=object)))
         return arrays
@@ -246,6 +252,8 @@ class Model(ABC):
             elif parameter.form == "edges":
                 upper = np.triu(arrays[name], 1)
                 given[name] = [[i, j, float(upper[i, j])] for i, j in np.argwhere(upper).tolist()]
+            elif parameter.form == "graph":
+                given[name] = graph_of(arrays[name])
             else:
                 given[name] = arrays[name].item() if parameter.form == "scalar" else arrays[name]
         return cls(**given)
@@ -303,6 +311,16 @@ class Model(ABC):
         return RandomModel(cls._draw_arrays(style, shape), {}, str(style))
 
     @classmethod
+    def propose_on(cls, rng: Rng, graph: Floats) -> RandomModel:
+        """A random model on a graph with its edges above the diagonal, if there is a `graph_array`."""
+        raise NotImplementedError
+
+    @classmethod
+    def simpler(cls, arrays: Arrays, settings: Settings) -> Iterator[tuple[Arrays, Settings]] | None:
+        """Each model with one part less. It is None if the parts are just the positions of the axes."""
+        return None
+
+    @classmethod
     def _draw_arrays(cls, style: Style, shape: Shape) -> dict[str, Floats]:
         """Each parameter, drawn according to its role. Axes past the end of `shape` take its last length."""
         parameters = cls._searched_parameters()
@@ -313,7 +331,7 @@ class Model(ABC):
         for name, parameter in parameters:
             own = tuple(lengths[axis] for axis in parameter.axes) or (1,)
             if parameter.form == "edges":
-                arrays[name] = style.edges(own[0])
+                arrays[name] = style.weights_on(random_graph(style.rng, own[0]))
                 incoming[parameter.axes[0]] += (arrays[name] + arrays[name].T).sum(axis=1)
             elif parameter.role == "weight":
                 arrays[name] = style.weights(math.prod(own[:-1]), own[-1]).reshape(own)
@@ -463,7 +481,9 @@ def _summary_html(
         return None
     rows = []
     for key, value in arguments.items():
-        if parameters[key].form == "edges":
+        if parameters[key].role == "structure" or parameters[key].form == "factors":
+            rows.append((key, value if isinstance(value, str) else _outline(value), "", "", ""))
+        elif parameters[key].form == "edges":
             rows.append((key, *_statistics(np.array([weight for _, _, weight in value], dtype=object))))
         elif parameters[key].form == "stack":
             rows += [(f"{key}[{k}]", *_statistics(array)) for k, array in enumerate(value)]
@@ -496,6 +516,8 @@ def _count(value: Any) -> int:
 
 def _outline(value: Any) -> str:
     """What stands for a value whose source is too long: its shape, or its first digits."""
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_outline(part)}' for key, part in value.items())}}}"
     if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, np.ndarray) for part in value):

@@ -193,13 +193,10 @@ class Style:
     def weights(self, n: int, m: int) -> Floats:
         return self._scale * weights(self.rng, n, m, self._pattern)
 
-    def edges(self, vertices: int) -> Floats:
-        """Weights above the diagonal. Most graphs are made bipartite, so that they have two layers."""
-        upper = np.triu(self.weights(vertices, vertices), 1)
-        if self.rng.integers(3):
-            side = self.rng.permutation(vertices) % 2
-            upper *= side[:, None] != side
-        return upper
+    def weights_on(self, graph: Floats) -> Floats:
+        """A weight that is not 0 for each edge of a 0/1 matrix. A third of the time they are all equal."""
+        drawn = self.weights(*graph.shape) if self.rng.integers(3) else self.weights(1, 1)
+        return np.where(graph == 0, 0, np.where(drawn == 0, self._scale / 10, drawn))
 
     def bias(self, incoming: Floats) -> Floats:
         return bias(self.rng, incoming, self._biases)

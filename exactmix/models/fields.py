@@ -1,27 +1,49 @@
-"""Markov random fields on any finite alphabets, and the Potts, hard-core and colouring models on a graph.
+"""Markov random fields on any finite alphabets, with factors on any number of units.
 
 A weight of 0 is a hard constraint. The states of a field are those of positive weight.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any, Self
+from itertools import chain, combinations
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
-from exactmix.certified.exact import Real, decided_sign, log, power, text
-from exactmix.certified.parse import ExactArray, exact, exact_array, frozen, positive, require_entries, whole
+from exactmix.certified.exact import decided_sign, log, power, text
+from exactmix.certified.parse import (
+    ExactArray,
+    exact,
+    exact_array,
+    floats,
+    frozen,
+    require_entries,
+    whole,
+)
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import each, objects
+from exactmix.certified.tables import Floats, each, objects
 from exactmix.errors import InputError, quoted
-from exactmix.models.base import BETA, GRAPH, Capability, ModelParameter
+from exactmix.models import draws
+from exactmix.models.base import (
+    NO_SETTINGS,
+    Arrays,
+    Capability,
+    ModelParameter,
+    RandomModel,
+    Settings,
+    Shape,
+    stacked,
+    unstacked,
+)
 from exactmix.models.discrete import DiscreteModel, held_units
-from exactmix.models.graphs import SimpleGraph, read_graph
-from exactmix.models.layers import NO_STATE, Factor
+from exactmix.models.draws import Rng, pick
+from exactmix.models.graphs import graph_of, random_graph
+from exactmix.models.layers import NO_STATE, Factor, Sides, bipartition
 from exactmix.models.partition import EdgePairs
 from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.states import Alphabets
@@ -29,8 +51,48 @@ from exactmix.models.states import Alphabets
 _MOST_AXES = 32  # Of a NumPy array that can be iterated over.
 
 
+FloatFactor: TypeAlias = tuple[tuple[int, ...], Floats]
+"""Some units, and their log weights in floats. A weight of 0 has −∞."""
+
+
+def most_drawn_states(units: int) -> int:
+    """The most states of a random field. Its chain stays quick, and a few units can have many values."""
+    return int(max(2**units, 16 * units**2))
+
+
 class Field(DiscreteModel):
     """A model whose factors may have weights of 0."""
+
+    @classmethod
+    @abstractmethod
+    def float_factors(cls, arrays: Arrays, settings: Settings) -> list[FloatFactor]:
+        """The factors of the model that the floats stand for."""
+
+    @classmethod
+    def float_log_weights(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Floats:
+        logs = np.zeros(list(map(len, cls.float_alphabets(arrays, settings))))
+        digits = np.indices(logs.shape, sparse=True)
+        for units, table in cls.float_factors(arrays, settings):
+            logs += table[tuple(digits[unit] for unit in units)]
+        return logs
+
+    @classmethod
+    def float_sides(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Sides:
+        edges = (pair for units, _ in cls.float_factors(arrays, settings) for pair in combinations(units, 2))
+        return bipartition(len(cls.float_alphabets(arrays, settings)), edges)
+
+    @classmethod
+    def most_visible_states(cls, units: int) -> int:
+        return most_drawn_states(units)
+
+    @classmethod
+    def _has_states(cls, arrays: Arrays, settings: Settings) -> bool:
+        """Whether the floats stand for a field with a state of positive weight."""
+        factors = [
+            Factor(u, np.zeros(t.shape, dtype=object), t > -np.inf)
+            for u, t in cls.float_factors(arrays, settings)
+        ]
+        return _has_a_state(list(map(len, cls.float_alphabets(arrays, settings))), factors) is True
 
     def _require_a_state(self) -> None:
         """Refuse a field with no state of positive weight. Where that is hard to tell, a sum refuses it."""
@@ -73,8 +135,8 @@ class MRF(Field):
     capabilities = Field.capabilities | Capability.BARRIERS
     size_unit = "units"
     parameters = {
-        "values": ModelParameter("setting", form="array"),
-        "factors": ModelParameter("rate", form="factors"),
+        "values": ModelParameter("structure", ("unit",)),
+        "factors": ModelParameter("potential", form="factors", latex=r"\psi"),
     }
 
     @isolated
@@ -115,150 +177,99 @@ class MRF(Field):
 
     @isolated
     def clamp(self, values: Mapping[int, int]) -> "MRF":
-        return _clamped(self.alphabets, self._tables, values)
+        return clamped(self.alphabets, self._tables, values)
+
+    # In floats, the tables are the arrays factors0, factors1, …, and the setting "factors" has their units.
+
+    def arrays(self) -> dict[str, Floats]:
+        return _as_floats(self.values, [(units, floats(table)) for units, table in self._tables])[0]
+
+    def settings(self) -> dict[str, Any]:
+        return {"factors": tuple(units for units, _ in self._tables)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:
+        return cls(arrays["values"], _float_tables(arrays, settings))
+
+    @classmethod
+    def float_alphabets(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Alphabets:
+        return tuple(tuple(range(int(size))) for size in arrays["values"])
+
+    @classmethod
+    def float_factors(cls, arrays: Arrays, settings: Settings) -> list[FloatFactor]:
+        with np.errstate(divide="ignore"):
+            return [(units, np.log(table)) for units, table in _float_tables(arrays, settings)]
+
+    @classmethod
+    def propose(cls, rng: Rng, shape: Shape) -> RandomModel:
+        """Half are pairwise on a bipartite graph, and some have zeros, which spare one state at least."""
+        (count,), kind = shape, pick(rng, "bipartite", "bipartite", "pairwise", "wide")
+        sizes, are_mixed = [2] * count, rng.integers(3) > 0
+        for unit in rng.permutation(count) if are_mixed else ():
+            if math.prod(sizes) // 2 * (size := pick(rng, 2, 3, 3, 4)) <= most_drawn_states(count):
+                sizes[unit] = size
+        scopes: list[tuple[int, ...]] = list(graph_of(random_graph(rng, count, kind == "bipartite")).edges)
+        if kind == "wide" and count > 2:
+            triples = [tuple(sorted(rng.permutation(count)[:3].tolist())) for _ in range(pick(rng, 1, 1, 2))]
+            scopes = [pair for pair in scopes if not any(set(pair) < set(each) for each in triples)]
+            scopes += dict.fromkeys(triples)
+        scopes += [(unit,) for unit in range(count) if count == 1 or rng.integers(3) == 0]
+        zeros, spared = pick(rng, 0, 0, 0.1, 0.3), rng.integers(sizes)
+        scale, tables = pick(rng, 0.1, 0.5, 1, 1, 3, 0), []
+        for units in scopes:
+            own = [sizes[unit] for unit in units]
+            table = np.array(draws.short(np.vectorize(draws.exp)(scale * draws.normal(rng, tuple(own)))))
+            is_zero = rng.random(own) < zeros
+            is_zero[tuple(spared[list(units)])] = False
+            tables.append((units, np.where(is_zero, 0, table)))
+        return RandomModel(*_as_floats(sizes, tables), f"{kind} factors{', with zeros' if zeros else ''}")
+
+    @classmethod
+    def simpler(cls, arrays: Arrays, settings: Settings) -> Iterator[tuple[Arrays, Settings]]:
+        """Hold a unit at one of its values, or drop a value, or drop a factor."""
+        sizes, tables = [int(size) for size in arrays["values"]], _float_tables(arrays, settings)
+        places = [(unit, value) for unit, size in enumerate(sizes) for value in range(size)]
+        options = chain(
+            (_held(sizes, tables, *place) for place in places if len(sizes) > 1),
+            (_without_value(sizes, tables, *place) for place in places if sizes[place[0]] > 2),
+            (_as_floats(sizes, tables[:k] + tables[k + 1 :]) for k in range(len(tables))),
+        )
+        return (option for option in options if cls._has_states(*option))
 
 
-class GraphField(Field):
-    """A field on a graph, with the same factor at every vertex and the same on every edge."""
-
-    graph: SimpleGraph
-
-    @property
-    @abstractmethod
-    def _values(self) -> int:
-        """How many values a vertex has."""
-
-    @abstractmethod
-    def _edge_factor(self) -> Factor:
-        """The factor of the edge (0, 1)."""
-
-    def _vertex_factor(self) -> Factor | None:
-        """The factor of the vertex 0, if vertices have one."""
-        return None
-
-    @cached_property
-    def alphabets(self) -> Alphabets:
-        return (tuple(range(self._values)),) * self.graph.size
-
-    def factors(self) -> Iterator[Factor]:
-        if (at_vertex := self._vertex_factor()) is not None:
-            yield from (Factor((i,), *at_vertex[1:]) for i in range(self.graph.size))
-        _, log_weights, allowed = self._edge_factor()
-        yield from (Factor(edge, log_weights, allowed) for edge in self.graph.edges)
-
-    def _arguments(self) -> dict[str, Any]:
-        return super()._arguments() | {"graph": self.graph.written()}
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"edges": len(self.graph.edges)}
-
-    @isolated
-    def clamp(self, values: Mapping[int, int]) -> MRF:
-        return _clamped(self.alphabets, [(f.units, f.weights()) for f in self.factors()], values)
+_Tables: TypeAlias = list[tuple[tuple[int, ...], Floats]]
+_FloatForm: TypeAlias = tuple[dict[str, Floats], Settings]
 
 
-_COLOURS = ModelParameter("setting", form="scalar", is_required=True)
+def _as_floats(sizes: Sequence[int], tables: _Tables) -> _FloatForm:
+    arrays = {"values": np.array(sizes, dtype=np.float64)} | stacked(
+        "factors", (table for _, table in tables)
+    )
+    return arrays, {"factors": tuple(units for units, _ in tables)}
 
 
-class Potts(GraphField):
-    """Vertices with the values 0 to q − 1, and weight exp(β × the number of edges whose ends agree).
-
-    Args:
-        graph: A list of edges, a networkx graph, or a name such as "cycle(5)".
-        q: The number of values.
-        beta: The inverse temperature. Below 0, neighbours tend to differ.
-
-    >>> round(em.Potts("path(2)", 3, "log(2)").log_partition(), 4)  # ln 12
-    2.4849
-    """
-
-    type = "potts"
-    title = "Potts model"
-    parameters = {"graph": GRAPH, "q": _COLOURS, "beta": BETA}
-
-    @isolated
-    def __init__(self, graph: object, q: object, beta: object) -> None:
-        self.graph, self.q = read_graph(graph), _colours(q)
-        self.beta: Real = exact_array(beta, "beta", 0).item()
-
-    @property
-    def _values(self) -> int:
-        return self.q
-
-    def _edge_factor(self) -> Factor:
-        log_weights = np.full((self.q, self.q), Fraction(0), dtype=object)
-        np.fill_diagonal(log_weights, self.beta)
-        return Factor((0, 1), frozen(log_weights))
+def _float_tables(arrays: Arrays, settings: Settings) -> _Tables:
+    return list(zip(settings["factors"], unstacked("factors", arrays), strict=True))
 
 
-class HardCore(GraphField):
-    """The independent sets of a graph, as 0/1 states, with weight fugacity^(the number of ones).
-
-    Args:
-        graph: A list of edges, a networkx graph, or a name such as "cycle(5)".
-        fugacity: A positive number. At 1, all the independent sets are equally likely.
-
-    >>> round(em.HardCore("cycle(5)", 1).log_partition(), 4)  # ln 11
-    2.3979
-    """
-
-    type = "hard-core"
-    title = "hard-core model"
-    parameters = {
-        "graph": GRAPH,
-        "fugacity": ModelParameter("deviation", form="scalar", latex=r"\lambda", is_required=True),
-    }
-
-    @isolated
-    def __init__(self, graph: object, fugacity: object) -> None:
-        self.graph = read_graph(graph)
-        self.fugacity = positive(fugacity, "fugacity")
-
-    @property
-    def _values(self) -> int:
-        return 2
-
-    def _vertex_factor(self) -> Factor:
-        return Factor((0,), frozen(np.array([Fraction(0), log(self.fugacity)], dtype=object)))
-
-    def _edge_factor(self) -> Factor:
-        return _constraint(np.array([[True, True], [True, False]]))
-
-    @isolated
-    def tempered(self, beta: object) -> Self:
-        return self.replace(fugacity=power(self.fugacity, exact(beta, "beta")))
+def _held(sizes: list[int], tables: _Tables, unit: int, value: int) -> _FloatForm:
+    rest = [
+        (
+            tuple(other - (other > unit) for other in units if other != unit),
+            table.take(value, units.index(unit)) if unit in units else table,
+        )
+        for units, table in tables
+        if units != (unit,)
+    ]
+    return _as_floats(sizes[:unit] + sizes[unit + 1 :], rest)
 
 
-class Colouring(GraphField):
-    """The proper colourings of a graph, all equally likely: the ends of every edge differ.
-
-    Args:
-        graph: A list of edges, a networkx graph, or a name such as "cycle(5)".
-        q: The number of colours, which are 0 to q − 1.
-
-    >>> round(em.Colouring("cycle(5)", 3).log_partition(), 4)  # ln 30
-    3.4012
-    """
-
-    type = "colouring"
-    title = "colouring model"
-    capabilities = Field.capabilities | Capability.BARRIERS
-    parameters = {"graph": GRAPH, "q": _COLOURS}
-
-    @isolated
-    def __init__(self, graph: object, q: object) -> None:
-        self.graph, self.q = read_graph(graph), _colours(q)
-        self._require_a_state()
-
-    @property
-    def _values(self) -> int:
-        return self.q
-
-    def _edge_factor(self) -> Factor:
-        return _constraint(~np.eye(self.q, dtype=bool))
-
-    def _why_no_state(self) -> str:
-        return f"the graph has no proper colouring with {self.q} colour{'s' * (self.q > 1)}"
+def _without_value(sizes: list[int], tables: _Tables, unit: int, value: int) -> _FloatForm:
+    rest = [
+        (units, np.delete(table, value, units.index(unit)) if unit in units else table)
+        for units, table in tables
+    ]
+    return _as_floats([size - (other == unit) for other, size in enumerate(sizes)], rest)
 
 
 def _has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None:
@@ -290,16 +301,6 @@ def _has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None
             except InputError:
                 return False
     return None
-
-
-def _constraint(allowed: Any) -> Factor:
-    return Factor((0, 1), frozen(np.full(allowed.shape, Fraction(0), dtype=object)), frozen(allowed))
-
-
-def _colours(q: object) -> int:
-    count = whole(q, "q", 1)
-    require_entries(count**2, "the q × q table of an edge")
-    return count
 
 
 def _is_list(value: object) -> bool:
@@ -356,9 +357,7 @@ def _allowed(weights: ExactArray) -> Any:
     return None if allowed.all() else frozen(allowed)
 
 
-def _clamped(
-    alphabets: Alphabets, tables: Iterable[tuple[tuple[int, ...], ExactArray]], given: object
-) -> MRF:
+def clamped(alphabets: Alphabets, tables: Iterable[tuple[tuple[int, ...], ExactArray]], given: object) -> MRF:
     """The field on the units that `given` leaves free. A factor keeps the weights that agree with it."""
     units, values, free = held_units(given, alphabets, "units")
     held, place = dict(zip(units, values, strict=True)), {unit: k for k, unit in enumerate(free)}

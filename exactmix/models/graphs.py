@@ -1,15 +1,18 @@
-"""Simple graphs, as users give them: by name, as a list of edges, or from networkx."""
+"""Simple graphs: those that users give, by name, by their edges or from networkx, and all the small ones."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from functools import cache, lru_cache
+from itertools import combinations, permutations, product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactmix import budget
-from exactmix.certified.parse import whole
+from exactmix.certified.parse import frozen, whole
+from exactmix.certified.tables import Floats, Integers
 from exactmix.errors import InputError, quoted, suggestion
 
 Pair: TypeAlias = tuple[int, int]
@@ -35,8 +38,8 @@ class SimpleGraph:
 
     def written(self) -> Any:
         """What `read_graph` reads back: the name, the edges, or both `vertices` and `edges` in a dict."""
-        if self.name:
-            return self.name
+        if self.name or self.size == 1:
+            return self.name or "path(1)"
         is_last_vertex_named = any(j == self.size - 1 for _, j in self.edges)
         return self.edges if is_last_vertex_named else {"vertices": self.size, "edges": self.edges}
 
@@ -156,3 +159,97 @@ def _named(text: str) -> SimpleGraph:
     vertices, edges = named.sizes(*sizes)
     _require_size(f"the graph {quoted(text)}", vertices, edges)
     return SimpleGraph(vertices, tuple(named.edges(*sizes)), f"{kind}({','.join(map(str, sizes))})")
+
+
+# The small connected graphs, which hunts go through. A search holds a graph as a 0/1 matrix, with its edges
+# above the diagonal.
+
+ATLAS_VERTICES = 7
+"""networkx's atlas has every graph with at most this many vertices."""
+
+
+def edge_matrix(graph: SimpleGraph) -> Floats:
+    """The graph as a search holds it."""
+    upper = np.zeros((graph.size, graph.size))
+    upper[tuple(np.array(graph.edges, dtype=np.int64).reshape(-1, 2).T)] = 1
+    return upper
+
+
+def graph_of(upper: Floats) -> SimpleGraph:
+    """The graph whose edges are the entries above the diagonal that are not 0."""
+    return SimpleGraph(len(upper), tuple((i, j) for i, j in np.argwhere(np.triu(upper, 1)).tolist()))
+
+
+@cache
+def connected_graphs(most_vertices: int) -> tuple[Floats, ...]:
+    """One of each connected graph from two vertices up to `most_vertices`, or the atlas's end, by size."""
+    import networkx as nx
+
+    if most_vertices < 2:
+        return ()
+    small = (graph for graph in _atlas() if 2 <= len(graph) <= most_vertices and nx.is_connected(graph))
+    return tuple(frozen(edge_matrix(read_graph(graph))) for graph in small)
+
+
+@cache
+def _atlas() -> list[Any]:
+    import networkx as nx
+
+    return list(nx.graph_atlas_g())
+
+
+def renumbered(rng: np.random.Generator, upper: Floats) -> Floats:
+    """The same graph with its vertices in a random order, on which a scan depends."""
+    order = rng.permutation(len(upper))
+    return np.triu((upper + upper.T)[np.ix_(order, order)], 1)
+
+
+def random_graph(rng: np.random.Generator, vertices: int, is_bipartite: bool = False) -> Floats:
+    """A random tree with further edges, at a random density. It can be any connected graph."""
+    upper, depths = np.zeros((vertices, vertices)), np.zeros(vertices, dtype=np.int64)
+    for vertex in range(1, vertices):
+        parent = rng.integers(vertex)
+        upper[parent, vertex], depths[vertex] = 1, depths[parent] + 1
+    further = np.triu(rng.random(upper.shape) < rng.random(), 1)
+    if is_bipartite:
+        further &= (depths[:, None] + depths) % 2 == 1
+    return renumbered(rng, np.maximum(upper, further))
+
+
+def is_connected(upper: NDArray[Any]) -> bool:
+    """Whether a walk of as many steps as there are vertices joins every two of them."""
+    steps = (upper + upper.T + np.eye(len(upper))) != 0
+    return bool(np.linalg.matrix_power(steps, len(upper)).all())
+
+
+def graph_key(upper: Floats) -> Pair | None:
+    """The same key for isomorphic graphs, or None unless the graph is among the `connected_graphs`."""
+    return _key(len(upper), (upper != 0).tobytes()) if 2 <= len(upper) <= ATLAS_VERTICES else None
+
+
+@lru_cache(maxsize=4096)
+def _key(size: int, entries: bytes) -> Pair | None:
+    """The number of vertices, and the least number that the edges spell in binary in any numbering."""
+    upper = np.triu(np.frombuffer(entries, dtype=bool).reshape(size, size), 1)
+    if not is_connected(upper):
+        return None
+    joined = upper | upper.T
+    rows, columns = np.triu_indices(size, 1)
+    spelt = joined[_numberings(size)[:, rows], _numberings(size)[:, columns]] @ (1 << np.arange(len(rows)))
+    return size, int(spelt.min())
+
+
+@cache
+def _numberings(size: int) -> Integers:
+    return np.array(list(permutations(range(size))))
+
+
+def share_of_graphs(count: int, most_vertices: int) -> str:
+    """So many of the `connected_graphs`, as in "all 9 connected graphs on 2 to 4 vertices"."""
+    most = min(most_vertices, ATLAS_VERTICES)
+    total = len(connected_graphs(most))
+    if most == 2:
+        return "the graph of one edge" if count else "no connected graph"
+    return (
+        f"{'all' if count == total else f'{count} of the'} {total} connected graphs on 2 to {most} vertices"
+    )

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
-from exactmix.models.fields import MRF, Colouring, HardCore, Potts
+from exactmix.models.fields import MRF
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
+from exactmix.models.graph_fields import Colouring, HardCore, Potts
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, Ising
 

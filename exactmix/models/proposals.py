@@ -7,10 +7,11 @@ decimal, so a candidate is also one exact model. The functions at the end draw e
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,10 +22,13 @@ from exactmix.models import draws
 from exactmix.models.base import Arrays, Capability, Model, Shape
 from exactmix.models.chain import MarkovChain
 from exactmix.models.draws import Rng
+from exactmix.models.graphs import Pair, connected_graphs, graph_key, renumbered
 from exactmix.models.kinds import MODEL_TYPES
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
-Role: TypeAlias = Literal["weight", "bias", "deviation", "rate", "offset", "setting", "state"]
+Role: TypeAlias = Literal[
+    "weight", "bias", "potential", "deviation", "rate", "structure", "offset", "setting", "state"
+]
 """The role of a model's parameter, or "state" for values of units, such as a claim's start."""
 
 NO_MODEL = "none"
@@ -107,9 +111,27 @@ class Candidate:
 
     @property
     def shape(self) -> str:
-        """The sizes as text: `2x3`; `2x3, K=4` for a softmax RBM; `1-2-1` for a DBM; `5` for a chain."""
+        """The sizes as text: `2x3`; `2x3, K=4` for a softmax RBM; `1-2-1` for a DBM; `5, q=3` on a graph."""
         text = ("-" if self._stack_depth else "x").join(str(self.sizes[axis]) for axis in self._unit_axes)
-        return ", ".join([text, *(f"{axis}={self.sizes[axis]}" for axis in self._value_axes)])
+        values = {axis: self.sizes[axis] for axis in self._value_axes} | self.counts
+        return ", ".join([text, *(f"{name}={count}" for name, count in values.items())])
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The settings that are whole numbers, such as the number of colours."""
+        return {name: value for name, value in self.settings.items() if type(value) is int}
+
+    @property
+    def graph_key(self) -> Pair | None:
+        """Which of the small connected graphs the model is on, if it is on one."""
+        name = "" if self.family == NO_MODEL else self.model_type.graph_array
+        return graph_key(self[name]) if name else None
+
+    @property
+    def strength(self) -> float:
+        """The largest size of a weight, or of the logarithm of a potential that is not 0."""
+        logs = [*self.layers("weight"), *(np.log(each[each > 0]) for each in self.layers("potential"))]
+        return float(max((np.abs(each).max(initial=0) for each in logs), default=0))
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -128,6 +150,11 @@ class Candidate:
         drawn = {f"state of {axis}": Block(draw(self.sizes[axis]), (axis,), "state") for axis in axes}
         return replace(self, blocks={**self.blocks, **drawn})
 
+    def starting_at(self, digits: Iterable[float]) -> Candidate:
+        """Add these values for the visible units or the vertices."""
+        rest = iter(digits)
+        return self.with_state(lambda units: np.fromiter(rest, np.float64, units))
+
     def with_arrays(self, arrays: Mapping[str, Floats]) -> Candidate:
         """The candidate with these arrays in place of its own."""
         changed = {name: self.blocks[name]._replace(values=new) for name, new in arrays.items()}
@@ -139,16 +166,24 @@ class Candidate:
 
     def scaled(self, factor: float) -> Candidate:
         """The same model at another temperature."""
-        return self.with_arrays(
-            {
-                name: block.values * factor + 0.0
-                for name, block in self.blocks.items()
-                if block.role in ("weight", "bias")
-            }
-        )
+        arrays = {}
+        for name, (values, _, role) in self.blocks.items():
+            if role in ("weight", "bias"):
+                arrays[name] = values * factor + 0.0
+            elif role == "potential":
+                arrays[name] = np.power(values, factor, out=np.zeros_like(values), where=values > 0)
+        return self.with_arrays(arrays)
 
     def smaller(self) -> Iterator[Candidate]:
         """Each candidate with one part less: the top layer of a deep model, one unit, or one value."""
+        own = None if self.family == NO_MODEL else self.model_type.simpler(self.arrays, self.settings)
+        if own is not None:
+            for arrays, settings in own:
+                bare = replace(
+                    Candidate.of(self.family, **arrays), parameters=self.parameters, settings=settings
+                )
+                yield from bare._with_states_like(self.state)  # noqa: SLF001 (its own class)
+            return
         if self._stack_depth > 2:
             top = self._unit_axes[-1]
             yield replace(
@@ -157,6 +192,16 @@ class Candidate:
         for axis, length in self.sizes.items():
             if length > (2 if axis in self._value_axes else 1):
                 yield from (self.without_unit(axis, index) for index in range(length))
+
+    def _with_states_like(self, state: tuple[float, ...]) -> Iterator[Candidate]:
+        """This candidate with each state that fits it and is `state`, or that less one unit."""
+        if not state:
+            yield self
+            return
+        sizes = list(map(len, self.model_type.float_alphabets(self.arrays, self.settings)))
+        for digits in dict.fromkeys(combinations(state, len(sizes))):
+            if all(digit < size for digit, size in zip(digits, sizes, strict=True)):
+                yield self.starting_at(digits)
 
     def without_unit(self, axis: str, index: int) -> Candidate:
         """The candidate without one position of an axis, in every array that has that axis."""
@@ -198,6 +243,17 @@ def propose(rng: Rng, family: str, shape: Shape) -> tuple[Candidate, str]:
         return Candidate(family, {}), "parameters"
     arrays, settings, description = MODEL_TYPES[family].propose(rng, shape)
     return replace(Candidate.of(family, **arrays), settings=settings), description
+
+
+def graphs_to_cover(family: str, size: tuple[int, int]) -> tuple[Floats, ...]:
+    """The connected graphs within `size`, for a type of model that can be put on any graph, and else none."""
+    return connected_graphs(size[0]) if family != NO_MODEL and MODEL_TYPES[family].graph_array else ()
+
+
+def propose_on(rng: Rng, family: str, graph: Floats) -> Candidate:
+    """A random model of this type on one of `graphs_to_cover`, with its vertices in a random order."""
+    arrays, settings, _ = MODEL_TYPES[family].propose_on(rng, renumbered(rng, graph))
+    return replace(Candidate.of(family, **arrays), settings=settings)
 
 
 def read_size(size: object) -> tuple[int, int]:

@@ -26,11 +26,14 @@ from exactmix.models.base import (
     Arrays,
     Capability,
     ModelParameter,
+    RandomModel,
     Settings,
+    Shape,
     weight_array,
 )
 from exactmix.models.discrete import DiscreteModel, configurations, held_units
-from exactmix.models.graphs import read_graph
+from exactmix.models.draws import Rng, Style
+from exactmix.models.graphs import random_graph, read_graph
 from exactmix.models.layers import Edge, Factor, Graph, Layer, Layers, PairTerms, Sides, bipartition
 from exactmix.models.partition import EdgePairs, Summation
 from exactmix.models.partition.elimination import eliminations
@@ -65,6 +68,7 @@ class GraphModel(DiscreteModel):
     capabilities = (
         DiscreteModel.capabilities | Capability.WEIGHTS | Capability.HIDDEN_BIASES | Capability.BINARY
     )
+    graph_array = "edges"
     low: ClassVar[int]
     """A unit's values are this and 1."""
 
@@ -170,6 +174,18 @@ class GraphModel(DiscreteModel):
             couplings, fields = 4 * couplings, 2 * (fields - couplings.sum(1))
         visible, hidden = cls.float_sides(arrays)
         return couplings[np.ix_(visible, hidden)], fields[visible], fields[hidden]
+
+    @classmethod
+    def propose(cls, rng: Rng, shape: Shape) -> RandomModel:
+        return cls.propose_on(rng, random_graph(rng, shape[0], is_bipartite=bool(rng.integers(2))))
+
+    @classmethod
+    def propose_on(cls, rng: Rng, graph: Floats) -> RandomModel:
+        style = Style(rng)
+        edges = style.weights_on(graph)
+        return RandomModel(
+            {"edges": edges, "fields": style.bias((edges + edges.T).sum(axis=1))}, {}, str(style)
+        )
 
     @abstractmethod
     def to_ising(self) -> "Conversion[Ising]":

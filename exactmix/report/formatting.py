@@ -12,6 +12,7 @@ from exactmix.certified.enclosure import enclosure_of
 from exactmix.certified.printing import ends_text, ratio_text
 from exactmix.errors import safe
 from exactmix.models.base import Model
+from exactmix.models.graphs import read_graph
 from exactmix.models.kinds import MODEL_TYPES
 
 Json: TypeAlias = Mapping[str, Any]
@@ -92,9 +93,13 @@ def entry_count(model: Model, name: str) -> int:
     parameter = model.parameters[name]
     if parameter.role == "rate":
         return model.shape[0] ** 2  # Reading the matrix of a large sparse chain would make it dense.
-    value = getattr(model, name)
+    value = model.arguments().get(name, 0)
     if parameter.form == "edges":
         return len(value)
+    if parameter.form == "graph":
+        return 1 if isinstance(value, str) else len(read_graph(value).edges)
+    if parameter.form == "factors":
+        return sum(factor["weights"].size for factor in value)
     return sum(map(np.size, value)) if parameter.form == "stack" else np.size(value)
 
 

@@ -14,6 +14,7 @@ from exactmix.claims.formulas import latex
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.verdict import declaration_json
 from exactmix.models.base import Capability, Model
+from exactmix.models.graphs import read_graph
 from exactmix.report.formatting import entry_count, tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
@@ -55,18 +56,31 @@ def latex_fragment(outcome: Outcome) -> str:
 
 def _model_lines(model: Model) -> Iterator[str]:
     """Yield the lines that give a model's parameters, as the model describes them."""
+    # Reading the matrix of a large sparse chain would make it dense.
+    is_large_chain = model.has(Capability.TRANSITIONS) and model.shape[0] ** 2 > _MOST_ENTRIES
+    arguments = {} if is_large_chain else model.arguments()
     for name, parameter in model.parameters.items():
         symbol = parameter.latex or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
         if parameter.role == "setting" and parameter.axes:
             continue  # These are names, such as those of a chain's states.
-        if parameter.form == "array" and entry_count(model, name) > _MOST_ENTRIES:
+        if parameter.form in ("array", "graph", "factors") and entry_count(model, name) > _MOST_ENTRIES:
             yield _TOO_LARGE % symbol
             continue
-        value = getattr(model, name)
-        if parameter.form == "edges":
-            value = np.array(value, dtype=object).reshape(-1, 3)
-        if value is not None and not (parameter.role == "offset" and value == 0):
-            yield from _lines(symbol, value)
+        if (value := arguments.get(name)) is None:
+            continue
+        if parameter.form == "graph" and not isinstance(value, str):
+            graph = read_graph(value)
+            edges = ", ".join(rf"\{{{i}, {j}\}}" for i, j in graph.edges) or r"\text{no edges}"
+            yield rf"{symbol} &= {edges} \text{{ on }} {graph.size} \text{{ vertices}}"
+        elif parameter.form == "factors":
+            for factor in value:
+                yield from _lines(
+                    f"{symbol}_{{{', '.join(map(str, factor['units']))}}}", factor["weights"][()]
+                )
+        elif parameter.form == "edges":
+            yield from _lines(symbol, np.array(value, dtype=object).reshape(-1, 3))
+        else:
+            yield from _lines(symbol, np.asarray(value) if parameter.form == "array" else value)
 
 
 def _lines(name: str, value: object, indices: tuple[int, ...] = ()) -> Iterator[str]:

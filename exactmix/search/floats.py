@@ -327,8 +327,10 @@ class Coordinates:
         # Symmetric rates give a reversible chain, which a hypothesis may ask for and a free step would lose.
         self._keeps_symmetry = has_hypotheses and all((each == each.T).all() for each in start.layers("rate"))
         self._ranges = {name: each for name, each in ranges.items() if not each.whole}
-        self._unit = max((np.abs(each).max() for each in start.layers("weight")), default=0) or 1.0
-        self._blocks = {name: block for name, block in start.blocks.items() if block.role != "state"}
+        self._unit = start.strength or 1.0
+        self._blocks = {
+            name: each for name, each in start.blocks.items() if each.role not in ("state", "structure")
+        }
         self._edges = {
             name for name in self._blocks if start.model_type.array_parameter(name).form == "edges"
         }
@@ -346,6 +348,9 @@ class Coordinates:
                 step = (step + step.T) / 2
             if block.role in ("deviation", "rate"):
                 arrays[name] = block.values * np.exp(step)
+            elif block.role == "potential":  # A weight of 0 stays.
+                logs = np.log(np.where(block.values > 0, block.values, 1)) * scale + step
+                arrays[name] = np.where(block.values > 0, np.exp(_within(logs, _LARGEST_ENTRY)), 0)
             else:
                 moved = block.values * scale + step * (self._unit * scale if block.role == "weight" else 1)
                 arrays[name] = _within(moved, _LARGEST_ENTRY)
@@ -372,8 +377,7 @@ def search_boundary(estimate_of: EstimateOf, start: Candidate) -> None:
         return estimate_of(start.scaled(2**exponent)).scope == "in_scope"
 
     at_start = inside(0)
-    largest = max((np.abs(each).max() for each in start.layers("weight")), default=0)
-    exponents = [each for each in (1, -1, 3, -3, 7, -7) if 0 < largest * 2**each <= _LARGEST_ENTRY]
+    exponents = [each for each in (1, -1, 3, -3, 7, -7) if 0 < start.strength * 2**each <= _LARGEST_ENTRY]
     beyond = next((each for each in exponents if inside(each) != at_start), None)
     if beyond is not None:
         near, far = 0.0, float(beyond)

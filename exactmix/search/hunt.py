@@ -21,6 +21,8 @@ from exactmix.files import FORMAT
 from exactmix.files.models import native
 from exactmix.layout import labelled
 from exactmix.models.base import Model
+from exactmix.models.graphs import ATLAS_VERTICES, share_of_graphs
+from exactmix.models.proposals import graphs_to_cover
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 from exactmix.search.floats import Scope
@@ -179,6 +181,7 @@ def _coverage(search: Search) -> dict[str, Any]:
         "arithmetic": "floats" if search.space.in_floats else "certified",
         **{scope: found.scopes[scope] for scope in get_args(Scope)},
         "shapes": shapes,
+        **({"graphs": graphs} if (graphs := _graph_coverage(search)) else {}),
         "origins": dict(sorted(found.origins.items())),
         "conditions": counted_conditions(
             implied_conditions(space.claim, space.families, space.sampler), found.excluded
@@ -186,6 +189,22 @@ def _coverage(search: Search) -> dict[str, Any]:
         "untried": [kind for kind in space.claim.models if kind not in shapes],
         "ranges": {name: range_text(each.low, each.high) for name, each in space.ranges.items()},
     }
+
+
+def _graph_coverage(search: Search) -> dict[str, dict[str, int]]:
+    """For each family on graphs: how many connected graphs there are, were tried, and were in scope."""
+    coverage, most = {}, min(search.space.size[0], ATLAS_VERTICES)
+    for family in search.space.families:
+        if graphs := graphs_to_cover(family, search.space.size):
+            met = [each[1:] for each in +search.found.graphs if each[0] == family and each[1][0] <= most]
+            tried, in_scope = len({key for key, _ in met}), sum(is_in_scope for _, is_in_scope in met)
+            coverage[family] = {
+                "vertices": most,
+                "connected": len(graphs),
+                "tried": tried,
+                "in_scope": in_scope,
+            }
+    return coverage
 
 
 def _effort_rows(result: SearchSummary) -> list[tuple[str, str]]:
@@ -203,6 +222,9 @@ def _effort_rows(result: SearchSummary) -> list[tuple[str, str]]:
         few = len(names) <= _SHAPES_LISTED
         listed = "; ".join(names) if few else f"{len(names)} shapes, from {names[0]} to {names[-1]}"
         rows.append(("covered", f"{family} {listed}"))
+    for family, graphs in coverage.get("graphs", {}).items():
+        scope = f", {graphs['in_scope']} of them in scope" if graphs["in_scope"] < graphs["tried"] else ""
+        rows.append(("graphs", f"{family} on {share_of_graphs(graphs['tried'], graphs['vertices'])}{scope}"))
     if coverage["ranges"]:
         rows.append(("varied", "; ".join(f"{name} {span}" for name, span in coverage["ranges"].items())))
     if coverage["untried"] and coverage["shapes"] and result.stopped != "violation":
@@ -224,7 +246,7 @@ def _hint(search: Search) -> str:
 def _shape_order(family: str, shape: str) -> tuple[str, int, list[int]]:
     """A key that sorts shapes such as "2x10" by their numbers, and not as text."""
     lengths = list(map(int, re.findall("[0-9]+", shape)))
-    return family, sum(lengths), lengths
+    return family, sum(lengths[: len(lengths) - shape.count("=")]), lengths
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

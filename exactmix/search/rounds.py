@@ -10,13 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.tables import Floats
 from exactmix.claims.checking import evaluate, read_settings, subject_of
 from exactmix.claims.claim import Case
 from exactmix.claims.comparing import decide, measure
@@ -25,8 +26,9 @@ from exactmix.claims.instances import case_of
 from exactmix.claims.outcome import Outcome, rounded_margin, unmet_condition
 from exactmix.errors import LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Shape
+from exactmix.models.graphs import Pair
 from exactmix.models.kinds import MODEL_TYPES
-from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, propose
+from exactmix.models.proposals import NO_MODEL, Candidate, draw_shape, graphs_to_cover, propose, propose_on
 from exactmix.parallel import workers
 from exactmix.progress import track
 from exactmix.search.floats import (
@@ -104,6 +106,7 @@ def certified_value(space: SearchSpace, case: Case) -> CertifiedValue | Estimate
 OWN = "the claim's own instances"
 ZERO = "zero weights"
 CLIMBED = "climbing"
+EACH_GRAPH = "each connected graph"
 
 _PROPOSED_SHARE = 0.3
 _OWN_INSTANCES = 8
@@ -134,6 +137,8 @@ class Findings:
     """A certified violation, if one was found."""
     excluded: Counter[str] = field(default_factory=Counter)
     """How many models each unstated hypothesis left undefined."""
+    graphs: Counter[tuple[str, Pair, bool]] = field(default_factory=Counter)
+    """The models on small connected graphs, by family, by graph, and by whether they were in scope."""
 
     def merged(self, later: "Findings") -> "Findings":
         """Both together, keeping only the best few tied instances and the best few others."""
@@ -148,6 +153,7 @@ class Findings:
             sorted(ties + clear, key=lambda each: each.rank),
             self.violation or later.violation,
             self.excluded + later.excluded,
+            self.graphs + later.graphs,
         )
 
     def count(self, scope: Scope, candidate: Candidate, times: int = 1, needs: str | None = None) -> None:
@@ -156,6 +162,8 @@ class Findings:
             self.excluded[needs] += times
         if scope == "in_scope" and candidate.family != NO_MODEL:
             self.shapes[candidate.family, candidate.shape] += times
+        if (key := candidate.graph_key) is not None:
+            self.graphs[candidate.family, key, scope == "in_scope"] += times
 
     def recount(self, outcome: Outcome) -> None:
         """Correct the counts when certification overturns a float estimate that the claim holds."""
@@ -233,11 +241,14 @@ class FloatRound:
         """
         space, favoured = self.space, []
         # No random draw gives zero weights, where strict inequalities so often fail.
-        trials.estimate(space.with_parameters(rng, propose(rng, self.family, focus)[0].scaled(0)), ZERO)
+        zero = propose(rng, self.family, focus)[0].scaled(0)
+        trials.estimate(space.with_parameters(rng, zero), ZERO)
         for case in islice(space.claim.instances(rng) if space.claim.instances else (), _OWN_INSTANCES):
             if admitted := space.admit(rng, case):
                 trials.estimate(space.with_parameters(rng, space.candidate_near(admitted)), OWN)
-        for number in range(max(1, round(self.models * _PROPOSED_SHARE))):
+        # A colouring model has no number that a local search could move.
+        can_move = any(each.role != "structure" for each in zero.blocks.values()) or not zero.blocks
+        for number in range(max(1, round(self.models * (_PROPOSED_SHARE if can_move else 1)))):
             shape = focus if number % 2 else draw_shape(rng, self.family, self.size)
             candidate, origin = propose(rng, self.family, shape)
             if (
@@ -264,6 +275,25 @@ class FloatRound:
                 search_neighbours(trials.estimate, best(), ranges)
                 search_by_gradient(trials.estimate, around(best()), models, len(claim.assume))
                 search_by_simplex(trials.estimate, around(best()), max(models // 2, 1), rng)
+
+
+@dataclass(frozen=True)
+class GraphRound:
+    """Try one random model on each of some graphs, in floats, and certify what looks like a violation."""
+
+    space: SearchSpace
+    candidates: tuple[Candidate, ...]
+
+    def run(self) -> Findings:
+        trials = _Trials(self.space, len(self.candidates))
+        with np.errstate(all="ignore"):
+            for candidate in self.candidates:
+                trials.estimate(candidate, EACH_GRAPH)
+            trials.certify_likely_violations(simplest_first=True)
+        return trials.close()
+
+
+Round: TypeAlias = FloatRound | GraphRound | CertifiedRound
 
 
 class _BudgetSpent(Exception):
@@ -340,7 +370,7 @@ class _Trials:
                 self.found.certify(self._space, case_of(trial.candidate))
 
 
-def run_round(task: FloatRound | CertifiedRound) -> Findings:
+def run_round(task: Round) -> Findings:
     return task.run()
 
 
@@ -352,6 +382,8 @@ FLOAT_BUDGET = 20_000
 CERTIFIED_BUDGET = 300
 
 _CERTIFIED_ROUND = 5
+_GRAPH_ROUND = 50
+_AFTER_THE_GRAPHS = 100
 _DRAWS_FOR_EACH_INSTANCE = 20
 _POLISHING_ROUNDS = 4
 _POLISHING_SHARE = 0.2
@@ -403,6 +435,11 @@ class Search:
 
 def default_budget(space: SearchSpace) -> int:
     """How many models to try. It comes from sizes alone, so that it is the same on every machine."""
+    usual, graphs = _usual_budget(space), len(_graphs(space))
+    return max(usual, graphs + min(usual, _AFTER_THE_GRAPHS))
+
+
+def _usual_budget(space: SearchSpace) -> int:
     if not space.in_floats:
         if space.claim.instances:
             return 4 * space.claim.count  # A claim with costly instances declares fewer.
@@ -418,8 +455,33 @@ def default_budget(space: SearchSpace) -> int:
     return int(max(200, min(FLOAT_BUDGET, 10**11 // largest)))
 
 
-def _plan(space: SearchSpace, models: int, seed: int) -> tuple[Iterator[FloatRound | CertifiedRound], int]:
-    """The rounds, and about how many there are."""
+def _graphs(space: SearchSpace) -> list[tuple[str, Floats]]:
+    """Each family that takes any graph, with each small connected graph. The smallest come first."""
+    if space.is_about_another_sampler or (space.claim.instances and not space.in_floats):
+        return []  # Only the claim's own instances are tried.
+    pairs = [(family, graph) for family in space.families for graph in graphs_to_cover(family, space.size)]
+    return sorted(pairs, key=lambda pair: len(pair[1]))
+
+
+def _plan(space: SearchSpace, models: int, seed: int) -> tuple[Iterator[Round], int]:
+    """The rounds, and about how many there are. The first go through the connected graphs."""
+    graphs, rng = _graphs(space)[: models - min(models // 4, 10)], np.random.default_rng((seed, 0, 1))
+    length = _GRAPH_ROUND if space.in_floats else _CERTIFIED_ROUND
+
+    def on_graphs(first: int) -> Round:
+        drawn = [
+            space.with_parameters(rng, propose_on(rng, *each)) for each in graphs[first : first + length]
+        ]
+        if space.in_floats:
+            return GraphRound(space, tuple(drawn))
+        return CertifiedRound(space, tuple((case_of(each), EACH_GRAPH) for each in drawn))
+
+    firsts = range(0, len(graphs), length)
+    later, total = _random_rounds(space, models - len(graphs), seed)
+    return chain(map(on_graphs, firsts), later), len(firsts) + total
+
+
+def _random_rounds(space: SearchSpace, models: int, seed: int) -> tuple[Iterator[Round], int]:
     if space.in_floats and not space.is_one_instance:
         n, m = space.size
         length = max(500, 25 * min(n * m + n + m, 120))

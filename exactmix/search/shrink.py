@@ -112,12 +112,20 @@ def _simpler_case(
     return None if small is start else case_of(small)
 
 
-def complexity(candidate: Candidate) -> tuple[int, int, int, float]:
-    """A key that is lower for fewer units, then fewer non-zero entries, shorter numbers and lower counts."""
+def complexity(candidate: Candidate) -> tuple[tuple[int, int], int, int, float]:
+    """A key that is lower for fewer units and parts, then more zeros, shorter numbers and lower counts."""
     entries = [value for block in candidate.blocks.values() for value in block.values.ravel().tolist()]
     parameters = [value for value in candidate.parameters.values() if isinstance(value, float)]
     written, counts = sum(map(_length, entries + parameters)), sum(abs(value) // 1 for value in parameters)
-    return sum(candidate.sizes.values()), sum(map(bool, entries)), written, counts
+    structure = sum(int(each.sum()) for each in candidate.layers("structure")) + sum(
+        candidate.counts.values()
+    )
+    return (
+        (sum(candidate.sizes.values()), len(candidate.blocks) + structure),
+        sum(map(bool, entries)),
+        written,
+        counts,
+    )
 
 
 def shrink(
@@ -137,7 +145,7 @@ def shrink(
                         best, least = trial, cost
                         break
             if least[0] < before[0]:
-                break  # The remaining moves name units that are gone.
+                break  # The remaining moves name parts that are gone.
         if least == before:
             return best
 
@@ -147,10 +155,11 @@ def _moves(candidate: Candidate, ranges: Mapping[str, Range]) -> Iterator[Move]:
     # An array that is given is tied to the shape of its model.
     if not any(np.iterable(value) and not isinstance(value, str) for value in candidate.parameters.values()):
         yield Candidate.smaller
-    for name in candidate.blocks:
+    numbers = {name: block for name, block in candidate.blocks.items() if block.role != "structure"}
+    for name in numbers:
         yield partial(_with_plain_array, name)
     yield _all_rounded
-    for name, block in candidate.blocks.items():
+    for name, block in numbers.items():
         for index in np.ndindex(block.values.shape):
             yield partial(_with_simpler_entry, name, index)
     for name in ranges:
@@ -160,13 +169,18 @@ def _moves(candidate: Candidate, ranges: Mapping[str, Range]) -> Iterator[Move]:
 
 def _with_plain_array(name: str, candidate: Candidate) -> Iterator[Candidate]:
     block = candidate.blocks[name]
-    yield candidate.with_arrays({name: np.full_like(block.values, block.role in ("deviation", "rate"))})
+    plain = block.values > 0 if block.role == "potential" else block.role in ("deviation", "rate")
+    yield candidate.with_arrays({name: np.full_like(block.values, plain)})
 
 
 def _all_rounded(candidate: Candidate) -> Iterator[Candidate]:
     rounded = np.vectorize(_rounded, otypes=[float])
     for digits in _DIGITS:
-        arrays = {name: rounded(block.values, digits) for name, block in candidate.blocks.items()}
+        arrays = {
+            name: rounded(block.values, digits)
+            for name, block in candidate.blocks.items()
+            if block.role != "structure"
+        }
         parameters = {
             name: _rounded(value, digits) if isinstance(value, float) else value
             for name, value in candidate.parameters.items()
@@ -176,6 +190,8 @@ def _all_rounded(candidate: Candidate) -> Iterator[Candidate]:
 
 def _with_simpler_entry(name: str, index: tuple[int, ...], candidate: Candidate) -> Iterator[Candidate]:
     for value in _simpler(float(candidate[name][index])):
+        if value == 0 and candidate.blocks[name].role == "potential":
+            continue  # A hard constraint is no simplification.
         values = candidate[name].copy()
         values[index] = value
         yield candidate.with_arrays({name: values})

@@ -55,7 +55,7 @@ def test_the_last_variable_runs_fastest_whatever_the_spacing(saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (PAIR.replace("3 4", "0 4"), "factor 0 has a potential of 0"),
+        (PAIR.replace("1 2 3 4", "0 0 0 0"), "no state has positive weight"),
         (PAIR.replace("3 4", "-3 4"), "line 7: a potential of factor 0 is '-3'"),
         (PAIR.replace("3 4", "nan 4"), "line 7"),
         (PAIR.replace("3 4", "3"), "cut short"),
@@ -63,8 +63,6 @@ def test_the_last_variable_runs_fastest_whatever_the_spacing(saved):
         (PAIR.replace("2 0 1", "2 0 2"), "line 5: factor 0 names variable 2"),
         (PAIR.replace("2 0 1", "2 1 1"), "twice"),
         (PAIR.replace("\n4\n", "\n3\n"), "declares 3 potentials"),
-        ("MARKOV 3 2 2 2 1 3 0 1 2 8 1 1 1 1 1 1 1 2", "pairwise"),
-        ("MARKOV 2 3 3 0", "have 3 values"),
         ("MARKOV 1000000000 2 2", "limit"),
         ("MARKOV 2 2 2 1000000000", "limit"),
         ("MARKOV 2 100000 100000 1 2 0 1", "limit"),
@@ -72,6 +70,23 @@ def test_the_last_variable_runs_fastest_whatever_the_spacing(saved):
 )
 def test_what_cannot_be_read_exactly_is_refused(saved, refusal, text, cause):
     assert cause in refusal(saved("n.uai", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "Z", "clamped_Z"),
+    [
+        (PAIR.replace("3 4", "0 4"), 7, 4),
+        ("MARKOV 3 2 2 2 1 3 0 1 2 8 1 1 1 1 1 1 1 2", 9, 5),
+        ("MARKOV 2 3 3 0", 9, 3),
+        ("MARKOV 3 2 3 3 1 2 2 1 9 1 1 1 1 2 1 1 1 1", 20, 10),
+        ("BAYES 2 3 3 2 1 0 2 0 1 3 0.2 0.3 0.5 9 1 0 0 0.5 0.5 0 0.1 0.2 0.7", 1, 0.3),
+    ],
+)
+def test_any_other_network_is_a_field_in_the_order_of_the_file(saved, text, Z, clamped_Z):
+    model = load(saved("n.uai", text))
+    assert model.type == "mrf"
+    assert math.exp(model.log_partition()) == pytest.approx(Z)
+    assert math.exp(model.clamp({0: 1}).log_partition()) == pytest.approx(clamped_Z)
 
 
 @pytest.mark.parametrize("beside", ["n.uai.evid", "n.evid"])

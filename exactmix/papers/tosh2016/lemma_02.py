@@ -37,7 +37,8 @@ coupling_time = Quantity(
     "tau_couple",
     r"\tau_{\mathrm{couple}}(#1)",
     _coupling_time,
-    models=types_with(Capability.FINITE),
+    # The coupling of a Gibbs sampler is built from a weight matrix.
+    models=(*types_with(Capability.FINITE | Capability.WEIGHTS), *types_with(Capability.TRANSITIONS)),
     args=(eps, kind),
     integer=True,
     meaning="the first time at which the two copies differ with probability at most ε, from every pair "
