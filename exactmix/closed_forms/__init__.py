@@ -79,6 +79,11 @@ class Variable:
     def parameters(self) -> frozenset[str]:
         return frozenset([self.name] if self.name else ()).union(*(arg.parameters for arg in self.args))
 
+    @cached_property
+    def is_modulus(self) -> bool:
+        """Whether it is max(x, −x)."""
+        return self.function == "max" and len(self.args) == 2 and self.args[0] == -self.args[1]
+
     def form(self, unit: Fraction = Fraction(1)) -> Form:
         """The variable to the power `unit`, which is positive. Only an exponential takes any but 1."""
         basis = _basis(((self, unit),))
@@ -412,8 +417,9 @@ def exp(form: Form) -> Form:
     result = Form.of(1)
     for coefficient, powers in form.terms():
         scale, inner = coefficient / divisor, next(iter(powers), None)
-        if inner and inner.function == "log" and powers == {inner: 1} and scale.denominator == 1:
-            result *= inner.args[0] ** int(scale)
+        if inner and inner.function == "log" and powers == {inner: 1} and scale.denominator <= 2:
+            result *= inner.args[0] ** math.floor(scale)
+            result *= applied("sqrt", *inner.args) if scale.denominator == 2 else 1
         else:
             result *= Variable("exp", (monomial(powers),)).form(abs(scale)) ** (1 if scale > 0 else -1)
     return result
@@ -451,12 +457,12 @@ def horner(coefficients: Iterable[Form], at: Form) -> Form:
 
 
 def without_squared_roots(form: Form) -> Form:
-    """The same function, with each (√x)² written as x."""
+    """The same function, with each (√x)² written as x, and each |x|² as x²."""
     for variable in reversed(form.variables):
-        if variable.function == "sqrt":
+        if variable.function == "sqrt" or variable.is_modulus:
             parts = [part.coefficients(variable) for part in (form.numerator, form.denominator)]
             if max(map(len, parts)) > 2:
-                (square,) = variable.args
+                square = variable.args[0] ** (2 if variable.is_modulus else 1)
                 top, bottom = (horner(c[::2], square) + variable.form() * horner(c[1::2], square) for c in parts)
                 return without_squared_roots(top / bottom)
     return form
