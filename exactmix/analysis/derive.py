@@ -44,7 +44,7 @@ _MOST_TERMS_IN_A_ROW = 30  # A longer sum is written in groups, to keep within a
 
 @dataclass(frozen=True, repr=False)
 class Derivation:
-    """A closed form. If it has `root`, that is the largest modulus of an `unknown` at which `polynomial` is 0."""
+    """A closed form. Its `root`, if any, is the largest |unknown| at which `polynomial` is 0."""
 
     expression: str
     formula: Expr
@@ -56,7 +56,9 @@ class Derivation:
     @property
     def polynomial(self) -> Expr:
         assert self.unknown is not None
-        terms = [(c, powers + Counter({self.unknown: k})) for k, (c, powers) in enumerate(self.coefficients) if c]
+        terms = [
+            (c, powers + Counter({self.unknown: k})) for k, (c, powers) in enumerate(self.coefficients) if c
+        ]
         return _sum(terms[::-1])
 
     def to_json(self) -> dict[str, Any]:
@@ -70,9 +72,17 @@ class Derivation:
         import sympy
         from sympy.utilities.lambdify import implemented_function
 
-        largest = implemented_function("largest_root", lambda *c: abs(np.roots(np.array(c, dtype=float))).max())
+        largest = implemented_function(
+            "largest_root", lambda *c: abs(np.roots(np.array(c, dtype=float))).max()
+        )
         functions = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-        functions |= {"**": operator.pow, "neg": operator.neg, "abs": sympy.Abs, "max": sympy.Max, "min": sympy.Min}
+        functions |= {
+            "**": operator.pow,
+            "neg": operator.neg,
+            "abs": sympy.Abs,
+            "max": sympy.Max,
+            "min": sympy.Min,
+        }
 
         def converted(expr: Expr) -> Any:
             if isinstance(expr, Call):
@@ -88,7 +98,10 @@ class Derivation:
     def __repr__(self) -> str:
         lines = [f"{self.expression} = {self.formula}"]
         if self.root is not None:
-            lines += [f"where {self.root} is the largest |{self.unknown}| among the roots of", str(self.polynomial)]
+            lines += [
+                f"where {self.root} is the largest |{self.unknown}| among the roots of",
+                str(self.polynomial),
+            ]
         return "\n".join(lines)
 
 
@@ -120,7 +133,11 @@ def derive(
 
 @isolated
 def derivation(
-    expression: str, source: object, given: object, sampler: Sampler | str | None, parameters: Mapping[str, object]
+    expression: str,
+    source: object,
+    given: object,
+    sampler: Sampler | str | None,
+    parameters: Mapping[str, object],
 ) -> Derivation:
     """What `derive` finds, in our own language."""
     ends = {name: (each.low, each.high) for name, each in read_ranges(given).items()}
@@ -132,14 +149,18 @@ def derivation(
         family, sampler = model_and_sampler(source, sampler)
     in_model = family.names if isinstance(family, Family) else ()
     if missing := [name for name in in_model if name not in names]:
-        raise InputError(f"the model has the name {quoted(missing[0])} in it: give it a range, as with --vary {missing[0]}=0:inf")
+        raise InputError(
+            f"the model's {quoted(missing[0])} needs a range, as with --vary {missing[0]}=0:inf"
+        )
     vocabulary = vocabulary_with((), names, own={"Z": Named("Z", "Z", expressions.exp(log_z))})
     tree = parse_expression(expression, vocabulary)
     if tree.is_array:
         raise InputError(f"{quoted(expression)} is an array; take an entry or a norm of it, such as norm2(W)")
     if unused := [name for name in names if name not in (*in_model, *tree.parameter_names)]:
         raise InputError(f"neither the model nor the formula depends on {unused[0]}")
-    wanted = [Parameter(name, name) for name in in_model] + [x for x in tree.walk() if isinstance(x, Parameter)]
+    wanted = [Parameter(name, name) for name in in_model] + [
+        x for x in tree.walk() if isinstance(x, Parameter)
+    ]
     settings = read_settings((each for each in wanted if each.name not in ends), parameters, Subject())
     with metered():
         form = _on_box(tree, family, ALTERNATING if sampler is None else sampler_of(sampler), settings, ends)
@@ -182,7 +203,7 @@ def _on_box(
 
 
 def _joined(f: Form, g: Form, name: str, cut: Real) -> Form:
-    """If f holds up to c, and g from c on, and they agree at c, f(min(r, c)) + g(max(r, c)) − g(c) is both."""
+    """If f holds up to c, g from c on, and they agree at c, then f(min(r, c)) + g(max(r, c)) − g(c) does."""
     r, c = parameter(name), Form.of(cut)
     if f == g:
         return f
@@ -218,7 +239,9 @@ class _Writer:
     def derivation(self, expression: str, form: Form) -> Derivation:
         formula = self.written(form)
         if (length := len(formula.text())) > MAX_LENGTH:
-            raise LimitError(f"the closed form has {length:,} characters, and a formula's limit is {MAX_LENGTH:,}")
+            raise LimitError(
+                f"the closed form has {length:,} characters, and a formula's limit is {MAX_LENGTH:,}"
+            )
         if not self.roots:
             return Derivation(expression, formula)
         if len(self.roots) > 1:
@@ -256,7 +279,9 @@ class _Writer:
     def _quotients(self, form: Form) -> Iterator[Term]:
         """The form as a product of powers: factored more or less, and with or without cosh and sinh."""
         exponentials = [each for each in form.variables if each.function == "exp"]
-        ways = product(_factorings(form.numerator), _factorings(form.denominator), (True, False)[not exponentials :])
+        ways = product(
+            _factorings(form.numerator), _factorings(form.denominator), (True, False)[not exponentials :]
+        )
         for (above, top), (below, bottom), is_hyperbolic in ways:
             scale, powers, exponent = Fraction(above, below), Counter[Expr](), Form.of(0)
             for factor, times in (*top, *((factor, -times) for factor, times in bottom)):
@@ -286,7 +311,9 @@ class _Writer:
         def combination(exponent: Iterable[Fraction]) -> Form:
             return total(each.args[0] * k for each, k in zip(exponentials, exponent, strict=True))
 
-        is_paired = is_hyperbolic and all(abs(terms.get((mirrored(k), rest), 0)) == abs(c) for (k, rest), c in terms.items())
+        is_paired = is_hyperbolic and all(
+            abs(terms.get((mirrored(k), rest), 0)) == abs(c) for (k, rest), c in terms.items()
+        )
         shift = combination(centre if is_paired else map(min, columns))
         written: list[Term] = []
         for (exponent, rest), coefficient in terms.items():
@@ -304,6 +331,9 @@ class _Writer:
         return (content, Counter([_sum([(scale / content, powers) for scale, powers in written])])), shift
 
     def _function(self, name: str, argument: Form) -> Counter[Expr]:
+        for variable in argument.variables:
+            if name == "cosh" and variable.is_modulus and (scale := (argument / variable.form()).rational):
+                return self._function(name, variable.args[variable.args[0].top.leading_coefficient() < 0] * scale)
         return Counter([call(name, self.written(argument))] if argument else [])
 
     def _monomial(self, powers: Mapping[Variable, Fraction]) -> Term:
@@ -328,7 +358,10 @@ class _Writer:
             case "max" if variable.is_modulus:
                 return 1, call("abs", min(map(self.written, args), key=_length))
             case "max":
-                ways = [(sign, call(name, *(self.written(sign * arg) for arg in args))) for sign, name in ((1, "max"), (-1, "min"))]
+                ways = [
+                    (sign, call(name, *(self.written(sign * arg) for arg in args)))
+                    for sign, name in ((1, "max"), (-1, "min"))
+                ]
                 return min(ways, key=lambda way: _length(way[1]))
         return 1, call(variable.function, *map(self.written, args))
 
@@ -345,7 +378,7 @@ def _factorings(polynomial: Form) -> list[tuple[int, list[tuple[Form, int]]]]:
 def _length(expr: Expr) -> int:
     """The length of its text, in which a sum counts for more than a product."""
     text = expr.text()
-    return len(text) - text.count(" ") + 2 * (text.count(" + ") + text.count(" - "))
+    return len(text) - text.count(" ") + 2 * (text.count(" + ") + text.count(" - ") + text.count(", "))
 
 
 def _sum(terms: Sequence[Term]) -> Expr:
@@ -362,7 +395,9 @@ def _sum(terms: Sequence[Term]) -> Expr:
 
 def _product(scale: Fraction, powers: Counter[Expr]) -> Expr:
     def side(number: int, sign: int) -> list[Expr]:
-        factors = [part if k * sign == 1 else part ** (k * sign) for part, k in powers.items() if k * sign > 0]
+        factors = [
+            part if k * sign == 1 else part ** (k * sign) for part, k in powers.items() if k * sign > 0
+        ]
         return [lift(number), *factors] if number != 1 else factors
 
     top, bottom = side(abs(scale.numerator), 1) or [lift(1)], side(scale.denominator, -1)

@@ -1,4 +1,4 @@
-"""Formulas as closed forms. They settle ties at a point, and prove claims on intervals, even unbounded ones."""
+"""Formulas as closed forms. They settle ties at a point, and decide claims on intervals and half-lines."""
 
 from __future__ import annotations
 
@@ -242,7 +242,9 @@ class Algebra:
             raise _no_closed_form(quantity)
         self._factors  # noqa: B018
         start = read(base)
-        return sum(((read(probe) - start) * (self.value(tree) - _BASE) for tree, probe in probes.items()), start)
+        return sum(
+            ((read(probe) - start) * (self.value(tree) - _BASE) for tree, probe in probes.items()), start
+        )
 
     def _chain(self, sampler: Sampler, *, needs_states: bool = False) -> FormChain:
         if sampler not in self._chains:
@@ -256,7 +258,7 @@ class Algebra:
     # The model. Each entry of a family is a multiple of some log weights, or is itself a weight.
 
     def _filled(self, values: Mapping[Expr, Real]) -> Model:
-        """The family's model with these entries, `_BASE` for the others that vary, and the rest as they are."""
+        """The family's model with these entries, and with `_BASE` for any other entry that varies."""
         family, fixed = cast(Family, self._source), cast(Mapping[str, Real], self._settings)
         entries = {tree: _BASE if self._varies(tree) else value_at(tree, fixed) for tree in family.trees}
         return family.filled({**entries, **values})
@@ -270,7 +272,9 @@ class Algebra:
         source, probes = self._source, {}
         kind = source.model_type if isinstance(source, Family) else type(cast(Model, source))
         if not issubclass(kind, DiscreteModel):
-            raise UndecidedError(f"closed forms are for discrete models with weights, not for the type {kind.type}")
+            raise UndecidedError(
+                f"closed forms are for discrete models with weights, not for the type {kind.type}"
+            )
         if isinstance(source, Family):
             varied = list(filter(self._varies, source.trees))
             try:
@@ -288,7 +292,9 @@ class Algebra:
         """From 1/2 to 3/2, an entry x adds c + k·log 3 to a log weight that has the terms c·x + k·log x."""
         base, probes = self._models
         factors = list(base.factors())
-        budget.require(f"closed forms of {len(factors):,} factors", seconds=1e-3 * len(factors) * (1 + len(probes)))
+        budget.require(
+            f"closed forms of {len(factors):,} factors", seconds=1e-3 * len(factors) * (1 + len(probes))
+        )
         tables = [each(cache(Form.of), factor.log_weights) for factor in factors]
         for tree, probe in probes.items():
             moved = list(probe.factors())
@@ -296,7 +302,9 @@ class Algebra:
                 raise UndecidedError(f"the entry {tree} changes the structure of the model")
             term = cache(lambda change, tree=tree: self._term(tree, change))
             for k, (before, after) in enumerate(zip(factors, moved, strict=True)):
-                tables[k] = np.asarray(tables[k] + each(term, np.asarray(after.log_weights - before.log_weights)))
+                tables[k] = np.asarray(
+                    tables[k] + each(term, np.asarray(after.log_weights - before.log_weights))
+                )
         return [factor._replace(log_weights=table) for factor, table in zip(factors, tables, strict=True)]
 
     def _term(self, tree: Expr, change: Real) -> Form:
@@ -356,7 +364,9 @@ def at_a_tie(
                 return None
             signs = algebra.box.signs(left - right)
             sides = [
-                Enclosure.from_ball(algebra.box.sample(side)) if side.rational is None else Enclosure.point(side.rational)
+                Enclosure.from_ball(algebra.box.sample(side))
+                if side.rational is None
+                else Enclosure.point(side.rational)
                 for side in (left, right)
             ]
     except (LimitError, UndecidedError, UndefinedError):

@@ -43,6 +43,7 @@ COMMANDS = {
     "hunt": Command("counterexamples", "Search for a counterexample to a claim, or for a best constant"),
     "replay": Command("counterexamples", "Recompute a witness"),
     "sweep": Command("tables", "Tabulate and plot quantities over a parameter"),
+    "derive": Command("tables", "Give Z, the gap and the like in closed form, over a range"),
 }
 
 _LISTED = "\n".join(f"  {name:<9}{command.summary}" for name, command in COMMANDS.items())

@@ -1,4 +1,4 @@
-"""The commands that print a table: `compare` over several samplers, and `sweep` over a parameter."""
+"""The commands that vary something: `compare` over samplers, and `sweep` and `derive` over parameters."""
 
 import re
 import textwrap
@@ -195,6 +195,36 @@ def sweep(
         emit(table.to_json())
     else:
         show(table)
+    return DONE
+
+
+def derive(
+    expression: Verbatim,
+    family: Verbatim,
+    /,
+    *,
+    vary: Formulas = None,
+    sampler: str | None = None,
+    settings: Settings = None,
+    common: Common = Common(),
+) -> int:
+    """Give a closed form that is exact on a whole range of a family's parameters.
+
+    Args:
+        expression: A formula in Z, log_z, pi_min, lambda2, gap, d(t) and the weights.
+        family: A discrete model with names in its entries, inline or in a .json file: '[[r, -r], [-r, r]]'.
+        vary: NAME=LOW:HIGH. An end may be inf or -inf. May be repeated.
+        sampler: The sampler that the quantities are of. By default alternating.
+        settings: NAME=VALUE, for a name that does not vary. May be repeated.
+    """
+    from exactmix.analysis.derive import derivation
+
+    with common.running():
+        found = derivation(expression, family, vary or (), sampler, assignments(settings))
+    if common.json:
+        emit(found.to_json())
+    else:
+        show(found)
     return DONE
 
 

@@ -214,7 +214,9 @@ class Form:
     def variables(self) -> tuple[Variable, ...]:
         """Those that it has, in order."""
         degrees = map(max, self.top.degrees(), self.bottom.degrees())
-        return tuple(each for (each, _), degree in zip(self.basis.generators, degrees, strict=True) if degree > 0)
+        return tuple(
+            each for (each, _), degree in zip(self.basis.generators, degrees, strict=True) if degree > 0
+        )
 
     @cached_property
     def parameters(self) -> frozenset[str]:
@@ -348,7 +350,9 @@ class Form:
         for part in (self.top, self.bottom):
             times = budget.capped(exponent)
             bits = times * math.log2(max(1, sum(abs(int(each)) for each in part.coeffs())))
-            terms = math.prod(times * budget.capped(int(degree)) + 1 for degree in part.degrees() if len(part) > 1)
+            terms = math.prod(
+                times * budget.capped(int(degree)) + 1 for degree in part.degrees() if len(part) > 1
+            )
             spend(1e-5 + 1e-8 * terms * len(part) * (10 + bits))
         return Form(self.basis, self.top**exponent, self.bottom**exponent)
 
@@ -372,7 +376,10 @@ class Form:
     def __repr__(self) -> str:
         """Text that is the same in every basis."""
         parts = (
-            [(hex(scale), [(each.rank[1], str(power)) for each, power in powers.items()]) for scale, powers in part]
+            [
+                (hex(scale), [(each.rank[1], str(power)) for each, power in powers.items()])
+                for scale, powers in part
+            ]
             for part in (self.terms(), self.denominator.terms())
         )
         return "/".join(map(str, parts)).replace("'", "")
@@ -382,7 +389,9 @@ class Form:
 def _places(old: Basis, new: Basis) -> list[tuple[int, int]]:
     """For each old generator, the index of a new one and the power of it that it is."""
     indices = [new.index(variable) for variable, _ in old.generators]
-    return [(k, int(unit / new.generators[k][1])) for k, (_, unit) in zip(indices, old.generators, strict=True)]
+    return [
+        (k, int(unit / new.generators[k][1])) for k, (_, unit) in zip(indices, old.generators, strict=True)
+    ]
 
 
 def together(*forms: Form) -> list[Form]:
@@ -405,7 +414,9 @@ def parameter(name: str) -> Form:
 
 
 def monomial(powers: Mapping[Variable, Fraction]) -> Form:
-    factors = (each.form(k) if each.function == "exp" else each.form() ** int(k) for each, k in powers.items())
+    factors = (
+        each.form(k) if each.function == "exp" else each.form() ** int(k) for each, k in powers.items()
+    )
     return math.prod(factors, start=Form.of(1))
 
 
@@ -463,6 +474,8 @@ def without_squared_roots(form: Form) -> Form:
             parts = [part.coefficients(variable) for part in (form.numerator, form.denominator)]
             if max(map(len, parts)) > 2:
                 square = variable.args[0] ** (2 if variable.is_modulus else 1)
-                top, bottom = (horner(c[::2], square) + variable.form() * horner(c[1::2], square) for c in parts)
+                top, bottom = (
+                    horner(c[::2], square) + variable.form() * horner(c[1::2], square) for c in parts
+                )
                 return without_squared_roots(top / bottom)
     return form

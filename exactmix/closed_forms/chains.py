@@ -34,16 +34,18 @@ from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, NOT_POSITIVE, PO
 from exactmix.errors import IRREDUCIBLE, LimitError, UndecidedError, UndefinedError
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, added_up, allowed_states
-from exactmix.reference.matrices import FullMatrix, is_irreducible, knows, sampler_chain, state_count
+from exactmix.reference.matrices import FullMatrix, is_irreducible, knows, sampler_chain
 from exactmix.reference.numbers import Array, Numbers
-from exactmix.samplers.named import ALTERNATING, LayerAlone
+from exactmix.samplers.named import ALTERNATING, LayerAlone, Tempering
 from exactmix.samplers.sampler import Sampler
 from exactmix.samplers.targets import UnitLayout
 
-MAX_STATES = 256
+MAX_STATES = 128
+MAX_ENTRIES = 4096
 MAX_STEPS = 64
 # An eigenvalue whose polynomial has more terms than this is left as a root, even if its degree is 1 or 2.
 _MOST_TERMS = 80
+_SIMPLER = "fewer parameters, and weights that are small whole multiples of them, give smaller forms"
 _EIGENVALUE = "the eigenvalue"  # No user's parameter has this name.
 
 
@@ -164,7 +166,10 @@ class FormChain:
         chain = self._chain if sampler == self._sampler else self._chain_of(sampler)
         matrix, law = in_one_basis(chain.matrix), chain.law
         while len(classes := _equal_rows(matrix)) < len(matrix):
-            matrix, law = _merged(matrix[[group[0] for group in classes]], classes), _merged(law[None], classes)[0]
+            matrix, law = (
+                _merged(matrix[[group[0] for group in classes]], classes),
+                _merged(law[None], classes)[0],
+            )
         pairs = combinations(range(len(law)), 2)
         is_real = chain.is_reversible or all(law[i] * matrix[i, j] == law[j] * matrix[j, i] for i, j in pairs)
         factors = Counter[Form]()
@@ -208,20 +213,29 @@ class FormChain:
     def _chain_of(self, sampler: Sampler) -> FullMatrix:
         if not knows(sampler):
             raise UndecidedError(f"there are no closed forms for the sampler {sampler.name}")
-        sizes = self._sizes
-        layout = UnitLayout(sizes, *map(tuple, self._model.sides())) if sampler.needs_layers else UnitLayout(sizes)
-        visible = math.prod(sizes[unit] for unit in layout.visible)
-        states = state_count(sampler, visible, math.prod(sizes) // visible)
-        if states > MAX_STATES or math.prod(sizes) > MAX_STATES**2:
+        sizes, base = self._sizes, sampler.without_laziness
+        layout = (
+            UnitLayout(sizes, *map(tuple, self._model.sides())) if sampler.needs_layers else UnitLayout(sizes)
+        )
+        entries = math.prod(sizes) ** (len(base.betas) if isinstance(base, Tempering) else 1)
+        if entries > MAX_ENTRIES:
             raise LimitError(
-                f"closed forms are limited to chains of {MAX_STATES} states, "
-                f"and this one has {budget.count_text(max(states, math.prod(sizes)))}"
+                f"a chain's closed forms are limited to {MAX_ENTRIES:,} settings of its units, "
+                f"and this one has {budget.count_text(entries)}"
             )
-        spend(1e-4 * math.prod(sizes) * len(self._factors) + 1e-5 * len(sizes) * states**2)
+        states = sampler.states(self._model).size
+        if states > MAX_STATES:
+            raise LimitError(
+                f"closed forms are limited to {MAX_STATES} states, and this chain has {states:,}"
+            )
+        spend(2e-5 * entries * len(self._factors) + 5e-6 * len(sizes) * states**2)
         logs = in_one_basis(added_up(sizes, self._factors, self._numbers.of))
-        if not allowed_states(sizes, self._factors).all():
-            raise UndecidedError("zero weights")
-        return sampler_chain(sampler, logs, layout, self._numbers)
+        allowed = allowed_states(sizes, self._factors) if self._model.has_constraints else None
+        # An entry of the matrix may have the degrees of Z, once for each state.
+        terms = dense_size(*(part for w in self._numbers.exp(logs).flat for part in (w.top, w.bottom)))
+        job = f"a matrix of closed forms with up to {budget.count_text(int(terms))} terms"
+        budget.require(job, seconds=2e-7 * (states * terms) ** 1.3 * states**2, reach=_SIMPLER)
+        return sampler_chain(sampler, logs, allowed, layout, self._numbers)
 
     @cached_property
     def _log_weights(self) -> Counter[Form]:
@@ -232,10 +246,14 @@ class FormChain:
         sizes = self._sizes
         ending: defaultdict[int, list[Factor]] = defaultdict(list)
         last = list(range(len(sizes)))
-        common = together(*(Form.of(entry) for factor in self._factors for entry in factor.log_weights.flat), Form.of(0))[-1]
+        common = together(
+            *(Form.of(entry) for factor in self._factors for entry in factor.log_weights.flat), Form.of(0)
+        )[-1]
         for factor in self._factors:
             end = max(factor.units, default=0)
-            ending[end].append(factor._replace(log_weights=each(lambda x: Form.of(x).over(common.basis), factor.log_weights)))
+            ending[end].append(
+                factor._replace(log_weights=each(lambda x: Form.of(x).over(common.basis), factor.log_weights))
+            )
             for unit in factor.units:
                 last[unit] = max(last[unit], end)
         kept: list[int] = []
@@ -271,7 +289,7 @@ def _equal_rows(matrix: Array) -> list[list[int]]:
 
 
 def _merged(rows: Array, classes: list[list[int]]) -> Array:
-    """Add up the columns of each class. If P = SR copies the rows R, then RS has P's eigenvalues but zeros."""
+    """Add up each class's columns. If P = SR copies the rows R, then RS has P's non-zero eigenvalues."""
     return np.stack([rows[:, group].sum(axis=1) for group in classes], axis=1)
 
 
@@ -300,13 +318,19 @@ def characteristic_factors(matrix: Array) -> list[tuple[Form, int]]:
         return first * Form.ratio(basis, first, second).bottom
 
     common = reduce(lcm, (entry.bottom for entry in dict.fromkeys(matrix.flat)))
-    rows = [{j: entry.top * (common / entry.bottom) for j, entry in enumerate(row) if entry} for row in matrix]
+    rows = [
+        {j: entry.top * (common / entry.bottom) for j, entry in enumerate(row) if entry} for row in matrix
+    ]
     entries = [common, *(entry for row in rows for entry in row.values())]
-    degrees = [budget.capped(int(max(column))) for column in zip(*(x.degrees() for x in entries), strict=True)]
+    degrees = [
+        budget.capped(int(max(column))) for column in zip(*(x.degrees() for x in entries), strict=True)
+    ]
     terms = budget.capped(math.prod(size * degree + 1 for degree in degrees))
     products = len(entries) * size**2 / 4
-    spend(products * (2e-6 + 2e-9 * terms * min(dense_size(*entries), 200) * (1 + size / 8)), job)
-    spend(5e-8 * terms * size * max([size, *(size * degree for degree in degrees)]), job)
+    seconds = products * (2e-6 + 2e-9 * terms * min(dense_size(*entries), 200) * (1 + size / 8))
+    factoring = 5e-8 * terms * size**2 * max([1, *degrees])
+    budget.require(job, seconds=seconds + factoring, memory=40 * terms * size**2, reach=_SIMPLER)
+    spend(seconds, job)
 
     scale, eigenvalue = basis.form(common), parameter(_EIGENVALUE)
     coefficients = [basis.form(c) / scale**k for k, c in enumerate(_berkowitz(rows, basis.ring))]
@@ -371,7 +395,10 @@ def largest_modulus(factors: Sequence[Form], box: Box, *, is_real: bool) -> Form
     kept = box.contenders(sources) or [Form.of(0)]
     roots = [form for form in kept if any(each.function.endswith("root") for each in form.variables)]
     if len(roots) > 1:
-        kept = [*(form for form in kept if form not in roots), root(reduce(Form.__mul__, (sources[form] for form in roots)))]
+        kept = [
+            *(form for form in kept if form not in roots),
+            root(reduce(Form.__mul__, (sources[form] for form in roots))),
+        ]
     return kept[0] if len(kept) == 1 else applied("max", *kept)
 
 

@@ -153,7 +153,9 @@ class Box:
 
     def abs(self, form: Form) -> Form:
         signs = self.signs(form)
-        return form if signs <= NOT_NEGATIVE else -form if signs <= NOT_POSITIVE else applied("max", form, -form)
+        return (
+            form if signs <= NOT_NEGATIVE else -form if signs <= NOT_POSITIVE else applied("max", form, -form)
+        )
 
     def max(self, forms: Iterable[Form]) -> Form:
         kept = self.contenders(forms)
@@ -195,11 +197,15 @@ class Box:
             return signs
         # Beside a parameter, a constant such as √2 is only a coefficient.
         for variable in reversed(form.variables):
-            if variable.function not in ("parameter", "pi", "exp") and (variable.parameters or not form.parameters):
+            if variable.function not in ("parameter", "pi", "exp") and (
+                variable.parameters or not form.parameters
+            ):
                 return self._without(variable, form.coefficients(variable))
         if len(form.parameters) == 1:
             (name,) = form.parameters
-            if all(each.name or each.args == (parameter(name),) or not each.parameters for each in form.variables):
+            if all(
+                each.name or each.args == (parameter(name),) or not each.parameters for each in form.variables
+            ):
                 return self._on_interval(form, name)
         return self._by_coefficients(form) if form.parameters else ANY
 
@@ -243,22 +249,20 @@ class Box:
         negative; and if no coefficient is negative, no root is positive. Then one is 0 just where the
         constant term is.
         """
-        shifted, found = list(monic), []
+        shifted = list(monic)
         for done in range(len(monic) - 1):
             for k in reversed(range(done, len(monic) - 1)):
                 shifted[k] += level * shifted[k + 1]
-            found.append(self.signs(shifted[done]))
-            if found[-1] == NEGATIVE:
-                return POSITIVE
-            if found[-1] == ANY:
-                return ANY
+        if suspects := [each for each in reversed(shifted) if self.sample(each) < 0]:
+            return POSITIVE if any(self.signs(each) == NEGATIVE for each in suspects) else ANY
+        found = list(map(self.signs, shifted))
         possible = {1: any(-1 in each for each in found), 0: 0 in found[0], -1: 1 in found[0]}
         return frozenset(sign for sign, can in possible.items() if can)
 
     def _schur_cohn(self, monic: list[Form], level: Form) -> Signs:
         """The signs of (the largest modulus of a root) − `level`, from the roots of p(level·z).
 
-        If the constant term c of a monic p has |c| > 1, a root is outside the unit circle. If |c| < 1, then by
+        If the constant term c of a monic p has |c| > 1, a root is outside the unit circle. If |c| < 1, by
         Rouché's theorem (p − c·p*)/z has as many roots outside it, and on it, where p* is p reversed.
         """
         if (signs := self.signs(level)) != POSITIVE:
@@ -292,7 +296,9 @@ class Box:
                 return ANY
             if low is not None and high is not None:
                 top = polynomial.degrees()[k]
-                polynomial = ring.from_dict({(*p[:k], top - p[k], *p[k + 1 :]): c for p, c in polynomial.terms()})
+                polynomial = ring.from_dict(
+                    {(*p[:k], top - p[k], *p[k + 1 :]): c for p, c in polynomial.terms()}
+                )
                 polynomial = polynomial.compose(*u[:k], u[k] + to_fmpq(1 / (high - low)), *u[k + 1 :])
         signs = frozenset(1 if coefficient > 0 else -1 for coefficient in polynomial.coeffs())
         return signs if len(signs) == 1 else ANY
@@ -344,7 +350,8 @@ class Box:
 
 def _is_affine(form: Form) -> bool:
     degrees = (
-        sum(k if each.name else 2 for each, k in powers.items() if each.parameters) for _, powers in form.terms()
+        sum(k if each.name else 2 for each, k in powers.items() if each.parameters)
+        for _, powers in form.terms()
     )
     return not form.denominator.parameters and all(degree <= 1 for degree in degrees)
 
@@ -377,7 +384,9 @@ class _Exponentials:
             ratio = -second / first
             if k == 0 and j == i + 1 and (root := ratio.rational) is not None:
                 guesses.append(root)
-            elif i == j and Box().signs(ratio) == POSITIVE and (root := _as_real(Box().log(ratio))) is not None:
+            elif (
+                i == j and Box().signs(ratio) == POSITIVE and (root := _as_real(Box().log(ratio))) is not None
+            ):
                 guesses.append(root / -k)
         found = []
         for guess in guesses:
@@ -401,11 +410,15 @@ class _Exponentials:
                 if start == low and orders[0]:
                     found = self._by_taylor(a, b, a, orders[0])
                 elif end == high and orders[1]:
-                    found = _combined(mul, [self._by_taylor(a, b, b, orders[1]), _sign_of(arb(-1) ** orders[1])])
+                    found = _combined(
+                        mul, [self._by_taylor(a, b, b, orders[1]), _sign_of(arb(-1) ** orders[1])]
+                    )
                 else:
                     found = self._by_taylor(a, b, (a + b) / 2, 0)
             if found == ANY:
-                centre = Enclosure.from_ball((2 * a + 1 if b is None or b > 4 * a + 4 else (a + b) / 2).mid()).lo
+                centre = Enclosure.from_ball(
+                    (2 * a + 1 if b is None or b > 4 * a + 4 else (a + b) / 2).mid()
+                ).lo
                 at = rational_ball(centre)
                 if not (a < at and (b is None or at < b)) or (b is not None and b - a < 1e-30):
                     self._stuck_at.append(centre)
@@ -428,7 +441,10 @@ class _Exponentials:
             if not self._vanishes(terms, point):
                 return order
             keys = {(k, i) for k, j in terms for i in (j, j - 1) if i >= 0}
-            terms = {(k, j): Form.of(k * terms.get((k, j), 0) + (j + 1) * terms.get((k, j + 1), 0)) for k, j in keys}
+            terms = {
+                (k, j): Form.of(k * terms.get((k, j), 0) + (j + 1) * terms.get((k, j + 1), 0))
+                for k, j in keys
+            }
         return _HIGHEST_ZERO
 
     @staticmethod
@@ -479,7 +495,9 @@ class _Exponentials:
         if not a > 0:
             return ANY
         balls = self._balls
-        leader = max(balls) if b is None else max(balls, key=lambda key: abs(balls[key] * _term(a, *key)).mid())
+        leader = (
+            max(balls) if b is None else max(balls, key=lambda key: abs(balls[key] * _term(a, *key)).mid())
+        )
         against = arb(0)
         for key, coefficient in balls.items():
             if not coefficient * balls[leader] > 0:
