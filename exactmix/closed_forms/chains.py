@@ -235,7 +235,7 @@ class FormChain:
         terms = dense_size(*(part for w in self._numbers.exp(logs).flat for part in (w.top, w.bottom)))
         job = f"a matrix of closed forms with up to {budget.count_text(int(terms))} terms"
         budget.require(job, seconds=2e-7 * (states * terms) ** 1.3 * states**2, reach=_SIMPLER)
-        return sampler_chain(sampler, logs, allowed, layout, self._numbers)
+        return sampler_chain(sampler, logs, layout, self._numbers, allowed)
 
     @cached_property
     def _log_weights(self) -> Counter[Form]:
