@@ -2,6 +2,7 @@
 
 from . import plots as plots
 from . import testing as testing
+from .analysis.derive import derive as derive
 from .budget import limits as limits
 from .certified.enclosure import Enclosure as Enclosure
 from .certified.enclosure import Enclosures as Enclosures

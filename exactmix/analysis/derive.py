@@ -149,9 +149,7 @@ def derivation(
         family, sampler = model_and_sampler(source, sampler)
     in_model = family.names if isinstance(family, Family) else ()
     if missing := [name for name in in_model if name not in names]:
-        raise InputError(
-            f"the model's {quoted(missing[0])} needs a range, as with --vary {missing[0]}=0:inf"
-        )
+        raise InputError(f"the model's {quoted(missing[0])} needs a range, as with --vary {missing[0]}=0:inf")
     vocabulary = vocabulary_with((), names, own={"Z": Named("Z", "Z", expressions.exp(log_z))})
     tree = parse_expression(expression, vocabulary)
     if tree.is_array:
@@ -333,7 +331,9 @@ class _Writer:
     def _function(self, name: str, argument: Form) -> Counter[Expr]:
         for variable in argument.variables:
             if name == "cosh" and variable.is_modulus and (scale := (argument / variable.form()).rational):
-                return self._function(name, variable.args[variable.args[0].top.leading_coefficient() < 0] * scale)
+                return self._function(
+                    name, variable.args[variable.args[0].top.leading_coefficient() < 0] * scale
+                )
         return Counter([call(name, self.written(argument))] if argument else [])
 
     def _monomial(self, powers: Mapping[Variable, Fraction]) -> Term:

@@ -116,7 +116,7 @@ def side_json(side: Enclosure | None) -> dict[str, Any] | None:
 def decide(
     comparison: Comparison, subject: Subject, settings: Mapping[str, Setting], digits: int = 9
 ) -> Finding:
-    """Compare the two sides with ever more digits, until that decides it or can no longer help."""
+    """Compare the two sides with ever more digits, and then by algebra if they are still tied."""
     if isinstance(comparison, Either):
         return _either(comparison, lambda each: decide(each, subject, settings, digits))
 
@@ -128,12 +128,34 @@ def decide(
         stalled = stalled and later.found.truth == "undecided"
         return replace(later, is_last=stalled and _rests_on_a_bracket(comparison, subject, settings))
 
-    return escalate_digits(
+    def is_done(attempt: _Attempt) -> bool:
+        if attempt.is_last or attempt.found.truth != "undecided" or attempt.found.over_limit:
+            return True
+        # Brute force is slow at many digits, and none would part two sides that are equal.
+        is_worth_asking = subject.uses_reference and attempt.digits == DIGIT_LEVELS[1]
+        slack = _by_closed_forms(attempt.found, subject, settings).slack if is_worth_asking else None
+        return slack is not None and slack.lo == slack.hi
+
+    found = escalate_digits(
         lambda level: _Attempt(_compare_at(level, comparison, subject, settings), level),
         (digits, *(level for level in DIGIT_LEVELS if level > digits)),
-        lambda attempt: attempt.is_last or attempt.found.truth != "undecided" or attempt.found.over_limit,
+        is_done,
         merge,
     ).found
+    # A replay by brute force must not borrow the algebra. At a tie it falls back on the engine, and says so.
+    if found.truth != "undecided" or found.over_limit or subject.uses_reference:
+        return found
+    return _by_closed_forms(found, subject, settings)
+
+
+def _by_closed_forms(tie: Finding, subject: Subject, settings: Mapping[str, Setting]) -> Finding:
+    from exactmix.claims.symbolic import at_a_tie
+
+    if (sides := at_a_tie(tie.comparison, subject, settings)) is None:
+        return tie
+    lhs, rhs, are_equal = sides
+    found = _compare(tie.comparison, *((ZERO, ZERO) if are_equal else (lhs, rhs)))
+    return tie if found.truth == "undecided" else replace(found, lhs=lhs, rhs=rhs)
 
 
 def _either(either: Either, decide_one: Callable[[Comparison], Finding]) -> Finding:

@@ -34,7 +34,7 @@ from exactmix.claims.quantities import is_read_off, question_of, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.closed_forms import Form, exp, metered, parameter, total, without_squared_roots
 from exactmix.closed_forms.chains import FormChain, spectral_norm
-from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, Box, Signs
+from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, Box
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
@@ -354,24 +354,28 @@ def _no_closed_form(expr: Expr) -> UndecidedError:
 
 def at_a_tie(
     comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]
-) -> tuple[Signs, list[Enclosure]] | None:
-    """The sign of lhs − rhs and an enclosure of each side, if algebra can tell it at a small cost."""
+) -> tuple[Enclosure, Enclosure, bool] | None:
+    """An enclosure of each side, and whether they are proved equal. It is None if that would cost much.
+
+    The sides may well differ, if the tie was inside one of them, as when d(t) = eps leaves τ open.
+    """
     algebra = Algebra(subject.model_or_none, subject.sampler, settings, Box())
+
+    def enclosed(form: Form) -> Enclosure:
+        value = form.rational
+        return Enclosure.from_ball(algebra.box.sample(form)) if value is None else Enclosure.point(value)
+
     try:
         with budget.at_most(SECONDS_FOR_A_TIE), metered():
             left, right = algebra.value(comparison.lhs), algebra.value(comparison.rhs)
             if not (isinstance(left, Form) and isinstance(right, Form)):
                 return None
-            signs = algebra.box.signs(left - right)
-            sides = [
-                Enclosure.from_ball(algebra.box.sample(side))
-                if side.rational is None
-                else Enclosure.point(side.rational)
-                for side in (left, right)
-            ]
+            if algebra.box.signs(left - right) != ZERO:
+                return enclosed(left), enclosed(right), False
+            common = enclosed(left).intersection(enclosed(right))
+            return common, common, True
     except (LimitError, UndecidedError, UndefinedError):
         return None
-    return (signs, sides) if signs in (NEGATIVE, ZERO, POSITIVE) else None
 
 
 Answer = Literal["holds", "violated", "out-of-scope"]

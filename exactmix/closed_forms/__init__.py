@@ -20,14 +20,14 @@ from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
 from typing import Any, Literal, TypeAlias
 
-from flint import acb_poly, arb, ctx, fmpz_mpoly_ctx
+from flint import acb_poly, arb, ctx, fmpq_mpoly_ctx, fmpz_mpoly_ctx
 
 from exactmix import budget
 from exactmix.certified import exact as reals
 from exactmix.certified.exact import Atom, ClosedForm, Real
 from exactmix.certified.precision import ball_power
 from exactmix.certified.rationals import rational_ball
-from exactmix.errors import UndecidedError
+from exactmix.errors import LimitError, UndecidedError
 
 Polynomial: TypeAlias = Any
 """FLINT's `fmpz_mpoly`."""
@@ -198,6 +198,7 @@ class Form:
             return self
         spend(2e-5 + 3e-6 * (len(self.top) + len(self.bottom)))
         places = _places(self.basis, basis)
+        self._require_degrees(max((scale for _, scale in places), default=1))
 
         def moved(polynomial: Polynomial) -> Polynomial:
             terms = {}
@@ -209,6 +210,10 @@ class Form:
             return basis.ring.from_dict(terms)
 
         return Form(basis, moved(self.top), moved(self.bottom))
+
+    def _require_degrees(self, times: int) -> None:
+        if times * max(self.top.total_degree(), self.bottom.total_degree()) > 10**30:
+            raise LimitError("the degree of a closed form is limited to 1e30")
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -262,8 +267,16 @@ class Form:
     def factors(self, *, squarefree: bool = False) -> tuple[int, list[tuple[Form, int]]]:
         """The numerator as a whole number times powers of irreducible, or only squarefree, polynomials."""
         spend(self.factoring_seconds)
-        content, parts = self.top.factor_squarefree() if squarefree else self.top.factor()
-        return int(content), [(self.basis.form(part), int(power)) for part, power in parts]
+        # Over the integers, python-flint 0.9 overflows as it sorts factors with long coefficients.
+        rational = self.over_rationals()
+        content, parts = rational.factor_squarefree() if squarefree else rational.factor()
+        assert all(c.q == 1 for c in (content, *(c for part, _ in parts for c in part.coeffs())))
+        whole = ((self.basis.ring.from_dict({key: c.p for key, c in part.terms()}), k) for part, k in parts)
+        return int(content.p), [(self.basis.form(part), int(power)) for part, power in whole]
+
+    def over_rationals(self) -> Any:
+        """The numerator as an `fmpq_mpoly`."""
+        return fmpq_mpoly_ctx.get(("x", len(self.basis.generators)), "lex").from_dict(self.top.to_dict())
 
     def evaluated(self, generator: Callable[[Variable, Fraction], Any], number: Callable[[int], Any]) -> Any:
         """Its value in another arithmetic, given those of a variable to a power and of a whole number."""
@@ -347,6 +360,7 @@ class Form:
             return Form(self.basis, sign * self.bottom, sign * self.top) ** -exponent
         if exponent == 1:
             return self
+        self._require_degrees(exponent)
         for part in (self.top, self.bottom):
             times = budget.capped(exponent)
             bits = times * math.log2(max(1, sum(abs(int(each)) for each in part.coeffs())))

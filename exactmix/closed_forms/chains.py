@@ -232,9 +232,11 @@ class FormChain:
         logs = in_one_basis(added_up(sizes, self._factors, self._numbers.of))
         allowed = allowed_states(sizes, self._factors) if self._model.has_constraints else None
         # An entry of the matrix may have the degrees of Z, once for each state.
-        terms = dense_size(*(part for w in self._numbers.exp(logs).flat for part in (w.top, w.bottom)))
+        parts = [part for weight in self._numbers.exp(logs).flat for part in (weight.top, weight.bottom)]
+        terms, degree = dense_size(*parts), budget.capped(int(max(max((1, *x.degrees())) for x in parts)))
         job = f"a matrix of closed forms with up to {budget.count_text(int(terms))} terms"
-        budget.require(job, seconds=2e-7 * (states * terms) ** 1.3 * states**2, reach=_SIMPLER)
+        seconds = 2e-7 * (states * terms) ** 1.3 * states**2 + 1e-6 * terms * degree
+        budget.require(job, seconds=seconds, reach=_SIMPLER)
         return sampler_chain(sampler, logs, layout, self._numbers, allowed)
 
     @cached_property

@@ -18,7 +18,7 @@ from itertools import product
 from operator import mul
 from typing import TypeAlias
 
-from flint import arb, arb_mat, fmpq_mpoly_ctx
+from flint import arb, arb_mat
 
 from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
@@ -283,8 +283,8 @@ class Box:
         if (seconds := 1e-6 * dense_size(form.top) * int(form.top.total_degree())) > _SECONDS_TO_FACTOR:
             return ANY
         spend(1e-3 + seconds)
-        ring = fmpq_mpoly_ctx.get(("x", len(form.basis.generators)), "lex")
-        polynomial, u = ring.from_dict(form.top.to_dict()), ring.gens()
+        polynomial = form.over_rationals()
+        ring, u = polynomial.context(), polynomial.context().gens()
         for variable in form.variables:
             k = form.basis.index(variable)
             low, high = self._bounds(*form.basis.generators[k])

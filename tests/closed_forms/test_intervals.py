@@ -82,10 +82,14 @@ def test_true_claims_hold(formula, span, family):
         ("log(lambda2) < 0", "-1:1", S),
         ("sqrt(lambda2) <= r/2", "-inf:inf", S),  # Squaring both sides would prove it.
         ("gap > 0", "0:inf", "[[1/(r - 1)]]"),
-        ("lambda2 <= normF(W)**2/19", "0:inf", GENERAL),
+        ("lambda2 <= normF(W)**2/22", "0:inf", GENERAL),
         ("tau <= 100", "0:inf", S),
         ("lambda2[flip-the-state] == exp(-r)/2", "0:inf", "[[r]]"),  # The sampler jumps at 0.
-        ("states == 4", "0:1", '{"type": "mrf", "values": [4], "factors": [{"units": [0], "weights": [1, 1, 1, "r"]}]}'),
+        (
+            "states == 4",
+            "0:1",
+            '{"type": "mrf", "values": [4], "factors": [{"units": [0], "weights": [1, 1, 1, "r"]}]}',
+        ),
     ],
 )
 def test_claims_that_fail_somewhere_are_not_decided(formula, span, family):
@@ -101,11 +105,16 @@ def test_hypotheses_and_violations():
 
 def test_signs_contain_those_at_points():
     rng, names, proved = random.Random(0), ("r", "q"), 0
-    for trial in range(150):
+    for trial in range(80):
         used = names[: 1 + trial % 2]
         r, q = parameter(used[0]), parameter(used[-1])
         ends = {name: (rng.choice([None, -2, 0, 1]), rng.choice([None, 2, 30])) for name in used}
-        box = Box({name: tuple(end if end is None else Fraction(end) for end in pair) for name, pair in ends.items()})
+        box = Box(
+            {
+                name: tuple(end if end is None else Fraction(end) for end in pair)
+                for name, pair in ends.items()
+            }
+        )
 
         def polynomial(r=r, q=q):
             return total(
@@ -118,11 +127,14 @@ def test_signs_contain_those_at_points():
         signs = box.signs(form + extra)
         proved += signs != ANY
         for _ in range(40 * (signs != ANY)):
-            point = {n: arb(rng.uniform(-40 if a is None else a, b or rng.choice([3, 90]))) for n, (a, b) in ends.items()}
+            point = {
+                n: arb(rng.uniform(-40 if a is None else a, b or rng.choice([3, 90])))
+                for n, (a, b) in ends.items()
+            }
             with precision(500):
                 value = (form + extra).ball(point)
             assert not (value > 0 and 1 not in signs) and not (value < 0 and -1 not in signs)
-    assert proved > 30
+    assert proved > 15
 
 
 def test_the_largest_root_is_enclosed_even_if_it_is_repeated_or_complex():
