@@ -23,6 +23,7 @@ from exactmix.errors import (
     NO_TRANSIENT_STATE,
     REAL_SPECTRUM,
     TWO_STATES,
+    InputError,
     LimitError,
     UndefinedError,
 )
@@ -80,6 +81,10 @@ def _start_of(subject: ModelAndChain, array: ExactArray) -> list[Any]:
     ):
         if value not in space.alphabets[unit]:
             raise MisfitError(f"each value of the start must be {values_text(space.alphabets[unit])}")
+    try:
+        space.matching(whole_values)
+    except InputError as error:  # It has weight 0.
+        raise MisfitError(str(error)) from None
     return whole_values
 
 
@@ -88,11 +93,13 @@ def _discrete_states(subject: ModelAndChain) -> UnitStates | None:
 
 
 def _lowest_start(subject: Subject, _: object) -> list[int] | None:
-    """The default start has each visible unit at its first value, or at 0 if it is continuous."""
+    """The default start has the visible values of the first state, or 0 if they are continuous."""
     if subject.model_or_none is None:
         return None
     space = _discrete_states(subject)
-    return [0] * subject.model.shape[0] if space is None else list(space.written([0] * space.visible))
+    if space is None:
+        return [0] * subject.model.shape[0]
+    return list(space.written(space.digits(0)[: space.visible]))
 
 
 start = Parameter("start", "v_0", kind="vector", default=_lowest_start, meaning="the visible units at time 0")
@@ -223,12 +230,13 @@ def conditions_of(quantity: Quantity, sampler: Sampler, models: Collection[str])
     flips = sampler.without_laziness == sampler_of("flip-the-state")
     if flips and not all(each.has(Capability.BINARY) for each in discrete):
         yield BINARY_UNITS
-    # With no weight of 0 a named sampler is irreducible, and only Metropolis can be periodic.
+    # Only weights of 0 can make a named sampler reducible. If it is not, only Metropolis can be periodic.
     is_any_chain = not sampler.is_always_irreducible or any(
-        each.has(Capability.TRANSITIONS) or each.has(Capability.GRAPH) and not each.has(Capability.BINARY)
-        for each in types
+        each.has(Capability.TRANSITIONS) for each in types
     )
     may_fail = {IRREDUCIBLE, NO_TRANSIENT_STATE, APERIODIC, TWO_STATES} if is_any_chain else set()
+    if any(each.has(Capability.BARRIERS) for each in types):
+        may_fail |= {IRREDUCIBLE, NO_TRANSIENT_STATE, TWO_STATES}
     if discrete != types or sampler.without_laziness not in map(sampler_of, _REAL_SAMPLERS):
         may_fail.add(REAL_SPECTRUM)
     if sampler == sampler_of("metropolis"):

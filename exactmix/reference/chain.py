@@ -21,6 +21,7 @@ from exactmix.models.discrete import DiscreteModel, configurations
 from exactmix.models.proposals import Candidate
 from exactmix.reference.matrices import (
     MAX_FLOAT_STATES,
+    MAX_FLOAT_TABLE,
     CentredPowers,
     FullMatrix,
     LayerKernel,
@@ -42,12 +43,14 @@ from exactmix.reference.numbers import (
     RationalNumbers,
     WorkLimit,
 )
-from exactmix.samplers.named import ALTERNATING
+from exactmix.samplers.named import ALTERNATING, LayerAlone
 from exactmix.samplers.sampler import Sampler
 from exactmix.samplers.targets import UnitLayout
 
 MAX_STATES = 256
 """The most states that are worth trying in rationals or balls."""
+MAX_TABLE = 2**15
+"""The same for the entries of a table of weights, where most may be 0."""
 MAX_CUT_STATES = 16
 _MAX_BITS = 2048
 _SECONDS_IN_BALLS = 30
@@ -60,10 +63,17 @@ def within_reach(model: Model, sampler: Sampler) -> bool:
     if not model.has(Capability.FACTORS) or not knows(sampler):
         return False
     reference = Reference(model, sampler, RationalNumbers())
+    largest = MAX_TABLE if cast(DiscreteModel, model).has_constraints else MAX_STATES
     try:
-        return math.prod(map(len, reference.alphabets)) <= MAX_STATES and reference.states() <= MAX_STATES
+        return _table_size(reference) <= largest and reference.states() <= MAX_STATES
     except UndefinedError:  # The sampler needs two layers.
         return False
+
+
+def _table_size(reference: "Reference") -> int:
+    """The number of entries in the largest table of weights that the chain is built from."""
+    entries = math.prod(map(len, reference.alphabets))
+    return max(entries, state_count(reference.sampler, entries, 1))
 
 
 class Reference:
@@ -71,7 +81,7 @@ class Reference:
 
     Each answer is a number of that arithmetic, which is floats unless `numbers` is given. A question raises
     UndefinedError if it has no answer, and UndecidedError if these numbers cannot give it. States are in
-    the order of `itertools.product` over the units' alphabets.
+    the order of `itertools.product` over the units' alphabets, without those of weight 0.
     """
 
     def __init__(
@@ -145,7 +155,7 @@ class Reference:
 
     @property
     def K(self) -> int:
-        return max(map(len, self.alphabets)) if self._is_discrete else 2
+        return len(self.alphabets[0]) if self._is_discrete else 2
 
     @property
     def W(self) -> Floats:
@@ -185,8 +195,9 @@ class Reference:
 
     @cached_property
     def model_law(self) -> Array:
-        """The model's probability of each state, with one axis for each unit."""
-        return conditional(self._log_weights, tuple(range(self._log_weights.ndim)), self.numbers)
+        """The model's probability of each combination of values, with one axis for each unit."""
+        logs = self._log_weights
+        return conditional(logs, tuple(range(logs.ndim)), self.numbers, self._allowed)
 
     @property
     def model(self) -> Model:
@@ -213,14 +224,19 @@ class Reference:
     def states(self) -> int:
         if self._is_bare:
             return len(self._candidate["P"])
-        sizes, visible, _ = self._layout
+        sizes, visible, hidden = self._layout
+        if (allowed := self._allowed) is not None:
+            if isinstance(base := self.sampler.without_laziness, LayerAlone):
+                return int(allowed.any(axis=hidden if base.layer == "visible" else visible).sum())
+            return state_count(self.sampler, int(allowed.sum()), 1)
         count = math.prod(sizes[unit] for unit in visible)
         return state_count(self.sampler, count, math.prod(sizes) // count)
 
     def log_partition(self) -> Number:
         logs, numbers = self._log_weights, self.numbers
         baseline = np.ravel(numbers.baseline(logs, tuple(range(logs.ndim))))[0]
-        total = numbers.of(baseline) + numbers.log(numbers.exp(logs - baseline).sum())
+        kept = logs if self._allowed is None else logs[self._allowed]
+        total = numbers.of(baseline) + numbers.log(numbers.exp(kept - baseline).sum())
         if numbers.is_certified:
             return total
         # The table of floats leaves out the offset, which would only cost it accuracy.
@@ -320,6 +336,8 @@ class Reference:
         """The worst two conditions differ in one unit, and the best coupling adds up the units' distances."""
         if semimetric != "hamming":
             raise UndecidedError("brute force knows only the Hamming distance")
+        if self._allowed is not None:
+            raise UndecidedError("brute force finds a contraction constant only where no weight is 0")
         logs, numbers = self._log_weights, self.numbers
         laws = conditional(by_layers(logs, given, drawn), (1,), numbers)
         indicators = numbers.of(_indicators(tuple(logs.shape[unit] for unit in drawn)))
@@ -353,15 +371,46 @@ class Reference:
 
     @cached_property
     def _log_weights(self) -> Array:
-        """With one axis for each unit. They are exact reals if the arithmetic is certified."""
+        """With one axis for each unit. They are exact reals if the arithmetic is certified.
+
+        An entry that is no state repeats the log weight of one that is: in floats, the least.
+        """
+        allowed = self._allowed
         if not self.numbers.is_certified:
-            return self._discrete_type.float_log_weights(self._candidate.arrays, self._candidate.settings)
+            logs = self._float_logs
+            return logs if allowed is None else np.where(allowed, logs, logs[allowed].min())
         logs = np.full(list(map(len, self.alphabets)), Fraction(0), dtype=object)
         positions = np.indices(logs.shape, sparse=True)
-        for units, table, allowed in cast(DiscreteModel, self._model).factors():
-            assert allowed is None, "weights of 0 are not handled here yet"
-            logs += table[tuple(positions[unit] for unit in units)]
-        return logs
+        kept: Any = ... if allowed is None else allowed
+        for units, table, _ in cast(DiscreteModel, self._model).factors():
+            logs[kept] += np.broadcast_to(table[tuple(positions[unit] for unit in units)], logs.shape)[kept]
+        return logs if allowed is None else np.where(allowed, logs, logs[allowed][:1])
+
+    @cached_property
+    def _float_logs(self) -> Floats:
+        """With −∞ for a weight of 0."""
+        if not self._candidate.has(Capability.LAYERS) and _table_size(self) > MAX_FLOAT_TABLE:
+            raise BeyondFloats
+        return self._discrete_type.float_log_weights(self._candidate.arrays, self._candidate.settings)
+
+    @cached_property
+    def _allowed(self) -> Array | None:
+        """Which entries of the table have a positive weight, or None if all do."""
+        if not self._is_discrete or self._given.has(Capability.WEIGHTS):
+            return None
+        if self.numbers.is_certified:
+            model = cast(DiscreteModel, self._model)
+            if not model.has_constraints:
+                return None
+            allowed = np.ones(list(map(len, self.alphabets)), dtype=bool)
+            positions = np.indices(allowed.shape, sparse=True)
+            for units, _, mask in model.factors():
+                allowed &= True if mask is None else mask[tuple(positions[unit] for unit in units)]
+        else:
+            allowed = self._float_logs > -np.inf
+        if not allowed.any():
+            raise UndefinedError("no state has positive weight")
+        return None if allowed.all() else allowed
 
     def _sides(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The visible and the hidden units."""
@@ -390,7 +439,13 @@ class Reference:
             alphabet.index(given[unit]) if unit in given else slice(None)
             for unit, alphabet in enumerate(alphabets)
         )
-        return np.ravel(np.arange(self._log_weights.size).reshape(self._log_weights.shape)[chosen])
+        entries = np.ravel(np.arange(self._log_weights.size).reshape(self._log_weights.shape)[chosen])
+        if self._allowed is None:
+            return entries
+        states = np.flatnonzero(np.isin(np.flatnonzero(self._allowed), entries))
+        if not len(states):
+            raise UndefinedError("the start has weight 0")
+        return states
 
     # The chain.
 
@@ -398,7 +453,7 @@ class Reference:
     def _uses_layer_kernel(self) -> bool:
         """Only floats use it, so that replay does not rest on the same identity as the engine."""
         is_alternating = self.sampler == ALTERNATING and self._is_discrete
-        return is_alternating and not self.numbers.is_certified
+        return is_alternating and not self.numbers.is_certified and self._allowed is None
 
     @cached_property
     def _chain(self) -> CentredPowers:
@@ -409,7 +464,7 @@ class Reference:
             return LayerKernel(self._log_weights, *self._sides(), numbers)
         if self.states() > MAX_FLOAT_STATES:
             raise BeyondFloats
-        return sampler_chain(self.sampler, self._log_weights, self._layout, numbers)
+        return sampler_chain(self.sampler, self._log_weights, self._layout, numbers, self._allowed)
 
     def _given_matrix(self) -> Array:
         if self.numbers.is_certified:
@@ -435,7 +490,7 @@ class Reference:
     def _is_irreducible(self) -> bool:
         # Floats take the named samplers on trust, since a tiny probability may have underflowed to 0.
         is_known = self.sampler.is_always_irreducible and self._is_discrete
-        if is_known and not self.numbers.is_certified:
+        if is_known and not self.numbers.is_certified and self._allowed is None:
             return True
         return is_irreducible(self._support)
 

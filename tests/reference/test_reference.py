@@ -33,7 +33,13 @@ LAYERED = ["random-block", "flip-the-state", "visible", "hidden", "lazy(alternat
 UNEVEN = em.Mixture(em.Redraw(0, 2), em.Propose(1, at_tie="1/3"), em.Cycle(), weights=[3, 2, 1])
 WITH_A_LAYER = em.Cycle(em.Propose(2), "lazy(glauber)", em.Redraw("visible"))
 BACKWARDS = NamedSampler("backwards", build=lambda layout: em.Cycle(*map(em.Redraw, reversed(layout.units))))
+HARD_CORE = em.HardCore("path(4)", 3)
+RAGGED = em.MRF([3, 2, 1], [([1, 0], [[0, 1, "exp(-1)"], [2, 3, 0]]), ([1, 2], [[2], [1]])])
 CASES = [
+    *((HARD_CORE, name) for name in ("alternating", "metropolis", "flip-the-state", "visible", "scan")),
+    *((RAGGED, name) for name in ("alternating", "glauber", "metropolis", "lazy(hidden)", "tempering(1, 0)")),
+    (em.Potts("path(2)", 3, 0.7), "alternating"),
+    (em.Colouring("cycle(3)", 4), "glauber"),
     *((RBM, name) for name in (*SINGLE_UNIT, *LAYERED, UNEVEN, WITH_A_LAYER)),
     *((TRIANGLE, name) for name in (*SINGLE_UNIT[:3], UNEVEN, BACKWARDS)),
     *((PATH, name) for name in ("alternating", "hidden", "flip-the-state", WITH_A_LAYER)),
@@ -89,6 +95,23 @@ def test_each_sampler_agrees_with_the_engine(model, name):
     eps = Fraction(1, 100)
     assert mixing_time(reference, eps) == int(engine.mixing_time(eps)) == reference.mixing_time(0.01)
     assert reference.is_reversible() == engine.is_reversible()
+
+
+def test_weights_of_zero():
+    reference, engine = Reference(HARD_CORE), em.GibbsChain(HARD_CORE)
+    assert_agree(reference, HARD_CORE.log_partition(), "log_partition")
+    for start in ((0, 1), (1, 0, 0, 1)):
+        assert_agree(reference, engine.distance(2, start), "distance", 2, start)
+    with pytest.raises(em.UndefinedError, match="weight 0"):
+        reference.distance(2, (1, 1, 0, 0))
+    # A proposal of weight 0 is refused, and a colouring of a triangle can only stay where it is.
+    frozen = Reference(em.Colouring("cycle(3)", 3), sampler_of("metropolis"))
+    assert frozen.states() == 6 and not frozen.is_ergodic()
+    assert frozen.spectral_gap() == 0 == frozen.evaluate(Reference.spectral_gap).hi
+    for ask in (frozen.pi_min, lambda: mixing_time(frozen)):
+        with pytest.raises(em.UndefinedError, match="several closed classes"):
+            ask()
+    assert within_reach(em.Colouring("cycle(7)", 3), sampler_of("glauber"))
 
 
 def test_a_start_under_another_sampler():

@@ -15,6 +15,9 @@ import exactmix as em
 from exactmix.analysis.analyze import Request, analyze
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.precision import precision
+from exactmix.claims.claim import implied_conditions
+from exactmix.claims.lookup import resolve
+from exactmix.errors import IRREDUCIBLE
 from exactmix.models.support import Constraint, Diagram
 from exactmix.samplers.named import sampler_of
 
@@ -239,3 +242,12 @@ def test_an_analysis_shows_the_classes_and_the_law_of_each():
     ]
     record = analyze(Request(RAGGED, sampler=sampler_of("glauber"))).to_json()
     assert "structure" not in record and record["model"]["layout"][0]["values"] == [3, 2, 2, 1]
+
+
+def test_a_claim_states_irreducibility_only_where_it_can_fail():
+    claim = resolve("tau <= 10")
+    for name, may_fail in (("colouring", True), ("mrf", True), ("potts", False), ("hard-core", False)):
+        assert (IRREDUCIBLE in implied_conditions(claim, [name], sampler_of("glauber"))) == may_fail
+    assert em.check(claim, MODELS["triangle"], sampler="glauber").outcome == "out-of-scope"
+    # The default start is a state, although its units cannot all have their first value.
+    assert em.check("d_from <= 1", MODELS["colouring"], sampler="glauber", t=1).outcome == "holds"

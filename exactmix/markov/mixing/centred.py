@@ -112,7 +112,9 @@ class DeflatedPowers:
         for norm in self._norms[:-1]:
             rate, error = found[-1]
             error = error * (2 * rate + error) + self._size * ROUND * norm**2
-            found.append((_UP * rate**2 + _FLOOR, _UP * error + _FLOOR))
+            if not error < 1:  # It would soon overflow, and says nothing of a matrix of norm 1 or less.
+                raise UndecidedError("the rounding error is too large")
+            found.append((min(_UP * rate**2 + _FLOOR, 1), _UP * error + _FLOOR))
         return found
 
     def largest_distance(self, rows: _Rows, last: Iterable[Table] | None) -> Enclosure:
