@@ -15,9 +15,10 @@ from exactmix.certified.precision import quiet_underflow
 from exactmix.claims.catalogue import Catalogue, CatalogueSource, FormalProof, catalogue_of, find
 from exactmix.claims.catalogue_file import Chart
 from exactmix.claims.checking import read_settings
-from exactmix.claims.claim import Claim
+from exactmix.claims.claim import Claim, Slice
 from exactmix.claims.comparing import measure
-from exactmix.claims.expressions import Expr, Parameter, several
+from exactmix.claims.expressions import Expr, Parameter, setting_text, several
+from exactmix.claims.families import Family
 from exactmix.claims.instances import Proposed
 from exactmix.claims.subject import Subject
 from exactmix.claims.verdict import Effort, Judgement, judge, judgement_json, share_of
@@ -26,6 +27,8 @@ from exactmix.files import FORMAT
 from exactmix.files.source import located
 from exactmix.parallel import workers
 from exactmix.progress import listening, track
+from exactmix.ranges.proving import prove
+from exactmix.ranges.regions import RangeProof
 from exactmix.samplers.named import ALTERNATING
 from exactmix.search.hunt import HuntResult, hunt
 from exactmix.search.rounds import default_budget
@@ -118,10 +121,19 @@ def verify(
 
 
 def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Judgement, list[HuntResult]]:
-    """Judge one claim. If it declares no instances, hunt it first, and then draw instances for it."""
+    """Judge one claim: by `prove` if it has a family, and otherwise on instances.
+
+    If it declares no instances, it is hunted first, and then instances are drawn for it.
+    """
+    if claim.family:
+        proof = _proved(claim, Slice(claim.family, claim.vary))
+        found = [proof.witness] if proof.witness is not None else []
+        return judge(claim, effort=effort, seed=seed, hunted=found, over=_over_json(proof)), []
     domains = _domains(claim)
     if not domains:
-        return judge(claim, effort=effort, seed=seed), []
+        judgement = judge(claim, effort=effort, seed=seed)
+        slices = claim.slices if judgement.verdict == "refuted" else ()
+        return replace(judgement, over=tuple(_slice_json(claim, each) for each in slices)), []
     hunts: list[HuntResult] = []
     for domain in domains:
         models = math.ceil(domain.models * share_of(effort) / len(domains))
@@ -132,8 +144,9 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
             break
     found = [each for result in hunts for each in (result.witness, result.tightest) if each is not None]
     sizes = [domain.size for domain in domains]
+    parameters = [replace(x, kind="integer") if x.name in claim.times else x for x in claim.parameters]
     # The report speaks only of the types of model that were tried.
-    drawn = Proposed(claim.parameters, claim.families, min(sizes), claim.sampler or ALTERNATING)
+    drawn = Proposed(parameters, claim.families, min(sizes), claim.sampler or ALTERNATING)
     tried = replace(
         claim, models=claim.families, instances=drawn, count=max(claim.count, drawn.covering_count)
     )
@@ -141,8 +154,34 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
     return judge(tried, effort=effort, seed=seed, hunted=decided, spoken_of=claim.models), hunts
 
 
+def _proved(claim: Claim, where: Slice) -> RangeProof:
+    proof = prove(claim, Family.written(where.family), ranges=where.ranges, parameters=where.parameters)
+    if proof.stopped == "interrupted":
+        raise KeyboardInterrupt
+    return proof
+
+
+def _slice_json(claim: Claim, where: Slice) -> dict[str, Any]:
+    """Where a refuted claim fails. One that says that a model exists fails where none can."""
+    if claim.construction is None:
+        return _over_json(_proved(claim, where))
+    necessary = replace(claim, conclude=claim.construction.necessary, construction=None)
+    return _over_json(_proved(necessary, where)) | {"necessary": necessary.formula}
+
+
+def _over_json(proof: RangeProof) -> dict[str, Any]:
+    """What an entry records of a proof. With several parameters there are too many regions to list."""
+    record = proof.to_json()
+    kept = {key: record[key] for key in ("ranges", "outcome", "answer", "reason")}
+    return kept | {
+        "family": str(proof.family),
+        "parameters": {name: setting_text(value) for name, value in proof.parameters.items()},
+        "regions": record["regions"] if len(proof.ranges) == 1 else None,
+    }
+
+
 def _domains(claim: Claim) -> list[_Domain]:
-    if claim.instances is not None or claim.counterexamples or not claim.conclude:
+    if claim.family or claim.instances is not None or claim.counterexamples or not claim.conclude:
         return []
     domains = []
     for family in claim.families or (None,):

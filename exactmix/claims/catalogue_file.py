@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from exactmix.claims.claim import Case, Claim, Source
 from exactmix.claims.expressions import Expr, Quantity, several
-from exactmix.claims.families import Family
+from exactmix.claims.families import Family, read_ranges
 from exactmix.claims.formulas import parse, parse_expression, vocabulary_with
 from exactmix.errors import InputError, LimitError, quoted, suggestion
 from exactmix.files.models.native import from_json
@@ -29,7 +29,7 @@ MAX_SERIES = 6
 Builders: TypeAlias = Mapping[str, Callable[..., Model]]
 
 _REQUIRED = ("id", "statement", "conclude")
-_OPTIONAL = ("title", "let", "assume", "models", "sampler", "size", "expect")
+_OPTIONAL = ("title", "let", "assume", "models", "sampler", "size", "vary", "family", "expect")
 _PLACING = ("label", "page", "kind", "of", "note", "instances", "counterexamples")
 _KINDS = ("printed", "repair", "step", "ingredient", "sharper")
 _PROSE = ("title", "link", "conventions", "figures", "provenance")
@@ -190,8 +190,10 @@ class _Reader:
         return Chart(**given, about=about, cases=cases, x=x, lines=lines, points=points)
 
     def vocabulary(self, entry: Mapping[str, Any], rows: Sequence[_Row]) -> dict[str, Expr]:
-        """The meaning of each name in an entry's formulas. Each value of its cases is a parameter."""
-        names = dict.fromkeys(name for row in rows for name in row.values)
+        """The meaning of each name in an entry's formulas. What it varies or sets is a parameter."""
+        names: dict[str, object] = dict.fromkeys(name for row in rows for name in row.values)
+        with located("vary"):
+            names |= {name: span.finite_ends for name, span in read_ranges(entry.get("vary", {})).items()}
         return vocabulary_with(self.quantities, names, self.let | _table(entry, "let"))
 
     def listed(self, entry: Mapping[str, Any], key: str) -> tuple[_Row, ...]:

@@ -54,6 +54,10 @@ def evaluate(
         unfit = Finding(claim.conclude[0], "undefined", reason=str(error), needs=error.needs)
         return replace(outcome, conclusions=(unfit,), reason=f"the conclusion is undefined: {error}")
 
+    if claim.family and subject.model != claim.family.at(settings):
+        reason = f"it speaks of the family {claim.family}, which is another model at these values"
+        return replace(outcome, parameters=settings, reason=reason)
+
     def findings(comparisons: Iterable[Comparison], *, stop: bool = False) -> tuple[Finding, ...]:
         found = []
         for comparison in comparisons:
@@ -146,7 +150,9 @@ def subject_of(
     parameters: Mapping[str, object],
     sampler: Sampler | str | None = None,
 ) -> Subject:
-    """Return the subject to check. The claim's construction and sampler stand in for any not given."""
+    """The subject to check. The claim's family or construction, and its sampler, are the defaults."""
+    if model is None and claim.family:
+        model = claim.family.at(parameters)
     if model is None and claim.construction:
         values = read_settings(claim.construction.parameters, parameters, Subject())
         model = claim.construction.build(*values.values())

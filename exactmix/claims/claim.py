@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from dataclasses import KW_ONLY, InitVar, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
 
@@ -23,6 +23,7 @@ from exactmix.claims.expressions import (
     model_types,
     several,
 )
+from exactmix.claims.families import ClosedRange, Family, read_ranges
 from exactmix.claims.formulas import parse, vocabulary_with
 from exactmix.claims.quantities import K, conditions_of, d, d_from, dbar, ergodic, reversible
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
@@ -93,6 +94,15 @@ class Construction:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """A family of instances of a false claim. The report shows exactly where on it the claim fails."""
+
+    family: object
+    ranges: Mapping[str, object]
+    parameters: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Repair:
     """A true form of a false claim. Any field that is not given is taken from that claim."""
 
@@ -127,7 +137,11 @@ class Claim:
         sampler: The sampler that it is about. For another it is out of scope. By default, whichever is asked
             about.
         size: The largest model to try, such as "2x2".
-        expect: "holds", which is the default, or "refuted". Another verdict is a surprise.
+        vary: A range for each free parameter, such as {"r": "0:10"}. The formulas may use these names.
+        family: The only models that it speaks of, such as "[[r, -r], [-r, r]]". It is then judged by `prove`
+            over the ranges of `vary`, and so can be proved.
+        expect: "holds", which is the default, or "refuted". Another verdict is a surprise. With a family,
+            "holds" means "proved".
 
     The other fields serve the built-in catalogue, and are not public.
 
@@ -149,7 +163,9 @@ class Claim:
     """The types among them on which it is tried: those declared, or else the usual one."""
     sampler: ConvertedField[Sampler | str | None, Sampler | None] = NONE
     size: str | int | None = None
-    expect: Literal["holds", "refuted"] | None = None
+    vary: ConvertedField[Mapping[str, object] | None, Mapping[str, ClosedRange]] = NONE
+    family: ConvertedField[object, Family | None] = NONE
+    expect: Literal["holds", "proved", "refuted"] | None = None
     let: InitVar[Mapping[str, str] | None] = None
     quantities: ConvertedField[Iterable[Quantity], tuple[Quantity, ...]] = NOTHING
     assume: Formulas = NOTHING
@@ -163,6 +179,7 @@ class Claim:
     digits: int = 9
     """The accuracy first asked of its quantities. More is asked for wherever that does not decide."""
     counterexamples: tuple[Case, ...] = ()
+    slices: tuple[Slice, ...] = ()
     severity: Severity | None = None
     """The severity that the catalogue expects to be computed."""
     repairs: tuple[Repair, ...] = ()
@@ -185,7 +202,8 @@ class Claim:
         for key in ("id", "statement", "title"):
             if not isinstance(getattr(self, key), str):
                 raise InputError(f"{key} must be text, not {quoted(getattr(self, key))}")
-        if not isinstance(self.expect, str | None) or self.expect not in (None, "holds", "refuted"):
+        expectable = (None, "holds", "refuted", None if self.family is None else "proved")
+        if not isinstance(self.expect, str | None) or self.expect not in expectable:
             raise InputError(f'expect must be "holds" or "refuted", not {quoted(self.expect)}')
         if self.size is not None:
             with located("size"):
@@ -196,13 +214,47 @@ class Claim:
         object.__setattr__(
             self, "quantities", several(self.quantities, "quantities", (Quantity,), "a Quantity")
         )
-        vocabulary = vocabulary_with(self.quantities, (), let)
+        with located("vary"):
+            object.__setattr__(self, "vary", {} if self.vary is None else read_ranges(self.vary))
+        ends = {name: span.finite_ends for name, span in self.vary.items()}
+        vocabulary = vocabulary_with(self.quantities, ends, let)
         for key in ("assume", "conclude"):
             given = several(getattr(self, key), key, (str, Comparison), "a formula")
             with located(key):
                 parts = [parse(each, vocabulary) if isinstance(each, str) else (each,) for each in given]
             object.__setattr__(self, key, tuple(comparison for part in parts for comparison in part))
-        self._settle_models(model_types(self.models))
+        declared = model_types(self.models)
+        if self.family is not None:
+            with located("family"):
+                declared = (self._settle_family(declared),)
+        self._settle_ranges(vocabulary)
+        self._settle_models(declared)
+
+    def _settle_family(self, declared: tuple[str, ...]) -> str:
+        """Read `family`, and return its type of model."""
+        family = Family.written(self.family, self.vary)
+        object.__setattr__(self, "family", family)
+        if not self.vary:
+            raise InputError('it needs the key vary, as in vary = { r = "0:10" }')
+        for name in family.names:
+            if name not in self.vary:
+                raise InputError(f"it has the name {quoted(name)}, so vary must give that a range")
+        if self.size is not None or declared not in ((), (family.model_type.type,)):
+            raise InputError("it fixes the type and the size of the models, so leave out models and size")
+        return family.model_type.type
+
+    def _settle_ranges(self, vocabulary: Mapping[str, Expr]) -> None:
+        """Make each range of `vary` a hypothesis, so that a value outside it is out of scope everywhere."""
+        known = {parameter.name: parameter for parameter in self.nodes(Parameter)}
+        in_family = self.family.names if self.family else ()
+        bounds = []
+        for name, span in self.vary.items():
+            if name not in known and name not in in_family:
+                raise InputError(f"vary: neither a formula nor a family has the name {quoted(name)}")
+            parameter = known.get(name, vocabulary[name])
+            bounds += [] if span.low is None else [parameter >= span.low]
+            bounds += [] if span.high is None else [parameter <= span.high]
+        object.__setattr__(self, "assume", (*(x for x in bounds if x not in self.assume), *self.assume))
 
     def _settle_models(self, declared: tuple[str, ...]) -> None:
         """Set `models` and `families`. If none is declared, it speaks of all that have its quantities."""
@@ -231,12 +283,17 @@ class Claim:
         if not self.conclude:
             return "not-checkable"
         is_false = self.counterexamples or self.expect == "refuted"
-        return "refuted" if is_false else "proved" if self.argument else "holds"
+        return "refuted" if is_false else "proved" if self.argument or self.family else "holds"
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         """The free parameters of the statement. A construction may take more."""
-        return tuple({parameter.name: parameter for parameter in self.nodes(Parameter)}.values())
+        in_family = [node for tree in self.family.trees for node in tree.walk()] if self.family else []
+        found = (each for each in (*in_family, *self.nodes(Parameter)) if isinstance(each, Parameter))
+        return tuple(
+            replace(each, search=self.vary[name].searched) if name in self.vary else each
+            for name, each in {each.name: each for each in found}.items()
+        )
 
     @property
     def settable(self) -> tuple[Parameter, ...]:
@@ -277,6 +334,7 @@ class Claim:
                 instances=repair.instances or _Including(self.counterexamples, self.instances),
                 count=repair.count or self.count,
                 counterexamples=(),
+                slices=(),
                 expect=None,
                 severity=None,
                 repairs=(),

@@ -432,7 +432,7 @@ class Parameter(Expr):
     choices: tuple[str, ...] = ()
     default: int | str | Callable[..., object] | None = None
     """A value, or a function of the subject and of the other parameters' values that gives one."""
-    search: tuple[float, float] = (-10.0, 10.0)
+    search: tuple[float, float] = field(default=(-10.0, 10.0), compare=False)
     """The range in which a search may vary it, or each of its entries."""
     meaning: str = ""
 

@@ -95,6 +95,18 @@ class Family:
                 arguments[key] = _mapped(given[key], lambda x: tree(str(x)) if _names_in(x, names) else x)
         return cls(model_type, arguments)
 
+    @classmethod
+    def written(cls, source: object, names: Collection[str] = ()) -> Family:
+        """As `read`, for a source that is no file. A model with no names is a family of one."""
+        if isinstance(source, os.PathLike) or (isinstance(source, str) and not _is_inline(source)):
+            raise InputError(f"write it out, as in '[[r, -r], [-r, r]]', and not as {quoted(source)}")
+        if family := cls.read(source, names):
+            return family
+        from exactmix.files.loading import load_given
+
+        model = load_given(source).model
+        return cls(type(model), model.arguments())
+
     @cached_property
     def trees(self) -> tuple[Expr, ...]:
         """The distinct entries that have a name in them, in order."""
@@ -194,7 +206,7 @@ def value_at(tree: Expr, point: Mapping[str, Real]) -> Real:
 
 def _document(source: object, names: Collection[str]) -> Any:
     """`source` as a document with a "type". It is None if the source cannot be a family."""
-    if isinstance(source, str) and source.lstrip().startswith(("[", "{")) and not os.path.isfile(source):
+    if isinstance(source, str) and _is_inline(source):
         with located("the inline model"):
             source = parse_json(_with_quotes(source)) if _names_in(source, names) else None
     elif isinstance(source, str | os.PathLike) and str(source).lower().endswith(".json"):
@@ -208,6 +220,10 @@ def _document(source: object, names: Collection[str]) -> Any:
         source = np.array(source).tolist()
     is_matrix = isinstance(source, list | tuple) and not any(isinstance(row, Mapping) for row in source[:1])
     return {"type": "rbm", "W": source} if is_matrix else source
+
+
+def _is_inline(source: str) -> bool:
+    return source.lstrip().startswith(("[", "{")) and not os.path.isfile(source)
 
 
 def _with_quotes(source: str) -> str:
@@ -297,6 +313,18 @@ class ClosedRange:
         if low is not None and high is not None and proved_sign(high - low) <= 0:
             raise InputError(f"the range of {name} must have LOW below HIGH, not {quoted(given)}")
         return cls(low, high)
+
+    @property
+    def finite_ends(self) -> list[Real]:
+        return [end for end in (self.low, self.high) if end is not None]
+
+    @property
+    def searched(self) -> tuple[float, float]:
+        """The part in which values are drawn. An infinite end is cut off, well beyond the other end and 0."""
+        reach = 10 * max([1, *(abs(float(end)) for end in self.finite_ends)])
+        return -reach if self.low is None else float(self.low), reach if self.high is None else float(
+            self.high
+        )
 
     def to_json(self) -> list[str]:
         """Its ends as exact text."""

@@ -24,6 +24,7 @@ from exactmix.claims.checking import evaluate, is_tie, settled_by_proof, subject
 from exactmix.claims.claim import Case, Claim, Severity, Verdict, counted_conditions, implied_conditions
 from exactmix.claims.comparing import Finding, measure
 from exactmix.claims.expressions import Call, Comparison, Expr, Named, Number, Parameter, Quantity
+from exactmix.claims.families import ClosedRange
 from exactmix.claims.formulas import latex
 from exactmix.claims.instances import Proposed
 from exactmix.claims.operations import Span
@@ -124,6 +125,15 @@ def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) 
     if tried.get("untried"):
         phrases.append("no " + " or ".join(named.get(kind, kind) for kind in tried["untried"]))
     return phrases
+
+
+def over_text(over: Mapping[str, Any]) -> str:
+    """The values that `prove` covered, such as "r in [0, 10], with eps = 0.25"."""
+    ranges = " and ".join(
+        f"{name} in {ClosedRange.read(name, ends)}" for name, ends in over["ranges"].items()
+    )
+    fixed = ", ".join(f"{name} = {value}" for name, value in over["parameters"].items())
+    return ranges + (fixed and f", with {fixed}")
 
 
 def _ranges(outcomes: Sequence[Outcome]) -> dict[str, str]:
@@ -272,6 +282,8 @@ class Judgement:
     """The values of `claim.beats`, in increasing order."""
     surprises: tuple[str, ...]
     """Each way in which the judgement differs from what the declaration expects."""
+    over: tuple[Mapping[str, Any], ...] = ()
+    """What `prove` found, as JSON: on the claim's own family, or on the slices of a refuted claim."""
 
     @property
     def could_not_fail(self) -> bool:
@@ -286,11 +298,13 @@ def judge(
     seed: int = 0,
     hunted: Iterable[Outcome] = (),
     spoken_of: Iterable[str] = (),
+    over: Mapping[str, Any] | None = None,
 ) -> Judgement:
     """Check the claim on its counterexamples and on drawn instances, try its proof, and give the verdict.
 
     `hunted` are outcomes that a search has certified, which count as instances too.
     `spoken_of` are the types of model of the claim as declared, if it has been narrowed to those tried.
+    `over` is what `prove` found on the claim's family. Its witness, if any, is among `hunted`.
     """
     pinned, hunted = [_outcome(claim, case)[0] for case in claim.counterexamples], list(hunted)
     drawn, factors = [], []
@@ -309,6 +323,9 @@ def judge(
     tally = Counter({status: len(each) for status, each in outcomes.items()})
 
     verdict = _verdict(claim, tally, proved=bool(rules))
+    if over is not None and not violations:
+        verdict = "proved" if over["outcome"] == "proved" else "undecided"
+        failure = over["answer"][0].lower() + over["answer"][1:].removesuffix(".")
     severity = _severity(claim, violations) if violations else None
     surprises = [
         f"pinned counterexample {number} came out {outcome.outcome}"
@@ -319,7 +336,7 @@ def judge(
         surprises.append(f"expected {claim.expected}, but it is {verdict}{failure and f' ({failure})'}")
     if severity and claim.severity not in (None, severity):
         surprises.append(f"expected the severity {claim.severity}, but it is {severity}")
-    if claim.conclude and tally.total() == tally["out-of-scope"]:
+    if claim.conclude and over is None and tally.total() == tally["out-of-scope"]:
         surprises.append("no instance met its hypotheses")
 
     confirmed = [outcome for outcome in (*pinned, *hunted) if outcome.outcome == "violated"]
@@ -341,6 +358,7 @@ def judge(
         rules=rules,
         factors=tuple(sorted(factors, key=lambda factor: (factor.lo, factor.hi))),
         surprises=tuple(surprises),
+        over=() if over is None else (over,),
     )
 
 
@@ -447,6 +465,8 @@ def declaration_json(claim: Claim) -> dict[str, Any]:
         "statement": claim.statement,
         "note": claim.note,
         "models": list(claim.models),
+        "family": claim.family and str(claim.family),
+        "vary": {name: span.to_json() for name, span in claim.vary.items()},
         "sampler": claim.sampler and claim.sampler.name,
         "parameters": [
             {"name": each.name, "latex": each.latex, "domain": each.domain, "meaning": each.meaning}
@@ -493,6 +513,7 @@ def judgement_json(judgement: Judgement) -> dict[str, Any]:
         "tightest": None if tightest is None else tightest.to_json(),
         "first_undecided": None if undecided is None else undecided.to_json(),
         "proof": proof if judgement.rules else None,
+        "over": list(judgement.over),
         "factor": None
         if claim.beats is None or not factors
         else {

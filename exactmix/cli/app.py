@@ -41,6 +41,7 @@ COMMANDS = {
     "convert": Command("convert", "Map between Ising, Boltzmann and RBM form"),
     "check": Command("counterexamples", "Check a claim or a formula on one model"),
     "hunt": Command("counterexamples", "Search for a counterexample to a claim, or for a best constant"),
+    "prove": Command("counterexamples", "Prove a claim over a range, or find exactly where it fails"),
     "replay": Command("counterexamples", "Recompute a witness"),
     "sweep": Command("tables", "Tabulate and plot quantities over a parameter"),
     "derive": Command("tables", "Give Z, the gap and the like in closed form, over a range"),
@@ -61,6 +62,7 @@ Examples:
   exactmix compare '[[4, -4], [-4, 4]]'
   exactmix check corollary-5 '[[0.1]]' --eps 0.01
   exactmix hunt 'lambda2 <= norm2(W)**2 / 20'
+  exactmix prove 'gap <= 4*exp(-r)' '[[r, -r], [-r, r]]' --vary r=0:10
 
 `exactmix COMMAND --help` lists a command's options, and each takes --json. `--version` gives the version.
 Exit codes: 0 done, 1 a violation or a surprise, 2 bad input or over a limit, 3 undecided, 70 a bug."""

@@ -104,6 +104,7 @@ def _fields(claim: "Claim", owner: "Catalogue") -> Iterator[tuple[str, str]]:
     yield "kind", claim.kind + (f", of {claim.of}" if claim.of else "")
     yield "statement", claim.statement
     yield "models", ", ".join(claim.models)
+    yield "family", record["family"] or ""
     if claim.conclude and claim.instances is None and claim.families != claim.models:
         yield "tried on", f"{', '.join(claim.families)} only"
     yield "sampler", record["sampler"] or ""
@@ -195,7 +196,10 @@ def _exit_code(entries: Sequence[EntryRecord]) -> int:
     surprising = [entry for entry in entries if entry["surprises"]]
     if not surprising:
         return DONE
-    is_undecided = all(entry["first_undecided"] and entry["verdict"] == "undecided" for entry in surprising)
+    is_undecided = all(
+        (entry["first_undecided"] or entry["family"]) and entry["verdict"] == "undecided"
+        for entry in surprising
+    )
     return UNDECIDED if is_undecided else VIOLATION
 
 
@@ -274,11 +278,15 @@ def _formal_summary(checked: Sequence[bool]) -> Iterator[str]:
 def _scope(entry: EntryRecord) -> str:
     """Describe what a verdict covers: its unstated hypotheses, and the limits of its proof or instances."""
     from exactmix.claims.claim import condition_text
-    from exactmix.claims.verdict import limits_of
+    from exactmix.claims.verdict import limits_of, over_text
 
     parts = []
     if entry["conditions"]:
         parts.append("assumes that " + " and that ".join(map(condition_text, entry["conditions"])))
+    if entry.get("family"):
+        (over,) = entry["over"]
+        parts.append(f"judged by `prove` on {entry['family']}, for {over_text(over)}")
+        parts += [] if entry["verdict"] == "proved" else [over["answer"][0].lower() + over["answer"][1:-1]]
     if entry["proved_for"]:
         parts.append(f"its machine proof is for {entry['proved_for']} only")
     if entry["verdict"] == "holds" and (limits := limits_of(entry)):
@@ -302,7 +310,8 @@ def _verdict_row(entry: EntryRecord) -> tuple[str, ...]:
         verdict += " *"
     if _is_narrow(entry):
         verdict += " †"
-    counts = ["" if entry["verdict"] == "not-checkable" else str(entry["instances"][key]) for key in _COUNTS]
+    has_instances = entry["verdict"] != "not-checkable" and not entry.get("family")
+    counts = [str(entry["instances"][key]) if has_instances else "" for key in _COUNTS]
     return (
         f"  {entry['id']}" if entry["of"] else entry["id"],
         verdict,

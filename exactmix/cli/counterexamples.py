@@ -1,15 +1,16 @@
-"""The commands on one claim: `check` it on a model, `hunt` for a counterexample, and `replay` one."""
+"""The commands on one claim: `check` it, `prove` it, `hunt` for a counterexample, and `replay` one."""
 
 import json
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from exactmix.cli.app import DONE, INTERRUPTED, TERMINATED, UNDECIDED, VIOLATION
 from exactmix.cli.common import (
+    PICTURES,
     Common,
     Formulas,
     Settings,
@@ -21,17 +22,20 @@ from exactmix.cli.common import (
     note,
     require_output,
     show,
+    write_plot,
 )
 from exactmix.cli.reading import ModelArgument, Reading
-from exactmix.errors import InputError, quoted
+from exactmix.errors import InputError
 
 if TYPE_CHECKING:
     from exactmix.claims.outcome import Outcome
+    from exactmix.ranges.regions import RangeProof
     from exactmix.search.hunt import HuntResult, Optimum
 
 _CHECK_EXIT_CODES = {"holds": DONE, "out-of-scope": DONE, "violated": VIOLATION, "undecided": UNDECIDED}
 # A hunt that met no instance in scope has shown nothing.
 _HUNT_EXIT_CODES = {"holds": DONE, "violated": VIOLATION, "out-of-scope": UNDECIDED, "undecided": UNDECIDED}
+_PROVE_EXIT_CODES = {"proved": DONE, "violated": VIOLATION, "out-of-scope": UNDECIDED, "undecided": UNDECIDED}
 
 
 def check(
@@ -86,13 +90,86 @@ def check(
     return _CHECK_EXIT_CODES[outcome.outcome]
 
 
-def _contents(outcome: "Outcome", out: Path) -> str:
+def _contents(outcome: "Outcome | RangeProof", out: Path) -> str:
     """Return the outcome as LaTeX or as JSON, by the extension of `out`."""
     if out.suffix.lower() != ".tex":
         return json.dumps(outcome.to_json(), indent=1) + "\n"
     from exactmix.report.fragment import latex_fragment
 
     return latex_fragment(outcome)
+
+
+def prove(
+    claim: Verbatim,
+    family: Verbatim | None = None,
+    /,
+    *,
+    vary: Formulas = None,
+    eps: Verbatim | None = None,
+    settings: Settings = None,
+    assume: Formulas = None,
+    let: Formulas = None,
+    sampler: str | None = None,
+    catalogue: str | None = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    reading: Reading = Reading(),
+    common: Common = Common(),
+) -> int:
+    """Prove a claim at every point of a range, or find exactly where it fails.
+
+    Args:
+        claim: An id such as corollary-5, or a formula such as 'gap <= 4*exp(-r)'.
+        family: A model with names in its entries, such as '[[r, -r], [-r, r]]', inline or in a .json file.
+            Any model will do if only the claim's own parameters vary.
+        vary: NAME=LOW:HIGH, for a name in the model or the claim. An end may be inf or -inf. Up to four.
+        eps: The target distance of tau, unless it varies. By default 1/4.
+        settings: NAME=VALUE, for a name that does not vary. May be repeated.
+        assume: A further hypothesis, as a formula. May be repeated.
+        let: NAME=FORMULA names a subexpression. May be repeated.
+        sampler: The sampler that the quantities are of, such as glauber. By default the claim's own, or
+            alternating.
+        catalogue: A TOML file of claims, or the name of an installed catalogue, in which to look for the id.
+        out: Write the regions to this JSON file. If it has a violation, `replay` confirms it. A .tex file
+            gets the statement and the answer as LaTeX.
+        plot: Draw both sides over one parameter, or the map over two, in this .png, .svg or .pdf file.
+    """
+    from exactmix.claims.families import read_ranges
+    from exactmix.files.writing import write_text
+    from exactmix.ranges import proving
+
+    require_output(out, [".json", ".tex"], inputs=[family, catalogue])
+    require_output(plot, PICTURES, inputs=[family, catalogue], option="--plot", strict=True)
+    ranges, parameters = read_ranges(vary or ()), assignments(settings)
+    if plot is not None and len(ranges) > 2:
+        raise InputError(
+            f"--plot draws one parameter or two, and {len(ranges)} vary. Fix the others with --set"
+        )
+    with common.running(), _termination_as_interrupt() as terminated:
+        proof = proving.prove(
+            claim,
+            None if family is None else reading.read_or_family(family, [*ranges, *parameters]),
+            ranges=ranges,
+            eps=eps,
+            parameters=parameters,
+            assume=assume or (),
+            let=named(let, "--let"),
+            sampler=sampler,
+            catalogue=catalogue,
+        )
+    if common.json:
+        emit(proof.to_json())
+    else:
+        show(proof)
+    if out is not None:
+        write_text(out, _contents(proof, out))
+        note(f"Wrote {out}")
+    if plot is not None:
+        with common.running():
+            write_plot(plot, proof.plot, size=(6.4, 4.8))
+    if proof.stopped == "interrupted" and proof.outcome != "violated":
+        return TERMINATED if terminated.is_set() else INTERRUPTED
+    return _PROVE_EXIT_CODES[proof.outcome]
 
 
 def hunt(
@@ -140,9 +217,14 @@ def hunt(
         scheduler: The address of a Dask scheduler that you trust, such as tcp://127.0.0.1:8786.
         out: Write the witness or, if there is none, the tightest instance, as FILE.json or FILE.tex.
     """
+    from exactmix.claims.families import read_ranges
     from exactmix.search import hunt as search
 
     require_output(out, [".json"] if claim is None else [".json", ".tex"], inputs=[catalogue])
+    ranges = read_ranges(vary or ())
+    for name, span in ranges.items():
+        if len(span.finite_ends) < 2:
+            raise InputError(f"a hunt needs both ends of {name} to be finite. `prove` takes a half-line")
     with common.running(), _termination_as_interrupt() as terminated:
         result: search.HuntResult | search.Optimum = search.hunt(
             claim,
@@ -157,7 +239,7 @@ def hunt(
             seed=seed,
             eps=eps,
             parameters=assignments(settings),
-            ranges=_ranges(vary),
+            ranges={name: (span.low, span.high) for name, span in ranges.items()},
             jobs=jobs,
             scheduler=scheduler,
             catalogue=catalogue,
@@ -203,7 +285,7 @@ def _write_hunt(result: "HuntResult | Optimum", out: Path) -> None:
 
 @contextmanager
 def _termination_as_interrupt() -> Iterator[threading.Event]:
-    """Let SIGTERM, as from `timeout` or a batch queue, end a hunt as Ctrl-C does: with its best so far."""
+    """Let SIGTERM, as from `timeout` or a batch queue, end a search as Ctrl-C does: with what it has."""
     terminated = threading.Event()
 
     def interrupt(*_: object) -> None:
@@ -222,20 +304,12 @@ def _termination_as_interrupt() -> Iterator[threading.Event]:
             signal.signal(signal.SIGTERM, before)
 
 
-def _ranges(items: Iterable[str] | None) -> dict[str, tuple[object, object]]:
-    ranges: dict[str, tuple[object, object]] = {}
-    for name, span in named(items, "--vary", "NAME=LOW:HIGH").items():
-        if span.count(":") != 1:
-            raise InputError(f"--vary takes NAME=LOW:HIGH, not {quoted(f'{name}={span}')}")
-        ranges[name] = span.partition(":")[::2]
-    return ranges
-
-
 def replay(file: Verbatim, /, *, catalogue: str | None = None, common: Common = Common()) -> int:
     """Recompute a witness from its model and claim, by brute force where the model is small.
 
     Args:
-        file: A witness, the JSON of a hunt, or a report.json for all its witnesses. - is standard input.
+        file: A witness, the JSON of hunt or prove, or a report.json for all its witnesses. - is
+            standard input.
         catalogue: A TOML file of claims, or the name of an installed catalogue. A witness with one of its ids
             must then have that claim's formulas.
     """

@@ -54,7 +54,7 @@ def prove(
     claim: str | Claim,
     family: object = None,
     *,
-    ranges: Mapping[str, object] | Iterable[str],
+    ranges: Mapping[str, object] | Iterable[str] = (),
     eps: object = None,
     parameters: Mapping[str, object] | None = None,
     assume: str | Iterable[str] | None = (),
@@ -67,7 +67,7 @@ def prove(
     At Ctrl-C or at the limits it returns what it has, and the rest of the range is undecided.
 
     Args:
-        claim: A catalogue's id, a formula, or a `Claim`.
+        claim: A catalogue's id, a formula, or a `Claim`. One that has a family or ranges brings them.
         family: A model with names in its entries, such as "[[r, -r], [-r, r]]". It may be one model, or None,
             if only the claim's own parameters vary.
         ranges: The closed range of each name that varies, as a pair or as "LOW:HIGH". An end may be infinite.
@@ -84,14 +84,21 @@ def prove(
     fixed, given = with_eps(parameters, eps), read_ranges(ranges)
     if eps is not None:
         EPS.read(eps)
-    if not 1 <= len(given) <= MOST_PARAMETERS:
-        raise InputError(f"prove varies one to four parameters, and {len(given)} have ranges")
     if both := sorted(given.keys() & fixed.keys()):
         raise InputError(f"{both[0]} has both a value and a range")
     ends = {name: [end for end in (each.low, each.high) if end is not None] for name, each in given.items()}
     resolved = resolve(claim, assume, {**fixed, **ends}, catalogue=catalogue, let=let)
+    given = {name: span for name, span in resolved.vary.items() if name not in fixed} | given
+    if not given:
+        raise InputError("nothing varies: give a range, as with --vary r=0:10, or ranges= in Python")
+    if len(given) > MOST_PARAMETERS:
+        raise InputError(f"prove varies one to four parameters, and {len(given)} have ranges")
     if not isinstance(family, Model | GibbsChain | None):
         family = family_or(load_given, family, [*fixed, *given])
+    if resolved.family:
+        if family is not None and str(family) != str(resolved.family):
+            raise InputError(f"{resolved.id} speaks only of the family {resolved.family}, so give no other")
+        family = resolved.family
     model, chosen = model_and_sampler(None if isinstance(family, Family) else family, sampler)
     source = family if isinstance(family, Family) else model
     _require_fitting(resolved, source, given, fixed)
@@ -176,8 +183,9 @@ class _Search:
         return RangeProof(
             claim=self._problem.claim,
             family=self._source if isinstance(self._source, Family) else None,
+            model=None if isinstance(self._source, Family) else self._source,
             ranges=self._sides,
-            parameters=self._fixed,
+            parameters=self._problem.settings,
             sampler=self._problem.subject.sampler,
             regions=regions,
             witness=self._witness and self._witness[0],

@@ -3,18 +3,36 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ClosedForm, Real, enclose, text
+from exactmix.certified.rationals import to_float
 from exactmix.claims.claim import Claim
+from exactmix.claims.comparing import decide, measure
+from exactmix.claims.expressions import Comparison, Either, Named, Setting, setting_json, setting_text
 from exactmix.claims.families import Family
 from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.subject import Subject
+from exactmix.errors import ExactmixError, InputError, safe
 from exactmix.files import FORMAT
+from exactmix.layout import labelled
+from exactmix.models.base import Model
+from exactmix.ranges.describing import answer, box_text
+from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 
 End: TypeAlias = Real | float
 """An exact real, or `math.inf` or its negative."""
@@ -149,7 +167,8 @@ class RangeProof:
         reason: Why some of the range is undecided, or why all of it is out of scope.
         stopped: "interrupted" after Ctrl-C, "limit" at a limit of time or memory, and otherwise None.
         boxes: How many boxes were examined.
-        claim, family, ranges, parameters, sampler: What was asked. `parameters` are those that stay fixed.
+        claim, family, model, ranges, parameters, sampler: What was asked. `model` is given in place of a
+            family if it does not vary, and `parameters` are the values that stay fixed.
 
     >>> found = em.prove("norm1(W) <= 2", "[[r]]", ranges={"r": (0, 5)})
     >>> found.outcome, [region.outcome for region in found.regions]
@@ -158,8 +177,9 @@ class RangeProof:
 
     claim: Claim
     family: Family | None
+    model: Model | None = None
     ranges: Mapping[str, Side]
-    parameters: Mapping[str, object]
+    parameters: Mapping[str, Setting]
     sampler: Sampler
     regions: tuple[Region, ...]
     witness: Outcome | None = None
@@ -202,6 +222,11 @@ class RangeProof:
             "format": FORMAT,
             "claim": self.claim.id,
             "outcome": self.outcome,
+            "answer": answer(self.regions, self.ranges),
+            "family": self.family and self.family.to_json(),
+            "ranges": {name: list(map(_end_text, side)) for name, side in self.ranges.items()},
+            "parameters": {name: setting_json(value) for name, value in self.parameters.items()},
+            "sampler": self.sampler.name,
             "reason": self.reason or None,
             "stopped": self.stopped,
             "witness": None if self.witness is None else self.witness.witness().to_json(),
@@ -211,5 +236,70 @@ class RangeProof:
     def __bool__(self) -> bool:
         raise TypeError('an outcome is one of four: compare its .outcome with "proved" or "violated"')
 
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw both sides of the claim over one parameter, or the map of the regions over two.
+
+        Args:
+            ax: The matplotlib `Axes` to draw on. By default, those of a new figure.
+
+        >>> em.prove("r**2 <= r", ranges={"r": (0.5, 2)}).plot().get_xlabel()
+        'r'
+        """
+        from exactmix.ranges.drawing import draw_map, draw_sides
+
+        if len(self.ranges) > 2:
+            raise InputError(f"a plot shows one parameter or two, and {len(self.ranges)} vary")
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(layout="constrained")[1]
+        if len(self.ranges) == 2:
+            draw_map(ax, self.regions, self.ranges)
+            ax.set_title(textwrap.shorten(safe(self.claim.id), 70, placeholder="…"), parse_math=False)
+            return ax
+        failed = None if self.witness is None else self.witness.decisive
+        drawn = failed.comparison if failed else self.claim.conclude[0]
+        drawn = drawn.options[0][0] if isinstance(drawn, Either) else drawn
+        labels = [side.text(abbreviate=True) for side in (drawn.lhs, drawn.rhs)]
+        draw_sides(ax, self.regions, self.ranges, labels, partial(self._sides_at, drawn))
+        return ax
+
+    def _sides_at(self, comparison: Comparison, x: Fraction) -> list[float]:
+        """Both sides at one value of the only parameter, for drawing. A side with no value there is NaN."""
+        values, sides = {**self.parameters, **dict.fromkeys(self.ranges, x)}, [math.nan, math.nan]
+        with suppress(ExactmixError):
+            subject = Subject(self.family.at(values) if self.family else self.model, self.sampler)
+            for k, side in enumerate((comparison.lhs, comparison.rhs)):
+                with suppress(ExactmixError, KeyError):
+                    if comparison.lhs.is_array or comparison.rhs.is_array:
+                        found = getattr(decide(comparison, subject, values, 3), ("lhs", "rhs")[k])
+                    else:
+                        found = measure(side, subject, values, 3)
+                    if found is not None and found.is_bounded and (found.has_digits(2) or 0 in found):
+                        sides[k] = to_float(found.midpoint())
+        return sides
+
     def __repr__(self) -> str:
-        return f"{self.claim.id}: {self.outcome}, in {len(self.regions):,} regions"
+        rows = [("family", str(self.family))] if self.family else []
+        rows += [] if self.model is None else [("model", repr(self.model))]
+        rows += [] if self.sampler == ALTERNATING else [("sampler", self.sampler.name)]
+        rows.append(("range", box_text(self.ranges)))
+        if self.parameters:
+            rows.append(("with", ", ".join(f"{k} = {setting_text(v)}" for k, v in self.parameters.items())))
+        rows += [("where", f"{x.name} = {x.body.text(abbreviate=True)}") for x in self.claim.nodes(Named)]
+        rows += [("assume", each.brief()) for each in self.claim.assume]
+        if self.claim.kind != "conjecture" or self.claim.catalogue:
+            rows += [("claim", each.brief()) for each in self.claim.conclude]
+        if self.witness is not None and self.witness.decisive and self.point:
+            at = box_text({name: (value, value) for name, value in self.point.items()})
+            found = self.witness.decisive
+            shown = repr(found) if len(self.claim.conclude) > 1 else f"the claim is {found.summary}"
+            rows.append(("witness", f"at {at} {shown}"))
+        if self.reason and (self.stopped or self.outcome != "violated"):
+            rows.append(("why", self.reason))
+        headline, *details = labelled(f"{self.claim.id}: {self.outcome}", rows).split("\n")
+        said = textwrap.wrap(answer(self.regions, self.ranges, _UNBROKEN.join), 108, break_on_hyphens=False)
+        return "\n".join([headline, *(f"  {line.replace(_UNBROKEN, ' ')}" for line in said), "", *details])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"

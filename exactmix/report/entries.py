@@ -12,7 +12,7 @@ from urllib.parse import quote
 from exactmix.claims.catalogue import Prose
 from exactmix.claims.catalogue_file import Remark
 from exactmix.claims.claim import condition_text
-from exactmix.claims.verdict import limits_of, ratio_text
+from exactmix.claims.verdict import limits_of, over_text, ratio_text
 from exactmix.report.formatting import Json, counted, joined, model_titles
 from exactmix.samplers.named import ALTERNATING
 
@@ -198,6 +198,21 @@ class Entry:
         return list(map(condition_text, self.record.get("conditions", ())))
 
     @property
+    def family(self) -> str | None:
+        """The only models that it speaks of, if it names them."""
+        return self.record.get("family")
+
+    @property
+    def over(self) -> list[Json]:
+        """What `prove` found: on its own family or, if it is false, on families that show where."""
+        return list(self.record.get("over", ()))
+
+    @property
+    def tightest(self) -> Json | None:
+        """The instance that came nearest to failing. Of a claim that does fail, that says nothing."""
+        return None if self.verdict == "refuted" else self.record["tightest"]
+
+    @property
     def formal(self) -> Json | None:
         return self.record.get("formal")
 
@@ -268,6 +283,7 @@ class Entry:
                 form.is_formally_proved,
                 f"{whose}checked by Coq" + (form.proved_for and f", for {form.proved_for} only"),
             ),
+            (self.family, f"only about {self.family}, for {over_text(self.over[0])}" if self.over else ""),
             (form.conditions, f"{whose}assumes that {' and that '.join(form.conditions)}"),
             (untried, f"{whose}not tried on any {' or '.join(model_titles()[kind] for kind in untried)}"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
@@ -417,6 +433,8 @@ def _machine_checked(entries: list[Entry]) -> Iterator[str]:
                 yield f"{whose} is proved for {entry.proved_for} only."
     if scalar := [entry for entry in entries if entry.proof]:
         yield f"The built-in prover, which trusts SymPy and ball arithmetic, proved {_by_kind(scalar)}."
+    if ranged := [entry for entry in entries if entry.family and entry.verdict == "proved"]:
+        yield f"For {_by_kind(ranged)}, every point of a range is certified, on one family of models."
     if unconfirmed := [entry for entry in entries if entry.formal and not entry.is_formally_proved]:
         yield f"This run did not confirm the formal proofs of {_by_kind(unconfirmed)}, which needs --formal."
     if evidence := [entry for entry in entries if entry.verdict == "holds"]:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from exactmix.certified.enclosure import enclosure_of
+from exactmix.certified.parse import exact
 from exactmix.certified.printing import ends_text, ratio_text
 from exactmix.errors import safe
 from exactmix.models.base import Model
@@ -81,6 +82,17 @@ def factor(ratio: Json) -> str:
     )
     spread = low if low == high else f"{low} to {high}, with median {middle},"
     return f"{spread} on {counted(ratio['instances'], 'instance')}"
+
+
+def strip(over: Json) -> list[tuple[str, float]]:
+    """Each region's outcome and share of the range, for a bar. It is empty unless one finite range varies."""
+    if not over["regions"] or any("inf" in end for ends in over["ranges"].values() for end in ends):
+        return []
+    boxes = [[float(exact(end)) for end in ends] for each in over["regions"] for ends in each["box"].values()]
+    whole = boxes[-1][1] - boxes[0][0] or 1
+    shares = [round((high - low) / whole, 4) for low, high in boxes]
+    pairs = zip((each["outcome"] for each in over["regions"]), shares, strict=True)
+    return [(outcome, share) for outcome, share in pairs if share or outcome == "violated"]
 
 
 def model_titles() -> dict[str, str]:

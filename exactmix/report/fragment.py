@@ -1,7 +1,8 @@
-"""One claim and one instance of it as LaTeX, for a user's own paper or referee's report."""
+"""One claim as LaTeX, with an instance or a range of them, for a user's own paper or referee's report."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
 from exactmix.certified.printing import ends_text, json_digits, json_ends
 from exactmix.claims.comparing import Finding
-from exactmix.claims.expressions import Condition, Number
-from exactmix.claims.formulas import latex
+from exactmix.claims.expressions import Condition, Expr, Number
+from exactmix.claims.families import Family
+from exactmix.claims.formulas import latex, symbol
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.verdict import declaration_json
 from exactmix.models.base import Capability, Model
 from exactmix.models.graphs import read_graph
-from exactmix.report.formatting import entry_count, tex
+from exactmix.ranges.describing import answer, box_text
+from exactmix.ranges.regions import RangeProof
+from exactmix.report.formatting import entry_count, nested, printable, tex
 from exactmix.report.rendering import render
 from exactmix.samplers.named import ALTERNATING
 
@@ -27,31 +31,88 @@ _HEADINGS = {
     "out-of-scope": "An instance outside its scope",
     "undecided": "An undecided instance",
 }
+_OVER_HEADINGS = {
+    "proved": "Proved over a range",
+    "violated": "Where it fails",
+    "out-of-scope": "A range outside its scope",
+    "undecided": "Over a range, in part undecided",
+}
+_SIGNS = {"≤": r"\le", "≥": r"\ge", "=": "=", "<": "<", "∞": r"\infty", "−∞": r"-\infty"}
 
 
-def latex_fragment(outcome: Outcome) -> str:
-    """Return the statement, its hypotheses and the instance as LaTeX that needs only amsmath and amssymb."""
+def latex_fragment(result: Outcome | RangeProof) -> str:
+    """The statement, its hypotheses and what was found, as LaTeX that needs only amsmath and amssymb."""
+    if isinstance(result, Outcome):
+        return render("fragment.tex", **_instance(result), over=None)
+    witness, unchecked = result.witness, Outcome(result.claim, None, {}, "undecided")
+    context = _instance(unchecked if witness is None else witness)
+    if witness is None:
+        context |= {
+            "heading": None,
+            "sampler": None if result.sampler == ALTERNATING else result.sampler.name,
+        }
+    return render("fragment.tex", **context, over=_over(result))
+
+
+def _over(proof: RangeProof) -> dict[str, Any]:
+    """What the template says about a family and its regions."""
+    symbols = {name: symbol(name) for name in (*proof.ranges, *proof.parameters)}
+    symbols |= {each.name: each.latex for each in proof.claim.parameters}
+
+    def inequality(parts: Sequence[str]) -> str:
+        return " ".join(_SIGNS.get(part) or symbols.get(part) or _number(part) for part in parts)
+
+    family, model = proof.family, proof.model
+    lines = [*(_family_lines(family) if family else ()), *(_model_lines(model) if model else ())]
+    lines += [line for name, value in proof.parameters.items() for line in _lines(symbols[name], value)]
+    lines += ["&" + box_text({name: ends}, inequality) for name, ends in proof.ranges.items()]
+    said = answer(proof.regions, proof.ranges, lambda parts: f"${inequality(parts)}$")
+    return {
+        "heading": _OVER_HEADINGS[proof.outcome],
+        "model": family.model_type.title if family else model and model.title,
+        "lines": lines,
+        "answer": said.replace("%", r"\%"),
+    }
+
+
+def _family_lines(family: Family) -> Iterator[str]:
+    """Yield the lines that give a family's arguments. One that is no array of numbers is given as typed."""
+    written = family.to_json()
+    for name in family.arguments:
+        parameter = family.model_type.parameters.get(name)
+        shown = (parameter and parameter.latex) or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
+        if parameter is None or not parameter.is_searched or "{" in nested(written[name]):
+            yield rf"{shown} &= \text{{{tex(printable(nested(written[name])))}}}"
+        elif parameter.form == "stack":
+            yield from _lines(shown, tuple(np.array(part, dtype=object) for part in family.entries(name)))
+        elif (entries := family.entries(name)) is not None:
+            yield from _lines(
+                shown, entries if parameter.form == "scalar" else np.array(entries, dtype=object)
+            )
+
+
+def _instance(outcome: Outcome) -> dict[str, Any]:
+    """What the template says about the statement, and about one instance."""
     claim, model = outcome.claim, outcome.model
     declared = declaration_json(claim)
     symbols = {each.name: each.latex for each in claim.parameters}
     settings = (line for name, value in outcome.parameters.items() for line in _lines(symbols[name], value))
     has_sampler = model is not None and bool(claim.models) and not model.has(Capability.TRANSITIONS)
     names_sampler = has_sampler and (claim.sampler is not None or outcome.sampler != ALTERNATING)
-    return render(
-        "fragment.tex",
-        claim=declared,
-        conditions=list(
+    return {
+        "claim": declared,
+        "conditions": list(
             dict.fromkeys(each["text"] for each in (*declared["conditions"], *conditions_at(outcome)))
         ),
-        title=claim.title if claim.title or claim.kind == "conjecture" else claim.id,
-        sampler=(claim.sampler or outcome.sampler).name if names_sampler else None,
-        model=None if model is None else model.title,
-        heading=_HEADINGS[outcome.outcome],
-        lines=[*(() if model is None else _model_lines(model)), *settings],
-        hypotheses=list(map(_finding, outcome.hypotheses)),
-        conclusions=list(map(_finding, outcome.conclusions)),
-        reason="" if any(found.truth == "false" for found in outcome.hypotheses) else outcome.reason,
-    )
+        "title": claim.title if claim.title or claim.kind == "conjecture" else claim.id,
+        "sampler": (claim.sampler or outcome.sampler).name if names_sampler else None,
+        "model": None if model is None else model.title,
+        "heading": _HEADINGS[outcome.outcome],
+        "lines": [*(() if model is None else _model_lines(model)), *settings],
+        "hypotheses": list(map(_finding, outcome.hypotheses)),
+        "conclusions": list(map(_finding, outcome.conclusions)),
+        "reason": "" if any(found.truth == "false" for found in outcome.hypotheses) else outcome.reason,
+    }
 
 
 def _model_lines(model: Model) -> Iterator[str]:
@@ -104,7 +165,7 @@ def _lines(name: str, value: object, indices: tuple[int, ...] = ()) -> Iterator[
 
 def _number(value: object) -> str:
     """Return an exact real as LaTeX. A fraction has a slash, as stacked ones would touch in a matrix."""
-    number = Number(exact(value))
+    number = value if isinstance(value, Expr) else Number(exact(value))
     return number.text() if re.fullmatch(r"-?[0-9./]+", number.text()) else latex(number)
 
 

@@ -16,6 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from latex2mathml.converter import convert
 from markupsafe import Markup, escape
 
+from exactmix.claims.verdict import over_text
 from exactmix.errors import safe
 from exactmix.report import formatting
 from exactmix.report.entries import MARKS
@@ -79,11 +80,13 @@ def _environment(for_tex: bool) -> Environment:
         md=formatting.markdown,
         model_name=lambda name: formatting.model_titles()[name],
         nested=formatting.nested,
+        over=over_text,
         printable=formatting.printable,
         prose=prose,
         sentence=formatting.sentence,
         settings=formatting.settings,
         sign=formatting.sign,
+        strip=formatting.strip,
         svg_address=_svg_address,
         tex=formatting.tex,
     )

@@ -45,7 +45,7 @@ _fixed_picture = cache(picture)
 # The fixed passages that the HTML, the Markdown and the LaTeX share, by their names in the templates.
 _PASSAGES = {
     "VERDICTS": {
-        "proved": "True for all parameters, by a machine-checked argument that the entry names.",
+        "proved": "True for all parameters in its scope, by a machine-checked argument that the entry names.",
         "holds": "Certified on every instance counted. That is evidence, and not a proof.",
         "refuted": (
             "False as written: a witness meets the hypotheses and breaks the conclusion, both certified."
@@ -70,6 +70,7 @@ _PASSAGES = {
         "In this run Coq accepted the statement below. It is generated from the formula above, with the"
         " conditions under which that is defined."
     ),
+    "OVER": "Computed by exactmix prove, which certifies every point of a region, and does not sample.",
     "FIGURES": (
         "Every plotted value is computed by the certified engine, and every bound is evaluated from the"
         " declaration that is checked. Lines between the values only guide the eye."

@@ -181,7 +181,7 @@ def _records(record: object) -> list[object]:
     require_format(record.get("format", FORMAT))
     if "witness" in record:
         if record["witness"] is None:
-            raise InputError("that hunt found no violation, so there is no witness to replay")
+            raise InputError("that search found no violation, so there is no witness to replay")
         _require_about(record.get("claim"), record["witness"])
         return [record["witness"]]
     claims = record["claims"]

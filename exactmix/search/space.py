@@ -207,6 +207,8 @@ def space_of(
     sampler: Sampler | str | None = None,
 ) -> SearchSpace:
     """The space that a user's options describe. It raises InputError where they do not fit the claim."""
+    if claim.family:
+        raise InputError(f"{claim.id} is about one family of models, so `prove` settles it, and not a hunt")
     built_from = claim.construction.parameters if claim.construction else ()
     known = {parameter.name: parameter for parameter in (*claim.parameters, *built_from)}
     require_known((*fixed, *ranges), known)

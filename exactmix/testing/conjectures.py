@@ -4,30 +4,36 @@ import inspect
 import json
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from exactmix.claims.catalogue import CatalogueSource, catalogue_of
+from exactmix.claims.catalogue import CatalogueSource, catalogue_of, find
 from exactmix.claims.claim import Claim
 from exactmix.claims.lookup import check
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.verdict import NOTHING_COULD_FAIL, Effort, share_of
 from exactmix.errors import InputError, quoted, suggestion
+from exactmix.ranges.proving import prove
+from exactmix.ranges.regions import RangeProof
 from exactmix.search.hunt import HuntResult, hunt
 from exactmix.verification import examine
 
 
-def assert_no_counterexample(claim: str | Claim, **options: Any) -> HuntResult:
+def assert_no_counterexample(claim: str | Claim, **options: Any) -> HuntResult | RangeProof:
     """Fail unless a hunt for `claim` meets its hypotheses and finds no violation. `options` go to `hunt`.
+
+    A claim with a family goes to `prove` instead, and must be proved.
 
     >>> em.testing.assert_no_counterexample("gap <= 1", size="1x1", budget=50).tried
     50
     """
     __tracebackhide__ = True
-    _require_options(hunt, options)
-    result = hunt(claim, **options)
+    search = prove if _has_a_family(claim, options.get("catalogue")) else hunt
+    _require_options(search, options)
+    result: HuntResult | RangeProof = search(claim, **options)
     if result.stopped == "interrupted":
         raise KeyboardInterrupt
-    if result.outcome != "holds":
+    if result.outcome not in ("holds", "proved"):
         raise AssertionError(f"{result!r}{_how_to_replay(result.witness)}")
     return result
 
@@ -71,11 +77,19 @@ def claim_tests(catalogue: CatalogueSource, *, effort: Effort = "full", seed: in
             evidence = (*judgement.witnesses, judgement.first_undecided, judgement.tightest)
             first = next((each for each in evidence if each is not None), None)
             shown = "" if first is None else f"\n\n{first!r}{_how_to_replay(first)}"
-            pytest.fail(f"{claim.id}: {'; '.join(judgement.surprises)}{shown}", pytrace=False)
+            said = "".join(f". {each['answer']}" for each in judgement.over if judgement.witnesses)
+            pytest.fail(f"{claim.id}: {'; '.join(judgement.surprises)}{said}{shown}", pytrace=False)
         if judgement.could_not_fail:
             warnings.warn(f"{claim.id}: {NOTHING_COULD_FAIL}", stacklevel=1)
 
     return test_claim
+
+
+def _has_a_family(claim: object, catalogue: CatalogueSource) -> bool:
+    if isinstance(claim, str):
+        with suppress(InputError):  # A formula is no id.
+            claim = find(claim, catalogue)
+    return isinstance(claim, Claim) and claim.family is not None
 
 
 def _require_options(function: Callable[..., object], options: Mapping[str, object]) -> None:

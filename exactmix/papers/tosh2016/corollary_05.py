@@ -7,7 +7,7 @@ from flint import arb, arb_mat
 
 from exactmix import budget
 from exactmix.certified.exact import Real, ball, decided_sign
-from exactmix.claims.claim import Case, Claim, Repair, Source
+from exactmix.claims.claim import Case, Claim, Repair, Slice, Source
 from exactmix.claims.expressions import Expr, Min, Quantity, ceil, eps, log, norm2, normmax, sqrt
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
@@ -64,6 +64,7 @@ COROLLARY_5 = Claim(
         Case(RBM([["0.1"]]), eps="0.01"),
         Case(RBM([["0.6"], ["0.6"]], [-3, -3], ["-0.6"]), eps="1/4"),
     ),
+    slices=(Slice("[[r]]", {"r": "0.001:1.999"}, {"eps": "0.01"}),),
     severity="formula",
     repairs=(one_more_step(norm_product, "lemma-4"),),
 )

@@ -1,6 +1,6 @@
 """Corollary 6: a deep Boltzmann machine with weak weights mixes fast."""
 
-from exactmix.claims.claim import Case, Claim, Source
+from exactmix.claims.claim import Case, Claim, Slice, Source
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
 from exactmix.models import draws, proposals
@@ -26,6 +26,7 @@ COROLLARY_6 = Claim(
     conclude=(tau <= printed_steps(norm_product),),
     instances=weak_dbms,
     counterexamples=(Case(DBM([[["0.1"]], [["0.1"]]]), eps="0.01"),),
+    slices=(Slice('{"type": "dbm", "weights": [[[r]], [[r]]]}', {"r": "0.001:1.414"}, {"eps": "0.01"}),),
     severity="formula",
     repairs=(one_more_step(norm_product, "lemma-4"),),
 )

@@ -1,6 +1,6 @@
 """Corollary 8: a softmax RBM with weak weights mixes fast."""
 
-from exactmix.claims.claim import Case, Claim, Source
+from exactmix.claims.claim import Case, Claim, Slice, Source
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import tau
 from exactmix.models import draws, proposals
@@ -26,6 +26,9 @@ COROLLARY_8 = Claim(
     conclude=(tau <= printed_steps(softmax_norm_product),),
     instances=weak_softmax_rbms,
     counterexamples=(Case(SoftmaxRBM([[[0]], [[0]], [["0.1"]]]), eps="0.01"),),
+    slices=(
+        Slice('{"type": "softmax-rbm", "W": [[[0]], [[0]], [[r]]]}', {"r": "0.001:1.154"}, {"eps": "0.01"}),
+    ),
     severity="formula",
     repairs=(one_more_step(softmax_norm_product, "lemma-7"),),
 )

@@ -14,7 +14,7 @@ from exactmix import budget
 from exactmix.certified.exact import Real, ball
 from exactmix.certified.parse import ExactArray
 from exactmix.certified.rationals import to_fmpq
-from exactmix.claims.claim import Case, Claim, Proof, Repair, Source
+from exactmix.claims.claim import Case, Claim, Proof, Repair, Slice, Source
 from exactmix.claims.expressions import Expr, Max, Min, Named, Quantity, ceil, eps, log
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import steps_of, tau
@@ -88,6 +88,7 @@ THEOREM_3 = Claim(
         Case(RBM([["0.4"]]), eps="0.01", c1="0.2", c2="0.2"),
         Case(RBM([["0.1"]]), eps="1/4", c1=36, c2="0.025"),
     ),
+    slices=(Slice("[[0.4]]", {"eps": "0.0001:0.5"}, {"c1": "0.2", "c2": "0.2"}),),
     severity="formula",
     repairs=(
         Repair(

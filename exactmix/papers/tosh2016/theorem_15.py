@@ -13,7 +13,7 @@ from exactmix.certified import exact as reals
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real, divide, total
 from exactmix.certified.parse import whole
-from exactmix.claims.claim import Case, Claim, Construction, Instances, Proof, Repair, Source
+from exactmix.claims.claim import Case, Claim, Construction, Instances, Proof, Repair, Slice, Source
 from exactmix.claims.expressions import (
     Min,
     Named,
@@ -97,6 +97,7 @@ THEOREM_15 = Claim(
     construction=TWO_BLOCKS,
     instances=sizes_and_times,
     counterexamples=(Case(n=2, m=2, T="0.05"),),
+    slices=(Slice("[[0, 0], [0, 0]]", {"T": "0.001:0.25"}),),
     severity="edge",
     repairs=(LONG_ENOUGH,),
 )
