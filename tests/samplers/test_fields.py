@@ -250,4 +250,4 @@ def test_a_claim_states_irreducibility_only_where_it_can_fail():
         assert (IRREDUCIBLE in implied_conditions(claim, [name], sampler_of("glauber"))) == may_fail
     assert em.check(claim, MODELS["triangle"], sampler="glauber").outcome == "out-of-scope"
     # The default start is a state, although its units cannot all have their first value.
-    assert em.check("d_from <= 1", MODELS["colouring"], sampler="glauber", t=1).outcome == "holds"
+    assert em.check("d_from(1, start) <= 1", MODELS["colouring"], sampler="glauber").outcome == "holds"
