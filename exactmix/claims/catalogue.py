@@ -333,8 +333,11 @@ def _canonical(id: str) -> str:
 CatalogueSource: TypeAlias = Catalogue | str | os.PathLike[str] | None
 
 GROUP = "exactmix.catalogues"
-# Our own entry point, repeated here because a plain checkout, or an older editable install, has no metadata.
-BUNDLED = {BUILT_IN: f"exactmix.papers.{BUILT_IN}.catalogue:CATALOGUE"}
+# Our own entry points, repeated here because a plain checkout, or an older editable install, has no metadata.
+BUNDLED = {
+    BUILT_IN: f"exactmix.papers.{BUILT_IN}.catalogue:CATALOGUE",
+    "guo2018": "exactmix.papers.guo2018:CATALOGUE",
+}
 
 
 def catalogue_of(source: CatalogueSource = None) -> Catalogue:

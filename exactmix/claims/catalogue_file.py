@@ -138,7 +138,7 @@ class _Reader:
     def claim(self, entry: Mapping[str, Any], earlier: Collection[str]) -> Claim:
         if entry.get("expect") == "not-checkable":
             _require_keys(entry, ("id", "statement", "expect"), ("title", "label", "page", "note"))
-            return Claim(id=entry["id"], statement=entry["statement"], **_placing(entry, earlier))
+            return Claim(id=entry["id"], **_placing(entry, earlier))
         _require_keys(entry, _REQUIRED, (*_OPTIONAL, *_PLACING))
         for key in ("conclude", "models", "instances", "counterexamples"):
             if entry.get(key) == []:
@@ -256,6 +256,7 @@ def _placing(entry: Mapping[str, Any], earlier: Collection[str]) -> dict[str, An
     title = entry.get("title", "")
     source = Source(label or title or entry["id"], page) if label or page else None
     return {
+        "statement": _text(entry, "statement"),
         "title": title,
         "kind": kind,
         "of": entry.get("of"),
@@ -291,7 +292,8 @@ def _name(entry: Mapping[str, Any], number: int) -> str:
 def _text(table: Mapping[str, Any], key: str) -> str:
     if not isinstance(value := table.get(key, ""), str):
         raise InputError(f"{key} must be text, not {quoted(value)}")
-    return value.strip()
+    # Lines are joined, and blank ones keep paragraphs apart.
+    return "\n\n".join(" ".join(part.split()) for part in re.split(r"\n\s*\n", value.strip()))
 
 
 def _table(table: Mapping[str, Any], key: str) -> dict[str, Any]:
