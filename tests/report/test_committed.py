@@ -59,6 +59,7 @@ def test_the_committed_pages_are_those_of_the_record(committed):
         ).splitlines()
 
     files = report_files(committed, CATALOGUE)
-    assert {path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*.*")} == files.keys(), STALE
+    found = [*FOLDER.glob("*.*"), *FOLDER.glob("figures/*"), *FOLDER.glob("witnesses/*")]
+    assert {path.relative_to(FOLDER).as_posix() for path in found} == files.keys(), STALE
     for name, text in files.items():
         assert own_part((FOLDER / name).read_text(encoding="utf-8")) == own_part(text), f"{name}: {STALE}"
