@@ -25,8 +25,8 @@ from exactmix.claims.expressions import (
 )
 from exactmix.claims.families import ClosedRange, Family, read_ranges
 from exactmix.claims.formulas import parse, vocabulary_with
-from exactmix.claims.quantities import K, conditions_of, d, d_from, dbar, ergodic, reversible
-from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, quoted
+from exactmix.claims.quantities import K, bipartite, conditions_of, d, d_from, dbar, ergodic, reversible
+from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, InputError, quoted
 from exactmix.files.source import located
 from exactmix.models.base import Capability, Model
 from exactmix.models.kinds import MODEL_TYPES
@@ -374,7 +374,10 @@ def implied_conditions(
         found += [
             each for each in conditions_of(quantity, quantity.sampler or usual, types) if each not in stated
         ]
-    return list(dict.fromkeys(found))
+    is_bipartite = any(
+        (each.lhs, each.relation, each.rhs) == (bipartite, "==", lift(1)) for each in claim.assume
+    )
+    return [each for each in dict.fromkeys(found) if not (is_bipartite and each == BIPARTITE)]
 
 
 def counted_conditions(implied: Iterable[str], excluded: Mapping[str, int]) -> list[dict[str, Any]]:

@@ -421,6 +421,8 @@ def latex(expr: Expr | Comparison) -> str:
             return f"{{{_base(operand)}}}^{{T}}"
         case Call(op="**", args=(base, exponent)):
             return _power(base, _slashed(exponent))
+        case Call() if expr == _E:
+            return "e"
         case Call(op="neg", args=(operand,)):
             return f"-{_factor(operand)}"
         case Call(op="+" | "-" as op, args=(left, right)):

@@ -213,6 +213,11 @@ class Entry:
         return None if self.verdict == "refuted" else self.record["tightest"]
 
     @property
+    def binding_conditions(self) -> list[str]:
+        """Those of them that excluded an instance. Only these are worth a place in a summary."""
+        return [condition_text(each) for each in self.record.get("conditions", ()) if each.get("excluded")]
+
+    @property
     def formal(self) -> Json | None:
         return self.record.get("formal")
 
@@ -284,7 +289,7 @@ class Entry:
                 f"{whose}checked by Coq" + (form.proved_for and f", for {form.proved_for} only"),
             ),
             (self.family, f"only about {self.family}, for {over_text(self.over[0])}" if self.over else ""),
-            (form.conditions, f"{whose}assumes that {' and that '.join(form.conditions)}"),
+            (form.binding_conditions, f"{whose}assumes that {' and that '.join(form.binding_conditions)}"),
             (untried, f"{whose}not tried on any {' or '.join(model_titles()[kind] for kind in untried)}"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
             (lines, f"{counted(len(lines), 'false line')} in its proof"),
@@ -327,9 +332,9 @@ def opening(entries: Mapping[str, Entry], prose: Prose) -> list[Paragraph]:
     listed = list(entries.values())
     parts = (
         ("Unexpected results", _surprises(listed)),
+        *((remark.heading, _remark(remark, listed)) for remark in prose.remarks),
         ("What stands", [*_remark(prose.message, listed), *_standing(listed)]),
         ("What needs an erratum", _errata(listed)),
-        *((remark.heading, _remark(remark, listed)) for remark in prose.remarks),
         ("In the proofs", _proofs(listed)),
         ("What can be sharpened", [*_sharper(listed), *_remark(prose.best_improvement, listed)]),
         ("What is machine-checked", _machine_checked(listed)),

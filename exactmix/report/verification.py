@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from exactmix.certified.enclosure import Enclosure, enclosure_of
 from exactmix.certified.printing import brief, steps_text
@@ -247,7 +248,12 @@ def chart_picture(chart: Json) -> Picture:
         ax.set_xlabel(printable(chart["xlabel"], 60), parse_math=False)
         ax.set_ylabel(printable(chart["ylabel"], 60), parse_math=False)
         shown = {"x": x, "y": np.array(series)}
-        use_log_scale(ax, "".join(axis for axis in chart["log"] if (shown[axis] > 0).any()))
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        for axis in chart["log"]:
+            if (positive := shown[axis][shown[axis] > 0]).size:
+                use_log_scale(ax, axis)
+                if positive.max() < 200 * positive.min():
+                    getattr(ax, f"{axis}axis").set_major_locator(LogLocator(subs=(1, 2, 5)))
         return str(chart["caption"])
 
     cells = [["not computed" if value is None else _cell(value) for value in row] for row in rows]
