@@ -225,7 +225,7 @@ class Trial:
                 self.mixing_time(method.name, self.forced(step, [method, "squaring"], both))
             for method in spectrum.METHODS:
                 self.gap(method.name, self.forced(step, [method], [arithmetic]), modulus)
-        for name, arithmetic in product({own.name for own in self.step.own_methods()}, self.arithmetics):
+        for name, arithmetic in product({own.name for own in self.step.methods_with(())}, self.arithmetics):
             self.everything(name, self.forced(self.step, [name], [arithmetic]), modulus)
         with em.limits(seconds=10 ** self.rng.uniform(-4, -2)):
             self.everything("tight limits", copy(self.chain), modulus)

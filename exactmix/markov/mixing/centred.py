@@ -101,7 +101,10 @@ class DeflatedPowers:
     def _square(self) -> None:
         self._squares.append(gram(self._squares[-1]))
         self._norms.append(frobenius(self._squares[-1]))
-        rate = self._norms[-1] + self._bounds()[-1][1]
+        if (error := self._bounds()[-1][1]) > 1:
+            del self._squares[-1], self._norms[-1]
+            raise UndecidedError("the rounding error is too large")
+        rate = self._norms[-1] + error
         for _ in self._squares[1:]:
             rate = math.sqrt(rate)
         self._rate = min(self._rate, _UP * rate)

@@ -1,8 +1,8 @@
 """The spectrum of a chain: λ₂, the spectral gap, and the slowest timescales.
 
 λ₂ is the second largest modulus among the eigenvalues, and the gap is 1 − λ₂. Each is found to a relative
-width, however close to 0 it is. The methods are in `floats` and `balls`, and work on the smallest chain that
-has the same non-zero eigenvalues.
+width, however close to 0 it is. The methods are in `floats`, `nonreversible` and `balls`, and work on the
+smallest chain that has the same non-zero eigenvalues.
 """
 
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ from exactmix.markov.spectrum.balls import (
     Traces,
 )
 from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, Weyl
+from exactmix.markov.spectrum.nonreversible import Deflation, Gershgorin
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, products_cost
 from exactmix.markov.stationary import is_reversible
 from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
@@ -36,7 +37,7 @@ from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
 _MOST_DIGITS_OF_A_TIMESCALE = 10
 
 METHODS: Sequence[Method[Any]] = (
-    *(Weyl(), Cholesky(), Temple(), BauerFike()),
+    *(Weyl(), Cholesky(), Temple(), BauerFike(), Deflation(), Gershgorin()),
     *(CharacteristicPolynomial(), TopEigenvalue(), GapByElimination(), SquaredKernel(), Traces()),
     *(BauerFikeGaps(), ShiftAndInvert()),
 )

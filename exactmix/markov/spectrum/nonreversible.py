@@ -1,0 +1,207 @@
+"""λ₂ of any kernel from floats. Both methods end in Gershgorin's discs about proposed eigenvalues.
+
+Norms here are the largest absolute row sum, in which P has norm 1. A product of real or complex matrices with
+N terms errs in each entry by at most 2(N + 8)·ROUND times the product of their absolute values.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactmix.budget import Cost
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
+from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.tables import ROUND, Floats, FloatTable, as_floats
+from exactmix.errors import UndecidedError
+from exactmix.markov.spectrum.queries import Lambda2, Lambda2Method, products_cost
+from exactmix.markov.transition import Symmetry, Transition
+
+Matrix = NDArray[Any]
+
+# It covers the rounding of the bounds themselves, which are sums and products of non-negative terms.
+_UP = 1.001
+# It is above every underflow, once multiplied by any of the norms that are accepted.
+_FLOOR, _LARGEST_NORM = 1e-100, 1e15
+_LONG_ROUND = 1.001 * float(np.finfo(np.longdouble).eps) / 2
+# Below this many states, balls are as quick and give more digits.
+_WORTHWHILE_FROM = 24
+_BLOCK, _MOST_MODES, _STEPS_IN_A_ROUND, _MOST_ROUNDS = 16, 10, 8, 30
+_MOST_SQUARINGS = 10
+
+
+class _AnyKernelMethod(Lambda2Method):
+    is_supplement = True
+    depends_on_digits = False
+
+    def is_worthwhile(self, query: Lambda2, arithmetic: Arithmetic, known: Enclosure | None) -> bool:
+        kernel = query.kernel
+        is_hard = kernel.size >= _WORTHWHILE_FROM and kernel.symmetry < Symmetry.REVERSIBLE
+        # A narrow answer that is still not settled needs more digits than floats have.
+        return is_hard and arithmetic is FLOATS and (known is None or known.hi - known.lo > 1e-11)
+
+
+class Gershgorin(_AnyKernelMethod):
+    """Discs about all the eigenvalues, which are small where the eigenvectors are well conditioned.
+
+    LAPACK proposes V, a diagonal Λ and Z ≈ V⁻¹. If ‖I − ZV‖ ≤ f < 1, then V⁻¹PV = Λ + E, where for any w > 0
+
+        |E|w ≤ b + ‖b‖·f/(1 − f),  with b = |Z|·|PV − VΛ|·w.
+
+    Gershgorin's theorem, after the similarity diag(w), gives disc i the radius (|E|w)ᵢ/wᵢ. Small weights on
+    the other eigenvalues shrink the discs of those that matter.
+    """
+
+    name = "Gershgorin"
+
+    def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
+        applies = arithmetic is FLOATS and kernel.size > 1
+        return kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 50, copies=16)) if applies else None
+
+    def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
+        table = as_floats(kernel.matrix(FLOATS))
+        P, size = table.values, kernel.size
+        try:
+            centres, V = np.linalg.eig(P)
+            Z = np.linalg.inv(V)
+        except np.linalg.LinAlgError:
+            raise UndecidedError("the eigenvectors are not independent") from None
+        rounding, moduli, abs_V, abs_Z = 2 * (size + 8) * ROUND, np.abs(centres), np.abs(V), np.abs(Z)
+        if not _norm(abs_Z) * _norm(abs_V) < _LARGEST_NORM:
+            raise UndecidedError("the eigenvectors are ill conditioned")
+        skew = _norm(Z @ V - np.eye(size)) + _UP * rounding * float((abs_Z @ abs_V.sum(1)).max())
+        if not skew < 0.5:
+            raise UndecidedError("the eigenvectors are ill conditioned")
+        residual = np.abs(P @ V.real + 1j * (P @ V.imag) - V * centres)
+
+        def radii(w: Floats) -> Floats:
+            spread = abs_V @ w
+            errors = (rounding + _spread(table)) * (P @ spread) + 2 * table.tiny * spread.sum()
+            b = abs_Z @ (residual @ w + errors + 8 * ROUND * (abs_V @ (moduli * w)))
+            return np.asarray(_UP * (b + b.max() * skew / (1 - skew) + _FLOOR) / w)
+
+        plain = radii(np.ones(size))
+        found = _second_modulus(moduli, plain)
+        may_matter = moduli + plain >= float(found.lo)
+        for small in (1e-2, 1e-4):
+            found = found.intersection(_second_modulus(moduli, radii(np.where(may_matter, 1, small))))
+        return found
+
+
+class Deflation(_AnyKernelMethod):
+    """Discs about a few leading eigenvalues, with the rest bounded by powers. It suits a scan.
+
+    Subspace iteration proposes k right and left eigenvectors, as X and Y with YX ≈ I, and a diagonal Λ. Let
+    R = P − XΛY, and let C bound ‖(z − R)⁻¹‖ for all |z| ≥ μ. There det(z − P) vanishes exactly where
+    det(z − Λ − E(z)) does, and as often, with
+
+        E(z) = Λ(YX − I) + ΛYRX/z + ΛYR(z − R)⁻¹RX/z.
+
+    Scaling E down to 0 moves those roots continuously within the discs of radius ‖E‖ about Λ. So if the discs
+    lie beyond μ, they hold the k largest eigenvalues as Gershgorin's do. C meets only the product of two
+    small residuals, so a crude one will do. With S = R/μ and ‖S^(2ᵐ)‖ < 1, the Neumann series factors into
+
+        C = Π over j < m of (1 + ‖S^(2ʲ)‖), divided by μ(1 − ‖S^(2ᵐ)‖).
+    """
+
+    name = "deflation"
+
+    def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
+        applies = arithmetic is FLOATS and kernel.size > 2
+        return kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 12, copies=12)) if applies else None
+
+    def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
+        table = as_floats(kernel.matrix(FLOATS))
+        P, size = table.values, kernel.size
+        try:
+            centres, X, cut = _leading_modes(P)
+            left = _leading_modes(P.T, len(centres))[1].T
+            Y = np.linalg.solve(left @ X, left)
+        except np.linalg.LinAlgError:
+            raise UndecidedError("the leading eigenvectors are not independent") from None
+        moduli, x, y = np.abs(centres), _norm(X), _norm(Y)
+        if not (x * y < _LARGEST_NORM and moduli.max() < 2):
+            raise UndecidedError("the leading eigenvectors are ill conditioned")
+        R = P - (X * centres) @ Y
+        taken = _UP * float((np.abs(X) @ (moduli * np.abs(Y).sum(1))).max())
+        error = _UP * (_spread(table) + 2 * size * table.tiny + 2 * (len(centres) + 12) * ROUND * (1 + taken))
+        resolvent = _resolvent_bound(R, error, cut)
+
+        # These three products decide the radius, so they are taken in the longest floats that there are.
+        long_X, long_Y, long_R = (each.astype(np.result_type(each, np.longdouble)) for each in (X, Y, R))
+        rounding = 2 * (size + 8) * _LONG_ROUND
+        lost = error + rounding * _norm(R)
+        rx, yr = _norm(long_R @ long_X) + lost * x, _norm(long_Y @ long_R) + lost * y
+        skew = _norm(long_Y @ long_X - np.eye(len(centres))) + rounding * x * y
+        radius = _UP * float(moduli.max()) * (skew + (y + yr * resolvent) * rx / cut) + _FLOOR
+        if not moduli.min() - radius > _UP * cut:
+            raise UndecidedError("the leading eigenvalues are not separated from the rest")
+        return _second_modulus(moduli, np.full(len(moduli), radius))
+
+
+def _norm(matrix: Matrix) -> float:
+    return _UP * float(np.abs(matrix).sum(1).max()) + _FLOOR
+
+
+def _spread(table: FloatTable) -> float:
+    return table.rel + table.rel**2
+
+
+def _second_modulus(moduli: Floats, radii: Floats) -> Enclosure:
+    """λ₂, from discs whose every connected group holds as many eigenvalues as it has centres.
+
+    The same is then true of the rings that the discs sweep about 0. The group of rings that brings the count
+    from the outside up to two therefore holds λ₂.
+    """
+    reach = _UP * radii + 8 * ROUND * moduli
+    if not np.isfinite(reach).all():
+        raise UndecidedError("the discs about the eigenvalues are too large")
+    order = np.argsort(-(moduli + reach))
+    lows, highs = np.minimum.accumulate((moduli - reach)[order]), (moduli + reach)[order]
+    firsts = [0, *(np.flatnonzero(highs[1:] < lows[:-1]) + 1).tolist(), len(order)]
+    group = 1 if firsts[1] == 1 else 0
+    return UNIT.intersection(Enclosure(Fraction(lows[firsts[group + 1] - 1]), Fraction(highs[firsts[group]])))
+
+
+def _leading_modes(P: Floats, count: int | None = None) -> tuple[Matrix, Matrix, float]:
+    """Propose some eigenvalues, their vectors, and a modulus μ that parts them from the rest."""
+    basis = np.random.default_rng(0).standard_normal((len(P), min(_BLOCK, len(P))))
+    best = math.inf
+    for rounds in range(_MOST_ROUNDS):
+        for _ in range(_STEPS_IN_A_ROUND):
+            basis = np.linalg.qr(P @ basis)[0]
+        image = P @ basis
+        values, vectors = np.linalg.eig(basis.T @ image)
+        order = np.argsort(-np.abs(values))
+        moduli = np.abs(values[order]) + _FLOOR
+        ratios = moduli[2 : _MOST_MODES + 1] / moduli[1:-1][: _MOST_MODES - 1]
+        kept = count or 2 + int(np.argmin(np.maximum(ratios, 0.85)))
+        values, vectors = values[order[:kept]], vectors[:, order[:kept]]
+        residual = _norm(image @ vectors - basis @ vectors * values)
+        if residual < 8 * ROUND or (rounds > 1 and residual > best / 2):
+            break
+        best = min(best, residual)
+    if not residual < 1e-9:
+        raise UndecidedError("the leading eigenvalues are too close to the rest")
+    if not values.imag.any():
+        values, vectors = values.real, vectors.real
+    modes = basis @ vectors
+    return values, modes / np.abs(modes).max(0), float(0.8 * moduli[kept - 1] + 0.2 * moduli[kept])
+
+
+def _resolvent_bound(R: Matrix, error: float, cut: float) -> float:
+    """C of `Deflation`, for any matrix within `error` of R. A float square adds its own error to that."""
+    power = R / cut
+    error, bound = _UP * error / cut + 4 * ROUND * _norm(power), 1 / cut
+    for _ in range(_MOST_SQUARINGS):
+        norm = _norm(power)
+        if norm + error < 0.5:
+            return _UP * bound / (1 - norm - error)
+        bound *= _UP * (1 + norm + error)
+        if not (bound < 1 / _FLOOR**0.25 and error < 1 + norm):
+            break
+        error = _UP * (error * (2 * norm + error) + 2 * (len(R) + 8) * ROUND * norm**2)
+        power = power @ power
+    raise UndecidedError("the other eigenvalues could not be bounded")

@@ -1,0 +1,49 @@
+"""The gap of chains that are not reversible, in floats, against closed forms and ball arithmetic."""
+
+import math
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import exactmix as em
+from exactmix.certified.arithmetic import FLOATS
+
+METHODS = ["deflation", "Gershgorin"]
+
+
+def contains(found, truth):
+    return found.lo <= truth.lo <= truth.hi <= found.hi
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_lazy_rotation_has_complex_eigenvalues_of_known_modulus(method):
+    """They are (1 + ω)/2 for the roots of unity ω, so λ₂ = cos(π/N)."""
+    chain = em.MarkovChain((np.eye(12) + np.roll(np.eye(12), 1, axis=1)) / 2).forced(method)
+    assert float(chain.lambda2()) == pytest.approx(math.cos(math.pi / 12), rel=1e-11)
+
+
+@pytest.mark.parametrize("graph", ["grid(2,3)", "cycle(6)"])
+def test_a_scan_has_its_digits_in_floats(graph):
+    chain = em.GibbsChain(em.Ising.from_graph(graph, beta=0.4), "scan")
+    found = chain.forced(arithmetics=[FLOATS]).spectral_gap()
+    assert found.has_digits(9) and contains(found, chain.forced("traces").spectral_gap(digits=16))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_enclosure_misses_on_nearly_defective_and_badly_scaled_chains(method):
+    rng, answered = np.random.default_rng(0), 0
+    for trial in range(30):
+        size = int(rng.integers(4, 9))
+        exponents = rng.integers(0, [2, 12, 40][trial % 3], (size, size))
+        weights = np.frompyfunc(lambda k: Fraction(1, 10 ** int(k)), 1, 1)(exponents)
+        if trial % 2:  # Near a Jordan block, a small change moves the eigenvalues far.
+            weights = weights / 10 ** int(rng.integers(1, 15)) + np.eye(size, dtype=int)
+            weights += np.eye(size, k=1, dtype=int)
+        chain = em.MarkovChain(weights, normalize=True)
+        with suppress(em.UndecidedError):
+            found = chain.forced(method).lambda2()
+            assert contains(found, chain.lambda2(digits=30))
+            answered += found.has_digits(6)
+    assert answered >= 8
