@@ -201,7 +201,7 @@ def _stationary_laws(subject: ModelAndChain) -> object:
 def _matrix(subject: ModelAndChain) -> object:
     """P. A model's states are in lexicographic order, so that an entry means the same under any sampler."""
     step, states = subject.chain.transition, subject.chain.states
-    entries = objects(stationary.listed(step, step.matrix, step.size**2, subject.digits))
+    entries = objects([*stationary.listed(step, step.matrix, step.size**2, subject.digits)])
     order = range(step.size) if _is_bare_chain(subject) else sorted(range(step.size), key=states.__getitem__)
     return entries.reshape(step.size, step.size)[np.ix_(order, order)]
 

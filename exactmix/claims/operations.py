@@ -284,7 +284,7 @@ def eigmax(array: Array, digits: int) -> Scalar:
     if size == 1:
         return cast(Scalar, array.item())
     is_rational, bits = kinds == {Fraction}, bits_for(digits)
-    length = max(map(height, distinct(array.flat))) if is_rational else bits
+    length = max(map(height, array.flat)) if is_rational else bits
     seconds = eigenvalues.polynomial_seconds(size, length, bits)
     if seconds < (_SECONDS_FOR_A_TIE if digits >= DIGITS_OF_A_TIE else _QUICK_SECONDS):
         if is_rational:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -204,7 +205,7 @@ class OneInverse(Method[_LargestHittingTime]):
         G = np.pad(inverse, (0, 1))
         h = G.sum(axis=1)
         times = (h[:, None] - h + (G.diagonal() - G) / law.values).ravel()
-        largest = max(times) if arithmetic.is_exact else np.frompyfunc(arb.max, 2, 1).reduce(times)
+        largest: Any = max(times) if arithmetic.is_exact else np.frompyfunc(arb.max, 2, 1).reduce(times)
         return flint_enclosure(largest)
 
 

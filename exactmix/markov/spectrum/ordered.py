@@ -13,7 +13,7 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified import eigenvalues
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic
-from exactmix.certified.enclosure import Enclosure, maximum, minimum, probability
+from exactmix.certified.enclosure import Enclosure, complement, maximum, minimum, probability
 from exactmix.certified.exact import Real, sqrt
 from exactmix.certified.precision import DIGITS_OF_A_TIE, FIRST_BITS, bits_for, precision
 from exactmix.certified.tables import Table, as_flint, as_floats
@@ -119,7 +119,8 @@ def eigenvalue(step: Transition, k: int, digits: int, force: Force = UNFORCED) -
         raise UndefinedError(f"a chain on {step.description} has no eigenvalue of that number")
     eager, laziness = step.without_laziness()
     if laziness:
-        return 1 - (1 - eigenvalue(eager, k, digits, force)) / 2**laziness
+        gap = complement(eigenvalue(eager, k, digits, force))
+        return complement(Enclosure(gap.lo / 2**laziness, gap.hi / 2**laziness)).marked(digits)
     kernel, is_balanced = _real_form(step)
     # Each closed class has the eigenvalue 1, and if its period is even, −1.
     periods = step.structure().periods
