@@ -1,7 +1,7 @@
 """One claim as LaTeX, with an instance or a range of them, for a user's own paper or referee's report."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact
 from exactmix.certified.printing import ends_text, json_digits, json_ends
+from exactmix.claims.claim import implied_conditions
 from exactmix.claims.comparing import Finding
 from exactmix.claims.expressions import Condition, Expr, Number
 from exactmix.claims.families import Family
@@ -94,23 +95,21 @@ def _family_lines(family: Family) -> Iterator[str]:
 def _instance(outcome: Outcome) -> dict[str, Any]:
     """What the template says about the statement, and about one instance."""
     claim, model = outcome.claim, outcome.model
-    declared = declaration_json(claim)
+    implied = implied_conditions(claim, sampler=claim.sampler or outcome.sampler)
     symbols = {each.name: each.latex for each in claim.parameters}
     settings = (line for name, value in outcome.parameters.items() for line in _lines(symbols[name], value))
     has_sampler = model is not None and bool(claim.models) and not model.has(Capability.TRANSITIONS)
     names_sampler = has_sampler and (claim.sampler is not None or outcome.sampler != ALTERNATING)
     return {
-        "claim": declared,
-        "conditions": list(
-            dict.fromkeys(each["text"] for each in (*declared["conditions"], *conditions_at(outcome)))
-        ),
+        "claim": declaration_json(claim),
+        "conditions": list(dict.fromkeys([*implied, *(each["text"] for each in conditions_at(outcome))])),
         "title": claim.title if claim.title or claim.kind == "conjecture" else claim.id,
         "sampler": (claim.sampler or outcome.sampler).name if names_sampler else None,
         "model": None if model is None else model.title,
         "heading": _HEADINGS[outcome.outcome],
         "lines": [*(() if model is None else _model_lines(model)), *settings],
-        "hypotheses": list(map(_finding, outcome.hypotheses)),
-        "conclusions": list(map(_finding, outcome.conclusions)),
+        "hypotheses": list(_findings(outcome.hypotheses)),
+        "conclusions": list(_findings(outcome.conclusions)),
         "reason": "" if any(found.truth == "false" for found in outcome.hypotheses) else outcome.reason,
     }
 
@@ -167,6 +166,13 @@ def _number(value: object) -> str:
     """Return an exact real as LaTeX. A fraction has a slash, as stacked ones would touch in a matrix."""
     number = value if isinstance(value, Expr) else Number(exact(value))
     return number.text() if re.fullmatch(r"-?[0-9./]+", number.text()) else latex(number)
+
+
+def _findings(findings: Iterable[Finding], *, are_parts: bool = False) -> Iterator[dict[str, object]]:
+    """Yield each finding, and after an `or` the parts that decide it."""
+    for found in findings:
+        yield {**_finding(found), "is_part": are_parts}
+        yield from _findings(found.options, are_parts=True)
 
 
 def _finding(found: Finding) -> dict[str, str | None]:

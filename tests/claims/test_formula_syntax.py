@@ -140,7 +140,7 @@ def test_the_classical_catalogue(tmp_path):
 
     record = em.verify(catalogue=path, effort="quick", out=tmp_path)
 
-    assert [entry["surprises"] for entry in record["claims"]] == [[]] * 12
-    assert [entry["verdict"] for entry in record["claims"]].count("refuted") == 2
+    assert [entry["surprises"] for entry in record["claims"]] == [[]] * 27
+    assert [entry["verdict"] for entry in record["claims"]].count("refuted") == 4
     assert em.replay(tmp_path / "report.json").confirmed
-    assert all(entry["instances"]["holds"] >= 5 for entry in record["claims"][:10])
+    assert all(entry["instances"]["holds"] >= 10 for entry in record["claims"][:-4])

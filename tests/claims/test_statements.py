@@ -21,6 +21,7 @@ from exactmix.models import influence
 from exactmix.models.proposals import Candidate
 from exactmix.proofs.translation import Translation
 from exactmix.reference import Reference, definitions
+from exactmix.report.fragment import latex_fragment
 from exactmix.search.floats import Estimator
 
 RBM = em.RBM([[1, -2], [0.5, 1]], a=[0.3, 0], b=[0, -1])
@@ -277,6 +278,11 @@ def test_or_is_hunted_and_replayed():
     claim = em.Claim(id="either", conclude="log(n - 1) > 5 or normmax(W) < 4 or normmax(W) < 2")
     estimate = Estimator(claim).estimate(Candidate.near(em.RBM([[1]])))
     assert estimate.conclusion.slack == pytest.approx(3 / 4) and not estimate.looks_violated
+
+
+def test_a_fragment_shows_the_parts_of_an_or_and_only_the_conditions_of_its_sampler():
+    fragment = latex_fragment(em.check("gap > 1 or N == 2", TRIANGLE, sampler="glauber"))
+    assert r"Its part $N = 2$ is \textbf{false}" in fragment and "bipartite" not in fragment
 
 
 def test_the_prover_refuses_or():
