@@ -39,7 +39,9 @@ INTERNAL = {
     "float_alphabets float_sides from_arrays has layers least_size most_visible_states "
     "low observed_units parameters "
     "settings shape size_text size_unit space summary title two_layer_space two_layers "
-    "weight_matrix draw_shape forced most_visible_states propose value_axes",
+    "weight_matrix draw_shape forced most_visible_states propose value_axes "
+    "file_parameters from_file_arguments float_factors graph_array has_constraints neighbours "
+    "propose_on simpler",
     "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "
     "transition",
     "Sampler": "at_tie chances count function in_parts is_always_irreducible keeps_model_states "

@@ -34,6 +34,8 @@ _COUNT_NOUNS = {
     "size": ("state", "states"),
     "vertices": ("vertex", "vertices"),
     "edges": ("edge", "edges"),
+    "units": ("unit", "units"),
+    "factors": ("factor", "factors"),
     "K": ("value", "values"),
 }
 _NORM_LABELS = {
@@ -211,8 +213,13 @@ def _marginal_rows(analysis: Analysis) -> Rows:
     marginals = dict(analysis.answers.get("marginals", {}))
     marginals |= {f"layer {k}": layer for k, layer in enumerate(marginals.pop("layers", ()), 1)}
     for name, units in marginals.items():
-        if units and isinstance(units[0], list):
-            yield from ((f"{name} {k}", values_text(unit)) for k, unit in enumerate(units[:_MOST_ROWS]))
+        if any(isinstance(unit, list) for unit in units):
+            # A binary unit has only its probability of 1, but here each row is a whole law.
+            laws = (unit if isinstance(unit, list) else [1 - unit, unit] for unit in units[:_MOST_ROWS])
+            label = "vertex" if name == "vertices" else name
+            yield from ((f"{label} {k}", values_text(law)) for k, law in enumerate(laws))
+            if len(units) > _MOST_ROWS:
+                yield "…", f"{len(units):,} in all; --json lists them"
         else:
             yield name, values_text(units)
 

@@ -24,7 +24,7 @@ from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Setting
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
 from exactmix.models.partition.elimination import factor_eliminations
-from exactmix.models.partition.enumeration import then_enumeration
+from exactmix.models.partition.enumeration import then_enumeration, then_listing
 from exactmix.models.partition.tallies import tallied
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
@@ -245,8 +245,11 @@ class DiscreteModel(Model):
 
     def _summations(self) -> Iterator[Summation]:
         """Plan each way to sum over the states, beginning with the one that is likeliest to be cheap."""
-        first = factor_eliminations(self.space.sizes, list(self.factors()))
-        if self.has_constraints or 2 not in self.space.sizes:  # Then it is no RBM.
+        sizes, factors = self.space.sizes, list(self.factors())
+        first = factor_eliminations(sizes, factors)
+        if self.has_constraints:
+            return then_listing(first, sizes, factors)
+        if 2 not in sizes:  # Then it is no RBM.
             return first
         return then_enumeration(first, self.sides, lambda: self.layers)
 

@@ -46,6 +46,7 @@ from exactmix.models.graphs import graph_of, random_graph
 from exactmix.models.layers import NO_STATE, Factor, Sides, bipartition
 from exactmix.models.partition import EdgePairs
 from exactmix.models.partition.elimination import factor_eliminations
+from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.states import Alphabets
 
 _MOST_AXES = 32  # Of a NumPy array that can be iterated over.
@@ -107,9 +108,8 @@ class Field(DiscreteModel):
         sizes = np.array(self.space.sizes)
         ends = np.array([f.units for f in self.factors() if len(f.units) == 2], dtype=np.int64).reshape(-1, 2)
         varies, are_binary = (sizes[ends] > 1).all(axis=1), bool(sizes.max() <= 2)
-        methods = (
-            self._summations() if are_binary else factor_eliminations(sizes.tolist(), list(self.factors()))
-        )
+        # Enumeration finds the pairs of binary units only.
+        methods = (method for method in self._summations() if are_binary or method.name != Enumeration.name)
         found = EdgePairs(ends[varies], digits, are_binary).answer(methods, self._force)
         edges = objects([Enclosure.point(0)] * len(ends))  # A unit with one value is always 0.
         edges[varies] = objects(found[len(sizes) :])

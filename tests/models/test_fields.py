@@ -16,6 +16,8 @@ from exactmix.certified.exact import enclose, log
 from exactmix.certified.precision import precision
 from exactmix.models.graphs import read_graph
 from exactmix.models.partition.elimination import factor_eliminations
+from exactmix.models.partition.enumeration import Listing
+from exactmix.models.support import Constraint, Diagram
 
 
 def random_tables(seed):
@@ -40,11 +42,20 @@ def encloses(found, exact):
     return found.lo <= truth.hi and truth.lo <= found.hi and not found.is_bracket
 
 
-@pytest.mark.parametrize("arithmetic", [FLOATS, Balls(128)], ids=["floats", "balls"])
+def listing(model):
+    constraints = [
+        Constraint(each.units, each.allowed) for each in model.factors() if each.allowed is not None
+    ]
+    return Listing(model.values, model.factors(), Diagram(model.values, constraints))
+
+
+@pytest.mark.parametrize("way", ["floats", "balls", "listing"])
 @pytest.mark.parametrize("seed", range(12))
-def test_sums_agree_with_brute_force(seed, arithmetic):
+def test_sums_agree_with_brute_force(seed, way):
     sizes, tables = random_tables(seed)
-    model, weights = em.MRF(sizes, tables).forced(arithmetics=[arithmetic]), weights_of(sizes, tables)
+    model, weights = em.MRF(sizes, tables), weights_of(sizes, tables)
+    method = listing(model) if way == "listing" else "elimination"
+    model = model.forced(method, arithmetics=[FLOATS if way == "floats" else Balls(128)])
     Z = Fraction(sum(weights.values()))
 
     def mean(function):
@@ -69,7 +80,9 @@ def test_sums_agree_with_brute_force(seed, arithmetic):
 def test_samples_follow_the_law(seed):
     sizes, tables = random_tables(seed)
     weights, count = weights_of(sizes, tables), 20_000
-    drawn = Counter(map(tuple, em.MRF(sizes, tables).sample(count, seed=seed).tolist()))
+    model = em.MRF(sizes, tables)
+    model = model.forced(listing(model)) if seed % 2 else model
+    drawn = Counter(map(tuple, model.sample(count, seed=seed).tolist()))
     for state, weight in weights.items():
         expected = count * float(weight / sum(weights.values()))
         assert abs(drawn[state] - expected) <= (5 * math.sqrt(expected) + 2 if weight else 0)
@@ -113,6 +126,7 @@ def test_the_hard_core_model_has_the_independence_polynomial():
     assert encloses(em.HardCore(nx.petersen_graph(), x).log_partition(), log(petersen))
     assert encloses(em.HardCore("complete_bipartite(7,9)", 2).log_partition(), log(3**7 + 3**9 - 1))
     assert encloses(em.HardCore("grid(6,6)", 1).log_partition(), log(5598861))
+    assert encloses(em.HardCore("complete(40)", 2).log_partition(), log(81))
     assert em.HardCore("path(2)", 3).tempered(2) == em.HardCore("path(2)", 9)
 
 

@@ -130,7 +130,7 @@ class Estimator:
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: em.Ising.from_graph([[0, 1], [1, 0]]), "networkx graph"),
+        (lambda: em.Ising.from_graph([[0, 1], [1, 0]]), "list each edge once"),
         (lambda: em.Boltzmann.from_rbm([[1]]), "RBM or a DBM"),
         (lambda: em.RBM([[1]]).replace(w=[[2]]), "no parameter 'w'"),
         (lambda: em.RBM([[1, 2]], [0, 0], [0]), "transposed"),

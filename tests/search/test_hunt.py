@@ -33,9 +33,13 @@ def test_without_a_violation_it_gives_the_tightest_instance_and_its_coverage():
     assert sum(coverage["origins"].values()) == 1234
 
 
+FIELDS = ("mrf", "potts", "hard-core", "colouring")
+
+
 @pytest.mark.parametrize("family", all_families())
 def test_every_family(family):
     formula = {"chain": "tau <= 30", "gaussian-rbm": "normF(W / sigma) <= 1"}.get(family, "norm1(W) <= 1")
+    formula = "log_z <= 2" if family in FIELDS else formula
     result = em.hunt(formula, family=family)
     assert result.witness.model.type == family
     assert em.replay(result).confirmed
@@ -189,7 +193,7 @@ def test_the_start_is_searched():
 
 @pytest.mark.parametrize("family", [each for each in all_families() if each != "chain"])
 def test_the_start_is_searched_and_shrunk_in_every_family(family):
-    found = em.hunt("sum(start) <= 0 * n", family=family)
+    found = em.hunt(f"sum(start) <= 0 * {'log_z' if family in FIELDS else 'n'}", family=family)
     start = found.witness.parameters["start"]
     # A graph's start has a value for each vertex, and two layers need two vertices.
     assert len(start) <= 1 + (family in ("dbm", "ising", "boltzmann")) and sum(start) in range(1, 10)

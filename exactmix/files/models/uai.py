@@ -175,11 +175,10 @@ def network_model(
 
     Units are in the file's order, except that a softmax RBM has its binary ones last.
     """
-    model = _pairwise_model(alphabets, factors) or MRF(
-        alphabets, [(each.scope, each.table) for each in factors]
-    )
+    pairwise = _pairwise_model(alphabets, factors)
+    model = pairwise or MRF(alphabets, [(each.scope, each.table) for each in factors])
     notes.append(
-        f"read as {'an' if isinstance(model, MRF) else 'a'} {model.type} model from a UAI network of "
+        f"read as {'a' if pairwise else 'an'} {model.type} model from a UAI network of "
         f"{len(alphabets)} variables and {len(factors)} factors, with the constant factor kept"
     )
     notes.append("published answers for UAI files are usually log10 Z, which is ln Z / ln 10")

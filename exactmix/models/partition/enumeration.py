@@ -1,12 +1,13 @@
 """Sums by listing the states of the smaller of two layers, with the other summed out in closed form.
 
-Twin units count as one group.
+Twin units count as one group. Where hard constraints leave few states, `Listing` lists them all.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,20 +16,24 @@ from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import FLOATS, Arithmetic, ball_matrix
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls, ball_matrix
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import floats
+from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import FlintTable, Floats, Integers, each, objects
 from exactmix.engine import UNFORCED, Force
-from exactmix.errors import UndefinedError
-from exactmix.models.layers import Layer, Layers, Sides
+from exactmix.errors import LimitError, UndefinedError
+from exactmix.models.layers import Factor, Layer, Layers, Sides
 from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
+from exactmix.models.partition.likelihood import factors_observed
+from exactmix.models.support import Constraint, Diagram, Support
 from exactmix.progress import track
 
 _BALL_COLUMN_ENTRIES = 2**17
 _QUIET_ROWS = 64
+_MOST_LISTED = 10**8
 _BATCH_ENTRIES = 2**20
 _FILL_SECONDS = 2e-6  # To write one weight into a matrix.
 
@@ -301,3 +306,81 @@ def _own_values(layer: Layer, values: Integers) -> Integers:
     """The units' own values, from the values that they count as in their groups."""
     own = np.argsort([renamed for _, renamed in layer.members], axis=1)
     return own[np.arange(layer.units), values]
+
+
+@dataclass(frozen=True)
+class Listing(Summation):
+    """Adds up the weight of each state of positive weight, in balls. The units have `sizes` values."""
+
+    name = "listing"
+
+    sizes: tuple[int, ...]
+    factors: Sequence[Factor]
+    states: Support
+
+    @property
+    def job(self) -> str:
+        return f"summing over the {budget.count_text(self.states.size)} states of positive weight"
+
+    @property
+    def units(self) -> int:
+        return len(self.sizes)
+
+    def sum_cost(self, arithmetic: Arithmetic, marginals: bool = False) -> Cost:
+        balls, states = Balls(max(arithmetic.bits, FIRST_BITS)), budget.capped(self.states.size)
+        operations = len(self.factors) + 4 + (self.units if marginals else 0)
+        memory = states * (3 * balls.entry_bytes + 16 * self.units)
+        return Cost(states * operations * balls.entry_seconds + 2e-5 * len(self.factors), memory)
+
+    def log_partition(self, arithmetic: Arithmetic) -> arb:
+        return arb(each(arb.exp, self._log_weights()).sum()).log()
+
+    def marginals(self, arithmetic: Arithmetic) -> list[arb]:
+        law, rows = self._law(), self.states.rows
+        return [
+            arb(law[rows[:, unit] == x].sum()) for unit, size in enumerate(self.sizes) for x in range(size)
+        ]
+
+    def edge_pairs_cost(self, arithmetic: Arithmetic, ends: Integers) -> Cost:
+        seconds, memory = self.sum_cost(arithmetic, marginals=True)
+        return Cost(3 * seconds, memory)
+
+    def edge_pairs(self, arithmetic: Arithmetic, ends: Integers) -> list[arb]:
+        """As `PairSummation.edge_pairs`."""
+        law, columns = self._law(), self.states.rows.T.astype(np.int64)
+        products = chain(columns, (columns[i] * columns[j] for i, j in ends))
+        return [arb(law @ product.astype(object)) for product in products]
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
+        with precision(FIRST_BITS):
+            logs = self._log_weights()
+            shifted = logs - max(log.mid() for log in logs)
+            error = max(float(log.rad()) for log in shifted)
+        # A state is drawn only if its shifted log is above −746, so floats add under 1e-12 to the error.
+        drawn = rng.choice(len(logs), count, p=_law(shifted.astype(np.float64)))
+        return self.states.rows[drawn].astype(np.int64), 2 * error + 1e-12
+
+    def _log_weights(self) -> NDArray[Any]:
+        return objects(factors_observed(self.factors, self.states.rows).compute(FLOATS))
+
+    def _law(self) -> NDArray[Any]:
+        weights = each(arb.exp, self._log_weights())
+        return np.asarray(weights / weights.sum())
+
+
+def then_listing(
+    first: Iterable[Summation], sizes: tuple[int, ...], factors: Sequence[Factor]
+) -> Iterator[Summation]:
+    """Yield `first`, and then plan a listing if the states of positive weight can be counted quickly."""
+    patience = 2.0
+    for method in first:
+        yield method
+        patience = min(patience, method.sum_cost(FLOATS).seconds / 4)
+    states = Diagram(sizes, [Constraint(units, mask) for units, _, mask in factors if mask is not None])
+    try:
+        with budget.at_most(patience):
+            count = states.size
+    except LimitError:
+        return
+    if count <= _MOST_LISTED:
+        yield Listing(sizes, factors, states)

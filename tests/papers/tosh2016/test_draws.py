@@ -46,6 +46,8 @@ MACHINE_DEPENDENT = {
 }
 # Of whole numbers, fractions or balls.
 EXACT_POWERS = {
+    "q ** size",
+    "(q - 1) ** (size - 1)",
     "rng.integers(1, 6, size=size) ** pick(rng, 1, 1, 3)",
     "rng.integers(1, 5, size=(size, size)) ** pick(rng, 1, 3)",
     "arb(float(base)) ** float(exponent)",
