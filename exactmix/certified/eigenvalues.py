@@ -126,18 +126,20 @@ def _by_squaring(matrix: arb_mat, digits: int) -> arb:
     return found
 
 
-def norm_enclosure(matrix: Floats, error: float, is_positive: bool = False) -> Enclosure:
+def norm_enclosure(
+    matrix: Floats, error: float, is_positive: bool = False, ends: tuple[float, float] | None = None
+) -> Enclosure:
     """Enclose ‖D‖₂, for any symmetric D within `error` of `matrix` in that norm.
 
     The entries must be at most about 1 in size.
 
-    `is_positive` says that D has no negative eigenvalue.
+    `is_positive` says that D has no negative eigenvalue. `ends` may propose its least and its largest.
     """
     if not np.array_equal(matrix, matrix.T):
         # Taking the symmetric part brings a matrix no further from D, and rounds each entry once.
         matrix = (matrix + matrix.T) / 2
         error += 1.01 * ROUND * frobenius(matrix) + 2 * len(matrix) * UNDERFLOW
-    values = np.linalg.eigvalsh(matrix)
+    values = ends or np.linalg.eigvalsh(matrix)
     lo, hi = _top_by_cholesky(matrix, float(values[-1]))
     if not is_positive:
         lowest = _top_by_cholesky(-matrix, -float(values[0]))
@@ -162,10 +164,11 @@ def _top_by_cholesky(matrix: Floats, estimate: float) -> tuple[Fraction, Fractio
     size = len(matrix)
     tiles = [slice(first, first + _TILE) for first in range(0, size, _TILE)]
     rounding = (min(size, _TILE) + len(tiles) + 2) * ROUND
+    work = np.empty((size, size))  # The only copy of the matrix that is made. It becomes the factor.
     for margin in _MARGINS:
-        shifted = -matrix
-        np.fill_diagonal(shifted, (estimate + margin) - matrix.diagonal())
-        factor, failed = linalg.lapack.dpotrf(shifted.T, lower=True, clean=True)
+        shifted_diagonal = (estimate + margin) - matrix.diagonal()
+        np.fill_diagonal(np.negative(matrix, out=work), shifted_diagonal)
+        factor, failed = linalg.lapack.dpotrf(work.T, lower=True, clean=True, overwrite_a=True)
         if not failed:
             break
     vector = np.random.default_rng(0).normal(size=size)
@@ -176,21 +179,27 @@ def _top_by_cholesky(matrix: Floats, estimate: float) -> tuple[Fraction, Fractio
         raise UndecidedError("the top eigenvalue was not found in floats")
 
     # Only the tiles on and below the diagonal are formed. Their mirror images add a factor of √2 at most.
-    factor = np.tril(factor)
+    for columns in tiles:
+        factor[:, columns] = np.tril(factor[:, columns], -columns.start)
     residuals = []
     for k, columns in enumerate(tiles):
         rows = slice(columns.start, size)
         product = sum(factor[rows, inner] @ factor[columns, inner].T for inner in tiles[: k + 1])
-        residuals.append(frobenius(shifted[rows, columns] - product))
-    diagonal = ROUND * float(np.abs(shifted.diagonal()).max())
+        shifted = -matrix[rows, columns]
+        np.fill_diagonal(shifted[:_TILE], shifted_diagonal[columns])
+        residuals.append(frobenius(shifted - product))
+    diagonal = ROUND * float(np.abs(shifted_diagonal).max())
     underflow = 4 * size**2 * UNDERFLOW
     above = (
-        1.42 * frobenius(np.array(residuals)) + rounding * _square_norm(np.abs(factor)) + diagonal + underflow
+        1.42 * frobenius(np.array(residuals))
+        + rounding * _square_norm(np.abs(factor, out=factor))
+        + diagonal
+        + underflow
     )
 
     image = sum(matrix[:, inner] @ vector[inner] for inner in tiles)
     length = math.fsum(vector * vector)  # At least 1, and within 2·ROUND of the truth.
-    magnitude = float(np.abs(vector) @ (np.abs(matrix) @ np.abs(vector))) / length
+    magnitude = float(np.abs(vector) @ (np.abs(matrix, out=work) @ np.abs(vector))) / length
     below = (rounding + 4 * ROUND) * magnitude + underflow
     return (
         Fraction(math.fsum(vector * image) / length) - Fraction(1.01 * below),

@@ -157,6 +157,11 @@ class Transition(ABC):
         """Tables whose product is M, for a method that only multiplies a few vectors by it."""
         return [self.symmetric(arithmetic)]
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it is large, with few moves from each state, and its `symmetric_form` has them."""
+        return False
+
     def symmetric_form(self) -> "SymmetricForm":
         return SymmetricForm(as_floats(self.symmetric(FLOATS)), as_floats(self.law(FLOATS)))
 
@@ -238,10 +243,14 @@ class Factorisation:
 
 @dataclass(frozen=True)
 class SymmetricForm:
-    """A reversible kernel P as M = diag(√π)·P·diag(1/√π), in floats, with the row π."""
+    """A reversible kernel P as M = diag(√π)·P·diag(1/√π), in floats, with the row π.
+
+    `sparse` is M again as a SciPy matrix, if the chain `is_sparse`.
+    """
 
     matrix: FloatTable
     law: FloatTable
+    sparse: Any = None
 
     def deflated(self) -> tuple[NDArray[np.float64], float]:
         """M − √π√πᵀ, and a bound on its error in the spectral norm.

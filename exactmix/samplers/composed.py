@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,18 +12,28 @@ from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic, masked
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.kernels import kernel_of
-from exactmix.certified.tables import Indices, Table
+from exactmix.certified.tables import Indices, Table, as_floats
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.exact_draw import ExactDraw
 from exactmix.markov.stationary import solved_law, solving_cost
 from exactmix.markov.structure import Structure, components, structure_of
-from exactmix.markov.transition import EXACT_STATES, Factorisation, Form, Symmetry, Transition, narrowed
+from exactmix.markov.transition import (
+    EXACT_STATES,
+    Factorisation,
+    Form,
+    SymmetricForm,
+    Symmetry,
+    Transition,
+    narrowed,
+)
 from exactmix.models.support import Groups
-from exactmix.samplers.updates import HeatBath, Stay, Update
+from exactmix.samplers.updates import AtRandom, HeatBath, Stay, Update
 
 # The time to compute the probability of one move, which is done in balls.
 _MOVE_SECONDS = 5e-6
+# With fewer states, dense work takes less time than importing SciPy.
+_SPARSE_FROM = 1024
 
 
 class ComposedStep(Transition):
@@ -70,7 +80,33 @@ class ComposedStep(Transition):
         return True if self.symmetry >= Symmetry.REVERSIBLE and self._structure.is_irreducible else None
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
+        if form == "symmetric" and arithmetic is FLOATS and self.is_sparse:
+            entries = budget.capped(self.size) ** 2
+            return self.cost_of_rows(0, FLOATS).then(Cost(3 * entries * FLOATS.entry_seconds, 25 * entries))
         return self.cost_of_rows(self.size, arithmetic)
+
+    @property
+    def is_sparse(self) -> bool:
+        if not (isinstance(self.update, AtRandom) and self.update.is_of_sparse_parts and self.preserves_law):
+            return False
+        return self.size >= max(_SPARSE_FROM, 8 * sum(leaf.move_count for leaf in self.update.leaves))
+
+    def symmetric_form(self) -> SymmetricForm:
+        if not self.is_sparse:
+            return super().symmetric_form()
+        from scipy.sparse import csr_array
+
+        self.cost(FLOATS, "symmetric").require(f"the matrix of {self.description}")
+        states = np.arange(self.size)
+        moves, destinations = cast(AtRandom, self.update).moves(states, FLOATS)
+        ends = np.tile(states, len(destinations)), destinations.ravel()
+        matrix = csr_array((moves.values.ravel(), ends), shape=(self.size, self.size))
+        sparse = matrix.multiply(matrix.T).sqrt().tocsr()
+        # An entry is a sum of some moves from one state, so it has at most the error of the sum of them all.
+        total = as_floats(moves).sum(0).probabilities()
+        return SymmetricForm(
+            (total * total).sqrt().rearranged(sparse.toarray()), as_floats(self.law(FLOATS)), sparse
+        )
 
     def cost_of_rows(self, rows: int, arithmetic: Arithmetic) -> Cost:
         """The cost of building so many rows of the matrix, and of the stationary law."""

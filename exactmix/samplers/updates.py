@@ -232,17 +232,24 @@ class AtRandom(_Composite):
         return frozenset().union(*(part.units_needed(later) for part in self._parts))
 
     def rows(self, states: Indices, arithmetic: Arithmetic) -> Table:
-        sparse = [part for part in self._parts if isinstance(part, SparseUpdate)]
-        if len(sparse) < len(self._parts):
+        if not self.is_of_sparse_parts:
             return self._mean((part.rows(states, arithmetic) for part in self._parts), arithmetic)
         # All the moves go into one matrix, in place of a matrix for each part.
-        chances = arithmetic.table(self._chances)
+        moves, destinations = self.moves(states, arithmetic)
+        return moves.T.summed_into(destinations.T, self.target.space.size).probabilities()
+
+    @property
+    def is_of_sparse_parts(self) -> bool:
+        return all(isinstance(part, SparseUpdate) for part in self._parts)
+
+    def moves(self, states: Indices, arithmetic: Arithmetic) -> tuple[Table, Indices]:
+        """For sparse parts: the probability and the end of each move, with a column for each of `states`."""
+        sparse, chances = self.leaves, arithmetic.table(self._chances)
         first, *rest = (
             part.probabilities(arithmetic)[:, states] * chances[k] for k, part in enumerate(sparse)
         )
         destinations = np.concatenate([part.destinations[:, states] for part in sparse])
-        moves = first.joined(rest, len(destinations))
-        return moves.T.summed_into(destinations.T, self.target.space.size).probabilities()
+        return first.joined(rest, len(destinations)), destinations
 
     def push(self, laws: Table, arithmetic: Arithmetic) -> Table:
         return self._mean((part.push(laws, arithmetic) for part in self._parts), arithmetic)

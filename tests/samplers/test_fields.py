@@ -19,6 +19,7 @@ from exactmix.claims.claim import implied_conditions
 from exactmix.claims.lookup import resolve
 from exactmix.errors import IRREDUCIBLE
 from exactmix.models.support import Constraint, Diagram
+from exactmix.samplers import composed
 from exactmix.samplers.named import sampler_of
 
 RAGGED = em.MRF(
@@ -251,3 +252,18 @@ def test_a_claim_states_irreducibility_only_where_it_can_fail():
     assert em.check(claim, MODELS["triangle"], sampler="glauber").outcome == "out-of-scope"
     # The default start is a state, although its units cannot all have their first value.
     assert em.check("d_from(1, start) <= 1", MODELS["colouring"], sampler="glauber").outcome == "holds"
+
+
+@pytest.mark.parametrize(("name", "fugacity"), [("glauber", "exp(-700)"), ("metropolis", 3)])
+def test_the_gap_of_a_sparse_sampler(name, fugacity, monkeypatch):
+    monkeypatch.setattr(composed, "_SPARSE_FROM", 0)
+    chain = em.GibbsChain(em.HardCore("path(11)", fugacity), name)
+    step = chain.transition
+    assert step.is_sparse
+    lows, highs = step.symmetric_form().matrix.bounds()
+    with Balls(128).active():
+        truth = step.symmetric(Balls(128)).values
+        assert not ((truth < lows) | (truth > highs)).any()
+    values = np.linalg.eigvalsh(truth.astype(float))
+    gap = chain.forced("Cholesky").spectral_gap()
+    assert gap.hi - gap.lo < 1e-8 and gap.lo - 1e-13 < 1 - max(values[-2], -values[0]) < gap.hi + 1e-13

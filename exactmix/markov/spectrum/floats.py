@@ -7,12 +7,13 @@ Throughout, M is the kernel's symmetric form, and D = M − √π√πᵀ is M w
 import math
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic
-from exactmix.certified.eigenvalues import frobenius, norm_bounds, norm_enclosure
+from exactmix.certified.eigenvalues import frobenius, norm_bounds, norm_enclosure, undecided_on_failure
 from exactmix.certified.enclosure import UNIT, Enclosure, complement
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, as_floats, gram
 from exactmix.engine import Method
@@ -24,6 +25,7 @@ from exactmix.markov.transition import SymmetricForm, Symmetry, Transition
 SMALL_KERNEL = 64
 # Below this many states, Weyl's inequality is as quick as a Cholesky factor, and needs no SciPy.
 _CHOLESKY_FROM = 1024
+_MOST_RESTARTS = 300
 # Where √π is smaller, f is set to 0, so that its square cannot magnify an underflow.
 _SMALLEST_ROOT = 1e-30
 # Products of multiples of 1/_GRID add without rounding while their sizes sum to less than 2⁵³/_GRID² = 8.
@@ -56,11 +58,37 @@ class Cholesky(Lambda2Method):
 
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
         applies = arithmetic is FLOATS and kernel.symmetry >= Symmetry.REVERSIBLE
+        if applies and kernel.is_sparse:
+            return symmetric_cost(
+                kernel, FLOATS, 1 if kernel.symmetry == Symmetry.POSITIVE else 2, copies=3.2
+            )
         return symmetric_cost(kernel, FLOATS, 6) if applies else None
 
     def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
-        deflated, error = kernel.symmetric_form().deflated()
-        return UNIT.intersection(norm_enclosure(deflated, error, kernel.symmetry == Symmetry.POSITIVE))
+        form, is_positive = kernel.symmetric_form(), kernel.symmetry == Symmetry.POSITIVE
+        ends = None if form.sparse is None else _ends_by_lanczos(form, is_positive)
+        deflated, error = form.deflated()
+        del form
+        return UNIT.intersection(norm_enclosure(deflated, error, is_positive, ends))
+
+
+def _ends_by_lanczos(form: SymmetricForm, is_positive: bool) -> tuple[float, float]:
+    """Uncertified estimates of the least and the largest eigenvalue of D, from products with the sparse M."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    root = np.sqrt(form.law.values[0])
+    deflated: Any = LinearOperator(
+        form.sparse.shape, lambda x: form.sparse @ x - root * (root @ x), dtype=float
+    )
+    first = np.random.default_rng(0).normal(size=len(root))
+
+    def end(which: Any) -> float:
+        with undecided_on_failure(ArpackError):
+            return float(
+                eigsh(deflated, 1, which=which, v0=first, ncv=40, maxiter=_MOST_RESTARTS, tol=1e-15)[0][0]
+            )
+
+    return 0 if is_positive else end("SA"), end("LA")
 
 
 class Temple(Lambda2Method):
