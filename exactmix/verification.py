@@ -166,7 +166,9 @@ def _slice_json(claim: Claim, where: Slice) -> dict[str, Any]:
     if claim.construction is None:
         return _over_json(_proved(claim, where))
     necessary = replace(claim, conclude=claim.construction.necessary, construction=None)
-    return _over_json(_proved(necessary, where)) | {"necessary": necessary.formula}
+    record = _over_json(_proved(necessary, where))
+    said = "That condition" + record["answer"].removeprefix("It")
+    return record | {"necessary": necessary.formula, "answer": said}
 
 
 def _over_json(proof: RangeProof) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from exactmix.claims.expressions import Call, Expr, Number, Parameter, lift
 from exactmix.claims.formulas import is_name, parse_expression, symbol
 from exactmix.claims.operations import FUNCTIONS
 from exactmix.errors import InputError, UndefinedError, quoted, suggestion
-from exactmix.files.models.native import checked_fields, numeric_keys
+from exactmix.files.models.native import checked_fields, numeric_keys, to_json
 from exactmix.files.source import located, parse_json, read_json
 from exactmix.models.base import Model
 
@@ -105,7 +105,10 @@ class Family:
         from exactmix.files.loading import load_given
 
         model = load_given(source).model
-        return cls(type(model), model.arguments())
+        first, *others = checked_fields(to_json(model))[1].items()
+        usual = {key: {each.default} for key, each in model.parameters.items() if each.form != "stack"}
+        given = [(key, value) for key, value in others if {*_leaves(value)} != usual.get(key)]
+        return cls(type(model), dict([first, *given]))
 
     @cached_property
     def trees(self) -> tuple[Expr, ...]:
@@ -179,9 +182,17 @@ class Family:
     def __repr__(self) -> str:
         """Inline JSON with bare entries, as a user would type it."""
         document = self.to_json()
-        if document.keys() == {"type", "W"} and document["type"] == "rbm":
-            return json.dumps(document["W"]).replace('"', "")
-        return json.dumps(document)
+        is_matrix = document.keys() == {"type", "W"} and document["type"] == "rbm"
+        bare = {json.dumps(str(tree)) for tree in self.trees}
+
+        def unquoted(token: str) -> str:
+            is_bare = token in bare or (token[0] == '"' and _JSON_NUMBER.fullmatch(token[1:-1]))
+            return token[1:-1] if is_bare else token
+
+        parts = {key: json.dumps(value) for key, value in document.items()}
+        for key in numeric_keys(document):
+            parts[key] = _JSON_TOKEN.sub(lambda found: unquoted(found[0]), parts[key])
+        return parts["W"] if is_matrix else "{" + ", ".join(f'"{key}": {x}' for key, x in parts.items()) + "}"
 
 
 def family_or(load: Callable[[Any], Plain], source: object, names: Collection[str]) -> Family | Plain:

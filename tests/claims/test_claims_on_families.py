@@ -52,8 +52,9 @@ def verified(tmp_path_factory):
 
 
 def switch_of(over):
-    (box,) = (region["box"] for region in over["regions"] if region["outcome"] == "undecided")
-    ((low, high),) = box.values()
+    """The ends of the gap between the only region that holds and the only one that fails."""
+    decided = (region for region in over["regions"] if region["outcome"] in ("violated", "holds"))
+    (_, low), (high, _) = (ends for region in decided for ends in region["box"].values())
     return float(Fraction(low)), float(Fraction(high))
 
 
@@ -156,6 +157,7 @@ def test_a_bad_declaration(fields, message):
 def test_where_a_statement_of_the_paper_fails(id, switch):
     judgement, _ = verification.examine(replace(catalogue_of()[id], instances=None))
     (over,) = judgement.over
-    assert [region["outcome"] for region in over["regions"]] == ["violated", "undecided", "holds"]
+    decided = [region["outcome"] for region in over["regions"] if region["outcome"] in ("violated", "holds")]
+    assert decided == ["violated", "holds"]
     low, high = switch_of(over)
     assert low - 1e-15 <= switch <= high + 1e-15 < low + 1e-9

@@ -64,7 +64,7 @@ COROLLARY_5 = Claim(
         Case(RBM([["0.1"]]), eps="0.01"),
         Case(RBM([["0.6"], ["0.6"]], [-3, -3], ["-0.6"]), eps="1/4"),
     ),
-    slices=(Slice("[[r]]", {"r": "0.001:1.999"}, {"eps": "0.01"}),),
+    slices=(Slice("[[r]]", {"r": "0:2.5"}, {"eps": "0.01"}),),
     severity="formula",
     repairs=(one_more_step(norm_product, "lemma-4"),),
 )

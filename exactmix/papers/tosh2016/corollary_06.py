@@ -26,7 +26,7 @@ COROLLARY_6 = Claim(
     conclude=(tau <= printed_steps(norm_product),),
     instances=weak_dbms,
     counterexamples=(Case(DBM([[["0.1"]], [["0.1"]]]), eps="0.01"),),
-    slices=(Slice('{"type": "dbm", "weights": [[[r]], [[r]]]}', {"r": "0.001:1.414"}, {"eps": "0.01"}),),
+    slices=(Slice('{"type": "dbm", "weights": [[[r]], [[r]]]}', {"r": "0:2"}, {"eps": "0.01"}),),
     severity="formula",
     repairs=(one_more_step(norm_product, "lemma-4"),),
 )

@@ -26,9 +26,7 @@ COROLLARY_8 = Claim(
     conclude=(tau <= printed_steps(softmax_norm_product),),
     instances=weak_softmax_rbms,
     counterexamples=(Case(SoftmaxRBM([[[0]], [[0]], [["0.1"]]]), eps="0.01"),),
-    slices=(
-        Slice('{"type": "softmax-rbm", "W": [[[0]], [[0]], [[r]]]}', {"r": "0.001:1.154"}, {"eps": "0.01"}),
-    ),
+    slices=(Slice('{"type": "softmax-rbm", "W": [[[0]], [[0]], [[r]]]}', {"r": "0:1.5"}, {"eps": "0.01"}),),
     severity="formula",
     repairs=(one_more_step(softmax_norm_product, "lemma-7"),),
 )

@@ -88,7 +88,7 @@ THEOREM_3 = Claim(
         Case(RBM([["0.4"]]), eps="0.01", c1="0.2", c2="0.2"),
         Case(RBM([["0.1"]]), eps="1/4", c1=36, c2="0.025"),
     ),
-    slices=(Slice("[[0.4]]", {"eps": "0.0001:0.5"}, {"c1": "0.2", "c2": "0.2"}),),
+    slices=(Slice("[[0.4]]", {"eps": "0.001:0.5"}, {"c1": "0.2", "c2": "0.2"}),),
     severity="formula",
     repairs=(
         Repair(

@@ -97,7 +97,7 @@ THEOREM_15 = Claim(
     construction=TWO_BLOCKS,
     instances=sizes_and_times,
     counterexamples=(Case(n=2, m=2, T="0.05"),),
-    slices=(Slice("[[0, 0], [0, 0]]", {"T": "0.001:0.25"}),),
+    slices=(Slice("[[log(16*T), -log(16*T)], [-log(16*T), log(16*T)]]", {"T": "0.001:0.25"}),),
     severity="edge",
     repairs=(LONG_ENOUGH,),
 )
