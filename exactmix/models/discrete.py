@@ -213,7 +213,7 @@ class DiscreteModel(Model):
 
     @isolated
     def tempered(self, beta: object) -> Self:
-        """The model with every weight, bias and offset times `beta`, the inverse temperature.
+        """The model with every log weight times `beta`, the inverse temperature. A weight of 0 stays 0.
 
         >>> em.RBM([[4]], a=[1]).tempered(0.5)
         RBM(W=[[2]], a=[0.5])
@@ -229,11 +229,11 @@ class DiscreteModel(Model):
 
         return self.replace(**{name: scaled(name, value) for name, value in self._arguments().items()})
 
-    def clamp(self, values: Mapping[int, int]) -> Self:
+    def clamp(self, values: Mapping[int, int]) -> "DiscreteModel":
         """The model on the other units, given `values`: a dict from units to their values.
 
         They are visible units, those of a DBM's first layer, or any vertices. The rest keep their order.
-        The constant goes into the offset, so ln Z changes by ln P(the clamped values).
+        The constant is kept, so ln Z changes by ln P(the clamped values). A field gives an `MRF`.
 
         >>> em.RBM([[1], [2]]).clamp({0: 1})
         RBM(W=[[2]], b=[1])

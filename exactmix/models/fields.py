@@ -140,7 +140,7 @@ class MRF(Field):
     }
 
     @isolated
-    def __init__(self, values: object, factors: object = ()) -> None:
+    def __init__(self, values: object, factors: Any = ()) -> None:
         self.values = _unit_sizes(values)
         if not _is_list(factors):
             raise InputError(f'factors must be a list of {{"units": …, "weights": …}}, not {quoted(factors)}')
@@ -215,7 +215,8 @@ class MRF(Field):
             scopes += dict.fromkeys(triples)
         scopes += [(unit,) for unit in range(count) if count == 1 or rng.integers(3) == 0]
         zeros, spared = pick(rng, 0, 0, 0.1, 0.3), rng.integers(sizes)
-        scale, tables = pick(rng, 0.1, 0.5, 1, 1, 3, 0), []
+        scale = pick(rng, 0.1, 0.5, 1, 1, 3, 0)
+        tables: _Tables = []
         for units in scopes:
             own = [sizes[unit] for unit in units]
             table = np.array(draws.short(np.vectorize(draws.exp)(scale * draws.normal(rng, tuple(own)))))

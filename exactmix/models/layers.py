@@ -261,7 +261,7 @@ class Factor(NamedTuple):
     def weights(self) -> ExactArray:
         """The weights themselves, with their zeros."""
         weights = each(cache(exp), self.log_weights)
-        return weights if self.allowed is None else np.where(self.allowed, weights, Fraction(0))
+        return weights if self.allowed is None else np.where(self.allowed, weights, np.array(Fraction(0)))
 
 
 @dataclass(frozen=True)

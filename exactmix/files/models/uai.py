@@ -306,7 +306,7 @@ def uai_text(model: Model, notes: list[str]) -> str:
     check_cost(entries, Cost(2e-6, 100), f"writing {entries:,} potentials")
     for units, logs_or_zeros, allowed in factors:
         # None stands for the logarithm of 0.
-        log_weights = logs_or_zeros if allowed is None else np.where(allowed, logs_or_zeros, None)
+        log_weights = logs_or_zeros if allowed is None else np.where(allowed, logs_or_zeros, np.array(None))
         # Not every reader accepts a factor of no variables, so a constant goes on the first variable.
         scopes.append(units or (0,))
         tables.append(log_weights.ravel().tolist() if units else [log_weights.item()] * alphabets[0])

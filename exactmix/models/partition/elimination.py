@@ -154,7 +154,7 @@ class _Balls:
 
     def _converted(self, factor: Factor) -> Array:
         table = each(lambda log: ball(log).exp(), factor.log_weights)
-        return table if factor.allowed is None else np.where(factor.allowed, table, arb(0))
+        return table if factor.allowed is None else np.where(factor.allowed, table, np.array(arb(0)))
 
     def times(self, left: Array, right: Array) -> Array:
         return np.asarray(left * right)
