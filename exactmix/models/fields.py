@@ -216,10 +216,12 @@ class MRF(Field):
         scopes += [(unit,) for unit in range(count) if count == 1 or rng.integers(3) == 0]
         zeros, spared = pick(rng, 0, 0, 0.1, 0.3), rng.integers(sizes)
         scale = pick(rng, 0.1, 0.5, 1, 1, 3, 0)
-        tables: _Tables = []
+        tables: list[Any] = []
         for units in scopes:
             own = [sizes[unit] for unit in units]
-            table = np.array(draws.short(np.vectorize(draws.exp)(scale * draws.normal(rng, tuple(own)))))
+            table: Floats = np.array(
+                draws.short(np.vectorize(draws.exp)(scale * draws.normal(rng, tuple(own))))
+            )
             is_zero = rng.random(own) < zeros
             is_zero[tuple(spared[list(units)])] = False
             tables.append((units, np.where(is_zero, 0, table)))

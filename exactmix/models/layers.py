@@ -367,7 +367,7 @@ class PairTerms:
             1
         ] * len(hidden):
             raise UndefinedError(
-                "this model is no RBM, whose hidden units are binary and whose visible units share an alphabet"
+                "this model is no RBM, whose hidden units are binary and visible units share an alphabet"
             )
         budget.require(
             f"an RBM of {len(visible)} × {len(hidden)}", memory=8.0 * free * len(visible) * len(hidden)
