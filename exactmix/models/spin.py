@@ -131,6 +131,14 @@ class GraphModel(DiscreteModel):
     def factors(self) -> Iterator[Factor]:
         return self.graph.factors()
 
+    @cached_property
+    def neighbours(self) -> tuple[frozenset[int], ...]:
+        found: list[list[int]] = [[] for _ in self.fields]
+        for i, j, _ in self.edges:
+            found[i].append(j)
+            found[j].append(i)
+        return tuple(map(frozenset, found))
+
     def summary(self) -> dict[str, Any]:
         summary = super().summary() | {"edges": len(self.edges)}
         try:

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from exactmix.budget import Cost, capped
 from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
 from exactmix.certified.exact import Real, ball
-from exactmix.certified.parse import ExactArray, floats
+from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS
 from exactmix.certified.rationals import to_fmpq
 from exactmix.certified.tables import EXP, ROUND, Integers, each, objects
@@ -169,6 +169,8 @@ class _Balls:
     def summed(self, table: Array, axis: int) -> Array:
         """The sum along one axis, by adding halves."""
         table = table.transpose(axis, *range(axis), *range(axis + 1, table.ndim))
+        if len(table) == 2:
+            return self.plus(table[0, ...], table[1, ...])
         while (half := len(table) // 2) > 0:
             sums = self.plus(table[:half], table[half : 2 * half])
             table = np.concatenate([sums, table[-1:]]) if len(table) % 2 else sums
@@ -218,7 +220,7 @@ class _Logs(_Balls):
         return self._rounded(super().weights(factor))
 
     def _converted(self, factor: Factor) -> Array:
-        table = floats(factor.log_weights)
+        table = factor.log_weights.astype(np.float64)  # As `floats` rounds. No log weight is near overflow.
         return table if factor.allowed is None else np.where(factor.allowed, table, -np.inf)
 
     def times(self, left: Array, right: Array) -> Array:
@@ -260,9 +262,11 @@ class _Logs(_Balls):
 
     def _rounded(self, table: Array) -> Array:
         table = np.asarray(table)
-        if (least := float(table.min())) == -math.inf:
-            least = float(self._finite(table).min())
-        self.error += ROUND * (max(float(table.max()), -least) + 1)
+        # Python is quicker than NumPy on a few entries.
+        ends = table.ravel().tolist() if table.size <= 16 else [float(table.min()), float(table.max())]
+        if (largest := max(map(abs, ends))) == math.inf:
+            largest = float(np.abs(self._finite(table)).max())
+        self.error += ROUND * (largest + 1)
         return table
 
 
