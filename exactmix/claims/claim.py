@@ -26,7 +26,15 @@ from exactmix.claims.expressions import (
 from exactmix.claims.families import ClosedRange, Family, read_ranges
 from exactmix.claims.formulas import parse, vocabulary_with
 from exactmix.claims.quantities import K, bipartite, conditions_of, d, d_from, dbar, ergodic, reversible
-from exactmix.errors import APERIODIC, BIPARTITE, IRREDUCIBLE, InputError, quoted
+from exactmix.errors import (
+    APERIODIC,
+    BIPARTITE,
+    IRREDUCIBLE,
+    NO_TRANSIENT_STATE,
+    REAL_SPECTRUM,
+    InputError,
+    quoted,
+)
 from exactmix.files.source import located
 from exactmix.models.base import Capability, Model
 from exactmix.models.kinds import MODEL_TYPES
@@ -356,6 +364,13 @@ class Claim:
         return f"<Claim {self.id}: {self.formula or 'not checkable'}{given}>"
 
 
+# What a stated hypothesis makes it needless to say.
+_IMPLIED = (
+    (ergodic, (IRREDUCIBLE, NO_TRANSIENT_STATE, APERIODIC)),
+    (reversible, (IRREDUCIBLE, NO_TRANSIENT_STATE, REAL_SPECTRUM)),
+)
+
+
 def implied_conditions(
     claim: Claim, models: Iterable[str] | None = None, sampler: Sampler | None = None
 ) -> list[str]:
@@ -365,7 +380,7 @@ def implied_conditions(
     for quantity in claim.nodes(Quantity):
         stated = {
             condition
-            for given, conditions in ((ergodic, (IRREDUCIBLE, APERIODIC)), (reversible, (IRREDUCIBLE,)))
+            for given, conditions in _IMPLIED
             for each in claim.assume
             if (each.lhs, each.relation, each.rhs)
             == (replace(given, sampler=quantity.sampler), "==", lift(1))

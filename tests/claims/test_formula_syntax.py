@@ -135,12 +135,12 @@ def test_a_parameter_that_counts_steps_is_searched_in_whole_numbers():
         assert found.witness.parameters["u"].denominator == 1 and not found.coverage["undefined"]
 
 
-def test_the_classical_catalogue(tmp_path):
+def test_the_classical_catalogue():
     path = Path(__file__).parents[2] / "examples" / "classical.toml"
 
-    record = em.verify(catalogue=path, effort="quick", out=tmp_path)
+    record = em.verify(catalogue=path, effort="quick")
 
     assert [entry["surprises"] for entry in record["claims"]] == [[]] * 27
     assert [entry["verdict"] for entry in record["claims"]].count("refuted") == 4
-    assert em.replay(tmp_path / "report.json").confirmed
+    assert em.replay(record).confirmed
     assert all(entry["instances"]["holds"] >= 10 for entry in record["claims"][:-4])
