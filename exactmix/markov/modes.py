@@ -312,6 +312,8 @@ def labels_from_matrix(matrix: Floats, log_law: Floats, count: int | None) -> In
     values, vectors = eigh(
         (similar + similar.T) / 2, subset_by_index=(size - kept, size - 1), overwrite_a=True
     )
+    if len(values) < kept:  # LAPACK can return too few where the subset cuts through a repeated eigenvalue.
+        values, vectors = (part[..., -kept:] for part in np.linalg.eigh((similar + similar.T) / 2))
     if count is None:
         times = 1 / np.maximum(1 - values[::-1][1:], 1e-14)
         # If all are slow, each state is a set.

@@ -253,7 +253,7 @@ class _Problem:
 
 def runs(firsts: Indices, lengths: Indices) -> Indices:
     """Runs of consecutive numbers, one after another."""
-    return np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    return np.asarray(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
 
 
 class Groups(NamedTuple):

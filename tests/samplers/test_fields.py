@@ -267,3 +267,9 @@ def test_the_gap_of_a_sparse_sampler(name, fugacity, monkeypatch):
     values = np.linalg.eigvalsh(truth.astype(float))
     gap = chain.forced("Cholesky").spectral_gap()
     assert gap.hi - gap.lo < 1e-8 and gap.lo - 1e-13 < 1 - max(values[-2], -values[0]) < gap.hi + 1e-13
+
+
+def test_modes_where_every_eigenvalue_but_one_is_the_same():
+    for model in (em.MRF([2, 2, 3, 2]), em.RBM([[0, 0]] * 3)):
+        modes = em.GibbsChain(model, "lazy(alternating)").modes(2)
+        assert sum(float(mode.mass) for mode in modes) == pytest.approx(1)

@@ -98,6 +98,7 @@ def _of_field(
     whole = FieldAlternation(target)
     sides = whole.alone("visible"), whole.alone("hidden")
     is_rational = target.is_rational
+    ratios: tuple[Ratios, ...]
     if visible is None and hidden is None:
         spaces = target.space.layer("visible"), target.space.layer("hidden")
         ratios = _listed_hamming_ratios(sides[0], *spaces), _listed_hamming_ratios(sides[1], *spaces[::-1])

@@ -197,6 +197,7 @@ class SideStep(_StepOfField):
 
     def __init__(self, target: FactorTarget, first: _Side, second: _Side) -> None:
         super().__init__(target, first, second)
+        self._laws: dict[Arithmetic, Table] = {}
         self._cells: dict[Arithmetic, _Cells] = {}
 
     @property
@@ -220,9 +221,7 @@ class SideStep(_StepOfField):
         def marginal(exact: Arithmetic) -> Table:
             return self._sides[1].sums(self.target.weights(exact)).reshape(1, -1).normalised()
 
-        return cached_for(
-            arithmetic, self.cache.setdefault("law", {}), lambda: arithmetic.with_subtraction(marginal)
-        )
+        return cached_for(arithmetic, self._laws, lambda: arithmetic.with_subtraction(marginal))
 
     def symmetric(self, arithmetic: Arithmetic) -> Table:
         return self.cells(arithmetic).symmetric_round_trip()
