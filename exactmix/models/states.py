@@ -20,7 +20,7 @@ from exactmix.certified.parse import whole
 from exactmix.certified.tables import Integers
 from exactmix.errors import InputError, quoted
 from exactmix.models.layers import Factor, Layers
-from exactmix.models.support import Constraint, Diagram, Groups, Support
+from exactmix.models.support import Diagram, Groups, HardConstraint, Support
 
 State: TypeAlias = tuple[int, ...]
 Alphabets: TypeAlias = tuple[tuple[int, ...], ...]
@@ -82,13 +82,13 @@ class UnitStates:
         """The states to which these factors give a positive weight. They number the units as written."""
         return self.constrained(
             [
-                Constraint(tuple(self.units_as_written[place] for place in factor.units), factor.allowed)
+                HardConstraint(tuple(self.units_as_written[place] for place in factor.units), factor.allowed)
                 for factor in factors
                 if factor.allowed is not None
             ]
         )
 
-    def constrained(self, constraints: Sequence[Constraint]) -> "UnitStates":
+    def constrained(self, constraints: Sequence[HardConstraint]) -> "UnitStates":
         return replace(self, support=Diagram(self.sizes, constraints)) if constraints else self
 
     @property

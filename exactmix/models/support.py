@@ -20,7 +20,7 @@ _SHARE_OF_LIMIT = 1 / 50
 _EDGE_SECONDS = 2e-6
 
 
-class Constraint(NamedTuple):
+class HardConstraint(NamedTuple):
     """Which joint values some units may take. The mask has an axis for each of them."""
 
     units: tuple[int, ...]
@@ -30,7 +30,7 @@ class Constraint(NamedTuple):
 class Support:
     """Some of the states of a list of units. `list_rows` is called when they are first needed."""
 
-    constraints: Sequence[Constraint] = ()
+    constraints: Sequence[HardConstraint] = ()
 
     def __init__(self, list_rows: Callable[[], Integers]) -> None:
         self._list_rows = list_rows
@@ -79,7 +79,7 @@ class Diagram(Support):
     A node is one integer, with a bit for each value of each unit.
     """
 
-    def __init__(self, sizes: Sequence[int], constraints: Sequence[Constraint]) -> None:
+    def __init__(self, sizes: Sequence[int], constraints: Sequence[HardConstraint]) -> None:
         super().__init__(self._paths)
         self.constraints, self._sizes = constraints, sizes
 
@@ -179,14 +179,14 @@ class _Problem:
     exactly on its last unit once all its others have values. So the complete paths are exactly the states.
     """
 
-    def __init__(self, sizes: Sequence[int], constraints: Sequence[Constraint]) -> None:
+    def __init__(self, sizes: Sequence[int], constraints: Sequence[HardConstraint]) -> None:
         self.first_bit = list(accumulate(sizes, initial=0))
         self._bits = [(2**size - 1) << first for size, first in zip(sizes, self.first_bit, strict=False)]
         self._unit_of = [unit for unit, size in enumerate(sizes) for _ in range(size)]
         # For each value, those that it rules out through constraints on two units.
         self._clashes = [0] * len(self._unit_of)
         # For each unit, the constraints on three units or more of which it is not the last.
-        self._wide: list[list[tuple[Constraint, dict[int, int]]]] = [[] for _ in sizes]
+        self._wide: list[list[tuple[HardConstraint, dict[int, int]]]] = [[] for _ in sizes]
         needed_until, banned = list(range(len(sizes))), 0
         for units, allowed in constraints:
             banned |= self._banned(units, allowed)
@@ -195,7 +195,7 @@ class _Problem:
                     for bit, row in enumerate(mask, self.first_bit[one]):
                         self._clashes[bit] |= self._banned([other], row)
             elif len(units) > 2:
-                ordered = Constraint(tuple(sorted(units)), allowed.transpose(np.argsort(units)))
+                ordered = HardConstraint(tuple(sorted(units)), allowed.transpose(np.argsort(units)))
                 for unit in ordered.units[:-1]:
                     self._wide[unit].append((ordered, {}))
                     needed_until[unit] = max(needed_until[unit], ordered.units[-2])
@@ -231,7 +231,7 @@ class _Problem:
                 lost |= node & self._clashes[left.bit_length() - 1]
         return node
 
-    def _banned_after(self, node: int, unit: int, constraint: Constraint, known: dict[int, int]) -> int:
+    def _banned_after(self, node: int, unit: int, constraint: HardConstraint, known: dict[int, int]) -> int:
         """What a constraint rules out for its later units, once its units up to `unit` have their values."""
         units, allowed = constraint
         given = units[: units.index(unit) + 1]

@@ -20,7 +20,7 @@ from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, are_rational, log_weights
 from exactmix.models.states import UnitStates
-from exactmix.models.support import Constraint, Groups
+from exactmix.models.support import Groups, HardConstraint
 
 Units = frozenset[int]
 
@@ -278,7 +278,7 @@ class Copies(Target):
         parts = tuple((f"{name}{k + 1}", count) for k in range(len(betas)) for name, count in one.space.parts)
         places = tuple(k * len(one.units) + place for k in range(len(betas)) for place in one.space.places)
         constraints = [
-            Constraint(tuple(unit + k * len(one.units) for unit in units), allowed)
+            HardConstraint(tuple(unit + k * len(one.units) for unit in units), allowed)
             for k in range(len(betas))
             for units, allowed in (() if one.space.support is None else one.space.support.constraints)
         ]

@@ -17,7 +17,7 @@ from exactmix.certified.precision import precision
 from exactmix.models.graphs import read_graph
 from exactmix.models.partition.elimination import factor_eliminations
 from exactmix.models.partition.enumeration import Listing
-from exactmix.models.support import Constraint, Diagram
+from exactmix.models.support import Diagram, HardConstraint
 
 
 def random_tables(seed):
@@ -44,7 +44,7 @@ def encloses(found, exact):
 
 def listing(model):
     constraints = [
-        Constraint(each.units, each.allowed) for each in model.factors() if each.allowed is not None
+        HardConstraint(each.units, each.allowed) for each in model.factors() if each.allowed is not None
     ]
     return Listing(model.values, model.factors(), Diagram(model.values, constraints))
 

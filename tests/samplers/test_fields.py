@@ -18,7 +18,7 @@ from exactmix.certified.precision import precision
 from exactmix.claims.claim import implied_conditions
 from exactmix.claims.lookup import resolve
 from exactmix.errors import IRREDUCIBLE
-from exactmix.models.support import Constraint, Diagram
+from exactmix.models.support import Diagram, HardConstraint
 from exactmix.samplers import composed
 from exactmix.samplers.named import sampler_of
 
@@ -100,7 +100,7 @@ def test_the_diagram_counts_numbers_and_lists_the_states(seed):
     rng = np.random.default_rng(seed)
     sizes = rng.integers(1, 4, 6).tolist()
     scopes = [tuple(rng.permutation(6)[: rng.integers(1, 5)].tolist()) for _ in range(rng.integers(1, 7))]
-    constraints = [Constraint(units, rng.random([sizes[k] for k in units]) < 0.8) for units in scopes]
+    constraints = [HardConstraint(units, rng.random([sizes[k] for k in units]) < 0.8) for units in scopes]
     every = product(*map(range, sizes))
     states = [x for x in every if all(mask[tuple(x[k] for k in units)] for units, mask in constraints)]
     diagram = Diagram(sizes, constraints)

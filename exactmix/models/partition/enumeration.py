@@ -28,7 +28,7 @@ from exactmix.models.layers import Factor, Layer, Layers, Sides
 from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
 from exactmix.models.partition.likelihood import factors_observed
-from exactmix.models.support import Constraint, Diagram, Support
+from exactmix.models.support import Diagram, HardConstraint, Support
 from exactmix.progress import track
 
 _BALL_COLUMN_ENTRIES = 2**17
@@ -376,7 +376,7 @@ def then_listing(
     for method in first:
         yield method
         patience = min(patience, method.sum_cost(FLOATS).seconds / 4)
-    states = Diagram(sizes, [Constraint(units, mask) for units, _, mask in factors if mask is not None])
+    states = Diagram(sizes, [HardConstraint(units, mask) for units, _, mask in factors if mask is not None])
     try:
         with budget.at_most(patience):
             count = states.size
