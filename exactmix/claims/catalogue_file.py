@@ -48,7 +48,7 @@ class Remark:
 class _Row:
     """One listed case. Its model is a document, which may have names in it, or a Python function."""
 
-    model: Mapping[str, Any] | Callable[..., Model] | None
+    model: Mapping[str, object] | Callable[..., Model] | None
     values: Mapping[str, object]
 
     def built(self) -> Model | None:
