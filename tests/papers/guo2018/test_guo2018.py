@@ -113,6 +113,10 @@ def test_the_prose_agrees_with_the_recorded_values(committed):
     }
     assert tables["ladder"]["100"] == [100, 102]
     assert tables["figure-2a"]["6"][0] == 35
+    for chart in CATALOGUE.charts[:8]:
+        tolerance = chart.cases.rows[0].values["tolerance"]
+        for lazy, eager, _, read, _ in tables[chart.id].values():
+            assert max(read / eager, eager / read) <= tolerance < lazy / read
     behind = [int(count) for count, (lazy, _, scan, *_) in tables["figure-4a"].items() if scan > lazy]
     assert behind == list(range(20, 52, 2))
     (scan,) = (entry for entry in committed["claims"] if entry["id"] == "guo2018:figures-scan")
