@@ -68,8 +68,10 @@ def _largest_other_eigenvalue(subject: Any) -> arb:
     forwards, backwards = (
         fmpq_mat([[fmpq(*x.as_integer_ratio()) for x in row] for row in matrix]) for matrix in (rows, adjoint)
     )
-    _, factors = (forwards * backwards).charpoly().factor()
-    roots = [root.real for factor, _ in factors if factor(1) != 0 for root, _ in factor.complex_roots()]
+    factors: Any = (forwards * backwards).charpoly().factor()[1]
+    roots: list[arb] = [
+        root.real for factor, _ in factors if factor(1) != 0 for root, _ in factor.complex_roots()
+    ]
     if not roots:
         raise em.UndefinedError("every eigenvalue of PP* is 1")
     return reduce(arb.max, roots)
