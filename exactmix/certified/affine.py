@@ -1,8 +1,8 @@
 """Numbers and matrices that vary over a box of parameters, as affine forms.
 
 Each parameter is its box's centre plus eᵢ times its half-width, so the box is e ∈ [−1, 1]ᵏ. An affine form
-encloses a function of e by a plane and a remainder. The remainder of a smooth function shrinks like the square
-of the box's width, and the planes of two sides of a claim cancel. A plain interval has neither property.
+encloses a function of e by a plane and a remainder. For a smooth function that shrinks like the square of
+the box's width, and the planes of the two sides of a claim cancel. A plain interval has neither property.
 
 `Affine` is one number, and computes in balls. `AffineArray` is in floats, and its bounds rest on the
 assumptions in `tables`. They take k ≤ 4. LAPACK only proposes: each decomposition is checked by its residual.
@@ -23,6 +23,7 @@ from flint import arb
 from exactmix.certified.eigenvalues import frobenius, undecided_on_failure
 from exactmix.certified.enclosure import ZERO, Enclosure
 from exactmix.certified.numeric import INFINITY
+from exactmix.certified.precision import ball_power
 from exactmix.certified.rationals import rational_ball
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats
 from exactmix.errors import UndecidedError
@@ -67,11 +68,13 @@ class Affine:
     rest: arb
     slopes: tuple[arb, ...] = ()
     bounds: Enclosure = _LINE
+    is_tight: bool = False
+    """Whether the plane is known to add nothing to the bounds."""
 
     @staticmethod
     def within(bounds: Enclosure) -> Affine:
         """A number of which only these bounds are known."""
-        return Affine(bounds.ball(), (), bounds)
+        return Affine(bounds.ball(), (), bounds, is_tight=True)
 
     @staticmethod
     def constant(value: Fraction | int) -> Affine:
@@ -83,7 +86,7 @@ class Affine:
         if not side.is_bounded:
             return Affine.within(side)
         slopes = (*[_ZERO] * axis, rational_ball((side.hi - side.lo) / 2))
-        return Affine(rational_ball(side.midpoint()), slopes, side)
+        return Affine(rational_ball(side.midpoint()), slopes, side, is_tight=True)
 
     @cached_property
     def swing(self) -> arb:
@@ -93,10 +96,13 @@ class Affine:
     @cached_property
     def span(self) -> Enclosure:
         """An enclosure of its values on the whole box."""
-        ball = self.rest + self.swing
-        if not (self.slopes or self.bounds is _LINE) or not abs(ball) < LARGEST:
+        if self.is_tight or not abs(ball := self.rest + self.swing) < LARGEST:
             return self.bounds
-        return self.bounds.intersection(Enclosure.from_ball(ball))
+        # The nearest floats are moved outwards, which is far quicker than writing out the ball.
+        margin = 0 if ball.is_zero() else math.inf
+        low = math.nextafter(float(ball.lower()), -margin)
+        high = math.nextafter(float(ball.upper()), margin)
+        return Enclosure(max(self.bounds.lo, Fraction(low)), min(self.bounds.hi, Fraction(high)))
 
     def bounded_by(self, bounds: Enclosure) -> Affine:
         """The same number, known to lie in `bounds`. A plane that tells less than they do is dropped."""
@@ -106,10 +112,10 @@ class Affine:
 
     def clipped(self, bounds: Enclosure) -> Affine:
         """The same number, which is known to lie in `bounds` too."""
-        return Affine(self.rest, self.slopes, self.span.intersection(bounds))
+        return Affine(self.rest, self.slopes, self.span.intersection(bounds), is_tight=True)
 
     def __neg__(self) -> Affine:
-        return Affine(-self.rest, tuple(-slope for slope in self.slopes), -self.bounds)
+        return Affine(-self.rest, tuple(-slope for slope in self.slopes), -self.span, is_tight=True)
 
     def __add__(self, other: Affine) -> Affine:
         slopes = tuple(x + y for x, y in zip_longest(self.slopes, other.slopes, fillvalue=_ZERO))
@@ -139,7 +145,7 @@ class Affine:
         n = exponent.lo.numerator
 
         def derivatives(x: arb) -> tuple[arb, arb, arb]:
-            lowest = arb(0, (x.abs_upper() ** (n - 2)).upper()) if n > 2 and x.contains(0) else x ** (n - 2)
+            lowest = ball_power(x, n - 2) if n > 2 else arb(1)
             return lowest * x * x, n * lowest * x, n * (n - 1) * lowest
 
         return self.through(derivatives, bounds)
@@ -264,8 +270,8 @@ class AffineArray:
         negated = AffineArray(-self.centre, -self.slopes, self.radius)
         dual = np.zeros(self.centre.shape)
         dual.flat[self.centre.argmin()] = 1
-        at, radius = negated._corners()  # noqa: SLF001 (its own class)
-        return -negated._convex(dual, (at + radius).reshape(len(at), -1).max(axis=1))  # noqa: SLF001
+        at, radius = negated._corners()
+        return -negated._convex(dual, (at + radius).reshape(len(at), -1).max(axis=1))
 
     def largest_row_sum(self) -> Affine:
         """The largest sum of the moduli in a row."""
@@ -279,7 +285,8 @@ class AffineArray:
         """The sum of the `count` largest singular values, which is Ky Fan's norm.
 
         It is at least tr(UᵀXV)/(‖U‖‖V‖) for any U and V of `count` columns. A remainder R with |R| ≤ radius
-        adds at most √count·‖radius‖_F to it, and at most count·√(‖radius‖₁‖radius‖∞).
+        adds at most √count·‖radius‖_F to it, and at most count·√(‖radius‖₁‖radius‖∞). Its largest value over
+        all such R is convex in e.
         """
         at, radius = self._corners()
         left, highs, right, stretch = singular_bounds(np.concatenate([self.centre[None], at]))
@@ -316,9 +323,10 @@ class AffineArray:
 
         Floats propose a basis S in which the centre is diag(Λ, N). The normal matrix Λ has the outer
         eigenvalues, and N has a small norm. Then S⁻¹XS = diag(Λ, N) + E, where E = S⁻¹(XS − S·diag(Λ, N)),
-        and ‖S⁻¹R‖ ≤ ‖YR‖/(1 − ‖I − YS‖) for any Y. As in Bauer and Fike's theorem, each eigenvalue z is within
-        ‖E‖ of one of Λ, or else has |z| ≤ ‖N‖ + ‖E‖. That is so for any fraction of E too, and eigenvalues move
-        continuously. So if the outermost run of overlapping rings is clear of that disc, it keeps one.
+        and ‖S⁻¹R‖ ≤ ‖YR‖/(1 − ‖I − YS‖) for any Y. As in Bauer and Fike's theorem, each eigenvalue z is
+        within ‖E‖ of one of Λ, so |z| is in a ring, or else |z| ≤ ‖N‖ + ‖E‖. That is so for any fraction of E
+        too, and eigenvalues move continuously. So if the outermost run of overlapping rings is clear of that
+        disc, it keeps an eigenvalue.
         """
         basis, blocks, outer = _separating_basis(self.centre)
         size, flat = len(basis), np.zeros_like(self.slopes)

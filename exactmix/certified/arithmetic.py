@@ -147,7 +147,7 @@ class Rationals(Arithmetic):
 
 
 class BoxArithmetic(Arithmetic):
-    """An arithmetic for all the models in a box of parameters at once, so that a sign may differ among them."""
+    """An arithmetic for all the models in a box of parameters at once. A sign may differ among them."""
 
     @abstractmethod
     def acceptances(self, log_ratios: ExactArray, at_tie: Fraction) -> tuple[Table, Table]:

@@ -1,7 +1,7 @@
 """The arithmetic for a whole box of parameters: tables whose logarithms lie between two parallel planes.
 
-The log weights of a model are linear in its entries. Products, quotients and roots of such tables lose nothing
-but rounding, and a sum loses in proportion to each term's share of it. The box is e ∈ [−1, 1]ᵏ with k ≤ 4,
+The log weights of a model are linear in its entries. Products, quotients and roots of such tables lose only
+by rounding, and a sum loses in proportion to each term's share of it. The box is e ∈ [−1, 1]ᵏ with k ≤ 4,
 as in `affine`, and the rounding bounds rest on the assumptions in `tables`.
 """
 
@@ -157,7 +157,7 @@ class LogAffineTable(Table):
 
         Write y for slopes·e and v for exp(low). Then x ≥ v(1 + y), and x − v(1 + y) is at most a convex
         function of y, which is greatest at an end. Every number here is at most top = exp(high + |y|). So an
-        exponential errs by EXP·top, and the other roundings together, of which there are under 16, by as much.
+        exponential errs by EXP·top, and the other roundings, of which there are under 16, by as much in all.
         """
         value, swing = np.exp(self.planes[0]), self.swing
         top, bottom = np.exp(self._raised + swing), np.exp(self._raised - swing)

@@ -33,6 +33,7 @@ from exactmix.markov.structure import Structure, structure_of
 from exactmix.markov.transition import Symmetry
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
+from exactmix.models.states import UnitStates
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.named import ALTERNATING, LayerAlone, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -73,7 +74,7 @@ class Unknown(Atom):
 def model_with_unknowns(family: Family, fixed: Mapping[str, Real]) -> tuple[Model, dict[Expr, Real]]:
     """The model with an unknown for what varies in each entry, and those entries.
 
-    An entry that has to be positive is one unknown. Any other is a linear combination, so that r and −r cancel.
+    An entry that must be positive is one unknown. Any other is a linear combination, so r and −r cancel.
     """
     if family.model_type.has(Capability.TRANSITIONS):
         raise InputError("prove takes families of models with units, and this is a family of bare chains")
@@ -96,7 +97,7 @@ def model_with_unknowns(family: Family, fixed: Mapping[str, Real]) -> tuple[Mode
         raise InputError(f"an entry of the model is undefined: {error}") from None
     for key, parameter in family.model_type.file_parameters(family.arguments).items():
         for tree in filter(varies, Family(family.model_type, {key: family.arguments.get(key)}).trees):
-            if parameter.role in ("rate", "deviation"):
+            if parameter.role in ("potential", "deviation"):
                 entries[tree] = Unknown.of(tree, is_positive=True)
             elif parameter.role not in ("weight", "bias", "offset"):
                 raise InputError(
@@ -113,7 +114,7 @@ class Plan:
     Attributes:
         laziness: How many times `lazy` is applied to the eager sampler, of which the rest speak.
         update: Its step, or None for the chain of one layer alone.
-        sides: If it draws two layers in turn: each state's place on the layer that a step reads, and on the other.
+        sides: If it draws two layers in turn: each state's place on the layer that is read, and on the other.
     """
 
     model: DiscreteModel
@@ -148,6 +149,10 @@ class Plan:
             )
             sides = (hidden, visible) if reads_hidden else (visible, hidden)
         return Plan(model, sampler, target, laziness, update, sides)
+
+    @cached_property
+    def space(self) -> UnitStates:
+        return self.sampler.states(self.model)
 
     @cached_property
     def cells(self) -> Indices:
@@ -385,24 +390,39 @@ class BoxChain:
     def _drawn_law(self) -> LogAffineTable:
         return self._margins[1].normalised() if self._is_by_halves else self._law
 
+    def _laws_after(self, t: int) -> LogAffineTable:
+        """The law after t ≥ 1 steps from each start. By halves, it is the law of the layer drawn first."""
+        if not self._is_by_halves:
+            return self._power(t)
+        forth = self._halves[0]
+        if t == 1:
+            return forth
+        power = self._power(t - 1)
+        return self._product(power, forth) if forth.shape[0] < forth.shape[1] else self._product(forth, power)
+
     def _distance(self, t: int, starts: range | None) -> Affine:
         if t == 0:
             return _ONE - self._least_among(starts)
-        rows = None if starts is None else np.array(starts)
-        if self._is_by_halves:
-            assert self.plan.sides is not None
-            laws, rows = self._halves[0], None if rows is None else np.unique(self.plan.sides[0][rows])
-            if t > 1:
-                power = self._power(t - 1)
-                laws = self._product(*((power, laws) if laws.shape[0] < laws.shape[1] else (laws, power)))
-        else:
-            laws = self._power(t)
+        laws = self._laws_after(t)
+        if starts is not None and self._is_by_halves and self.plan.sides:
+            laws = laws[np.unique(self.plan.sides[0][starts])]
+        elif starts is not None:
+            laws = laws[starts.start : starts.stop]
         self._charge(math.prod(laws.shape), passes=3)
-        differences = (laws if rows is None else laws[rows]).affine() - self._drawn_law.affine()
-        return differences.largest_row_sum() * _HALF
+        return (laws.affine() - self._drawn_law.affine()).largest_row_sum() * _HALF
+
+    def largest_distance(self, t: int) -> Affine:
+        """The largest distance between two starts after t steps."""
+        if t == 0:
+            return Affine.constant(self._law.shape[1] > 1)
+        laws = self._laws_after(t).affine()
+        rows, columns = laws.centre.shape
+        self._charge(rows * rows * columns, passes=3)
+        pairs = laws.reshape(rows, 1, columns) - laws.reshape(1, rows, columns)
+        return (pairs.reshape(rows * rows, columns).largest_row_sum() * _HALF).clipped(UNIT)
 
     def mixing_time(self, eps: Affine, limits: tuple[int, ...] | None = None) -> Enclosure:
-        """Bounds on τ(eps). Given `limits`, it only finds out whether τ is at most each, as d(limit) < eps."""
+        """Bounds on τ(eps). Given `limits`, it only asks whether τ is at most each, as d(limit) < eps."""
         if not self.is_ergodic():
             raise UndefinedError("the chain is reducible or periodic")
         known: list[float] = [0, math.inf]

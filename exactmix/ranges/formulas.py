@@ -28,9 +28,9 @@ from exactmix.claims.comparing import SLACK_SIGNS, decide
 from exactmix.claims.expressions import Call, Comparison, Either, Expr, Named, Parameter, Quantity
 from exactmix.claims.families import Family
 from exactmix.claims.operations import OPERATIONS, ScalarRule, aligned, enclosed, entry, matrix, simplest
-from exactmix.claims.quantities import is_read_off, question_of, steps_of
+from exactmix.claims.quantities import question_of, steps_of
 from exactmix.claims.subject import Subject
-from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError
+from exactmix.errors import BIPARTITE, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
 from exactmix.ranges.chains import BoxChain, Plan, Unknown, model_with_unknowns
@@ -52,6 +52,7 @@ _OF_A_CHAIN: Mapping[str, Callable[..., Any]] = {
     "mixing_time": lambda chain, eps: Affine.within(chain.mixing_time(eps)),
     "distance": BoxChain.distance,
     "distance_from_start": BoxChain.distance,
+    "dbar": BoxChain.largest_distance,
     "spectral_gap": lambda chain: _ONE - chain.lambda2,
     "lambda2": lambda chain: chain.lambda2,
     "sigma2": lambda chain: chain.sigma2,
@@ -60,8 +61,11 @@ _OF_A_CHAIN: Mapping[str, Callable[..., Any]] = {
     "reversible": lambda chain: Fraction(chain.is_reversible()),
     "ergodic": lambda chain: Fraction(chain.is_ergodic()),
 }
+# What is the same for the whole family, and what is read from its entries.
+_SIZES = ("n", "m", "K", "N", "q", "states", "bipartite")
+_ENTRIES = ("W", "a", "b", "sigma", "s", "J", "h", "beta", "fugacity", "degree")
 _FOLLOWED = (
-    "tau, d, d_from, gap, lambda2, sigma2, pi_min, entropy, log_z, and the model's sizes and parameters"
+    "tau, d, d_from, dbar, gap, lambda2, sigma2, pi_min, entropy, log_z, and the model's sizes and parameters"
 )
 
 
@@ -118,20 +122,21 @@ class RangeProblem:
         return ""
 
     def _require_followed(self, quantity: Quantity) -> None:
-        question = question_of(quantity)
-        if not self.varies(quantity) or is_read_off(quantity):
+        key = _key_of(quantity)
+        if not self.varies(quantity) or key in _ENTRIES:
             return
-        if question is None and not (quantity.models and self.model_varies) and quantity.array:
-            return  # Such as ones(n), whose argument is a size.
-        if question is None or question.key not in (*_OF_A_CHAIN, "log_partition"):
+        if key not in (*_OF_A_CHAIN, "log_partition"):
             raise InputError(f"prove cannot follow {quantity.name} over a range. It follows {_FOLLOWED}")
+        if key != "mixing_time" and any(isinstance(x, Parameter) and self.varies(x) for x in quantity.args):
+            raise InputError(f"the number of steps in {quantity} is whole, so it cannot vary; use sweep")
         if not self.subject.model.has(Capability.FACTORS):
             raise InputError(f"prove follows {quantity.name} only on models with discrete units")
 
     def varies(self, expr: Expr) -> bool:
         if not set(expr.parameter_names).isdisjoint(self.varied):
             return True
-        return any(isinstance(node, Quantity) and node.models and self.model_varies for node in expr.walk())
+        quantities = (node for node in expr.walk() if isinstance(node, Quantity) and node.models)
+        return self.model_varies and any(_key_of(each) not in _SIZES for each in quantities)
 
     def plan(self, sampler: Sampler) -> Plan:
         if sampler not in self._plans:
@@ -222,7 +227,7 @@ class BoxValues:
             return self._compared(comparison)
         except UndefinedError as error:
             # Where only some entries of an array are undefined, another may be false.
-            is_whole = error.needs or not (comparison.lhs.is_array or comparison.rhs.is_array)
+            is_whole = error.needs == BIPARTITE or not (comparison.lhs.is_array or comparison.rhs.is_array)
             return "undefined" if is_whole else "unknown"
         except UndecidedError:
             return "unknown"
@@ -232,9 +237,10 @@ class BoxValues:
         if comparison.relation in (">", ">="):
             small, large = large, small
         is_strict, is_order = comparison.relation in ("<", ">"), comparison.relation not in ("==", "!=")
-        if is_order and (tau := _mixing_time_in(small)) and not large.is_array:
+        sides: tuple[Any, Any]
+        if is_order and (tau := self._mixing_time_in(small)) and not large.is_array:
             sides = self._against(tau, high := self.value(large), rounds_down=not is_strict), high
-        elif is_order and (tau := _mixing_time_in(large)) and not small.is_array:
+        elif is_order and (tau := self._mixing_time_in(large)) and not small.is_array:
             sides = (low := self.value(small)), self._against(tau, low, rounds_down=is_strict)
         else:
             sides = self.value(small), self.value(large)
@@ -245,6 +251,13 @@ class BoxValues:
             signs = {sign for sign, can in possible.items() if can}
             truths.add("true" if signs <= wanted else "defined" if signs & wanted else "false")
         return "false" if "false" in truths else "defined" if "defined" in truths else "true"
+
+    def _mixing_time_in(self, side: Expr) -> Quantity | None:
+        """The mixing time that a side is, if it varies and the side is nothing more."""
+        if isinstance(side, Named):
+            return self._mixing_time_in(side.body)
+        is_tau = isinstance(side, Quantity) and _key_of(side) == "mixing_time"
+        return cast(Quantity, side) if is_tau and self._varies(side) else None
 
     def _against(self, tau: Quantity, bound: Any, *, rounds_down: bool) -> Affine:
         """Just enough of τ to compare it with X: τ ≤ X is d(⌊X⌋) < ε, and τ < X is d(⌈X⌉ − 1) < ε."""
@@ -312,34 +325,38 @@ class BoxValues:
         return self._chains[sampler]
 
     def _quantity(self, quantity: Quantity, args: list[Any]) -> Any:
-        question, subject = question_of(quantity), self._problem.subject.under(quantity.sampler)
-        if question is None:
-            return np.array(quantity.certified(subject, *map(_exactly, args)), dtype=object) * Fraction(1)
-        if is_read_off(quantity):
+        key = _key_of(quantity)
+        if key in _ENTRIES:
             return self._read_off(quantity)
-        if question.key == "log_partition":
-            chain = self._chain_of(sampler_of("glauber"))
+        if key == "log_partition":
+            chain = self._chain_of(sampler_of("glauber"))  # Any sampler that fits every model would do.
             return chain.log_total() + self._follow(chain.plan.first_log_weight)
-        if question.key == "mixing_time":
+        chain = self._chain(quantity)
+        if key == "mixing_time":
             args = [_level(args[0])]
         elif args:
-            space = subject.sampler.states(cast(DiscreteModel, subject.model))
-            starts = [space.matching(np.ravel(_exactly(start)).tolist()) for start in args[1:]]
-            args = [steps_of(_exactly(args[0])), *starts]
-        return _OF_A_CHAIN[question.key](self._chain(quantity), *args)
+            starts = (np.ravel(_exactly(start)).tolist() for start in args[1:])
+            args = [steps_of(_exactly(args[0])), *(chain.plan.space.matching(start) for start in starts)]
+        return _OF_A_CHAIN[key](chain, *args)
 
     def _read_off(self, quantity: Quantity) -> Any:
-        """A size or a parameter, from the model with unknowns. Two of them depend on signs and zeros."""
-        problem, model = self._problem, self._problem.subject.model
-        if quantity.name == "W" and model.value_axes:  # The largest difference among a softmax unit's values.
+        """Entries of the model with unknowns. Those that depend on a sign or a zero are found on the box."""
+        problem, model, key = self._problem, self._problem.subject.model, _key_of(quantity)
+        if key == "W" and model.value_axes:  # The largest difference among a softmax unit's values.
             by_value = list(each(self._entry, model.arguments()["W"]))
             return self._apply("-", [self._apply("max", by_value), self._apply("min", by_value)])
-        if quantity.name == "degree" and model.has(Capability.LAYERS):  # A weight of 0 is no edge there.
-            spans = (self._follow(value).span for value in problem.entries.values() if _has_unknowns(value))
-            if any(span.lo <= 0 <= span.hi for span in spans):
+        if key == "degree" and model.has(Capability.LAYERS):  # A weight of 0 is no edge there.
+            if not all(self._is_nonzero(value) for value in problem.entries.values() if _has_unknowns(value)):
                 raise UndecidedError("a weight may be 0")
+        elif key == "beta" and len(weights := {edge[2] for edge in model.arguments().get("edges", ())}) > 1:
+            first = weights.pop()
+            differ = any(self._is_nonzero(weight - first) for weight in weights)
+            raise (UndefinedError if differ else UndecidedError)("the edges have no one weight")
         found = problem.once(quantity, lambda: problem.subject.value(quantity, problem.settings))
         return each(self._entry, found) if isinstance(found, np.ndarray) else self._entry(found)
+
+    def _is_nonzero(self, number: Real) -> bool:
+        return abs(self._follow(number).span).lo > 0
 
     def _entry(self, number: Real) -> Real | Affine:
         return self._follow(number) if _has_unknowns(number) else number
@@ -357,6 +374,8 @@ class BoxValues:
             rows = list(zip(*(array.flat for array in shaped), strict=True))
             found = {row: self._apply(op, list(row)) for row in dict.fromkeys(rows)}
             return np.fromiter(map(found.get, rows), object, len(rows)).reshape(shaped[0].shape)
+        if op == "-" and args[0] is args[1]:
+            return ZERO
         self._problem.spend(len(args) * _SECONDS_AN_OPERATION)
         try:
             if op in _ON_FORMS and any(isinstance(arg, Affine) for arg in args):
@@ -400,6 +419,12 @@ class BoxValues:
                 return total(map(length, array.T))
             case "norm2":
                 return self._spectral_norm(array)
+            case "eigmax" if array.shape == array.T.shape and (array == array.T).all():
+                # Shifted past Gershgorin's bound it is positive semidefinite, and the norm gives it.
+                if (reach := _affine(self._on_arrays("norm1", args)).span).is_bounded:
+                    shift = Fraction(math.ceil(reach.hi))
+                    shifted = self._apply("+", [array, np.eye(len(array), dtype=object) * shift])
+                    return self._apply("-", [self._spectral_norm(shifted), shift])
         found = OPERATIONS[op]([each(_bounds, arg) for arg in args], _DIGITS)
         return each(_from_bounds, found) if isinstance(found, np.ndarray) else _from_bounds(found)
 
@@ -464,12 +489,9 @@ def _level(value: Real | Affine) -> Affine:
     return eps
 
 
-def _mixing_time_in(side: Expr) -> Quantity | None:
-    """The mixing time that a side is, if it is nothing more."""
-    if isinstance(side, Named):
-        return _mixing_time_in(side.body)
-    question = question_of(side) if isinstance(side, Quantity) else None
-    return cast(Quantity, side) if question and question.key == "mixing_time" else None
+def _key_of(quantity: Quantity) -> str:
+    """The key of its row in `QUESTIONS`, or "" if it is not built in."""
+    return question.key if (question := question_of(quantity)) else ""
 
 
 def _has_unknowns(number: object) -> bool:

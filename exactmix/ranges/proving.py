@@ -1,12 +1,12 @@
 """`prove`: cut a range into boxes until a claim is decided on each, and find a witness where it fails.
 
-The work is bounded by counts and estimates, and never by a clock, so the regions do not depend on the machine.
+The work is bounded by counts and estimates, and never by a clock.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from itertools import groupby
@@ -38,13 +38,16 @@ from exactmix.samplers.sampler import Sampler
 _NARROWEST = 1e-10
 # A half-line is not cut beyond this.
 _FARTHEST = 10**12
-# With several parameters, a boundary is drawn until so small a share of the range is open, or for so many boxes.
+# With several parameters, a boundary is followed until only this share is open, or for so many boxes.
 _OPEN_SHARE = 1 / 128
 _BOXES_FOR_A_MAP = 10_000
 _BOXES_FOR_A_LINE = 40_000
 # So many open boxes are more than a few switch points account for: the claim may be tight.
 _CROWD = 24
 _MOST_CHECKS = 8
+# The closed forms are offered so many runs of open boxes at a time, and so many before the last round.
+_MOST_RUNS, _MOST_OFFERS = 4, 24
+_SECONDS_AN_OFFER = 1
 # Where a box is probed. No switch is likely to lie just there.
 _PROBES = (Fraction(381_966, 10**6), Fraction(31_831, 10**6), Fraction(972_135, 10**6))
 
@@ -62,7 +65,7 @@ def prove(
     sampler: Sampler | str | None = None,
     catalogue: CatalogueSource = None,
 ) -> RangeProof:
-    """Tile a range of one to four parameters with regions, on each of which a claim is decided at every point.
+    """Tile the range of one to four parameters with regions, and decide a claim at every point of each.
 
     At Ctrl-C or at the limits it returns what it has, and the rest of the range is undecided.
 
@@ -155,9 +158,12 @@ class _Search:
         self._problem, self._source, self._sides, self._fixed = problem, source, sides, fixed
         self._root = Box(tuple(sides.values()), (1.0,) * len(sides))
         self._is_line = len(sides) == 1
-        self._boxes, self._reason, self._is_finished = 0, "", False
+        self._lengths = _lengths(sides, source.names if isinstance(source, Family) else ())
+        self._boxes, self._is_finished = 0, False
+        self._reason = "what is left is too narrow to cut again, or is too far out"
         self._witness: tuple[Outcome, dict[str, Real]] | None = None
-        self._tried: set[tuple[object, ...]] = set()
+        self._offered: set[tuple[Fraction, Fraction]] = set()
+        self._unconfirmed = 0
 
     def result(self) -> RangeProof:
         stopped: Literal["interrupted", "limit"] | None = None
@@ -167,7 +173,7 @@ class _Search:
             else:
                 for _ in track(self._bisect(), "Examining boxes"):
                     pass
-                self._close_by_algebra()
+                self._close_by_algebra(len(self._offered) + _MOST_RUNS + 2)
                 self._is_finished = True
                 self._look_for_a_witness()
         except KeyboardInterrupt:
@@ -243,7 +249,7 @@ class _Search:
             if len(boxes) > _CROWD or not all(
                 bounds_of(side).is_bounded for box in boxes for side in box.sides
             ):
-                self._close_by_algebra()
+                self._close_by_algebra(_MOST_OFFERS)
                 boxes = list(filter(_is_open, boxes))
             if open_share < _OPEN_SHARE and all(box.outcome == "holds-in-scope" for box in boxes):
                 return
@@ -252,7 +258,7 @@ class _Search:
             boxes = [half for box in boxes for half in self._halves(box)]
 
     def _halves(self, box: Box) -> tuple[Box, ...]:
-        """Cut the side that has the largest share of its range, of those that may still be cut."""
+        """Cut the longest side of those that may still be cut."""
 
         def may_be_cut(axis: int) -> bool:
             bounds = bounds_of(box.sides[axis])
@@ -264,7 +270,7 @@ class _Search:
         axes = list(filter(may_be_cut, range(len(box.sides))))
         if not axes:
             return ()
-        halves = box.cut(max(axes, key=box.shares.__getitem__))
+        halves = box.cut(max(axes, key=lambda axis: box.shares[axis] * self._lengths[axis]))
         for half in halves:
             half.outcome = box.outcome
         return halves
@@ -294,24 +300,39 @@ class _Search:
         self._reason = "the two sides agree, or are too close for the floats that follow a range"
         return [box for box in boxes if not is_hopeless(box)]
 
-    def _close_by_algebra(self) -> None:
+    def _close_by_algebra(self, most: int) -> None:
         """Offer the widest runs of open boxes to the closed forms, which settle tight ends and half-lines."""
-        if not (self._is_line and isinstance(self._source, Family)):
+        if not self._is_line:
             return
-        runs = [list(run) for is_open, run in groupby(self._root.leaves(), _is_open) if is_open]
+        groups = [[], *(list(group) for _, group in groupby(self._root.leaves(), _is_open)), []]
+        # A run shares its ends with its neighbours, so it has no one outcome if theirs differ.
+        runs = [
+            run
+            for before, run, after in zip(groups, groups[1:], groups[2:], strict=False)
+            if _is_open(run[0]) and len({box.outcome for box in (*before[-1:], *after[:1])}) < 2
+        ]
         runs.sort(key=lambda run: -sum(box.share for box in run))
-        tails = [[box] for run in runs for box in run if not bounds_of(box.sides[0]).is_bounded]
-        for run in (*runs[:4], *tails):
+        tails = [[box] for box in (groups[1][0], groups[-2][-1]) if not bounds_of(box.sides[0]).is_bounded]
+        for run in (*runs[:_MOST_RUNS], *tails):
             bounds = bounds_of((run[0].sides[0][0], run[-1].sides[0][1]))
-            if bounds.ends in self._tried or not any(map(_is_open, run)):
+            if bounds.ends in self._offered or len(self._offered) >= most or not any(map(_is_open, run)):
                 continue
-            self._tried.add(bounds.ends)
+            self._offered.add(bounds.ends)
             if outcome := self._on_interval(bounds):
                 for box in run:
                     box.outcome = outcome
+            else:
+                self._problem.spend(_SECONDS_AN_OFFER)
 
-    def _on_interval(self, bounds: Enclosure) -> str | None:
-        return None
+    def _on_interval(self, bounds: Enclosure) -> Status | None:
+        from exactmix.claims.symbolic import decide_on_interval
+
+        problem, (name,) = self._problem, self._sides
+        low, high = (None if isinstance(end, float) else end for end in bounds.ends)
+        sampler, values = problem.subject.sampler, problem.settings
+        return decide_on_interval(
+            problem.claim, self._source, name, low, high, sampler=sampler, values=values
+        )
 
     # Witnesses
 
@@ -326,7 +347,7 @@ class _Search:
 
     def _violation_in(self, sides: Iterable[Side]) -> tuple[Outcome, dict[str, Real]] | None:
         """A witness at a short decimal of a box that is violated, unless the check cannot confirm one."""
-        if sum(len(each) == 1 for each in self._tried) >= _MOST_CHECKS:
+        if self._unconfirmed >= _MOST_CHECKS:
             return None
         point: dict[str, Real] = {
             name: inner_point(side, Fraction(1, 10)) for name, side in zip(self._sides, sides, strict=True)
@@ -336,7 +357,7 @@ class _Search:
             return found, point
         if found is not None and found.outcome != "undecided":
             raise ArithmeticError(f"a region is violated, but the check at {point} says {found.outcome}")
-        self._tried.add((tuple(point.values()),))
+        self._unconfirmed += 1
         self._reason = "the check at a single point could not confirm a violation"
         return None
 
@@ -368,6 +389,13 @@ class _Search:
             if (found := self._check(point)) is not None and found.outcome == "violated":
                 self._witness = found, point
                 return
+
+
+def _lengths(sides: Mapping[str, Side], in_model: Collection[str]) -> list[float]:
+    """How long each range counts as. A model's entries are on one scale, unless their ranges are far apart."""
+    bounds = {name: bounds_of(side) for name, side in sides.items() if name in in_model}
+    widths = {name: each.hi - each.lo for name, each in bounds.items() if each.is_bounded}
+    return [max(float(widths[name] / max(widths.values())), 0.25) if name in widths else 1 for name in sides]
 
 
 def _is_open(box: Box) -> bool:

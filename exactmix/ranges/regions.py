@@ -49,7 +49,7 @@ def bounds_of(side: Side) -> Enclosure:
 
 
 def shortest_decimal(low: Fraction, high: Fraction) -> Fraction:
-    """The number from `low` to `high` that has the fewest digits, and among those is nearest to the middle."""
+    """The number from `low` to `high` with the fewest digits, and among those the nearest to the middle."""
     if low <= 0 <= high:
         return Fraction(0)
     if low == high:
@@ -62,7 +62,7 @@ def shortest_decimal(low: Fraction, high: Fraction) -> Fraction:
 
 
 def inner_point(side: Side, margin: Fraction = Fraction(3, 8)) -> Fraction:
-    """A short decimal that is at least `margin` of the width from each end. On a half-line it lies well out."""
+    """A short decimal that is at least `margin` of the width from each end, or well along a half-line."""
     bounds = bounds_of(side)
     low, high = bounds.ends
     if bounds.is_bounded:
@@ -190,7 +190,7 @@ class RangeProof:
 
     @property
     def outcome(self) -> Literal["proved", "violated", "out-of-scope", "undecided"]:
-        """It is "proved" if some region holds and the rest are out of scope, and "violated" given a witness."""
+        """It is "proved" if some region holds and the rest are out of scope. "violated" has a witness."""
         found = {region.outcome for region in self.regions}
         if self.witness is not None:
             return "violated"
