@@ -26,8 +26,7 @@ from exactmix.errors import (
     TWO_STATES,
     UndefinedError,
 )
-from exactmix.markov import stationary, worst_pairs
-from exactmix.markov.spectrum import ordered
+from exactmix.markov import ordered_spectrum, stationary, worst_pairs
 from exactmix.markov.stationary import class_laws
 from exactmix.models import influence, norms
 from exactmix.models.base import Capability, Model, require
@@ -528,7 +527,7 @@ QUESTIONS: list[Question] = [
         "sigma2",
         "σ₂",
         Capability.FINITE,
-        lambda subject: ordered.second_singular_value(subject.chain.transition, subject.digits),
+        lambda subject: ordered_spectrum.second_singular_value(subject.chain.transition, subject.digits),
         definitions.second_singular_value,
         Formula("sigma2", r"\sigma_2", "the second singular value of P on L²(π)", span=(0, 1)),
     ),
@@ -536,7 +535,7 @@ QUESTIONS: list[Question] = [
         "eig",
         "eigenvalue",
         Capability.FINITE,
-        lambda subject, k: ordered.eigenvalue(subject.chain.transition, k, subject.digits),
+        lambda subject, k: ordered_spectrum.eigenvalue(subject.chain.transition, k, subject.digits),
         definitions.eigenvalue,
         Formula(
             "eig",

@@ -15,8 +15,7 @@ from exactmix.claims.formulas import latex, parse, parse_expression
 from exactmix.claims.subject import Subject
 from exactmix.engine import Force
 from exactmix.errors import UndecidedError
-from exactmix.markov import worst_pairs
-from exactmix.markov.spectrum import ordered
+from exactmix.markov import ordered_spectrum, worst_pairs
 from exactmix.models import influence
 from exactmix.models.proposals import Candidate
 from exactmix.proofs.translation import Translation
@@ -146,7 +145,7 @@ def test_bounds_in_floats_meet_balls_on_extreme_models(weight):
         for compute in (
             lambda force, step=step: worst_pairs.largest_hitting_time(step, 9, force),
             lambda force, step=step: worst_pairs.largest_distance(step, 40, 9, force),
-            lambda force, step=step: ordered.eigenvalue(step, 3, 9, force),
+            lambda force, step=step: ordered_spectrum.eigenvalue(step, 3, 9, force),
         ):
             truth = compute(Force(arithmetics=[Balls(512)]))
             try:
