@@ -21,7 +21,7 @@ from exactmix.claims.expressions import Expr, Parameter, setting_text, several
 from exactmix.claims.families import Family
 from exactmix.claims.instances import Proposed
 from exactmix.claims.subject import Subject
-from exactmix.claims.verdict import Effort, Judgement, judge, judgement_json, share_of
+from exactmix.claims.verdict import Effort, Judgement, depends_on_the_sampler, judge, judgement_json, share_of
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
 from exactmix.files.source import located
@@ -126,14 +126,17 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
     If it declares no instances, it is hunted first, and then instances are drawn for it.
     """
     if claim.family:
-        proof = _proved(claim, Slice(claim.family, claim.vary))
+        with located(f"claim {quoted(claim.id, 130)}"):
+            proof = _proved(claim, Slice(claim.family, claim.vary))
         found = [proof.witness] if proof.witness is not None else []
         return judge(claim, effort=effort, seed=seed, hunted=found, over=_over_json(proof)), []
     domains = _domains(claim)
     if not domains:
         judgement = judge(claim, effort=effort, seed=seed)
-        slices = claim.slices if judgement.verdict == "refuted" else ()
-        return replace(judgement, over=tuple(_slice_json(claim, each) for each in slices)), []
+        if judgement.verdict == "refuted":
+            with suppress(LimitError):  # A slice only illustrates the verdict.
+                judgement = replace(judgement, over=tuple(_slice_json(claim, each) for each in claim.slices))
+        return judgement, []
     hunts: list[HuntResult] = []
     for domain in domains:
         models = math.ceil(domain.models * share_of(effort) / len(domains))
@@ -177,6 +180,7 @@ def _over_json(proof: RangeProof) -> dict[str, Any]:
     kept = {key: record[key] for key in ("ranges", "outcome", "answer", "reason")}
     return kept | {
         "family": str(proof.family),
+        "sampler": proof.sampler.name if depends_on_the_sampler(proof.claim) else None,
         "parameters": {name: setting_text(value) for name, value in proof.parameters.items()},
         "regions": record["regions"] if len(proof.ranges) == 1 else None,
     }

@@ -97,9 +97,6 @@ def trial_of(
     ratio = None if tightest is None else _ratio(tightest)
     in_scope = [outcome for outcome in outcomes if outcome.outcome != "out-of-scope"]
     types = {outcome.model.type for outcome in in_scope if outcome.model is not None}
-    is_for_any_sampler = claim.sampler is None and any(
-        is_of_the_chain(each) and each.sampler is None for each in claim.nodes(Quantity)
-    )
     return Trial(
         trivial,
         ratio,
@@ -110,9 +107,15 @@ def trial_of(
         untried=tuple(kind for kind in spoken_of or claim.models if kind not in types),
         ranges=_ranges(in_scope),
         sampler=in_scope[0].sampler.name
-        if is_for_any_sampler and types - set(types_with(Capability.TRANSITIONS))
+        if depends_on_the_sampler(claim) and types - set(types_with(Capability.TRANSITIONS))
         else None,
     )
+
+
+def depends_on_the_sampler(claim: Claim) -> bool:
+    """Whether it speaks of a chain, and leaves open which sampler's."""
+    quantities = claim.nodes(Quantity)
+    return claim.sampler is None and any(is_of_the_chain(x) and x.sampler is None for x in quantities)
 
 
 def limits_of(entry: Mapping[str, Any], names: Mapping[str, str] | None = None) -> list[str]:
@@ -133,7 +136,8 @@ def over_text(over: Mapping[str, Any]) -> str:
         f"{name} in {ClosedRange.read(name, ends)}" for name, ends in over["ranges"].items()
     )
     fixed = ", ".join(f"{name} = {value}" for name, value in over["parameters"].items())
-    return ranges + (fixed and f", with {fixed}")
+    under = f", under the sampler {over['sampler']}" if over["sampler"] else ""
+    return ranges + (fixed and f", with {fixed}") + under
 
 
 def _ranges(outcomes: Sequence[Outcome]) -> dict[str, str]:

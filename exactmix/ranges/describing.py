@@ -50,14 +50,15 @@ def answer(regions: Sequence[Tile], ranges: Box, show: Show = " ".join) -> str:
     (name,) = ranges
     wide = [region for k, region in enumerate(regions) if not _is_a_gap(regions, k, name)]
     if len(wide) <= _MOST_CLAUSES:
-        clauses = [f"{VERBS[region.outcome]} for {box_text(region.box, show)}" for region in wide]
+        clauses = [_clause(region, show) for region in wide]
         gaps = (
             "",
             " The narrow gap that is left is undecided.",
             " The narrow gaps that are left are undecided.",
         )
         return f"It {_joined(clauses)}.{gaps[min(len(regions) - len(wide), 2)]}"
-    return " ".join(filter(None, (_switches(wide, show), _shares(regions, ranges))))
+    listed = _switches(wide, show) or _widest(wide, name, show)
+    return " ".join(filter(None, (listed, _shares(regions, ranges))))
 
 
 def box_text(box: Box, show: Show = " ".join) -> str:
@@ -103,15 +104,29 @@ def _is_a_gap(regions: Sequence[Tile], k: int, name: str) -> bool:
 
 
 def _switches(regions: Sequence[Tile], show: Show) -> str:
-    """Count the changes between holding and failing, and give the first region and the last."""
-    decided = [region.outcome for region in regions if region.outcome in ("holds", "violated")]
-    count = sum(before != after for before, after in pairwise(decided))
-    first, second, *_, last = (
-        f"{VERBS[region.outcome]} for {box_text(region.box, show)}" for region in regions
-    )
+    """If it changes often between holding and failing: how often, and the first regions and the last."""
+    decided = [region for region in regions if region.outcome in ("holds", "violated")]
+    count = sum(before.outcome != after.outcome for before, after in pairwise(decided))
+    if count < _MOST_CLAUSES - 1:
+        return ""
+    first, second, last = (_clause(decided[k], show) for k in (0, 1, -1))
     least = "at least " * any(region.outcome == "undecided" for region in regions)
-    changes = f"It switches between holding and failing {least}{count:,} times. " if count > 1 else ""
-    return f"{changes}It {first}, {second}, and so on until it {last}."
+    return (
+        f"It switches between holding and failing {least}{count:,} times. "
+        f"It {first}, {second}, and so on until it {last}."
+    )
+
+
+def _widest(regions: Sequence[Tile], name: str, show: Show) -> str:
+    """The widest region of each outcome."""
+    by_width = sorted(range(len(regions)), key=lambda k: _width(*regions[k].box[name]))
+    widest = sorted({regions[k].outcome: k for k in by_width}.values())
+    clauses = [_clause(regions[k], show) for k in widest]
+    return f"It {_joined(clauses)}. There are {len(regions) - len(widest):,} other regions."
+
+
+def _clause(region: Tile, show: Show) -> str:
+    return f"{VERBS[region.outcome]} for {box_text(region.box, show)}"
 
 
 def _shares(regions: Sequence[Tile], ranges: Box) -> str:
