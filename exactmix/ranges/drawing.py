@@ -34,7 +34,8 @@ def draw_sides(
     """Draw both sides as lines over the shaded regions. `sides(x)` has NaN for one that has no value."""
     (name,) = ranges
     left, right = _window(regions, ranges, name)
-    spans = [(region.outcome, *np.clip(_floats(region.box[name]), left, right)) for region in regions]
+    clipped = (np.clip(_floats(region.box[name]), left, right) for region in regions)
+    spans = [(region.outcome, float(x[0]), float(x[1])) for region, x in zip(regions, clipped, strict=True)]
     for outcome, low, high in spans:
         # A failure must show however narrow it is, so it has an outline.
         colour, is_failure = _STYLES[outcome][0], outcome == "violated"
@@ -48,7 +49,7 @@ def draw_sides(
             zorder=is_failure / 2,
         )
     # The ends of the regions are among the points, so that a jump is drawn where it is.
-    ends = [end for outcome, *pair in spans if outcome in ("holds", "violated") for end in pair]
+    ends = [end for span in spans if span[0] in ("holds", "violated") for end in span[1:]]
     points = sorted({*np.linspace(left, right, _POINTS), *ends[:: 1 + len(ends) // _MOST_POINTS]})
     values = np.array([sides(Fraction(f"{x:.15g}")) for x in track(points, "Drawing", len(points))])
     for outcome, low, high in spans:
@@ -119,17 +120,12 @@ def _legend(ax: Axes, regions: Sequence[Tile]) -> None:
     patches = [
         Patch(color=colour, label=label) for outcome, (colour, label) in _STYLES.items() if outcome in present
     ]
-    for handles, place in ((patches, "upper"), (ax.get_lines(), "lower")):
-        if handles:
-            anchor = (0.5, -0.14) if place == "upper" else (0.5, 1)
-            legend = ax.legend(
-                handles=handles,
-                loc=f"{place} center",
-                bbox_to_anchor=anchor,
-                ncols=len(handles) if place == "upper" else 1,
-                frameon=False,
-            )
-            ax.add_artist(legend).set_clip_on(False)
+    below = ax.legend(
+        handles=patches, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False
+    )
+    if ax.lines:
+        ax.add_artist(below).set_clip_on(False)
+        ax.legend(handles=ax.get_lines(), loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
 
 
 def _shortened(label: str) -> str:

@@ -16,6 +16,7 @@ from exactmix.claims.families import Family
 from exactmix.claims.formulas import latex, symbol
 from exactmix.claims.outcome import Outcome, conditions_at
 from exactmix.claims.verdict import declaration_json
+from exactmix.files.models.native import numeric_keys
 from exactmix.models.base import Capability, Model
 from exactmix.models.graphs import read_graph
 from exactmix.ranges.describing import answer, box_text
@@ -79,17 +80,16 @@ def _over(proof: RangeProof) -> dict[str, Any]:
 def _family_lines(family: Family) -> Iterator[str]:
     """Yield the lines that give a family's arguments. One that is no array of numbers is given as typed."""
     written = family.to_json()
-    for name in family.arguments:
-        parameter = family.model_type.parameters.get(name)
-        shown = (parameter and parameter.latex) or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
-        if parameter is None or not parameter.is_searched or "{" in nested(written[name]):
+    parameters, numeric = family.model_type.file_parameters(written), numeric_keys(written)
+    for name in filter(lambda key: written[key] is not None, family.arguments):
+        form = parameters[name].form
+        shown = parameters[name].latex or (name if len(name) == 1 else rf"\text{{{tex(name)}}}")
+        if name not in numeric or form in ("graph", "factors"):
             yield rf"{shown} &= \text{{{tex(printable(nested(written[name])))}}}"
-        elif parameter.form == "stack":
+        elif form == "stack":
             yield from _lines(shown, tuple(np.array(part, dtype=object) for part in family.entries(name)))
-        elif (entries := family.entries(name)) is not None:
-            yield from _lines(
-                shown, entries if parameter.form == "scalar" else np.array(entries, dtype=object)
-            )
+        else:
+            yield from _lines(shown, np.array(family.entries(name), dtype=object)[()])
 
 
 def _instance(outcome: Outcome) -> dict[str, Any]:

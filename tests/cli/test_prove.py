@@ -51,6 +51,13 @@ def test_the_files(tmp_path, capsys):
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_latex_of_a_family_on_a_named_graph(tmp_path):
+    family = '{"type": "potts", "graph": "path(2)", "q": 3, "beta": b/2}'
+    assert run(["prove", "log_z > 2", family, "--vary", "b=0:1", "--out", str(tmp_path / "p.tex")]) == 0
+    fragment = (tmp_path / "p.tex").read_text()
+    assert r"\text{path(2)}" in fragment and r"&= \frac{b}{2}" in fragment and "Proved over" in fragment
+
+
 def test_an_interrupt_prints_the_regions_so_far(monkeypatch, capsys):
     def interrupting(_, items, label, total):
         for count, item in enumerate(items):
