@@ -52,13 +52,13 @@ INTERNAL = {
     "Modes": "of to_json",
     "NormalLaw": "to_json",
     "Structure": "is_irreducible",
-    "Outcome": "conclusions decisive hypotheses margin witness",
+    "Outcome": "conclusions decisive hypotheses margin parts witness",
     "Quantity": "binding children depth differs equals is_array parameter_names text walk",
     "Catalogue": "charts curves figures find formal formal_proof listing lookup origin prose "
     "refuted_dependencies select uses",
     "Claim": "argument beats construction count counterexamples digits expected extra_assumptions families "
     "formula instances kind known_by_id narrow nodes note objective of proved_for repaired repairs "
-    "settable severity source times uses",
+    "settable severity slices source times uses",
 }
 
 

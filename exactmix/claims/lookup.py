@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import cast
 
 from exactmix.certified.precision import isolated
 from exactmix.claims.catalogue import (
@@ -201,7 +202,7 @@ def check(
     if eps is not None:
         EPS.read(eps)  # It is checked even where the claim has no use for it.
     resolved = resolve(claim, assume, given, catalogue=catalogue, let=let)
-    source = model if isinstance(model, Model | GibbsChain | None) else _read(model, given, sampler)
+    source = model if is_built(model) else _read(model, given, sampler)
     in_model = source.names if isinstance(source, Family) else ()
     if isinstance(source, Family):
         source = source.at(given)
@@ -228,6 +229,11 @@ def _read(source: object, names: Collection[str], sampler: object) -> Family | W
     return Witness.from_json({**found.witness, **({} if sampler is None else {"sampler": sampler})})
 
 
+def is_built(source: object) -> bool:
+    """Whether what was given as a model needs no reading."""
+    return isinstance(source, Model | GibbsChain | None)
+
+
 def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | None, Sampler | None]:
     """Return the model that `source` is or holds, and its sampler, which is None if none is named."""
     chosen = None if sampler is None else sampler_of(sampler)
@@ -236,8 +242,8 @@ def model_and_sampler(source: object, sampler: object = None) -> tuple[Model | N
         if chosen not in (None, own):
             raise InputError(f"the chain's sampler is {own}, but the sampler given is {chosen}")
         return source.model, own
-    if source is None or isinstance(source, Model):
-        return source, chosen
+    if is_built(source):
+        return cast(Model | None, source), chosen
     from exactmix.files.loading import load_given
 
     return load_given(source).model, chosen

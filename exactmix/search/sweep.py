@@ -188,11 +188,11 @@ def sweep(
             raise InputError(f"{quoted(name)} is an array; take a norm of it, such as norm2(W)")
     in_model = family.names if family else (over,) if callable(model) else ()
     used = {*in_model, *(name for tree in trees.values() for name in tree.parameter_names)}
-    if family:
-        family.require_values(names)
     for name in names:
         if name not in used and name not in {"eps"} - {over}:
             raise InputError(f"neither the model nor any formula depends on {name}")
+    if family:
+        family.require_values(names)
     if family and over not in in_model:
         model = family.at(fixed)
     only = None if over in in_model else model_and_sampler(model, sampler)

@@ -138,7 +138,7 @@ def test_sweep_templates_and_values(capsys, model, over, formula, expected):
         (["verify", "corollary-5", "--jobs", "1.5"], "whole number"),
         (["sweep", "[[r]]", "--over", "r=0:1", "--jobs", "1.2"], "whole number"),
         (["replay", "missing.json"], "missing.json"),
-        (["sweep", "[[r]]", "--over", "q=1:3"], "q does not occur"),
+        (["sweep", "[[r]]", "--over", "q=1:3"], "nor any formula depends on q"),
         (["sweep", "[[r]]", "--over", "r"], "--over takes"),
         (["sweep", "[[r]]", "--over", "r=0:1:1000000000"], "limited to"),
         (["sweep", "[[r]]", "--over", "r=0:1:5", "--log"], "--log needs"),
