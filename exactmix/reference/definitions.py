@@ -1,6 +1,7 @@
 """More questions from their definitions. Each needs only the raw parts of a `Reference`."""
 
 import math
+from fractions import Fraction
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,6 @@ from exactmix.certified.tables import FlintTable
 from exactmix.errors import NO_TRANSIENT_STATE, REAL_SPECTRUM, UndecidedError, UndefinedError
 from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
-from exactmix.models.layers import Factor, added_up, allowed_states
 from exactmix.reference.chain import Reference
 from exactmix.reference.matrices import is_irreducible
 from exactmix.reference.numbers import Array, BallNumbers, BeyondFloats, Number
@@ -131,13 +131,14 @@ def dobrushin(reference: Reference) -> Number:
         shape = [len(model.alphabets[each]) for each in units]
         if math.prod(shape) > _MOST_ENTRIES:
             raise UndecidedError("a unit has too many neighbours for brute force")
-        own = [
-            Factor(tuple(map(units.index, each.units)), *each[1:]) for each in factors if unit in each.units
-        ]
-        allowed = allowed_states(shape, own)
-        logs = added_up(shape, own, (lambda table: table) if numbers.is_certified else floats)
+        values = dict(zip(units, np.indices(shape, sparse=True), strict=True))
+        logs, allowed = np.full(shape, Fraction(0), dtype=object), np.ones(shape, dtype=bool)
+        for factor in (each for each in factors if unit in each.units):
+            entries = tuple(values[each] for each in factor.units)
+            logs += factor.log_weights[entries]
+            allowed &= True if factor.allowed is None else factor.allowed[entries]
         if not numbers.is_certified:  # A forbidden value must not set the scale.
-            logs = np.where(allowed, logs, logs.min())
+            logs = np.where(allowed, rounded := floats(logs), rounded.min())
         weights = numbers.exp(logs - numbers.baseline(logs, (len(neighbours),))) * numbers.of(
             allowed.astype(int)
         )
