@@ -24,7 +24,7 @@ from exactmix.certified.tables import ROUND, UNDERFLOW, FloatTable, Indices, Tab
 from exactmix.engine import Method, Query
 from exactmix.markov.structure import Structure
 
-Form = Literal["matrix", "symmetric", "factors"]
+Form = Literal["matrix", "symmetric", "factors", "sparse"]
 
 # A rational chain gives exact fractions while they are cheap, which is up to this many states.
 EXACT_STATES = 256
@@ -159,7 +159,10 @@ class Transition(ABC):
 
     @property
     def is_sparse(self) -> bool:
-        """Whether it is large, with few moves from each state, and its `symmetric_form` has them."""
+        """Whether it is large, with few moves from each state, and its `symmetric_form` has them.
+
+        The cost of the form "sparse" is then that of making and deflating it, with no other copy.
+        """
         return False
 
     def symmetric_form(self) -> "SymmetricForm":

@@ -80,7 +80,7 @@ class ComposedStep(Transition):
         return True if self.symmetry >= Symmetry.REVERSIBLE and self._structure.is_irreducible else None
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
-        if form == "symmetric" and arithmetic is FLOATS and self.is_sparse:
+        if form == "sparse":
             entries = budget.capped(self.size) ** 2
             return self.cost_of_rows(0, FLOATS).then(Cost(3 * entries * FLOATS.entry_seconds, 25 * entries))
         return self.cost_of_rows(self.size, arithmetic)
@@ -96,7 +96,7 @@ class ComposedStep(Transition):
             return super().symmetric_form()
         from scipy.sparse import csr_array
 
-        self.cost(FLOATS, "symmetric").require(f"the matrix of {self.description}")
+        self.cost(FLOATS, "sparse").require(f"the matrix of {self.description}")
         states = np.arange(self.size)
         moves, destinations = cast(AtRandom, self.update).moves(states, FLOATS)
         ends = np.tile(states, len(destinations)), destinations.ravel()

@@ -59,9 +59,8 @@ class Cholesky(Lambda2Method):
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
         applies = arithmetic is FLOATS and kernel.symmetry >= Symmetry.REVERSIBLE
         if applies and kernel.is_sparse:
-            return symmetric_cost(
-                kernel, FLOATS, 1 if kernel.symmetry == Symmetry.POSITIVE else 2, copies=3.2
-            )
+            factors = 1 if kernel.symmetry == Symmetry.POSITIVE else 2
+            return kernel.cost(FLOATS, "sparse").then(products_cost(kernel, FLOATS, factors, copies=3.2))
         return symmetric_cost(kernel, FLOATS, 6) if applies else None
 
     def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
