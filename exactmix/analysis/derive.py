@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     import sympy
 
 _MOST_CUTS = 4
+_SHORT = 80
 _MOST_TERMS_TO_FACTOR = 200
 _MOST_TERMS_IN_A_ROW = 30  # A longer sum is written in groups, to keep within a formula's limit on depth.
 
@@ -75,13 +76,19 @@ class Derivation:
         largest = implemented_function(
             "largest_root", lambda *c: abs(np.roots(np.array(c, dtype=float))).max()
         )
-        functions = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+        functions: dict[str, Any] = {
+            "+": operator.add,
+            "-": operator.sub,
+            "*": operator.mul,
+            "/": operator.truediv,
+        }
         functions |= {
             "**": operator.pow,
             "neg": operator.neg,
             "abs": sympy.Abs,
             "max": sympy.Max,
             "min": sympy.Min,
+            "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
         }
 
         def converted(expr: Expr) -> Any:
@@ -160,9 +167,19 @@ def derivation(
         x for x in tree.walk() if isinstance(x, Parameter)
     ]
     settings = read_settings((each for each in wanted if each.name not in ends), parameters, Subject())
+    writer, chosen = _Writer(names), ALTERNATING if sampler is None else sampler_of(sampler)
+
+    def formula(part: Expr) -> Expr:
+        """Over one denominator, unless it is shorter to keep the parts that the user wrote."""
+        whole = writer.written(_on_box(part, family, chosen, settings, ends))
+        if _length(whole) < _SHORT or not isinstance(part, Call) or any(arg.is_array for arg in part.args):
+            return whole
+        with suppress(InputError):
+            return min(whole, call(part.op, *map(formula, part.args)), key=_length)
+        return whole
+
     with metered():
-        form = _on_box(tree, family, ALTERNATING if sampler is None else sampler_of(sampler), settings, ends)
-        return _Writer(names).derivation(" ".join(expression.split()), form)
+        return writer.derivation(" ".join(expression.split()), formula(tree))
 
 
 def _on_box(
@@ -232,15 +249,14 @@ class _Writer:
 
         self._root, self._unknown = unused("rho"), unused("x")
         self.roots: set[Variable] = set()
-        self._known: dict[Form, Expr] = {}
+        self.written, self._variable = cache(self._shortest), cache(self._of_variable)
 
-    def derivation(self, expression: str, form: Form) -> Derivation:
-        formula = self.written(form)
+    def derivation(self, expression: str, formula: Expr) -> Derivation:
         if (length := len(formula.text())) > MAX_LENGTH:
             raise LimitError(
                 f"the closed form has {length:,} characters, and a formula's limit is {MAX_LENGTH:,}"
             )
-        if not self.roots:
+        if self._root not in formula.walk():
             return Derivation(expression, formula)
         if len(self.roots) > 1:
             raise InputError(
@@ -252,10 +268,8 @@ class _Writer:
         coefficients = tuple(self._term(arg * common) for arg in (*root.args, Form.of(1)))
         return Derivation(expression, formula, self._root, self._unknown, coefficients)
 
-    def written(self, form: Form) -> Expr:
-        if form not in self._known:
-            self._known[form] = min(self._candidates(form), key=_length)
-        return self._known[form]
+    def _shortest(self, form: Form) -> Expr:
+        return min(self._candidates(form), key=_length)
 
     def _candidates(self, form: Form) -> Iterator[Expr]:
         if not form:
@@ -315,13 +329,13 @@ class _Writer:
         shift = combination(centre if is_paired else map(min, columns))
         written: list[Term] = []
         for (exponent, rest), coefficient in terms.items():
-            sign, powers = self._monomial(dict(rest))
+            sign, parts = self._monomial(dict(rest))
             argument = combination(exponent) - shift
             if not (is_paired and argument):
-                written.append((sign * coefficient, powers + self._function("exp", argument)))
+                written.append((sign * coefficient, parts + self._function("exp", argument)))
             elif argument.top.leading_coefficient() > 0:
                 name = "cosh" if terms[mirrored(exponent), rest] == coefficient else "sinh"
-                written.append((2 * sign * coefficient, powers + self._function(name, argument)))
+                written.append((2 * sign * coefficient, parts + self._function(name, argument)))
         if len(written) == 1:
             return written[0], shift
         content = Fraction(math.gcd(*(int(scale) for scale, _ in written)))
@@ -344,7 +358,7 @@ class _Writer:
             parts[part] += int(power)
         return Fraction(sign), parts
 
-    def _variable(self, variable: Variable) -> tuple[int, Expr]:
+    def _of_variable(self, variable: Variable) -> tuple[int, Expr]:
         """A sign and a formula, whose product it is."""
         args = variable.args
         match variable.function:

@@ -308,7 +308,7 @@ class Algebra:
         return [factor._replace(log_weights=table) for factor, table in zip(factors, tables, strict=True)]
 
     def _term(self, tree: Expr, change: Real) -> Form:
-        entry = self.value(tree)
+        entry: Form = self.value(tree)
         if isinstance(change, Fraction):
             return (entry - _BASE) * change
         power = change / reals.log(3)

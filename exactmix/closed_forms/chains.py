@@ -407,7 +407,9 @@ def largest_modulus(factors: Sequence[Form], box: Box, *, is_real: bool) -> Form
 def spectral_norm(matrix: Array, box: Box) -> Form:
     """The largest singular value. A factor that all the entries share is taken out first."""
     matrix = in_one_basis(matrix if len(matrix) <= len(matrix.T) else matrix.T)
-    shared = matrix[0, 0].basis.form(reduce(lambda x, y: x.gcd(y), (entry.top for entry in matrix.flat)))
+    shared: Form = matrix[0, 0].basis.form(
+        reduce(lambda x, y: x.gcd(y), (entry.top for entry in matrix.flat))
+    )
     if not shared:
         return shared
     rest = matrix / shared  # Each numerator is divided exactly, so no pole is made.

@@ -77,19 +77,19 @@ class Box:
         self.crossings: list[Real] = []
         self._known: dict[Form, Signs] = {}
 
-    def sample(self, form: Form, share: Fraction = Fraction(5, 13)) -> arb:
-        """A ball around the value at one point inside the box. `share`, between 0 and 1, chooses it."""
+    def sample(self, form: Form) -> arb:
+        """A ball around the value at one point inside the box."""
         with precision(BITS):
             point = {}
             for k, (name, ends) in enumerate(self.ends.items()):
                 low, high = (None if end is None else reals.ball(end) for end in ends)
-                step = rational_ball(share ** (k + 1))
+                step = rational_ball(Fraction(5, 13) ** (k + 1))
                 if low is not None and high is not None:
                     point[name] = low + (high - low) * step
-                elif low is None and high is None:
-                    point[name] = 6 * step - 3
+                elif low is not None:
+                    point[name] = low + 3 * step
                 else:
-                    point[name] = low + 3 * step if high is None else high - 3 * step
+                    point[name] = 6 * step - 3 if high is None else high - 3 * step
             return form.ball(point)
 
     def signs(self, form: Form) -> Signs:
@@ -385,9 +385,9 @@ class _Exponentials:
             if k == 0 and j == i + 1 and (root := ratio.rational) is not None:
                 guesses.append(root)
             elif (
-                i == j and Box().signs(ratio) == POSITIVE and (root := _as_real(Box().log(ratio))) is not None
+                i == j and Box().signs(ratio) == POSITIVE and (log := _as_real(Box().log(ratio))) is not None
             ):
-                guesses.append(root / -k)
+                guesses.append(log / -k)
         found = []
         for guess in guesses:
             with suppress(UndecidedError):
