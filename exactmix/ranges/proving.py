@@ -314,21 +314,21 @@ class _Search:
         runs.sort(key=lambda run: -sum(box.share for box in run))
         tails = [[box] for box in (groups[1][0], groups[-2][-1]) if not bounds_of(box.sides[0]).is_bounded]
         for run in (*runs[:_MOST_RUNS], *tails):
-            bounds = bounds_of((run[0].sides[0][0], run[-1].sides[0][1]))
-            if bounds.ends in self._offered or len(self._offered) >= most or not any(map(_is_open, run)):
+            side = run[0].sides[0][0], run[-1].sides[0][1]  # Exact, as a claim may be tight at log 2.
+            if side in self._offered or len(self._offered) >= most or not any(map(_is_open, run)):
                 continue
-            self._offered.add(bounds.ends)
-            if outcome := self._on_interval(bounds):
+            self._offered.add(side)
+            if outcome := self._on_interval(side):
                 for box in run:
                     box.outcome = outcome
             else:
                 self._problem.spend(_SECONDS_AN_OFFER)
 
-    def _on_interval(self, bounds: Enclosure) -> Status | None:
+    def _on_interval(self, side: Side) -> Status | None:
         from exactmix.claims.symbolic import decide_on_interval
 
         problem, (name,) = self._problem, self._sides
-        low, high = (None if isinstance(end, float) else end for end in bounds.ends)
+        low, high = (None if isinstance(end, float) else end for end in side)
         sampler, values = problem.subject.sampler, problem.settings
         return decide_on_interval(
             problem.claim, self._source, name, low, high, sampler=sampler, values=values

@@ -96,6 +96,10 @@ def test_claims_that_fail_somewhere_are_not_decided(formula, span, family):
     assert decided(formula, span, family) is None
 
 
+def test_prove_closes_an_irrational_end_where_the_claim_is_tight():
+    assert em.prove("lambda2 >= 1/9", S, ranges={"r": "log(2):inf"}).outcome == "proved"
+
+
 def test_hypotheses_and_violations():
     assert decided("gap > 4*exp(-r)", "0:inf") == "violated"
     assert decided("gap < 0", "5:inf", assume="norm1(W) < 4") == "out-of-scope"
