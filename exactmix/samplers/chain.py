@@ -20,13 +20,13 @@ from exactmix.markov.pair_chain import PairChain
 from exactmix.markov.states import Empirical
 from exactmix.markov.stationary import listed, stationary_law
 from exactmix.markov.transition import EXACT_STATES, LazyStep, Transition
-from exactmix.models.base import Model
+from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.gaussian import ContinuousModel
 from exactmix.models.partition.enumeration import hidden_law
 from exactmix.models.partition.likelihood import observed_rows
-from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
+from exactmix.models.rbm import RBM, SoftmaxRBM
 from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.contraction import Contraction, Semimetric, contraction
 from exactmix.samplers.alternating.joint import Joint
@@ -203,14 +203,15 @@ class GibbsChain(Chain):
         """
         model, steps = self._discrete_model, whole(k, "k")
         if not isinstance(model, RBM | SoftmaxRBM):
-            way = "unroll()" if isinstance(model, DBM) else "to_rbm().model"
-            raise UndefinedError(f"CD-k trains an RBM, and this model is not one; its {way} may be")
+            way = "unroll()" if model.has(Capability.LAYERS) else "to_rbm().model"
+            advice = f"; its {way} may be" if model.has(Capability.BINARY) else ""
+            raise UndefinedError(f"CD-k trains an RBM, and this model is not one{advice}")
         layers, space = model.layers, UnitStates.of(model.layers)
         step = None if self.sampler in (ALTERNATING, LayerAlone("visible")) else self.transition
         if step is not None and self.space.parts != space.parts:
             raise UndefinedError(f"CD-k starts from visible values, and {self.sampler.name} has other states")
         rows = _law_of_digits(observed_rows(data, model.n, range(layers.visible.alphabet)), space)
-        return gradient_bias(step, layers, rows, steps, isinstance(model, SoftmaxRBM), digits, self._force)
+        return gradient_bias(step, layers, rows, steps, bool(model.value_axes), digits, self._force)
 
     @isolated
     def distance_from_model(self, *, digits: int = 9) -> Enclosure:

@@ -41,14 +41,14 @@ class Move(NamedTuple):
     at_tie: Fraction | None = None
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     """Parts that are taken in turn or, if they have chances, at random."""
 
-    parts: Sequence["Plan | Move"]
+    parts: Sequence["Schedule | Move"]
     chances: Sequence[Fraction] | None = None
 
 
-def plan_of(sampler: Sampler, layout: UnitLayout, interactions: Interactions) -> Plan | Move:
+def schedule_of(sampler: Sampler, layout: UnitLayout, interactions: Interactions) -> Schedule | Move:
     """The sampler in moves. Raises NoTwinsError unless it is made of `Redraw` and `Propose`."""
     sampler = sampler.in_parts(layout)
     if isinstance(sampler, Propose):
@@ -57,20 +57,22 @@ def plan_of(sampler: Sampler, layout: UnitLayout, interactions: Interactions) ->
         units = frozenset(sampler.positions(layout))
         return Move("one" if len(units) == 1 else "block", units)
     if isinstance(sampler, Mixture):
-        return _at_random([plan_of(part, layout, interactions) for part in sampler.parts], sampler.chances)
+        return _at_random(
+            [schedule_of(part, layout, interactions) for part in sampler.parts], sampler.chances
+        )
     if isinstance(sampler, Cycle):
-        return _in_turn([plan_of(part, layout, interactions) for part in sampler.parts], interactions)
+        return _in_turn([schedule_of(part, layout, interactions) for part in sampler.parts], interactions)
     raise NoTwinsError
 
 
-def _is_of_one_unit(part: Plan | Move) -> TypeGuard[Move]:
+def _is_of_one_unit(part: Schedule | Move) -> TypeGuard[Move]:
     return isinstance(part, Move) and len(part.units) == 1
 
 
-def _at_random(parts: list[Plan | Move], chances: Sequence[Fraction]) -> Plan:
+def _at_random(parts: list[Schedule | Move], chances: Sequence[Fraction]) -> Schedule:
     """Like updates of single units, with equal chances, become one move."""
     alike: dict[tuple[Fraction | None, Fraction], set[int]] = defaultdict(set)
-    kept: list[tuple[Plan | Move, Fraction]] = []
+    kept: list[tuple[Schedule | Move, Fraction]] = []
     for part, chance in zip(parts, chances, strict=True):
         if _is_of_one_unit(part) and not part.units & alike[part.at_tie, chance]:
             alike[part.at_tie, chance] |= part.units
@@ -78,12 +80,12 @@ def _at_random(parts: list[Plan | Move], chances: Sequence[Fraction]) -> Plan:
             kept.append((part, chance))
     for (at_tie, chance), units in alike.items():
         kept.append((Move("one", frozenset(units), at_tie), chance * len(units)))
-    return Plan([part for part, _ in kept], [chance for _, chance in kept])
+    return Schedule([part for part, _ in kept], [chance for _, chance in kept])
 
 
-def _in_turn(parts: list[Plan | Move], interactions: Interactions) -> Plan:
+def _in_turn(parts: list[Schedule | Move], interactions: Interactions) -> Schedule:
     """A run of like updates of units that share no factor becomes one move, as they commute."""
-    joined: list[Plan | Move] = []
+    joined: list[Schedule | Move] = []
     run: Move | None = None
     for part in parts:
         if not _is_of_one_unit(part) or (part.at_tie and interactions.sizes[min(part.units)] != 2):
@@ -97,23 +99,23 @@ def _in_turn(parts: list[Plan | Move], interactions: Interactions) -> Plan:
             joined[-1] = run = run._replace(units=run.units | part.units)
         else:
             joined.append(run := part._replace(kind="block" if part.at_tie is None else "each"))
-    return Plan(joined)
+    return Schedule(joined)
 
 
-def moves_in(plan: Plan | Move) -> Iterator[Move]:
-    if isinstance(plan, Move):
-        yield plan
+def moves_in(schedule: Schedule | Move) -> Iterator[Move]:
+    if isinstance(schedule, Move):
+        yield schedule
     else:
-        for part in plan.parts:
+        for part in schedule.parts:
             yield from moves_in(part)
 
 
-def surely_redrawn(plan: Plan | Move) -> Units:
+def surely_redrawn(schedule: Schedule | Move) -> Units:
     """The units that every step redraws in a block, which forgets the order of the twins among them."""
-    if isinstance(plan, Move):
-        return plan.units if plan.kind == "block" else frozenset()
-    parts = [surely_redrawn(part) for part in plan.parts]
-    return frozenset().union(*parts) if plan.chances is None else frozenset.intersection(*parts)
+    if isinstance(schedule, Move):
+        return schedule.units if schedule.kind == "block" else frozenset()
+    parts = [surely_redrawn(part) for part in schedule.parts]
+    return frozenset().union(*parts) if schedule.chances is None else frozenset.intersection(*parts)
 
 
 class Orbits(Target):
@@ -161,28 +163,30 @@ class Orbits(Target):
     def weights(self, arithmetic: Arithmetic) -> Table:
         return arithmetic.exp(self.twins.logs)[self.totals] * arithmetic.table(self.cells.multiplicities())
 
-    def update(self, plan: Plan | Move) -> Update:
-        if isinstance(plan, Plan):
-            parts = [self.update(part) for part in plan.parts]
-            if plan.chances is not None:
-                return AtRandom(parts, plan.chances)
+    def update(self, schedule: Schedule | Move) -> Update:
+        if isinstance(schedule, Schedule):
+            parts = [self.update(part) for part in schedule.parts]
+            if schedule.chances is not None:
+                return AtRandom(parts, schedule.chances)
             return InTurn(parts) if parts else Stay(self)
         cells = [
-            cell for cell, index in enumerate(self.class_of) if self.twins.classes[index][0] in plan.units
+            cell for cell, index in enumerate(self.class_of) if self.twins.classes[index][0] in schedule.units
         ]
-        if plan.kind == "block":
+        if schedule.kind == "block":
             return _Block(self, cells)
-        if plan.kind == "each":
-            return InTurn([_EachOfCell(self, cell, plan.at_tie) for cell in cells])
-        chances = [Fraction(self.cells.groups[cell][0], len(plan.units)) for cell in cells]
-        return AtRandom([_OneOfCell(self, cell, plan.at_tie) for cell in cells], chances)
+        if schedule.kind == "each":
+            return InTurn([_EachOfCell(self, cell, schedule.at_tie) for cell in cells])
+        chances = [Fraction(self.cells.groups[cell][0], len(schedule.units)) for cell in cells]
+        return AtRandom([_OneOfCell(self, cell, schedule.at_tie) for cell in cells], chances)
 
 
 class OrbitStep(ComposedStep):
     """The lumped chain. It inherits reversibility, and the signs of its eigenvalues, from the whole one."""
 
-    def __init__(self, orbits: Orbits, plan: Plan | Move, symmetry: Symmetry, is_ergodic: bool) -> None:
-        super().__init__(orbits.update(plan), is_ergodic)
+    def __init__(
+        self, orbits: Orbits, schedule: Schedule | Move, symmetry: Symmetry, is_ergodic: bool
+    ) -> None:
+        super().__init__(orbits.update(schedule), is_ergodic)
         self.orbits, self._symmetry = orbits, symmetry
 
     @property

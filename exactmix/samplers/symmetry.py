@@ -43,7 +43,16 @@ from exactmix.markov.transition import EXACT_STATES, QUICKLY_LISTED, Lumping, Sy
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.states import UnitStates
 from exactmix.models.twins import Interactions, NoTwinsError, TwinClasses
-from exactmix.samplers.orbits import Move, Orbits, OrbitStep, Plan, Shape, moves_in, plan_of, surely_redrawn
+from exactmix.samplers.orbits import (
+    Move,
+    Orbits,
+    OrbitStep,
+    Schedule,
+    Shape,
+    moves_in,
+    schedule_of,
+    surely_redrawn,
+)
 from exactmix.samplers.sampler import Sampler
 from exactmix.samplers.targets import UnitLayout
 
@@ -77,14 +86,14 @@ class TwinLumping(Lumping):
         return Interactions(self._model.space.sizes, self._model.factors())
 
     @cached_property
-    def _plan(self) -> Plan | Move:
+    def _schedule(self) -> Schedule | Move:
         sides = map(tuple, self._model.sides()) if self._sampler.needs_layers else ()
         layout = UnitLayout(tuple(self._interactions.sizes), *sides)
-        return plan_of(self._sampler, layout, self._interactions)
+        return schedule_of(self._sampler, layout, self._interactions)
 
     @cached_property
     def _twins(self) -> TwinClasses:
-        moves, units = list(moves_in(self._plan)), range(len(self._interactions.sizes))
+        moves, units = list(moves_in(self._schedule)), range(len(self._interactions.sizes))
         return TwinClasses(
             self._interactions, [tuple(unit in move.units for move in moves) for unit in units]
         )
@@ -92,7 +101,7 @@ class TwinLumping(Lumping):
     @cached_property
     def _forgotten(self) -> list[bool]:
         """For each class, whether every step forgets the order of its units."""
-        redrawn = surely_redrawn(self._plan)
+        redrawn = surely_redrawn(self._schedule)
         return [members[0] in redrawn for members in self._twins.classes]
 
     def shapes(self, origin: range) -> dict[Shape, list[int]]:
@@ -131,7 +140,7 @@ class TwinLumping(Lumping):
             is_ergodic = self._symmetry == Symmetry.POSITIVE and self._sampler.is_always_irreducible
             orbits = Orbits(self._twins, shape, self._forgotten)
             self._chains[shape] = OrbitStep(
-                orbits, self._plan, self._symmetry, is_ergodic and not self._model.has_constraints
+                orbits, self._schedule, self._symmetry, is_ergodic and not self._model.has_constraints
             )
         return self._chains[shape]
 
