@@ -11,6 +11,7 @@ from fractions import Fraction
 import numpy as np
 
 import exactmix as em
+from exactmix.certified.arithmetic import RATIONALS
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.parse import exact_array
 from exactmix.certified.precision import precision
@@ -26,9 +27,42 @@ from exactmix.papers.tosh2016.formal.words import VOCABULARY
 from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, nu
 from exactmix.papers.tosh2016.lemma_02 import coupling_time, kind
 from exactmix.proofs.coq import Goal
-from exactmix.proofs.coq_statements import Scope, Writer
+from exactmix.proofs.coq_statements import SUM, Scope, Variables, Word, Writer
 
 _DIGITS = 40
+
+# Theorem 1 of Guo, Kara and Zhang is about any law p of n variables with K values, whose sides are V1 and V2.
+_CHAINS = {
+    "alternating": "(scan K n p (V1 ++ V2))",
+    "glauber": "(random_update K n p 0)",
+    "lazy(glauber)": "(random_update K n p (1 / 2))",
+}
+_ANY_FIELD = Scope(
+    Variables(("K n : nat", "p : layer -> R", "V1 V2 : list nat")),
+    covers=("rbm", "dbm", "ising", "potts", "hard-core", "colouring", "mrf"),
+)
+GUO_THEOREMS = {
+    "guo2018:theorem-1": "GuoTheorem1.guo_theorem_1",
+    "guo2018:theorem-1-ergodic": "GuoTheorem1.guo_theorem_1",
+    "guo2018:theorem-1-non-lazy": "GuoTheorem1.without_holding",
+}
+GUO_VOCABULARY = replace(
+    VOCABULARY,
+    quantities={
+        "bipartite": (Word("is_bipartite K n p V1 V2", sort="condition"),),
+        **{
+            f"{name}[{sampler}]": (word,)
+            for sampler, chain in _CHAINS.items()
+            for name, word in (
+                ("sigma2", Word(f"sigma2 {chain}")),
+                ("gap", Word(f"1 - lambda2 {chain}", level=SUM)),
+                ("ergodic", Word(f"ergodic {chain}", sort="condition")),
+            )
+        },
+    },
+    sampler=None,
+    special=dict.fromkeys(GUO_THEOREMS, _ANY_FIELD),
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +85,9 @@ class Example:
         term, value = Writer(VOCABULARY, self.scope).term(tree).text, self.value(tree) + error
         if isinstance(value, Fraction):
             return self.goal(f"{term} = {str(value).replace('/', ' / ')}")
+        return self.same_table(term, value)
+
+    def same_table(self, term, value):
         given = f"let A := {term} in let B := Exact.table_matrix {_table(value.tolist())} in"
         return self.goal(f"{given} same_shape A B /\\ total (each Rabs (each2 Rminus A B)) = 0")
 
@@ -74,6 +111,10 @@ def _table(entries):
     if isinstance(entries, list):
         return f"[{'; '.join(map(_table, entries))}]"
     return "QArith_base.Qmake ({}) {}".format(*Fraction(entries).as_integer_ratio())
+
+
+def _whole(numbers):
+    return f"[{'; '.join(map(_whole, numbers))}]" if isinstance(numbers, list | tuple) else str(numbers)
 
 
 def _logs(odds):
@@ -243,7 +284,40 @@ def _examples() -> dict[str, Example]:
     }
 
 
+def _matrix(chain):
+    entries = [each.lo for each in chain.transition.matrix(RATIONALS).enclosures()]
+    return np.reshape(entries, (chain.size, -1))
+
+
+def _single_updates() -> Iterator[tuple[str, Goal]]:
+    """The matrix of each sampler of Guo, Kara and Zhang, on two fields with forbidden states."""
+    for model in em.HardCore("path(3)", "3/2"), em.MRF([3, 3], [([0, 1], [[1, 2, 0], [0, 3, 1], [5, 1, 1]])]):
+        visible, hidden = model.sides()
+        for sampler, term in _CHAINS.items():
+            chain = em.GibbsChain(model, sampler)
+            lets = (
+                f"let xs := {_whole(chain.states)}%nat in let K := {np.max(chain.states) + 1}%nat in "
+                f"let n := {len(model.alphabets)}%nat in let V1 := {_whole(hidden)}%nat in "
+                f"let V2 := {_whole(visible)}%nat in "
+                f"let p := Exact.table_law xs {_table([mass.lo for mass in chain.stationary()])} in"
+            )
+            example = Example(model, Scope(), lets, ())
+            steps = f"table (length xs) xs (fun y i => step {term} (nth i xs []) y)"
+            yield f"{model.type}: {sampler}", example.same_table(steps, _matrix(chain))
+        yield f"{model.type}: states", example.goal(f"sum (support K n p) (fun _ => 1) = {chain.size}")
+
+
+def _singular_value() -> Goal:
+    """σ₂ of a chain that is not reversible, whose λ₂ is the square of that."""
+    chain = em.GibbsChain(em.HardCore("path(2)", "3/2"), "alternating")
+    example = _bare(_matrix(chain).tolist())
+    value = example.value(em.Claim(id="sigma2", conclude="sigma2 < 1").conclude[0].lhs)
+    return example.goal(f"sigma2 C = {value.numerator} / {value.denominator}")
+
+
 def _labelled() -> Iterator[tuple[str, Goal]]:
+    yield from _single_updates()
+    yield "sigma2", _singular_value()
     for name, example in _examples().items():
         for tree in example.trees:
             yield f"{name}: {tree}", example.equation(tree)

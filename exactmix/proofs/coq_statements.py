@@ -74,13 +74,13 @@ class Vocabulary:
     """How a catalogue's quantities, parameters and models are written in terms of its `Definitions.v`."""
 
     quantities: Mapping[str, tuple[Word, ...]]
-    """By name, with a word for each number of arguments."""
+    """By name, such as `tau` or `gap[glauber]`, with a word for each number of arguments."""
     choices: Mapping[str, Variables]
     """For a parameter that is a choice: variables that range over all of its values, and maybe more."""
     families: Mapping[str, str]
     """For each type of model, the predicate that holds of every such model `M`."""
-    sampler: str
-    """The sampler that `layered` describes."""
+    sampler: str | None
+    """The sampler that `layered` describes. None if each quantity names its own."""
     layered: Scope
     """For a claim about `families`."""
     any_chain: Scope
@@ -221,9 +221,10 @@ class Writer:
 
     def _applied(self, expr: Call | Quantity) -> Term:
         """Translate an operation or a quantity by the first word that takes arguments of these sorts."""
-        if isinstance(expr, Quantity) and expr.sampler is not None:
-            raise _no_term_for(expr)
-        words = OPERATIONS.get(expr.op, ()) if isinstance(expr, Call) else self._quantities.get(expr.name, ())
+        if isinstance(expr, Call):
+            words = OPERATIONS.get(expr.op, ())
+        else:
+            words = self._quantities.get(expr.name + (f"[{expr.sampler.name}]" if expr.sampler else ""), ())
         implicit = {k for word in words for k, sort in enumerate(word.takes) if sort == "implicit"}
         terms = [
             Term("", sort="implicit") if k in implicit else self.term(arg) for k, arg in enumerate(expr.args)
@@ -313,7 +314,7 @@ def _scope(claim: Claim, vocabulary: Vocabulary) -> Scope:
         return Scope()
     if "chain" in claim.models and not claim.construction:
         return vocabulary.any_chain
-    if claim.sampler is None or claim.sampler.name != vocabulary.sampler:
+    if (claim.sampler and claim.sampler.name) != vocabulary.sampler:
         raise UndecidedError(f"the formal definitions describe only the {vocabulary.sampler} sampler")
     if claim.id in vocabulary.special:
         scope = vocabulary.special[claim.id]

@@ -1,6 +1,7 @@
 """Corollary 5: an RBM with weak weights mixes fast."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 
 from flint import arb, arb_mat
@@ -14,6 +15,7 @@ from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
 from exactmix.claims.subject import Subject
 from exactmix.errors import UndefinedError
 from exactmix.models import draws, proposals
+from exactmix.models.base import Model
 from exactmix.models.rbm import RBM
 from exactmix.papers.tosh2016.common import (
     RBM_FAMILIES,
@@ -113,7 +115,7 @@ def uneven_rbms(rng: draws.Rng) -> Case:
 
 @endless
 def signed_rbms_and_dbms(rng: draws.Rng) -> Case:
-    family = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
+    family: Callable[..., Model] = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
     return Case(family(rng, coupling=draws.log_uniform(rng, 0.05, 20)))
 
 

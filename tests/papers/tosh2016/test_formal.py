@@ -10,7 +10,7 @@ from exactmix.claims.catalogue import find
 from exactmix.cli.app import run
 from exactmix.papers.tosh2016.common import norm_product
 from exactmix.papers.tosh2016.formal.theorems import LIBRARY
-from exactmix.proofs.coq import INSTALL, Goal
+from exactmix.proofs.coq import INSTALL, Goal, Library
 
 # No claim's proof uses these. They show that the hypotheses of the general theorems can be met.
 SUPPORTING = (
@@ -18,7 +18,6 @@ SUPPORTING = (
     "FiniteProcess.rbm_is_process",
     "FiniteProcess.theorem_11_for_finite_chains",
     "GuoTheorem1.field_has_independent_parts",
-    "GuoTheorem1.guo_theorem_1",
     "Transport.best_constant_is_least",
 )
 
@@ -28,6 +27,11 @@ SUPPORTING = (
 def test_coq_accepts_every_statement_and_exact_value_and_nothing_near_them(coq_in):
     coq = coq_in(LIBRARY.folder)
     proofs = LIBRARY.check_in(coq, list(map(find, LIBRARY.theorems)))
+    assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
+
+    # That catalogue uses only public names, which cannot attach a library, so its theorem is checked here.
+    guo = Library(LIBRARY.folder, exact_values.GUO_VOCABULARY, exact_values.GUO_THEOREMS)
+    proofs = guo.check_in(coq, list(map(find, guo.theorems)))
     assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
 
     # A goal that only mentions a theorem still has that theorem's axioms checked.

@@ -364,11 +364,10 @@ End Process.
 
 (** * Guo, Kara and Zhang's samplers, which update one variable at a time *)
 
-(** A step of the chain, and then one of its reverse in time. The relaxation time is their equation (5). *)
+(** A step of the chain, and then one of its reverse in time. Their relaxation time (5) is 1 / (1 - sigma2). *)
 Definition reversiblization {T} (C : chain T) := Chain T (states C)
   (fun x y => mean (states C) (step C x) (fun z => pi C y * step C y z / pi C z)) (pi C).
 Definition sigma2 {T} (C : chain T) := sqrt (lambda2 (reversiblization C)).
-Definition relaxation {T} (C : chain T) := 1 / (1 - sigma2 C).
 
 (** p is a law of n variables with K values each. The states are those of positive probability. *)
 Section Scans.

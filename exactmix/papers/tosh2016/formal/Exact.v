@@ -179,15 +179,9 @@ Proof.
   intros x. destruct (tests x) as [agree], (Rlt_dec 0 (p x)), (test x); intuition easy.
 Qed.
 
-Lemma relaxation_of_rank_two {T} (C : chain T) r :
-  let C' := reversiblization C in let s := 1 - 1 / r in
-  (is_chain C' /\ has_rank_two C' /\ trace_less_1 C' <> 0 /\ Rabs (trace_less_1 C') = s * s) /\ 1 <= r ->
-  relaxation C = r.
-Proof.
-  intros C' s (square%lambda2_of_rank_two & large). unfold relaxation, sigma2. fold C'.
-  assert (/ r <= / 1) by (apply Rinv_le_contravar; lra).
-  rewrite square, sqrt_square; unfold s; [field |]; lra.
-Qed.
+Lemma sigma2_of_rank_two {T} (C : chain T) r : let C' := reversiblization C in
+  (is_chain C' /\ has_rank_two C' /\ trace_less_1 C' <> 0 /\ Rabs (trace_less_1 C') = r * r) /\ 0 <= r -> sigma2 C = r.
+Proof. intros C' (square%lambda2_of_rank_two & nonneg). unfold sigma2. fold C'. now rewrite square, sqrt_square. Qed.
 
 (** * The tactics *)
 
@@ -241,7 +235,7 @@ Ltac exact_value :=
   | |- norm2 _ = _ => apply norm2_of_two_columns; [reflexivity | cbv zeta]
   | |- influence _ _ = _ => lazy -[Rplus Rminus Rmult Rdiv Rabs Rmax IZR tanh log_of indicator]
   | |- lambda2 _ = _ => apply lambda2_of_rank_two
-  | |- relaxation _ = _ => apply relaxation_of_rank_two
+  | |- sigma2 _ = _ => apply sigma2_of_rank_two
   | |- best_c1 ?M _ _ = _ => apply hamming_constant; [| apply (v_given_is_law M) |]; try now apply Nat.leb_le
   | |- best_c2 ?M _ _ = _ => apply hamming_constant; [auto | apply (h_given_is_law M) |]
   | |- _ => idtac

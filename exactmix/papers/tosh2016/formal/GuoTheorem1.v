@@ -339,15 +339,19 @@ Section Updates.
   Qed.
 End Updates.
 
-(** Their sampler has hold = 1 / 2. With hold = 0, this is the remark that laziness is not needed. *)
-Theorem guo_theorem_1 K n p V1 V2 hold :
-  is_bipartite K n p V1 V2 -> 0 <= hold <= 1 -> ergodic (random_update K n p hold) ->
-  ergodic (scan K n p (V1 ++ V2)) /\ relaxation (scan K n p (V1 ++ V2)) <= relaxation (random_update K n p hold).
+Lemma scan_relaxes_faster K n p V1 V2 hold :
+  0 <= hold <= 1 -> is_bipartite K n p V1 V2 -> ergodic (random_update K n p hold) ->
+  1 / (1 - sigma2 (scan K n p (V1 ++ V2))) <= 1 / (1 - lambda2 (random_update K n p hold))
+  /\ ergodic (scan K n p (V1 ++ V2)).
 Proof.
-  intros (law & some & parts & first & second) range mixing. split; [now apply scan_is_ergodic with hold |].
+  intros range (law & some & parts & first & second) mixing. split; [| now apply scan_is_ergodic with hold].
   destruct (scan_is_faster K n p law hold range some V1 V2 parts first second mixing) as (faster & same & gap).
   apply Rmult_le_compat_l, Rinv_le_contravar; lra.
 Qed.
+
+(** Their sampler holds with probability 1 / 2. They remark that it need not hold at all. *)
+Definition guo_theorem_1 K n p V1 V2 := scan_relaxes_faster K n p V1 V2 (1 / 2) ltac:(lra).
+Definition without_holding K n p V1 V2 := scan_relaxes_faster K n p V1 V2 0 ltac:(lra).
 
 (** * Every field on a bipartite graph is such a law, whatever its hard constraints *)
 
