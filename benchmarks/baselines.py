@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 EPS = 0.25
+CURVE_STEPS = 50
 SPARSE_STEPS = 1000
 _CHUNK = 2**12
 
@@ -58,6 +59,30 @@ def tau_on_one_layer(W, a, b):
     while _worst_distance(rows, target) >= EPS:
         rows, t = rows @ step if on_hidden else step @ rows, t + 1
     return {"τ": t}
+
+
+def curve(W, a, b):
+    law = joint_law(W, a, b)
+    target, rows = law.sum(axis=0), law / law.sum(axis=1, keepdims=True)
+    step, distances = (law / target).T @ rows, []
+    for _ in range(CURVE_STEPS):
+        distances.append(_worst_distance(rows, target))
+        rows = rows @ step
+    return {"d(5)": float(distances[4])}
+
+
+def stationary(W, a, b):
+    return {"largest π": float(joint_law(W, a, b).max())}
+
+
+def scan_gap(fields, edges):
+    spins = 2 * states(len(fields)) - 1
+    weights = np.exp(spins @ fields + sum(w * spins[:, i] * spins[:, j] for i, j, w in edges))
+    P = np.eye(len(weights))
+    for unit in range(len(fields)):
+        flipped = np.arange(len(weights)) ^ 1 << len(fields) - 1 - unit
+        P = (P + P[:, flipped]) * (weights / (weights + weights[flipped]))
+    return chain_gap(P)
 
 
 def glauber_chain(W, a, b):

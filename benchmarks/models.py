@@ -135,3 +135,10 @@ def bars_and_stripes(side=4, hidden=16, updates=20_000):
         b += 0.1 * (seen - dreamt).mean(axis=0)
     # Two decimals hide any difference in rounding between machines.
     return W.round(2), a.round(2), b.round(2)
+
+
+def ladder(length, beta):
+    """Fields and edges of the ferromagnet on a 2 × `length` lattice."""
+    rungs = [(i, i + length) for i in range(length)]
+    rails = [(i, i + 1) for i in range(2 * length - 1) if i != length - 1]
+    return np.zeros(2 * length), [(i, j, beta) for i, j in rungs + rails]

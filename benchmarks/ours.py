@@ -1,7 +1,9 @@
 """The jobs in exactmix, from the arrays to the answer. Each answer is the two ends of an enclosure."""
 
+import numpy as np
+
 import exactmix as em
-from benchmarks.baselines import SPARSE_STEPS
+from benchmarks.baselines import CURVE_STEPS, SPARSE_STEPS
 
 
 def _ends(found):
@@ -81,3 +83,23 @@ def sparse_chain(P):
 
 def conductance(W, a, b):
     return {"Φ*": _ends(em.GibbsChain(em.RBM(W, a, b)).conductance())}
+
+
+def curve(W, a, b):
+    chain = em.GibbsChain(em.RBM(W, a, b))
+    distances = [chain.distance(t) for t in range(1, CURVE_STEPS + 1)]
+    return {"d(5)": _ends(distances[4]), f"d({CURVE_STEPS})": _ends(distances[-1])}
+
+
+def stationary(W, a, b):
+    law = em.GibbsChain(em.RBM(W, a, b)).stationary()
+    return {"largest π": _ends(law[np.array(law, float).argmax()])}
+
+
+def scan_gap(fields, edges):
+    return {"gap": _ends(em.GibbsChain(em.Ising(fields, edges), "scan").spectral_gap())}
+
+
+def field_tau_and_gap(document, sampler):
+    chain = em.GibbsChain(em.load(document), sampler)
+    return {"τ": _ends(chain.mixing_time()), "gap": _ends(chain.spectral_gap())}

@@ -80,6 +80,16 @@ def _bare(name, job, model, ours, *others):
     return Row(f"chain-{name}", job, model, f"ours.{ours}", others)
 
 
+def _field(name, job, document, sampler):
+    return Row(name, f"τ and gap of `{sampler}`, {job}", (None, document, sampler), "ours.field_tau_and_gap")
+
+
+def _numpy(function):
+    return (Contender("NumPy", f"baselines.{function}"),)
+
+
+_CURIE_WEISS = {"type": "ising", "graph": "complete(40)", "beta": "1.5/40"}
+_INDEPENDENT_SETS = {"type": "hard-core", "graph": "complete_bipartite(25,25)", "fugacity": 1}
 _ANALYZE = (None, "analyze", "[[0.1]]", "--only", "mixing-time")
 _SPARSE_JOB = "Structure, π and d(1000) from a start, 20,000 states: "
 
@@ -113,6 +123,12 @@ ROWS = (
         ("constant", 1000, 1000, -0.007),
         "ours.tau_gap_and_log_z",
     ),
+    _field("curie-weiss", "Curie–Weiss, 40 spins at β = 1.5/40", _CURIE_WEISS, "glauber"),
+    _field("k25-glauber", "independent sets of K₂₅,₂₅", _INDEPENDENT_SETS, "glauber"),
+    _field("k25-alternating", "independent sets of K₂₅,₂₅", _INDEPENDENT_SETS, "alternating"),
+    Row("curve-9x9", "d(1) to d(50), standard 9 × 9", ("standard", 9, 9), "ours.curve", _numpy("curve")),
+    Row("law-10x10", "π, standard 10 × 10", ("standard", 10, 10), "ours.stationary", _numpy("stationary")),
+    Row("scan-gap", "Gap of `scan`, 2 × 5 lattice", ("ladder", 5, 0.4), "ours.scan_gap", _numpy("scan_gap")),
     _sampler("glauber-tau", "τ of `glauber`", 6),
     _sampler("glauber-gap", "Gap of `glauber`", 6),
     _sampler("tempering-tau", "τ of `tempering(1, 1/2)`", 3),
@@ -126,6 +142,8 @@ ROWS = (
     _bare("csv", "The same, from CSV", ("saved_chain", 1000), "load_csv", LOADTXT),
     _bare("gap", "Its gap, if reversible up to rounding", ("dense_chain", 1000, True), "chain_gap", EIGVALS),
     _bare("tau", "Its π and τ", ("dense_chain", 1000), "chain_law_and_tau", PYDTMC_CHAIN, POWERS),
+    _bare("gap-500", "Gap, 500 states, not reversible", ("dense_chain", 500), "chain_gap", EIGVALS),
+    _bare("gap-2000", "The same, 2,000 states", ("dense_chain", 2000), "chain_gap", EIGVALS),
     _bare("urn", "π and τ, lazy Ehrenfest urn of 500 balls", ("ehrenfest", 500), "chain_law_and_tau", POWERS),
     _bare("sparse", _SPARSE_JOB + "a reversible torus", ("sparse_walk", 100), "sparse_chain", SPARSE),
     _bare("drift", "The same, with a drift", ("sparse_walk", 100, 0.5), "sparse_chain", SPARSE),

@@ -37,6 +37,8 @@ def test_baselines_agree_with_exactmix(bench, ours, baseline, shape):
     ("ours", "baseline", "model"),
     [
         ("chain_gap", "chain_gap", ("dense_chain", 70, True)),
+        ("scan_gap", "scan_gap", ("ladder", 2, 0.4)),
+        ("stationary", "stationary", ("standard", 2, 3)),
         ("chain_law_and_tau", "chain_law_and_tau", ("ehrenfest", 20)),
         ("sparse_chain", "sparse_distance", ("sparse_walk", 13, 0.5)),
     ],
