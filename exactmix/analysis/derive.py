@@ -27,7 +27,7 @@ from exactmix.claims.quantities import log_z
 from exactmix.claims.subject import Subject
 from exactmix.claims.symbolic import Algebra
 from exactmix.closed_forms import Form, Variable, applied, metered, parameter, spend, total
-from exactmix.closed_forms.signs import ZERO, Box, Ends
+from exactmix.closed_forms.signs import ZERO, Ends, OpenBox
 from exactmix.errors import InputError, LimitError, UndecidedError, quoted
 from exactmix.files import FORMAT
 from exactmix.models.base import Model
@@ -191,7 +191,7 @@ def _on_box(
     cuts: int = 0,
 ) -> Form:
     """The closed form. With one parameter, it may be joined from one on each side of a point."""
-    box = Box(ends)
+    box = OpenBox(ends)
 
     def from_both_sides() -> Form:
         ((name, (low, high)),), cut = ends.items(), box.crossings[0]
@@ -224,7 +224,7 @@ def _joined(f: Form, g: Form, name: str, cut: Real) -> Form:
         return f
     if f.substituted(name, 2 * c - r) == g:
         return g.substituted(name, c + applied("max", r - c, c - r))
-    if Box().signs(f.substituted(name, c) - g.substituted(name, c)) != ZERO:
+    if OpenBox().signs(f.substituted(name, c) - g.substituted(name, c)) != ZERO:
         raise InputError(f"the formula changes at {name} = {cut}, so derive it on each side of that point")
     sides = f.substituted(name, -applied("max", -r, -c)) + g.substituted(name, applied("max", r, c))
     return sides - g.substituted(name, c)

@@ -34,7 +34,7 @@ from exactmix.claims.quantities import is_read_off, question_of, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.closed_forms import Form, exp, metered, parameter, total, without_squared_roots
 from exactmix.closed_forms.chains import FormChain, spectral_norm
-from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, Box
+from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, OpenBox
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
@@ -79,7 +79,7 @@ class Algebra:
         source: Family | Model | None,
         sampler: Sampler,
         settings: Mapping[str, Setting],
-        box: Box,
+        box: OpenBox,
         *,
         is_closed: bool = False,
     ) -> None:
@@ -271,7 +271,7 @@ class Algebra:
         """One model, and for each entry that varies, a model in which only that entry is larger by 1."""
         source, probes = self._source, {}
         kind = source.model_type if isinstance(source, Family) else type(cast(Model, source))
-        if not issubclass(kind, DiscreteModel):
+        if not kind.has(Capability.FACTORS):
             raise UndecidedError(
                 f"closed forms are for discrete models with weights, not for the type {kind.type}"
             )
@@ -359,7 +359,7 @@ def at_a_tie(
 
     The sides may well differ, if the tie was inside one of them, as when d(t) = eps leaves τ open.
     """
-    algebra = Algebra(subject.model_or_none, subject.sampler, settings, Box())
+    algebra = Algebra(subject.model_or_none, subject.sampler, settings, OpenBox())
 
     def enclosed(form: Form) -> Enclosure:
         value = form.rational
@@ -404,7 +404,7 @@ def decide_on_interval(
     if claim.models and (kind is None or kind.type not in claim.models):
         return None
 
-    def outcome(box: Box, settings: Mapping[str, Setting]) -> Answer | None:
+    def outcome(box: OpenBox, settings: Mapping[str, Setting]) -> Answer | None:
         algebra = Algebra(family, chosen, settings, box)
         if isinstance(family, Family):
             try:
@@ -423,14 +423,14 @@ def decide_on_interval(
         with budget.at_most(SECONDS_FOR_AN_INTERVAL), metered():
             while pieces and None not in found and len(found) < 2:
                 start, end = pieces.pop()
-                box = Box({name: (start, end)})
+                box = OpenBox({name: (start, end)})
                 if (answer := outcome(box, fixed)) is None and box.crossings and len(points) < _MOST_CUTS:
                     points.append(cut := box.crossings[0])
                     pieces += [(start, cut), (cut, end)]
                 else:
                     found.add(answer)
             while points and None not in found and len(found) < 2:
-                found.add(outcome(Box(), {**fixed, name: points.pop()}))
+                found.add(outcome(OpenBox(), {**fixed, name: points.pop()}))
     except (InputError, LimitError, UndecidedError, UndefinedError):
         return None
     return found.pop() if len(found) == 1 else None

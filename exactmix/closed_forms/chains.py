@@ -30,7 +30,7 @@ from exactmix.closed_forms import (
     together,
     total,
 )
-from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, NOT_POSITIVE, POSITIVE, ZERO, Box
+from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, NOT_POSITIVE, POSITIVE, ZERO, OpenBox
 from exactmix.errors import IRREDUCIBLE, LimitError, UndecidedError, UndefinedError
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, added_up, allowed_states
@@ -57,7 +57,7 @@ class FormNumbers(Numbers):
 
     is_certified = True
 
-    def __init__(self, box: Box, *, is_closed: bool) -> None:
+    def __init__(self, box: OpenBox, *, is_closed: bool) -> None:
         self._box, self._is_closed = box, is_closed
 
     def of(self, value: Any) -> Any:
@@ -129,7 +129,13 @@ class FormChain:
     """
 
     def __init__(
-        self, model: DiscreteModel, factors: Sequence[Factor], sampler: Sampler, box: Box, *, is_closed: bool
+        self,
+        model: DiscreteModel,
+        factors: Sequence[Factor],
+        sampler: Sampler,
+        box: OpenBox,
+        *,
+        is_closed: bool,
     ) -> None:
         self._model, self._factors, self._sampler, self._box = model, factors, sampler, box
         self._sizes = tuple(map(len, model.alphabets))
@@ -369,7 +375,7 @@ def _berkowitz(rows: list[dict[int, Polynomial]], ring: Any) -> list[Polynomial]
     return coefficients
 
 
-def largest_modulus(factors: Sequence[Form], box: Box, *, is_real: bool) -> Form:
+def largest_modulus(factors: Sequence[Form], box: OpenBox, *, is_real: bool) -> Form:
     """The largest modulus of a root of any of these monic polynomials in the eigenvalue, or 0 if none."""
     (variable,) = parameter(_EIGENVALUE).variables
 
@@ -404,7 +410,7 @@ def largest_modulus(factors: Sequence[Form], box: Box, *, is_real: bool) -> Form
     return kept[0] if len(kept) == 1 else applied("max", *kept)
 
 
-def spectral_norm(matrix: Array, box: Box) -> Form:
+def spectral_norm(matrix: Array, box: OpenBox) -> Form:
     """The largest singular value. A factor that all the entries share is taken out first."""
     matrix = in_one_basis(matrix if len(matrix) <= len(matrix.T) else matrix.T)
     shared: Form = matrix[0, 0].basis.form(

@@ -62,7 +62,7 @@ def _sign_of(ball: arb) -> Signs:
     return POSITIVE if ball > 0 else NEGATIVE if ball < 0 else ANY
 
 
-class Box:
+class OpenBox:
     """An open interval for each parameter. With no parameters it is a point, and its forms are numbers.
 
     Every form that is given to it must be defined throughout it. Its own functions keep that true.
@@ -334,7 +334,7 @@ class Box:
         below, above = low is None or low < 0, high is None or high > 0
         if below and above:
             self.crossings.append(Fraction(0))
-        signs = Box().signs(form.substituted(name, Form.of(0))) if below and above else frozenset()
+        signs = OpenBox().signs(form.substituted(name, Form.of(0))) if below and above else frozenset()
         sides = []
         if above:
             sides.append((1, Fraction(0) if below or low is None else low, high))
@@ -385,7 +385,9 @@ class _Exponentials:
             if k == 0 and j == i + 1 and (root := ratio.rational) is not None:
                 guesses.append(root)
             elif (
-                i == j and Box().signs(ratio) == POSITIVE and (log := _as_real(Box().log(ratio))) is not None
+                i == j
+                and OpenBox().signs(ratio) == POSITIVE
+                and (log := _as_real(OpenBox().log(ratio))) is not None
             ):
                 guesses.append(log / -k)
         found = []
@@ -455,7 +457,7 @@ class _Exponentials:
         if _sign_of(value) != ANY:
             return False
         r = Form.of(point)
-        return Box().signs(total(c * r**j * exp(r * k) for (k, j), c in terms.items())) == ZERO
+        return OpenBox().signs(total(c * r**j * exp(r * k) for (k, j), c in terms.items())) == ZERO
 
     def _prepare(self, count: int) -> None:
         """Write f⁽ⁿ⁾/n!, for each n up to `count`, as a row of coefficients of the functions rʲ·exp(k·r)."""

@@ -162,7 +162,7 @@ class _Search:
         self._boxes, self._is_finished = 0, False
         self._reason = "what is left is too narrow to cut again, or is too far out"
         self._witness: tuple[Outcome, dict[str, Real]] | None = None
-        self._offered: set[tuple[Fraction, Fraction]] = set()
+        self._offered: set[Side] = set()
         self._unconfirmed = 0
 
     def result(self) -> RangeProof:

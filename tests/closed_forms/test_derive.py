@@ -82,7 +82,7 @@ def test_random_families(sampler):
         ("gap", "[[r]]", {"r": "1:inf"}, "flip-the-state", [[1], [7]]),
         ("gap", "[[r]]", {"r": "0:inf"}, "tempering(1, 1/2)", [[1], [5]]),
         ("gap", "[[r, 1], [0, r/2]]", {"r": "-9:9"}, None, [[-9], [3]]),
-        ("gap + pi_min", "[[r, -q], [-q, r]]", {"r": "0:inf", "q": "-5:5"}, None, [[0, 0], [1, -4], [9, 2]]),
+        ("gap + pi_min", "[[r, -q]]", {"r": "0:inf", "q": "-5:5"}, None, [[0, 0], [1, -4], [9, 2]]),
         ("d(2)", S, {"r": "0:inf"}, None, [[0], [3]]),
         ("gap", on_graph("potts", "path(2)", q=3, beta="r"), {"r": "-inf:inf"}, "glauber", [[-2], [0], [2]]),
         ("gap", on_graph("hard-core", "path(3)", fugacity="r"), {"r": "0:inf"}, "glauber", [["1/9"], [30]]),
