@@ -279,7 +279,7 @@ class AffineArray:
         dual[worst] = np.sign(self.centre[worst])
         at, radius = self._corners()
         sums = (np.abs(at) + radius).sum(axis=2).max(axis=1)
-        return self._convex(dual, sums * (1 + (dual.shape[1] + 4) * ROUND))
+        return self._convex(dual, sums * (1 + (at.shape[-1] + 4) * ROUND))
 
     def singular_sum(self, count: int) -> Affine:
         """The sum of the `count` largest singular values, which is Ky Fan's norm.
@@ -316,7 +316,7 @@ class AffineArray:
         below = errors.sum() * (1 + (flat.size + 16) * ROUND) + 16 * flat.size * UNDERFLOW
         rounding = 8 * ROUND * (np.abs(above).max() + abs(value) + np.abs(slopes).sum())
         excess = (above - value - corners(len(slopes)) @ slopes).max() + rounding
-        return Affine(arb(value) + arb(-below).union(arb(excess)), tuple(map(arb, slopes.tolist())))
+        return Affine(arb(float(value)) + arb(-below).union(arb(excess)), tuple(map(arb, slopes.tolist())))
 
     def spectral_radius(self) -> Enclosure:
         """The largest modulus of an eigenvalue of a square matrix X, which need not be normal.
@@ -331,7 +331,7 @@ class AffineArray:
         basis, blocks, outer = _separating_basis(self.centre)
         size, flat = len(basis), np.zeros_like(self.slopes)
         with undecided_on_failure():
-            inverse = np.linalg.inv(basis)
+            inverse = np.asarray(np.linalg.inv(basis), dtype=np.float64)
 
         def exactly(matrix: Floats) -> AffineArray:
             return AffineArray(matrix, flat, flat[0])
@@ -397,12 +397,13 @@ def _separating_basis(matrix: Floats) -> tuple[Floats, Floats, int]:
             return np.eye(len(matrix)), matrix, 0
         widest = (moduli[:-1] - moduli[1:])[moduli[:-1] >= moduli[0] / 2].argmax()
         split = (moduli[widest] + moduli[widest + 1]) / 2
-        columns, blocks = [], []
+        columns: list[Floats] = []
+        blocks: list[Floats] = []
         for value, vector in zip(values, vectors.T, strict=True):
             if abs(value) > split and value.imag >= 0:
                 x, y = value.real, value.imag
                 columns += [vector.real, vector.imag] if y else [vector.real]
-                blocks.append([[x, y], [-y, x]] if y else [[x]])
+                blocks.append(np.array([[x, y], [-y, x]] if y else [[x]]))
         outer = len(columns)
         form, frame, count = linalg.schur(matrix, sort=lambda x, y: math.hypot(x, y) < split)
         if outer + count != len(matrix):

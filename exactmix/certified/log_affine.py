@@ -236,27 +236,34 @@ def _sums(
     return _rounded(np.concatenate([low[None], np.where(support > 0, high, -np.inf), slopes]))
 
 
+def _distinct(entries: ExactArray) -> tuple[list[Real], Indices]:
+    """The distinct entries, and which of them each entry is."""
+    places: dict[Real, int] = {}
+    index = np.array([places.setdefault(entry, len(places)) for entry in entries.flat], dtype=np.int64)
+    return list(places), index.reshape(entries.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Combinations:
     """An array of closed forms, as combinations of their distinct terms.
 
-    Entry `index[i]` is Σⱼ coefficients[j, index[i]]·terms[j], with each coefficient rounded once.
+    Entry i is Σⱼ coefficients[j, index[i]]·terms[j], with each coefficient rounded once.
     """
 
     entries: ExactArray
-    distinct: list[Real]
     index: Indices
     terms: list[Monomial]
     coefficients: Floats
 
     @staticmethod
     def of(entries: ExactArray) -> Combinations:
-        places: dict[Real, int] = {}
-        index = np.array([places.setdefault(entry, len(places)) for entry in entries.flat], dtype=np.int64)
-        sums = [each.terms if isinstance(each, ClosedForm) else {(): each} for each in places]
+        places, index = _distinct(entries)
+        sums: list[dict[Monomial, Fraction]] = [
+            each.terms if isinstance(each, ClosedForm) else {(): each} for each in places
+        ]
         terms = list(dict.fromkeys(term for each in sums for term in each))
         coefficients = np.array([[float(each.get(term, 0)) for each in sums] for term in terms])
-        return Combinations(entries, list(places), index.reshape(entries.shape), terms, coefficients)
+        return Combinations(entries, index, terms, coefficients)
 
 
 class LogAffine(BoxArithmetic):
@@ -312,8 +319,7 @@ class LogAffine(BoxArithmetic):
 
     def _table_of(self, entries: ExactArray, number: Callable[[Real], Affine]) -> LogAffineTable:
         """The table of `number(entry)`, which must not be negative."""
-        places: dict[Real, int] = {}
-        index = np.array([places.setdefault(entry, len(places)) for entry in entries.flat], dtype=np.int64)
+        places, index = _distinct(entries)
         numbers = [number(entry) for entry in places]
         if not all(each.span.is_bounded for each in numbers):
             raise UndecidedError("a probability has no bound")
@@ -322,4 +328,4 @@ class LogAffine(BoxArithmetic):
         above = (each if each.span.lo > 0 else Affine.constant(each.span.hi or 1) for each in numbers)
         planes = LogAffineTable.exp_of(AffineArray.of([each.log() for each in above], self.count)).planes
         planes[0, may_vanish] = planes[1, is_zero] = -np.inf
-        return LogAffineTable(planes[:, index.reshape(entries.shape)])
+        return LogAffineTable(planes[:, index])

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, reduce
 from operator import add
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from flint import arb
@@ -71,7 +71,7 @@ class Unknown(Atom):
         return arb(1, 0.5) if self.is_positive else arb(0, 1)
 
 
-def model_with_unknowns(family: Family, fixed: Mapping[str, Real]) -> tuple[Model, dict[Expr, Real]]:
+def model_with_unknowns(family: Family, fixed: Mapping[str, Any]) -> tuple[Model, dict[Expr, Real]]:
     """The model with an unknown for what varies in each entry, and those entries.
 
     An entry that must be positive is one unknown. Any other is a linear combination, so r and −r cancel.

@@ -112,11 +112,15 @@ class RangeProblem:
         if claim.sampler not in (None, subject.sampler):
             return f"it is about the sampler {claim.sampler}, and this one is {subject.sampler}"
         wanted = [each for each in claim.parameters if each.name not in self.varied]
-        for parameter in wanted:
-            if callable(parameter.default) and not parameter.array and fixed.get(parameter.name) is None:
-                raise InputError(f"over a range {parameter.name} has no default: give it a value, or vary it")
+        computed = [each.name for each in wanted if callable(each.default) and not each.array]
+        unset = [name for name in computed if fixed.get(name) is None]
+        refusal = InputError(f"the default of {' and '.join(unset)} varies here: give it a value or a range")
+        if unset and self.model_varies:
+            raise refusal
         try:
             self.settings |= read_settings(wanted, fixed, subject)
+        except KeyError:  # A default has asked for a parameter that varies.
+            raise refusal from None
         except UndefinedError as error:
             return str(error)
         return ""

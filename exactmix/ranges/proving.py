@@ -265,7 +265,8 @@ class _Search:
             if not bounds.is_bounded:
                 return abs(bounds).lo < _FARTHEST
             width = bounds.hi - bounds.lo
-            return max(width, box.shares[axis]) > _NARROWEST and width * 10**15 > abs(bounds).hi
+            is_wide = width > _NARROWEST or box.shares[axis] > _NARROWEST
+            return is_wide and width * 10**15 > abs(bounds).hi
 
         axes = list(filter(may_be_cut, range(len(box.sides))))
         if not axes:

@@ -150,6 +150,12 @@ def test_eps_varies_on_a_model_that_does_not():
     assert low < em.GibbsChain(em.RBM([[3, -3], [-3, 3]])).distance(3, digits=15) < high
 
 
+def test_a_default_is_computed_only_from_what_does_not_vary():
+    assert em.prove("theorem-3", [[0.1]], ranges={"eps": "0.005:0.02"}).outcome == "violated"
+    with pytest.raises(em.InputError, match="default of c1 and c2 varies"):
+        em.prove("theorem-3", "[[r]]", ranges={"r": "0.1:1"})
+
+
 def test_a_violation_too_narrow_to_sample_is_found():
     claim = "lambda2 <= 1 - exp(-(10**8*(r - 1.23456789))**2)"
     found = em.prove(claim, SIGNS, ranges={"r": (1, 2)})
