@@ -13,7 +13,7 @@ from matplotlib import pyplot
 import exactmix as em
 
 ROOT = Path(__file__).parents[1]
-MANUAL = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
 NAMED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
 
 MODEL = em.RBM([[1]])
@@ -110,7 +110,7 @@ def test_the_manual_names_every_export_and_member():
 
 def test_every_type_that_the_manual_names_can_be_imported():
     """The page on the architecture is for developers, and names internal classes."""
-    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.stem != "architecture")]
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/**/*.md") if page.stem != "architecture")]
     prose = (re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S) for page in pages)
     named = {name for text in prose for code in text.split("`")[1::2] for name in re.findall(r"^\w+", code)}
     modules = (ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.glob("exactmix/**/*.py"))

@@ -200,6 +200,6 @@ def test_any_text_is_a_formula_or_a_clear_error(source):
 
 
 def test_the_manual_names_the_whole_language():
-    page = (Path(__file__).resolve().parents[2] / "docs" / "formulas.md").read_text(encoding="utf-8")
+    page = (Path(__file__).resolve().parents[2] / "docs/guides/formulas.md").read_text(encoding="utf-8")
 
     assert {*built_in_names(), *FUNCTIONS} <= set(re.findall(r"`(\w+)[`(]", page))

@@ -1,4 +1,4 @@
-"""docs/findings.md and the README stay true to the catalogue."""
+"""docs/guides/findings.md and the README stay true to the catalogue."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from exactmix.papers.tosh2016.catalogue import CATALOGUE
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "findings.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/guides/findings.md"
 VERDICTS = {
     "Statements that need an erratum": {"refuted"},
     "Faults in the proofs of statements that stand": {"holds", "proved"},

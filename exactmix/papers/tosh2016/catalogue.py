@@ -23,7 +23,7 @@ PROSE = Prose(
     "m hidden ones. One step draws h given v, and then v given h. ‖W‖₁ is the largest absolute column sum. "
     "Each statement is restated in our words.",
     provenance="The repairs and the sharper forms are ours, not the author's. A language model wrote their "
-    "proofs, both in docs/proofs.md of exactmix and in Coq. An entry is machine-checked only where its "
+    "proofs, both in docs/derivations/proofs.md of exactmix and in Coq. An entry is machine-checked only where its "
     "verdict is proved. A proof in Coq trusts Coq itself, the axioms of its standard real numbers, our "
     "translation of the formula, and the definitions in Definitions.v. Verdicts on the poster rest on a "
     "transcription, as we had no typeset copy.",

@@ -23,7 +23,7 @@ SOFTMAX = ("softmax-rbm",)
 RBM_FAMILIES = (*RBMS, *SOFTMAX, "dbm")
 
 ASYMPTOTIC = "It is about running times as the size grows, so no finite instance can confirm or refute it."
-WRITTEN_PROOF = "Ours, not the paper's. docs/proofs.md has its proof in prose."
+WRITTEN_PROOF = "Ours, not the paper's. docs/derivations/proofs.md has its proof in prose."
 
 
 def sharper(

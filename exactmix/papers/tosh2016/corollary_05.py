@@ -71,7 +71,7 @@ COROLLARY_5 = Claim(
     repairs=(one_more_step(norm_product, "lemma-4"),),
 )
 
-# Sharper forms. docs/proofs.md has their proofs.
+# Sharper forms. docs/derivations/proofs.md has their proofs.
 
 _SECONDS_A_PRODUCT = 1e-8
 _SECONDS_AN_ENTRY = 1e-5

@@ -153,7 +153,7 @@ LINES = (
     ),
 )
 
-# Sharper forms. docs/proofs.md has their proofs.
+# Sharper forms. docs/derivations/proofs.md has their proofs.
 
 
 @endless

@@ -234,7 +234,7 @@ LINES = (
     ),
 )
 
-# A sharper form. docs/proofs.md has its proof.
+# A sharper form. docs/derivations/proofs.md has its proof.
 
 
 @endless

@@ -279,7 +279,7 @@ LINES = (
 )
 
 
-# S5: the distance falls geometrically, with no gamble. docs/proofs.md has the proof.
+# S5: the distance falls geometrically, with no gamble. docs/derivations/proofs.md has the proof.
 
 
 def _s5_cases(rng: draws.Rng) -> Iterator[Case]:

@@ -266,7 +266,7 @@ LINES = (
 )
 
 
-# S4: the same matrix is slow at much smaller weights. docs/proofs.md has the proof.
+# S4: the same matrix is slow at much smaller weights. docs/derivations/proofs.md has the proof.
 
 c = Parameter("c", "c", above=0, search=(1, 10), meaning="n times the size of the weights")
 k = Parameter("k", "k", kind="integer", least=1, search=(2, 8), meaning="a number of units in each layer")

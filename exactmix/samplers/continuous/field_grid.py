@@ -1,7 +1,7 @@
 """The input z = W·v of a single NReLU unit is a scalar chain. Here its law is carried on a grid, in balls.
 
 Given h, the next z is N(offset + gain·h, spread²). The law of h that a density of z induces is an integral
-over z, and the trapezoid rule for it has a proven error in total variation (docs/continuous-derivations.md).
+over z, and the trapezoid rule for it has a proven error in total variation (docs/derivations/gaussian.md).
 Grid weights are only ever lowered or dropped, so whatever is left out shows as missing mass.
 """
 

@@ -83,7 +83,7 @@ def normal_distance(shift: arb_mat, deficit: arb_mat, covariance: arb_mat, digit
 
     `deficit` is positive semidefinite. The difference of the laws is given and not formed, so nothing
     cancels: however small the distance, it has `digits` digits if the working precision is enough.
-    docs/continuous-derivations.md derives each bound.
+    docs/derivations/gaussian.md derives each bound.
     """
     whitener = whitening(covariance)
     if whitener is None:

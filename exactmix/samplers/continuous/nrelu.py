@@ -34,7 +34,7 @@ _BOUND_BITS = 256
 
 
 class _Scales(NamedTuple):
-    """The constants g, γ, ω and R of docs/continuous-derivations.md.
+    """The constants g, γ, ω and R of docs/derivations/gaussian.md.
 
     Attributes:
         gain: An upper bound on ‖W‖₂².

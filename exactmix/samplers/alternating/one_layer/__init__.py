@@ -1,6 +1,6 @@
 """Brackets on the gap and on τ of a binary model, where only one layer's states can be listed.
 
-docs/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that layer, `upper`
+docs/derivations/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that layer, `upper`
 turns them into upper bounds on its timescales, and `brackets` adds the lower bounds and gives the answers.
 """
 
