@@ -130,7 +130,7 @@ def bounds_for(
 
 
 def standing(claim: Claim) -> Literal["proved", "unproved", "refuted"]:
-    """Say whether a claim is known to be true. Only built-in ones are, by machine or in docs/derivations/proofs.md."""
+    """Say whether a claim is known to be true. Only built-in ones are, by machine or in the manual."""
     if claim.expected == "refuted":
         return "refuted"
     return "proved" if claim.catalogue == BUILT_IN and claim.kind != "conjecture" else "unproved"

@@ -241,7 +241,8 @@ def test_the_limit_on_a_declared_array_is_the_one_in_the_manual(saved, refusal):
         header, {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**9)}
     )
     limit = refusal(saved("huge.npy", header.getvalue())).rpartition("the limit is ")[2]
-    assert f"| {limit} |" in (Path(__file__).parents[2] / "docs/reference/formats.md").read_text(encoding="utf-8")
+    page = Path(__file__).parents[2] / "docs/reference/formats.md"
+    assert f"| {limit} |" in page.read_text(encoding="utf-8")
 
 
 def test_a_module_of_other_units_is_not_a_binary_rbm(refusal):

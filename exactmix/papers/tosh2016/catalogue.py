@@ -23,9 +23,9 @@ PROSE = Prose(
     "m hidden ones. One step draws h given v, and then v given h. ‖W‖₁ is the largest absolute column sum. "
     "Each statement is restated in our words.",
     provenance="The repairs and the sharper forms are ours, not the author's. A language model wrote their "
-    "proofs, both in docs/derivations/proofs.md of exactmix and in Coq. An entry is machine-checked only where its "
-    "verdict is proved. A proof in Coq trusts Coq itself, the axioms of its standard real numbers, our "
-    "translation of the formula, and the definitions in Definitions.v. Verdicts on the poster rest on a "
+    "proofs, both in docs/derivations/proofs.md of exactmix and in Coq. An entry is machine-checked only "
+    "where its verdict is proved. A proof in Coq trusts Coq itself, the axioms of its standard real numbers, "
+    "our translation of the formula, and the definitions in Definitions.v. Verdicts on the poster rest on a "
     "transcription, as we had no typeset copy.",
     constructions=("lemma-12c/paper-coupling", "lemma-20b/paper-coupling"),
     self_explaining=("root_two_pi", "root_two_over_pi", "frobenius_squared"),

@@ -1,7 +1,8 @@
 """Brackets on the gap and on τ of a binary model, where only one layer's states can be listed.
 
-docs/derivations/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that layer, `upper`
-turns them into upper bounds on its timescales, and `brackets` adds the lower bounds and gives the answers.
+docs/derivations/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that
+layer, `upper` turns them into upper bounds on its timescales, and `brackets` adds the lower bounds and gives
+the answers.
 """
 
 from fractions import Fraction
