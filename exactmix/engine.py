@@ -4,10 +4,18 @@ A `Query` is one question about one object, such as d(5) of a chain. A `Method` 
 some kinds of query, in some arithmetics. Whatever a method returns encloses the truth, so `solve` may try any
 number of them, in any order, and keep the intersection. The order affects only the time that an answer takes
 and how narrow it is. It follows from sizes and never from a clock, so a job runs the same way everywhere.
+
+A few methods quote a theorem about a class of models, such as a bound on λ₂ from the norm of the weights. A
+claim may be that theorem in other words, or a step of its proof, so no claim is judged with any of them:
+formulas are evaluated `without_theorems`. Nor can such an answer reach a formula through a cache, because
+no other method ever sees it. It is merged in only as `solve` returns.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -20,6 +28,18 @@ from exactmix.errors import LimitError, UndecidedError
 
 Answer = TypeVar("Answer")
 Asked = TypeVar("Asked", bound="Query[Any]")
+
+_MAY_QUOTE_THEOREMS: ContextVar[bool] = ContextVar("may quote theorems", default=True)
+
+
+@contextmanager
+def without_theorems() -> Iterator[None]:
+    """Inside this block `solve` uses no method that `quotes_theorem`, even one that is forced."""
+    token = _MAY_QUOTE_THEOREMS.set(False)
+    try:
+        yield
+    finally:
+        _MAY_QUOTE_THEOREMS.reset(token)
 
 
 class Query(ABC, Generic[Answer]):
@@ -59,11 +79,15 @@ class Method(ABC, Generic[Asked]):
         answers: The kinds of query that it takes.
         is_supplement: In one arithmetic, the ordinary methods are alternatives, and only the cheapest that
             succeeds is run. A supplement is run after them, to narrow whatever they have left open.
+        quotes_theorem: Whether its answer is a theorem's bound, of a kind that a claim could state. It must
+            keep that answer nowhere that another method reads. Where the theorem says nothing it raises
+            UndecidedError with a clause on what is within reach, which is added to a refusal.
     """
 
     name: ClassVar[str]
     answers: ClassVar[tuple[type[Query[Any]], ...]]
     is_supplement: ClassVar[bool] = False
+    quotes_theorem: ClassVar[bool] = False
 
     @abstractmethod
     def cost(self, query: Asked, arithmetic: Arithmetic, known: Any) -> Cost | None:
@@ -78,7 +102,10 @@ class Method(ABC, Generic[Asked]):
         """An answer that encloses the truth. Raises UndecidedError where the method proves nothing."""
 
     def is_worthwhile(self, query: Asked, arithmetic: Arithmetic, known: Any) -> bool:
-        """Whether it is likely to repay its cost. This is only a matter of speed, so `Force` overrides it."""
+        """Whether it is likely to repay its cost. This is only a matter of speed, so `Force` overrides it.
+
+        Here alone, `known` includes what theorems have given.
+        """
         return True
 
     def stage(self, query: Asked) -> Stage:
@@ -113,14 +140,18 @@ def solve(query: Query[Answer], methods: Iterable[Method[Any]], force: Force = U
     raises the first refusal by the limits, or else UndecidedError.
     """
     progress = _Progress(query, is_forced=bool(force.methods))
-    for stage in _stages(query, list(methods), force):
-        for arithmetic in force.arithmetics or query.arithmetics():
-            is_within_limits = progress.try_in(arithmetic, stage)
-            if progress.is_settled:
-                return progress.result()
-            # More precision would only cost more. But balls may be cheaper than the rationals before them.
-            if not is_within_limits and not arithmetic.is_exact:
-                break
+    stages = _stages(query, list(methods), force)
+    if not _MAY_QUOTE_THEOREMS.get():
+        stages = [[method for method in stage if not method.quotes_theorem] for stage in stages]
+    with without_theorems():  # A method may cache the answer to a query of its own.
+        for stage in stages:
+            for arithmetic in force.arithmetics or query.arithmetics():
+                is_within_limits = progress.try_in(arithmetic, stage)
+                if progress.is_settled:
+                    return progress.result()
+                # More precision only costs more. But balls may be cheaper than the rationals before them.
+                if not is_within_limits and not arithmetic.is_exact:
+                    break
     return progress.result()
 
 
@@ -153,6 +184,9 @@ class _Progress(Generic[Answer]):
         self.is_settled = False
         self._query, self._is_forced = query, is_forced
         self._known: Answer | None = None
+        self._computed: Answer | None = None  # What is known without the theorems.
+        self._quoted: Answer | None = None  # What they alone give.
+        self._reach = ""
         self._refusals: list[_Refusal] = []
         self._doubt: UndecidedError | None = None
 
@@ -186,14 +220,29 @@ class _Progress(Generic[Answer]):
         if self._refusals:
             # Exact fractions are seldom the cheapest way, so any other refusal is the better advice.
             error, _, doubt = min(self._refusals, key=lambda refusal: refusal.arithmetic.is_exact)
-            raise error if doubt is None else LimitError(f"{error}. A cheaper way failed: {doubt}")
-        raise self._doubt or UndecidedError(f"no available method applies to {self._query.job}")
+            if doubt is not None:
+                error = LimitError(f"{error}. A cheaper way failed: {doubt}")
+            if self._reach:
+                message, cause = (f"{text}; {self._reach}" for text in (error, error.cause))
+                error = LimitError(message, cause=cause, is_hopeless=error.is_hopeless)
+            raise error
+        raise self._doubt or UndecidedError(
+            self._reach or f"no available method applies to {self._query.job}"
+        )
+
+    def _known_to(self, method: Method[Any]) -> Answer | None:
+        return self._known if method.quotes_theorem else self._computed
+
+    def _merged(self, known: Answer | None, found: Answer | None) -> Answer | None:
+        if known is None or found is None:
+            return found if known is None else known
+        return self._query.merge(known, found)
 
     def _offer(self, method: Method[Any], arithmetic: Arithmetic) -> Cost | None:
         """The method's cost, if it applies and is worth trying."""
         try:
             if self._is_forced or method.is_worthwhile(self._query, arithmetic, self._known):
-                return method.cost(self._query, arithmetic, self._known)
+                return method.cost(self._query, arithmetic, self._known_to(method))
         except LimitError as refusal:  # Even its size could not be found.
             self._refusals.append(_Refusal(refusal, arithmetic, self._doubt))
         return None
@@ -202,15 +251,24 @@ class _Progress(Generic[Answer]):
         """Run one method if the limits allow it, and merge in its answer. Returns whether it gave one."""
         try:
             if not cost.is_affordable:
-                method.refuse(self._query, arithmetic, self._known, cost)
+                method.refuse(self._query, arithmetic, self._known_to(method), cost)
             with arithmetic.active():
-                found = method.run(self._query, arithmetic, self._known)
+                found = method.run(self._query, arithmetic, self._known_to(method))
         except LimitError as refusal:
             self._refusals.append(_Refusal(refusal, arithmetic, self._doubt))
             return False
         except UndecidedError as doubt:
-            self._doubt = doubt
+            if method.quotes_theorem:
+                self._reach = self._reach or str(doubt)
+            else:
+                self._doubt = doubt
             return False
-        self._known = found if self._known is None else self._query.merge(self._known, found)
-        self.is_settled = self._query.is_settled(self._known)
+        if method.quotes_theorem:
+            self._quoted = self._merged(self._quoted, found)
+        else:
+            self._computed = self._merged(self._computed, found)
+        self._known = self._computed
+        if self._quoted is not None:  # A merge may write into its second argument.
+            self._known = self._merged(self._quoted, copy(self._computed))
+        self.is_settled = self._known is not None and self._query.is_settled(self._known)
         return True

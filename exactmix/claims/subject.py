@@ -26,6 +26,7 @@ from exactmix.claims.expressions import (
     name_unmet_condition,
 )
 from exactmix.claims.operations import OPERATIONS, Value, simplest
+from exactmix.engine import without_theorems
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Capability, Model
@@ -99,9 +100,13 @@ class Subject:
         return other
 
     def keep(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
-        """Return `compute()`, cached by key. Put `digits` in the key of anything that depends on it."""
+        """Return `compute()`, cached by key. Put `digits` in the key of anything that depends on it.
+
+        Every quantity of a formula is computed here, and so without the theorems that a claim may restate.
+        """
         if key not in self._kept:
-            self._kept[key] = compute()
+            with without_theorems():
+                self._kept[key] = compute()
         kept: Kept = self._kept[key]
         return kept
 
