@@ -393,7 +393,7 @@ class _Search:
 
 
 def _lengths(sides: Mapping[str, Side], in_model: Collection[str]) -> list[float]:
-    """How long each range counts as. A model's entries are on one scale, unless their ranges are far apart."""
+    """How long each range counts as. A model's entries share a scale, unless their ranges are far apart."""
     bounds = {name: bounds_of(side) for name, side in sides.items() if name in in_model}
     widths = {name: each.hi - each.lo for name, each in bounds.items() if each.is_bounded}
     return [max(float(widths[name] / max(widths.values())), 0.25) if name in widths else 1 for name in sides]
