@@ -19,50 +19,17 @@ from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import Sum, binomial, exp, norm1, norm2, normmax
 from exactmix.claims.quantities import K, W, b, conductance, d, lambda2, m, n, ones, pi_min, tau
 from exactmix.claims.subject import Subject
+from exactmix.papers.formal.words import GUO_CHAINS, VOCABULARY
 from exactmix.papers.tosh2016 import contraction as c
 from exactmix.papers.tosh2016 import remarks as r
 from exactmix.papers.tosh2016.common import row_sums
 from exactmix.papers.tosh2016.corollary_05 import influence
-from exactmix.papers.tosh2016.formal.words import VOCABULARY
 from exactmix.papers.tosh2016.lemma_01 import disagreement, joint, maximal, mu, nu
 from exactmix.papers.tosh2016.lemma_02 import coupling_time, kind
 from exactmix.proofs.coq import Goal
-from exactmix.proofs.coq_statements import SUM, Scope, Variables, Word, Writer
+from exactmix.proofs.coq_statements import Scope, Writer
 
 _DIGITS = 40
-
-# Theorem 1 of Guo, Kara and Zhang is about any law p of n variables with K values, whose sides are V1 and V2.
-_CHAINS = {
-    "alternating": "(scan K n p (V1 ++ V2))",
-    "glauber": "(random_update K n p 0)",
-    "lazy(glauber)": "(random_update K n p (1 / 2))",
-}
-_ANY_FIELD = Scope(
-    Variables(("K n : nat", "p : layer -> R", "V1 V2 : list nat")),
-    covers=("rbm", "dbm", "ising", "potts", "hard-core", "colouring", "mrf"),
-)
-GUO_THEOREMS = {
-    "guo2018:theorem-1": "GuoTheorem1.guo_theorem_1",
-    "guo2018:theorem-1-ergodic": "GuoTheorem1.guo_theorem_1",
-    "guo2018:theorem-1-non-lazy": "GuoTheorem1.without_holding",
-}
-GUO_VOCABULARY = replace(
-    VOCABULARY,
-    quantities={
-        "bipartite": (Word("is_bipartite K n p V1 V2", sort="condition"),),
-        **{
-            f"{name}[{sampler}]": (word,)
-            for sampler, chain in _CHAINS.items()
-            for name, word in (
-                ("sigma2", Word(f"sigma2 {chain}")),
-                ("gap", Word(f"1 - lambda2 {chain}", level=SUM)),
-                ("ergodic", Word(f"ergodic {chain}", sort="condition")),
-            )
-        },
-    },
-    sampler=None,
-    special=dict.fromkeys(GUO_THEOREMS, _ANY_FIELD),
-)
 
 
 @dataclass(frozen=True)
@@ -293,7 +260,7 @@ def _single_updates() -> Iterator[tuple[str, Goal]]:
     """The matrix of each sampler of Guo, Kara and Zhang, on two fields with forbidden states."""
     for model in em.HardCore("path(3)", "3/2"), em.MRF([3, 3], [([0, 1], [[1, 2, 0], [0, 3, 1], [5, 1, 1]])]):
         visible, hidden = model.sides()
-        for sampler, term in _CHAINS.items():
+        for sampler, term in GUO_CHAINS.items():
             chain = em.GibbsChain(model, sampler)
             lets = (
                 f"let xs := {_whole(chain.states)}%nat in let K := {np.max(chain.states) + 1}%nat in "

@@ -1,1 +1,1 @@
-"""The catalogues that ship with exactmix, one package for each paper."""
+"""The catalogues that ship with exactmix, one package for each paper, and their proofs in Coq."""

@@ -6,7 +6,7 @@ from with_coq import needs_coq
 import exactmix as em
 from exactmix.claims.claim import Case
 from exactmix.claims.expressions import Parameter, erf, lift
-from exactmix.papers.tosh2016.formal.words import VOCABULARY
+from exactmix.papers.formal.words import VOCABULARY
 from exactmix.proofs.coq import Goal, Library, coq_on
 
 x = Parameter("x", "x")

@@ -9,7 +9,7 @@ from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import Max, Parameter, Sum, exp, log, pi, sqrt, t
 from exactmix.claims.quantities import d, tau
 from exactmix.errors import UndecidedError
-from exactmix.papers.tosh2016.formal.words import VOCABULARY
+from exactmix.papers.formal.words import VOCABULARY
 from exactmix.proofs.coq_statements import statement
 
 x, y = Parameter("x", "x"), Parameter("y", "y", above=0, below=2)

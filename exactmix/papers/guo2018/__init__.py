@@ -1,4 +1,4 @@
-"""Guo, Kara and Zhang's paper as a catalogue, written with exactmix's public names alone.
+"""Guo, Kara and Zhang's paper as a catalogue, written with exactmix's public names but for its Coq proofs.
 
 Heng Guo, Kaan Kara and Ce Zhang, "Layerwise Systematic Scan: Deep Boltzmann Machines and Beyond",
 AISTATS 2018, PMLR 84:178-187. The claims, figures and prose are in catalogue.toml. Here are the two families
@@ -14,6 +14,7 @@ from typing import Any
 from flint import arb, fmpq, fmpq_mat
 
 import exactmix as em
+from exactmix.papers.formal.theorems import GUO_LIBRARY
 
 
 def layers(width: int, depth: int, factor: Sequence[int], weight: float) -> em.RBM | em.DBM:
@@ -91,3 +92,4 @@ CATALOGUE = em.Catalogue.read(
     ],
     builders={"layers": layers, "ladder": ladder},
 )
+CATALOGUE.formal = GUO_LIBRARY

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from exactmix.claims.catalogue import BoundListing, Catalogue, Figure, Prose
 from exactmix.claims.catalogue_file import Remark
+from exactmix.papers.formal.theorems import LIBRARY
 from exactmix.papers.tosh2016.contents import Contents
 from exactmix.papers.tosh2016.curves import curves
-from exactmix.papers.tosh2016.formal.theorems import LIBRARY
 
 PROSE = Prose(
     title="Mixing rates of the alternating Gibbs sampler, checked in certified arithmetic",

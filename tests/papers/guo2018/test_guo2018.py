@@ -18,7 +18,7 @@ from exactmix.verification import chart_json
 
 CATALOGUE = guo2018.CATALOGUE
 FOLDER = Path(__file__).parents[3] / "reports" / "guo2018"
-STALE = "run `exactmix verify --catalogue guo2018`, and commit reports/guo2018"
+STALE = "run `exactmix verify --catalogue guo2018 --formal`, and commit reports/guo2018"
 
 test_claim = em.testing.claim_tests("guo2018", effort="quick")
 
@@ -28,11 +28,14 @@ def committed():
     return json.loads((FOLDER / "report.json").read_text(encoding="utf-8"))
 
 
-def test_it_uses_only_public_names():
+def test_it_uses_only_public_names_but_for_its_proofs():
     sources = [path.read_text(encoding="utf-8") for path in Path(guo2018.__file__).parent.rglob("*.py")]
     nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
     imports = {ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)}
-    assert {line for line in imports if re.search(r"exactmix|^from \.", line)} == {"import exactmix as em"}
+    assert {line for line in imports if re.search(r"exactmix|^from \.", line)} == {
+        "import exactmix as em",
+        "from exactmix.papers.formal.theorems import GUO_LIBRARY",
+    }
     used = {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "em"
     }
@@ -77,7 +80,8 @@ def test_the_committed_record_is_up_to_date(committed):
     )
     assert [entry["id"] for entry in committed["claims"]] == list(CATALOGUE), STALE
     for entry, claim in zip(committed["claims"], CATALOGUE.values(), strict=True):
-        expected = declaration_json(claim) | {"verdict": claim.expected, "surprises": []}
+        verdict = "proved" if CATALOGUE.formal_proof(claim) else claim.expected
+        expected = declaration_json(claim) | {"expected": verdict, "verdict": verdict, "surprises": []}
         del expected["conditions"]  # The record adds their counts.
         assert {key: entry[key] for key in expected} == expected, f"{claim.id}: {STALE}"
     for figure, chart in zip(committed["figures"], CATALOGUE.charts, strict=True):

@@ -8,17 +8,20 @@ from with_coq import needs_coq
 
 from exactmix.claims.catalogue import find
 from exactmix.cli.app import run
+from exactmix.papers.formal.theorems import GUO_LIBRARY, LIBRARY
 from exactmix.papers.tosh2016.common import norm_product
-from exactmix.papers.tosh2016.formal.theorems import LIBRARY
-from exactmix.proofs.coq import INSTALL, Goal, Library
+from exactmix.proofs.coq import INSTALL, Goal
 
-# No claim's proof uses these. They show that the hypotheses of the general theorems can be met.
+# No statement mentions these. They show that the hypotheses of the general theorems can be met.
 SUPPORTING = (
     "FiniteProcess.finite_sampler_is_process",
     "FiniteProcess.rbm_is_process",
     "FiniteProcess.theorem_11_for_finite_chains",
     "GuoTheorem1.field_has_independent_parts",
+    "GuoTheorem1.relaxation_times_are_finite",
+    "Transport.best_constant_is_attained",
     "Transport.best_constant_is_least",
+    "TwoLayer.gibbs_is_sampler",
 )
 
 
@@ -26,13 +29,9 @@ SUPPORTING = (
 @needs_coq
 def test_coq_accepts_every_statement_and_exact_value_and_nothing_near_them(coq_in):
     coq = coq_in(LIBRARY.folder)
-    proofs = LIBRARY.check_in(coq, list(map(find, LIBRARY.theorems)))
-    assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
-
-    # That catalogue uses only public names, which cannot attach a library, so its theorem is checked here.
-    guo = Library(LIBRARY.folder, exact_values.GUO_VOCABULARY, exact_values.GUO_THEOREMS)
-    proofs = guo.check_in(coq, list(map(find, guo.theorems)))
-    assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
+    for library in (LIBRARY, GUO_LIBRARY):
+        proofs = library.check_in(coq, list(map(find, library.theorems)))
+        assert {proof.theorem: proof.failure for proof in proofs if not proof.checked} == {}
 
     # A goal that only mentions a theorem still has that theorem's axioms checked.
     goals = {name: Goal("True", name.split(".")[0], f"exact (let _ := @{name} in I)") for name in SUPPORTING}

@@ -1,8 +1,8 @@
-"""The theorem that proves each entry."""
+"""The theorem that proves each entry, of Tosh's paper and then of Guo, Kara and Zhang's."""
 
 from pathlib import Path
 
-from exactmix.papers.tosh2016.formal.words import VOCABULARY
+from exactmix.papers.formal.words import GUO_VOCABULARY, VOCABULARY
 from exactmix.proofs.coq import Library
 
 LIBRARY = Library(
@@ -40,5 +40,15 @@ LIBRARY = Library(
         "poster-theorem-1": "PosterTheorem1.poster_theorem_1",
         "poster-theorem-1/sharper-s3": "S3.s3",
         "poster-theorem-2/repaired": "Theorem15.poster_theorem_2_repaired",
+    },
+)
+
+GUO_LIBRARY = Library(
+    LIBRARY.folder,
+    GUO_VOCABULARY,
+    {
+        "guo2018:theorem-1": "GuoTheorem1.guo_theorem_1",
+        "guo2018:theorem-1-ergodic": "GuoTheorem1.guo_theorem_1",
+        "guo2018:theorem-1-non-lazy": "GuoTheorem1.without_holding",
     },
 )

@@ -349,6 +349,15 @@ Proof.
   apply Rmult_le_compat_l, Rinv_le_contravar; lra.
 Qed.
 
+(** The statements assume that neither denominator is 0. That leaves nothing out. *)
+Theorem relaxation_times_are_finite K n p V1 V2 hold :
+  0 <= hold <= 1 -> is_bipartite K n p V1 V2 -> ergodic (random_update K n p hold) ->
+  sigma2 (scan K n p (V1 ++ V2)) < 1 /\ lambda2 (random_update K n p hold) < 1.
+Proof.
+  intros range (law & some & parts & first & second) mixing.
+  destruct (scan_is_faster K n p law hold range some V1 V2 parts first second mixing) as (faster & same & gap). lra.
+Qed.
+
 (** Their sampler holds with probability 1 / 2. They remark that it need not hold at all. *)
 Definition guo_theorem_1 K n p V1 V2 := scan_relaxes_faster K n p V1 V2 (1 / 2) ltac:(lra).
 Definition without_holding K n p V1 V2 := scan_relaxes_faster K n p V1 V2 0 ltac:(lra).

@@ -1,8 +1,10 @@
-"""The catalogue's quantities and models, in the words of `Definitions.v`."""
+"""Each catalogue's quantities and models, in the words of `Definitions.v`."""
 
 from dataclasses import replace
 
-from exactmix.proofs.coq_statements import ATOM, Scope, Variables, Vocabulary, Word
+from exactmix.proofs.coq_statements import ATOM, SUM, Scope, Variables, Vocabulary, Word
+
+# Tosh
 
 # A best constant is an infimum, so the theorem must also show couplings that attain it.
 _V_COUPLINGS = "contractive (hiddens M) hamming (visibles M) hamming (v_given M) (best_c1 M hamming hamming)"
@@ -165,4 +167,34 @@ VOCABULARY = Vocabulary(
         "lemma-10/repaired": replace(_ANY_SPACES, choices={"x": _TWO_STARTS, "y": Variables()}),
         "theorem-11/repaired": replace(_ANY_SPACES, choices={"x": _ONE_START}),
     },
+)
+
+# Guo, Kara and Zhang. Their Theorem 1 is about any law p of n variables with K values, with sides V1 and V2.
+
+GUO_CHAINS = {
+    "alternating": "(scan K n p (V1 ++ V2))",
+    "glauber": "(random_update K n p 0)",
+    "lazy(glauber)": "(random_update K n p (1 / 2))",
+}
+_ANY_FIELD = Scope(
+    Variables(("K n : nat", "p : layer -> R", "V1 V2 : list nat")),
+    covers=("rbm", "dbm", "ising", "potts", "hard-core", "colouring", "mrf"),
+)
+
+GUO_VOCABULARY = replace(
+    VOCABULARY,
+    quantities={
+        "bipartite": (Word("is_bipartite K n p V1 V2", sort="condition"),),
+        **{
+            f"{name}[{sampler}]": (word,)
+            for sampler, chain in GUO_CHAINS.items()
+            for name, word in (
+                ("sigma2", Word(f"sigma2 {chain}")),
+                ("gap", Word(f"1 - lambda2 {chain}", level=SUM)),
+                ("ergodic", Word(f"ergodic {chain}", sort="condition")),
+            )
+        },
+    },
+    sampler=None,
+    special={f"guo2018:theorem-1{part}": _ANY_FIELD for part in ("", "-ergodic", "-non-lazy")},
 )
