@@ -80,10 +80,8 @@ def require(job: str, *, seconds: float = 0, memory: float = 0, reach: str = "")
     allowed, instead = current(), f"; {reach}" if reach else ""
     if max(seconds, memory) > _HOPELESS:
         raise LimitError(
-            f"{job} is beyond any machine, whatever --max-seconds and --max-memory allow; "
-            f"the limits are {allowed.seconds:g} s and {allowed.gigabytes:g} GB{instead}",
+            f"{job} is beyond any machine, whatever --max-seconds and --max-memory allow{instead}",
             cause=f"{job} is beyond any machine",
-            is_hopeless=True,
         )
     exceeded = []
     if not affordable(seconds=seconds):
@@ -95,7 +93,7 @@ def require(job: str, *, seconds: float = 0, memory: float = 0, reach: str = "")
     subject, pronoun = ("limit is", "it") if len(exceeded) == 1 else ("limits are", "both")
     cause = f"{job} needs {' and '.join(needs)}"
     refusal = f"{cause}, and the {subject} {' and '.join(bounds)}"
-    if seconds > _MOST_SECONDS or memory > _MOST_BYTES:
+    if not Cost(seconds, memory).is_practical:
         excess = max(seconds / allowed.seconds, memory / GIGABYTE / allowed.gigabytes)
         instead = instead or f"; a job {_amount(excess)} times smaller is within reach"
         raise LimitError(f"{refusal}; no practical limit would allow it{instead}", cause=cause)
@@ -163,6 +161,11 @@ class Cost(NamedTuple):
     @property
     def is_affordable(self) -> bool:
         return affordable(seconds=self.seconds, memory=self.memory)
+
+    @property
+    def is_practical(self) -> bool:
+        """Whether raising the limits is sensible advice."""
+        return self.seconds <= _MOST_SECONDS and self.memory <= _MOST_BYTES
 
     def require(self, job: str, reach: str = "") -> None:
         require(job, seconds=self.seconds, memory=self.memory, reach=reach)

@@ -45,6 +45,9 @@ def without_theorems() -> Iterator[None]:
 class Query(ABC, Generic[Answer]):
     """A question that methods can answer, with the rules for combining their answers."""
 
+    reach: ClassVar[str] = ""
+    """How large a job of this kind can be. It is said where no practical limit would help."""
+
     @property
     @abstractmethod
     def job(self) -> str:
@@ -113,7 +116,7 @@ class Method(ABC, Generic[Asked]):
 
     def refuse(self, query: Asked, arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
         """Raise the LimitError for a cost that is past the limits. A method may say more in it."""
-        cost.require(query.job + arithmetic.manner)
+        cost.require(query.job + arithmetic.manner, "" if cost.is_practical else query.reach)
 
 
 @dataclass(frozen=True)

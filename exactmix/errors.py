@@ -19,13 +19,12 @@ class InputError(ExactmixError, ValueError):
 class LimitError(ExactmixError):
     """The job is past a stated limit of size, time or memory.
 
-    `cause` is the message without the limits and the advice on raising them. `is_hopeless` says that no
-    machine could do the job.
+    `cause` is the message without the limits and the advice on raising them.
     """
 
-    def __init__(self, *args: object, cause: str | None = None, is_hopeless: bool = False) -> None:
+    def __init__(self, *args: object, cause: str | None = None) -> None:
         super().__init__(*args)
-        self.cause, self.is_hopeless = cause or str(self), is_hopeless
+        self.cause = cause or str(self)
 
 
 class UndefinedError(ExactmixError):

@@ -27,6 +27,7 @@ from exactmix.errors import (
     UndefinedError,
 )
 from exactmix.markov import ordered_spectrum, stationary, worst_pairs
+from exactmix.markov.conductance import ALWAYS_EXACT
 from exactmix.markov.stationary import class_laws
 from exactmix.models import influence, norms
 from exactmix.models.base import Capability, Model, require
@@ -100,6 +101,8 @@ class Question:
         in_analysis: When `analyze` gives it. "when cheap" gets a small share of the limit on time, and is
             left out silently if that is too little. "on request" needs `--only`, or an option of its own.
         is_relevant: If this is false of the subject, `analyze` gives it only on request.
+        is_in_summary: If this is false of the subject, it is too slow or too long for the summary that
+            `analyze` prints by default. The JSON and the page still have it.
         refusal: What to say of a model that lacks what it needs, in place of the general message.
         heading: Its column in a table of checkpoints, if that is not `label`.
         is_logarithm: If so, a table gives it more digits, and a plot does not take its logarithm again.
@@ -116,6 +119,7 @@ class Question:
     in_analysis: Literal["always", "when cheap", "on request", "never"] = "never"
     _: KW_ONLY
     is_relevant: Callable[[ModelAndChain], bool] | None = None
+    is_in_summary: Callable[[ModelAndChain], bool] = lambda _: True
     refusal: str = ""
     heading: str = ""
     is_logarithm: bool = False
@@ -450,6 +454,7 @@ QUESTIONS: list[Question] = [
         Reference.conductance,
         Formula("conductance", r"\Phi^*", "the conductance", span=(0, 1), assumes=(IRREDUCIBLE, TWO_STATES)),
         "always",
+        is_in_summary=lambda subject: subject.chain.is_finite and subject.chain.size <= ALWAYS_EXACT,
         refusal="the conductance is computed for finite chains, and this one is continuous",
         heading="conductance",
     ),

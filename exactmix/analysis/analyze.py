@@ -50,6 +50,7 @@ class Request:
         cd: The k of each CD-k gradient.
         targets: The states whose hitting time is wanted.
         source: Where the model came from: its "file", and the "beta" and "clamp" that changed it.
+        is_summary: Whether to leave out what is slow and was not asked for, as the terminal does.
     """
 
     model: Model
@@ -62,6 +63,7 @@ class Request:
     cd: Sequence[int] = ()
     targets: Sequence[Sequence[object]] = ()
     source: Mapping[str, Any] = field(default_factory=dict)
+    is_summary: bool = False
 
     @property
     def named(self) -> list[str]:
@@ -196,6 +198,8 @@ def _is_given_unasked(question: Question, request: Request) -> bool:
     lacks_option = {"log_likelihood": request.data is None, "mixing_time_from_start": request.start is None}
     if question.in_analysis == "on request" or lacks_option.get(question.key):
         return False
+    if request.is_summary and not question.is_in_summary(request.subject):
+        return False
     return question.is_relevant is None or question.is_relevant(request.subject)
 
 
@@ -284,7 +288,7 @@ def _stationary(question: Question, request: Request) -> object:
 
 def _bounds(question: Question, request: Request) -> object:
     start = None if request.model.has(Capability.FINITE) else request.origin
-    return question.answer(request.subject, request.eps, start)
+    return question.answer(request.subject, request.eps, start, request.is_summary)
 
 
 def _for_each(counts: Sequence[int], answer: Callable[[int], object]) -> list[tuple[int, object]]:

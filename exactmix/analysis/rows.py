@@ -11,7 +11,6 @@ from exactmix.certified.printing import brief, value_text, values_text
 from exactmix.certified.rationals import rational_text
 from exactmix.claims.bounds import BOUNDS, ListedBound, standing
 from exactmix.claims.expressions import setting_json
-from exactmix.errors import LimitError
 from exactmix.markov.mixing.queries import MixingTime
 from exactmix.markov.modes import Mode
 from exactmix.models.base import Capability, Model
@@ -64,6 +63,7 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
 
     groups: list[tuple[str, str | None, Rows]] = [
         ("answers", None, _main_rows(analysis)),
+        ("skipped", "Not given", _skipped_rows(analysis, named)),
         ("modes", f"{label('modes')}: the sets that the chain sticks in", _mode_rows(analysis, named)),
         ("cd_bias", f"{label('cd_bias')}: the largest entry in size", _cd_bias_rows(analysis)),
         ("details", "Details", _detail_rows(analysis, named)),
@@ -89,7 +89,6 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
         ),
         ("moments", label("moments"), _moment_rows(analysis)),
         ("bounds", BOUNDS.label, _bound_rows(answers.get("bounds", ()), "bounds" in named)),
-        ("skipped", "Skipped", _skipped_rows(analysis, named)),
     ]
     return [RowGroup(key, title, listed) for key, title, rows in groups if (listed := list(rows))]
 
@@ -132,8 +131,6 @@ def _main_rows(analysis: Analysis) -> Rows:
             "sampler",
             f"{request.sampler.name}, {updates} unit update{'' if updates == 1 else 's'} in a step",
         )
-    if "mixing_time" in analysis.failures:
-        yield "τ", "not given: see Skipped"
     for origin, time in mixing_times(analysis):
         is_exact = time.lo == time.hi
         yield f"τ({eps_text(time.eps)}){origin}", str(time) if is_exact else f"{time} (a bracket)"
@@ -189,7 +186,8 @@ def _detail_rows(analysis: Analysis, named: Collection[str]) -> Rows:
     for side, constant in answers.get("contraction", {}).items():
         yield f"contraction, {side}", value_text(constant)
     for key, norm in answers.get("norms", {}).items():
-        yield _NORM_LABELS[key], brief(norm, _BRIEF_DIGITS)
+        if key == "norm2" or "norms" in named:
+            yield _NORM_LABELS[key], brief(norm, _BRIEF_DIGITS)
 
 
 def _law_rows(request: Request, law: Sequence[Enclosure]) -> Rows:
@@ -239,7 +237,7 @@ def _moment_rows(analysis: Analysis) -> Rows:
 
 
 def _bound_rows(bounds: Sequence[ListedBound], names_all: bool) -> Rows:
-    """Give both sides of each informative bound. The others are counted, or else named by their reason."""
+    """Give both sides of each informative bound. With `names_all`, name the others by their reason."""
     others: dict[str, list[str]] = {}
     for bound in bounds:
         id = bound.outcome.claim.id
@@ -252,9 +250,6 @@ def _bound_rows(bounds: Sequence[ListedBound], names_all: bool) -> Rows:
             others.setdefault(reason, []).append(id)
     if names_all:
         yield from ((reason, ", ".join(ids)) for reason, ids in others.items())
-    elif count := sum(map(len, others.values())):
-        label = f"all {count}" if count == len(bounds) else f"{count} more"
-        yield label, "vacuous or out of scope here; --only bounds names them"
 
 
 def _bound_text(bound: ListedBound) -> str:
@@ -273,13 +268,14 @@ def _bound_text(bound: ListedBound) -> str:
 
 
 def _skipped_rows(analysis: Analysis, named: Collection[str]) -> Rows:
-    """Questions that were skipped for the same reason share a row."""
+    """Say why a main answer that this type of model has, or one that was asked for, is missing."""
+    request = analysis.request
     by_reason: dict[str, list[str]] = {}
     for key, error in analysis.failures.items():
-        reason = str(error)
-        if isinstance(error, LimitError) and error.is_hopeless and key not in (*named, *MAIN_KEYS):
-            reason = "too many states, whatever the limits"
-        by_reason.setdefault(reason, []).append(option_name(key))
+        is_main = key in MAIN_KEYS and (key == "mixing_time" or request.model.has(question_for(key).needs))
+        is_asked = key in named or (key == "mixing_time_from_start" and request.start is not None)
+        if is_main or is_asked:
+            by_reason.setdefault(str(error), []).append(option_name(key))
     yield from ((", ".join(names), reason) for reason, names in by_reason.items())
 
 

@@ -1,9 +1,10 @@
 """The bounds of the installed catalogues that apply to one model, and what each says about it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from exactmix import budget
@@ -17,7 +18,7 @@ from exactmix.claims.subject import Subject
 from exactmix.errors import ExactmixError, InputError, UndefinedError
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Capability, Model
-from exactmix.questions import Question
+from exactmix.questions import QUESTIONS, Question
 from exactmix.samplers.named import ALTERNATING
 from exactmix.samplers.sampler import Sampler
 
@@ -72,17 +73,24 @@ class ListedBound:
         }
 
 
-def _listed_bounds(subject: Subject, eps: object, start: object) -> list[ListedBound]:
+def _listed_bounds(subject: Subject, eps: object, start: object, is_summary: bool) -> list[ListedBound]:
     model = subject.model
     if model.has(Capability.GRAPH | Capability.WEIGHTS):
         if subject.sampler != ALTERNATING:
             raise UndefinedError("the bounds are of RBMs, whose states are in another order")
         model = model.two_layers()
-    return [
-        ListedBound(outcome)
-        for catalogue in _catalogues()
-        for outcome in bounds_for(model, eps=eps, start=start, chain=subject.chain, catalogue=catalogue)
-    ]
+    wanted = partial(_suits_summary, subject) if is_summary else None
+    listed = partial(bounds_for, model, eps=eps, start=start, chain=subject.chain, is_wanted=wanted)
+    return [ListedBound(outcome) for catalogue in _catalogues() for outcome in listed(catalogue=catalogue)]
+
+
+def _suits_summary(subject: Subject, claim: Claim) -> bool:
+    """Whether it needs no other sampler's chain, and no quantity that the summary leaves out."""
+    used = list(claim.nodes(Quantity))
+    names = {quantity.name for quantity in used}
+    return all(quantity.sampler in (None, subject.sampler) for quantity in used) and all(
+        row.is_in_summary(subject) for row in QUESTIONS if row.formula and row.formula.name in names
+    )
 
 
 BOUNDS = Question(
@@ -99,6 +107,7 @@ def bounds_for(
     sampler: Sampler | None = None,
     chain: Chain | None = None,
     catalogue: CatalogueSource = None,
+    is_wanted: Callable[[Claim], bool] | None = None,
 ) -> list[Outcome]:
     """Return the outcome of each bound that needs only the model and ε, whether or not it is in scope.
 
@@ -112,7 +121,10 @@ def bounds_for(
     parameters |= dict.fromkeys(("eps", *listing.targets), EPS.read(eps))
     statements: dict[object, Claim] = {}
     listed = (claim for claim in source.values() if model.type in claim.models and _is_listed(claim, source))
-    for claim in sorted(listed, key=lambda claim: claim.kind not in ("printed", "repair")):
+    for claim in sorted(
+        filter(is_wanted or (lambda _: True), listed),
+        key=lambda claim: claim.kind not in ("printed", "repair"),
+    ):
         statements.setdefault((claim.assume, claim.conclude, standing(claim)), claim)
 
     def is_optional(claim: Claim) -> bool:

@@ -174,7 +174,8 @@ def analyze(
         usual = [*tables.USUAL_KEYS, *(["log_likelihood"] if data else []), *(["distance"] if at else [])]
         return _tabulate(sources, request_of, usual, out, plot, common)
     with common.running():
-        analysis = analysis_of(request_of(model))
+        is_summary = not (names or common.json or out)
+        analysis = analysis_of(replace(request_of(model), is_summary=is_summary))
         if out is not None:
             from exactmix.report.analysis import analysis_page
 

@@ -41,6 +41,7 @@ _STICKY_STEPS = 10
 _CLEAR_RATIO = 2
 # At a rarer state than this, an eigenfunction may be rounding noise.
 _LOG_LEAST_MASS = -36
+_QUICKER_THAN_IMPORTING_SCIPY = 256
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -303,18 +304,15 @@ def labels_from_functions(
 @undecided_on_failure()
 def labels_from_matrix(matrix: Floats, log_law: Floats, count: int | None) -> Indices:
     """For an irreducible chain. One that is not reversible is averaged with its reversal."""
-    from scipy.linalg import eigh
-
     size = len(matrix)
     with np.errstate(divide="ignore"):
         similar = np.exp(np.minimum(np.log(matrix) + np.subtract.outer(log_law, log_law) / 2, 0))
     kept = min(size, count or _MOST_MODES + 1)
-    values, vectors = eigh(
-        (similar + similar.T) / 2, subset_by_index=(size - kept, size - 1), overwrite_a=True
-    )
-    if len(values) < kept:  # LAPACK can return too few where the subset cuts through a repeated eigenvalue.
-        values, vectors = (part[..., -kept:] for part in np.linalg.eigh((similar + similar.T) / 2))
+    values, vectors = _top_eigenpairs((similar + similar.T) / 2, kept)
     if count is None:
+        # The lighter of two sticky sets has Φ ≤ 1/4, and Cheeger's inequality gives 1 − λ₂ ≤ 2Φ.
+        if 1 - values[-2] > 2.1 * _STICKY:
+            return np.zeros(size, dtype=np.int64)
         times = 1 / np.maximum(1 - values[::-1][1:], 1e-14)
         # If all are slow, each state is a set.
         count = mode_count(np.append(times, min(times[-1], 1)) if kept == size else times)
@@ -331,6 +329,20 @@ def labels_from_matrix(matrix: Floats, log_law: Floats, count: int | None) -> In
         equations = np.eye(len(unseen)) * (1 + 1e-12) - matrix[np.ix_(unseen, unseen)]
         shares[unseen] = np.linalg.solve(equations, matrix[unseen] @ shares)
     return np.asarray(shares.argmax(axis=1))
+
+
+def _top_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues in rising order, and their vectors as columns."""
+    size = len(symmetric)
+    if size > _QUICKER_THAN_IMPORTING_SCIPY:
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1))
+        # LAPACK can return too few where the subset cuts through a repeated eigenvalue.
+        if len(values) == count:
+            return values, vectors
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[-count:], vectors[:, -count:]
 
 
 def _centres(basis: Floats) -> Indices:

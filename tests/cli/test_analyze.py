@@ -224,3 +224,32 @@ def test_the_start_is_part_of_the_name_of_what_depends_on_it(options, key, label
 def test_a_bad_start_or_target_is_refused_whatever_is_asked(model, options, message, capsys):
     assert run(["analyze", model, "--only", "norms", *options]) == 2
     assert message in capsys.readouterr().err
+
+
+def printed(capsys, *arguments):
+    run(["analyze", *map(str, arguments)])
+    return " ".join(capsys.readouterr().out.split())
+
+
+def test_the_summary_leaves_out_what_was_not_asked_for(capsys):
+    model = json.dumps(to_json(standard(3, 3)))
+    summary = printed(capsys, model)
+    assert "‖W‖₂" in summary and "theorem-3/repaired" in summary
+    for unasked in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "vacuous", "Not given", "guo2018:corollary-5"):
+        assert unasked not in summary
+    named = printed(capsys, model, "--only", "norms,conductance,bounds")
+    assert all(each in named for each in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "vacuous", "theorem-14"))
+    record = analyze(capsys, model)[1]
+    assert len(record["norms"]) == 5 and "conductance" in record and "log_likelihood" not in record
+
+
+def test_the_summary_explains_only_the_main_answers_that_a_model_has(capsys):
+    assert "Not given" not in printed(capsys, chain([[0.9, 0.1], [0.2, 0.8]]))
+    periodic = printed(capsys, chain([[0, 1], [1, 0]]))
+    assert "Not given mixing-time the chain has period 2" in periodic and "log-partition" not in periodic
+
+
+def test_a_refusal_says_what_is_within_reach(capsys):
+    model = json.dumps(to_json(standard(70, 70)))
+    skipped = analyze(capsys, model, "--only", "log-partition,mixing-time,spectral-gap")[1]["skipped"]
+    assert len(skipped) == 3 and all("within reach" in reason for reason in skipped.values())

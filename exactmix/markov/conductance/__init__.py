@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,10 +31,10 @@ from exactmix.markov.states import StateIndex
 from exactmix.markov.transition import EXACT_STATES, RAREST_SAFE, SymmetricForm, Transition, narrowed
 
 # Up to this many states the search always finishes, and on that many it takes _WORST_SECONDS at most.
-_ALWAYS_SOLVED = 32
+ALWAYS_EXACT = 32
 _WORST_SECONDS = 6
 _LARGEST_SEARCHED = 256
-# Beyond `_ALWAYS_SOLVED`, the search may take about a hundredth of the time allowed, and then gives up.
+# Beyond `ALWAYS_EXACT`, the search may take about a hundredth of the time allowed, and then gives up.
 _NODES_PER_SECOND_OF_LIMIT = 5000
 _FLOAT_DIGITS = 10
 # The share of the time limit that one attempt to tell nearly equal cuts apart may take.
@@ -146,7 +146,14 @@ METHODS: Sequence[Method[Any]] = (BestCut(),)
 
 def conductance(step: Transition, digits: int, force: Force = UNFORCED) -> Conductance:
     """Φ* of a chain with one closed class."""
-    return solve(Bottleneck(step, digits), step.methods_with(METHODS), force)
+    # The search grows with the limit on time, so an answer is reused only under a limit that is no higher.
+    key, seconds = ("conductance", digits), budget.current().seconds
+    if force == UNFORCED and key in step.cache and seconds <= step.cache[key][0]:
+        return cast(Conductance, step.cache[key][1])
+    found = solve(Bottleneck(step, digits), step.methods_with(METHODS), force)
+    if force == UNFORCED:
+        step.cache[key] = seconds, found
+    return found
 
 
 def _best_cut(chain: Transition, digits: int, method: BestCut) -> Conductance:
@@ -231,9 +238,7 @@ def _search(
     """
     rounding = network.error + (4 * network.size + 8) * ROUND
     node_limit = budget.current().seconds * _NODES_PER_SECOND_OF_LIMIT
-    if network.size <= _ALWAYS_SOLVED and budget.affordable(
-        seconds=_WORST_SECONDS / 2 ** (32 - network.size)
-    ):
+    if network.size <= ALWAYS_EXACT and budget.affordable(seconds=_WORST_SECONDS / 2 ** (32 - network.size)):
         node_limit = np.inf
     ties: list[Mask] | None = []
     for band in bands:

@@ -27,6 +27,8 @@ class Lambda2(NumberQuery):
         exact_first: Whether exact arithmetic is tried before the others.
     """
 
+    reach = "about 18 × 18 binary units are within reach, and for a bracket any model with a layer of 15"
+
     is_for_gap: bool
     exact_first: bool = False
 

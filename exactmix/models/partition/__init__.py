@@ -44,6 +44,8 @@ class SumQuery(Query[list[Enclosure]], Generic[Able]):
     Work that is cheap even in balls starts there, and gives 16 digits or more.
     """
 
+    reach = "a smaller layer of about 25 binary units is within reach, and so is a graph of that width"
+
     are_probabilities = True
 
     def __init__(self, digits: int) -> None:
@@ -135,7 +137,7 @@ class Summation(Method[SumQuery[Any]]):
             raise
 
     def refuse(self, query: SumQuery[Any], arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
-        job, advice = query.job_by(self), ""
+        job, advice = query.job_by(self), "" if cost.is_practical else query.reach
         if query.digits > _USUAL_DIGITS:
             job = f"{job.rstrip(',')}, to {query.digits} digits,"
             if arithmetic is not FLOATS and query.cost(self, FLOATS).is_affordable:
