@@ -36,6 +36,7 @@ CLASSES |= {type(each): each for each in INSTANCES}
 # Other modules use these, so they have no underscore. They are not public, and may change.
 INTERNAL = {
     "Model": "alphabets arguments array_parameter arrays capabilities factors float_layers float_log_weights "
+    "held "
     "float_alphabets float_sides from_arrays has layers least_size most_visible_states "
     "low observed_units parameters "
     "settings shape size_text size_unit space summary title two_layer_space two_layers "

@@ -89,7 +89,7 @@ class Request:
     @property
     def origin(self) -> Sequence[object] | None:
         """The start of the distances, or None for the worst. An unbounded chain has no worst, and uses 0."""
-        is_bounded = self.model.has(Capability.FINITE) or "threshold" in self.model.arguments()
+        is_bounded = self.model.has(Capability.FINITE) or "threshold" in self.model.settings()
         return self.start if self.start is not None or is_bounded else [0] * self.model.shape[0]
 
     def written(self, state: Sequence[object]) -> list[object]:

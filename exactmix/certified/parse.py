@@ -16,13 +16,15 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational
-from typing import Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactmix import budget
 from exactmix.certified import exact as reals
+from exactmix.certified.decimals import HELD_FROM, Decimals, can_be_held, require_fractions, shortest_decimal
+from exactmix.certified.decimals import MANY_ENTRIES as MANY_ENTRIES
 from exactmix.certified.exact import ClosedForm, Real, text
 from exactmix.certified.functions import ARITIES, CONSTANTS, EXACT, proved_sign
 from exactmix.certified.precision import precision
@@ -36,8 +38,6 @@ MAX_LOG_SUM_LENGTH = 2 * 10**6
 MAX_DEPTH = 200
 MAX_ENTRIES = 10**7
 MAX_PARAMETER = 1e30
-# Smaller arrays are read in a moment, so no limit on time or memory is checked.
-MANY_ENTRIES = 20_000
 
 _SHORT_DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{0,40})?(?:[eE][+-]?[0-9]{1,3})?")
 _SHORT_FRACTION = re.compile(r"(-?[0-9]{1,40})/([1-9][0-9]{0,39})")
@@ -117,6 +117,8 @@ def exact_array(values: object, name: str, ndim: int, *, is_bounded: bool = True
 
     An error names the entry that caused it. If `is_bounded`, entries are at most `MAX_PARAMETER` in size.
     """
+    if isinstance(values, Decimals) and values.ndim == ndim:
+        return values.exact
     shape, flat = _flatten(values, name, ndim)
     seen: dict[tuple[type, object], Real] = {}
     for position, value in enumerate(flat):
@@ -133,6 +135,22 @@ def exact_array(values: object, name: str, ndim: int, *, is_bounded: bool = True
                 raise InputError(f"{place}: {error}") from None
         flat[position] = seen[key]
     return frozen(np.fromiter(flat, dtype=object, count=len(flat)).reshape(shape))
+
+
+def held_array(values: Any, name: str, ndim: int) -> ExactArray:
+    """As `exact_array`, but a large array of floats is held as `Decimals`, which makes no fraction yet."""
+    if isinstance(values, Decimals) and values.ndim == ndim:
+        return cast(ExactArray, values)
+    given = values
+    if type(values) is list or hasattr(values, "detach"):
+        shape, flat = _flatten(values, name, ndim)
+        if len(flat) >= HELD_FROM and set(map(type, flat)) == {float}:
+            given = np.reshape(flat, shape)
+    if can_be_held(given) and given.ndim == ndim and given.size <= MAX_ENTRIES:
+        rounded = np.add(np.asarray(given), 0.0, dtype=np.float64, order="C")  # A copy, without −0.
+        if rounded.min() >= -MAX_PARAMETER and rounded.max() <= MAX_PARAMETER:
+            return cast(ExactArray, Decimals(rounded))
+    return exact_array(values, name, ndim)
 
 
 def refuse_masked(values: Any, name: str) -> None:
@@ -164,7 +182,7 @@ def floats(array: ExactArray) -> NDArray[np.float64]:
 def _parameter(value: object) -> Real:
     """Convert one entry of an array, and refuse it if it is too large for a model's parameter."""
     if type(value) is float and abs(value) <= MAX_PARAMETER:  # The commonest case needs no other check.
-        return Fraction(*Decimal(repr(value)).as_integer_ratio())
+        return shortest_decimal(value)
     is_plain = type(value) is str and _SHORT_DECIMAL.fullmatch(value)
     number = Fraction(*Decimal(str(value)).as_integer_ratio()) if is_plain else _convert(value)
     is_small = type(number) is Fraction and _is_within_limits(number)
@@ -226,10 +244,7 @@ def require_entries(count: int, name: str) -> None:
     """Refuse an array that is too large to be made exact."""
     if count > MAX_ENTRIES:
         raise InputError(f"{name} has {budget.count_text(count)} entries, and the limit is {MAX_ENTRIES:,}")
-    if count > MANY_ENTRIES:
-        budget.require(
-            f"making the {count:,} entries of {name} exact", seconds=3e-6 * count, memory=150 * count
-        )
+    require_fractions(count, name)
 
 
 def _convert(value: Any) -> Real:

@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from flint import arb, fmpq
 
+from exactmix import budget
+from exactmix.certified.decimals import Decimals
 from exactmix.certified.enclosure import Enclosure, Enclosures
 from exactmix.certified.exact import ClosedForm
 from exactmix.certified.numeric import INFINITY
@@ -30,12 +32,16 @@ from exactmix.engine import without_theorems
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Capability, Model
+from exactmix.models.norms import norm2, norm_in_floats
 from exactmix.reference import Reference
 from exactmix.samplers.chain import GibbsChain, chain_of
 from exactmix.samplers.named import ALTERNATING, sampler_of
 from exactmix.samplers.sampler import Sampler
 
 Kept = TypeVar("Kept")
+
+# The p and q of each norm in formulas, where None is ∞. The spectral norm has none.
+_NORM_ORDERS = {"norm1": (1, None), "normF": (2, 2), "normmax": (None, None), "norm21": (2, 1), "norm2": None}
 
 
 class MisfitError(UndefinedError):
@@ -131,10 +137,28 @@ class Subject:
 
     def _call(self, expr: Call, settings: Mapping[str, Setting]) -> Value:
         try:
+            if (found := self._norm_of_weights(expr)) is not None:
+                return found
             return expr.operation([self.value(arg, settings) for arg in expr.args], self.digits)
         except UndefinedError as error:
             name_unmet_condition(error, expr)
             raise
+
+    def _norm_of_weights(self, expr: Call) -> Value | None:
+        """A norm of W or of its transpose, where those are held as floats and need not be made fractions."""
+        if expr.op not in _NORM_ORDERS or not self.model.has(Capability.WEIGHTS | Capability.LAYERS):
+            return None
+        (operand,) = expr.args
+        is_transposed = isinstance(operand, Call) and operand.op == "T"
+        leaf = operand.children[0] if is_transposed else operand
+        if not (isinstance(leaf, Quantity) and getattr(leaf.certified, "key", None) == "W"):
+            return None
+        W = self.model.weight_matrix.T if is_transposed else self.model.weight_matrix
+        if not isinstance(W, Decimals):
+            return None
+        orders = _NORM_ORDERS[expr.op]
+        found = norm2(W, self.digits) if orders is None else norm_in_floats(W, *orders, self.digits)
+        return None if found is None else simplest(found)
 
     def _quantity(self, quantity: Quantity, args: list[Any]) -> Value:
         if any(isinstance(entry, Enclosure) for arg in args for entry in np.asarray(arg, dtype=object).flat):
@@ -158,6 +182,10 @@ def as_value(result: Any) -> Value:
         return from_fmpq(result)
     if isinstance(result, arb):
         return simplest(Enclosure.from_ball(result))
+    if isinstance(result, Decimals):
+        # Each entry is made a fraction, and then meets an operation or two.
+        budget.require(f"a formula in {result.size:,} entries", seconds=1e-5 * result.size)
+        return result.exact
     if isinstance(result, np.ndarray | list | tuple | Enclosures):
         entries: Value = np.frompyfunc(as_value, 1, 1)(np.asarray(result, dtype=object))
         return entries

@@ -325,10 +325,10 @@ def from_matrix(matrix: Matrix, options: Options, notes: list[str]) -> Model:
     options.allow_only("layout", "units", reading="a matrix of weights")
     if options.has_hidden_rows():
         metadata.check_weight_labels(matrix.column_labels, matrix.row_labels)
-        rbm = RBM(matrix.exact().T)
+        rbm = RBM(matrix.weights().T)
     else:
         metadata.check_weight_labels(matrix.row_labels, matrix.column_labels)
-        rbm = RBM(matrix.exact())
+        rbm = RBM(matrix.weights())
     notes.append(
         f"read as the weights of an RBM with {rbm.n} visible and {rbm.m} hidden units, and no biases"
     )
@@ -350,7 +350,7 @@ def _from_own_format(document: Any, options: Options, notes: list[str]) -> Model
         options.allow_only("ignore", *CHAIN_OPTIONS, reading="a Markov chain")
         return to_chain(Matrix.of(arguments["P"], "P"), options, notes, states=arguments.get("states"))
     options.allow_only("ignore", reading=f"the type {model_type.type} of exactmix's own format")
-    check_exact_cost(arguments.values())
+    check_exact_cost(arguments.values(), may_hold=True)
     model = model_type.from_file_arguments(arguments)
     if model.has(Capability.GRAPH):
         notes += _changed_sides(cast(DiscreteModel, model), document.get("vertices"))

@@ -20,6 +20,7 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
+from exactmix.certified.decimals import can_be_held
 from exactmix.certified.parse import MAX_ENTRIES
 from exactmix.errors import InputError, LimitError, quoted
 
@@ -77,9 +78,14 @@ def check_text_cost(text: str, word: Cost) -> None:
     check_cost(1, whole, f"reading about {words:,} numbers")
 
 
-def check_exact_cost(arrays: Iterable[Any]) -> None:
-    """As `check_cost`, for making arrays or nested lists exact. Zeros are cheap, as they share one object."""
-    counts = [_size_and_nonzeros(array) for array in arrays]
+def check_exact_cost(arrays: Iterable[Any], *, may_hold: bool = False) -> None:
+    """As `check_cost`, for making arrays or nested lists exact. Zeros are cheap, as they share one object.
+
+    With `may_hold`, a large array of floats is only copied.
+    """
+    arrays = list(arrays)
+    check_bytes_cost(8 * sum(array.size for array in arrays if may_hold and can_be_held(array)))
+    counts = [_size_and_nonzeros(array) for array in arrays if not (may_hold and can_be_held(array))]
     size, nonzeros = sum(count[0] for count in counts), sum(count[1] for count in counts)
     whole = Cost(1e-6 * size + 5e-6 * nonzeros, 50 * size + 300 * nonzeros)
     check_cost(1, whole, f"reading {size:,} numbers exactly")

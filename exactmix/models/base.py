@@ -15,8 +15,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from exactmix.certified.decimals import HELD_FROM, Decimals, in_fractions, standing_floats
 from exactmix.certified.exact import text
-from exactmix.certified.parse import ExactArray, exact_array, floats, frozen
+from exactmix.certified.parse import ExactArray, exact_array, floats, frozen, held_array
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats
 from exactmix.errors import DISCRETE_UNITS, InputError, UndefinedError, quoted, suggestion
@@ -125,6 +126,19 @@ GRAPH = ModelParameter("structure", ("vertex", "vertex"), "graph", latex="G")
 BETA = ModelParameter("weight", form="scalar", latex=r"\beta", is_required=True)
 
 
+class HeldWeights:
+    """An attribute for weights that may be `Decimals`. It reads as fractions: `Model.held` spares them."""
+
+    def __set_name__(self, owner: object, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: "Model | None", owner: object = None) -> Any:
+        return self if model is None else in_fractions(model.held(self._name))
+
+    def __set__(self, model: "Model", value: object) -> None:
+        vars(model)[self._name] = value
+
+
 class RandomModel(NamedTuple):
     """A random model in floats, and a few words on how it was drawn."""
 
@@ -186,6 +200,18 @@ class Model(ABC):
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments as a file lists them, without any that is None or an offset of 0."""
         return {
+            name: getattr(self, name) if self._holds(name) else value for name, value in self._given().items()
+        }
+
+    def held(self, name: str) -> Any:
+        """The parameter `name`, in which a large array of floats has not yet been made into fractions."""
+        return vars(self)[name] if self._holds(name) else getattr(self, name)
+
+    def _holds(self, name: str) -> bool:
+        return isinstance(getattr(type(self), name, None), HeldWeights)
+
+    def _given(self) -> dict[str, Any]:
+        return {
             name: value
             for name, value in self._arguments().items()
             if value is not None and not (self.parameters[name].role == "offset" and value == 0)
@@ -203,7 +229,7 @@ class Model(ABC):
     @property
     def weight_matrix(self) -> ExactArray:
         """The n × m matrix that norms and bounds call W. Raises UndefinedError if there is none."""
-        W: ExactArray = self.two_layers().W
+        W: ExactArray = self.two_layers().held("W")
         return W
 
     # The float form. Each float stands for its shortest decimal, so it is also one exact model.
@@ -216,7 +242,7 @@ class Model(ABC):
         """
         arrays: dict[str, Floats] = {}
         for name, parameter in self._searched_parameters():
-            value = getattr(self, name)
+            value = self.held(name)
             if parameter.form == "stack":
                 arrays |= stacked(name, map(floats, value))
             elif parameter.form == "edges":
@@ -226,7 +252,9 @@ class Model(ABC):
             elif parameter.form == "graph":
                 arrays[name] = edge_matrix(value)
             else:
-                arrays[name] = floats(np.atleast_1d(np.asarray(value, dtype=object)))
+                arrays[name] = floats(
+                    value if isinstance(value, Decimals) else np.array(value, dtype=object, ndmin=1)
+                )
         return arrays
 
     @classmethod
@@ -236,9 +264,7 @@ class Model(ABC):
 
     def settings(self) -> dict[str, Any]:
         """The arguments that are not among `arrays`."""
-        return {
-            name: value for name, value in self.arguments().items() if not self.parameters[name].is_searched
-        }
+        return {name: value for name, value in self._given().items() if not self.parameters[name].is_searched}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:
@@ -365,7 +391,7 @@ class Model(ABC):
         return self.__class__(**self._arguments() | changes)
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.parameters}
+        return {name: self.held(name) for name in self.parameters}
 
     def _key(self) -> tuple[Any, ...]:
         return (self.type, *map(_nested, self._arguments().values()))
@@ -413,9 +439,12 @@ def unstacked(name: str, arrays: Arrays) -> list[Floats]:
     return [arrays[key] for k in range(len(arrays)) if (key := f"{name}{k}") in arrays]
 
 
-def weight_array(values: object, name: str, ndim: int = 2) -> ExactArray:
-    """A parameter whose shape sets the model's size, so that it must not be empty."""
-    array = exact_array(values, name, ndim)
+def weight_array(values: object, name: str, ndim: int = 2, *, is_held: bool = False) -> ExactArray:
+    """A parameter whose shape sets the model's size, so that it must not be empty.
+
+    With `is_held`, it may be `Decimals`, for an attribute that is `HeldWeights`.
+    """
+    array = (held_array if is_held else exact_array)(values, name, ndim)
     if array.size == 0:
         raise InputError(f"{name} is empty, but each layer needs at least one unit")
     return array
@@ -449,6 +478,8 @@ def _nested(value: Any) -> Any:
         return _nested(tuple(value.values()))
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return value.item()
+    if getattr(value, "size", 0) >= HELD_FROM and (rounded := standing_floats(value)) is not None:
+        return rounded.shape, rounded.tobytes()
     return tuple(map(_nested, value)) if isinstance(value, np.ndarray | tuple) else value
 
 
@@ -462,6 +493,7 @@ def _is_default(parameter: ModelParameter, value: Any) -> bool:
 
 # Printing: the parameters as Python source where that is short, and otherwise as shapes and ranges.
 
+_Array = np.ndarray | Decimals
 _MOST_ENTRIES = 100
 _LONGEST_TEXT = 400
 _LONGEST_ARGUMENT = 40
@@ -493,7 +525,7 @@ def _summary_html(
 
 
 def _statistics(value: Any) -> tuple[str, str, str, str]:
-    if not isinstance(value, np.ndarray) or not value.size:
+    if not isinstance(value, _Array) or not value.size:
         return _source(value)[:_LONGEST_ARGUMENT], "", "", ""
     rounded = floats(value)
     spread = np.sqrt(np.mean(rounded**2))
@@ -520,17 +552,15 @@ def _outline(value: Any) -> str:
         return str(value)
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_outline(part)}' for key, part in value.items())}}}"
-    if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, np.ndarray) for part in value):
+    if isinstance(value, tuple) and len(value) <= 5 and all(isinstance(part, _Array) for part in value):
         return f"[{', '.join(map(_outline, value))}]"
     return (
-        f"<{_shape(value)} entries>"
-        if isinstance(value, np.ndarray | tuple)
-        else f"<about {float(value):.6g}>"
+        f"<{_shape(value)} entries>" if isinstance(value, _Array | tuple) else f"<about {float(value):.6g}>"
     )
 
 
 def _shape(value: Any) -> str:
-    return " × ".join(map(str, value.shape if isinstance(value, np.ndarray) else (len(value),)))
+    return " × ".join(map(str, value.shape if isinstance(value, _Array) else (len(value),)))
 
 
 def _source(value: Any) -> str:

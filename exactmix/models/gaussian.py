@@ -9,6 +9,7 @@ from exactmix.certified.precision import isolated
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.models.base import (
     Capability,
+    HeldWeights,
     Model,
     ModelParameter,
     RandomModel,
@@ -24,13 +25,14 @@ class ContinuousModel(Model):
     """A model in which v given h is normal, with mean a + Wh and standard deviations sigma."""
 
     capabilities = Capability.UNITS | Capability.WEIGHTS | Capability.LAYERS | Capability.VISIBLE_NOISE
+    W = HeldWeights()
 
     @isolated
     def __init__(self, W: object, a: object, sigma: object) -> None:
-        self.W = weight_array(W, "W")
-        self.n: int = self.W.shape[0]
-        self.m: int = self.W.shape[1]
-        self.a = bias_array(a, "a", self.W, 0)
+        self.W = held = weight_array(W, "W", is_held=True)
+        self.n: int = held.shape[0]
+        self.m: int = held.shape[1]
+        self.a = bias_array(a, "a", held, 0)
         self.sigma = _deviations(sigma, "sigma", self.n, "row of W")
 
     @property
@@ -88,7 +90,7 @@ class GaussianRBM(ContinuousModel):
         threshold: object = None,
     ) -> None:
         super().__init__(W, a, sigma)
-        self.b = bias_array(b, "b", self.W, 1)
+        self.b = bias_array(b, "b", self.held("W"), 1)
         self.s = _deviations(s, "s", self.m, "column of W")
         self.threshold = None if threshold is None else positive(threshold, "threshold")
 

@@ -122,6 +122,8 @@ class Layers:
     def with_visible_lumped(self) -> "Layers":
         """The same law, with the twins of the visible layer lumped."""
         layer = self.visible
+        if layer.alphabet == 2 and not _may_be_twins(floats(self.W)[:, None]):
+            return self  # The weights alone tell them apart.
         twins = find_twins(np.column_stack([self.W, self.a]).reshape(layer.units, layer.alphabet - 1, -1))
         if twins is None:
             return self
@@ -206,9 +208,7 @@ def find_twins(vectors: ExactArray) -> Twins | None:
     `vectors[i, k - 1]` is the vector of unit i's value k. The vector of the value 0 is zero.
     """
     rounded = floats(vectors)
-    with np.errstate(over="ignore"):
-        spreads = (rounded.max(axis=1, initial=0) - rounded.min(axis=1, initial=0)).astype(np.float32)
-    if len({spread.tobytes() for spread in spreads}) == len(vectors):
+    if not _may_be_twins(rounded):
         return None
 
     originals = _first_copies(vectors, rounded)
@@ -223,6 +223,12 @@ def find_twins(vectors: ExactArray) -> Twins | None:
         member[unit] = (groups.setdefault(canonical, len(groups)), tuple(np.argsort(order).tolist()))
     rows = np.array(list(groups), dtype=object).reshape(-1, len(shift))
     return Twins(tuple(member[unit] for unit in originals), rows, shift)
+
+
+def _may_be_twins(rounded: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        spreads = (rounded.max(axis=1, initial=0) - rounded.min(axis=1, initial=0)).astype(np.float32)
+    return len({spread.tobytes() for spread in spreads}) < len(rounded)
 
 
 def _first_copies(vectors: ExactArray, rounded: np.ndarray) -> list[int]:

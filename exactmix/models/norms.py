@@ -2,21 +2,23 @@
 
 import math
 from collections import Counter
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 from flint import arb, ctx
 
 from exactmix import budget
-from exactmix.certified.arithmetic import Balls, ball_matrix
-from exactmix.certified.eigenvalues import top_eigenvalue
+from exactmix.certified.arithmetic import FLOATS, Balls, ball_matrix
+from exactmix.certified.decimals import Decimals, shortest_decimal
+from exactmix.certified.eigenvalues import frobenius, norm_bounds, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure, refine
 from exactmix.certified.exact import Real, divide, enclose, power, sqrt, total
 from exactmix.certified.functions import proved_sign
-from exactmix.certified.parse import ExactArray, exact, exact_array
+from exactmix.certified.parse import ExactArray, exact, held_array
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import objects
-from exactmix.errors import InputError
+from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, gram, objects
+from exactmix.errors import InputError, UndecidedError
 
 _LONGEST_DENOMINATOR = 1024  # In bits.
 
@@ -28,6 +30,10 @@ def norm_pq(W: ExactArray, p: Real | int | None, q: Real | int | None) -> Real:
 
 def norm1(W: ExactArray) -> Real:
     """The largest absolute column sum."""
+    if isinstance(W, Decimals):
+        # Each float sum is within a relative (n + 1)·ROUND of the exact one, or both have underflowed.
+        sums = np.abs(W.floats).sum(axis=0)
+        W = W[:, sums >= sums.max() * (1 - 4 * (len(W) + 2) * ROUND) - 4 * len(W) * UNDERFLOW]
     if scaled := _in_integers(W):
         return Fraction(np.abs(scaled[0]).sum(axis=0).max(), scaled[1])
     return norm_pq(W, 1, None)
@@ -42,9 +48,33 @@ def norm_frobenius(W: ExactArray) -> Real:
 
 def norm_max(W: ExactArray) -> Real:
     """The largest absolute entry."""
+    if isinstance(W, Decimals):
+        return shortest_decimal(float(np.abs(W.floats).max()))
     if scaled := _in_integers(W):
         return Fraction(np.abs(scaled[0]).max(), scaled[1])
     return norm_pq(W, None, None)
+
+
+def norm_in_floats(
+    W: ExactArray, p: Real | int | None, q: Real | int | None, digits: int
+) -> Enclosure | None:
+    """`norm_pq` of `Decimals`, without fractions. None unless p and q are 1, 2 or ∞, and floats suffice."""
+    if not isinstance(W, Decimals) or not {p, q} <= {1, 2, None}:
+        return None
+    if q is None and p != 2:
+        return enclose(norm_max(W) if p is None else norm1(W))
+    sizes = np.abs(W.floats)
+    table = FloatTable(sizes, 2 * ROUND, 2 * UNDERFLOW, float(sizes.max()))
+    with suppress(UndecidedError):
+        found = _column_norms(_column_norms(table, p).T, q).enclosures()[0]
+        return found if found.has_digits(digits) else None
+    return None
+
+
+def _column_norms(table: FloatTable, order: Real | int | None) -> FloatTable:
+    if order is None:
+        return table.rearranged(table.values.max(axis=0, keepdims=True))
+    return table.sum(0) if order == 1 else (table * table).sum(0).sqrt()
 
 
 def require_norm(W: ExactArray) -> None:
@@ -60,6 +90,8 @@ def require_norm(W: ExactArray) -> None:
 def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
     """The largest singular value."""
     tall = W if W.shape[0] >= W.shape[1] else W.T
+    if isinstance(tall, Decimals) and (found := _norm2_in_floats(tall.floats, digits)) is not None:
+        return found
 
     def compute() -> arb:
         require_norm(W)
@@ -67,6 +99,24 @@ def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
         return top_eigenvalue(matrix.transpose() * matrix, digits).nonnegative_part().sqrt()
 
     return refine(compute, digits)
+
+
+def _norm2_in_floats(rounded: Floats, digits: int) -> Enclosure | None:
+    """‖W‖₂ from its nearest floats, which have at least as many rows as columns, or None if they fall short.
+
+    Scale them by a power of 2, to A with entries below 1. Each entry of the float AᵀA has n roundings of its
+    own and two from its factors, so it is within (n + 2)·ROUND·|A|ᵀ|A| of the truth. That has norm
+    ‖A‖_F² at most.
+    """
+    largest, (rows, columns) = float(np.abs(rounded).max()), rounded.shape
+    seconds = (rows + 8 * columns) * columns**2 * FLOATS.term_seconds
+    if digits > 12 or largest < 1e-100 or not budget.affordable(seconds=seconds, memory=80 * rounded.size):
+        return None
+    scale = 2.0 ** math.frexp(largest)[1]
+    scaled = rounded / scale
+    error = (rows + 4) * ROUND * frobenius(scaled) ** 2 + 1e-100
+    found = Enclosure(*(Fraction(end) for end in norm_bounds(gram(scaled), error))).sqrt() * Fraction(scale)
+    return found if found.has_digits(digits) else None
 
 
 @isolated
@@ -86,11 +136,14 @@ def norm(W: object, p: object, q: object, *, digits: int = 9) -> Enclosure:
     ]
     if any(order is not None and proved_sign(order) != 1 for order in orders):
         raise InputError("p and q must be positive")
-    return enclose(norm_pq(exact_array(W, "W", 2), *orders), digits)
+    matrix, (inner, outer) = held_array(W, "W", 2), orders
+    found = norm_in_floats(matrix, inner, outer, digits)
+    return enclose(norm_pq(matrix, inner, outer), digits) if found is None else found
 
 
 def _in_integers(W: ExactArray) -> tuple[ExactArray, int] | None:
     """A rational matrix as numerators over one denominator, if that is short: integers add far faster."""
+    W = np.asarray(W)
     if set(map(type, W.flat)) != {Fraction}:
         return None
     ratios = list(map(Fraction.as_integer_ratio, W.flat))

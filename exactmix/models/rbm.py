@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from exactmix import budget
+from exactmix.certified.decimals import Decimals, all_as_floats
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import total
 from exactmix.certified.parse import ExactArray, exact, frozen
@@ -20,6 +21,7 @@ from exactmix.models.base import (
     OFFSET,
     Arrays,
     Capability,
+    HeldWeights,
     ModelParameter,
     Settings,
     Shape,
@@ -67,6 +69,10 @@ class LayeredModel(DiscreteModel):
     @property
     def alphabets(self) -> Alphabets:
         return ((0, 1),) * (self.n + self.m)
+
+    @property
+    def has_constraints(self) -> bool:
+        return False
 
     @property
     def observed_units(self) -> range:
@@ -145,14 +151,15 @@ class RBM(LayeredModel):
         "offset": OFFSET,
     }
     capabilities = LayeredModel.capabilities | Capability.BINARY
+    W = HeldWeights()
 
     @isolated
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
-        self.W = weight_array(W, "W")
-        self.n: int = self.W.shape[0]
-        self.m: int = self.W.shape[1]
-        self.a = bias_array(a, "a", self.W, 0)
-        self.b = bias_array(b, "b", self.W, 1)
+        self.W = held = weight_array(W, "W", is_held=True)
+        self.n: int = held.shape[0]
+        self.m: int = held.shape[1]
+        self.a = bias_array(a, "a", held, 0)
+        self.b = bias_array(b, "b", held, 1)
         self.offset = exact(offset, "offset")
 
     def factors(self) -> Iterator[Factor]:
@@ -162,16 +169,17 @@ class RBM(LayeredModel):
     def clamp(self, values: Mapping[int, int]) -> Self:
         units, held, free = held_units(values, [(0, 1)] * self.n, "visible units")
         on = [unit for unit, value in zip(units, held, strict=True) if value]
-        b, offset = self.b + self.W[on].sum(axis=0), self.offset + total(self.a[on])
-        return self.replace(W=self.W[free], a=self.a[free], b=b, offset=offset)
+        W = self.held("W")
+        b, offset = self.b + W[on].sum(axis=0), self.offset + total(self.a[on])
+        return self.replace(W=W[free], a=self.a[free], b=b, offset=offset)
 
     @cached_property
     def layers(self) -> Layers:
-        return Layers(Layer.of(self.n), Layer.of(self.m), self.W, self.a, self.b, self.offset)
+        return Layers(Layer.of(self.n), Layer.of(self.m), self.held("W"), self.a, self.b, self.offset)
 
     def _summations(self) -> Iterator[Summation]:
         yield from super()._summations()
-        if 2 * np.count_nonzero(self.W) <= self.W.size:
+        if 2 * np.count_nonzero(self.held("W")) <= self.n * self.m:
             yield from stacked_eliminations([self.W], [self.a, self.b], self.offset)
 
     def _by_unit(self, flat: list[Enclosure]) -> dict[str, list[Any]]:
@@ -199,13 +207,14 @@ class SoftmaxRBM(LayeredModel):
         "b": ModelParameter("bias", ("m",), default=0),
         "offset": OFFSET,
     }
+    W = HeldWeights()
 
     @isolated
     def __init__(self, W: object, a: object = None, b: object = None, *, offset: object = 0) -> None:
-        self.W = weight_array(W, "W", 3)
-        self.K: int = self.W.shape[0]
-        self.n: int = self.W.shape[1]
-        self.m: int = self.W.shape[2]
+        self.W = held = weight_array(W, "W", 3, is_held=True)
+        self.K: int = held.shape[0]
+        self.n: int = held.shape[1]
+        self.m: int = held.shape[2]
         if self.K < 2:
             raise InputError("W has 1 matrix, but a softmax unit needs at least 2 values")
         self.a = unit_array(a, "a", (self.K, self.n), "value and visible unit")
@@ -319,13 +328,16 @@ class DBM(LayeredModel):
         "offset": OFFSET,
     }
     capabilities = LayeredModel.capabilities | Capability.BINARY
+    weights = HeldWeights()
 
     @isolated
     def __init__(self, weights: object, biases: object = None, *, offset: object = 0) -> None:
         matrices = _listed(weights, "weights", "matrix for each pair of adjacent layers")
-        self.weights = tuple(weight_array(matrix, f"weights[{k}]") for k, matrix in enumerate(matrices))
-        self.sizes: tuple[int, ...] = (len(self.weights[0]), *(W.shape[1] for W in self.weights))
-        for k, matrix in enumerate(self.weights):
+        self.weights = held = tuple(
+            weight_array(matrix, f"weights[{k}]", is_held=True) for k, matrix in enumerate(matrices)
+        )
+        self.sizes: tuple[int, ...] = (len(held[0]), *(W.shape[1] for W in held))
+        for k, matrix in enumerate(held):
             if len(matrix) != self.sizes[k]:
                 raise InputError(
                     f"weights[{k}] has {len(matrix)} rows, but weights[{k - 1}] has {self.sizes[k]} columns"
@@ -404,6 +416,9 @@ class DBM(LayeredModel):
     @cached_property
     def _unrolled(self) -> RBM:
         budget.require(f"unrolling a DBM to {self.n} × {self.m}", memory=32.0 * self.n * self.m)
+        held = self.held("weights")
+        if any(isinstance(W, Decimals) for W in held) and (rounded := all_as_floats(held)):
+            return RBM(*_unroll(rounded, self.biases, 0.0), offset=self.offset)
         return RBM(*_unroll(self.weights, self.biases, Fraction(0)), offset=self.offset)
 
     @cached_property

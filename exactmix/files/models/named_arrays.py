@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from exactmix.certified.exact import total
-from exactmix.certified.parse import ExactArray, exact_array
+from exactmix.certified.parse import ExactArray, held_array
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata
 from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
@@ -133,7 +133,7 @@ def to_model(
     keys = _roles(arrays, options)
     found = {role: _numbers(arrays[key], key) for role, key in keys.items()}
     require_at_most(sum(array.size for array in found.values()), MAX_NUMBERS, "numbers")
-    check_exact_cost(found.values())
+    check_exact_cost(found.values(), may_hold=True)
     if found["W"].ndim == 3:
         return _softmax_rbm(found, keys, options, notes)
     for role, array in found.items():
@@ -142,7 +142,7 @@ def to_model(
         elif array.ndim != 2:
             raise InputError(f"{quoted(keys[role])} has the shape {array.shape}, and is not a matrix")
     layout, reason = _layout(found, keys, options)
-    exact = {role: exact_array(array, _shown(keys[role]), array.ndim) for role, array in found.items()}
+    exact = {role: held_array(array, _shown(keys[role]), array.ndim) for role, array in found.items()}
     for role in exact.keys() & {"W", "W2"}:
         exact[role] = exact[role] if layout == "visible-by-hidden" else exact[role].T
     n, m = exact["W"].shape
@@ -318,7 +318,7 @@ def _softmax_rbm(
         raise InputError(
             f"{quoted(keys['a'])} has the shape {found['a'].shape}, but the weights need {shape[:2]}"
         )
-    W, a = exact_array(found["W"], _shown(keys["W"]), 3), found.get("a")
+    W, a = held_array(found["W"], _shown(keys["W"]), 3), found.get("a")
     if options.layout == "visible-by-value-by-hidden":
         W, a = W.transpose(1, 0, 2), None if a is None else a.T
     K, n, m = W.shape

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.budget import Cost
+from exactmix.certified.decimals import can_be_held
 from exactmix.certified.exact import text
-from exactmix.certified.parse import ExactArray, exact, exact_array, require_entries
+from exactmix.certified.parse import ExactArray, exact, exact_array, held_array, require_entries
 from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark
 from exactmix.files.source import (
@@ -95,8 +96,10 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.places.shape if self.places else (self.written.shape[0], self.written.shape[1])
 
-    def exact(self) -> ExactArray:
-        """The whole matrix in exact numbers, zeros too."""
+    def weights(self) -> ExactArray:
+        """The whole matrix in exact numbers, zeros too. A large one of floats is held as `Decimals`."""
+        if self.places is None and can_be_held(self.written):
+            return held_array(self.written, self.name, 2)
         if self.places is None:
             return self.exact_written()
         require_shape(self.shape, self.name)
