@@ -26,6 +26,7 @@ from exactmix import budget
 from exactmix.certified import eigenvalues
 from exactmix.certified import exact as reals
 from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.decimals import Decimals
 from exactmix.certified.enclosure import ZERO, Enclosure, made_of
 from exactmix.certified.exact import ClosedForm, Real
 from exactmix.certified.functions import EXACT, OUTSIDE_ATANH, is_zero, proved_sign
@@ -171,6 +172,12 @@ _QUICK_SECONDS, _SECONDS_FOR_A_TIE = 0.02, 10
 def matrix(value: Value) -> Array:
     array = np.asarray(value, dtype=object)
     return array if array.ndim == 2 else array.reshape(-1, 1)
+
+
+def from_decimals(held: Decimals) -> Array:
+    """Return its fractions. They are not made if no operation on them would be within the limits."""
+    _require(held.size)
+    return held.exact
 
 
 def aligned(*values: Value) -> tuple[Array, ...]:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from flint import arb, fmpq
 
-from exactmix import budget
 from exactmix.certified.decimals import Decimals
 from exactmix.certified.enclosure import Enclosure, Enclosures
 from exactmix.certified.exact import ClosedForm
@@ -27,7 +26,7 @@ from exactmix.claims.expressions import (
     Setting,
     name_unmet_condition,
 )
-from exactmix.claims.operations import OPERATIONS, Value, simplest
+from exactmix.claims.operations import OPERATIONS, Value, from_decimals, simplest
 from exactmix.engine import without_theorems
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
@@ -183,9 +182,7 @@ def as_value(result: Any) -> Value:
     if isinstance(result, arb):
         return simplest(Enclosure.from_ball(result))
     if isinstance(result, Decimals):
-        # Each entry is made a fraction, and then meets an operation or two.
-        budget.require(f"a formula in {result.size:,} entries", seconds=1e-5 * result.size)
-        return result.exact
+        return from_decimals(result)
     if isinstance(result, np.ndarray | list | tuple | Enclosures):
         entries: Value = np.frompyfunc(as_value, 1, 1)(np.asarray(result, dtype=object))
         return entries

@@ -45,7 +45,7 @@ def test_none_is_no_option_and_no_path():
 
 def test_reading_counts_against_the_limits(tmp_path, saved, refusal, monkeypatch):
     monkeypatch.delattr(Matrix, "exact_written")
-    weights = np.random.default_rng(0).random((300, 300))
+    weights = np.random.default_rng(0).random((900, 900))
     np.savez(tmp_path / "m.npz", W=weights, a=weights[0], b=weights[1])
     sources = [
         tmp_path / "m.npz",
