@@ -157,8 +157,9 @@ def contraction_of(subject: ModelAndChain, distance: Semimetric | None = None) -
 def _norms(subject: ModelAndChain) -> dict[str, Enclosure]:
     W = subject.model.weight_matrix
     exact = {"norm1": norms.norm1(W), "norm1_transpose": norms.norm1(W.T)}
-    exact |= {"normF": norms.norm_frobenius(W), "normmax": norms.norm_max(W)}
-    return {name: enclose(value) for name, value in exact.items()} | {"norm2": norms.norm2(W)}
+    found = {name: enclose(value) for name, value in exact.items()}
+    found["normF"] = norms.norm_in_floats(W, 2, 2, 9) or enclose(norms.norm_frobenius(W))
+    return found | {"normmax": enclose(norms.norm_max(W)), "norm2": norms.norm2(W)}
 
 
 def _structure(subject: ModelAndChain) -> object:
