@@ -344,6 +344,8 @@ class LazyStep(Transition):
         return self._eager.law(arithmetic)
 
     def without_laziness(self) -> tuple[Transition, int]:
+        if self.size == 1:  # It has no second eigenvalue to move halfway to 1.
+            return self, 0
         eager, laziness = self._eager.without_laziness()
         return (eager, laziness + 1) if eager.isospectral.symmetry == Symmetry.POSITIVE else (self, 0)
 

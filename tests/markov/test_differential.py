@@ -35,7 +35,7 @@ LEVELS = ["1e-30", "1e-9", "0.01", "1/4", "1/4", "1/2", "0.99"]
 QUICK = {"shapes": [(3, 4), (3, 3), (3, 2), (2, 2), (3, 2)], "bits": (128, 256)}
 LONG = {"shapes": [(3, 4), (3, 3), (2, 3), (4, 3), (4, 4)], "bits": (128, 256, 512, 1024, 2048, 4096, 8192)}
 LONG_SAMPLE = 25
-OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer"}
+OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer", "twins"}
 
 
 def wells(rng, n, m, scale):
@@ -130,6 +130,19 @@ def ragged(rng):
     return em.MRF(sizes, [([0, 1], table(sizes[:2])), ([1, 2], table(sizes[1:])), ([1], rare)])
 
 
+def twins(rng):
+    """Three twins about a hub, of which one counts its values the other way. Some states are very rare."""
+    spoke = np.frompyfunc(lambda k: Fraction(10) ** int(k), 1, 1)(rng.integers(-6, 6, (2, 2)))
+    spoke[1, 1] *= int(rng.integers(2))
+    rare = [1, f"exp(-{rng.integers(1, 800)})"]
+    return em.MRF([2] * 4, [([0, 1], spoke), ([2, 0], spoke.T), ([0, 3], spoke[:, ::-1]), ([0], rare)])
+
+
+def clique(rng):
+    """Twins that repel or attract each other. Where they repel, no count shows the slowest mode."""
+    return em.Potts("complete(4)", 2, round(rng.uniform(-12, 4), 2))
+
+
 def on_field(draw, *names):
     def case(rng, shape):
         model, name = draw(rng), names[rng.integers(len(names))]
@@ -172,6 +185,8 @@ FIELDS = (hard_core, potts, colouring, ragged)
 ON_FIELDS = ("glauber", "metropolis", "scan", "random-block", "hidden")
 CHAINS |= {f"alternating {draw.__name__}": on_field(draw, "alternating") for draw in FIELDS}
 CHAINS |= {draw.__name__: on_field(draw, *ON_FIELDS) for draw in FIELDS}
+CHAINS["twins"] = on_field(twins, "glauber", "metropolis", "scan", "random-block", "flip-the-state")
+CHAINS["clique"] = on_field(clique, "glauber", "metropolis")
 
 
 def meet(found, truth):

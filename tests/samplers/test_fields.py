@@ -178,7 +178,17 @@ def test_independent_sides_are_drawn_exactly():
     assert chain.contraction().visible == 0
 
 
-@pytest.mark.parametrize("name", ["alternating", "glauber", "metropolis", "scan", "visible"])
+def test_reversibility_is_decided_on_a_field_with_many_states():
+    never_one = [([unit], [1, 0, 2]) for unit in range(14)]
+    for corner, is_reversible in ((1, True), (2, False)):
+        edge = ([0, 1], [[1, 1, 1], [1, 1, 1], [1, 1, corner]])
+        assert em.GibbsChain(em.MRF([3] * 14, [*never_one, edge])).is_reversible() is is_reversible
+    assert not em.GibbsChain(em.HardCore("complete_bipartite(40,40)", 1)).is_reversible()
+
+
+@pytest.mark.parametrize(
+    "name", ["alternating", "glauber", "metropolis", "scan", "visible", "lazy(glauber)", "lazy(alternating)"]
+)
 def test_a_field_with_one_state(name):
     chain = em.GibbsChain(em.MRF([2, 2], [([0, 1], [[0, 3], [0, 0]])]), name)
     assert chain.mixing_time() == 0 and 1 in chain.spectral_gap() and chain.stationary() == [1]

@@ -112,7 +112,7 @@ def _of_field(
             )
             for side, drawn, given in ((sides[0], d_v, d_h), (sides[1], d_h, d_v))
         )
-    if whole.are_independent:
+    if whole.are_plainly_independent:
         return Contraction(Enclosure.point(0), Enclosure.point(0))
     return Contraction(*(_largest(side, [RATIONALS] if is_rational else balls, digits) for side in ratios))
 

@@ -7,6 +7,7 @@ chain factors through its smaller side exactly as in `step`, whose argument need
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import permutations
 from typing import Any, Literal
 
 import numpy as np
@@ -147,14 +148,18 @@ class _StepOfField(Transition):
         return 2 * self.target.height
 
     def own_methods(self) -> Sequence[Method[Any]]:
-        return [ExactDraw()] if self.are_independent else []
+        return [ExactDraw()] if self.are_plainly_independent else []
+
+    @property
+    def are_plainly_independent(self) -> bool:
+        """Whether the sides are independent, and that is quick to show."""
+        space = self.target.space
+        return (space.support is None or space.size <= QUICKLY_LISTED) and self._are_independent
 
     @cached_property
-    def are_independent(self) -> bool:
+    def _are_independent(self) -> bool:
         """Whether every pair of sides is a state, and the log weight is a sum of a term for each side."""
         first, second = self._sides
-        if self.target.space.support is not None and self.target.space.size > QUICKLY_LISTED:
-            return False
         if first.size * second.size != self.target.space.size:
             return False
         cells = np.argsort(first.groups.of_state * second.size + second.groups.of_state)
@@ -273,7 +278,13 @@ class FieldAlternation(_StepOfField):
         So in a reversible chain three corners of a rectangle of cells imply the fourth. If it is irreducible
         too, every cell is a state, and `AlternatingStep.is_reversible` has the rest of the argument.
         """
-        return self.are_independent
+        space = self.target.space
+        if space.support is not None:  # A missing corner among a few states spares a list of them all.
+            some = [space.digits(k % space.size) for k in (0, 1, space.size // 2, -1)]
+            corners = (x[: space.visible] + y[space.visible :] for x, y in permutations(some, 2))
+            if not all(map(space.beginning, corners)):
+                return False
+        return self._are_independent
 
     def cost(self, arithmetic: Arithmetic, form: Form = "matrix") -> Cost:
         entries = budget.capped(self.size) ** 2
