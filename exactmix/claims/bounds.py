@@ -11,7 +11,7 @@ from exactmix import budget
 from exactmix.claims.catalogue import BUILT_IN, Catalogue, CatalogueSource, catalogue_of, installed, offered
 from exactmix.claims.checking import evaluate, reason_without_limits
 from exactmix.claims.claim import Claim
-from exactmix.claims.expressions import Call, Comparison, Quantity
+from exactmix.claims.expressions import Call, Comparison, Named, Quantity
 from exactmix.claims.expressions import eps as EPS
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.subject import Subject
@@ -47,6 +47,8 @@ class ListedBound:
     def is_vacuous(self) -> bool:
         """Whether the bound would hold for any value of the quantity that it bounds."""
         bounded, relation, bound = self.comparison.lhs, self.comparison.relation, self.outcome.rhs
+        while isinstance(bounded, Named):
+            bounded = bounded.body
         if bound is None or self.outcome.outcome == "violated" or not isinstance(bounded, Quantity):
             return False
         least, most = _INFORMATIVE_RANGES.get(bounded.name, bounded.span or (None, None))

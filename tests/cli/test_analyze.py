@@ -238,7 +238,8 @@ def test_the_summary_leaves_out_what_was_not_asked_for(capsys):
     for unasked in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "vacuous", "Not given", "guo2018:corollary-5"):
         assert unasked not in summary
     named = printed(capsys, model, "--only", "norms,conductance,bounds")
-    assert all(each in named for each in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "vacuous", "theorem-14"))
+    assert all(each in named for each in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance"))
+    assert "vacuous theorem-14" in named  # It gives only τ ≥ 0.69 here.
     record = analyze(capsys, model)[1]
     assert len(record["norms"]) == 5 and "conductance" in record and "log_likelihood" not in record
 

@@ -1,4 +1,8 @@
-"""The couplings of normal laws in Lemmas 10, 12 and 20, with their moments in closed form."""
+"""The couplings of normal laws in Lemmas 10, 12 and 20, with their moments in closed form.
+
+D is the distance between two means, in standard deviations. The layered coupling is derived with Lemma 12(c),
+in docs/derivations/proofs.md.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -144,6 +148,25 @@ class InterleavedCoupling:
     """Two coupled copies of the sampler, whose visible units start `gap` apart.
 
     A result below `negligible` may have fewer digits than asked, as tiny probabilities are slow to refine.
+
+    The gap D = |X(v) − Y(v)|/σ is a Markov chain. Common noise takes it to w²D. If w²D ≤ ½, the step is
+    instead a gamble: it tries to meet by the reflection coupling, with μ = w²D/2 ≤ ¼. The gap then becomes 0,
+    or else 2u, where u > 0 has the density
+
+        φ(u − μ) − φ(u + μ) = 2φ(u)·e^(−μ²/2)·Σₖ (uμ)^(2k+1)/(2k + 1)!.
+
+    Each term is a function of u times one of μ. So with N terms, a gamble is summed up by the N moments
+    E[e^(−μ²/2)·μ^(2k+1)]. The next gamble comes j steps later for u in a known interval, and its moments are
+    linear in these, with truncated normal moments as coefficients. That is a convolution, and costs t² in
+    all.
+
+    Every term is positive, so the cut series is a lower bound. For the upper bound:
+
+    - Term k has mass at most √(2/π)·μ^(2k+1)/(2k + 1)!!. So a gamble loses less than μ·16⁻ᴺ/(2N + 1)!!.
+    - A gamble fails with probability at most √(2/π)·μ, and the next has μ ≤ ¼. So E μ falls fivefold from one
+      gamble to the next, and sums to less than twice the first.
+    - Under term k, E D² = 8k + 8, so it is below 8N + 9 on the lost mass. Common noise only shrinks it. Each
+      later gamble adds at most (1/5)·8.25, and they are fivefold rarer each time. So it stays below 10N + 12.
     """
 
     def __init__(self, model: GaussianRBM, gap: object, *, negligible: Fraction = Fraction(0)) -> None:
@@ -266,6 +289,26 @@ class DualCertificate:
     """The function f, which is piecewise linear, and constant beyond its first and last knot.
 
     The knots are 1/density apart and centred on 0, and f is height/10⁹ at each.
+
+    It shows that no coupling meets Lemma 20(b) where D is tiny. Suppose that f(y) − f(x) ≤ λ + (y − x)² for
+    all x and y. The left side is 0 where X = Y. So every coupling with Pr(X ≠ Y) ≤ D/2 has
+
+        E[(X − Y)² | X ≠ Y] ≥ (E f(Y) − E f(X))/(D/2) − λ,
+
+    provided that the difference of the means of f is not negative.
+
+    A closed form shows why this exceeds the lemma's 4 as D → 0. Take f(x) = 4x + a·sin(πx). A hop of 2 + e
+    gains at most 8 + 4e + aπ|e|, and costs 4 + 4e + e², so λ = 4 + (aπ/2)² serves. The quotient tends to 2·E
+    f′(Z) = 8 + 2aπ·e^(−π²/2). The best a gives 4 + 4e^(−π²) = 4.000207. Only hops of length exactly 2 could
+    reach 4, and a normal density is not a mixture of uniform ones of that length.
+
+    The certificate takes a piecewise linear f, on 601 knots that are η = 1/50 apart, and flat outside them. A
+    linear program proposes it. λ is then computed in integers at the knots, and η²/2 is added. That covers
+    all x and y: rounding each to a neighbouring knot, independently and without bias, keeps the mean of f and
+    adds two variances of at most η²/4 to the square. The expectations are sums of normal tail moments, in
+    balls.
+
+    At D = 1/10000 the bound is 4.000288, and the lemma allows 4.000160.
     """
 
     density: int

@@ -1,4 +1,17 @@
-"""The alternating Gibbs sampler of models with Gaussian visible units."""
+"""The alternating Gibbs sampler of models with Gaussian visible units.
+
+Each module derives its own error bounds, with φ and Φ for the standard normal density and distribution
+function. They cite four facts by number.
+
+1. Only the hidden layer matters. v given h has the same law in the chain and in π. So for t ≥ 1 the distance
+   of (v, h) from π is that of h, and no more than that of the previous v.
+2. A shifted normal law. N(0, I) and N(x, I) are erf(‖x‖/√8) ≤ ‖x‖/√(2π) apart.
+3. Pinsker's inequality. TV ≤ √(KL/2).
+4. The trapezoid rule. Let f be analytic and vanish at both ends of the strip |Im x| ≤ y, with ∫|f| ≤ M along
+   each line in it. Then η·Σₖ f(kη) is within 2M/(e^(2πy/η) − 1) of ∫f. Indeed Poisson's formula makes the
+   error the sum of f's Fourier transform at 2πk/η for k ≠ 0, and moving the contour bounds each term by
+   M·e^(−2π|k|y/η).
+"""
 
 from exactmix.errors import InputError
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM

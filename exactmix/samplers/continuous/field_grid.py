@@ -1,8 +1,52 @@
 """The input z = W·v of a single NReLU unit is a scalar chain. Here its law is carried on a grid, in balls.
 
 Given h, the next z is N(offset + gain·h, spread²). The law of h that a density of z induces is an integral
-over z, and the trapezoid rule for it has a proven error in total variation (docs/derivations/gaussian.md).
+over z, and the trapezoid rule for it has a proven error in total variation.
 Grid weights are only ever lowered or dropped, so whatever is left out shows as missing mass.
+
+The numbered facts are those of the package's docstring, and `nrelu` defines s(z) and ξ.
+
+Write the step of z as N(α + βh, γ²), with α = w·a, β = ‖w‖² < 1 and γ = ‖σ∘w‖. Let ν(z) be the law of h given
+z, and f the density of z. The law of h is ∫f(z)ν(z) dz, which is replaced by a sum over a grid of step η.
+There are four errors. Each is a total mass, which is twice a total variation.
+
+1. The trapezoid rule. Continue ν to z = x + iy, with |y| ≤ 0.3. There |sigmoid(z)| ≥ sigmoid(x) and |arg
+   sigmoid(z)| ≤ |y|. So s² = r·e^(iθ), with |θ| ≤ 0.6 and r ≥ sigmoid(x)². At h > 0, with d = h − x, the
+   density has modulus (2πr)^(−½)·exp(−Q/2r), where
+
+    Q = Re((d − iy)²·e^(−iθ)) = cos θ·(d − y tan θ)² − y²/cos θ.
+
+- For x ≥ −1, r ≥ 0.0723. Integrating over all d gives exp(y²/(2r cos θ))/√cos θ < 2.35.
+- For x < −1, d ≥ 1. As |y tan θ| ≤ 0.21, cos θ ≥ 0.825 and y²/cos θ ≤ 0.11, Q ≥ 0.64·(d − 0.21)². The
+  integral is at most 1/(2√0.64) < 2.35.
+
+The atom at 0 is 1 less the density's integral, so it is below 3.35, and ν(z) has mass below 6. Next, f is a
+mixture of normal densities of variance γ², so ∫|f(x + iy)| dx ≤ exp(y²/2γ²). By fact 4, a step errs by at
+most
+
+    e = 12·exp(y²/2γ²) / (e^(2πy/η) − 1)
+
+for each unit of mass that enters it. So k steps err by at most (1 + e)ᵏ − 1 ≤ eₖ = k·e·(1 + e)ᵏ.
+
+2. Truncation. Weights are only lowered or dropped. Without that they would sum to at most 1 + eₖ. So if they
+   sum to 1 − ℓ, at most eₖ + |ℓ| was lost. With the first error, the total variation is at most eₖ + |ℓ|/2.
+
+3. Stationarity. π is replaced by k steps from the fixed point z₀ = α + β·max(0, z₀). Give that chain and a
+   stationary one the same noise.
+
+- h increases with z. Where h > 0, its slope is 1 + s′ξ with ξ > −z/s, and z·s′/s ≤ z·(1 − sigmoid(z)) < 1.
+- E h has the slope Φ(u) + s′φ(u), with u = z/s, and that is at most 1. For z ≤ 0 it is below ½ + φ(0)/4. For
+  z > 0, u ≤ 2z, and s′ ≤ 1/(1 + eᶻ) ≤ 1/(1 + u) ≤ (1 − Φ(u))/φ(u), by the usual bound on Mills' ratio.
+
+So E|h − h′| ≤ |z − z′|, and a step shrinks E|z − z′| by β. Fact 2, in the last step, bounds the total
+variation by βᵏ·E_π|z − z₀|/(γ√(2π)). Finally E_π|z − z₀| ≤ β(E_π|z − z₀| + 1) + γ, so it is at most
+(γ + β)/(1 − β).
+
+4. The absolute value. The two laws of h differ by a signed mixture of rectified normal laws. Its atom is a
+   closed form. Its density is replaced, on each cell of a bisection, by a Taylor polynomial of r terms.
+   Cramér's inequality, |φ⁽ʳ⁾(u)| ≤ (7/16)·√r!·exp(−u²/4), bounds the remainder. A cell is split until its
+   polynomial's constant term outweighs the others, which fixes the sign, or until its mass is negligible. The
+   tail beyond the last cell is bounded by that of a normal law of deviation 1.
 """
 
 import math

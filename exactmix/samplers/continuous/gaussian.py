@@ -2,6 +2,21 @@
 
 The hidden layer is an autoregression h ↦ drift + WᵀW·h + noise, which is followed in rationals or in balls.
 Every covariance of h is kept as its excess over diag(s²), since that difference is what the distance needs.
+
+Put G = WᵀW and S = diag(s²). Then hₜ₊₁ = b + Wᵀa + Ghₜ + noise, and the noise has covariance Wᵀdiag(σ²)W + S.
+So hₜ is normal. Write its covariance as S + Xₜ. Then
+
+    X₁ = 0,     Xₜ₊₁ = R + G·Xₜ·G,     where R = Wᵀdiag(σ²)W + GSG.
+
+Repeated squaring of this step gives the mean and Xₜ, exactly while the rationals are short. The limit X
+exists when ‖W‖₂ < 1, and X = Xₖ₊₁ + GᵏXGᵏ. So if g = ‖Gᵏ‖_F < 1, then
+‖X − Xₖ₊₁‖_F ≤ g²‖X‖_F ≤ g²‖Xₖ₊₁‖_F/(1 − g²).
+
+The distance needs the differences from the stationary moments. Those of the mean are Gᵗ⁻¹ times those at
+t = 1, and X − Xₜ = Gᵗ⁻¹XGᵗ⁻¹. Both are products, so nothing cancels however small they are.
+
+Whether ‖W‖₂ < 1 is decided exactly when G is rational. Its characteristic polynomial χ has real roots, so all
+are below 1 exactly when χ(x + 1) has positive coefficients.
 """
 
 from collections.abc import Callable, Iterator, Sequence

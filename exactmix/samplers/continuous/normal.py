@@ -1,4 +1,69 @@
-"""Normal laws in balls at the working precision: integrals, whitening, and the distance between two."""
+"""Normal laws in balls at the working precision: integrals, whitening, and the distance between two.
+
+The numbered facts are those of the package's docstring.
+
+To independent coordinates
+--------------------------
+
+Whiten by the stationary covariance, so that π becomes q = N(0, I). The law at time t has covariance I less a
+positive semidefinite matrix. Jacobi rotations, which keep q, bring that covariance to Λ + F, with
+Λ = diag(1 − κ), 0 ≤ κᵢ < 1 and F small.
+
+Let fᵢ be the eigenvalues of Λ^(−½)FΛ^(−½), and suppose that its Frobenius norm f is below ½. Dropping F costs
+KL = ½Σ(fᵢ − log(1 + fᵢ)) ≤ f²/2, and so at most f/2 in total variation. That leaves p = N(μ, Λ).
+
+The distance as an integral
+---------------------------
+
+Let H(s) = ∫pˢq¹⁻ˢ. The Fourier transform of e^(−|x|/2) gives
+
+    min(1, eˣ) = (1/2π) ∫ e^((½ + iy)x) / (¼ + y²) dy.
+
+Put x = log(p/q), and average under q. The left side becomes 1 − TV, and e^(sx) becomes H(s). The weight
+1/(¼ + y²) integrates to 2π, and the two half-lines are conjugate. So, with z = iy,
+
+    TV = (1/π) Im ∫ J(z) dz  from 0 to i∞,     where J(z) = (1 − H(½ + z)) / (¼ − z²).
+
+H is a product over coordinates. With u = ½ − z and α = 1 − κ/2, so that 1 − uκ = α + κz, each factor is
+
+    (1 − κ)^(u/2) · (α + κz)^(−½) · exp(−μ²(¼ − z²) / (2(α + κz))).
+
+Bounds on the sector π/2 ≤ arg z ≤ 3π/4
+---------------------------------------
+
+Here Re z ≤ 0, and −z² has an argument between 0 and π/2.
+
+1. α + κz lies in the half-plane Re(w·e^(−iπ/4)) ≥ α/√2. So |α + κz| ≥ α/√2.
+2. Inversion takes that half-plane to the disc with centre e^(−iπ/4)/(√2α) and radius 1/(√2α). So Re
+   1/(α + κz) ≥ −(√2 − 1)/(2α).
+3. arg(α + κz) is between 0 and arg z, and arg(−z²) = 2·arg z − π. So their quotient has an argument between
+   −π/2 and π/2, and Re(−z²/(α + κz)) ≥ 0.
+4. Re u ≥ ½, so |(1 − κ)^(u/2)| ≤ (1 − κ)^¼. With 1 to 3, this bounds each factor of H, and
+
+       |H| ≤ K = max(1, Πᵢ (1 − κᵢ)^¼ · (√2/αᵢ)^½ · exp(μᵢ²(√2 − 1)/(16αᵢ))).
+
+5. Differentiating in κ shows that the first two terms of a factor have the logarithm −½(¼ − z²)·∫₀^κ
+   k/((1 − k)(1 − uk)) dk. By 1, |1 − uk| ≥ α/√2 there, and ∫₀^κ k/(1 − k) dk ≤ −κ log(1 − κ). So
+
+       |log H| ≤ |¼ − z²|·E²,     where E² = Σᵢ (μᵢ² − κᵢ log(1 − κᵢ)) / (√2·αᵢ).
+
+6. |1 − eʷ| ≤ |w|·max(1, |eʷ|), so 4 and 5 give |J| ≤ KE². Also |1 − H| ≤ 2K and |¼ − z²| ≥ |z|². Together,
+
+       |J(z)| ≤ K·min(E², 2/|z|²),     and ∫|J| ≤ 2√2·KE along each ray.
+
+The quadrature
+--------------
+
+By 6 the path may turn to the middle of the sector. Put z = (√2/E)·e^(5πi/8)·eˣ. The sector becomes the strip
+|Im x| ≤ π/8, and on the real line |zJ| ≤ √2·KE·e^(−|x|). Take a step η, and N nodes on each side of 0. Fact 4
+and the two geometric tails bound the error in TV by
+
+    (2√2·KE/π) · (2/(e^(π²/4η) − 1) + e^(−Nη)).
+
+E is of the order of the distance. So the accuracy is relative, and a tiny distance costs no more than a large
+one. Two cases need no integral: 1 − H(½) ≤ TV ≤ 1 settles laws that are far apart, and TV ≤ E, by fact 3,
+serves where the precision is too low.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -83,7 +148,7 @@ def normal_distance(shift: arb_mat, deficit: arb_mat, covariance: arb_mat, digit
 
     `deficit` is positive semidefinite. The difference of the laws is given and not formed, so nothing
     cancels: however small the distance, it has `digits` digits if the working precision is enough.
-    docs/derivations/gaussian.md derives each bound.
+    The module's docstring derives each bound.
     """
     whitener = whitening(covariance)
     if whitener is None:

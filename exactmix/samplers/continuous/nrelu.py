@@ -1,4 +1,37 @@
-"""The Gaussian-NReLU sampler: its distance for one hidden unit, and bounds on it for any number."""
+"""The Gaussian-NReLU sampler: its distance for one hidden unit, and bounds on it for any number.
+
+A hidden unit with input z is max(0, z + s(z)·ξ), with ξ standard normal. The sigmoid of z is s² for
+`noise="variance"`, and s for `noise="sd"`. Either way s ≤ 1.
+
+For one hidden unit, see `field_grid`. The numbered facts are those of the package's docstring.
+
+Write g = ‖W‖₂² < 1, γ = ‖σ∘W‖_F, and rms(x) = √E‖x‖². Without noise, a step is F(h) = max(0, Wᵀa + WᵀWh),
+which is g-Lipschitz.
+
+h stays near its noiseless path. Rectifying widens no gap, and the noise has mean 0 and mean square at most
+γ² + m. So the mean squared gap to the path obeys e ↦ g²e + γ² + m, and its root stays below
+ω = √((γ² + m)/(1 − g²)). Hence the stationary h is within ω of F's fixed point, in rms, and within
+R = ω + ‖Wᵀa‖/(1 − g) of 0.
+
+Upper bound. Share the noise with a stationary copy, from the start x. The first inputs differ by at most
+A = √((‖Wᵀ(x − a)‖ + gR)² + γ²) in rms. Drawing h multiplies an rms gap by at most √κ, with κ = 28/27 or
+17/16. That is 1 plus the largest squared slope of s. Then the next input multiplies it by at most g. So the
+means of vₜ₋₁, once whitened, differ in rms by at most
+
+    D = ‖W/σ‖₂·√κ·A·(√κ·g)^(t−2),     for t ≥ 2.
+
+As erf is concave, facts 1 and 2 give a distance of at most erf(D/√8). For one hidden unit, error 3 of
+`field_grid` gives the better D = A·g^(t−1)/γ.
+
+Lower bound. Suppose that the noiseless path is at least ρ from a centre, and that the stationary h is within
+S of that centre in rms. Chebyshev's inequality, for a ball of radius r around the path, gives
+TV ≥ 1 − ω²/r² − S²/(ρ − r)². The best r makes that
+
+    TV ≥ 1 − (ω^⅔ + S^⅔)³/ρ².
+
+Two centres are tried: 0, with S = R, and the fixed point, with S = ω. The latter is at least
+‖h − F(h)‖/(1 + g) from any h.
+"""
 
 import math
 from collections.abc import Iterator
@@ -34,7 +67,7 @@ _BOUND_BITS = 256
 
 
 class _Scales(NamedTuple):
-    """The constants g, γ, ω and R of docs/derivations/gaussian.md.
+    """The constants g, γ, ω and R of the module's docstring.
 
     Attributes:
         gain: An upper bound on ‖W‖₂².

@@ -1,7 +1,20 @@
 """The Gaussian-Gaussian sampler with every draw clipped to [−B, B]: bounds on its distance and mixing time.
 
-Without biases the chain commutes with x ↦ −x, so a set that misses its own mirror image has stationary mass
-at most ½. The lower bounds follow the chain from a corner of the box, and show that it stays in such a set.
+Upper bound. Over the box, the mean of hⱼ moves within an interval of half-length B‖Wⱼ‖₁. Normal densities
+with such means all lie above the lesser of the two extreme ones, whose mass is 2Φ(−B‖Wⱼ‖₁/sⱼ). Clipping keeps
+what laws have in common. So with p the product of these masses, two copies meet in each step with probability
+at least p, and d(t) ≤ (1 − p)ᵗ.
+
+Lower bound. Without biases, the chain commutes with x ↦ −x. So π is symmetric, and a set that misses its
+mirror image has mass at most ½. Hence d(t) ≥ Pr(in the set at time t) − ½. Two such sets are used, from a
+corner of the box.
+
+- The corner itself. A step stays there if every unit is clipped on its own side. That probability is a
+  product of values of Φ, and its t-th power is the bound. This works for any W.
+- A positive signed sum of v. Suppose that W = ±r with signs of rank one, and that each layer has one
+  deviation. Flip units so that every weight is r. Each unit's law then depends only on the other layer's sum,
+  and increases with it. So rounding each unit down to a grid gives a chain whose sum stays below the true
+  one. It has at most 129 states, and is squared in balls.
 """
 
 from fractions import Fraction
