@@ -204,7 +204,7 @@ def hunt(
         let: NAME=FORMULA names a subexpression. May be repeated.
         sampler: The sampler that the quantities are of, such as glauber. By default the claim's own, or
             alternating.
-        family: rbm, softmax-rbm, dbm, gaussian-rbm, nrelu-rbm, ising, boltzmann or chain. A formula is about
+        family: Any type of model, such as rbm, dbm, ising, potts, hard-core or chain. A formula is about
             RBMs by default.
         size: The largest size, as NxM; one number for a chain or a graph. Usually 3x3 by default.
         budget: How many models to try. The default takes under a minute.

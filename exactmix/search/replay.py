@@ -1,4 +1,12 @@
-"""Recompute witnesses from their models and claims alone."""
+"""Recompute witnesses from their models and claims alone.
+
+Brute force builds the full matrix from the energy and the sampler's definition. It takes d(t) and τ from its
+powers, λ₂ from the traces and norms of the powers of P − 1π, and Φ* from every set. The engine answers
+instead for large or continuous models, for a sampler with a `Rule`, for `d_from` under `tempering`, `visible`
+or `hidden`, and where brute force is undecided. Both share the formula evaluator and the exact reals.
+
+A report is refused if it files a witness under another claim.
+"""
 
 import os
 from collections.abc import Mapping
