@@ -5,6 +5,7 @@ A new type of model gives its `parameters`, `alphabets` and `factors`, and every
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cache, cached_property
 from itertools import accumulate, combinations, pairwise
@@ -12,18 +13,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.parse import exact, exact_array, floats, frozen, whole
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats, Integers
 from exactmix.engine import UNFORCED, Force
-from exactmix.errors import InputError, UndefinedError, quoted
+from exactmix.errors import InputError, LimitError, UndefinedError, quoted
 from exactmix.models import partition
 from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Settings
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
-from exactmix.models.partition import LogPartition, Marginals, Summation, likelihood
-from exactmix.models.partition.elimination import factor_eliminations
+from exactmix.models.partition import LogPartition, Marginals, Summation, energy, likelihood
+from exactmix.models.partition.elimination import factor_eliminations, has_a_state
 from exactmix.models.partition.enumeration import then_enumeration, then_listing
 from exactmix.models.partition.tallies import tallied
 from exactmix.models.states import Alphabets, UnitStates, values_text
@@ -212,6 +214,92 @@ class DiscreteModel(Model):
         return Statistics(vertices=Enclosures(means))
 
     @isolated
+    def entropy(self, *, digits: int = 9) -> Enclosure:
+        """The entropy of the joint law in nats, to a relative width of 10**-digits.
+
+        >>> round(em.Colouring("cycle(5)", 3).entropy(), 4)  # ln 30
+        3.4012
+        """
+        return self._answer(energy.Entropy(digits, self._has_one_state))[0]
+
+    @isolated
+    def energy_variance(self, *, digits: int = 9) -> Enclosure:
+        """The variance of the log weight, which is the heat capacity, to a relative width of 10**-digits.
+
+        >>> round(em.Ising([1]).energy_variance(), 4)  # 1/cosh²(1)
+        0.42
+        """
+
+        def is_uniform() -> bool:
+            return energy.is_constant(self.space.sizes, list(self.factors())) or self._has_one_state()
+
+        return self._answer(energy.EnergyVariance(digits, is_uniform))[0]
+
+    @isolated
+    def kl(self, other: "DiscreteModel", *, digits: int = 9) -> Enclosure:
+        """The Kullback–Leibler divergence Σ p·ln(p/q) of the joint laws, where p is this model's.
+
+        It raises UndefinedError where that is infinite, as q gives 0 to a state that p does not.
+
+        Args:
+            other: The model of q, of any discrete type, with as many units. Their values are matched in
+                order, so a spin's −1 is a binary unit's 0.
+            digits: The relative width is at most 10**-digits. Between large models that are very close, a
+                bracket with so many decimal places may be given instead.
+
+        >>> round(em.HardCore("path(2)", 1).kl(em.RBM([[0]])), 4)  # ln(4/3)
+        0.2877
+        """
+        if not isinstance(other, DiscreteModel):
+            found = f"a {other.title}" if isinstance(other, Model) else quoted(other)
+            raise InputError(f"kl needs another model of discrete units, not {found}")
+        sizes, their_sizes = self.space.sizes, other.space.sizes
+        if len(sizes) != len(their_sizes):
+            raise InputError(
+                f"kl compares laws on the same units, and these models have {len(sizes):,} and "
+                f"{len(their_sizes):,}"
+            )
+        mine, theirs = list(self.factors()), list(energy.on_units(other.factors(), their_sizes, sizes))
+        if (units := _outside(sizes, mine, theirs)) is not None:
+            raise UndefinedError(
+                f"the KL divergence is infinite: on the units {list(units)}, this model can take values "
+                "that the other cannot"
+            )
+        terms = energy.difference(mine, theirs)
+
+        def is_same_law() -> bool:
+            back = list(energy.on_units(mine, sizes, their_sizes))
+            is_inside = _outside(their_sizes, list(other.factors()), back) is None
+            return is_inside and energy.is_constant(sizes, terms)
+
+        summed = self._as_summed(terms)
+        query = energy.Divergence(
+            summed, partition.cheapest(other._all_summations(), other._force), digits, is_same_law
+        )
+        return query.answer(self._averaging(summed), self._force)[0]
+
+    def _has_one_state(self) -> bool:
+        with suppress(LimitError), budget.at_most(1):
+            return self.space.restricted(self.factors()).size == 1
+        return False
+
+    def _as_summed(self, factors: list[Factor]) -> list[Factor]:
+        """The factors, with their units numbered as the summations number them."""
+        return factors
+
+    def _averaging(self, terms: list[Factor]) -> Iterator[Summation]:
+        """The summations that can average these terms. If some cannot, one is planned with their edges."""
+        are_all_able = True
+        for method in self._all_summations():
+            if method.can_average(terms):
+                yield method
+            else:
+                are_all_able = False
+        if not are_all_able:
+            blanks = [Factor(units, table * 0) for units, table, _ in terms]
+            yield from factor_eliminations(self.space.sizes, self._as_summed(list(self.factors())) + blanks)
+
+    @isolated
     def tempered(self, beta: object) -> Self:
         """The model with every log weight times `beta`, the inverse temperature. A weight of 0 stays 0.
 
@@ -281,6 +369,20 @@ class DiscreteModel(Model):
         values = sorted(set().union(*self.alphabets))
         rows = likelihood.observed_rows(data, len(self.alphabets), values)
         return likelihood.factors_observed(list(self.factors()), self.space.digits_of_rows(rows))
+
+
+def _outside(sizes: Sequence[int], mine: list[Factor], theirs: list[Factor]) -> tuple[int, ...] | None:
+    """The units of one of their factors that forbids a state which mine allow, or None if there is none."""
+    constraints = [energy.in_order(each) for each in mine if each.allowed is not None]
+    own: dict[tuple[int, ...], Any] = {each.units: each.allowed for each in constraints}
+    for units, table, allowed in (energy.in_order(each) for each in theirs if each.allowed is not None):
+        if allowed is not None and (lost := ~allowed & own.get(units, True)).any():
+            exists = has_a_state(sizes, [*constraints, Factor(units, table, lost)], budget.current().seconds)
+            if exists is None:
+                raise LimitError("it is out of reach to tell whether one model allows all the other's states")
+            if exists:
+                return units
+    return None
 
 
 def factor(units: Sequence[int], log_weights: object) -> Factor:

@@ -13,7 +13,6 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.enclosure import Enclosure, Enclosures, Statistics
 from exactmix.certified.exact import decided_sign, log, power, text
 from exactmix.certified.parse import (
@@ -45,7 +44,7 @@ from exactmix.models.draws import Rng, pick
 from exactmix.models.graphs import graph_of, random_graph
 from exactmix.models.layers import NO_STATE, Factor, Sides, bipartition
 from exactmix.models.partition import EdgePairs
-from exactmix.models.partition.elimination import factor_eliminations
+from exactmix.models.partition.elimination import has_a_state
 from exactmix.models.partition.enumeration import Enumeration
 from exactmix.models.states import Alphabets
 
@@ -93,11 +92,11 @@ class Field(DiscreteModel):
             Factor(u, np.zeros(t.shape, dtype=object), t > -np.inf)
             for u, t in cls.float_factors(arrays, settings)
         ]
-        return _has_a_state(list(map(len, cls.float_alphabets(arrays, settings))), factors) is True
+        return has_a_state(list(map(len, cls.float_alphabets(arrays, settings))), factors) is True
 
     def _require_a_state(self) -> None:
         """Refuse a field with no state of positive weight. Where that is hard to tell, a sum refuses it."""
-        if self.has_constraints and _has_a_state(self.space.sizes, list(self.factors())) is False:
+        if self.has_constraints and has_a_state(self.space.sizes, list(self.factors())) is False:
             raise InputError(self._why_no_state())
 
     def _why_no_state(self) -> str:
@@ -273,37 +272,6 @@ def _without_value(sizes: list[int], tables: _Tables, unit: int, value: int) -> 
         for units, table in tables
     ]
     return _as_floats([size - (other == unit) for other, size in enumerate(sizes)], rest)
-
-
-def _has_a_state(sizes: Sequence[int], factors: Sequence[Factor]) -> bool | None:
-    """Whether some state has positive weight. It is None if that cannot be told in about a second.
-
-    Backtracking is quick where the states are many, or where the constraints clash at once. Elimination is
-    quick on narrow graphs.
-    """
-    constraints = [factor for factor in factors if factor.allowed is not None]
-    checks: list[list[Any]] = [[] for _ in sizes]
-    for constraint in constraints:
-        checks[max(constraint.units, default=0)].append(constraint)
-    digits, unit, work = [-1] * len(sizes), 0, 50_000 + 10 * (len(sizes) + len(constraints))
-    while 0 <= unit < len(sizes) and work > 0:
-        digits[unit] += 1
-        work -= 1 + len(checks[unit])
-        if digits[unit] == sizes[unit]:
-            digits[unit] = -1
-            unit -= 1
-        elif all(allowed[tuple(digits[each] for each in units)] for units, _, allowed in checks[unit]):
-            unit += 1
-    if unit in (-1, len(sizes)):
-        return unit > 0
-    for method in factor_eliminations(sizes, constraints):
-        cost = method.sum_cost(FLOATS)
-        if cost.is_affordable and cost.seconds < 1 + 1e-4 * len(constraints):
-            try:
-                return method.log_partition(FLOATS).is_finite()
-            except InputError:
-                return False
-    return None
 
 
 def _is_list(value: object) -> bool:

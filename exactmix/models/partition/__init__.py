@@ -6,7 +6,7 @@ suit it, and `engine.solve` runs the cheapest, first in floats with a proven err
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from flint import arb
@@ -21,7 +21,7 @@ from exactmix.certified.precision import FIRST_BITS, bits_for, precision
 from exactmix.certified.tables import Integers, flint_enclosures, objects
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
-from exactmix.models.layers import Sides
+from exactmix.models.layers import Factor, Sides
 
 CHEAP = 0.05
 """Below this many estimated seconds, it does not pay to look for a better method or a cheaper arithmetic."""
@@ -36,6 +36,14 @@ _ENTRY_SECONDS, _ENTRY_BYTES = 3e-5, 700
 _LARGEST_SAMPLING_ERROR = 1e-4
 
 Able = TypeVar("Able", bound="Summation")
+
+
+class Energy(NamedTuple):
+    """ln Z, with the mean and the variance of the log weight."""
+
+    log_z: arb
+    mean: arb
+    variance: arb
 
 
 class SumQuery(Query[list[Enclosure]], Generic[Able]):
@@ -86,8 +94,11 @@ class SumQuery(Query[list[Enclosure]], Generic[Able]):
         found = solve(self, methods, force)
         if self.refusals and self.digits > _USUAL_DIGITS and not self.is_settled(found):
             raise self.refusals[0]
-        found = [entry.marked(self.digits) for entry in found]
-        return [entry.intersection(UNIT) for entry in found] if self.are_probabilities else found
+        return [self.clipped(entry.marked(self.digits)) for entry in found]
+
+    def clipped(self, found: Enclosure) -> Enclosure:
+        """The enclosure, without the values that such a number cannot take."""
+        return found.intersection(UNIT) if self.are_probabilities else found
 
 
 class Summation(Method[SumQuery[Any]]):
@@ -116,6 +127,26 @@ class Summation(Method[SumQuery[Any]]):
     @abstractmethod
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
         """The probability of each value of each unit, in the model's own order of units."""
+
+    def energy_cost(self, arithmetic: Arithmetic) -> Cost:
+        """An estimate for `energy`."""
+        seconds, memory = self.sum_cost(arithmetic, marginals=True)
+        return Cost(2 * seconds, memory)
+
+    @abstractmethod
+    def energy(self, arithmetic: Arithmetic) -> Energy: ...
+
+    def can_average(self, terms: Sequence[Factor]) -> bool:
+        """Whether `average` takes these terms."""
+        return True
+
+    def average_cost(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> Cost:
+        """An estimate for `average`."""
+        return self.energy_cost(arithmetic).then(Cost(2e-5 * len(terms)))
+
+    @abstractmethod
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
+        """ln Z, and the mean of the sum of the terms' log weights."""
 
     def draw_cost(self) -> Cost:
         """An estimate for the sums that `draw` needs, however many states it draws."""

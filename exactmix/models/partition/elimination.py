@@ -28,7 +28,8 @@ from exactmix.certified.rationals import to_fmpq
 from exactmix.certified.tables import EXP, ROUND, Integers, each, objects
 from exactmix.errors import InputError
 from exactmix.models.layers import NO_STATE, Factor, Graph, Sides
-from exactmix.models.partition import WIDEST, PairSummation
+from exactmix.models.partition import WIDEST, Energy, PairSummation
+from exactmix.models.partition.energy import FloatMixer, Mixer
 from exactmix.progress import listening, track
 
 Array = NDArray[Any]
@@ -283,16 +284,8 @@ class Elimination(PairSummation):
         # From here on, a unit is known by its turn: its position in the order.
         self._turns = np.argsort(order.vertices).tolist()
         self._sizes = [sizes[vertex] for vertex in order.vertices]
-        self._order, self._has_zeros = order, False
-        self._factors: list[list[Factor]] = [[] for _ in sizes]
-        for units, log_weights, allowed in factors:
-            turns = tuple(self._turns[unit] for unit in units)
-            # A constant, or a factor of units that have one value each, can go in any bucket.
-            first = min((turn for turn in turns if self._sizes[turn] > 1), default=len(sizes) - 1)
-            self._factors[first].append(Factor(turns, log_weights, allowed))
-            self._has_zeros |= allowed is not None
-        for bucket in self._factors:  # So that the product gains its axes as late as it can.
-            bucket.sort(key=lambda factor: max(factor.units, default=-1))
+        self._order, self._factors = order, self._in_buckets(factors)
+        self._has_zeros = any(factor.allowed is not None for factor in chain.from_iterable(self._factors))
         self._boundaries: list[Vertices] = [
             tuple(sorted((self._turns[vertex] for vertex in boundary), reverse=True))
             for boundary in order.boundaries
@@ -301,6 +294,18 @@ class Elimination(PairSummation):
         for turn, boundary in enumerate(self._boundaries):
             if boundary:
                 self._children[boundary[-1]].append(turn)
+
+    def _in_buckets(self, factors: Iterable[Factor]) -> list[list[Factor]]:
+        """For each turn, the factors that it is the first to mention, with turns in place of their units."""
+        buckets: list[list[Factor]] = [[] for _ in self._sizes]
+        for units, log_weights, allowed in factors:
+            turns = tuple(self._turns[unit] for unit in units)
+            # A constant, or a factor of units that have one value each, can go in any bucket.
+            first = min((turn for turn in turns if self._sizes[turn] > 1), default=len(buckets) - 1)
+            buckets[first].append(Factor(turns, log_weights, allowed))
+        for bucket in buckets:  # So that the product gains its axes as late as it can.
+            bucket.sort(key=lambda factor: max(factor.units, default=-1))
+        return buckets
 
     @property
     def job(self) -> str:
@@ -364,6 +369,59 @@ class Elimination(PairSummation):
 
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
         return [probability for law in self._laws(arithmetic, [])[0] for probability in law]
+
+    def energy_cost(self, arithmetic: Arithmetic) -> Cost:
+        seconds, memory = self.sum_cost(arithmetic)
+        return Cost(5 * seconds, 3 * memory)
+
+    def energy(self, arithmetic: Arithmetic) -> Energy:
+        return self._moments(arithmetic, self._factors)
+
+    def can_average(self, terms: Sequence[Factor]) -> bool:
+        return all(
+            unit == turn or unit in self._boundaries[turn] or self._sizes[unit] == 1
+            for turn, bucket in enumerate(self._in_buckets(terms))
+            for term in bucket
+            for unit in term.units
+        )
+
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
+        return self._moments(arithmetic, self._in_buckets(terms))[:2]
+
+    def _moments(self, arithmetic: Arithmetic, terms: list[list[Factor]]) -> Energy:
+        """With each message go the mean and the variance of the terms below it, given its boundary.
+
+        The buckets, each divided by its own sum, draw from the altered model of `_Logs`. So that law is
+        within 2·`error` of the true one in its logarithm, which is what `FloatMixer` needs.
+        """
+        numbers, mixer = self._numbers(arithmetic), FloatMixer() if arithmetic is FLOATS else Mixer()
+        messages: dict[int, Array] = {}
+        moments: dict[int, tuple[Array, Array]] = {}
+        centres = arb(0)
+        for turn in self._tracked(range(self.units), arithmetic):
+            bucket = self._bucket(numbers, turn, messages)
+            messages[turn] = numbers.rescaled(numbers.summed(bucket, bucket.ndim - 1))
+            parts = [self._aligned(turn, term.units, mixer.table(term.log_weights)) for term in terms[turn]]
+            variances: Any = 0
+            for child in self._children[turn]:
+                del messages[child]
+                mean, variance = (self._aligned(turn, self._boundaries[child], x) for x in moments.pop(child))
+                parts.append(mean)
+                variances = variances + _own_axis_first(variance)
+            nothing = self._aligned(turn, (), mixer.table(_ones(1).log_weights.reshape(())))
+            means = reduce(mixer.plus, map(_own_axis_first, parts or [nothing]))
+            mean, variance = mixer.mixed(_own_axis_first(bucket), means, variances)
+            # Taking out a constant keeps the means small, and so their rounding. A root's mean becomes 0.
+            centre = mean.flat[0] if arithmetic is FLOATS or not mean.ndim else 0
+            centres += arb(centre)
+            moments[turn] = mixer.plus(mean, np.asarray(-centre)), variance
+        error = 0.0
+        if isinstance(numbers, _Logs) and isinstance(mixer, FloatMixer):
+            error = 2 * numbers.error
+            mixer.rounding += self.units * ROUND  # Each message's variance is added to a sum once.
+        variance = sum(variance.item() for _, variance in moments.values())
+        log_z = numbers.log_total([root.item() for root in messages.values()])
+        return Energy(log_z, *mixer.enclosed(centres, variance, error))
 
     def layer_pairs_cost(self, arithmetic: Arithmetic, sides: Sides) -> Cost:
         return self._pairs_cost(arithmetic, 0, min(map(len, sides)))
@@ -484,20 +542,23 @@ class Elimination(PairSummation):
 
     def _bucket(self, numbers: _Balls, turn: int, messages: dict[int, Array]) -> Array:
         """The product of the unit's factors and messages, with axes for its boundary and for itself."""
-        tables = []
-        for factor in self._factors[turn]:
-            axes = sorted(range(len(factor.units)), key=factor.units.__getitem__, reverse=True)
-            tables.append((factor.units, numbers.weights(factor).transpose(axes)))
+        tables = [(factor.units, numbers.weights(factor)) for factor in self._factors[turn]]
         received = [(self._boundaries[child], messages[child]) for child in self._children[turn]]
         tables += sorted(received, key=lambda message: len(message[0]))
-        scope, sizes = (*self._boundaries[turn], turn), self._sizes
         if not any(turn in mentioned for mentioned, _ in tables):
-            tables.append(((turn,), numbers.weights(_ones(sizes[turn]))))
-        aligned = (
-            table.reshape([sizes[unit] if unit in mentioned else 1 for unit in scope])
-            for mentioned, table in tables
-        )
-        return reduce(numbers.times, aligned)
+            tables.append(((turn,), numbers.weights(_ones(self._sizes[turn]))))
+        return reduce(numbers.times, (self._aligned(turn, *table) for table in tables))
+
+    def _aligned(self, turn: int, units: Vertices, table: Array) -> Array:
+        """A table on some of a bucket's units, with the axes of that bucket."""
+        axes = sorted(range(len(units)), key=units.__getitem__, reverse=True)
+        scope = (*self._boundaries[turn], turn)
+        return table.transpose(axes).reshape([self._sizes[unit] if unit in units else 1 for unit in scope])
+
+
+def _own_axis_first(table: Array) -> Array:
+    """A table of a bucket, laid out so that sums over the bucket's own unit are quick."""
+    return np.ascontiguousarray(table.transpose(-1, *range(table.ndim - 1)))
 
 
 @cache
@@ -538,6 +599,37 @@ def factor_eliminations(sizes: Sequence[int], factors: Sequence[Factor]) -> Iter
     )
     if order is not None:
         yield Elimination(sizes, factors, order)
+
+
+def has_a_state(sizes: Sequence[int], factors: Sequence[Factor], seconds: float = 1) -> bool | None:
+    """Whether some state has positive weight. It is None if that cannot be told in about `seconds`.
+
+    Backtracking is quick where the states are many, or where the constraints clash at once. Elimination is
+    quick on narrow graphs.
+    """
+    constraints = [factor for factor in factors if factor.allowed is not None]
+    checks: list[list[Any]] = [[] for _ in sizes]
+    for constraint in constraints:
+        checks[max(constraint.units, default=0)].append(constraint)
+    digits, unit, work = [-1] * len(sizes), 0, 50_000 + 10 * (len(sizes) + len(constraints))
+    while 0 <= unit < len(sizes) and work > 0:
+        digits[unit] += 1
+        work -= 1 + len(checks[unit])
+        if digits[unit] == sizes[unit]:
+            digits[unit] = -1
+            unit -= 1
+        elif all(allowed[tuple(digits[each] for each in units)] for units, _, allowed in checks[unit]):
+            unit += 1
+    if unit in (-1, len(sizes)):
+        return unit > 0
+    for method in factor_eliminations(sizes, constraints):
+        cost = method.sum_cost(FLOATS)
+        if cost.is_affordable and cost.seconds < seconds + 1e-4 * len(constraints):
+            try:
+                return method.log_partition(FLOATS).is_finite()
+            except InputError:
+                return False
+    return None
 
 
 def eliminations(graph: Graph) -> Iterator[Elimination]:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,20 +22,23 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import floats
 from exactmix.certified.precision import FIRST_BITS, precision
-from exactmix.certified.tables import FlintTable, Floats, Integers, each, objects
+from exactmix.certified.tables import EXP, ROUND, FlintTable, Floats, Integers, each, objects
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import LimitError, UndefinedError
 from exactmix.models.layers import Factor, Layer, Layers, Sides
-from exactmix.models.partition import CHEAP, PairSummation, Summation, SumQuery, blocked, with_listing
+from exactmix.models.partition import CHEAP, Energy, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
+from exactmix.models.partition.energy import FloatMixer, Mixer, halving_sum, largest
 from exactmix.models.partition.likelihood import factors_observed
 from exactmix.models.support import Diagram, HardConstraint, Support
+from exactmix.parallel import threaded
 from exactmix.progress import track
 
 _BALL_COLUMN_ENTRIES = 2**17
 _QUIET_ROWS = 64
 _MOST_LISTED = 10**8
 _BATCH_ENTRIES = 2**20
+_CACHED_ENTRIES = 2**15
 _FILL_SECONDS = 2e-6  # To write one weight into a matrix.
 
 
@@ -89,6 +93,49 @@ class Enumeration(PairSummation):
         ]
         units = sides[1] + sides[0] if self.exchanged else sides[0] + sides[1]
         return [p for unit in (range(len(units)) if self.order is None else self.order) for p in units[unit]]
+
+    def energy_cost(self, arithmetic: Arithmetic) -> Cost:
+        if arithmetic is not FLOATS:
+            seconds, memory = self.sum_cost(arithmetic, marginals=True)
+            return Cost(4 * seconds, 2 * memory)
+        entries = budget.capped(self.layers.hidden.size) * len(self.layers.visible.counts)
+        seconds, memory = self.sum_cost(FLOATS)
+        return Cost(2 * seconds + 1e-8 * entries * self.layers.visible.alphabet, memory + 2e7)
+
+    def energy(self, arithmetic: Arithmetic) -> Energy:
+        mean, variance = (_float_energy if arithmetic is FLOATS else _ball_energy)(self.layers)
+        return Energy(self.log_partition(arithmetic), mean + ball(self.layers.offset), variance)
+
+    def can_average(self, terms: Sequence[Factor]) -> bool:
+        places, first_hidden = self._places, self._first_hidden
+        return all(len({places[unit] < first_hidden for unit in units}) == len(units) for units, *_ in terms)
+
+    def average_cost(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> Cost:
+        return self._pairs_cost(arithmetic).then(self.sum_cost(arithmetic)).then(Cost(2e-5 * len(terms)))
+
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
+        pairs, mean = self.pairs(arithmetic), arb(0)
+        for units, table, _ in terms:
+            places = [self._places[unit] for unit in units]
+            if len(places) == 2:
+                law = pairs[min(places), :, max(places) - len(pairs)]
+                law = law if places[0] < places[1] else law.T
+            elif not places:
+                law = np.array(1)
+            elif places[0] < len(pairs):
+                law = pairs[places[0], :, 0].sum(axis=1)
+            else:
+                law = pairs[0, :, places[0] - len(pairs)].sum(axis=0)
+            mean += sum(mass * ball(log) for mass, log in zip(law.flat, table.flat, strict=True) if log)
+        return self.log_partition(arithmetic), mean
+
+    @cached_property
+    def _places(self) -> Sequence[int]:
+        return range(self.units) if self.order is None else self.order.tolist()
+
+    @property
+    def _first_hidden(self) -> int:
+        return (self.layers.hidden if self.exchanged else self.layers.visible).units
 
     def layer_pairs_cost(self, arithmetic: Arithmetic, sides: Sides) -> Cost:
         return self._pairs_cost(arithmetic)
@@ -242,6 +289,75 @@ def _ball_sums(layers: Layers, marginals: bool, pairs: bool) -> blocked.Sums:
     return total.log(), by_value / total, tallies / total
 
 
+def _ball_energy(layers: Layers) -> tuple[arb, arb]:
+    """The mean and the variance of the log weight, without the offset.
+
+    Given a listed state, the other layer's units are independent, and the log weight of a value is the
+    logarithm of its odds. So the stages are those units, then a row of the grid, and then the rows.
+    """
+    mixer, rows = Mixer(), BallRows(layers)
+    biases, counts = each(ball, layers.b), objects(list(layers.visible.counts))
+    by_column = layers.hidden.features(rows.grid.columns()).astype(object) @ biases
+    found = []
+    for state, masses, odds, _ in rows:
+        weights = np.insert(odds, 0, np.array(arb(1)), axis=2).transpose(2, 0, 1)
+        means, variances = mixer.mixed(weights, each(arb.log, weights))
+        own = by_column + layers.hidden.features(state).astype(object) @ biases
+        mean, variance = mixer.mixed(masses, means @ counts + own, variances @ counts)
+        found.append((masses.sum(), mean.item(), variance.item()))
+    mean, variance = mixer.mixed(*np.array(found, dtype=object).T)
+    return mixer.enclosed(mean.item(), variance.item())
+
+
+def _float_energy(layers: Layers) -> tuple[arb, arb]:
+    """The same in floats, with a tile in place of a row. See `FloatMixer` for the three kinds of error.
+
+    A state passes through one tile, so the errors are the largest of any tile. A logit or the listed layer's
+    own term is a sum of F rounded parameters, each times a count, and so errs by (F + 2)·ROUND times the sum
+    of their sizes. That shifts the function, and tilts the unit's law by twice as much. The listed law is
+    tilted by twice the error of `Tiles`, and by twice that of the logarithm of a tile's total: its weights,
+    d additions, a logarithm of at most d, and adding the top.
+    """
+    tiles, listed = Tiles(layers), layers.hidden
+    counts, depth = np.array(layers.visible.counts)[:, None], len(layers.visible.counts).bit_length()
+    given = floats(np.column_stack([layers.W, layers.a])).reshape(len(counts), -1, len(layers.b) + 1)
+    logits = np.pad(given, ((0, 0), (1, 0), (0, 0))).transpose(1, 0, 2).copy()
+    own = np.append(floats(layers.b), 0)
+    most = np.append(np.repeat(listed.counts, listed.alphabet - 1), 1)
+    reach = float(counts[:, 0] @ (np.abs(logits) @ most).max(axis=0))
+    step = max(8, _CACHED_ENTRIES // logits[:, :, 0].size)
+
+    def of_states(states: Integers) -> tuple[Floats, Floats, tuple[float, float, float]]:
+        mixer = FloatMixer()
+        features = np.vstack([listed.features(states).T, np.ones(len(states))])
+        logs = logits @ features
+        means, variances = mixer.mixed(logs, logs)
+        errors = mixer.tilt, mixer.shift, mixer.rounding
+        return halving_sum(counts * means) + own @ features, halving_sum(counts * variances), errors
+
+    def of_tile(start: int) -> tuple[float, ...]:
+        mixer, logs = FloatMixer(), tiles.log_weights(start).ravel()
+        states = start * tiles.grid.width + np.arange(len(logs))
+        means, variances, errors = zip(*map(of_states, np.split(states, range(step, len(logs), step))), strict=True)
+        mean, variance = mixer.mixed(logs, np.concatenate(means), np.concatenate(variances))
+        log_total = logs.max() + np.log(halving_sum(np.exp(logs - logs.max())))
+        tilt, shift, rounding = np.max(errors, axis=0) * (layers.visible.units, layers.visible.units, 1)
+        tilt += 2 * mixer.tilt + 2 * (len(logs).bit_length() * (EXP + ROUND) + ROUND * abs(log_total))
+        return log_total, float(mean), float(variance), tilt, shift + mixer.shift, rounding + mixer.rounding
+
+    parts = map(of_tile, tiles.starts)
+    if len(tiles.starts) > 1:
+        parts = track(threaded(of_tile, tiles.starts), "Summing over one layer", len(tiles.starts))
+    logs, means, variances, *errors = np.array(list(parts)).T
+    mixer = FloatMixer()
+    mixer.tilt, mixer.shift, mixer.rounding = map(largest, errors)
+    # Multiplying by the counts and adding up the units and the own term take depth + 2 more roundings.
+    mixer.shift += (len(own) + depth + 4) * ROUND * (reach + float(np.abs(own) @ most))
+    mixer.rounding += (depth + 1) * ROUND
+    mean, variance = mixer.mixed(logs, means, variances)
+    return mixer.enclosed(float(mean), float(variance), 2 * (tiles.error() + (len(own) + 2) * ROUND * reach))
+
+
 def _multiplicities(layer: Layer, states: Integers) -> NDArray[Any] | int:
     """How many arrangements of the units make up each state."""
     if layer.units == len(layer.counts):
@@ -340,6 +456,16 @@ class Listing(Summation):
         return [
             arb(law[rows[:, unit] == x].sum()) for unit, size in enumerate(self.sizes) for x in range(size)
         ]
+
+    def energy(self, arithmetic: Arithmetic) -> Energy:
+        logs = self._log_weights()
+        weights = each(arb.exp, logs)
+        return Energy(arb(weights.sum()).log(), *(moment.item() for moment in Mixer().mixed(weights, logs)))
+
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
+        weights = each(arb.exp, self._log_weights())
+        values = objects(factors_observed(terms, self.states.rows).compute(FLOATS))
+        return arb(weights.sum()).log(), arb(weights @ values / weights.sum())
 
     def edge_pairs_cost(self, arithmetic: Arithmetic, ends: Integers) -> Cost:
         seconds, memory = self.sum_cost(arithmetic, marginals=True)

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from exactmix.budget import Cost
+from exactmix.budget import Account, Cost
 from exactmix.certified.arithmetic import Arithmetic, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import Integers, each
 from exactmix.models.layers import Factor
-from exactmix.models.partition import Summation
+from exactmix.models.partition import Energy, Summation
+from exactmix.models.partition.energy import Mixer
 from exactmix.models.twins import Interactions, NoTwinsError, TwinClasses
 
 
@@ -49,10 +51,40 @@ class ByTallies(Summation):
         return Cost(seconds, 8 * count * balls.entry_bytes)
 
     def log_partition(self, arithmetic: Arithmetic) -> arb:
-        # The tallies' log weights are relative to that of this state.
+        return self._first_log_weight() + arb(self._masses().sum()).log()
+
+    def _first_log_weight(self) -> arb:
+        """The tallies' log weights are relative to this, which is that of a state of the first."""
         digits = self._twins.digits(0)
         terms = (factor.log_weights[tuple(digits[unit] for unit in factor.units)] for factor in self._factors)
-        return sum(map(ball, terms), arb(self._masses().sum()).log())
+        return sum(map(ball, terms), arb(0))
+
+    def energy(self, arithmetic: Arithmetic) -> Energy:
+        masses, first = self._masses(), self._first_log_weight()
+        mean, variance = Mixer().mixed(masses, each(ball, self._twins.logs))
+        return Energy(first + arb(masses.sum()).log(), first + mean.item(), variance.item())
+
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
+        """Given the tallies, the values of a few units are drawn from their classes without replacement."""
+        twins, masses, account = self._twins, self._masses(), Account()
+        class_of = {unit: index for index, members in enumerate(twins.classes) for unit in members}
+
+        @cache
+        def probability(drawn: tuple[tuple[int, int], ...]) -> arb:
+            account.require(f"averaging over {len(masses):,} tallies", 2e-6 * len(masses) * len(drawn))
+            found, ways = masses, 1
+            for k, (index, value) in enumerate(drawn):
+                left = twins.tallies.counts(index)[:, value] - drawn[:k].count((index, value))
+                found = found * left.astype(object)
+                ways *= len(twins.classes[index]) - sum(earlier == index for earlier, _ in drawn[:k])
+            return arb(found.sum() / (masses.sum() * ways))
+
+        mean = arb(0)
+        for units, table, _ in terms:
+            for values, log in np.ndenumerate(table):
+                drawn = ((class_of[u], x ^ (u in twins.flips)) for u, x in zip(units, values, strict=True))
+                mean += ball(log) * probability(tuple(sorted(drawn))) if log else 0
+        return self.log_partition(arithmetic), mean
 
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
         twins, masses = self._twins, self._masses()
