@@ -7,11 +7,13 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
+from fractions import Fraction
 from functools import cache, cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from flint import arb
 
 from exactmix import budget
 from exactmix.certified.arithmetic import Arithmetic
@@ -26,7 +28,12 @@ from exactmix.models.base import NO_SETTINGS, Arrays, Capability, Model, Setting
 from exactmix.models.layers import Factor, Layers, PairTerms, Sides, added_up, allowed_states, bipartition
 from exactmix.models.partition import LogPartition, Marginals, Summation, energy, likelihood
 from exactmix.models.partition.elimination import factor_eliminations, has_a_state
-from exactmix.models.partition.enumeration import then_enumeration, then_listing
+from exactmix.models.partition.enumeration import (
+    Enumeration,
+    close_divergence,
+    then_enumeration,
+    then_listing,
+)
 from exactmix.models.partition.tallies import tallied
 from exactmix.models.states import Alphabets, UnitStates, values_text
 
@@ -272,10 +279,15 @@ class DiscreteModel(Model):
             is_inside = _outside(their_sizes, list(other.factors()), back) is None
             return is_inside and energy.is_constant(sizes, terms)
 
+        def if_close(method: Summation) -> arb | None:
+            with suppress(UndefinedError):  # The other model may not have two layers.
+                if method.name == Enumeration.name and (sizes, self.sides()) == (their_sizes, other.sides()):
+                    return close_divergence(self.layers, other.layers)
+            return None
+
         summed = self._as_summed(terms)
-        query = energy.Divergence(
-            summed, partition.cheapest(other._all_summations(), other._force), digits, is_same_law
-        )
+        theirs_by = partition.cheapest(other._all_summations(), other._force)  # noqa: SLF001 (its own class)
+        query = energy.Divergence(summed, theirs_by, digits, is_same_law, if_close)
         return query.answer(self._averaging(summed), self._force)[0]
 
     def _has_one_state(self) -> bool:
@@ -296,7 +308,7 @@ class DiscreteModel(Model):
             else:
                 are_all_able = False
         if not are_all_able:
-            blanks = [Factor(units, table * 0) for units, table, _ in terms]
+            blanks = [Factor(units, np.full_like(table, Fraction(0))) for units, table, _ in terms]
             yield from factor_eliminations(self.space.sizes, self._as_summed(list(self.factors())) + blanks)
 
     @isolated

@@ -413,6 +413,10 @@ class DBM(LayeredModel):
     def _values_of(self, digits: Integers) -> Integers:
         return digits[:, np.concatenate(self._summed_sides())]
 
+    def _as_summed(self, factors: list[Factor]) -> list[Factor]:
+        places = np.concatenate(self._summed_sides()).tolist()
+        return [each._replace(units=tuple(places[unit] for unit in each.units)) for each in factors]
+
     @cached_property
     def _unrolled(self) -> RBM:
         budget.require(f"unrolling a DBM to {self.n} × {self.m}", memory=32.0 * self.n * self.m)

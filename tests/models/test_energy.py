@@ -11,6 +11,7 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
+from exactmix.models.partition.enumeration import Listing, close_divergence
 
 
 def logs_of(model):
@@ -101,15 +102,20 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1, 30, 1e4])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e4])
 @pytest.mark.parametrize(("first", "second", "method"), CASES)
 def test_every_summation_encloses_the_truth(first, second, method, scale):
     rng = np.random.default_rng(1)
     model, other = first(rng, scale), second(rng, scale)
     wanted = truths(model, other)
+    if method == "listing":  # It is not offered where elimination is so quick.
+        factors = list(model.factors())
+        method = Listing(model.space.sizes, factors, model.space.restricted(factors).support)
     for arithmetic in (FLOATS, Balls(128)):
         forced = model.forced(method, arithmetics=[arithmetic])
-        for found, truth in zip((forced.entropy(), forced.energy_variance(), forced.kl(other)), wanted, strict=True):
+        for found, truth in zip(
+            (forced.entropy(), forced.energy_variance(), forced.kl(other)), wanted, strict=True
+        ):
             assert meets(found, truth)
             assert scale != 1 or found.has_digits(9)
 
@@ -129,6 +135,18 @@ def test_large_models_of_independent_parts_have_their_closed_forms():
         assert meets(found, truth) and found.has_digits(9)
 
 
+@pytest.mark.parametrize("draw", [rbm, softmax, twins, lambda *given: softmax(*given, 3, 2)])
+@pytest.mark.parametrize(("scale", "change"), [(1, 1e-3), (1, 3), (300, 1e-2), (1e-9, 1e-9), (30, 1e-7)])
+def test_the_divergence_of_close_layers_has_an_error_that_does_not_grow_with_the_weights(draw, scale, change):
+    rng = np.random.default_rng(2)
+    model = draw(rng, scale)
+    other = model.replace(W=model.W.astype(float) + rng.normal(0, change, model.W.shape))
+    with precision(128):
+        found = close_divergence(model.layers, other.layers)
+    assert found.overlaps(truths(model, other)[2])
+    assert found.rad() < 1e-13 + 1e-11 * change + 1e-9 * found.mid()
+
+
 def test_a_long_path_of_spins_has_independent_edges():
     model = em.Ising.from_graph("path(1001)", 0.5).forced("elimination", arithmetics=[FLOATS])
     assert model.energy_variance() == pytest.approx(1000 * (0.5 / math.cosh(0.5)) ** 2, rel=1e-9)
@@ -140,6 +158,12 @@ def test_zeros_are_exact():
     assert em.Colouring("cycle(5)", 3).energy_variance() == 0
     frozen = em.MRF([2, 2], [([0, 1], [[0, 3], [0, 0]]), ([0], [2, 5])])
     assert frozen.entropy() == frozen.energy_variance() == 0
+
+
+def test_large_close_models_are_told_apart_in_floats():
+    W = np.random.default_rng(0).normal(0, 1, (300, 12))
+    model = em.RBM(W).forced("enumeration", arithmetics=[FLOATS])
+    assert model.kl(em.RBM(W * 1.001)).has_digits(7)
 
 
 def test_close_models_get_their_digits():

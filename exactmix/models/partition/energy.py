@@ -20,6 +20,7 @@ from exactmix.certified.arithmetic import FLOATS, Arithmetic, Balls
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import ball
 from exactmix.certified.parse import ExactArray, floats
+from exactmix.certified.precision import FIRST_BITS
 from exactmix.certified.tables import EXP, ROUND, each
 from exactmix.errors import UndecidedError
 from exactmix.models.layers import Factor, PairTerms
@@ -28,7 +29,7 @@ from exactmix.models.partition import Summation, SumQuery
 Array = NDArray[Any]
 
 # exp(−x) underflows for x past this.
-_DEEPEST = 746.0
+DEEPEST = 746.0
 # A divergence that already has its decimal places waits no longer than this for its significant digits.
 _PATIENCE_SECONDS = 2
 
@@ -91,7 +92,7 @@ class FloatMixer(Mixer):
         top = weights.max(axis=0)
         logs = weights - np.where(top == -np.inf, 0, top)
         depth = (len(logs) - 1).bit_length()
-        self.tilt += 2 * (ROUND * min(-float(logs.min()), _DEEPEST) + EXP)
+        self.tilt += 2 * (ROUND * min(-float(logs.min()), DEEPEST) + EXP)
         self.shift += (2 * depth + 3) * ROUND * largest(means)
         self.rounding += (2 * depth + 6) * ROUND
         return super().mixed(np.exp(logs, out=logs), means, variances)
@@ -161,15 +162,23 @@ class EnergyVariance(_NonNegative):
 
 
 class Divergence(_NonNegative):
-    """KL(p ‖ q), where the `terms` add up to ℓ_p − ℓ_q, and `other` sums over the states of q."""
+    """KL(p ‖ q), where the `terms` add up to ℓ_p − ℓ_q, and `other` sums over the states of q.
+
+    Between close models most digits of the two ln Z cancel. `if_close` may then give a narrower ball.
+    """
 
     job = "the KL divergence"
 
     def __init__(
-        self, terms: Sequence[Factor], other: Summation, digits: int, is_zero: Callable[[], bool]
+        self,
+        terms: Sequence[Factor],
+        other: Summation,
+        digits: int,
+        is_zero: Callable[[], bool],
+        if_close: Callable[[Summation], arb | None],
     ) -> None:
         super().__init__(digits, is_zero)
-        self._terms, self._other, self._is_slow_in_balls = terms, other, False
+        self._terms, self._other, self._if_close, self._is_slow_in_balls = terms, other, if_close, False
 
     def job_by(self, method: Summation) -> str:
         return f"{super().job_by(method)} and {self._other.job}"
@@ -178,13 +187,16 @@ class Divergence(_NonNegative):
         return method.average_cost(arithmetic, self._terms).then(self._other.sum_cost(arithmetic))
 
     def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
-        balls = Balls(128 if arithmetic is FLOATS else 2 * arithmetic.bits)
+        balls = Balls(FIRST_BITS if arithmetic is FLOATS else 2 * arithmetic.bits)
         self._is_slow_in_balls = self.cost(method, balls).seconds > _PATIENCE_SECONDS
         log_z, mean = method.average(arithmetic, self._terms)
-        return self.number(mean - log_z + self._other.log_partition(arithmetic))
+        (found,) = self.number(mean - log_z + self._other.log_partition(arithmetic))
+        lacks_digits = arithmetic is FLOATS and not Enclosure.from_ball(found).has_digits(self.digits)
+        close = self._if_close(method) if lacks_digits and self._is_slow_in_balls else None
+        return [found if close is None else found.intersection(close)]
 
     def is_settled(self, known: list[Enclosure]) -> bool:
-        """Between two close models, most digits cancel. The answer is then marked as a bracket."""
+        """Where only slow work would give more than the decimal places, the answer is left a bracket."""
         has_places = (known[0].hi - known[0].lo) * 10**self.digits <= 1
         return super().is_settled(known) or (has_places and self._is_slow_in_balls)
 

@@ -6,7 +6,7 @@ Twin units count as one group. Where hard constraints leave few states, `Listing
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ from exactmix.errors import LimitError, UndefinedError
 from exactmix.models.layers import Factor, Layer, Layers, Sides
 from exactmix.models.partition import CHEAP, Energy, PairSummation, Summation, SumQuery, blocked, with_listing
 from exactmix.models.partition.blocked import Grid, Tiles
-from exactmix.models.partition.energy import FloatMixer, Mixer, halving_sum, largest
+from exactmix.models.partition.energy import DEEPEST, FloatMixer, Mixer, halving_sum, largest
 from exactmix.models.partition.likelihood import factors_observed
 from exactmix.models.support import Diagram, HardConstraint, Support
 from exactmix.parallel import threaded
@@ -39,6 +39,7 @@ _QUIET_ROWS = 64
 _MOST_LISTED = 10**8
 _BATCH_ENTRIES = 2**20
 _CACHED_ENTRIES = 2**15
+_LARGEST_CHANGE = 300
 _FILL_SECONDS = 2e-6  # To write one weight into a matrix.
 
 
@@ -320,35 +321,27 @@ def _float_energy(layers: Layers) -> tuple[arb, arb]:
     """
     tiles, listed = Tiles(layers), layers.hidden
     counts, depth = np.array(layers.visible.counts)[:, None], len(layers.visible.counts).bit_length()
-    given = floats(np.column_stack([layers.W, layers.a])).reshape(len(counts), -1, len(layers.b) + 1)
-    logits = np.pad(given, ((0, 0), (1, 0), (0, 0))).transpose(1, 0, 2).copy()
-    own = np.append(floats(layers.b), 0)
+    logits, own = _float_logits(layers)
     most = np.append(np.repeat(listed.counts, listed.alphabet - 1), 1)
     reach = float(counts[:, 0] @ (np.abs(logits) @ most).max(axis=0))
-    step = max(8, _CACHED_ENTRIES // logits[:, :, 0].size)
 
-    def of_states(states: Integers) -> tuple[Floats, Floats, tuple[float, float, float]]:
-        mixer = FloatMixer()
-        features = np.vstack([listed.features(states).T, np.ones(len(states))])
-        logs = logits @ features
+    def of_states(features: Floats) -> tuple[Floats, Floats, tuple[float, float, float]]:
+        mixer, logs = FloatMixer(), logits @ features
         means, variances = mixer.mixed(logs, logs)
         errors = mixer.tilt, mixer.shift, mixer.rounding
         return halving_sum(counts * means) + own @ features, halving_sum(counts * variances), errors
 
     def of_tile(start: int) -> tuple[float, ...]:
         mixer, logs = FloatMixer(), tiles.log_weights(start).ravel()
-        states = start * tiles.grid.width + np.arange(len(logs))
-        means, variances, errors = zip(*map(of_states, np.split(states, range(step, len(logs), step))), strict=True)
+        batches = _batches(layers, start * tiles.grid.width, len(logs))
+        means, variances, errors = zip(*map(of_states, batches), strict=True)
         mean, variance = mixer.mixed(logs, np.concatenate(means), np.concatenate(variances))
         log_total = logs.max() + np.log(halving_sum(np.exp(logs - logs.max())))
         tilt, shift, rounding = np.max(errors, axis=0) * (layers.visible.units, layers.visible.units, 1)
         tilt += 2 * mixer.tilt + 2 * (len(logs).bit_length() * (EXP + ROUND) + ROUND * abs(log_total))
         return log_total, float(mean), float(variance), tilt, shift + mixer.shift, rounding + mixer.rounding
 
-    parts = map(of_tile, tiles.starts)
-    if len(tiles.starts) > 1:
-        parts = track(threaded(of_tile, tiles.starts), "Summing over one layer", len(tiles.starts))
-    logs, means, variances, *errors = np.array(list(parts)).T
+    logs, means, variances, *errors = _by_tile(of_tile, tiles)
     mixer = FloatMixer()
     mixer.tilt, mixer.shift, mixer.rounding = map(largest, errors)
     # Multiplying by the counts and adding up the units and the own term take depth + 2 more roundings.
@@ -356,6 +349,74 @@ def _float_energy(layers: Layers) -> tuple[arb, arb]:
     mixer.rounding += (depth + 1) * ROUND
     mean, variance = mixer.mixed(logs, means, variances)
     return mixer.enclosed(float(mean), float(variance), 2 * (tiles.error() + (len(own) + 2) * ROUND * reach))
+
+
+def close_divergence(first: Layers, second: Layers) -> arb | None:
+    """KL(first ‖ second) in floats, for close laws on the same layers with no twins lumped. Otherwise None.
+
+    With g the second log weight less the first, KL = ln E e^g − E g, which is the least E φ(g − c) over c for
+    φ(x) = eˣ − 1 − x ≥ 0. So drawing from a law that is within a factor e^δ of the first changes it only by
+    that factor, and the large errors of ln Z become relative. δ is as in `_float_energy`: twice the errors
+    of the listed weights, of each unit's logits, and of every exponential of a logarithm less its top.
+
+    Let S ≤ 300 bound |g| by the sum of its terms' sizes, so that e^g is in range and underflow is negligible.
+    Rounding g and its mean costs (F + 2d + 2)·ROUND·S for F features, where no sum is more than d ≤ 128
+    additions deep, and an error in g counts twice. In ln E e^g, each of n units with K values has one
+    exponential and 2K + 2 roundings, and the listed layer has one exponential and 2d + 4 roundings.
+    """
+    if first.visible.size < first.hidden.size:
+        first, second = first.T, second.T
+    seconds, memory = Enumeration(first, exchanged=False, order=None).energy_cost(FLOATS)
+    changes = replace(first, W=second.W - first.W, a=second.a - first.a, b=second.b - first.b)
+    (logits, own), (shifts, own_shift) = _float_logits(first), _float_logits(changes)
+    size = float(np.abs(shifts).sum(axis=2).max(axis=0).sum() + np.abs(own_shift).sum())
+    if size > _LARGEST_CHANGE or not budget.affordable(seconds=2 * seconds, memory=memory):
+        return None
+    tiles, (values, units, _) = Tiles(first), logits.shape
+
+    def of_states(features: Floats) -> Floats:
+        logs, g, own_g = logits @ features, shifts @ features, own_shift @ features
+        weights = np.exp(logs - logs.max(axis=0))
+        weights /= weights.sum(axis=0)
+        ratios = (weights * np.exp(g)).sum(axis=0).prod(axis=0) * np.exp(own_g)
+        return np.array([np.ones_like(ratios), ratios, halving_sum((weights * g).sum(axis=0)) + own_g])
+
+    def of_tile(start: int) -> tuple[float, ...]:
+        logs = tiles.log_weights(start).ravel()
+        given = np.hstack(list(map(of_states, _batches(first, start * tiles.grid.width, len(logs)))))
+        return logs.max(), *halving_sum((given * np.exp(logs - logs.max())).T)
+
+    tops, *sums = _by_tile(of_tile, tiles)
+    total, ratio, mean = map(arb, halving_sum((sums * np.exp(tops - tops.max())).T).tolist())
+    reach, depth = float(np.abs(logits).sum(axis=2).max(axis=0).sum()), 128 + values
+    tilt = 2 * (tiles.error() + (len(own) + 4) * ROUND * reach + (units + 2) * EXP + 2 * DEEPEST * ROUND)
+    error = 2 * (len(own) + 2 * depth + 2) * ROUND * size
+    error += (units + 1) * (EXP + (2 * values + 2) * ROUND) + (2 * depth + 4) * ROUND
+    return ((ratio / total).log() - mean / total + arb(0, 1.01 * error)) * arb(0, 1.01 * tilt).exp()
+
+
+def _float_logits(layers: Layers) -> tuple[Floats, Floats]:
+    """What multiplies the features of a listed state: for each value and group, and in its own term."""
+    given = floats(np.column_stack([layers.W, layers.a]))
+    by_group = given.reshape(len(layers.visible.counts), -1, len(layers.b) + 1)
+    return np.pad(by_group, ((0, 0), (1, 0), (0, 0))).transpose(1, 0, 2).copy(), np.append(
+        floats(layers.b), 0
+    )
+
+
+def _batches(layers: Layers, first: int, count: int) -> Iterator[Floats]:
+    """A column of features, and then 1, for each of these listed states. A batch fits in the cache."""
+    step = max(8, _CACHED_ENTRIES // (len(layers.visible.counts) * layers.visible.alphabet))
+    features = layers.hidden.features(np.arange(first, first + count))
+    columns = np.vstack([features.T, np.ones(count)])
+    return (columns[:, at : at + step] for at in range(0, count, step))
+
+
+def _by_tile(work: Callable[[int], tuple[float, ...]], tiles: Tiles) -> Floats:
+    """A column of results for each tile."""
+    if len(tiles.starts) == 1:
+        return np.array([work(0)]).T
+    return np.array(list(track(threaded(work, tiles.starts), "Summing over one layer", len(tiles.starts)))).T
 
 
 def _multiplicities(layer: Layer, states: Integers) -> NDArray[Any] | int:
