@@ -48,7 +48,7 @@ from exactmix.certified.tables import (
 )
 from exactmix.engine import UNFORCED, Force, Method, Query, Stage, solve
 from exactmix.errors import UndecidedError
-from exactmix.markov.moves import Moves
+from exactmix.markov.moves import Moves, sums_by
 from exactmix.markov.stationary import solved, solving_cost
 
 # The most proposals for y, and for x̃. Refinement of x̃ may go on to the second number while it gains digits.
@@ -116,10 +116,10 @@ class FloatSolution(NamedTuple):
             errors = errors + ROUND * np.abs(values) + 2 * UNDERFLOW
         return values, 1.001 * errors
 
-    def balls(self) -> NDArray[Any]:
-        """Balls around the entries of x, at the working precision."""
-        errors = objects([arb(0, radius) for radius in self._proved_radii().tolist()])
-        return np.asarray(sum(self.parts, errors))
+    def balls(self, states: Mask | slice = slice(None)) -> NDArray[Any]:
+        """Balls around the entries of x, or around some of them, at the working precision."""
+        errors = objects([arb(0, radius) for radius in self._proved_radii()[states].tolist()])
+        return np.asarray(sum((part[states] for part in self.parts), errors))
 
     def _proved_radii(self) -> Floats:
         if self.radii is None:
@@ -133,7 +133,7 @@ def solve_absorbing(
     """The solution x of Lx = b or of xL = b. Call this inside `precision`.
 
     Both b and x hold balls or rationals, of any sign. A chain in balls or rationals is solved by FLINT. For
-    a chain in floats, `force` may name the uncertified solver: "dense", "banded" or "gmres".
+    a chain in floats, `force` may name the uncertified solver: "dense", "sparse" or "gmres".
     """
     if not isinstance(chain.moves, FlintTable):
         centres = b.astype(np.float64)
@@ -155,12 +155,14 @@ def solve_in_floats(
     side: Side,
     force: Force = UNFORCED,
     largest: float = _LARGEST_ENTRY,
+    first_residual: Callable[[Floats], tuple[Floats, Floats]] | None = None,
 ) -> FloatSolution:
     """The solution for a chain in floats, whose true right-hand side is within `b_errors` of b.
 
-    A first proposal with an entry above `largest` is returned at once, without a bound.
+    A first proposal with an entry above `largest` is returned at once, without a bound. `first_residual`
+    may give the residual of a first proposal, and its errors, where the caller can find it more accurately.
     """
-    return solve(_Equations(_Matrix(chain, side), b, b_errors, largest), SOLVERS, force)
+    return solve(_Equations(_Matrix(chain, side), b, b_errors, largest, first_residual), SOLVERS, force)
 
 
 def dense_cost(size: int, arithmetic: Arithmetic) -> Cost:
@@ -173,7 +175,50 @@ def dense_cost(size: int, arithmetic: Arithmetic) -> Cost:
 
 def sparse_cost(moves: Moves) -> Cost:
     """An estimate for certifying a solution on a list of moves. The solver is charged when it is chosen."""
-    return moves.cost(FLOATS).then(Cost(6e-7 * len(moves) + 2e-5 * moves.size, 100 * len(moves)))
+    return moves.cost(FLOATS).then(Cost(4e-7 * len(moves) + 2e-6 * moves.size, 100 * len(moves)))
+
+
+def elimination_size(matrix: Any) -> "EliminationSize":
+    """An estimate for `sparse_factors` of a SciPy matrix, from the widths of its rows in a narrow band.
+
+    Elimination inside the band is never much quicker. Where the graph is no thin strip, the work is nearer to
+    that of a few dense blocks as wide as the band. And a graph with few cycles has only a small dense core.
+    """
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
+    size = matrix.shape[0]
+    pattern = (abs(matrix) + abs(matrix.T) + sparse.eye_array(size)).tocsr()
+    places = np.argsort(csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=True))
+    widths = 1.0 + places - np.minimum.reduceat(places[pattern.indices], pattern.indptr[:-1])
+    widths = np.minimum(widths, max(pattern.nnz - 3 * size, 3))
+    band, width = float(widths.sum()), float(widths @ widths / widths.sum())
+    return EliminationSize(
+        width, min(band, 15 * width**2 + 25 * size), min(band * width, 25 * width**3 + 30 * band)
+    )
+
+
+class EliminationSize(NamedTuple):
+    """The typical width of the band, the entries of one triangular factor, and the products that make it."""
+
+    width: float
+    entries: float
+    products: float
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(2e-10 * self.products + 1e-7 * self.entries, 40 * self.entries)
+
+
+def sparse_factors(matrix: Any) -> Any:
+    """SuperLU's uncertified factors of a SciPy matrix, in the order of least degree, with diagonal pivots.
+
+    It raises RuntimeError if a pivot is 0.
+    """
+    from scipy.sparse.linalg import splu
+
+    options = {"SymmetricMode": True}
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=4, panel_size=4, options=options)
 
 
 def is_sparse(size: int, moves: int) -> bool:
@@ -285,13 +330,13 @@ class _Matrix:
     def _on_left(self, x: Floats) -> tuple[Floats, Floats]:
         """(xL)(j) = x(j)·L(j, j) − Σ x(i)·R(i, j): the flow out of j, less the flow into it.
 
-        The flow out has θ, the diagonal's two roundings and a product. The flow in has θ, a product and a
-        correctly rounded sum. The subtraction is one more rounding. Each error is relative to the flows
+        The flow out has θ, the diagonal's two roundings and a product. The flow in has θ, a product and the
+        one rounding of `sums_by`. The subtraction is one more rounding. Each error is relative to the flows
         through j itself, so rare states keep their digits.
         """
         moves, probabilities = self.listed
         flows, out = x[moves.sources] * probabilities, x * self.diagonal
-        values = out - moves.column_sums(flows)
+        values = out - sums_by(moves.targets, flows, self.size)
         out_errors = (self._relative + 3 * ROUND) * np.abs(out)
         in_errors = (self._relative + 2 * ROUND) * np.bincount(moves.targets, np.abs(flows), self.size)
         return values, 1.01 * (out_errors + in_errors + ROUND * np.abs(values))
@@ -325,9 +370,12 @@ def _certified(equations: "_Equations", propose: Proposer) -> FloatSolution:
         has_cancelled = equations.b.min() >= 0 and (np.abs(parts[0]) > 2 * np.abs(total)).any()
         if has_cancelled and count < _PASSES:
             parts, (residual, errors) = [total], start
-        values, rounding = equations.matrix.times(parts[-1])
-        residual = residual - values
-        errors = errors + rounding + ROUND * np.abs(residual) + 2 * UNDERFLOW
+        if len(parts) == 1 and equations.first_residual:
+            residual, errors = equations.first_residual(parts[0])
+        else:
+            values, rounding = equations.matrix.times(parts[-1])
+            residual = residual - values
+            errors = errors + rounding + ROUND * np.abs(residual) + 2 * UNDERFLOW
         has_converged = (np.abs(residual) <= errors / 32).all()
         is_improving = len(parts) > 1 and np.abs(parts[-1]).max() < np.abs(parts[-2]).max() / 4
         if has_converged or (count >= _PASSES and not is_improving):
@@ -373,6 +421,7 @@ class _Equations(Query[FloatSolution]):
     b: Floats
     b_errors: Floats
     largest: float
+    first_residual: Callable[[Floats], tuple[Floats, Floats]] | None
 
     @property
     def job(self) -> str:
@@ -407,17 +456,8 @@ class _Equations(Query[FloatSolution]):
         return (sparse.eye_array(size) - sparse.coo_array(jumps, shape=(size, size))).tocsr()
 
     @cached_property
-    def band(self) -> tuple[Indices, Floats]:
-        """The reverse Cuthill–McKee order of the states, and the width of each row of A in that order."""
-        from scipy import sparse
-        from scipy.sparse import csgraph
-
-        size = self.matrix.size
-        pattern = abs(self.sparse_system) + abs(self.sparse_system.T) + sparse.eye_array(size)
-        order = csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=True)
-        banded = pattern[order][:, order]
-        widths = np.arange(1, size + 1) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])
-        return order.astype(np.int64), widths.astype(np.float64)
+    def elimination(self) -> EliminationSize:
+        return elimination_size(self.sparse_system)
 
 
 class Solver(Method[_Equations]):
@@ -486,28 +526,23 @@ def _numpy_solution(system: Floats, v: Floats) -> Floats:
         return np.full(len(v), np.nan)
 
 
-class BandedElimination(GaussianElimination):
-    """SuperLU's factorisation inside a band, which is narrow for a graph such as a path or a grid."""
+class SparseElimination(GaussianElimination):
+    """SuperLU's factorisation, which stays sparse for a graph such as a tree or a grid."""
 
-    name = "banded"
+    name = "sparse"
 
     def is_worthwhile(self, query: _Equations, arithmetic: Arithmetic, known: FloatSolution | None) -> bool:
         return query.suits_sparse_solvers and super().is_worthwhile(query, arithmetic, known)
 
     def cost(self, query: _Equations, arithmetic: Arithmetic, known: FloatSolution | None) -> Cost:
-        widths = query.band[1]
-        return Cost(2e-9 * float(widths @ widths) + 1e-7 * widths.sum(), 50 * widths.sum())
+        return query.elimination.cost
 
     def inverse(self, query: _Equations, transposed: bool) -> Proposer:
-        from scipy.sparse.linalg import splu
-
-        order = query.band[0]
-        system, places = query.sparse_system[order][:, order].tocsc(), np.argsort(order)
         try:
-            factors: Any = splu(system, permc_spec="NATURAL", diag_pivot_thresh=0)
+            factors = sparse_factors(query.sparse_system)
         except RuntimeError:  # Rounding has made the matrix singular.
             return lambda v: np.full(len(v), np.nan)
-        return lambda v: np.asarray(factors.solve(v[order], "T" if transposed else "N")[places])
+        return lambda v: np.asarray(factors.solve(v, "T" if transposed else "N"))
 
 
 class Gmres(Solver):
@@ -532,7 +567,7 @@ class Gmres(Solver):
     def cost(self, query: _Equations, arithmetic: Arithmetic, known: FloatSolution | None) -> Cost:
         # The steps grow with the graph's diameter, which is about its size over the width of its band.
         size = query.matrix.size
-        steps = min(30 * size / query.band[1].mean(), _GMRES_RESTART * _GMRES_CYCLES)
+        steps = min(30 * size / query.elimination.width, _GMRES_RESTART * _GMRES_CYCLES)
         return Cost(steps * self._step_seconds(query), 16 * size * _GMRES_RESTART)
 
     def inverse(self, query: _Equations, transposed: bool) -> Proposer:
@@ -556,7 +591,7 @@ class Gmres(Solver):
         return 4 * (5e-5 + 3e-9 * len(query.matrix.listed[0]) + 5e-10 * query.matrix.size * _GMRES_RESTART)
 
 
-_ELIMINATIONS = (DenseElimination(), BandedElimination())
+_ELIMINATIONS = (DenseElimination(), SparseElimination())
 SOLVERS: Sequence[Solver] = (*_ELIMINATIONS, Gmres())
 
 

@@ -12,6 +12,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from flint import arb
 
 from exactmix import budget
 from exactmix.budget import Cost
@@ -20,15 +21,26 @@ from exactmix.certified.enclosure import UNIT, Enclosure, maximum, minimum
 from exactmix.certified.exact import Real, enclose
 from exactmix.certified.parse import ExactArray, exact, refuse_masked
 from exactmix.certified.precision import FIRST_BITS, bits_for, precision
-from exactmix.certified.tables import Indices, Mask, Table, flint_enclosure, flint_enclosures, objects
+from exactmix.certified.tables import (
+    FloatTable,
+    Indices,
+    Mask,
+    Table,
+    as_floats,
+    flint_enclosure,
+    flint_enclosures,
+    objects,
+)
 from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.absorbing import (
     AbsorbingChain,
+    Side,
     dense_cost,
     probability_into,
     signed,
     solve_absorbing,
+    solve_in_floats,
     sparse_cost,
     stopped_outside,
 )
@@ -116,8 +128,7 @@ class SparseSystem(LinearSystem):
     def hitting_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
         if arithmetic is not FLOATS:
             return super().hitting_cost(step, arithmetic)
-        # The rewards, the starts and the solution each take a ball for each state.
-        return sparse_cost(self._moves).then(Cost(2e-5 * step.size, 600 * step.size))
+        return sparse_cost(self._moves)
 
     def absorbing(
         self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
@@ -248,6 +259,15 @@ def _mean_totals(
 ) -> list[Enclosure]:
     """From each start, the mean total of the rewards of the states that the chain steps from."""
     with precision(max(arithmetic.bits, FIRST_BITS)):
+        if isinstance(rewards, FloatTable):
+            # Balls for every state would cost more than the solution, so only the starts' states get them.
+            b, met = rewards.values[:, 0], first_laws.values.any(axis=0)
+            errors = 1.001 * (rewards.rel + rewards.rel**2) * b + rewards.tiny
+            found = solve_in_floats(chain, b, errors, Side.RIGHT)
+            values, radii = found.rounded()
+            # An entry of a first law that is 0 in floats may truly be as large as `tiny`.
+            unmet = arb(0, as_floats(first_laws).tiny) * len(b) * float((np.abs(values) + radii).max())
+            return flint_enclosures((signed(first_laws[:, met]) @ found.balls(met) + unmet).tolist())
         totals = solve_absorbing(chain, signed(rewards)[:, 0])
         return flint_enclosures((signed(first_laws) @ totals).tolist())
 

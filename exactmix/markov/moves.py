@@ -20,6 +20,9 @@ from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, Indi
 
 # A weight this large is a normal float, and so is its quotient by its row's sum, since no weight passes 1e31.
 _SMALLEST_WEIGHT = 1e-250
+_LONGEST_SUM = 2**16
+# It is far inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
+SUM_ERROR = 2.0**-71
 _CLOSED_FORM = re.compile(r"[^0-9.+\-/eE ]|[eE](?<![0-9.].)")
 
 
@@ -109,6 +112,14 @@ class Moves:
             return as_floats(FLOATS.table(self.probabilities))
         return FloatTable(self._rounded / self.row_sums(self._rounded)[self.sources], 4 * ROUND, UNDERFLOW)
 
+    @property
+    def error_within_rows(self) -> float:
+        """The relative error of `floats`, apart from a factor that is common to a row.
+
+        Such factors only change how long the chain stays in each state. Each is within `floats.rel` of 1.
+        """
+        return 2 * ROUND
+
     def table(self, arithmetic: Arithmetic) -> Table:
         """The probabilities, one for each move."""
         return self.floats if arithmetic is FLOATS else arithmetic.table(self.probabilities)
@@ -132,14 +143,15 @@ class Moves:
         places: Any = self.sources * self.size + self.targets
         return table.reshape(1, -1).scattered(places, self.size**2).reshape(self.size, self.size)
 
-    def row_sums(self, values: Floats) -> Floats:
-        """For each state, the correctly rounded sum over the moves from it."""
-        return _exact_sums(values, self.starts)
+    def sparse(self, values: Floats) -> Any:
+        """The SciPy matrix with these entries at the moves."""
+        from scipy.sparse import csr_array
 
-    def column_sums(self, values: Floats) -> Floats:
-        """For each state, the correctly rounded sum over the moves to it."""
-        ends = np.cumsum(np.bincount(self.targets, minlength=self.size)).tolist()
-        return _exact_sums(values[self._by_target], [0, *ends])
+        return csr_array((values, self.targets.copy(), self.starts), shape=(self.size, self.size))
+
+    def row_sums(self, values: Floats) -> Floats:
+        """For each state, the sum over the moves from it, as accurate as `sums_by` says."""
+        return sums_by(self.sources, values, self.size)
 
     @cached_property
     def back(self) -> Indices | None:
@@ -173,5 +185,18 @@ class Moves:
         return np.argsort(self.targets.astype(np.min_scalar_type(self.size)), kind="stable")
 
 
-def _exact_sums(values: Floats, starts: list[int]) -> Floats:
-    return np.array([math.fsum(values[first:stop].tolist()) for first, stop in pairwise(starts)])
+def sums_by(groups: Indices, values: Floats, size: int) -> Floats:
+    """The sum of the values in each of `size` groups, with in effect one rounding.
+
+    The error is at most 2⁻⁵³ of the sum, plus `SUM_ERROR` of the sum S of the absolute values.
+
+    Take a power of two σ between 2S and 4S. Then (x + σ) − σ rounds x to a multiple of σ/2⁵³. Those parts add
+    exactly, and what is left of each x is exact and at most σ/2⁵³. The sum of n such rests errs by at most
+    4n²S/2¹⁰⁶ (Rump, Ogita and Oishi's extraction). A group too long for that is left to `math.fsum`.
+    """
+    scales = np.ldexp(2.0, np.frexp(np.bincount(groups, np.abs(values), size))[1])[groups]
+    coarse = (values + scales) - scales
+    sums = np.add(np.bincount(groups, coarse, size), np.bincount(groups, values - coarse, size), dtype=float)
+    for group in np.flatnonzero(np.bincount(groups) > _LONGEST_SUM):
+        sums[group] = math.fsum(values[groups == group].tolist())
+    return sums

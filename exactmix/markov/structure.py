@@ -44,10 +44,9 @@ def structure_of(size: int, sources: Indices, targets: Indices) -> Structure:
     graph: Any = csr_array((np.ones(len(sources)), (sources, targets)), shape=(size, size))
     labels = csgraph.connected_components(graph, connection="strong")[1]
     is_transient = np.isin(labels, labels[sources[labels[sources] != labels[targets]]])
-    by_label: dict[int, list[int]] = {}
-    for state in np.flatnonzero(~is_transient).tolist():
-        by_label.setdefault(labels[state], []).append(state)
-    classes = list(by_label.values())
+    closed = np.flatnonzero(~is_transient)
+    closed = closed[np.argsort(labels[closed], kind="stable")]
+    classes = sorted(part.tolist() for part in np.split(closed, np.flatnonzero(np.diff(labels[closed])) + 1))
     # The period divides depth(x) + 1 − depth(y) for each move x → y, and is the largest number that does.
     roots = [members[0] for members in classes]
     depth = csgraph.dijkstra(graph, indices=roots, unweighted=True, min_only=True)

@@ -23,7 +23,7 @@ from exactmix.markov.absorbing import (
 )
 
 BITS = 12_000
-SOLVERS = ["dense", "banded", "gmres"]
+SOLVERS = ["dense", "sparse", "gmres"]
 
 
 def drawn(kind, seed, size=7):

@@ -17,6 +17,7 @@ from exactmix.certified.rationals import to_fmpq
 from exactmix.engine import Force
 from exactmix.markov.bare.entries import Entries
 from exactmix.markov.bare.law import law_from_visits
+from exactmix.markov.moves import SUM_ERROR, sums_by
 from exactmix.markov.spectrum import floats as discs
 
 
@@ -50,7 +51,7 @@ def test_the_spanning_tree_encloses_the_law_of_a_chain_that_rounding_made_irreve
             assert holds(balance.law(Balls(128))[0], law) and not chain.is_reversible()
 
 
-@pytest.mark.parametrize("solver", ["dense", "banded", "gmres"])
+@pytest.mark.parametrize("solver", ["dense", "sparse", "gmres"])
 def test_visits_enclose_the_law_or_decline(solver):
     tight = 0
     for chain in map(drawn, range(24)):
@@ -61,6 +62,27 @@ def test_visits_enclose_the_law_or_decline(solver):
         assert holds(found, exact_law(chain))
         tight += found.rel < 1e-11
     assert tight >= (4 if solver == "gmres" else 12)
+
+
+def test_visits_lose_no_digits_to_a_bottleneck():
+    for seed in range(6):
+        weights = np.random.default_rng(seed).random((8, 8))
+        weights[:4, 4:] *= 10.0 ** -(6 + seed)
+        weights[4:, :4] *= 10.0 ** -(6 + seed)
+        chain = em.MarkovChain(weights, normalize=True)
+        found = law_from_visits(chain.moves)
+        assert found.rel < 1e-12 and holds(found, exact_law(chain))
+
+
+def test_sums_by_group_have_one_rounding_even_where_they_cancel():
+    rng = np.random.default_rng(0)
+    groups = np.r_[rng.integers(40, size=600), np.full(2**16 + 1, 41)]
+    values = rng.normal(size=len(groups)) * 10.0 ** (rng.uniform(0, 20, len(groups)) - 15 * groups + 270)
+    groups, values = np.r_[groups, groups[:550]], np.r_[values, -values[:550] * (1 + 1e-15)]
+    for group, found in enumerate(sums_by(groups, values, 43)):
+        terms = values[groups == group]
+        error = abs(math.fsum([*terms, -found]))
+        assert error <= 2.0**-53 * abs(found) + SUM_ERROR * np.abs(terms).sum()
 
 
 def test_a_law_below_the_range_of_floats_keeps_its_digits():
@@ -220,13 +242,15 @@ def test_a_question_under_tight_limits_does_not_spoil_a_later_one():
 
 
 def test_a_law_that_tight_limits_left_rough_is_found_again_under_higher_ones():
-    P = np.random.default_rng(1).random((120, 120))
-    P[:60, 60:] *= 1e-8
-    P[60:, :60] *= 1e-8
+    rng = np.random.default_rng(1)
+    P = rng.random((120, 120))
+    P = (P + P.T) * rng.uniform(1, 1 + 1e-9, P.shape)
+    P[:60, 60:] *= 1e-20
+    P[60:, :60] *= 1e-20
     P /= P.sum(axis=1, keepdims=True)
     chain, other = (em.MarkovChain(P).forced(arithmetics=[FLOATS]) for _ in range(2))
     with em.limits(seconds=0.05):
-        rough = chain.distance(10**7)
-    fine, fresh = chain.distance(10**7), other.distance(10**7)
+        rough = chain.distance(10)
+    fine, fresh = chain.distance(10), other.distance(10)
     assert rough.lo < fine.lo < fine.hi < rough.hi
     assert fine.hi - fine.lo < 2 * (fresh.hi - fresh.lo) < (rough.hi - rough.lo) / 10

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ from exactmix.certified.tables import (
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.absorbing import Side, is_sparse, solve_in_floats, sparse_cost, stopped_outside
-from exactmix.markov.moves import Moves
+from exactmix.markov.moves import SUM_ERROR, Moves, sums_by
 from exactmix.markov.stationary import eliminated_law, solution_of, solving_cost
 
 # A law in floats is redone in balls if its relative error is above _FINE and that is quick, or if its error
@@ -157,7 +157,7 @@ class SpanningTreeLaw(Method[_LawQuery]):
         moves = query.chain.moves
         size, count = moves.size, len(moves)
         if arithmetic is FLOATS:
-            walking = Cost(1e-7 * count + 1e-5 * size)
+            walking = Cost(1e-7 * count + 2e-6 * size)
         elif arithmetic.is_exact:  # A mass may be as long as all the probabilities on its path.
             walking = Cost(1e-5 * count + 1e-6 * size**2, 16 * size**2)
         else:
@@ -224,18 +224,22 @@ def law_from_visits(moves: Moves, force: Force = UNFORCED) -> FloatTable:
     """π of an irreducible chain with two or more states, in floats. `force` may name the solver.
 
     Fix a state s. Then π(y)/π(s) is the mean number of visits to y between two visits to s. Those numbers
-    solve xL = P(s, ·) for the chain that is absorbed at s. Their relative error is about 30 roundings for
-    each move that it takes to reach s, so s should be a heavy state. If a solution shows that another state
-    is far heavier, that one is taken instead.
+    solve xL = P(s, ·) for the chain that is absorbed at s. It is best conditioned if s is a heavy state, so
+    if a solution shows that another is far heavier, that one is taken instead.
+
+    Rounding in the residual would be magnified by the time that it takes to reach s. So the equations are
+    solved for a nearby chain: the one whose flows x̃(x)·P(x, y), for the first proposal x̃, are exactly the
+    computed ones. Its residual is their net sum at each state, which `sums_by` finds almost exactly. Each of
+    its rates is within a factor e^δ of the true one, where δ is one rounding more than the error of the
+    probabilities. By the Markov chain tree theorem, as in `Balance`, its π is within a factor e^(2(N − 1)δ).
     """
     heavy, table = _likely_heavy_state(moves), moves.floats
     for largest in (_HEAVY_RATIO, _HEAVY_RATIO, _HEAVY_RATIO, _LAST_HEAVY_RATIO):
         others, row = np.arange(moves.size) != heavy, slice(*moves.starts[heavy : heavy + 2])
         first_step = np.bincount(moves.targets[row], table.values[row], moves.size)[others]
         errors = 1.001 * (table.rel + table.rel**2) * first_step + table.tiny
-        visits = solve_in_floats(
-            stopped_outside(moves, others), first_step, errors, Side.LEFT, force, largest
-        )
+        chain, residual = stopped_outside(moves, others), partial(_net_flows, moves, heavy)
+        visits = solve_in_floats(chain, first_step, errors, Side.LEFT, force, largest, residual)
         sizes = np.nan_to_num(np.abs(visits.parts[0]))
         if visits.radii is not None or (sizes.max() <= largest and not np.isnan(visits.parts[0]).any()):
             break
@@ -248,18 +252,27 @@ def law_from_visits(moves: Moves, force: Force = UNFORCED) -> FloatTable:
     if not (rel < 1e-3 and tiny < 1e-100):
         raise UndecidedError("the stationary law is too ill-conditioned for floats")
     # The sum is at least 1, and has the relative error of its terms. |ln(1 ± rel)| ≤ 1.001·rel.
-    return FloatTable(
-        masses[None] / math.fsum(masses.tolist()), 2.01 * rel + 3 * ROUND, 2 * (tiny + UNDERFLOW)
-    )
+    rel = 2.01 * rel + 3 * ROUND + 2 * (moves.size - 1) * (moves.error_within_rows + ROUND) + 2 * table.rel
+    return FloatTable(masses[None] / math.fsum(masses.tolist()), rel, 2 * (tiny + UNDERFLOW))
+
+
+def _net_flows(moves: Moves, heavy: int, visits: Floats) -> tuple[Floats, Floats]:
+    """The flow into each state but `heavy`, less the flow out of it, and a bound on the error of each."""
+    masses, table = np.insert(visits, heavy, 1), moves.floats
+    flows = np.where(moves.sources == moves.targets, 0, masses[moves.sources] * table.values)
+    ends, terms = np.concatenate([moves.targets, moves.sources]), np.concatenate([flows, -flows])
+    net, sizes = sums_by(ends, terms, moves.size), np.bincount(ends, np.abs(terms), moves.size)
+    underflow = 8 * moves.size * (table.tiny * np.abs(masses).max() + UNDERFLOW)
+    return np.delete(net, heavy), np.delete(ROUND * np.abs(net) + SUM_ERROR * sizes + underflow, heavy)
 
 
 def _likely_heavy_state(moves: Moves) -> int:
     """The heaviest state after 50 lazy steps from the uniform law, or state 0 where steps are costly."""
     if not is_sparse(moves.size, len(moves)) and len(moves) > 20 * moves.size:
         return 0
-    masses = np.ones(moves.size)
+    masses, into = np.ones(moves.size), moves.sparse(moves.floats.values).T
     for _ in range(50):
-        masses = masses + np.bincount(moves.targets, masses[moves.sources] * moves.floats.values, moves.size)
+        masses = masses + into @ masses
     return int(masses.argmax())
 
 
@@ -391,16 +404,14 @@ class Balance:
     @cached_property
     def _tree(self) -> list[int]:
         """The moves by which a breadth-first search from state 0 reaches each other state."""
-        moves, tree, reached = self._moves, [], [0]
-        is_new = np.arange(moves.size) > 0
-        for state in reached:
-            if len(reached) == moves.size:
-                break
-            first, stop = moves.starts[state : state + 2]
-            taken = first + np.flatnonzero(is_new[moves.targets[first:stop]])
-            is_new[moves.targets[taken]] = False
-            tree += taken.tolist()
-            reached += moves.targets[taken].tolist()
+        moves = self._moves
+        if len(moves) == moves.size**2:  # This spares importing SciPy.
+            return list(range(1, moves.size))
+        from scipy.sparse.csgraph import breadth_first_order
+
+        order, parents = breadth_first_order(moves.sparse(np.ones(len(moves))), 0)
+        places = parents[order[1:]].astype(np.int64) * moves.size + order[1:]
+        tree: list[int] = np.searchsorted(moves.sources * moves.size + moves.targets, places).tolist()
         return tree
 
     @cached_property
