@@ -1,5 +1,6 @@
 """The Potts, hard-core and colouring models: fields on a graph, with the same factor on every edge."""
 
+import heapq
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from exactmix.certified.parse import (
 )
 from exactmix.certified.precision import isolated
 from exactmix.certified.tables import Floats
+from exactmix.errors import InputError
 from exactmix.models import draws
 from exactmix.models.base import (
     BETA,
@@ -40,6 +42,7 @@ from exactmix.models.layers import Factor
 from exactmix.models.states import Alphabets
 
 _MOST_DRAWN_VALUES = 8
+_CLIQUE_STARTS = 20
 
 
 class GraphField(Field):
@@ -229,7 +232,21 @@ class Colouring(GraphField):
     @isolated
     def __init__(self, graph: object, q: object) -> None:
         self.graph, self.q = read_graph(graph), _colours(q)
+        if self._shows_a_large_clique():  # A search would try every way to fail on it.
+            raise InputError(self._why_no_state())
         self._require_a_state()
+
+    def _shows_a_large_clique(self) -> bool:
+        """Whether a greedy search by degree finds more than q vertices that are all joined."""
+        near = self.neighbours
+        degree = list(map(len, near)).__getitem__
+        for vertex in heapq.nlargest(_CLIQUE_STARTS, range(self.graph.size), key=degree):
+            size, rest = 1, near[vertex]
+            while rest and size + len(rest) > self.q:
+                size, rest = size + 1, rest & near[max(rest, key=degree)]
+            if size > self.q:
+                return True
+        return False
 
     @property
     def _values(self) -> int:

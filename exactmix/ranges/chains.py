@@ -363,7 +363,9 @@ class BoxChain:
     def lambda2(self) -> Affine:
         if self.plan.sides is not None:
             found = self._correlation ** Affine.constant(2)
-            return reduce(lambda value, _: (_ONE + value) * _HALF, range(self.plan.laziness), found)
+            # A chain on one state has no second eigenvalue for laziness to move.
+            laziness = self.plan.laziness if self._law.shape[1] > 1 else 0
+            return reduce(lambda value, _: (_ONE + value) * _HALF, range(laziness), found)
         if self._structures[1].periods != (1,):
             return _ONE
         if self._is_symmetric:

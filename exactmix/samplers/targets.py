@@ -314,6 +314,10 @@ def has_layer_form(model: DiscreteModel) -> bool:
     """
     if model.has(Capability.LAYERS):
         return True
-    space = model.two_layer_space
+    try:
+        space = model.two_layer_space
+    except UndefinedError as error:
+        advice = "the samplers glauber, metropolis and scan need no layers"
+        raise UndefinedError(f"{error}; {advice}", needs=error.needs) from None
     visible, hidden = set(space.sizes[: space.visible]), set(space.sizes[space.visible :])
     return hidden == {2} and len(visible) == 1 and visible != {1} and not model.has_constraints

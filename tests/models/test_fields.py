@@ -240,3 +240,11 @@ def test_fields_are_saved_and_read_back(model, suffix, tmp_path):
     assert read == model or suffix == ".uai"
     assert float(read.log_partition()) == pytest.approx(float(model.log_partition()), rel=1e-14)
     assert eval(repr(model), {model.__class__.__name__: model.__class__}) == model
+
+
+def test_too_few_colours_for_a_large_clique_are_refused():
+    pendants = [(vertex, vertex + 20) for vertex in range(20)]
+    graph = [*pendants, *((i, j) for i in range(20, 40) for j in range(20, i))]
+    with pytest.raises(em.InputError, match="no proper colouring with 19 colours"):
+        em.Colouring(graph, 19)
+    assert em.Colouring(graph, 20).q == 20

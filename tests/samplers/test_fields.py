@@ -194,6 +194,19 @@ def test_a_field_with_one_state(name):
     assert chain.mixing_time() == 0 and 1 in chain.spectral_gap() and chain.stationary() == [1]
 
 
+@pytest.mark.parametrize("name", ["lazy(alternating)", "lazy(hidden)", "lazy(glauber)"])
+def test_laziness_changes_nothing_on_one_state_over_a_range(name):
+    family = (
+        '{"type": "mrf", "values": [2, 2], "factors": [{"units": [0, 1], "weights": [["r", 0], [0, 0]]}]}'
+    )
+    assert em.prove("gap > 0.9", family, ranges={"r": (1, 2)}, sampler=name).outcome == "proved"
+
+
+def test_an_odd_cycle_is_told_of_the_samplers_that_fit_it():
+    with pytest.raises(em.UndefinedError, match=r"not bipartite .* glauber, metropolis and scan"):
+        em.GibbsChain(em.HardCore("cycle(5)", 1))
+
+
 def test_blocks_and_rules_cross_what_single_units_cannot():
     triangle = MODELS["triangle"]
     pairs = em.Mixture(*(em.Redraw(*pair) for pair in combinations(range(3), 2)))

@@ -179,7 +179,8 @@ def network_model(
     model = pairwise or MRF(alphabets, [(each.scope, each.table) for each in factors])
     notes.append(
         f"read as {'a' if pairwise else 'an'} {model.type} model from a UAI network of "
-        f"{len(alphabets)} variables and {len(factors)} factors, with the constant factor kept"
+        f"{len(alphabets)} variable{'s' * (len(alphabets) != 1)} and "
+        f"{len(factors)} factor{'s' * (len(factors) != 1)}, with the constant factor kept"
     )
     notes.append("published answers for UAI files are usually log10 Z, which is ln Z / ln 10")
     variables = range(len(alphabets))
