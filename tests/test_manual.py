@@ -108,10 +108,11 @@ def test_links_resolve_and_each_page_is_listed(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    for target, anchor in re.findall(r"\]\((?!https?:|\S*reports/)([^)#\s]*)#([^)\s]+)", prose):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#([^)\s]+)", prose):
         linked = (page.parent / (target or page.name)).read_text(encoding="utf-8")
         headings = re.findall(r"^#+ (.*)", linked, re.M)
-        assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
+        slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+        assert anchor in slugs or f'<a id="{anchor}">' in linked, target
     assert page == PAGES[0] or f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text(
         encoding="utf-8"
     )

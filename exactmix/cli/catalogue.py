@@ -23,8 +23,8 @@ _LABEL_WIDTH = 16
 EntryRecord = Mapping[str, Any]
 """An entry of the record of `verify`."""
 
-# In a longer run, proof lines and the like are counted, and listed only if they are false or a surprise.
-_MOST_ROWS_IN_FULL = 30
+_PAGE, _WIDTH = 50, 110
+_MORE = "Give an id to see its repairs, the lines of its proof, what was tried, and its witness."
 _COUNTS = ("holds", "violated", "out_of_scope", "undecided", "trivial")
 _KINDS = {
     "printed": "Printed statements",
@@ -87,7 +87,7 @@ def _listing(everything: Sequence["Claim"], catalogue: str | None) -> Iterator[s
 
 def _card(claim: "Claim", owner: "Catalogue") -> Iterator[str]:
     yield f"{claim.id}: {claim.title}" if claim.title else claim.id
-    width = max(min(shutil.get_terminal_size().columns, 110), 60)
+    width = max(min(shutil.get_terminal_size().columns, _WIDTH), 60)
     for label, value in _fields(claim, owner):
         first, later = f"  {label}".ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH
         yield from textwrap.wrap(
@@ -150,7 +150,7 @@ def verify(
     """Check the paper's results, or those of another catalogue, and write the report.
 
     Args:
-        ids: Check only these claims, with their repairs and proof lines. By default, all.
+        ids: Check only these claims, and list their repairs and proof lines too. By default, all.
         catalogue: A TOML file of claims, or the name of an installed catalogue, to check in place of the
             paper.
         out: The folder for report.json, README.md and index.html. By default reports/, or reports/NAME for
@@ -179,8 +179,8 @@ def verify(
             ids, catalogue=source, effort=effort, seed=seed, formal=formal, jobs=jobs, scheduler=scheduler
         )
         if not common.json:
-            lines = [*verdict_table(record["claims"]), *_witnesses(record["claims"], ids, catalogue)]
-            print_lines(lines)
+            table = verdict_table if ids else overview
+            print_lines([*table(record["claims"]), *_witnesses(record["claims"], ids, catalogue)])
         if directory is not None:
             from exactmix.report.folder import write_report
 
@@ -225,42 +225,87 @@ def _compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
+def overview(entries: Sequence[EntryRecord]) -> list[str]:
+    """Return the lines for a whole catalogue: every entry if that fits a page, or else the printed ones."""
+    in_full = list(verdict_table(entries))
+    if len(in_full) <= _PAGE:
+        return in_full
+    return [*_statements(entries), *_totals(entries), _MORE, *_closing(entries)]
+
+
+def _statements(records: Sequence[EntryRecord]) -> Iterator[str]:
+    """Yield a row for each result with its repair, and then whatever limits those verdicts."""
+    from exactmix.claims.catalogue import Prose
+    from exactmix.report.entries import arrange, settled
+
+    entries = arrange({"claims": records}, Prose()).values()
+    results = [entry for entry in entries if entry.kind == "printed"]
+    rows = [("statement", "verdict", "repair", "instances", "tightest")]
+    limited: dict[str, list[str]] = defaultdict(list)
+    for entry in results:
+        form = entry.standing_form
+        verdicts = [_verdict_text(each.record) for each in dict.fromkeys((entry, form))]
+        if form.caveats:
+            limited["; ".join(form.caveats)].append(form.id)
+            verdicts[-1] += " †"
+        rows.append((entry.id, *(*verdicts, "")[:2], str(form.count or ""), form.ratio))
+    yield from columns(rows, left=3)
+    yield ""
+    yield from _leaning(records)
+    for caveats, ids in limited.items():
+        yield from _wrapped(f"† {', '.join(ids)}: {caveats}.")
+    yield ""
+    yield from _wrapped(settled(entries))
+
+
 def verdict_table(entries: Sequence[EntryRecord]) -> Iterator[str]:
-    """Yield the lines of the table of verdicts, its footnotes, the totals, and each unexpected verdict."""
-    listed = [
-        entry
-        for entry in entries
-        if len(entries) <= _MOST_ROWS_IN_FULL
-        or entry["kind"] in ("printed", "repair")
-        or entry["verdict"] == "refuted"
-        or entry["surprises"]
-    ]
+    """Yield the lines of a table of every entry, its footnotes, the totals, and each unexpected verdict."""
     rows = [
         ("claim", "verdict", *(key.replace("_", " ") for key in _COUNTS), "tightest"),
-        *map(_verdict_row, listed),
+        *map(_verdict_row, entries),
     ]
     yield from columns(rows, left=2)
     yield ""
     yield "A trivial instance could not have failed. Tightest is the smaller side of a bound over the larger."
-    if any(entry.get("leans_on") and entry["kind"] == "printed" for entry in listed):
-        yield "* Its printed proof leans on a refuted statement or line."
+    yield from _leaning(entries)
     narrow: dict[str, list[str]] = defaultdict(list)
-    for entry in filter(_is_narrow, listed):
+    for entry in filter(_is_narrow, entries):
         narrow[entry["tried"]["narrow"]].append(entry["id"])
     for limit, ids in narrow.items():
-        yield from textwrap.wrap(
-            f"† {limit}: {', '.join(ids)}.", 110, subsequent_indent="  ", break_on_hyphens=False
-        )
-    if scopes := [f"{entry['id']}: {scope}." for entry in listed if (scope := _scope(entry))]:
+        yield from _wrapped(f"† {limit}: {', '.join(ids)}.")
+    if scopes := [f"{entry['id']}: {scope}." for entry in entries if (scope := _scope(entry))]:
         yield "What each verdict covers:"
         for scope in scopes:
-            yield from textwrap.wrap(
-                scope, 110, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
-            )
-    for kind, name in _KINDS.items():
-        if verdicts := Counter(entry["verdict"] for entry in entries if entry["kind"] == kind):
-            yield f"{name}: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-    yield from _formal_summary([entry["formal"]["checked"] for entry in entries if "formal" in entry])
+            yield from _wrapped(scope, "  ")
+    yield from _totals(entries)
+    yield from _closing(entries)
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
+    )
+
+
+def _leans(entry: EntryRecord) -> bool:
+    return bool(entry.get("leans_on")) and entry["kind"] == "printed"
+
+
+def _leaning(entries: Sequence[EntryRecord]) -> list[str]:
+    return ["* Its printed proof leans on a refuted statement or line."] if any(map(_leans, entries)) else []
+
+
+def _totals(entries: Sequence[EntryRecord]) -> list[str]:
+    sentences = [
+        f"{name}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}."
+        for kind, name in _KINDS.items()
+        if (verdicts := Counter(entry["verdict"] for entry in entries if entry["kind"] == kind))
+    ]
+    checked = [entry["formal"]["checked"] for entry in entries if "formal" in entry]
+    return [*_wrapped(" ".join(sentences)), *_formal_summary(checked)]
+
+
+def _closing(entries: Sequence[EntryRecord]) -> Iterator[str]:
     yield from (f"Warning: {entry['id']}: {warning}." for entry in entries for warning in entry["warnings"])
     surprises = [
         f"Surprise: {entry['id']}: {surprise}" for entry in entries for surprise in entry["surprises"]
@@ -298,23 +343,23 @@ def _is_narrow(entry: EntryRecord) -> bool:
     return entry["verdict"] == "holds" and bool(entry["tried"]["narrow"])
 
 
-def _verdict_row(entry: EntryRecord) -> tuple[str, ...]:
-    from exactmix.claims.verdict import ratio_text
-
-    verdict = entry["verdict"]
+def _verdict_text(entry: EntryRecord) -> str:
+    verdict: str = entry["verdict"]
     if entry["severity"]:
         verdict += f" ({entry['severity']})"
     if entry["warnings"]:
         verdict += " (trivially)"
-    if entry.get("leans_on") and entry["kind"] == "printed":
-        verdict += " *"
-    if _is_narrow(entry):
-        verdict += " †"
+    return f"{verdict} *" if _leans(entry) else verdict
+
+
+def _verdict_row(entry: EntryRecord) -> tuple[str, ...]:
+    from exactmix.claims.verdict import ratio_text
+
     has_instances = entry["verdict"] != "not-checkable" and not entry.get("family")
     counts = [str(entry["instances"][key]) if has_instances else "" for key in _COUNTS]
     return (
         f"  {entry['id']}" if entry["of"] else entry["id"],
-        verdict,
+        _verdict_text(entry) + (" †" if _is_narrow(entry) else ""),
         *counts,
         ratio_text(entry),
     )

@@ -7,13 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
-from urllib.parse import quote
 
 from exactmix.claims.catalogue import Prose
 from exactmix.claims.catalogue_file import Remark
 from exactmix.claims.claim import condition_text
 from exactmix.claims.verdict import limits_of, over_text, ratio_text
-from exactmix.report.formatting import Json, counted, joined, model_titles
+from exactmix.report.formatting import Json, counted, joined, model_titles, sentence
 from exactmix.samplers.named import ALTERNATING
 
 Fault: TypeAlias = Literal["statement", "construction", "line", "ingredient"]
@@ -101,11 +100,6 @@ class Entry:
         return self.name if self.record["title"] == self.id else str(self.record["title"])
 
     @property
-    def slug(self) -> str:
-        """The anchor that Markdown viewers give to the heading of this entry."""
-        return quote(re.sub(r"[^\w -]", "", self.id.lower()).replace(" ", "-"))
-
-    @property
     def label(self) -> str:
         """The paper's name for the result, such as "Lemma 3", or our title if the paper does not print it."""
         if self.kind != "printed" or not self.source:
@@ -164,9 +158,14 @@ class Entry:
             return "statement" if self.kind == "printed" else "ingredient"
         return "construction" if self.name in self.prose.constructions else "line"
 
+    @property
+    def errata(self) -> list[Entry]:
+        """The errata among this entry and its descendants."""
+        return [entry for entry in self.walk() if entry.fault]
+
     def faults(self, fault: str) -> list[Entry]:
-        """Return the errata of one kind among this entry and its descendants."""
-        return [entry for entry in self.walk() if entry.fault == fault]
+        """Return its errata of one kind."""
+        return [entry for entry in self.errata if entry.fault == fault]
 
     @property
     def count(self) -> int:
@@ -241,16 +240,23 @@ class Entry:
         ]
 
     def changes(self, other: Entry | None) -> list[tuple[str, list[Json]]]:
-        """Return the formulas that the other entry lacks, in groups that follow "if", "then" and "where"."""
+        """Return the formulas that the other entry lacks, in groups that follow "if", "then" and "where".
+
+        If they share every conclusion, all are kept, as an "if" cannot be read without its "then".
+        """
 
         def own(part: str) -> list[Json]:
             return [each for each in getattr(self, part) if other is None or each not in getattr(other, part)]
 
-        assume, conclude = own("assume"), own("conclude")
-        if self.kind != "repair":
-            conclude = conclude or self.conclude
+        assume, conclude = own("assume"), own("conclude") or self.conclude
         groups = (("if", assume), ("then" if assume else "", conclude), ("where", own("definitions")))
         return [(word, formulas) for word, formulas in groups if formulas]
+
+    @property
+    def coverage(self) -> str:
+        """A sentence on the models that were tried or, if it has none, on its parameters."""
+        tried = self.tried | {"untried": [], **({"ranges": {}} if self.tried["sizes"] else {})}
+        return sentence("; ".join(limits_of({"tried": tried}, model_titles())) or "It has no variables")
 
     @property
     def tally(self) -> str:
@@ -274,23 +280,30 @@ class Entry:
         return ", ".join([f"The proof: {counted(len(self.children_of_kind('step')), 'line')}", *faults])
 
     @property
+    def caveats(self) -> list[str]:
+        """Phrases for all that limits its verdict. No summary may give the verdict without them."""
+        proved = "proved" if self.verdict == "proved" else "unchecked proof"
+        untried = [model_titles()[kind] for kind in self.tried.get("untried", ()) if self.verdict == "holds"]
+        possible = (
+            (self.proved_for, f"{proved} for {self.proved_for} only"),
+            (self.narrow, f"checked narrowly: {self.narrow}"),
+            (self.verdict == "holds" and not self.count, "no instance could have failed"),
+            (self.family, f"only about {self.family}, for {over_text(self.over[0])}" if self.over else ""),
+            (self.binding_conditions, f"assumes that {' and that '.join(self.binding_conditions)}"),
+            (0 < len(untried) <= _MOST_NAMED, f"not tried on any {' or '.join(untried)}"),
+            (len(untried) > _MOST_NAMED, f"not tried on {len(untried)} of its types of model"),
+        )
+        return [caveat for applies, caveat in possible if applies]
+
+    @property
     def remarks(self) -> list[str]:
         """Short notes for the table of verdicts, on whatever the verdict alone would hide."""
         lines, constructions = self.faults("line"), self.faults("construction")
         ingredients = self.children_of_kind("ingredient")
         form = self.standing_form
-        whose = "" if form is self else "its repair "
-        untried = form.tried.get("untried", ()) if form.verdict == "holds" else ()
+        limits = "; ".join(["checked by Coq"] * form.is_formally_proved + form.caveats)
         possible = (
-            (form.narrow, f"{whose}checked narrowly: {form.narrow}"),
-            (form.verdict == "holds" and not form.count, "no instance could have failed"),
-            (
-                form.is_formally_proved,
-                f"{whose}checked by Coq" + (form.proved_for and f", for {form.proved_for} only"),
-            ),
-            (self.family, f"only about {self.family}, for {over_text(self.over[0])}" if self.over else ""),
-            (form.binding_conditions, f"{whose}assumes that {' and that '.join(form.binding_conditions)}"),
-            (untried, f"{whose}not tried on any {' or '.join(model_titles()[kind] for kind in untried)}"),
+            (limits, limits if form is self else f"its repair: {limits}"),
             (constructions, "by another construction" if self.stands else "its construction fails too"),
             (lines, f"{counted(len(lines), 'false line')} in its proof"),
             (self.faults("ingredient"), "a gap in its argument"),
@@ -408,7 +421,8 @@ def _proofs(entries: list[Entry]) -> Iterator[str]:
     if lines := [entry for entry in entries if entry.fault == "line"]:
         checked = sum(entry.kind == "step" for entry in entries)
         sound = dict.fromkeys(line.root for line in lines if line.root.stands)
-        yield f"Of {counted(checked, 'line')} checked, {counted(len(lines), 'is', 'are')} false."
+        many = f"Of {checked:,} lines checked, {counted(len(lines), 'is', 'are')} false."
+        yield many if checked > 1 else "The one line checked is false."
         if sound:
             yield f"{_names(sound)} {'stands' if len(sound) == 1 else 'stand'} despite such a line."
     for entry in entries:
@@ -429,13 +443,20 @@ def _sharper(entries: list[Entry]) -> Iterator[str]:
             yield f"They improve on {named}."
 
 
+def settled(entries: Iterable[Entry]) -> str:
+    """Say how many printed statements have a machine proof, themselves or once repaired, if any has."""
+    checked = [entry for entry in entries if entry.kind == "printed" and entry.verdict != "not-checkable"]
+    proved = sum(entry.standing_form.verdict == "proved" for entry in checked)
+    total = counted(len(checked), "statement")
+    return f"In this run, proofs settle {proved} of {total}, as printed or as repaired." if proved else ""
+
+
 def _machine_checked(entries: list[Entry]) -> Iterator[str]:
+    yield from filter(None, [settled(entries)])
     if formal := [entry for entry in entries if entry.is_formally_proved]:
         yield f"Coq accepted proofs of {_by_kind(formal)}, for all sizes and parameters."
-        for entry in formal:
-            if entry.proved_for:
-                whose = f"The repair of {entry.root.label}" if entry.kind == "repair" else entry.label
-                yield f"{whose} is proved for {entry.proved_for} only."
+        for scope in dict.fromkeys(entry.proved_for for entry in formal if entry.proved_for):
+            yield _proved_only_for(scope, [entry for entry in formal if entry.proved_for == scope])
     if scalar := [entry for entry in entries if entry.proof]:
         yield f"The built-in prover, which trusts SymPy and ball arithmetic, proved {_by_kind(scalar)}."
     if ranged := [entry for entry in entries if entry.family and entry.verdict == "proved"]:
@@ -446,6 +467,16 @@ def _machine_checked(entries: list[Entry]) -> Iterator[str]:
         if not (formal or scalar):
             yield "Nothing here is proved for all models."
         yield f"For {_by_kind(evidence)}, the verdict rests on instances, which are evidence and not a proof."
+
+
+def _proved_only_for(scope: str, entries: list[Entry]) -> str:
+    whole = [entry for entry in entries if entry.kind != "repair"]
+    repaired = [entry.root for entry in entries if entry.kind == "repair"]
+    parts = [_names(whole)] if whole else []
+    if repaired:
+        parts.append(f"the repair{'s' * (len(repaired) > 1)} of {_names(repaired)}")
+    named = " and ".join(parts)
+    return f"{named[0].upper()}{named[1:]} {'are' if len(entries) > 1 else 'is'} proved for {scope} only."
 
 
 def _by_kind(entries: list[Entry]) -> str:

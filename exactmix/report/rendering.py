@@ -35,6 +35,7 @@ _TEX_DELIMITERS: dict[str, Any] = {
 _OPENING, _CLOSING = set("([{⌈⌊"), set(")]}⌉⌋")
 _UNSPACED = set("|‖/")
 _BREAKS = set("<≤=≠≥>+−")
+_LONG_PIECE = 20
 
 
 def render(template: str, **context: Any) -> str:
@@ -120,8 +121,9 @@ def mathml(latex: str) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """Escape a catalogue's plain text for HTML, and set the likes of π_min with subscripts."""
-    return Markup(re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", str(escape(text))))
+    """Escape a catalogue's plain text for HTML, and set the scripts in the likes of π_min and M^(k + 1)."""
+    lowered = re.sub(r"(?<=\S)(?<![A-Za-z]{2})_([A-Za-z]+)", r"<sub>\1</sub>", str(escape(text)))
+    return Markup(re.sub(r"(?<=\S)\^\(([^()]+)\)", r"<sup>\1</sup>", lowered))
 
 
 def _parsed(latex: str) -> Element:
@@ -173,7 +175,10 @@ def _unwrap_lone_rows(row: Element) -> None:
 
 
 def _pieces(row: Element) -> Iterator[list[Element]]:
-    """Cut a formula before each relation, plus or minus that is outside all brackets."""
+    """Cut a formula before each relation, plus or minus that is outside all brackets.
+
+    A long piece is also cut after a comma, so that the arguments of a maximum fit a phone.
+    """
     piece: list[Element] = []
     depth = 0
     for element in row:
@@ -184,6 +189,9 @@ def _pieces(row: Element) -> Iterator[list[Element]]:
             yield piece
             piece = []
         piece.append(element)
+        if sign == "," and sum(len(text) for each in piece for text in each.itertext()) > _LONG_PIECE:
+            yield piece
+            piece = []
     yield piece
 
 

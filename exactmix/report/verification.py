@@ -61,15 +61,17 @@ _PASSAGES = {
         "rounding": "Rounding the bound up to a whole number of steps mends it.",
         "formula": "The formula itself needs a change.",
     },
+    "FAULTS": {"construction": "Failed construction", "line": "False line", "ingredient": "Gap"},
     "TRIED": (
         "An instance is counted only if it could have failed: a bound of 2 on a probability tests "
         "nothing. Tightest is the smaller side of the statement's first bound over the larger, at the "
         "instance that came nearest, so 1 means that the bound is attained. An identity has none. For a"
-        " false statement with a repair, both columns are those of the repair."
+        " false statement with a repair, both columns are those of the repair. After a hypothesis that is "
+        "not printed, “excluded” counts the instances that did not meet it."
     ),
     "ACCEPTED": (
-        "In this run Coq accepted the statement below. It is generated from the formula above, with the"
-        " conditions under which that is defined."
+        "In this run Coq accepted a statement that is generated from the formula above, with the conditions "
+        "under which that is defined."
     ),
     "OVER": "Computed by exactmix prove, which certifies every point of a region, and does not sample.",
     "FIGURES": (

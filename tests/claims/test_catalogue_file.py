@@ -67,7 +67,7 @@ def test_a_file_gives_a_whole_report(path, tmp_path):
     page = (tmp_path / "out" / "index.html").read_text()
     for text in ("My title", "All is &lt;well&gt;.", "<p>Second.</p>", "<th>&lt;b&gt;</th>", "not computed"):
         assert text in page
-    assert "| 0.125 | 4 |" in (tmp_path / "out" / "README.md").read_text()
+    assert "<td>0.125</td><td>4</td>" in page
     assert em.replay(tmp_path / "out" / "report.json").confirmed
 
 

@@ -148,7 +148,8 @@ def test_a_verdict_says_what_was_not_tried():
 
     (entry,) = em.verify(catalogue=em.Catalogue("m", "", [claim]), effort="quick")["claims"]
 
-    assert entry["tried"]["untried"] == ["softmax-rbm", "dbm", "ising", "boltzmann", "chain"]
+    fields = ["mrf", "potts", "hard-core", "colouring"]
+    assert entry["tried"]["untried"] == ["softmax-rbm", "dbm", "ising", "boltzmann", *fields, "chain"]
     text = " ".join(" ".join(verdict_table([entry])).split())
     assert "rbm, 1 × 1; t from " in text and "the sampler alternating only; no softmax-rbm or" in text
 
@@ -170,17 +171,17 @@ def test_a_claim_that_could_not_fail_says_so(tmp_path):
 
 
 def test_a_proof_says_what_it_covers(tmp_path, capsys):
-    record = em.verify("theorem-3/repaired", effort="quick")
+    record = em.verify("lemma-2/repaired", effort="quick")
     (entry,) = record["claims"]
     entry |= {"verdict": "proved", "formal": entry["formal"] | {"checked": True}}
 
     write_report(record, tmp_path, catalogue_of())
-    run(["claims", "theorem-3/repaired"])
+    run(["claims", "lemma-2/repaired"])
 
-    assert "is_rbm M \\/ is_softmax_rbm M \\/ is_dbm M ->" in entry["formal"]["statement"]
+    assert "is_chain C ->" in entry["formal"]["statement"]
     pages = [(tmp_path / name).read_text() for name in ("README.md", "index.html")]
     for text in (*pages, " ".join(verdict_table([entry])), capsys.readouterr().out):
-        assert "RBMs, softmax RBMs and DBMs only" in " ".join(text.split())
+        assert "finite chains only" in " ".join(text.split())
 
 
 def test_only_a_true_statement_is_offered_as_a_bound():

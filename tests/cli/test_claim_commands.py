@@ -98,6 +98,13 @@ def test_verify_gives_a_command_that_shows_the_witness(capsys, name):
     assert (program, run(arguments)) == ("exactmix", 1)
 
 
+def test_verify_lists_every_entry_about_an_id_that_is_asked_for(capsys):
+    assert run(["verify", "corollary-5", "lemma-2", "--effort", "quick", "--jobs", "1"]) == 0
+
+    listed = {line.split()[0] for line in capsys.readouterr().out.splitlines() if line}
+    assert listed >= {claim.id for claim in CATALOGUE.select(["corollary-5", "lemma-2"])}
+
+
 def test_verify_writes_the_report_where_it_is_told(tmp_path, capsys):
     assert run(["verify", "lemma-1a", "--effort", "quick", "--out", str(tmp_path / "out")]) == 0
 

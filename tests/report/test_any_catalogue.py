@@ -58,9 +58,9 @@ def test_it_says_nothing_of_the_built_in_paper(folder):
 
 def test_its_text_stays_text(folder):
     markdown = MarkdownIt("commonmark").enable("table").render((folder / "README.md").read_text("utf-8"))
-    for html in (markdown, (folder / "index.html").read_text("utf-8")):
-        # In the citation, the verdicts, the errata and the card.
-        assert text_of(html).count(MARKUP) == 4
+    # In the citation, the verdicts and the errata, and on the page in the card too.
+    assert text_of(markdown).count(MARKUP) == 3
+    assert text_of((folder / "index.html").read_text("utf-8")).count(MARKUP) == 4
     assert r"\input{y}" not in (folder / "errata.tex").read_text("ascii")
 
 

@@ -24,7 +24,7 @@ def test_each_linked_result_has_the_verdict_of_its_section():
 
 def test_the_readme_counts_the_printed_statements():
     counts = Counter(claim.expected for claim in CATALOGUE.values() if claim.kind == "printed")
-    readme = " ".join((PAGE.parents[1] / "README.md").read_text(encoding="utf-8").split())
+    readme = " ".join((PAGE.parents[2] / "README.md").read_text(encoding="utf-8").split())
     assert (
         f"Of its {counts.total()} statements, {counts['holds'] + counts['proved']} stand as printed, and "
         f"{counts['not-checkable']} are asymptotic and cannot be checked. {counts['refuted']} need an erratum"

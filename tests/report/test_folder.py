@@ -34,7 +34,7 @@ def test_all_seven_figures_are_written(report):
 
 
 def test_each_witness_has_a_command_that_confirms_it(record, report):
-    commands = re.findall(r"`exactmix replay (\S+)`", (report / "README.md").read_text(encoding="utf-8"))
+    commands = re.findall(r'exactmix replay <a href="(.*?)"', (report / "index.html").read_text("utf-8"))
     assert len(set(commands)) == sum(len(claim["witnesses"]) for claim in record["claims"]) > 0
     assert all(em.replay(report / name).confirmed for name in commands)
 
@@ -43,10 +43,11 @@ def test_the_markdown_has_whole_tables_and_links_that_resolve(record, report):
     source = (report / "README.md").read_text(encoding="utf-8")
     html = MarkdownIt("commonmark").enable("table").render(source)
     assert html.count("<tr>") == len(re.findall(r"^\| ", source, re.MULTILINE))
-    headings = {re.sub(r"<.*?>|/", "", each) for each in re.findall("<h3>(.*)</h3>", html)}
+    anchors = re.findall(r'<a id="(.*?)">', html)
     for target in re.findall(r'(?:href|src)="(?!https:)(.*?)"', html):
-        assert target[1:] in headings if target.startswith("#") else (report / target).is_file()
-    assert all(f"<code>{claim['id']}</code>" in html for claim in record["claims"])
+        assert target[1:] in anchors if target.startswith("#") else (report / target).is_file()
+    assert sorted(anchors) == sorted(claim["id"] for claim in record["claims"] if not claim["of"])
+    assert html.count('href="witnesses/') == sum(len(claim["witnesses"]) for claim in record["claims"])
 
 
 def test_another_process_writes_the_same_bytes(record, tmp_path):

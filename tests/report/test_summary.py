@@ -64,13 +64,16 @@ def test_only_what_coq_accepted_in_this_run_is_called_machine_checked(record, ch
 
     files = report_files(record | {"claims": claims}, CATALOGUE)
 
+    assert escape(formal["statement"]) in files["index.html"]
+    assert ("Proved in Coq" in files["index.html"]) == checked
     for page in (files["index.html"], MarkdownIt("commonmark").render(files["README.md"])):
-        assert escape(formal["statement"]) in page
         for words in (
             "Coq accepted proofs of 1 repair",
-            "Proved in Coq",
+            "proofs settle 1 of 1 statement",
+            "The repair of Lemma 2 is proved for finite chains only.",
+            "checked by Coq",
             "repair proved",
             "reports --formal",
         ):
             assert (words in page) == checked, words
-        assert ("did not confirm" in page) == ("The check is narrow" in page) == (not checked)
+        assert ("did not confirm" in page) == ("checked narrowly" in page) == (not checked)

@@ -59,6 +59,12 @@ def test_a_formula_can_wrap_only_outside_brackets():
 
 def test_prose_gets_subscripts_and_no_other_markup():
     assert prose("π_min < <b> best_c1") == "π<sub>min</sub> &lt; &lt;b&gt; best_c1"
+    assert prose("3M^(k < 1) ^(a)") == "3M<sup>k &lt; 1</sup> ^(a)"
+
+
+def test_a_line_can_break_between_long_arguments_only():
+    assert mathml(r"\max(\mathrm{the-first-long-argument}, y)").count("<wbr>") == 1
+    assert "<wbr>" not in mathml("d(x, y)")
 
 
 def test_all_prose_of_the_catalogue_has_a_latex_form():

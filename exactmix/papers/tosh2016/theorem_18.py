@@ -97,7 +97,7 @@ CLAIMS = (
         title="Lemma 22 keeps the biases at 0",
         statement="To carry the cited result over, Lemma 22 would have to turn a model without fields into "
         "one without biases.",
-        note="Double both layers instead, as the next entry does.",
+        note="Double both layers instead, which needs no biases.",
         assume=no_biases,
         conclude=(converted_biases.equals(0),),
         instances=unbiased_rbms,
