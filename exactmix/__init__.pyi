@@ -30,6 +30,7 @@ from .models.chain import MarkovChain as MarkovChain
 from .models.fields import MRF as MRF
 from .models.gaussian import GaussianRBM as GaussianRBM
 from .models.gaussian import NReLURBM as NReLURBM
+from .models.gaussian_bernoulli import GaussianBernoulliRBM as GaussianBernoulliRBM
 from .models.graph_fields import Colouring as Colouring
 from .models.graph_fields import HardCore as HardCore
 from .models.graph_fields import Potts as Potts

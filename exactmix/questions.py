@@ -292,6 +292,7 @@ def _read_off(name: str, latex: str, meaning: str, *, array: bool, assumes: tupl
 
 _SPINS = Capability.BINARY | Capability.GRAPH
 _DISCRETE_ONLY = "only a discrete model with an energy has its {} computed"
+_ENERGY_ONLY = "only a discrete model with an energy, or a Gaussian-Bernoulli RBM, has its {} computed"
 _FINITE_ONLY = "{} are found for chains with finitely many states"
 
 # `analyze` answers them in this order. The first three check the user's data and targets, so they go first.
@@ -299,10 +300,10 @@ QUESTIONS: list[Question] = [
     Question(
         "log_likelihood",
         "mean log-likelihood",
-        Capability.FACTORS,
+        Capability.ENERGY,
         lambda subject, data: subject.model.mean_log_likelihood(data),
         in_analysis="always",
-        refusal=_DISCRETE_ONLY.format("likelihood"),
+        refusal=_ENERGY_ONLY.format("likelihood"),
         heading="log-likelihood",
         is_logarithm=True,
     ),
@@ -325,12 +326,12 @@ QUESTIONS: list[Question] = [
     Question(
         "log_partition",
         "ln Z",
-        Capability.FACTORS,
+        Capability.ENERGY,
         lambda subject: subject.model.log_partition(digits=subject.digits),
         Reference.log_partition,
         Formula("log_z", r"\log Z", "the log partition function", depends_on_sampler=False),
         "always",
-        refusal=_DISCRETE_ONLY.format("partition function"),
+        refusal=_ENERGY_ONLY.format("partition function"),
         is_logarithm=True,
     ),
     Question(
@@ -353,7 +354,7 @@ QUESTIONS: list[Question] = [
     Question(
         "mixing_time",
         "τ",
-        Capability.FINITE,
+        Capability.WORST_START,
         lambda subject, eps: subject.chain.mixing_time(eps),
         Reference.mixing_time,
         Formula(
@@ -376,7 +377,7 @@ QUESTIONS: list[Question] = [
     Question(
         "distance",
         "d",
-        Capability.FINITE,
+        Capability.WORST_START,
         lambda subject, t: subject.chain.distance(t, digits=subject.digits),
         Reference.distance,
         Formula(
@@ -425,7 +426,7 @@ QUESTIONS: list[Question] = [
     Question(
         "timescales",
         "timescales",
-        Capability.FINITE,
+        Capability.WORST_START,
         lambda subject: subject.chain.timescales(),
         in_analysis="when cheap",
         refusal=_FINITE_ONLY.format("timescales"),
@@ -494,19 +495,19 @@ QUESTIONS: list[Question] = [
     Question(
         "marginals",
         "Marginals",
-        Capability.FACTORS,
+        Capability.ENERGY,
         lambda subject: subject.model.unit_marginals(),
         in_analysis="always",
-        is_relevant=lambda subject: subject.model.has(Capability.FACTORS),
-        refusal=_DISCRETE_ONLY.format("units' marginals"),
+        is_relevant=lambda subject: subject.model.has(Capability.ENERGY),
+        refusal=_ENERGY_ONLY.format("units' marginals"),
     ),
     Question(
         "moments",
         "Moments",
-        Capability.FACTORS,
+        Capability.ENERGY,
         lambda subject: subject.model.moments(),
         in_analysis="on request",
-        refusal=_DISCRETE_ONLY.format("moments"),
+        refusal=_ENERGY_ONLY.format("moments"),
     ),
     Question(
         "entropy",

@@ -20,6 +20,7 @@ MODEL = em.RBM([[1]])
 CHAIN = em.GibbsChain(MODEL)
 INSTANCES = [
     *(MODEL, em.SoftmaxRBM([[[0]], [[1]]]), em.DBM([[[1]]]), em.Ising([0]), em.GaussianRBM([[0]])),
+    em.GaussianBernoulliRBM([[0]]),
     *(em.NReLURBM([[0]]), CHAIN, em.MarkovChain([[1]]), CHAIN.pair_chain(), em.Catalogue("mine")),
     *(em.GibbsChain(em.GaussianRBM([[0]])), CHAIN.conductance(), CHAIN.modes()[0]),
 ]
@@ -42,7 +43,7 @@ INTERNAL = {
     "settings shape size_text size_unit space summary title two_layer_space two_layers "
     "weight_matrix draw_shape forced most_visible_states propose value_axes "
     "file_parameters from_file_arguments float_factors graph_array has_constraints neighbours "
-    "propose_on simpler",
+    "hidden_sum propose_on simpler",
     "Chain": "approx_eigenvalues continuous forced is_finite moves require_finite require_one_law space "
     "transition",
     "Sampler": "at_tie chances count function in_parts is_always_irreducible keeps_model_states "

@@ -88,9 +88,9 @@ class Request:
 
     @property
     def origin(self) -> Sequence[object] | None:
-        """The start of the distances, or None for the worst. An unbounded chain has no worst, and uses 0."""
-        is_bounded = self.model.has(Capability.FINITE) or "threshold" in self.model.settings()
-        return self.start if self.start is not None or is_bounded else [0] * self.model.shape[0]
+        """The start of the distances, or None for the worst. A chain that has no worst uses 0."""
+        has_worst = self.model.has(Capability.WORST_START) or "threshold" in self.model.settings()
+        return self.start if self.start is not None or has_worst else [0] * self.model.shape[0]
 
     def written(self, state: Sequence[object]) -> list[object]:
         """Return a start or a target as it is shown: whole numbers for discrete units, and otherwise text."""
@@ -255,7 +255,7 @@ def _hitting(question: Question, request: Request) -> object:
 
 
 def _mixing_time(question: Question, request: Request) -> object:
-    if request.chain.is_finite:
+    if request.model.has(Capability.WORST_START):
         return question.answer(request.subject, request.eps)
     return question_for("mixing_time_from_start").answer(request.subject, request.eps, request.origin)
 

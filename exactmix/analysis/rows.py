@@ -80,11 +80,11 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
         )
     for t, law in answers.get("law", ()):
         groups.append(("law", f"{label('law')} at t = {t}{origin_text(request)}", _normal_law_rows(law)))
-    is_binary = request.model.has(Capability.BINARY)
+    marginals = "Mean of each unit" if request.model.has(Capability.VISIBLE_NOISE) else label("marginals")
     groups += [
         (
             "marginals",
-            "Probability that each unit is 1" if is_binary else label("marginals"),
+            "Probability that each unit is 1" if request.model.has(Capability.BINARY) else marginals,
             _marginal_rows(analysis),
         ),
         ("moments", label("moments"), _moment_rows(analysis)),
@@ -287,7 +287,7 @@ def mixing_times(analysis: Analysis) -> list[tuple[str, MixingTime]]:
     origin = origin_text(analysis.request)
     times = {}
     if "mixing_time" in analysis.answers:
-        times["" if analysis.request.model.has(Capability.FINITE) else origin] = analysis.answers[
+        times["" if analysis.request.model.has(Capability.WORST_START) else origin] = analysis.answers[
             "mixing_time"
         ]
     if "mixing_time_from_start" in analysis.answers:

@@ -42,8 +42,10 @@ class Capability(Flag):
     Attributes:
         FINITE: It has finitely many states.
         UNITS: A state gives a value to each of some units, so a start is a vector.
-        FACTORS: It is a law on discrete units, given by factors. It has ln Z, marginals and samples, and
-            takes any sampler.
+        FACTORS: It is a law on discrete units, given by factors, and takes any sampler.
+        ENERGY: Its law is given by a log weight, so it has ln Z, a likelihood, moments and samples.
+            FACTORS implies it.
+        WORST_START: Its chain has a distance and a mixing time from the worst start. FINITE implies it.
         WEIGHTS: It has a matrix W between n visible and m hidden units, and visible biases a. A model on a
             graph has them only if the graph is bipartite.
         HIDDEN_BIASES: It has hidden biases b, on the same condition.
@@ -70,6 +72,8 @@ class Capability(Flag):
     TRANSITIONS = auto()
     SPECTRUM = auto()
     BARRIERS = auto()
+    ENERGY = auto()
+    WORST_START = auto()
 
 
 _TWO_LAYERS = Capability.WEIGHTS | Capability.LAYERS
@@ -87,7 +91,10 @@ _CAPABILITY_TEXTS = {
     Capability.TRANSITIONS: "a given transition matrix",
     Capability.SPECTRUM: "a known spectrum",
     Capability.BARRIERS: "hard constraints",
+    Capability.ENERGY: "an energy that can be summed over its states",
+    Capability.WORST_START: "a worst start, as a finite chain has",
 }
+_IMPLIED = {Capability.FACTORS: Capability.ENERGY, Capability.FINITE: Capability.WORST_START}
 
 
 @dataclass(frozen=True)
@@ -165,6 +172,11 @@ class Model(ABC):
     """The axes of its parameters that run over a unit's values, and not over units."""
     graph_array: ClassVar[str] = ""
     """If it can be put on any graph, the one of its `arrays` that is not 0 just at the edges."""
+
+    def __init_subclass__(cls) -> None:
+        for given, implied in _IMPLIED.items():
+            if given in getattr(cls, "capabilities", Capability.NONE):
+                cls.capabilities |= implied
 
     @classmethod
     def has(cls, capability: Capability) -> bool:

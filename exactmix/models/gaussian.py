@@ -39,17 +39,24 @@ class ContinuousModel(Model):
     def shape(self) -> tuple[int, ...]:
         return self.n, self.m
 
+
+class _RealOnBothSides(ContinuousModel):
+    """A model that is given only by its two conditional laws, which need not come from any energy."""
+
     def sample(self, *_: object, **__: object) -> NoReturn:
-        """Raises UndefinedError, as this is a question for discrete models."""
+        """Raises UndefinedError, as this is a question for a model with an energy."""
         raise UndefinedError(
-            "this is answered for discrete models, and a Gaussian model's units are continuous"
+            f"both layers of a {self.title} are continuous, and this is answered for discrete models. "
+            "For real visible units and binary hidden ones, use GaussianBernoulliRBM"
         )
 
-    moments = log_probability = tempered = clamp = sample
+    moments = log_probability = log_partition = mean_log_likelihood = tempered = clamp = sample
 
 
-class GaussianRBM(ContinuousModel):
-    """v given h is normal with mean a + Wh, and h given v is normal with mean b + Wᵀv.
+class GaussianRBM(_RealOnBothSides):
+    """Gaussian on both sides: v given h is normal with mean a + Wh, and h given v with mean b + Wᵀv.
+
+    What other libraries call a Gaussian RBM has binary hidden units. That is `GaussianBernoulliRBM`.
 
     Args:
         W: The weights, n × m, visible by hidden.
@@ -98,7 +105,7 @@ class GaussianRBM(ContinuousModel):
         return super().summary() | ({} if self.threshold is None else {"threshold": text(self.threshold)})
 
 
-class NReLURBM(ContinuousModel):
+class NReLURBM(_RealOnBothSides):
     """v given h is normal with mean a + Wh. h given v is max(0, Z), with Z normal around z = Wᵀv.
 
     Args:

@@ -6,13 +6,14 @@ from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.fields import MRF
 from exactmix.models.gaussian import GaussianRBM, NReLURBM
+from exactmix.models.gaussian_bernoulli import GaussianBernoulliRBM
 from exactmix.models.graph_fields import Colouring, HardCore, Potts
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 from exactmix.models.spin import Boltzmann, Ising
 
 _DISCRETE = (RBM, SoftmaxRBM, DBM, Ising, Boltzmann, MRF, Potts, HardCore, Colouring)
 MODEL_TYPES: Mapping[str, type[Model]] = {
-    each.type: each for each in (*_DISCRETE, GaussianRBM, NReLURBM, MarkovChain)
+    each.type: each for each in (*_DISCRETE, GaussianRBM, NReLURBM, MarkovChain, GaussianBernoulliRBM)
 }
 
 

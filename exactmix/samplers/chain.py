@@ -52,7 +52,8 @@ class GibbsChain(Chain):
     that has them.
 
     A Gaussian model has continuous states, and a start is a visible vector. Its chain has distances and
-    mixing times and, where they have closed forms, `law`, `stationary`, `rate` and the gap.
+    mixing times and, where they have closed forms, `law`, `stationary`, `rate` and the gap. With
+    binary hidden units it needs no start, and has brackets on those times, the gap and the timescales.
 
     Args:
         model: An RBM, or any other model of this package.
@@ -140,6 +141,13 @@ class GibbsChain(Chain):
     @isolated
     def lambda2(self, *, digits: int = 9) -> Enclosure:
         return super().lambda2(digits=digits) if self.is_finite else self.continuous.lambda2(digits=digits)
+
+    @isolated
+    def timescales(self, count: int = 5, *, digits: int = 9) -> Enclosures:
+        if self.is_finite:
+            return super().timescales(count, digits=digits)
+        bits_for(digits)
+        return self.continuous.timescales(whole(count, "count", 1), digits)
 
     @isolated
     def law(self, t: int, start: object = None, *, digits: int = 9) -> NormalLaw:

@@ -80,9 +80,10 @@ class SearchSpace:
             or self.is_about_another_sampler
         ):
             return False
-        # The reference engine builds only finite chains.
-        asks_of_the_chain = any(map(quantities.is_of_the_chain, self.claim.nodes(Quantity)))
-        if asks_of_the_chain and not set(self.families) <= set(types_with(Capability.FINITE)):
+        # The reference engine lists the states, so of any other model it only reads the parameters.
+        formulas = filter(None, map(quantities.formula_of, self.claim.nodes(Quantity)))
+        needs_states = any(each.depends_on_sampler or not each.is_read_off for each in formulas)
+        if needs_states and not set(self.families) <= set(types_with(Capability.FINITE)):
             return False
         if self.dense_states > MAX_FLOAT_STATES:
             return False

@@ -82,7 +82,8 @@ def test_types_are_found_by_what_they_have():
         "colouring",
     )
     assert types_with(Capability.FINITE) == (*types_with(Capability.FACTORS), "chain")
-    assert types_with(Capability.VISIBLE_NOISE | Capability.HIDDEN_BIASES) == ("gaussian-rbm",)
+    assert types_with(Capability.VISIBLE_NOISE | Capability.HIDDEN_NOISE) == ("gaussian-rbm",)
+    assert types_with(Capability.ENERGY) == (*types_with(Capability.FACTORS), "gaussian-bernoulli-rbm")
     require(MODELS["dbm"], Capability.FACTORS, "ln Z")
     with pytest.raises(em.UndefinedError, match="ln Z needs a model with discrete units"):
         require(MODELS["nrelu"], Capability.FACTORS, "ln Z")

@@ -35,10 +35,8 @@ from exactmix.claims.quantities import W, sigma
 from exactmix.claims.subject import MisfitError, Subject
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.models import draws
-from exactmix.models.base import Capability
 from exactmix.models.draws import Rng
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
-from exactmix.models.kinds import types_with
 from exactmix.models.norms import norm2
 from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.continuous.base import ContinuousKernel, exact_squared_norm
@@ -47,7 +45,7 @@ from exactmix.samplers.continuous.nrelu import EXPANSION, NReLUKernel
 
 GAUSSIAN = ("gaussian-rbm",)
 NRELU = ("nrelu-rbm",)
-CONTINUOUS = types_with(Capability.VISIBLE_NOISE)
+CONTINUOUS = (*GAUSSIAN, *NRELU)
 
 Kind = TypeVar("Kind", bound=ContinuousKernel)
 

@@ -15,7 +15,7 @@ from typing import Any
 from flint import arb, fmpq, fmpq_mat, fmpq_poly
 
 from exactmix import budget
-from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.enclosure import UNIT, Enclosure, Enclosures
 from exactmix.certified.exact import Real, ball, text, total
 from exactmix.certified.parse import ExactArray, exact_array, threshold, whole
 from exactmix.certified.precision import MAX_BITS, bits_for, precision
@@ -104,6 +104,9 @@ class ContinuousKernel(ABC):
     def lambda2(self, *, digits: int = 9) -> Enclosure:
         self._require_stationary()
         raise UndefinedError(self._no_closed_form("the second eigenvalue"))
+
+    def timescales(self, count: int, digits: int) -> Enclosures:
+        raise UndefinedError("timescales are found for a chain with finitely many states, or hidden states")
 
     @abstractmethod
     def _require_stationary(self) -> None:

@@ -15,7 +15,7 @@ from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
 from exactmix.samplers.alternating.one_layer import OneLayerBrackets
 from exactmix.samplers.alternating.one_layer.brackets import OneLayer
-from exactmix.samplers.alternating.one_layer.flips import set_escape, set_mass
+from exactmix.samplers.alternating.one_layer.flips import BinaryCube, set_escape, set_mass
 
 KINDS = ("plain", "strong", "rare", "wells", "weak", "sticky")
 
@@ -80,7 +80,7 @@ def contains(enclosure, value):
 def test_masses_flows_and_faces_are_bounded(kind):
     for seed in range(8):
         model = drawn(kind, seed)
-        flips = OneLayer(model.layers).flips
+        flips = OneLayer(BinaryCube(model.layers)).flips
         with precision(200):
             oracle = Oracle(model)
             for state, j in product(range(2**model.m), range(model.m)):
@@ -93,7 +93,7 @@ def test_masses_flows_and_faces_are_bounded(kind):
 def test_flows_of_a_wide_layer_are_sharp():
     """With 300 equal units, the field on a hidden unit is a multiple of a binomial."""
     n, weight, bias = 300, Fraction(1, 3), -60
-    flips = OneLayer(em.RBM([[weight]] * n, [0] * n, [bias]).layers).flips
+    flips = OneLayer(BinaryCube(em.RBM([[weight]] * n, [0] * n, [bias]).layers)).flips
     with precision(200):
         terms = [(arb(n).bin(k), (ball(weight) * k + bias).exp()) for k in range(n + 1)]
         flow = sum(ways * odds / (1 + odds) for ways, odds in terms) / sum(w * (1 + o) for w, o in terms)
@@ -105,7 +105,7 @@ def test_brackets_contain_the_exact_answers(kind):
     """A core of 2 or 5 states makes the bounds on the states outside it count."""
     for seed in range(40):
         model = drawn(kind, seed)
-        found = OneLayer(model.layers, core_states=(2, 5, 2048)[seed % 3])
+        found = OneLayer(BinaryCube(model.layers), core_states=(2, 5, 2048)[seed % 3])
         eps = (Fraction(1, 4), Fraction(1, 10**30), Fraction(1, 100), Fraction(9, 10))[seed % 4]
         lo, hi = found.mixing_time(em.Enclosure.point(eps))
         with precision(300 + 3 * (hi or 1 << 1200).bit_length()):
@@ -125,7 +125,7 @@ def test_a_set_has_its_mass_and_its_escape_probability(kind):
         model = drawn(kind, seed)
         members = np.random.default_rng(seed).random(2**model.m) < 0.5
         members[:2] = seed % 2, 1 - seed % 2
-        flips = OneLayer(model.layers).flips
+        flips = OneLayer(BinaryCube(model.layers)).flips
         with precision(200):
             oracle = Oracle(model)
             mass = oracle.law[members].sum()
@@ -137,16 +137,18 @@ def test_one_listed_unit_has_a_sharp_gap():
     """With m = 1 the flips are the whole kernel."""
     model = drawn("plain", 0)
     model = em.RBM(model.W[:, :1], model.a, model.b[:1])
-    assert OneLayer(model.layers).gap().has_digits(4)
+    assert OneLayer(BinaryCube(model.layers)).gap().has_digits(4)
 
 
 def test_an_absurdly_rare_state_does_not_cost_the_distance_its_bracket():
     model = em.RBM([[1, 1], [1, -1], [0, 2]], [0, 0, 0], [-(10**6), 0])
-    assert OneLayer(model.layers).distance(3).intersection(em.GibbsChain(model).distance(3)).hi < 1
+    assert (
+        OneLayer(BinaryCube(model.layers)).distance(3).intersection(em.GibbsChain(model).distance(3)).hi < 1
+    )
 
 
 def test_a_vanishing_mass_or_escape_has_no_negative_end():
-    flips = OneLayer(em.RBM([[1], [2]], [0, 0], [-(10**6)]).layers).flips
+    flips = OneLayer(BinaryCube(em.RBM([[1], [2]], [0, 0], [-(10**6)]).layers)).flips
     assert set_escape(flips, np.array([True, False])).lo == 0 == set_mass(flips, np.array([False, True])).lo
 
 

@@ -23,7 +23,7 @@ from exactmix.engine import Method, Stage
 from exactmix.markov.mixing.queries import Distance, FirstTime, MixingQuery, TimeBounds
 from exactmix.markov.spectrum.queries import Gaps, Lambda2
 from exactmix.models.layers import Layers
-from exactmix.samplers.alternating.one_layer.flips import CORE_STATES, MAX_UNITS
+from exactmix.samplers.alternating.one_layer.flips import CORE_STATES, MAX_UNITS, BinaryCube
 
 if TYPE_CHECKING:
     from exactmix.samplers.alternating.one_layer.brackets import OneLayer
@@ -99,7 +99,11 @@ class OneLayerBrackets(Method[_Asked]):
     def brackets(self) -> "OneLayer":
         from exactmix.samplers.alternating.one_layer.brackets import OneLayer  # SciPy is slow to import.
 
-        return OneLayer(self.layers.T if self.is_on_visible else self.layers)
+        return OneLayer(self._cube)
+
+    @cached_property
+    def _cube(self) -> BinaryCube:
+        return BinaryCube(self.layers.T if self.is_on_visible else self.layers)
 
     def _slow_start(self, t: int, eps: Enclosure) -> int | None:
         """A joint state whose distance after t ≥ 1 steps is proved to be eps or more, if one is found.
@@ -115,7 +119,7 @@ class OneLayerBrackets(Method[_Asked]):
 
     def _leading_to(self, hidden: int) -> tuple[int, Fraction]:
         """The visible state whose fields most favour this hidden one, and a bound on P(h ≠ hidden | v)."""
-        cube = self.brackets.flips.cube
+        cube = self._cube
         signs = 2 * cube.points(np.array([hidden]))[0].astype(int) - 1
         is_on = cube.W @ signs > 0
         with precision(FIRST_BITS):

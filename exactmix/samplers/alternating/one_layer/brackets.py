@@ -17,7 +17,6 @@ from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
 from exactmix.certified.tables import ROUND, Floats
-from exactmix.models.layers import Layers
 from exactmix.samplers.alternating.one_layer.flips import CORE_STATES, MARGIN, Cube, Flips
 from exactmix.samplers.alternating.one_layer.upper import TimescaleBounds, timescale_bounds
 
@@ -29,11 +28,11 @@ _NEGLIGIBLE = 1e-280
 
 
 class OneLayer:
-    """The brackets of two binary layers whose twins are not lumped. The hidden layer is the listed one."""
+    """The brackets from a listed layer of binary units, which are independent given the other layer."""
 
-    def __init__(self, layers: Layers, core_states: int = CORE_STATES) -> None:
-        self._layers, self._core_states = layers, core_states
-        self._count = min(SLOW_FUNCTIONS, layers.hidden.size - 1)
+    def __init__(self, cube: Cube, core_states: int = CORE_STATES) -> None:
+        self._cube, self._core_states = cube, core_states
+        self._count = min(SLOW_FUNCTIONS, cube.size - 1)
 
     def timescales(self) -> list[tuple[float, float | None]]:
         """Bounds on the slowest 1/(1 − λ), where None is no bound."""
@@ -91,7 +90,7 @@ class OneLayer:
 
     @cached_property
     def flips(self) -> Flips:
-        return Flips.of(Cube(self._layers.W, self._layers.a, self._layers.b))
+        return self._cube.flips()
 
     @cached_property
     def slow_functions(self) -> Floats:

@@ -11,6 +11,7 @@ most (e^(x/2) + e^(−x/2))/(e^(L/2) − 1), and the mean of that numerator make
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -23,10 +24,10 @@ from numpy.typing import NDArray
 from exactmix import progress
 from exactmix.certified.enclosure import UNIT, Enclosure
 from exactmix.certified.exact import ball
-from exactmix.certified.parse import ExactArray
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import ROUND, Floats, Indices, Mask, each
 from exactmix.errors import UndecidedError
+from exactmix.models.layers import Layers
 
 NODES = 144
 _NODES_PER_UNIT = 16
@@ -59,7 +60,7 @@ class Flips:
     log_high: Floats
 
     @staticmethod
-    def of(cube: Cube) -> Flips:
+    def of(cube: BinaryCube) -> Flips:
         jensen = np.concatenate([_jensen_bounds(cube, part) for part in batches(cube.states)], axis=1)
         low, high = np.empty((2, cube.m, cube.size))
         for j in progress.track(range(cube.m), "Bounding flips"):
@@ -87,7 +88,7 @@ class Flips:
         return bounds
 
 
-def _jensen_bounds(cube: Cube, states: Indices) -> Floats:
+def _jensen_bounds(cube: BinaryCube, states: Indices) -> Floats:
     """ln q is at least ln π(h) + E ln(e^(±x/2)·f(x)) under the law at h itself, by Jensen's inequality."""
     points = cube.points(states)
     log_mass, (off, on) = cube.conditional(points)
@@ -112,7 +113,7 @@ class _Direction:
     true factor has modulus at most 1, so these absolute errors add, while their total is small.
     """
 
-    def __init__(self, cube: Cube, j: int) -> None:
+    def __init__(self, cube: BinaryCube, j: int) -> None:
         self._cube, self._j = cube, j
         phases = _phases(np.append(cube.W[:, j], cube.b[j]))
         self._turns = 1 - phases[:-1].real
@@ -175,35 +176,25 @@ def _node_weights() -> Floats:
         return np.array([float(weights[0] / 2), *map(float, weights[1:])])
 
 
-class Cube:
-    """The listed layer h as the corners of a cube, for the weight exp(a·v + b·h + vᵀWh) with v summed out.
+class Cube(ABC):
+    """The listed layer h as the corners of a cube, with the other layer summed out.
 
     Direction j is bit j of a state's index, and so unit m − 1 − j. The true mass of state h is within
     exp(±slack) of exp(log_mass[h]), and `slack` covers any `log_mass_at` too.
-
-    The parameters are rounded to a binary grid, so coarse that every sum of some of them, or of their halves,
-    is exact in floats. That moves each joint log weight by at most `shift`. A mass, a flow and a face weight
-    are all monotone and homogeneous in the joint weights, so each moves by a factor within exp(±2·shift), the
-    second `shift` being that of Z.
     """
 
-    def __init__(self, W: ExactArray, a: ExactArray, b: ExactArray) -> None:
-        self.n, self.m = W.shape
-        self.size: int = 2**self.m
-        with precision(FIRST_BITS):
-            exact = [each(ball, part) for part in (W[:, ::-1], a, b[::-1])]
-            rounded = [part.astype(np.float64) for part in exact]
-            total = 1 + sum(float(np.abs(part).sum()) for part in rounded)
-            grid = 2.0 ** (math.frexp(total)[1] - 50)
-            self.W, self.a, self.b = (np.round(part / grid) * grid for part in rounded)
-            moves = zip(exact, (self.W, self.a, self.b), strict=True)
-            shift = float(sum((abs(true - moved).sum() for true, moved in moves), arb(0)).upper())
-        # A logarithm here is at most 2·(total + n). It sums n terms that each take under 50 roundings,
-        # and then meets under 50 more operations. Z adds one such error, and a sum over the states.
-        noise = ROUND * (4 * self.n + 400) * (total + self.n)
-        self.slack = 2 * shift + 2 * noise + MARGIN
-        if not self.slack < 1e-3:
-            raise UndecidedError("the weights are too large for floats")
+    m: int
+    size: int
+    slack: float
+
+    @abstractmethod
+    def log_mass_at(self, points: Floats) -> Floats:
+        """The log of the total weight at each point, less `_log_z`."""
+
+    @abstractmethod
+    def flips(self) -> Flips: ...
+
+    def _list_masses(self) -> None:
         self._log_z = 0.0
         log_weight = np.concatenate([self.log_mass_at(self.points(part)) for part in batches(self.states)])
         top = log_weight.max()
@@ -224,6 +215,39 @@ class Cube:
         points = ((states[:, None] >> np.arange(self.m)) & 1).astype(np.float64)
         points[:, list(halfway)] = 0.5
         return points
+
+
+class BinaryCube(Cube):
+    """The cube of the hidden layer, for binary units with the weight exp(a·v + b·h + vᵀWh).
+
+    The parameters are rounded to a binary grid, so coarse that every sum of some of them, or of their halves,
+    is exact in floats. That moves each joint log weight by at most `shift`. A mass, a flow and a face weight
+    are all monotone and homogeneous in the joint weights, so each moves by a factor within exp(±2·shift), the
+    second `shift` being that of Z.
+    """
+
+    def __init__(self, layers: Layers) -> None:
+        W, a, b = layers.W, layers.a, layers.b
+        self.n, self.m = W.shape
+        self.size = 2**self.m
+        with precision(FIRST_BITS):
+            exact = [each(ball, part) for part in (W[:, ::-1], a, b[::-1])]
+            rounded = [part.astype(np.float64) for part in exact]
+            total = 1 + sum(float(np.abs(part).sum()) for part in rounded)
+            grid = 2.0 ** (math.frexp(total)[1] - 50)
+            self.W, self.a, self.b = (np.round(part / grid) * grid for part in rounded)
+            moves = zip(exact, (self.W, self.a, self.b), strict=True)
+            shift = float(sum((abs(true - moved).sum() for true, moved in moves), arb(0)).upper())
+        # A logarithm here is at most 2·(total + n). It sums n terms that each take under 50 roundings,
+        # and then meets under 50 more operations. Z adds one such error, and a sum over the states.
+        noise = ROUND * (4 * self.n + 400) * (total + self.n)
+        self.slack = 2 * shift + 2 * noise + MARGIN
+        if not self.slack < 1e-3:
+            raise UndecidedError("the weights are too large for floats")
+        self._list_masses()
+
+    def flips(self) -> Flips:
+        return Flips.of(self)
 
     def log_mass_at(self, points: Floats) -> Floats:
         """ln Σ_v weight(v, point) − ln Z."""
