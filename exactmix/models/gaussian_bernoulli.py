@@ -32,8 +32,8 @@ from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.models import partition
 from exactmix.models.base import Capability, ModelParameter, bias_array
 from exactmix.models.gaussian import ContinuousModel
-from exactmix.models.layers import Layer
-from exactmix.models.partition import LogPartition, Summation, SumQuery
+from exactmix.models.layers import Factor, Layer
+from exactmix.models.partition import Energy, LogPartition, Summation, SumQuery
 from exactmix.models.partition.likelihood import Evidence, Likelihood
 from exactmix.progress import track
 
@@ -179,7 +179,7 @@ class GaussianBernoulliRBM(ContinuousModel):
         """
 
         def compute(arithmetic: Arithmetic) -> list[arb]:
-            return [arb(self.n) / 2 + self.hidden_sum.variance(arithmetic)]
+            return [self.hidden_sum.energy(arithmetic).variance]
 
         return self._answer(_FromPairs("the variance of the energy", compute, digits, passes=2))[0]
 
@@ -363,7 +363,14 @@ class HiddenSum(Summation):
         return self.sums(arithmetic, with_pairs=False)[0]
 
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
-        raise UndefinedError("a real unit has no list of probabilities")
+        """The laws of the hidden units."""
+        return [each for on in self.sums(arithmetic, with_pairs=True)[1].diagonal() for each in (1 - on, on)]
+
+    def can_average(self, terms: Sequence[Factor]) -> bool:
+        return False
+
+    def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> NoReturn:
+        raise UndefinedError("factors are of discrete units")
 
     def sums(self, arithmetic: Arithmetic, with_pairs: bool) -> tuple[arb, NDArray[Any]]:
         """ln Z, and E[hhᵀ] if that is asked for."""
@@ -382,13 +389,15 @@ class HiddenSum(Summation):
         log_z = total.log() + arb(0, error) + self.standardised().log_volume
         return log_z, pairs * (arb(0, 2 * error).exp() / total) + self._lost(arithmetic)
 
-    def variance(self, arithmetic: Arithmetic) -> arb:
-        """Var Q(h), from the mean square about a centre near the mean, so that little cancels.
+    def energy(self, arithmetic: Arithmetic) -> Energy:
+        """The term −|x − Uh|²/2 has the mean −n/2 and the variance n/2, and is independent of Q(h).
 
+        Var Q comes from the mean square about a centre near the mean, so that little cancels.
         In floats, the computed distances from the centre are within `error` of the true ones, and so is their
         root mean square. An underflow takes at most `_lost` from a mean, times the largest square.
         """
-        mean = (self.standardised().S * self.sums(arithmetic, with_pairs=True)[1]).sum()
+        log_z, pairs = self.sums(arithmetic, with_pairs=True)
+        mean, half = (self.standardised().S * pairs).sum(), arb(self._model.n) / 2
         S, error = self._form(arithmetic)
         centre = float(mean) if arithmetic is FLOATS else mean.mid()
         total = squares = arb(0)
@@ -398,7 +407,7 @@ class HiddenSum(Summation):
         reach = arb(np.abs(S).sum()) + abs(centre) + 1
         square = squares / total * arb(0, 2 * error).exp() + self._lost(arithmetic) * reach * reach
         root = square.nonnegative_part().sqrt() + arb(0, error)
-        return arb(root * root - (mean - centre) * (mean - centre))
+        return Energy(log_z, mean - half, half + root * root - (mean - centre) * (mean - centre))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Integers, float]:
         """Hidden states only. One pass shares the draws among the tiles, and the next makes them."""
