@@ -29,7 +29,7 @@ def changed(model: Model, beta: Real | None, clamp: dict[int, int]) -> Model:
     """Return the model after --clamp and --beta."""
     if beta is None and not clamp:
         return model
-    if not model.has(Capability.FACTORS):
+    if not model.has(Capability.ENERGY):
         kind = "a bare chain" if model.has(Capability.TRANSITIONS) else "a Gaussian model"
         raise InputError(f"--beta and --clamp change a model of discrete units, and this is {kind}")
     discrete = cast(DiscreteModel, model)

@@ -12,7 +12,6 @@ from exactmix.errors import InputError, quoted
 from exactmix.files.options import DecimalMark, EmptyRows, Format, Layout, Options, Units
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
     from exactmix.claims.families import Family
@@ -42,7 +41,7 @@ class Reading:
     ignore: list[str] | None = None
     """Arrays that are no part of the model, as names or glob patterns with commas between."""
     units: Units | None = None
-    """pm1 if the parameters are for ±1 units."""
+    """pm1 for ±1 units. For real v, gaussian if it is coupled by v/σ², or gaussian-scaled if by v/σ."""
     transpose: bool = False
     """The columns of the transition matrix sum to 1, not its rows."""
     normalize: bool = False
@@ -81,13 +80,13 @@ class Reading:
             raise InputError(f"--{given[0].replace('_', '-')} does not apply to a model with names in it")
         return found
 
-    def data(self, path: str, model: "Model") -> "NDArray[np.int16]":
+    def data(self, path: str, model: "Model") -> "NDArray[Any]":
         """The examples in a data file, in the units of the `model` that `load` gave."""
         from exactmix.files.tables.data import read_data
         from exactmix.models.base import Capability
 
         notes: list[str] = []
-        values = {0, 1}
+        values: set[int] | None = None if model.has(Capability.VISIBLE_NOISE) else {0, 1}
         if self.units == "pm1":
             values = {-1, 1}
         elif model.has(Capability.FACTORS):

@@ -92,7 +92,8 @@ def load(
         keys: The array that plays each role, as in `{"W": "kernel", "a": "c"}`, or `{"P": "T"}` for a chain.
             In a graph, the attribute.
         ignore: Names or glob patterns of arrays or attributes that are no part of the model.
-        units: `"pm1"` if the parameters are for ±1 units, or `"01"`.
+        units: `"pm1"` if the parameters are for ±1 units, or `"01"`. For a Gaussian-Bernoulli RBM,
+            `"gaussian"` if its energy has v·W·h/σ², or `"gaussian-scaled"` if it has v·W·h/σ.
         transpose: The columns of the transition matrix sum to 1.
         normalize: Divide each row of the transition matrix by its sum.
         decimal: The decimal mark of a table, where its numbers leave doubt.

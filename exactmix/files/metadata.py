@@ -55,6 +55,9 @@ TEMPERATURE = re.compile(r"T|(?i:temp|temperature|beta|inv(erse)?_?temp(erature)
 DEVIATION = re.compile(r"(?i)(.*_)?(log_?)?(sigmas?2?|std|stddev|stdev|var|variances?|precision)(_.*)?")
 _KIND_OF_UNITS = re.compile(r"(?i)units|vartype|(v|h|vis|hid|visible|hidden)(_units?|_layer)?_type|unit_type")
 _FLAG = re.compile(r"(?i)(is_|use_)?(gauss(ian)?|spins?|ising|pm1|cent(e)?red)(_.*)?")
+_GAUSSIAN_FLAG = re.compile(r"(?i)(is_|use_)?gauss(ian)?(_(v|vis|visible|units))?")
+_GAUSSIAN_KIND = re.compile(r"(?i)gauss(ian)?([-_ ]?(bernoulli|binary))?([-_ ]?rbm)?|gb?rbm")
+_OF_HIDDEN_UNITS = {"h", "hid", "hidden"}
 OTHER_UNITS = re.compile(
     "(?i:gauss|[rs]elu|rectif|sigmoid|spike|poisson|softmax)|Conv(?!e)|Continuous|^GB?RBM"
 )
@@ -72,6 +75,16 @@ def changes_the_model(name: str, value: object) -> bool:
     if _FLAG.fullmatch(name) or name in ("offset", "dropout"):
         return shown not in ("0", "0.0", "false")
     return DEVIATION.fullmatch(name) is not None and (shown is None or "sigma" in name)
+
+
+def says_gaussian(name: str, value: object) -> bool:
+    """Whether a setting says that the visible units are Gaussian, and nothing else about the model."""
+    if not isinstance(value, str | int) or _OF_HIDDEN_UNITS.intersection(words(name)):
+        return False
+    if _GAUSSIAN_FLAG.fullmatch(name):
+        return str(value).lower() in ("1", "true")
+    is_kind = _KIND_OF_UNITS.fullmatch(name) or names_other_units(name, str(value))
+    return bool(is_kind and _GAUSSIAN_KIND.fullmatch(str(value)))
 
 
 def names_other_units(name: str, value: str) -> bool:

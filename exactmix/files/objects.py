@@ -4,26 +4,28 @@ This module decides what the object holds, and hands it to `chains` or `models`.
 other libraries by their attributes, and so imports none of those libraries.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
-from exactmix.certified.exact import sign
-from exactmix.certified.parse import exact
+from exactmix.certified.exact import sign, sqrt
+from exactmix.certified.parse import exact, exact_array
 from exactmix.errors import InputError, UndefinedError, quoted
 from exactmix.files import metadata
 from exactmix.files.binary import flattened
 from exactmix.files.chains import edges
 from exactmix.files.chains.transition_matrix import CHAIN_OPTIONS, to_chain
 from exactmix.files.models import named_arrays, native
-from exactmix.files.options import LAYOUT_ADVICE, Options
+from exactmix.files.options import GAUSSIAN_ADVICE, LAYOUT_ADVICE, Options
 from exactmix.files.source import check_cost, check_exact_cost
 from exactmix.files.tables.matrix import ENTRY_WORD_COST, Matrix
 from exactmix.models.base import Capability, Model
 from exactmix.models.chain import MarkovChain
 from exactmix.models.discrete import DiscreteModel
+from exactmix.models.gaussian_bernoulli import GaussianBernoulliRBM
 from exactmix.models.rbm import RBM
 from exactmix.models.spin import Boltzmann, Ising, attribute_values
 
@@ -67,8 +69,11 @@ def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes
     parts = list(source.modules()) if hasattr(source, "modules") else [source]
     saved = {key.rpartition(".")[2] for key in arrays}
     temperatures = set()
+    if learnergy := _learnergy_gaussian(source):
+        arrays, options = _with_learnergy_units(source, learnergy, arrays, options, notes)
     for part in parts:
-        _require_binary_units(part)
+        if not (learnergy and part is source):
+            _require_known_units(part, options)
         settings = {
             name: value
             for name, value in _attributes(part).items()
@@ -88,8 +93,18 @@ def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes
         raise InputError("its parts have different temperatures T. Load one of them")
     model = from_arrays(arrays, options, notes)
     for temperature in temperatures - {1}:
+        if sign(temperature) == 1 and learnergy == "GaussianRBM":
+            # Its sampler divides the mean of v by T, and leaves the variance alone.
+            real = cast(GaussianBernoulliRBM, model)
+            notes.append(
+                f"W, a and b were divided by T = {float(temperature):g}, as the module's sampler does"
+            )
+            return real.replace(W=real.W / temperature, a=real.a / temperature, b=real.b / temperature)
         if sign(temperature) != 1 or not model.has(Capability.FACTORS):
-            raise InputError("the temperature T must be positive, and belong to a model of discrete units")
+            raise InputError(
+                "the temperature T must be positive, and belong to a model of discrete units. "
+                'For the model at T = 1, give ignore=["T"]'
+            )
         notes.append(
             f"every parameter was divided by T = {float(temperature):g}, as the module's sampler does"
         )
@@ -105,13 +120,52 @@ def _attributes(part: Any) -> dict[str, Any]:
     return {name.lstrip("_"): value for name, value in kept.items()}
 
 
-def _require_binary_units(part: Any) -> None:
-    """Refuse an object whose class says that its arrays, though named as usual, are not a binary RBM's."""
-    for cls in type(part).__mro__:
-        if metadata.OTHER_UNITS.search(cls.__name__) and not cls.__module__.startswith("torch."):
-            raise InputError(
-                f"a {type(part).__name__} is not an RBM of binary units, though its arrays are named like one"
-            )
+def _require_known_units(part: Any, options: Options) -> None:
+    """Refuse an object whose class names other units than those that its arrays would be read as."""
+    classes = (cls for cls in type(part).__mro__ if not cls.__module__.startswith("torch."))
+    if not (names := [cls.__name__ for cls in classes if metadata.OTHER_UNITS.search(cls.__name__)]):
+        return
+    refusal = f"a {type(part).__name__} is not an RBM of binary units, though its arrays are named like one"
+    if any(metadata.OTHER_UNITS.search(re.sub("(?i)gauss|^GB?RBM", "", name)) for name in names):
+        raise InputError(f"{refusal}. Nor is it a Gaussian-Bernoulli RBM")
+    if not options.is_gaussian:
+        raise InputError(f"{refusal}. {GAUSSIAN_ADVICE}")
+
+
+# The classes that define hidden_sampling, visible_sampling and energy in learnergy's Gaussian-Bernoulli RBMs.
+_LEARNERGY_GAUSSIANS = (("RBM", "GaussianRBM", "GaussianRBM"), ("VarianceGaussianRBM",) * 3)
+_MACHINE_EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+
+
+def _learnergy_gaussian(source: Any) -> str | None:
+    """Which Gaussian-Bernoulli RBM of learnergy this is, if any. A subclass must keep the three methods."""
+    methods = [getattr(source, name, None) for name in ("hidden_sampling", "visible_sampling", "energy")]
+    if not all(getattr(method, "__module__", "").startswith("learnergy.") for method in methods):
+        return None
+    owners = tuple(getattr(method, "__qualname__", "").partition(".")[0] for method in methods)
+    return owners[-1] if owners in _LEARNERGY_GAUSSIANS else None
+
+
+def _with_learnergy_units(
+    source: Any, kind: str, arrays: dict[str, Any], options: Options, notes: list[str]
+) -> tuple[dict[str, Any], Options]:
+    """The arrays and the options that give the `energy` of such a module, as of learnergy 2.0."""
+    if options.units not in (None, "gaussian"):
+        raise InputError(
+            f"--units {options.units} does not apply to learnergy's {kind}, whose units are known"
+        )
+    if kind == "GaussianRBM":
+        notes.append(
+            "the model is that of the module's energy. Its own sampler adds no noise to v, and ours does"
+        )
+        if getattr(source, "normalize", False):
+            notes.append("the module standardises each batch, so the likelihood needs standardised data")
+    elif "sigma" in arrays:
+        least = exact(_MACHINE_EPSILONS.get(str(arrays["sigma"].dtype).rpartition(".")[2], 2.0**-23))
+        notes.append(f"each variance is sigma² + {float(least):.3g}, as in the module's energy")
+        scales = exact_array(arrays["sigma"], "sigma", 1)
+        arrays = arrays | {"sigma": [sqrt(scale * scale + least) for scale in scales]}
+    return arrays, replace(options, units="gaussian")
 
 
 def _from_energy(
@@ -174,7 +228,7 @@ def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
             raise InputError("the graph has a vartype, as an energy has, but it is directed, as a chain is")
         return _from_directed_graph(list(vertices), links, options, notes)
     reading = "an undirected graph. For a random walk, use graph.to_directed()"
-    allowed = ["keys", "ignore"] if vartypes else ["keys", "ignore", "units"]
+    allowed = ["keys", "ignore"] if vartypes or options.is_gaussian else ["keys", "ignore", "units"]
     options.allow_only(*allowed, reading=reading)
     names = {"W": "bias", "a": "bias"} if vartypes else {"W": "weight", "a": "field"}
     names |= _chosen_attributes(options, {"W": [link[2] for link in links], "a": list(vertices.values())})

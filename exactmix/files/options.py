@@ -9,13 +9,17 @@ from exactmix.errors import InputError, quoted
 Layout = Literal[
     "visible-by-hidden", "hidden-by-visible", "visible-by-value-by-hidden", "value-by-visible-by-hidden"
 ]
-Units = Literal["01", "pm1"]
+Units = Literal["01", "pm1", "gaussian", "gaussian-scaled"]
 DecimalMark = Literal["point", "comma"]
 Format = Literal["edges", "ising-energy", "torch"]
 EmptyRows = Literal["absorbing"]
 ModelForm = Literal["ising", "boltzmann", "rbm"]
 
 LAYOUT_ADVICE = "--layout visible-by-hidden or --layout hidden-by-visible"
+GAUSSIAN_ADVICE = (
+    "For Gaussian visible units and binary hidden ones, give --units gaussian if the energy couples them by "
+    "v·W·h/σ², or --units gaussian-scaled if by v·W·h/σ"
+)
 EMPTY_ROWS_ADVICE = "--empty-rows absorbing"
 
 
@@ -57,6 +61,11 @@ class Options:
             value = getattr(self, name)
             if value is not None and (hasattr(value, "__len__") or value not in (True, False)):
                 raise InputError(f"{name} must be True or False, not {quoted(value)}")
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the visible units are said to be Gaussian."""
+        return self.units in ("gaussian", "gaussian-scaled")
 
     def has_hidden_rows(self) -> bool:
         """Whether the layout says that a matrix of weights has a row for each hidden unit."""

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from exactmix.certified.exact import total
+from exactmix.certified.exact import exp, total
 from exactmix.certified.parse import ExactArray, held_array
+from exactmix.certified.tables import each
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata
-from exactmix.files.options import LAYOUT_ADVICE, Layout, Options
+from exactmix.files.options import GAUSSIAN_ADVICE, LAYOUT_ADVICE, Layout, Options
 from exactmix.files.source import MAX_NUMBERS, check_exact_cost, require_at_most
 from exactmix.files.tables.matrix import dense
+from exactmix.models.gaussian_bernoulli import GaussianBernoulliRBM
 from exactmix.models.rbm import DBM, RBM, SoftmaxRBM
 
 # The names of each role. W2 and c belong to a DBM's third layer, and ov and oh centre the units.
@@ -30,7 +32,10 @@ _NAMES = {
     "c": ("penbiases",),
     "ov": ("ov",),
     "oh": ("oh",),
+    "sigma": ("sigma",),
+    "log_var": ("log_var", "logvar"),
 }
+_SPREADS = {"sigma", "log_var"}
 _MEANINGS = {
     "W": "weights",
     "a": "visible bias",
@@ -39,8 +44,12 @@ _MEANINGS = {
     "c": "third layer's bias",
     "ov": "visible offsets",
     "oh": "hidden offsets",
+    "sigma": "standard deviations",
+    "log_var": "logarithms of the variances",
 }
-_UNITS_ASSUMED = "the units are taken to be binary, 0/1; for ±1 give --units pm1"
+_UNITS_ASSUMED = (
+    "the units are taken to be binary, 0/1; for ±1 give --units pm1, and for real v --units gaussian"
+)
 # Numbers of units that a file may record. They have no part in the energy, but must fit the weights.
 _SIZES = {
     "visible": ("n_visible", "num_visible", "n_vis", "numdims", "n_features_in_"),
@@ -127,7 +136,7 @@ def names_weights(key: str) -> bool:
 
 def to_model(
     arrays: Mapping[str, Any], options: Options, notes: list[str], sizes: list[tuple[str, str, Any]]
-) -> RBM | SoftmaxRBM | DBM:
+) -> RBM | SoftmaxRBM | DBM | GaussianBernoulliRBM:
     """The model whose parameters are all of `arrays`. `sizes` are from `declared_sizes`."""
     options.allow_only("layout", "keys", "ignore", "units", reading="the named parameters of a model")
     keys = _roles(arrays, options)
@@ -147,7 +156,8 @@ def to_model(
         exact[role] = exact[role] if layout == "visible-by-hidden" else exact[role].T
     n, m = exact["W"].shape
     top = exact["W2"].shape[1] if "W2" in exact else 0
-    for role, size in {"a": n, "ov": n, "b": m, "oh": m, "W2": m, "c": top}.items():
+    exact |= {role: np.repeat(exact[role], n) for role in exact.keys() & _SPREADS if len(exact[role]) == 1}
+    for role, size in {"a": n, "ov": n, "sigma": n, "log_var": n, "b": m, "oh": m, "W2": m, "c": top}.items():
         if role in exact and len(exact[role]) != size:
             raise InputError(
                 f"{quoted(keys[role])}, the {_MEANINGS[role]}, has length {len(exact[role])}, "
@@ -169,8 +179,12 @@ def to_model(
     return _build(exact, options, notes)
 
 
-def _build(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> RBM | DBM:
+def _build(
+    exact: dict[str, ExactArray], options: Options, notes: list[str]
+) -> RBM | DBM | GaussianBernoulliRBM:
     """The model with these parameters, by role, once they are known to fit."""
+    if options.is_gaussian:
+        return _gaussian_bernoulli(exact, options, notes)
     if "W2" in exact:
         if exact.keys() & {"ov", "oh"}:
             raise InputError("a DBM with offsets is not read. Fold them into its biases")
@@ -188,8 +202,28 @@ def _build(exact: dict[str, ExactArray], options: Options, notes: list[str]) -> 
     return in_units(rbm, options, notes)
 
 
-def in_units(rbm: RBM, options: Options, notes: list[str]) -> RBM:
-    """The RBM in 0/1 units, given `rbm` with the parameters for the units that `options` names."""
+def _gaussian_bernoulli(
+    exact: dict[str, ExactArray], options: Options, notes: list[str]
+) -> GaussianBernoulliRBM:
+    if "W2" in exact or any(exact[role].any() for role in exact.keys() & {"c", "ov", "oh"}):
+        raise InputError(f"--units {options.units} reads an RBM of two layers, whose units have no offsets")
+    if exact.keys() >= _SPREADS:
+        raise InputError("both sigma and log_var give the spread. Leave one out with --ignore NAME")
+    sigma = each(lambda log: exp(log / 2), exact["log_var"]) if "log_var" in exact else exact.get("sigma")
+    model = GaussianBernoulliRBM(exact["W"], exact.get("a"), exact.get("b"), sigma)
+    notes.append("the visible units are Gaussian, and the hidden ones 0/1")
+    if sigma is None:
+        notes.append("no standard deviation is given, so each is taken to be 1")
+    elif options.units == "gaussian-scaled":
+        notes.append("each row of the weights was multiplied by its σ, so that v given h has the mean a + Wh")
+        return model.replace(W=model.W * model.sigma[:, None])
+    return model
+
+
+def in_units(rbm: RBM, options: Options, notes: list[str]) -> RBM | GaussianBernoulliRBM:
+    """The model of `rbm`'s parameters, for the units that `options` names. ±1 units are rewritten as 0/1."""
+    if options.is_gaussian:
+        return _gaussian_bernoulli({"W": rbm.weight_matrix, "a": rbm.a, "b": rbm.b}, options, notes)
     if options.units == "pm1":
         notes.append("the units are ±1, and were rewritten as 0/1 (0 for −1) with the same Z")
         return _substituted(rbm, 2, Fraction(1), Fraction(1))
@@ -236,12 +270,8 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
             f"the model has label units ({_listed(labels)}), which are part of its energy and are not read. "
             "For the different model without them, give --ignore 'lab*'"
         )
-    if deviations := [key for key in unknown if metadata.DEVIATION.fullmatch(_setting_name(key))]:
-        raise InputError(
-            f"{_listed(deviations)} looks like the spread of Gaussian units. If both layers are Gaussian, "
-            'write the JSON type "gaussian-rbm". Gaussian units beside binary ones are not read. Only if all '
-            "the units are binary, and it merely records how training began, leave it out with --ignore NAME"
-        )
+    _check_gaussian_units(arrays, keys, options)
+    unknown = [key for key in unknown if not (options.is_gaussian and _says_gaussian(key, arrays[key]))]
     if temperatures := [key for key in unknown if metadata.TEMPERATURE.fullmatch(_setting_name(key))]:
         raise InputError(
             f"{_listed(temperatures)} may change the energy. If it is a temperature T, leave it out with "
@@ -249,12 +279,38 @@ def _roles(arrays: Mapping[str, Any], options: Options) -> dict[str, str]:
             "with --keys"
         )
     if unknown:
+        rest = "the same" if options.is_gaussian else "a binary RBM"
         raise InputError(
             f"{_listed(unknown)} may change the energy, and so cannot just be dropped. Give each a role "
-            "with --keys (a=NAME is the visible bias, b=NAME the hidden) or, only if the model is a binary "
-            "RBM without it, leave it out with --ignore NAME"
+            "with --keys (a=NAME is the visible bias, b=NAME the hidden) or, only if the model is "
+            f"{rest} without it, leave it out with --ignore NAME"
         )
     return {role: keys[role] for role in _NAMES if role in keys}
+
+
+def _check_gaussian_units(arrays: Mapping[str, Any], keys: dict[str, str], options: Options) -> None:
+    """Refuse any sign of Gaussian units, unless `--units` says so too and the spread has its role."""
+    unknown = [key for key in arrays if key not in keys.values()]
+    spreads = [key for key in unknown if metadata.DEVIATION.fullmatch(_setting_name(key))]
+    if not options.is_gaussian:
+        signs = [key for role, key in keys.items() if role in _SPREADS] + spreads
+        if signs := signs + [key for key in unknown if _says_gaussian(key, arrays[key])]:
+            raise InputError(
+                f"{_listed(signs)} may change the energy, and suggests Gaussian units. {GAUSSIAN_ADVICE}. "
+                'If both layers are Gaussian, write the JSON type "gaussian-rbm"'
+            )
+    elif spreads:
+        raise InputError(
+            f"{_listed(spreads)} looks like a spread, but of which kind? Name the visible units' standard "
+            "deviations with --keys sigma=NAME, or the logarithms of their variances with --keys "
+            "log_var=NAME. Convert any other kind, unless it has no part in the energy (--ignore NAME)"
+        )
+
+
+def _says_gaussian(key: str, value: Any) -> bool:
+    """Whether a setting such as `visible_type` says that the visible units are Gaussian, and no more."""
+    is_single = isinstance(value, np.ndarray) and value.size == 1
+    return metadata.says_gaussian(_setting_name(key), value.item() if is_single else value)
 
 
 def _layout(found: dict[str, Any], keys: dict[str, str], options: Options) -> tuple[Layout, str]:

@@ -37,19 +37,20 @@ _TRUTH_VALUES = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "
 _LARGEST_VALUE = 2**15 - 1
 _BLOCK_LINES = 200
 _CELL_COST = Cost(7e-8, 6)
-_AS_NPY = 'Save the examples with numpy.save("data.npy", examples.astype("int8"))'
+_AS_NPY = 'Save the examples with numpy.save("data.npy", examples), as int8 if they are whole'
 
 
 def read_data(
     path: str | os.PathLike[str],
     notes: list[str] | None = None,
     *,
-    values: Collection[int] = (0, 1),
+    values: Collection[int] | None = (0, 1),
     encoding: str | None = None,
-) -> NDArray[np.int16]:
+) -> NDArray[Any]:
     """The examples in a table, a JSON list of rows, lines such as `0110`, or a file of one array.
 
-    `values` are those that a unit can take. They tell a header or an index from examples.
+    `values` are those that a unit can take. They tell a header or an index from examples. If they are
+    None, the units are real, and a number that is written as text stays exact.
     """
     found: list[str] = []
     name, suffix = name_of(path), Path(path).suffix.lower()
@@ -70,7 +71,9 @@ def read_data(
 
 def _examples(
     content: bytes, suffix: str, expected: Expected, encoding: str | None, notes: list[str]
-) -> NDArray[np.int16]:
+) -> NDArray[Any]:
+    is_real = expected.values is None
+    numbers = _real_numbers if is_real else _whole_numbers
     if is_workbook(content):
         text = sheet_text(content, None, notes)
     elif (arrays := parse_binary(content, suffix, _AS_NPY)) is None:
@@ -82,7 +85,11 @@ def _examples(
         array = np.atleast_2d(dense(stored, "data", limit=MAX_BYTES))
         if array.ndim > 2 or array.size == 0:
             raise InputError(f"data has the shape {array.shape}, but needs one row for each example")
-        return _whole_numbers(Matrix(array, name="data"))
+        return numbers(Matrix(array, name="data"))
+    if is_real:
+        return numbers(
+            Matrix.of(parse_json(text), "data") if is_json(text) else parse_table(text, notes, expected, None)
+        )
     if _BIT_STRINGS.fullmatch(text):
         return _whole_numbers(_bits(text.split()))
     for word, digit in _TRUTH_VALUES.items():
@@ -136,6 +143,11 @@ def _long_table(text: str, expected: Expected, notes: list[str]) -> NDArray[np.i
     if found := [name for name, each in labels.items() if each is not None]:
         notes.append(f"found {' and '.join(found)}")
     return np.concatenate(blocks)
+
+
+def _real_numbers(matrix: Matrix) -> NDArray[Any]:
+    metadata.check_data_labels(matrix.column_labels)
+    return matrix.exact_written() if matrix.written.dtype.kind in "OU" else matrix.written
 
 
 def _whole_numbers(matrix: Matrix) -> NDArray[np.int16]:
