@@ -95,13 +95,15 @@ def _in_full(rows):
 
 
 def _in_brief(rows):
-    """Yield the verdicts of each paper's own statements, and count the other entries."""
+    """Yield the verdicts of each paper's own statements with their limits, and count the other entries."""
     for catalogue, entries in _grouped(rows, "catalogue").items():
         yield f"{catalogue}, as printed:"
         yield from _by_verdict([row for row in entries if row["kind"] == "printed"], prefix=f"{catalogue}:")
         for kind, others in _grouped([row for row in entries if row["kind"] != "printed"], "kind").items():
             counts = Counter(row["verdict"] for row in others).most_common()
             yield from _wrapped(f"  Of kind {kind}: ", "; ".join(f"{n} {verdict}" for verdict, n in counts))
+        for caveats, alike in _grouped([row for row in entries if row["caveats"]], "caveats").items():
+            yield from _wrapped("  Note: ", f"{', '.join(row['id'] for row in alike)}: {caveats}.")
         yield ""
     yield "`pytest tests/papers -k ID` prints a result's statement, what was tried, and its witness or proof."
 
@@ -109,8 +111,6 @@ def _in_brief(rows):
 def _closing(rows, exitstatus):
     if unchecked := sum(row["awaits_coq"] for row in rows):
         yield f"No verdict above rests on Coq. Add --formal to have it check {unchecked} of these entries."
-    if narrow := [row["id"] for row in rows if row["partly_proved"]]:
-        yield from _wrapped("", f"Proved for less than they state: {', '.join(narrow)}.")
     yield from (f"Surprise: {row['id']}: {surprise}" for row in rows for surprise in row["surprises"])
     failed = [row for row in rows if row["failed"] and not row["surprises"]]
     for heading, ids in (

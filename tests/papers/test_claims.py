@@ -14,12 +14,14 @@ import pytest
 from exactmix.claims.catalogue import BUILT_IN, installed, offered
 from exactmix.claims.claim import condition_text
 from exactmix.claims.expressions import setting_text
-from exactmix.claims.verdict import judgement_json, limits_of, ratio_text
+from exactmix.claims.verdict import judgement_json, limits_of, over_text, ratio_text
+from exactmix.report.entries import Entry
 from exactmix.verification import examine, with_proof
 
 CATALOGUES = [installed(name) for name in sorted(offered(), key=lambda name: (name != BUILT_IN, name))]
 CLAIMS = [claim for catalogue in CATALOGUES for claim in catalogue.values()]
 FEWEST_INSTANCES = 200
+LONGEST_SYMBOL = 14
 # The repairs that no simple draw comes near, and how near ours must come.
 NEAREST = {
     "lemma-10/repaired": 0.19,
@@ -86,6 +88,7 @@ def test_verdict(claim, request, formal_proofs):
 def summary_row(claim, judgement, entry, options):
     """Return what the summary prints of a claim, as plain data that can pass between processes."""
     is_refuted = entry["verdict"] == "refuted"
+    is_a_result = claim.kind == "printed" or (claim.id == f"{claim.of}/repaired" and "/" not in claim.of)
     source = f" ({claim.source})" if claim.source and claim.kind in ("printed", "step") else ""
     return {key: entry[key] for key in ("id", "kind", "of", "surprises")} | {
         "place": CLAIMS.index(claim),
@@ -94,7 +97,7 @@ def summary_row(claim, judgement, entry, options):
         "refuted": is_refuted,
         "false_as_printed": is_refuted and options.as_printed,
         "awaits_coq": "formal" in entry and not options.formal,
-        "partly_proved": entry["verdict"] == "proved" and bool(claim.proved_for),
+        "caveats": "" if is_refuted or not is_a_result else "; ".join(Entry(entry).caveats),
         "heading": f"{claim.id}: {entry['title']}{source}",
         "evidence": [[label, text] for label, text in evidence(judgement, entry) if text],
     }
@@ -102,8 +105,11 @@ def summary_row(claim, judgement, entry, options):
 
 def verdict_in_words(entry):
     match entry["verdict"]:
+        case "proved" if entry["family"]:
+            return "proved over its range"
         case "proved":
-            return "proved by the built-in prover" if entry["proof"] else "proved by Coq"
+            prover = "the built-in prover" if entry["proof"] else "Coq"
+            return f"proved by {prover}" + (" in part" if entry["proved_for"] else "")
         case "holds":
             return "held trivially" if entry["warnings"] else "held on the instances tried"
         case "refuted":
@@ -115,12 +121,15 @@ def evidence(judgement, entry):
     """Yield what a referee needs, as labels and texts: the statement, the trials, and the proof."""
     yield "verdict", verdict_in_words(entry) + (f" ({entry['severity']})" if entry["severity"] else "")
     yield "statement", entry["statement"]
+    yield "note", entry["note"].partition("\n\n")[0] + (" …" if "\n\n" in entry["note"] else "")
+    yield "models", entry["family"] or ", ".join(entry["models"])
+    yield "for", "; ".join(f"{each['name']}: {each['domain']}" for each in entry["parameters"])
     yield "assume", " and ".join(each["text"] for each in entry["assume"])
     yield "needs", "; ".join(map(condition_text, entry["conditions"]))
     yield "claim", " and ".join(each["text"] for each in entry["conclude"])
     yield from (("where", each["text"]) for each in entry["where"])
-    yield "where", "; ".join(f"{each['name']} is {each['meaning']}" for each in entry["quantities"])
-    yield "model", entry["construction"]
+    yield from (("" if k else "symbols", quantity_in_words(q)) for k, q in enumerate(entry["quantities"]))
+    yield "built as", entry["construction"]
     counts = (f"{key.replace('_', ' ')}: {count}" for key, count in entry["instances"].items() if count)
     yield "instances", ", ".join(counts)
     yield "tried", entry["conclude"] and "; ".join(filter(None, [*limits_of(entry), judgement.claim.narrow]))
@@ -129,8 +138,15 @@ def evidence(judgement, entry):
     elif judgement.tightest is not None:
         yield from instance("tightest", judgement.tightest)
         yield "", ratio_text(entry) and f"The ratio of the two sides is {ratio_text(entry)}."
+    yield from (("range", f"On {o['family']}, for {over_text(o)}: {o['answer']}") for o in entry["over"])
     yield "proof", proof_in_words(entry)
-    yield "repairs", ", ".join(entry["repairs"])
+    yield "mended by", ", ".join(entry["repairs"])
+
+
+def quantity_in_words(quantity):
+    """A meaning is a caption to its LaTeX, so that is shown where it is a formula and not just a letter."""
+    formula = f" = ${quantity['latex']}$" if len(quantity["latex"]) > LONGEST_SYMBOL else ""
+    return f"{quantity['name']}{formula}: {quantity['meaning']}"
 
 
 def instance(label, outcome):

@@ -18,6 +18,7 @@ from exactmix.claims.claim import Case
 from exactmix.claims.comparing import decide, measure
 from exactmix.claims.expressions import (
     Comparison,
+    Condition,
     Expr,
     Max,
     Named,
@@ -26,6 +27,7 @@ from exactmix.claims.expressions import (
     Setting,
     Sum,
     ceil,
+    lift,
     norm21,
     pi,
     sqrt,
@@ -288,8 +290,13 @@ def _hypothesis(
         models=CONTINUOUS,
         args=parameters,
         integer=True,
-        meaning=f"1 if {meaning}. Lemma 12 gives that where {' and '.join(each.brief() for each in enough)}",
+        meaning=f"true if {meaning}. Lemma 12 gives it if {' and '.join(each.brief() for each in enough)}",
     )
+
+
+def granted(hypothesis: Expr) -> Condition:
+    """State a hypothesis of Lemma 10, so that it is printed as its name alone."""
+    return Condition(hypothesis, "==", lift(1))
 
 
 def _admissible(name: str, least: Named) -> Quantity:
@@ -312,7 +319,7 @@ visible_contracts = _hypothesis(
 )
 admissible = _admissible("admissible", penalty)
 reflection_admissible = _admissible("reflection_admissible", reflection_penalty)
-BOTH_CONTRACT = (hidden_contracts.equals(1), visible_contracts.equals(1), c1 * c2 < 1)
+BOTH_CONTRACT = (granted(hidden_contracts), granted(visible_contracts), c1 * c2 < 1)
 
 # What Coq proves of the repairs of Lemma 10 and Theorem 11.
 ABSTRACT = "abstract expectations"

@@ -43,6 +43,7 @@ from exactmix.papers.tosh2016.gaussian import (
     first_time,
     frobenius_squared,
     furthest_start,
+    granted,
     kernel_as,
     penalty,
     radius,
@@ -240,7 +241,7 @@ LEMMA_10 = Claim(
             assume=(
                 visible_distance <= M,
                 *BOTH_CONTRACT,
-                reflection_admissible(radius, delta0, M).equals(1),
+                granted(reflection_admissible(radius, delta0, M)),
                 repaired_t >= REPAIRED_TIME,
             ),
             conclude=(failure(repaired_t, x - y) <= delta,),

@@ -53,6 +53,7 @@ from exactmix.papers.tosh2016.gaussian import (
     expansion,
     first_time,
     frobenius_squared,
+    granted,
     penalty,
     radius,
     spread,
@@ -152,7 +153,7 @@ THEOREM_11 = Claim(
     repairs=(
         Repair(
             ROUNDED + NOT_GAUSSIAN,
-            assume=(spread <= M, *BOTH_CONTRACT, admissible.equals(1), repaired_t >= repaired),
+            assume=(spread <= M, *BOTH_CONTRACT, granted(admissible), repaired_t >= repaired),
             conclude=(distance(repaired_t, x) <= delta,),
             instances=_theorem_cases(repaired),
             uses=("lemma-10/repaired",),

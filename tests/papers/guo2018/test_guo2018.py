@@ -1,4 +1,4 @@
-"""The catalogue guo2018: its verdicts, its Python parts, and its committed report."""
+"""The catalogue guo2018: its Python parts and its committed report. ../test_claims.py judges its claims."""
 
 import ast
 import json
@@ -19,8 +19,6 @@ from exactmix.verification import chart_json
 CATALOGUE = guo2018.CATALOGUE
 FOLDER = Path(__file__).parents[3] / "reports" / "guo2018"
 STALE = "run `exactmix verify --catalogue guo2018 --formal`, and commit reports/guo2018"
-
-test_claim = em.testing.claim_tests("guo2018", effort="quick")
 
 
 @pytest.fixture(scope="module")
