@@ -211,6 +211,8 @@ class FloatTable(Table):
         count, terms = self.shape
         places = columns + size * np.arange(count)[:, None]
         values = np.bincount(places.ravel(), self.values.ravel(), count * size).reshape(count, size)
+        if count == 1:  # A long row has far fewer terms in any one sum.
+            terms = int(np.bincount(places.ravel()).max(initial=1))
         tiny = terms * (1.01 * self.tiny + 2 * UNDERFLOW)
         return FloatTable(
             values.astype(np.float64, copy=False), self.rel + terms * ROUND, tiny, 1.01 * terms * self.top

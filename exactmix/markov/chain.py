@@ -21,7 +21,7 @@ from exactmix.certified.precision import FIRST_BITS, bits_for, isolated
 from exactmix.certified.tables import as_floats
 from exactmix.engine import UNFORCED, Force, Method
 from exactmix.errors import APERIODIC, IRREDUCIBLE, InputError, UndecidedError, UndefinedError
-from exactmix.markov import hitting, mixing, spectrum, stationary
+from exactmix.markov import evolution, hitting, mixing, spectrum, stationary
 from exactmix.markov.conductance import Conductance, conductance, conductance_of
 from exactmix.markov.mixing.queries import MixingTime
 from exactmix.markov.modes import Modes, modes
@@ -169,6 +169,19 @@ class Chain:
         return probability(mixing.distance(self.transition, t, origin, digits, self._force), digits)
 
     @isolated
+    def law(self, t: int, start: object = None, *, digits: int = 9) -> Enclosures:
+        """The probability of each of `states`, t steps after `start`, to `digits` digits.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).law(2, 0)
+        [0.83, 0.17]
+        """
+        t = whole(t, "t")
+        bits_for(digits)
+        if start is None:
+            raise InputError("the law at time t needs a start")
+        return evolution.law_after(self.transition, self._alike(start, t > 0).start, t, digits, self._force)
+
+    @isolated
     def mixing_time(
         self, eps: object = Fraction(1, 4), start: object = None, *, data: object = None
     ) -> MixingTime:
@@ -306,6 +319,18 @@ class Chain:
         return hitting.hitting_probability(self.transition, blocks, starts, digits, self._force)
 
     @isolated
+    def return_time(self, state: object, *, digits: int = 9) -> Enclosure:
+        """The mean time of the first return to `state`, to `digits` digits. UndefinedError if it is infinite.
+
+        Under the alternating sampler, visible values stand for all the states that have them.
+
+        >>> em.MarkovChain([[0.9, 0.1], [0.2, 0.8]]).return_time(1)
+        3
+        """
+        bits_for(digits)
+        return stationary.return_time(self.transition, self._alike(state), digits)
+
+    @isolated
     def autocorrelation_time(self, f: object, *, digits: int = 9) -> Enclosure:
         """1 + 2·Σ ρₜ over t ≥ 1, where ρₜ is the correlation of f(X₀) and f(Xₜ) at stationarity.
 
@@ -351,6 +376,13 @@ class Chain:
         if start is not None:
             raise InputError("give a start or data, not both")
         return self._empirical(data)
+
+    def _alike(self, start: object, will_step: bool = True) -> range:
+        """One state, or those with some visible values if the chain reads no others."""
+        states = self.space.matching(start)
+        if states.stop - states.start > 1 and not (will_step and getattr(self.space, "forgets", False)):
+            raise InputError("the answer depends on the hidden units too, so give a whole state")
+        return states
 
     def _empirical(self, data: object) -> Empirical:
         return Empirical.of(data, self.space)

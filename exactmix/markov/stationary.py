@@ -14,7 +14,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Arithmetic, Balls
 from exactmix.certified.enclosure import Enclosure, Enclosures, minimum, probability
-from exactmix.certified.precision import FIRST_BITS, bits_for, escalate, precision
+from exactmix.certified.numeric import INFINITY
+from exactmix.certified.precision import FIRST_BITS, MAX_DIGITS, bits_for, escalate, precision
 from exactmix.certified.rationals import fraction_seconds
 from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
 from exactmix.engine import UNFORCED, Force
@@ -80,6 +81,26 @@ def least_mass(step: Transition, states: range, digits: int) -> Enclosure:
     if (found := step.least_mass(states, digits)) is not None:
         return found
     return minimum(stationary_law(step, digits)[states.start : states.stop])
+
+
+def return_time(step: Transition, states: range, digits: int) -> Enclosure:
+    """The mean time to come back to some states that a step cannot tell apart.
+
+    By Kac's formula it is 1/π(states), for the stationary law of their closed class.
+    """
+    classes, finer = step.structure().closed_classes, min(digits + 1, MAX_DIGITS)
+    which = next((k for k, members in enumerate(classes) if states.start in members), None)
+    if which is None:
+        raise UndefinedError("the chain may leave this state for good, so the mean time of return is infinite")
+    if len(classes) == 1:
+        is_one = states.stop - states.start == 1
+        found = step.least_mass(states, finer) if is_one else None
+        mass = block_masses(step, [states], finer)[0] if found is None else found
+    else:
+        members = np.array(classes[which])
+        chosen = (states.start <= members) & (members < states.stop)
+        mass = listed(step, lambda arithmetic: step.class_law(which, arithmetic)[:, chosen].sum(1), 1, finer)[0]
+    return Enclosure(1 / mass.hi, 1 / mass.lo if mass.lo else INFINITY).marked(digits)
 
 
 def entropy(step: Transition, digits: int) -> Enclosure:

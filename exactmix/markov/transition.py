@@ -140,6 +140,20 @@ class Transition(ABC):
         sources, targets = np.indices((self.size, self.size)).reshape(2, -1)
         return sources, targets
 
+    def class_law(self, which: int, arithmetic: Arithmetic) -> Table:
+        """The stationary law of one closed class, as a row for its members. By default it is `law` there."""
+        members = self.structure().closed_classes[which]
+        return arithmetic.with_subtraction(lambda exact: self.law(exact)[:, members].normalised())
+
+    def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost | None:
+        """An estimate for t calls of `pusher`, or None if a step takes the whole matrix."""
+        return None
+
+    def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
+        """A function from a law, as one row, to the law a step later."""
+        matrix = self.matrix(arithmetic)
+        return lambda law: law @ matrix
+
     def is_reversible(self) -> bool | None:
         """Whether the chain is reversible, or None if its form does not show that."""
         return True if self.symmetry >= Symmetry.REVERSIBLE else None
@@ -342,6 +356,16 @@ class LazyStep(Transition):
 
     def law(self, arithmetic: Arithmetic) -> Table:
         return self._eager.law(arithmetic)
+
+    def class_law(self, which: int, arithmetic: Arithmetic) -> Table:
+        return self._eager.class_law(which, arithmetic)
+
+    def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost | None:
+        return self._eager.pushing_cost(arithmetic, t)
+
+    def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
+        eager, half = self._eager.pusher(arithmetic), arithmetic.table(np.full((1, 1), Fraction(1, 2)))
+        return lambda law: (eager(law) + law) * half
 
     def without_laziness(self) -> tuple[Transition, int]:
         if self.size == 1:  # It has no second eigenvalue to move halfway to 1.

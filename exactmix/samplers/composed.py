@@ -1,7 +1,7 @@
 """The transition matrix of a sampler that is made of updates, and the smaller chain inside it."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -71,8 +71,9 @@ class ComposedStep(Transition):
         return self._structure
 
     def support(self) -> tuple[Indices, Indices]:
-        # The support is of little use without the matrix, so refuse it where the matrix is too large.
-        self.cost(FLOATS).require(f"the matrix of {self.description}")
+        # Updates in turn may make every move possible.
+        rows = self._move_count if self.is_sparse else self.size
+        self.cost_of_rows(int(rows), FLOATS).require(f"the matrix of {self.description}")
         sources, targets = self.update.support().nonzero()
         return sources.astype(np.int64), targets.astype(np.int64)
 
@@ -89,7 +90,11 @@ class ComposedStep(Transition):
     def is_sparse(self) -> bool:
         if not (isinstance(self.update, AtRandom) and self.update.is_of_sparse_parts and self.preserves_law):
             return False
-        return self.size >= max(_SPARSE_FROM, 8 * sum(leaf.move_count for leaf in self.update.leaves))
+        return self.size >= max(_SPARSE_FROM, 8 * self._move_count)
+
+    @property
+    def _move_count(self) -> float:
+        return sum(leaf.move_count for leaf in self.update.leaves)
 
     def symmetric_form(self) -> SymmetricForm:
         if not self.is_sparse:
@@ -110,7 +115,7 @@ class ComposedStep(Transition):
 
     def cost_of_rows(self, rows: int, arithmetic: Arithmetic) -> Cost:
         """The cost of building so many rows of the matrix, and of the stationary law."""
-        size, move_count = budget.capped(self.size), sum(leaf.move_count for leaf in self.update.leaves)
+        size, move_count = budget.capped(self.size), self._move_count
         # A block of units has one law for all its moves, and anything else has a probability for each.
         preparing = size * sum(min(leaf.move_count, 4) for leaf in self.update.leaves)
         entries = budget.capped(rows) * size
@@ -134,6 +139,20 @@ class ComposedStep(Transition):
                 else arithmetic.with_subtraction(self._solve)
             )
         return self._laws[arithmetic]
+
+    def class_law(self, which: int, arithmetic: Arithmetic) -> Table:
+        if self.preserves_law:
+            return super().class_law(which, arithmetic)
+        members = self._structure.closed_classes[which]
+        return arithmetic.with_subtraction(lambda exact: self._solve(exact, which))[:, members]
+
+    def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost:
+        moves = budget.capped(self.size) * self._move_count
+        one_step = 2e-4 * len(self.update.leaves) + 8 * moves * arithmetic.entry_seconds
+        return self.cost_of_rows(1, arithmetic).then(Cost(budget.capped(t) * one_step))
+
+    def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
+        return lambda law: self.update.push(law, arithmetic)
 
     @cached_property
     def factorisation(self) -> Factorisation | None:
@@ -188,8 +207,8 @@ class ComposedStep(Transition):
             return components(self.size, *np.hstack([bath.links() for bath in baths]))
         return structure_of(self.size, *self.support())
 
-    def _solve(self, arithmetic: Arithmetic) -> Table:
-        members = self._structure.closed_classes[0]
+    def _solve(self, arithmetic: Arithmetic, which: int = 0) -> Table:
+        members = self._structure.closed_classes[which]
         closed = self.matrix(arithmetic)[np.ix_(members, members)]
         return solved_law(closed).scattered(members, self.size)
 

@@ -82,6 +82,18 @@ class BareStep(Transition):
     def law(self, arithmetic: Arithmetic) -> Table:
         return self.on_class(0).law(arithmetic).scattered(self._structure.closed_classes[0], self.size)
 
+    def class_law(self, which: int, arithmetic: Arithmetic) -> Table:
+        return self.on_class(which).law(arithmetic)
+
+    def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost:
+        one_step = 3e-5 + 6 * len(self.moves) * arithmetic.entry_seconds
+        steps = Cost(budget.capped(t) * one_step, 6 * len(self.moves) * arithmetic.entry_bytes)
+        return self.moves.cost(arithmetic).then(steps)
+
+    def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
+        moves, table = self.moves, self.moves.table(arithmetic).reshape(1, -1)
+        return lambda law: (law[:, moves.sources] * table).summed_into(moves.targets[None], moves.size)
+
     def on_class(self, which: int) -> BareLaw:
         """The stationary law of one closed class."""
         self._forget_rough_law(which)

@@ -5,7 +5,7 @@ hidden. So they are the non-zero cells of a table, whose rows and columns give t
 chain factors through its smaller side exactly as in `step`, whose argument needs no weight to be positive.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import permutations
 from typing import Any, Literal
@@ -300,6 +300,20 @@ class FieldAlternation(_StepOfField):
 
     def law(self, arithmetic: Arithmetic) -> Table:
         return self.target.law(arithmetic)
+
+    def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost:
+        states = budget.capped(self.size)
+        steps = budget.capped(t) * (1e-4 + 20 * states * arithmetic.entry_seconds)
+        return self.target.cost().then(Cost(2 * _RATIO_SECONDS * states + steps, 8 * states * arithmetic.entry_bytes))
+
+    def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
+        def push(law: Table) -> Table:
+            for kept in self._sides:
+                sides = kept.groups.of_state
+                law = law.summed_into(sides[None], kept.size)[:, sides] * kept.conditional(arithmetic)
+            return law
+
+        return push
 
     def support(self) -> tuple[Indices, Indices]:
         budget.require(f"the moves among {self.description}", memory=20 * budget.capped(self.size) ** 2)

@@ -4,8 +4,9 @@ The joint state after a step is (v′, h), where h is drawn given v, and v′ gi
 state can be summed out over the larger layer, which leaves a linear system on the smaller one.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from exactmix.budget import Cost
 from exactmix.certified.arithmetic import Arithmetic, cached_for, indicator, masked
 from exactmix.certified.tables import Indices, Mask, Table
 from exactmix.markov.absorbing import AbsorbingChain, dense_cost
+from exactmix.engine import Method
+from exactmix.markov.evolution import LawAfter, Masses, power_cost, times_power
 from exactmix.markov.hitting import Covariances, LinearSystem
 from exactmix.markov.transition import Form, Symmetry, Transition
 from exactmix.models.layers import Layers, are_rational, height_of
@@ -91,6 +94,8 @@ class LayerSystem(LinearSystem):
     state of the larger layer, and a column for each state of the smaller.
     """
 
+    has_every_move = True
+
     def __init__(self, layers: Layers) -> None:
         self.layers, self.is_on_visible = layers, is_visible_smaller(layers)
 
@@ -114,15 +119,23 @@ class LayerSystem(LinearSystem):
         for rows, there, back in self._chunks(arithmetic):
             if self.is_on_visible:
                 moves = _plus(moves, there.T @ masked(back, free[rows]))
-                exits = _plus(exits, there.T @ masked(back, ~free[rows]).sum(1))
             else:
                 moves = _plus(moves, masked(there, free[rows]).T @ back)
-                exits = _plus(exits, masked(there, ~free[rows]).sum(0).T)
+            exits = _plus(exits, self._into(~free[rows], there, back))
         assert moves is not None and exits is not None
         chain = AbsorbingChain(moves, exits)
         if self.is_on_visible:
             return chain, indicator(start[:, None] == np.arange(self.kernel.size), arithmetic)
         return chain, self.kernel.joint(arithmetic).given_row(start)
+
+    def arrivals(self, step: Transition, free: Mask, targets: Mask, arithmetic: Arithmetic) -> Table:
+        targets = self._laid_out(targets)
+        parts = (self._into(targets[rows], there, back) for rows, there, back in self._chunks(arithmetic))
+        return reduce(operator.add, parts)
+
+    def _into(self, states: Mask, there: Table, back: Table) -> Table:
+        """For each state of the smaller layer, the chance that the next joint state is among these."""
+        return there.T @ masked(back, states).sum(1) if self.is_on_visible else masked(there, states).sum(0).T
 
     def covariances(self, step: Transition, values: Table, arithmetic: Arithmetic) -> Covariances:
         values, law = self._laid_out(values), self.kernel.law(arithmetic)
@@ -151,6 +164,35 @@ class LayerSystem(LinearSystem):
         for first in track(firsts, "Summing out one layer") if len(firsts) > 1 else firsts:
             rows = np.arange(first, min(first + step, joint.rows))
             yield rows, joint.given_column(rows), joint.given_row(rows)
+
+
+class LayerPower(Method[LawAfter]):
+    """The alternating sampler's law at time t: that of h, from the smaller layer's chain, times P(v | h)."""
+
+    name = "layer power"
+    answers = (LawAfter,)
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+
+    def cost(self, query: LawAfter, arithmetic: Arithmetic, known: Masses | None) -> Cost:
+        kernel, joint = smaller_layer(self._layers), budget.capped(query.step.size)
+        tables = Cost(6 * joint * arithmetic.entry_seconds, 6 * joint * arithmetic.entry_bytes)
+        powers = power_cost(kernel.size, query.t, arithmetic)
+        return kernel.cost(arithmetic).then(powers).then(tables).then(query.listing_cost(arithmetic))
+
+    def run(self, query: LawAfter, arithmetic: Arithmetic, known: Masses | None) -> Masses:
+        joint, kernel = Joint(self._layers, arithmetic), smaller_layer(self._layers).matrix(arithmetic)
+        visible, v = np.arange(joint.rows), query.start // joint.columns
+        if is_visible_smaller(self._layers):
+            first = indicator(visible[None] == v, arithmetic)
+            laws = times_power(first, kernel, query.t - 1, arithmetic, query.digits) @ joint.given_row(visible)
+        else:
+            laws = times_power(joint.given_row(visible[[v]]), kernel, query.t - 1, arithmetic, query.digits)
+        # The law of h is a mixture of these, so its bounds are their least and their greatest entries.
+        lows, highs = laws.bounds()
+        ends = laws[np.array([lows.argmin(axis=0), highs.argmax(axis=0)]), np.arange(joint.columns)]
+        return query.masses((ends[:, None] * joint.given_column(visible)).reshape(2, -1))
 
 
 def _plus(total: Table | None, more: Table) -> Table:
