@@ -4,7 +4,7 @@ Each method here checks its arguments, translates the names of states to numbers
 is the home of its question. To see how τ is found, start at `mixing.mixing_time`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from fractions import Fraction
@@ -307,16 +307,21 @@ class Chain:
         return hitting.hitting_time(self.transition, blocks, self.space.matching(start), digits, self._force)
 
     @isolated
-    def hitting_probability(self, targets: object, start: object, *, digits: int = 9) -> Enclosure:
-        """The probability of ever reaching a set. `targets`, `start` and `digits` are as for `hitting_time`.
+    def hitting_probability(
+        self, targets: object, start: object, *, avoid: object = None, digits: int = 9
+    ) -> Enclosure:
+        """The probability of reaching a set before any state of `avoid`, which is given in the same way.
+
+        `targets`, `start` and `digits` are as for `hitting_time`.
 
         >>> em.MarkovChain([[1, 0, 0], [0.1, 0.7, 0.2], [0, 0, 1]]).hitting_probability([2], 1)
         2/3
         """
         bits_for(digits)
         blocks = target_blocks(targets, self.space, self.size)
-        starts = self.space.matching(start)
-        return hitting.hitting_probability(self.transition, blocks, starts, digits, self._force)
+        starts, is_empty = self.space.matching(start), avoid is None or _is_empty_set(avoid)
+        avoided = [] if is_empty else target_blocks(avoid, self.space, self.size)
+        return hitting.hitting_probability(self.transition, blocks, starts, avoided, digits, self._force)
 
     @isolated
     def return_time(self, state: object, *, digits: int = 9) -> Enclosure:
@@ -386,3 +391,10 @@ class Chain:
 
     def _empirical(self, data: object) -> Empirical:
         return Empirical.of(data, self.space)
+
+
+def _is_empty_set(states: object) -> bool:
+    """Whether it is a collection of no states, or a mask that marks none."""
+    if isinstance(states, str) or not isinstance(states, Collection) or getattr(states, "ndim", 1) != 1:
+        return False
+    return all(isinstance(entry, bool | np.bool_) and not entry for entry in states)

@@ -189,6 +189,11 @@ class Pushing(Method[LawAfter]):
     name = "pushing"
     answers = (LawAfter,)
 
+    def is_worthwhile(self, query: LawAfter, arithmetic: Arithmetic, known: Masses | None) -> bool:
+        """Not where the matrix is quicker, as a refusal here would end the search for more precision."""
+        own, by_matrix = self.cost(query, arithmetic, known), MatrixPower().cost(query, arithmetic, known)
+        return own is not None and (own.seconds < by_matrix.seconds or not by_matrix.is_affordable)
+
     def cost(self, query: LawAfter, arithmetic: Arithmetic, known: Masses | None) -> Cost | None:
         steps = query.step.pushing_cost(arithmetic, query.t)
         return None if steps is None else steps.then(query.listing_cost(arithmetic))

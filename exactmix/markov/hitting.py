@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +83,8 @@ class LinearSystem(Method[_LinearQuery]):
 
     name = "linear system"
     answers = (_LinearQuery,)
+    # Whether one step can lead from any state to any other, so that the graph need not be searched.
+    has_every_move = False
 
     def size(self, step: Transition) -> int:
         """The number of unknowns."""
@@ -172,12 +175,23 @@ def hitting_time(
 
 
 def hitting_probability(
-    step: Transition, targets: Sequence[range], starts: range, digits: int, force: Force = UNFORCED
+    step: Transition,
+    targets: Sequence[range],
+    starts: range,
+    avoid: Sequence[range],
+    digits: int,
+    force: Force = UNFORCED,
 ) -> Enclosure:
-    """The probability of ever reaching the targets, from the worst of `starts`."""
-    if _are_inside(starts, targets) or step.structure().is_irreducible:
+    """The probability of reaching the targets before the states to avoid, from the worst of `starts`."""
+    if _overlap(targets, avoid):
+        raise InputError("a state is both among the targets and among those to avoid")
+    if _overlap([starts], avoid):
+        return Enclosure.point(0)
+    if _are_inside(starts, targets) or (not avoid and step.structure().is_irreducible):
         return Enclosure.point(1)
-    reach = _reach(step, targets, starts)
+    if _system_of(step).has_every_move:
+        _system_of(step).hitting_cost(step, FLOATS).require(f"a hitting probability among {step.description}")
+    reach = _reach(step, targets, starts, avoid)
     if reach.is_certain or not reach.free[reach.starts].all():
         return Enclosure.point(int(reach.is_certain))
     return solve(_HittingProbability(step, digits, reach), step.methods_with(METHODS), force).marked(digits)
@@ -199,18 +213,17 @@ class _Reach(NamedTuple):
     is_certain: bool
 
 
-def _reach(step: Transition, blocks: Sequence[range], starts: range) -> _Reach:
+def _reach(step: Transition, blocks: Sequence[range], starts: range, avoid: Sequence[range] = ()) -> _Reach:
     budget.require(f"marking {step.description}", memory=3 * budget.capped(step.size))
-    targets = np.zeros(step.size, dtype=bool)
-    for block in blocks:
-        targets[block.start : block.stop] = True
+    targets = _marked(blocks, step.size)
+    stops = targets | _marked(avoid, step.size)
     outside = starts.start + np.flatnonzero(~targets[starts.start : starts.stop])
-    if step.structure().is_irreducible:
-        return _Reach(targets, outside, ~targets, True)
+    if _system_of(step).has_every_move or (not avoid and step.structure().is_irreducible):
+        return _Reach(targets, outside, ~stops, not avoid)
     from scipy.sparse import csgraph, csr_array
 
     sources, ends = step.support()
-    kept = ~targets[sources]
+    kept = ~stops[sources]
     graph = csr_array((np.ones(kept.sum()), (sources[kept], ends[kept])), shape=(step.size, step.size))
     reachable, leads_to_target = (
         np.isfinite(csgraph.dijkstra(edges, indices=seeds, unweighted=True, min_only=True))
@@ -219,6 +232,19 @@ def _reach(step: Transition, blocks: Sequence[range], starts: range) -> _Reach:
     return _Reach(
         targets, outside, reachable & leads_to_target & ~targets, not (reachable & ~leads_to_target).any()
     )
+
+
+def _marked(blocks: Sequence[range], size: int) -> Mask:
+    mask = np.zeros(size, dtype=bool)
+    for block in blocks:
+        mask[block.start : block.stop] = True
+    return mask
+
+
+def _overlap(first: Sequence[range], second: Sequence[range]) -> bool:
+    """Whether two lists share a state. The blocks of each are disjoint."""
+    blocks = sorted([*first, *second], key=lambda block: block.start)
+    return any(later.start < earlier.stop for earlier, later in pairwise(blocks))
 
 
 def _are_inside(starts: range, targets: Sequence[range]) -> bool:

@@ -91,7 +91,9 @@ def return_time(step: Transition, states: range, digits: int) -> Enclosure:
     classes, finer = step.structure().closed_classes, min(digits + 1, MAX_DIGITS)
     which = next((k for k, members in enumerate(classes) if states.start in members), None)
     if which is None:
-        raise UndefinedError("the chain may leave this state for good, so the mean time of return is infinite")
+        raise UndefinedError(
+            "the chain may leave this state for good, so the mean time of return is infinite"
+        )
     if len(classes) == 1:
         is_one = states.stop - states.start == 1
         found = step.least_mass(states, finer) if is_one else None
@@ -99,7 +101,9 @@ def return_time(step: Transition, states: range, digits: int) -> Enclosure:
     else:
         members = np.array(classes[which])
         chosen = (states.start <= members) & (members < states.stop)
-        mass = listed(step, lambda arithmetic: step.class_law(which, arithmetic)[:, chosen].sum(1), 1, finer)[0]
+        mass = listed(step, lambda arithmetic: step.class_law(which, arithmetic)[:, chosen].sum(1), 1, finer)[
+            0
+        ]
     return Enclosure(1 / mass.hi, 1 / mass.lo if mass.lo else INFINITY).marked(digits)
 
 

@@ -35,7 +35,7 @@ from exactmix.samplers.alternating.modes import visible_means
 from exactmix.samplers.alternating.pair_chain import pair_chain
 from exactmix.samplers.alternating.step import AlternatingStep
 from exactmix.samplers.continuous import continuous_kernel
-from exactmix.samplers.continuous.base import ContinuousKernel, NormalLaw
+from exactmix.samplers.continuous.base import ContinuousKernel
 from exactmix.samplers.gradient_bias import gradient_bias
 from exactmix.samplers.named import ALTERNATING, LayerAlone, Lazy, sampler_of
 from exactmix.samplers.sampler import Sampler
@@ -150,13 +150,22 @@ class GibbsChain(Chain):
         return self.continuous.timescales(whole(count, "count", 1), digits)
 
     @isolated
-    def law(self, t: int, start: object = None, *, digits: int = 9) -> NormalLaw:
-        """The normal law of a Gaussian-Gaussian RBM's state, t steps after `start`, to `digits` digits.
+    def law(self, t: int, start: object = None, *, digits: int = 9) -> Any:
+        """The law t steps after `start`, to `digits` digits, in the form that `stationary` has.
 
         >>> em.GibbsChain(em.GaussianRBM([[0.5]])).law(1, start=[2]).mean
         (0.5, 1)
         """
+        if self.is_finite:
+            return super().law(t, start, digits=digits)
         return self.continuous.law(t, start, digits=digits)
+
+    @isolated
+    def entropy(self, *, digits: int = 9) -> Enclosure:
+        if not (self.sampler.keeps_model_states and self.transition.preserves_law):
+            return super().entropy(digits=digits)
+        self.require_one_law()
+        return self._discrete_model.entropy(digits=digits)
 
     @isolated
     def rate(self, *, digits: int = 9) -> Enclosure:

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import exactmix as em
-from exactmix.certified.arithmetic import FLOATS, Balls
+from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
 
 XYZ = em.MarkovChain([[0.2, 0.5, 0.3], [0.4, 0.1, 0.5], [0.5, 0.5, 0]], ["x", "y", "z"])
 RUIN = em.MarkovChain(
@@ -27,8 +27,6 @@ CHAINS = [
 
 
 def fractions(chain):
-    from exactmix.certified.arithmetic import RATIONALS
-
     entries = [entry.lo for entry in chain.transition.matrix(RATIONALS).enclosures()]
     return np.array(entries, dtype=object).reshape(chain.size, -1)
 

@@ -304,7 +304,9 @@ class FieldAlternation(_StepOfField):
     def pushing_cost(self, arithmetic: Arithmetic, t: int) -> Cost:
         states = budget.capped(self.size)
         steps = budget.capped(t) * (1e-4 + 20 * states * arithmetic.entry_seconds)
-        return self.target.cost().then(Cost(2 * _RATIO_SECONDS * states + steps, 8 * states * arithmetic.entry_bytes))
+        return self.target.cost().then(
+            Cost(2 * _RATIO_SECONDS * states + steps, 8 * states * arithmetic.entry_bytes)
+        )
 
     def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
         def push(law: Table) -> Table:

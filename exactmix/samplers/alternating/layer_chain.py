@@ -15,8 +15,8 @@ from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import Arithmetic, cached_for, indicator, masked
 from exactmix.certified.tables import Indices, Mask, Table
-from exactmix.markov.absorbing import AbsorbingChain, dense_cost
 from exactmix.engine import Method
+from exactmix.markov.absorbing import AbsorbingChain, dense_cost
 from exactmix.markov.evolution import LawAfter, Masses, power_cost, times_power
 from exactmix.markov.hitting import Covariances, LinearSystem
 from exactmix.markov.transition import Form, Symmetry, Transition
@@ -186,7 +186,9 @@ class LayerPower(Method[LawAfter]):
         visible, v = np.arange(joint.rows), query.start // joint.columns
         if is_visible_smaller(self._layers):
             first = indicator(visible[None] == v, arithmetic)
-            laws = times_power(first, kernel, query.t - 1, arithmetic, query.digits) @ joint.given_row(visible)
+            laws = times_power(first, kernel, query.t - 1, arithmetic, query.digits) @ joint.given_row(
+                visible
+            )
         else:
             laws = times_power(joint.given_row(visible[[v]]), kernel, query.t - 1, arithmetic, query.digits)
         # The law of h is a mixture of these, so its bounds are their least and their greatest entries.

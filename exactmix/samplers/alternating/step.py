@@ -37,6 +37,7 @@ from exactmix.models.states import UnitStates
 from exactmix.samplers.alternating.conductance import JointCut, LayerCut
 from exactmix.samplers.alternating.joint import Joint, coefficients, extended_features
 from exactmix.samplers.alternating.layer_chain import (
+    LayerPower,
     LayerSystem,
     StepOfLayers,
     is_visible_smaller,
@@ -103,6 +104,7 @@ class AlternatingStep(StepOfLayers):
         layers = self.layers
         methods: list[Method[Any]] = [
             LayerSystem(layers),
+            LayerPower(layers),
             LayerModes(layers),
             JointCut(layers),
             LayerCut(layers),
