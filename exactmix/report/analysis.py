@@ -117,7 +117,7 @@ def _drawings(analysis: Analysis, frame: Frame | None) -> Iterator[tuple[str, st
             yield "distance", "Distance to the stationary law", partial(_distance, analysis=analysis)
         if times := answers.get("timescales"):
             yield "timescales", "Timescales", partial(draw_timescales, times=times)
-        elif answers.keys() & {"spectral_gap", "structure"}:
+        elif answers.keys() & {"spectral_gap", "structure"} and not _has_only_brackets(model):
             yield "spectrum", "Spectrum", partial(draw_spectrum, chain=chain)
         if are_sticky(modes := answers.get("modes", ())) and frame is None and modes[0].pictures is not None:
             pictures = [mode.pictures for mode in modes]
@@ -133,15 +133,21 @@ def _drawings(analysis: Analysis, frame: Frame | None) -> Iterator[tuple[str, st
             yield "stationary", "Stationary law", partial(draw_laws, chain=chain, found=laws)
         if is_small:
             yield "matrix", "Transition matrix", partial(draw_matrix, chain=chain)
-    if frame is not None and model.has(Capability.LAYERS | Capability.BINARY):
+    are_real = model.has(Capability.VISIBLE_NOISE)
+    if frame is not None and (are_real or model.has(Capability.LAYERS | Capability.BINARY)):
         if marginals := answers.get("marginals"):
             means = marginals["layers"][0] if "layers" in marginals else marginals["visible"]
-            yield "mean", "Mean image", lambda ax: draw_mean(ax, heights(means).tolist(), frame)
+            yield "mean", "Mean image", lambda ax: draw_mean(ax, heights(means).tolist(), frame, are_real)
         if "norms" in answers:
             first_weights = next(iter(model.arrays().values()))
             yield "weights", "Weights", partial(draw_filters, W=first_weights, frame=frame)
     elif "norms" in answers:
         yield "weights", "Weights", lambda ax: draw_weights(ax, floats(model.weight_matrix))
+
+
+def _has_only_brackets(model: Model) -> bool:
+    """Whether its chain has neither a matrix nor a closed form, from which eigenvalues could be drawn."""
+    return model.has(Capability.VISIBLE_NOISE | Capability.ENERGY)
 
 
 def _true_curves(

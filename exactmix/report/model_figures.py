@@ -36,11 +36,14 @@ class Frame:
     @staticmethod
     def of(model: Model, shape: tuple[int, int]) -> "Frame":
         """Return the frame of this shape. Raise InputError unless the model's visible units fill it."""
-        if not model.has(Capability.FACTORS | Capability.LAYERS):
+        if not model.has(Capability.ENERGY | Capability.LAYERS):
             raise InputError(
-                "a shape lays out the visible units of a discrete model with layers, such as an RBM"
+                "a shape lays out the visible units of a discrete model with layers, such as an RBM, "
+                "or of a Gaussian-Bernoulli RBM"
             )
-        pixels, units = math.prod(shape), len(cast(DiscreteModel, model).observed_units)
+        pixels, units = math.prod(shape), model.shape[0]
+        if model.has(Capability.FACTORS):
+            units = len(cast(DiscreteModel, model).observed_units)
         if pixels != units:
             raise InputError(f"the shape has {pixels:,} pixels, but there are {units:,} visible units")
         return Frame(shape)
@@ -91,8 +94,12 @@ def draw_modes(
     return "The mean of the visible units, given each of the likeliest states of each mode."
 
 
-def draw_mean(ax: Axes, means: Sequence[float], frame: Frame) -> str:
+def draw_mean(ax: Axes, means: Sequence[float], frame: Frame, are_real: bool = False) -> str:
     """Draw the stationary mean of the visible units as an image."""
+    if are_real:
+        _tile(ax, [[frame.image(means)]], "gray_r", min(means), max(means))
+        ax.figure.colorbar(ax.images[0], ax=ax, label="mean")
+        return "The mean of each visible unit. A sampler that has mixed averages to this."
     _tile(ax, [[frame.image(means)]], "gray_r", 0, 1)
     ax.figure.colorbar(ax.images[0], ax=ax, label="probability")
     return "The probability that each visible unit is 1. A sampler that has mixed averages to this."
