@@ -25,10 +25,10 @@ from exactmix.claims.formulas import MAX_LENGTH, latex, parse_expression, symbol
 from exactmix.claims.lookup import model_and_sampler
 from exactmix.claims.quantities import log_z
 from exactmix.claims.subject import Subject
-from exactmix.claims.symbolic import Algebra
+from exactmix.claims.symbolic import Algebra, VanishingBaseError
 from exactmix.closed_forms import Form, Variable, applied, metered, parameter, spend, total
 from exactmix.closed_forms.signs import ZERO, Ends, OpenBox
-from exactmix.errors import InputError, LimitError, UndecidedError, quoted
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.files import FORMAT
 from exactmix.models.base import Model
 from exactmix.samplers.named import ALTERNATING, sampler_of
@@ -171,8 +171,14 @@ def derivation(
 
     def formula(part: Expr) -> Expr:
         """Over one denominator, unless it is shorter to keep the parts that the user wrote."""
-        whole = writer.written(_on_box(part, family, chosen, settings, ends))
-        if _length(whole) < _SHORT or not isinstance(part, Call) or any(arg.is_array for arg in part.args):
+        is_composed = isinstance(part, Call) and not any(arg.is_array for arg in part.args)
+        try:
+            whole = writer.written(_on_box(part, family, chosen, settings, ends))
+        except VanishingBaseError as error:
+            if not (isinstance(part, Call) and is_composed):
+                raise InputError(str(error)) from None
+            return call(part.op, *map(formula, part.args))
+        if _length(whole) < _SHORT or not (isinstance(part, Call) and is_composed):
             return whole
         with suppress(InputError):
             return min(whole, call(part.op, *map(formula, part.args)), key=_length)
@@ -197,13 +203,18 @@ def _on_box(
         ((name, (low, high)),), cut = ends.items(), box.crossings[0]
         sides = ({name: (low, cut)}, {name: (cut, high)})
         f, g = (_on_box(tree, family, sampler, settings, side, cuts + 1) for side in sides)
-        return _joined(f, g, name, cut)
+        try:
+            return _joined(f, g, name, cut)
+        except (UndecidedError, UndefinedError):
+            raise InputError(f"the formula has a pole at {name} = {cut}, so derive it on each side") from None
 
     def can_cut() -> bool:
         return len(ends) == 1 and bool(box.crossings) and cuts < _MOST_CUTS
 
     try:
         form: Form = Algebra(family, sampler, settings, box, is_closed=True).value(tree)
+    except VanishingBaseError:
+        raise
     except UndecidedError as error:
         if not can_cut():
             raise InputError(str(error)) from None

@@ -256,7 +256,7 @@ class AffineArray:
         """The product with floats that are exact, or are rounded once. Each entry is a sum of N products."""
         terms = len(matrix)
         radius = (self.radius + (terms + 2) * ROUND * self.magnitude) @ np.abs(matrix)
-        underflow = 8 * terms * UNDERFLOW * (1 + self.magnitude.max(initial=0))
+        underflow = 8 * terms * UNDERFLOW * (1 + (self.magnitude + self.radius).max(initial=0))
         radius = radius * (1 + (terms + 16) * ROUND) + underflow
         return AffineArray(self.centre @ matrix, self.slopes @ matrix, radius)
 

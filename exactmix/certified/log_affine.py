@@ -283,9 +283,8 @@ class LogAffine(BoxArithmetic):
     def affine(self, entries: ExactArray) -> AffineArray:
         """The entries as affine forms. The array must not change later."""
         if id(entries) not in self._known:
-            self._known[id(entries)] = Combinations.of(
-                entries
-            )  # It holds the array, so the id stays its own.
+            # It holds the array, so the id stays its own.
+            self._known[id(entries)] = Combinations.of(entries)
         parts = self._known[id(entries)]
         terms = [
             self._follow(ClosedForm({term: Fraction(1)}) if term else Fraction(1)) for term in parts.terms

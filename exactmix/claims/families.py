@@ -122,6 +122,17 @@ class Family:
         """Its parameters, in the order in which they appear."""
         return tuple(dict.fromkeys(name for tree in self.trees for name in tree.parameter_names))
 
+    def trees_by_role(self) -> Iterator[tuple[str, str, Expr]]:
+        """Each of `trees`, after the name and the role of each argument that it is in."""
+        for key, parameter in self.model_type.file_parameters(self.arguments).items():
+            for tree in Family(self.model_type, {key: self.arguments.get(key)}).trees:
+                yield key, parameter.role, tree
+
+    @cached_property
+    def positive_trees(self) -> tuple[Expr, ...]:
+        """Those of `trees` that must not be negative. Where one is 0, the model loses states or is none."""
+        return tuple(tree for _, role, tree in self.trees_by_role() if role in ("potential", "deviation"))
+
     def entries(self, key: str) -> Any:
         """One argument, with every number as an `Expr`, in nested lists. It is None if it was not given."""
         if self.arguments.get(key) is None:

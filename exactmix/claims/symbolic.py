@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property, reduce
+from itertools import product
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -34,7 +35,7 @@ from exactmix.claims.quantities import is_read_off, question_of, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.closed_forms import Form, exp, metered, parameter, total, without_squared_roots
 from exactmix.closed_forms.chains import FormChain, spectral_norm
-from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, OpenBox
+from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, ZERO, Ends, OpenBox
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.models.base import Capability, Model
 from exactmix.models.discrete import DiscreteModel
@@ -44,7 +45,7 @@ from exactmix.samplers.sampler import Sampler
 
 # The estimated seconds that are spent before giving up.
 SECONDS_FOR_A_TIE = 1.0
-SECONDS_FOR_AN_INTERVAL = 3.0
+SECONDS_FOR_A_BOX = 3.0
 _MOST_CUTS = 12
 
 _TRUE_SIGNS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
@@ -61,6 +62,10 @@ _RATIONAL: Mapping[str, Callable[..., Form]] = {
     "tanh": lambda x: 1 - 2 / (exp(2 * x) + 1),
     "sigmoid": lambda x: 1 / (1 + exp(-x)),
 }
+
+
+class VanishingBaseError(UndecidedError):
+    """A power is exp(k·log x) as a form, which has no value where x is 0, although the power may have."""
 
 
 class Algebra:
@@ -98,12 +103,40 @@ class Algebra:
                     return True
             return None if None in truths else False
         try:
+            if (truth := self._bounds_a_mixing_time(comparison)) is not None:
+                return truth
             left, right = aligned(self.value(comparison.lhs), self.value(comparison.rhs))
             signs = [self.box.signs(form) for form in dict.fromkeys((left - right).flat)]
         except (UndecidedError, UndefinedError):
             return None
         wanted = _TRUE_SIGNS[comparison.relation]
         return False if any(not s & wanted for s in signs) else all(s <= wanted for s in signs) or None
+
+    def _bounds_a_mixing_time(self, comparison: Comparison) -> bool | None:
+        """The truth of an inequality that has τ alone on one side, if that is found without τ."""
+        relation, sides = comparison.relation, (comparison.lhs, comparison.rhs)
+        if relation in ("==", "!=") or self._source is None or any(side.is_array for side in sides):
+            return None
+        for (tau, limit), is_upper in ((sides, "<" in relation), (sides[::-1], ">" in relation)):
+            if isinstance(tau, Quantity) and tau.name == "tau" and question_of(tau):
+                eps, is_strict = self.value(tau.args[0]), is_upper != ("=" in relation)
+                if self.box.signs(eps * (1 - eps)) == POSITIVE:
+                    chain = self._chain(tau.sampler or self._sampler)
+                    mixes = chain.mixes_within(self.value(limit), eps, is_strict=is_strict)
+                    return None if mixes is None else mixes == is_upper
+        return None
+
+    def has_a_model(self) -> bool:
+        """Whether the family is proved to have a model at every point. A formula need not read it."""
+        if not isinstance(family := self._source, Family):
+            return True
+        try:
+            list(map(self.value, family.trees))
+            self._filled({})
+        except (InputError, UndecidedError, UndefinedError):
+            return False
+        varied = filter(self._varies, family.positive_trees)
+        return all(self.box.signs(self.value(tree)) == POSITIVE for tree in varied)
 
     def truth_of_all(self, comparisons: Iterable[Comparison]) -> bool | None:
         result: bool | None = True
@@ -192,6 +225,8 @@ class Algebra:
     def _power(self, base: Form, exponent: Form) -> Form:
         times = exponent.rational
         if times is None or times.denominator > 2:
+            if self._is_closed and self.box.signs(base) == POSITIVE and self.box.may_vanish_on_boundary(base):
+                raise VanishingBaseError("the base of a power may be 0 in the range: leave that point out")
             return exp(exponent * self.box.log(base))
         power = (self.box.sqrt(base) if times.denominator == 2 else base) ** abs(times.numerator)
         return self.box.divide(Form.of(1), power) if times < 0 else power
@@ -381,21 +416,21 @@ def at_a_tie(
 Answer = Literal["holds", "violated", "out-of-scope"]
 
 
-def decide_on_interval(
+def decide_on_box(
     claim: Claim,
     family: Family | Model | None,
-    name: str,
-    low: Real | None,
-    high: Real | None,
+    sides: Mapping[str, Ends],
     *,
     sampler: Sampler | None = None,
     values: Mapping[str, Setting] | None = None,
+    account: budget.Account | None = None,
 ) -> Answer | None:
-    """The outcome that the claim has at every point of a closed interval, or None if none is shown.
+    """The outcome that the claim has at every point of a closed box, or None if none is shown.
 
-    An end that is None is infinite. `values` has every other parameter of the claim and of the family.
-    The interval is cut wherever a sign is seen to change, and each end and each cut is decided apart from
-    the open pieces between them. So a pole, or a point where the structure changes, cannot be missed.
+    An end that is None is infinite. `values` has every other parameter of the claim and of the family, and
+    `account` counts the work. The inside of the box, and each face, edge and corner, is decided apart. An
+    edge is cut wherever a sign is seen to change. So a pole, or a point where the structure changes, cannot
+    be missed.
     """
     chosen, fixed = sampler or claim.sampler or ALTERNATING, dict(values or {})
     kind = family.model_type if isinstance(family, Family) else family
@@ -406,31 +441,28 @@ def decide_on_interval(
 
     def outcome(box: OpenBox, settings: Mapping[str, Setting]) -> Answer | None:
         algebra = Algebra(family, chosen, settings, box)
-        if isinstance(family, Family):
-            try:
-                list(map(algebra.value, family.trees))  # A formula need not read the model, which must exist.
-            except UndecidedError:
-                return None
-        in_scope = algebra.truth_of_all(claim.assume)
+        in_scope = algebra.truth_of_all(claim.assume) if algebra.has_a_model() else None
         if not in_scope:
             return None if in_scope is None else "out-of-scope"
         truth = algebra.truth_of_all(claim.conclude)
         return None if truth is None else "holds" if truth else "violated"
 
-    pieces, points = [(low, high)], [end for end in (low, high) if end is not None]
+    # In a face, each parameter has an open interval or one value.
+    choices = ([ends, *(end for end in ends if end is not None)] for ends in sides.values())
+    faces: list[dict[str, Any]] = [dict(zip(sides, each, strict=True)) for each in product(*choices)]
     found: set[Answer | None] = set()
+    cuts = 0
     try:
-        with budget.at_most(SECONDS_FOR_AN_INTERVAL), metered():
-            while pieces and None not in found and len(found) < 2:
-                start, end = pieces.pop()
-                box = OpenBox({name: (start, end)})
-                if (answer := outcome(box, fixed)) is None and box.crossings and len(points) < _MOST_CUTS:
-                    points.append(cut := box.crossings[0])
-                    pieces += [(start, cut), (cut, end)]
+        with budget.at_most(SECONDS_FOR_A_BOX), metered(account):
+            while faces and None not in found and len(found) < 2:
+                face = faces.pop(0)
+                box = OpenBox({name: ends for name, ends in face.items() if isinstance(ends, tuple)})
+                answer = outcome(box, fixed | {name: x for name, x in face.items() if name not in box.ends})
+                if answer is None and len(box.ends) == 1 and box.crossings and cuts < _MOST_CUTS:
+                    ((name, (low, high)),), cut, cuts = box.ends.items(), box.crossings[0], cuts + 1
+                    faces[:0] = [face | {name: part} for part in ((low, cut), (cut, high), cut)]
                 else:
                     found.add(answer)
-            while points and None not in found and len(found) < 2:
-                found.add(outcome(OpenBox(), {**fixed, name: points.pop()}))
     except (InputError, LimitError, UndecidedError, UndefinedError):
         return None
     return found.pop() if len(found) == 1 else None

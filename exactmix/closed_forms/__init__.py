@@ -37,9 +37,9 @@ _ACCOUNT: ContextVar[budget.Account | None] = ContextVar("closed forms", default
 
 
 @contextmanager
-def metered() -> Iterator[None]:
+def metered(account: budget.Account | None = None) -> Iterator[None]:
     """Inside this block, the estimates of all the algebra together must stay within the limit on time."""
-    token = _ACCOUNT.set(budget.Account())
+    token = _ACCOUNT.set(account or budget.Account())
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, cached_property, reduce
 from itertools import combinations, product
@@ -34,7 +35,7 @@ from exactmix.closed_forms.signs import NEGATIVE, NOT_NEGATIVE, NOT_POSITIVE, PO
 from exactmix.errors import IRREDUCIBLE, LimitError, UndecidedError, UndefinedError
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, added_up, allowed_states
-from exactmix.reference.matrices import FullMatrix, is_irreducible, knows, sampler_chain
+from exactmix.reference.matrices import FullMatrix, eventual_support, is_irreducible, knows, sampler_chain
 from exactmix.reference.numbers import Array, Numbers
 from exactmix.samplers.named import ALTERNATING, LayerAlone, Tempering
 from exactmix.samplers.sampler import Sampler
@@ -53,12 +54,15 @@ class FormNumbers(Numbers):
     """Closed forms, as an arithmetic in which to build a sampler's matrix. It answers no questions.
 
     With `is_closed`, the matrix must be right on the boundary of the box as well as inside it.
+
+    Attributes:
+        may_tie: Whether the chance of refusing some proposal may vanish in part of the box only.
     """
 
     is_certified = True
 
     def __init__(self, box: OpenBox, *, is_closed: bool) -> None:
-        self._box, self._is_closed = box, is_closed
+        self._box, self._is_closed, self.may_tie = box, is_closed, False
 
     def of(self, value: Any) -> Any:
         return each(Form.of, value) if isinstance(value, np.ndarray) else Form.of(value)
@@ -91,6 +95,7 @@ class FormNumbers(Numbers):
             if signs == ZERO:
                 return Form.of(at_tie)
             is_strict = signs in (POSITIVE, NEGATIVE)
+            self.may_tie |= not is_strict
             if at_tie != 1 and (not is_strict or (self._is_closed and box.may_vanish_on_boundary(log_ratio))):
                 raise UndecidedError(
                     "this sampler jumps where two neighbouring states have equal weights, so no formula is "
@@ -150,8 +155,7 @@ class FormChain:
 
     def pi_min(self) -> Form:
         box = self._box
-        if self._sampler.needs_layers:
-            self._model.sides()
+        self._sampler.on(self._model)  # It refuses a model that it does not fit.
         if self._model.has_constraints or not self._sampler.is_always_irreducible:
             self._require_one_law()
         if not self._sampler.keeps_model_states:
@@ -201,6 +205,8 @@ class FormChain:
 
     def mixing_time(self, eps: Form) -> Form:
         """The first t with d(t) < eps, if that is the same throughout the box."""
+        if self._box.ends and self._box.sample(self._room(Form.of(MAX_STEPS), eps)) > 0:
+            raise UndecidedError(f"a closed form for the mixing time is limited to {MAX_STEPS} steps")
         t = 0
         while (signs := self._box.signs(self.distance(t) - eps)) <= NOT_NEGATIVE:
             t += 1
@@ -208,9 +214,42 @@ class FormChain:
             raise UndecidedError("the mixing time may change within the range, so it has no closed form")
         return Form.of(t)
 
+    def mixes_within(self, limit: Form, eps: Form, *, is_strict: bool) -> bool | None:
+        """Whether τ(eps) is at most `limit`, or below it, at every point or at none. It needs no τ."""
+        self._require_one_law()
+        if len(self._support) == 1 or not eventual_support(self._support).all():
+            return None
+        bound = limit.rational
+        t = None if bound is None else math.ceil(bound) - 1 if is_strict else math.floor(bound)
+        if t is not None and t < 0:
+            return False
+        if t != 0 and self._box.signs(self._room(limit, eps)) <= NOT_NEGATIVE:
+            return False
+        if t is None or t > MAX_STEPS:
+            return None
+        signs = self._box.signs(self.distance(t) - eps)
+        return True if signs == NEGATIVE else False if signs <= NOT_NEGATIVE else None
+
+    def _room(self, limit: Form, eps: Form) -> Form:
+        """Where this is not negative τ > limit, since 2·d(t) ≥ λ₂ᵗ ≥ 1 − t·gap. It is −1 if λ₂ costs much."""
+        with suppress(LimitError):
+            return 1 - limit * (1 - self.lambda2) - 2 * eps
+        return Form.of(-1)
+
+    @cached_property
+    def _support(self) -> Array:
+        """The moves that are possible at every point of the box."""
+        matrix = self._chain.matrix
+        is_possible = (lambda form: self._box.signs(form) == POSITIVE) if self._numbers.may_tie else bool
+        return each(is_possible, matrix).astype(bool)
+
     def _require_one_law(self) -> None:
         if not is_irreducible(each(bool, self._chain.matrix).astype(bool)):
             raise UndefinedError("the chain has several closed classes", needs=IRREDUCIBLE)
+        if not is_irreducible(self._support):
+            raise UndecidedError(
+                "the chain may be reducible where two neighbouring states have equal weights"
+            )
 
     @cached_property
     def _chain(self) -> FullMatrix:

@@ -95,15 +95,13 @@ def model_with_unknowns(family: Family, fixed: Mapping[str, Any]) -> tuple[Model
         entries = {tree: combination(tree) for tree in family.trees}
     except UndefinedError as error:
         raise InputError(f"an entry of the model is undefined: {error}") from None
-    for key, parameter in family.model_type.file_parameters(family.arguments).items():
-        for tree in filter(varies, Family(family.model_type, {key: family.arguments.get(key)}).trees):
-            if parameter.role in ("potential", "deviation"):
-                entries[tree] = Unknown.of(tree, is_positive=True)
-            elif parameter.role not in ("weight", "bias", "offset"):
-                raise InputError(
-                    f"{quoted(str(tree))} is in the model's {key}, which cannot vary over a range; "
-                    "sweep takes whole numbers one by one"
-                )
+    for key, role, tree in family.trees_by_role():
+        if varies(tree) and role not in ("weight", "bias", "offset", "potential", "deviation"):
+            raise InputError(
+                f"{quoted(str(tree))} is in the model's {key}, which cannot vary over a range; "
+                "sweep takes whole numbers one by one"
+            )
+    entries |= {tree: Unknown.of(tree, is_positive=True) for tree in filter(varies, family.positive_trees)}
     return family.filled(entries), entries
 
 

@@ -28,7 +28,7 @@ from exactmix.claims.comparing import SLACK_SIGNS, decide
 from exactmix.claims.expressions import Call, Comparison, Either, Expr, Named, Parameter, Quantity
 from exactmix.claims.families import Family
 from exactmix.claims.operations import OPERATIONS, ScalarRule, aligned, enclosed, entry, matrix, simplest
-from exactmix.claims.quantities import question_of, steps_of
+from exactmix.claims.quantities import question_of, start, steps_of
 from exactmix.claims.subject import Subject
 from exactmix.errors import BIPARTITE, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Capability, Model
@@ -112,7 +112,8 @@ class RangeProblem:
         if claim.sampler not in (None, subject.sampler):
             return f"it is about the sampler {claim.sampler}, and this one is {subject.sampler}"
         wanted = [each for each in claim.parameters if each.name not in self.varied]
-        computed = [each.name for each in wanted if callable(each.default) and not each.array]
+        # Any default may read the weights, except that of a start.
+        computed = [x.name for x in wanted if callable(x.default) and x.default is not start.default]
         unset = [name for name in computed if fixed.get(name) is None]
         refusal = InputError(f"the default of {' and '.join(unset)} varies here: give it a value or a range")
         if unset and self.model_varies:
@@ -339,8 +340,8 @@ class BoxValues:
         if key == "mixing_time":
             args = [_level(args[0])]
         elif args:
-            starts = (np.ravel(_exactly(start)).tolist() for start in args[1:])
-            args = [steps_of(_exactly(args[0])), *(chain.plan.space.matching(start) for start in starts)]
+            starts = (np.ravel(_exactly(state)).tolist() for state in args[1:])
+            args = [steps_of(_exactly(args[0])), *map(chain.plan.space.matching, starts)]
         return _OF_A_CHAIN[key](chain, *args)
 
     def _read_off(self, quantity: Quantity) -> Any:

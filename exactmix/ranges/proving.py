@@ -6,6 +6,7 @@ The work is bounded by counts and estimates, and never by a clock.
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
@@ -14,6 +15,7 @@ from typing import Literal, cast
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.certified.affine import MOST_PARAMETERS
 from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real
@@ -45,9 +47,12 @@ _BOXES_FOR_A_LINE = 40_000
 # So many open boxes are more than a few switch points account for: the claim may be tight.
 _CROWD = 24
 _MOST_CHECKS = 8
-# The closed forms are offered so many runs of open boxes at a time, and so many before the last round.
-_MOST_RUNS, _MOST_OFFERS = 4, 24
-_SECONDS_AN_OFFER = 1
+# The closed forms are offered so many runs of open boxes at a time.
+_MOST_RUNS = 4
+# The estimated seconds that they may take before the last round, by the end, and at least for an offer.
+_SECONDS_FOR_ALGEBRA, _SECONDS_BY_THE_END, _SECONDS_AN_OFFER = 6, 9, 0.02
+# With several parameters they are offered the whole range, once it has taken so many boxes.
+_BOXES_BEFORE_ALGEBRA = 1000
 # Where a box is probed. No switch is likely to lie just there.
 _PROBES = (Fraction(381_966, 10**6), Fraction(31_831, 10**6), Fraction(972_135, 10**6))
 
@@ -162,7 +167,8 @@ class _Search:
         self._boxes, self._is_finished = 0, False
         self._reason = "what is left is too narrow to cut again, or is too far out"
         self._witness: tuple[Outcome, dict[str, Real]] | None = None
-        self._offered: set[Side] = set()
+        self._offered: set[tuple[Side, ...]] = set()
+        self._algebra_seconds = 0.0
         self._unconfirmed = 0
 
     def result(self) -> RangeProof:
@@ -173,7 +179,7 @@ class _Search:
             else:
                 for _ in track(self._bisect(), "Examining boxes"):
                     pass
-                self._close_by_algebra(len(self._offered) + _MOST_RUNS + 2)
+                self._close_by_algebra(is_last=True)
                 self._is_finished = True
                 self._look_for_a_witness()
         except KeyboardInterrupt:
@@ -215,6 +221,8 @@ class _Search:
         regions = [
             Region(dict(zip(self._sides, box.sides, strict=True)), status(box)) for box in self._root.leaves()
         ]
+        if len({region.outcome for region in regions}) == 1:
+            return (Region(dict(self._sides), regions[0].outcome),)
         return merged(regions) if self._is_line else tuple(regions)
 
     # Boxes
@@ -249,8 +257,8 @@ class _Search:
             if len(boxes) > _CROWD or not all(
                 bounds_of(side).is_bounded for box in boxes for side in box.sides
             ):
-                self._close_by_algebra(_MOST_OFFERS)
-                boxes = list(filter(_is_open, boxes))
+                self._close_by_algebra(is_last=False)
+                boxes = [leaf for box in boxes for leaf in box.leaves() if _is_open(leaf)]
             if open_share < _OPEN_SHARE and all(box.outcome == "holds-in-scope" for box in boxes):
                 return
             if len(boxes) > _CROWD:
@@ -292,7 +300,7 @@ class _Search:
                     Enclosure.point(side.lo + share ** (axis + 1) * (side.hi - side.lo))
                     for axis, side in enumerate(sides)
                 ]
-                for share in _PROBES
+                for share in (*_PROBES, *((Fraction(0), Fraction(1)) if self._is_line else ()))
             )
             return all(self._outcome(point) in ("undecided", "holds-in-scope") for point in points)
 
@@ -301,39 +309,69 @@ class _Search:
         self._reason = "the two sides agree, or are too close for the floats that follow a range"
         return [box for box in boxes if not is_hopeless(box)]
 
-    def _close_by_algebra(self, most: int) -> None:
-        """Offer the widest runs of open boxes to the closed forms, which settle tight ends and half-lines."""
+    # Closed forms. They settle tight ends, half-lines, and sides that are too close for floats.
+
+    def _close_by_algebra(self, *, is_last: bool) -> None:
+        """Offer them the widest runs of open boxes, or with several parameters the whole range."""
+        seconds = _SECONDS_BY_THE_END if is_last else _SECONDS_FOR_ALGEBRA
+        if self._algebra_seconds >= seconds:
+            return
         if not self._is_line:
+            if self._root.sides not in self._offered and (is_last or self._boxes > _BOXES_BEFORE_ALGEBRA):
+                leaves = list(self._root.leaves())
+                if len({box.outcome for box in leaves if not _is_open(box)}) < 2:
+                    self._offer(leaves, self._root.sides, seconds)
             return
         groups = [[], *(list(group) for _, group in groupby(self._root.leaves(), _is_open)), []]
-        # A run shares its ends with its neighbours, so it has no one outcome if theirs differ.
         runs = [
-            run
+            (run, len({box.outcome for box in (*before[-1:], *after[:1])}) > 1)
             for before, run, after in zip(groups, groups[1:], groups[2:], strict=False)
-            if _is_open(run[0]) and len({box.outcome for box in (*before[-1:], *after[:1])}) < 2
+            if _is_open(run[0])
         ]
-        runs.sort(key=lambda run: -sum(box.share for box in run))
-        tails = [[box] for box in (groups[1][0], groups[-2][-1]) if not bounds_of(box.sides[0]).is_bounded]
-        for run in (*runs[:_MOST_RUNS], *tails):
-            side = run[0].sides[0][0], run[-1].sides[0][1]  # Exact, as a claim may be tight at log 2.
-            if side in self._offered or len(self._offered) >= most or not any(map(_is_open, run)):
-                continue
-            self._offered.add(side)
-            if outcome := self._on_interval(side):
-                for box in run:
-                    box.outcome = outcome
-            else:
-                self._problem.spend(_SECONDS_AN_OFFER)
+        # A run shares its ends with its neighbours, so it has no one outcome if theirs differ.
+        runs = [(run, is_a_switch) for run, is_a_switch in runs if not is_a_switch or len(run) > _CROWD / 2]
+        runs.sort(key=lambda each: -sum(box.share for box in each[0]))
+        for run, is_a_switch in runs[:_MOST_RUNS]:
+            if (is_a_switch or not self._offer(run, _span(run), seconds)) and len(run) > _CROWD / 2:
+                self._bisect_by_algebra(run, seconds)
+        for box in (groups[1][0], groups[-2][-1]):
+            if not bounds_of(box.sides[0]).is_bounded and not box.halves:
+                self._offer([box], box.sides, seconds)
 
-    def _on_interval(self, side: Side) -> Status | None:
-        from exactmix.claims.symbolic import decide_on_interval
+    def _bisect_by_algebra(self, run: list[Box], seconds: float) -> None:
+        """Offer each half of a run, and so on. A part is given up after two halvings that settle nothing."""
+        parts = deque([(run, 0)])
+        while parts and self._algebra_seconds < seconds:
+            run, misses = parts.popleft()
+            run = run if len(run) > 1 else list(self._halves(run[0]))
+            halves = [run[: len(run) // 2], run[len(run) // 2 :]] if run else []
+            left = [half for half in halves if not self._offer(half, _span(half), seconds)]
+            misses = misses + 1 if len(left) == 2 else 0
+            parts += [(half, misses) for half in left if misses < 2]
 
-        problem, (name,) = self._problem, self._sides
-        low, high = (None if isinstance(end, float) else end for end in side)
+    def _offer(self, boxes: list[Box], sides: tuple[Side, ...], seconds: float) -> bool:
+        """Whether they decide the claim on the boxes, which make up `sides`."""
+        if sides in self._offered or self._algebra_seconds >= seconds or not any(map(_is_open, boxes)):
+            return False
+        from exactmix.claims.symbolic import decide_on_box
+
+        self._offered.add(sides)
+        problem, account = self._problem, budget.Account()
+        ends = {
+            name: (None if isinstance(low, float) else low, None if isinstance(high, float) else high)
+            for name, (low, high) in zip(self._sides, sides, strict=True)
+        }
         sampler, values = problem.subject.sampler, problem.settings
-        return decide_on_interval(
-            problem.claim, self._source, name, low, high, sampler=sampler, values=values
+        found = decide_on_box(
+            problem.claim, self._source, ends, sampler=sampler, values=values, account=account
         )
+        self._algebra_seconds += account.spent + _SECONDS_AN_OFFER
+        if found is None:
+            problem.spend(account.spent)
+            return False
+        for box in boxes:
+            box.outcome = found
+        return True
 
     # Witnesses
 
@@ -397,6 +435,11 @@ def _lengths(sides: Mapping[str, Side], in_model: Collection[str]) -> list[float
     bounds = {name: bounds_of(side) for name, side in sides.items() if name in in_model}
     widths = {name: each.hi - each.lo for name, each in bounds.items() if each.is_bounded}
     return [max(float(widths[name] / max(widths.values())), 0.25) if name in widths else 1 for name in sides]
+
+
+def _span(run: list[Box]) -> tuple[Side, ...]:
+    """The side that some boxes in a row make up. Its ends are exact, as a claim may be tight at log 2."""
+    return ((run[0].sides[0][0], run[-1].sides[0][1]),)
 
 
 def _is_open(box: Box) -> bool:

@@ -77,6 +77,7 @@ def test_random_families(sampler):
     ("expression", "family", "ranges", "sampler", "points"),
     [
         ("gap", "[[r]]", {"r": "-inf:inf"}, "metropolis", [[-3], [0], [2]]),
+        ("lambda2**(1/3) + norm1(W)**pi", "[[r]]", {"r": "0:1"}, "alternating", [[0], [1]]),
         ("gap", "[[r - 1]]", {"r": "0:5"}, "metropolis", [[0], [1], [4]]),
         ("gap", "[[r - q]]", {"r": "0:2", "q": "0:2"}, "metropolis", [[0, 2], [2, 1]]),
         ("gap", "[[r]]", {"r": "1:inf"}, "flip-the-state", [[1], [7]]),
@@ -141,6 +142,13 @@ def test_sympy():
 def test_refusals_name_their_cause(expression, family, span, sampler, error, words):
     with pytest.raises(error, match=words):
         em.derive(expression, family, ranges={"r": span}, sampler=sampler)
+
+
+def test_a_pole_and_a_sampler_that_does_not_fit_are_named():
+    with pytest.raises(em.InputError, match="pole at r = 0"):
+        em.derive("max(1/r, 0)", "[[r]]", ranges={"r": "-1:1"})
+    with pytest.raises(em.UndefinedError, match="scan is of 3 units"):
+        em.derive("pi_min", "[[r]]", ranges={"r": "0:1"}, sampler="scan(0,1,2)")
 
 
 def test_the_command(capsys):

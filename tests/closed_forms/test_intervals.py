@@ -1,5 +1,6 @@
 """Claims on intervals and half-lines, and ties at a point, decided by closed forms."""
 
+import math
 import random
 from fractions import Fraction
 
@@ -11,7 +12,7 @@ from exactmix.certified.parse import exact
 from exactmix.certified.precision import precision
 from exactmix.claims.families import Family
 from exactmix.claims.lookup import resolve
-from exactmix.claims.symbolic import decide_on_interval
+from exactmix.claims.symbolic import decide_on_box
 from exactmix.closed_forms import Form, exp, largest_root, parameter, total
 from exactmix.closed_forms.signs import ANY, OpenBox
 
@@ -24,7 +25,7 @@ PATH = '{"type": "hard-core", "graph": "path(2)", "fugacity": "r"}'
 def decided(formula, span, family=S, assume=()):
     low, high = (None if "inf" in end else exact(end) for end in span.split(":"))
     claim = resolve(formula, assume, {"r": None})
-    return decide_on_interval(claim, Family.read(family), "r", low, high, values={"eps": Fraction(1, 4)})
+    return decide_on_box(claim, Family.read(family), {"r": (low, high)}, values={"eps": Fraction(1, 4)})
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,8 @@ def decided(formula, span, family=S, assume=()):
         ("gap[metropolis] <= 2/3", "0:inf", TRIANGLE),
         ("pi_min[glauber] <= 1/3", "1/100:inf", PATH),
         ("W <= abs(r)", "-inf:inf", S),
+        ("tau >= exp(r)/10", "0:inf", S),
+        ("10**6 < tau", "16:inf", S),
     ],
 )
 def test_true_claims_hold(formula, span, family):
@@ -83,6 +86,15 @@ def test_true_claims_hold(formula, span, family):
         ("gap > 0", "0:inf", "[[1/(r - 1)]]"),
         ("lambda2 <= normF(W)**2/22", "0:inf", GENERAL),
         ("tau <= 100", "0:inf", S),
+        ("r < 5", "-1:0", PATH),  # There is no model below 0.
+        ("r < 5", "0:1", '{"type": "gaussian-rbm", "W": [[1]], "sigma": ["r"]}'),
+        ("pi_min[scan(0,1,2)] <= 1", "0:1", "[[r]]"),
+        # At r = 1 the first unit is flipped twice, so the chain is reducible.
+        (
+            "pi_min[Cycle(Propose(0), Propose(0), Redraw(1))] > 0",
+            "0:2",
+            '{"type": "ising", "fields": ["(r - 1)**2", 1], "edges": []}',
+        ),
         ("lambda2[flip-the-state] == exp(-r)/2", "0:inf", "[[r]]"),  # The sampler jumps at 0.
         (
             "states == 4",
@@ -97,6 +109,34 @@ def test_claims_that_fail_somewhere_are_not_decided(formula, span, family):
 
 def test_prove_closes_an_irrational_end_where_the_claim_is_tight():
     assert em.prove("lambda2 >= 1/9", S, ranges={"r": "log(2):inf"}).outcome == "proved"
+
+
+@pytest.mark.parametrize("relation", ["<", "<=", ">=", ">"])
+@pytest.mark.parametrize("limit", ["-1", "0", "r/4", "1", "3/2", "2"])
+def test_a_bound_on_a_mixing_time_agrees_with_check(relation, limit):
+    one_state = '{"type": "mrf", "values": [1], "factors": [{"units": [0], "weights": ["r"]}]}'
+    for claim in (f"tau {relation} {limit}", f"{limit} {relation} tau"):
+        assert decided(claim, "1/2:1", "[[r]]") == em.check(claim, "[[r]]", parameters={"r": 1}).outcome
+    claim = f"tau[glauber] {relation} {limit}"
+    assert decided(claim, "1/2:1", one_state) == em.check(claim, one_state, parameters={"r": 1}).outcome
+
+
+def test_a_switch_that_floats_cannot_see_is_found():
+    found = em.prove("gap >= 1e-20", S, ranges={"r": "47:48"})
+    assert [region.outcome for region in found.regions] == ["holds", "undecided", "violated"]
+    low, high = found.regions[1].box["r"]
+    assert low < 2 * math.acosh(1e10) < high < low + 1e-9
+
+
+def test_an_identity_in_two_parameters_is_proved_and_its_edges_are_not_forgotten():
+    family, sides = (
+        "[[r + q, -r - q], [-r - q, r + q]]",
+        {"r": (Fraction(0), None), "q": (Fraction(0), Fraction(1))},
+    )
+    found = em.prove("lambda2 == tanh((r + q)/2)**2", family, ranges={"r": "0:1", "q": "0:1"})
+    assert (found.outcome, len(found.regions)) == ("proved", 1)
+    for formula, answer in (("lambda2 >= 0", "holds"), ("lambda2 > 0", None), ("q*gap > 0", None)):
+        assert decide_on_box(resolve(formula, names=["r", "q"]), Family.read(family), sides) == answer
 
 
 def test_hypotheses_and_violations():

@@ -13,8 +13,10 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.precision import precision
 from exactmix.certified.rationals import rational_ball
 from exactmix.claims.comparing import measure
+from exactmix.claims.expressions import Parameter, norm1
 from exactmix.claims.families import Family
 from exactmix.claims.lookup import resolve
+from exactmix.claims.quantities import W
 from exactmix.claims.subject import Subject
 from exactmix.progress import listening
 from exactmix.ranges.formulas import BoxValues, RangeProblem
@@ -29,7 +31,8 @@ FAMILIES = {
     "boltzmann": '{"type": "boltzmann", "fields": [r, 0, 1], "edges": [[0, 2, r], [2, 1, -1.3]]}',
     "potts": '{"type": "potts", "graph": "path(2)", "q": 3, "beta": 2*r}',
     "hard-core": '{"type": "hard-core", "graph": "path(3)", "fugacity": 3*r}',
-    "mrf": '{"type": "mrf", "values": [3, 2], "factors": [{"units": [0, 1], "weights": [[1, r], [0, 1], [2 - r, 1]]}]}',
+    "mrf": '{"type": "mrf", "values": [3, 2], '
+    '"factors": [{"units": [0, 1], "weights": [[1, r], [0, 1], [2 - r, 1]]}]}',
 }
 SAMPLERS = (
     *("alternating", "glauber", "metropolis", "scan", "random-block", "flip-the-state", "visible", "hidden"),
@@ -219,6 +222,22 @@ def test_half_lines_and_tight_ends():
     found = em.prove("norm1(W) <= 1000", SIGNS, ranges={"r": "sqrt(2):inf"})
     assert found.to_json()["regions"][0] == {"box": {"r": ["sqrt(2)", "500"]}, "outcome": "holds"}
     assert (found.regions[-1].box["r"][1], found.regions[-1].outcome) == (math.inf, "violated")
+
+
+def test_a_mixing_time_fails_on_a_whole_half_line():
+    found = em.prove("tau <= 5", SIGNS, ranges={"r": "0:inf"})
+    assert outcomes(found) == ["holds", "undecided", "violated"]
+
+
+def test_a_claim_is_not_proved_where_there_is_no_model():
+    found = em.prove("r < 5", '{"type": "gaussian-rbm", "W": [[1]], "sigma": [r]}', ranges={"r": (-1, 0)})
+    assert "holds" not in outcomes(found)
+
+
+def test_a_default_array_is_not_read_from_weights_that_vary():
+    weights = Parameter("x", "x", kind="vector", default=lambda subject, _: subject.model.W[0])
+    with pytest.raises(em.InputError, match="default of x varies"):
+        em.prove(em.Claim(id="small", conclude=norm1(W) + weights <= 9), "[[r]]", ranges={"r": (0, 7)})
 
 
 def test_ctrl_c_and_the_limits_leave_the_rest_undecided():
