@@ -469,6 +469,7 @@ def declaration_json(claim: Claim) -> dict[str, Any]:
         "statement": claim.statement,
         "note": claim.note,
         "models": list(claim.models),
+        "size": claim.size,
         "family": claim.family and str(claim.family),
         "vary": {name: span.to_json() for name, span in claim.vary.items()},
         "sampler": claim.sampler and claim.sampler.name,

@@ -127,13 +127,19 @@ def sentence(text: str) -> str:
 
 def nested(value: Any) -> str:
     """Return nested lists as text, without quotation marks around their entries."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {nested(each)}" for key, each in value.items()) + "}"
     return f"[{', '.join(map(nested, value))}]" if isinstance(value, list | tuple) else str(value)
 
 
 def settings(values: Json) -> list[str]:
-    """Return `name = value` for each parameter of a model or of a claim."""
+    """Return `name = value` for each parameter of a model or of a claim. A very long one is cut short."""
+
+    def shown(text: str) -> str:
+        return text if len(text) <= 500 else f"{text[:100]}… (the JSON record has it all)"
+
     return [
-        f"{name} = {nested(value)}"
+        f"{name} = {shown(nested(value))}"
         for name, value in values.items()
         if name not in ("format", "type") and value is not None
     ]

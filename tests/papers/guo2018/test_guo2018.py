@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,10 @@ import numpy as np
 import pytest
 
 import exactmix as em
-from exactmix.claims.verdict import declaration_json
+from exactmix.certified.parse import exact
+from exactmix.claims.comparing import measure
+from exactmix.claims.subject import Subject
+from exactmix.claims.verdict import declaration_json, judge
 from exactmix.papers import guo2018
 from exactmix.report.verification import report_files
 from exactmix.verification import chart_json
@@ -89,6 +93,28 @@ def test_the_committed_record_is_up_to_date(committed):
             assert None not in row
             read = [Fraction(str(case.values[str(name)])) for name in chart.points.values()]
             assert [Fraction(cell["lo"]) for cell in row[1 + len(chart.lines) :]] == read, STALE
+
+
+def test_the_committed_record_is_of_todays_cases(committed):
+    """A false hypothesis makes each case out of scope, so it is built and counted but not checked."""
+    never = em.Claim(id="never", conclude="1 < 0").conclude
+    for entry, claim in zip(committed["claims"], CATALOGUE.values(), strict=True):
+        assert ("hunts" in entry) == bool(claim.conclude and not (claim.instances or claim.counterexamples))
+        if claim.instances or claim.counterexamples:
+            unchecked = replace(claim, assume=(*never, *claim.assume))
+            assert judge(unchecked).trial.checksum == entry["tried"]["checksum"], f"{claim.id}: {STALE}"
+
+
+def test_the_committed_figures_have_todays_values(committed):
+    """Every x is found again, and the lines at their first point."""
+    for figure, chart in zip(committed["figures"], CATALOGUE.charts, strict=True):
+        for index, (row, case) in enumerate(zip(figure["values"], chart.cases(), strict=True)):
+            subject = Subject(case.model)
+            settings = {name: exact(value) for name, value in case.parameters.items()}
+            formulas = [chart.x] if index else [chart.x, *chart.lines.values()]
+            for cell, formula in zip(row, formulas, strict=False):
+                found = measure(formula, subject, settings)
+                assert found.lo <= Fraction(cell["hi"]) and Fraction(cell["lo"]) <= found.hi, STALE
 
 
 def test_the_committed_pages_are_those_of_the_record(committed):
