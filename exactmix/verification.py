@@ -148,8 +148,10 @@ def examine(claim: Claim, *, effort: Effort = "full", seed: int = 0) -> tuple[Ju
     found = [each for result in hunts for each in (result.witness, result.tightest) if each is not None]
     sizes = [domain.size for domain in domains]
     parameters = [replace(x, kind="integer") if x.name in claim.times else x for x in claim.parameters]
+    # A size that the claim gives is read by each type in its own way: "2x4" is 4 vertices of a graph.
+    own_sizes = tuple(zip(claim.families, sizes, strict=False)) if claim.size is not None else ()
+    drawn = Proposed(parameters, claim.families, min(sizes), claim.sampler or ALTERNATING, own_sizes)
     # The report speaks only of the types of model that were tried.
-    drawn = Proposed(parameters, claim.families, min(sizes), claim.sampler or ALTERNATING)
     tried = replace(
         claim, models=claim.families, instances=drawn, count=max(claim.count, drawn.covering_count)
     )

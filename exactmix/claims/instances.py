@@ -76,6 +76,18 @@ class Proposed:
     families: Sequence[str]
     size: tuple[int, int]
     sampler: Sampler = ALTERNATING
+    own_sizes: tuple[tuple[str, tuple[int, int]], ...] = ()
+    """The types of model that have another size than `size`, each with its own."""
+
+    def size_of(self, family: str) -> tuple[int, int]:
+        return dict(self.own_sizes).get(family, self.size)
+
+    def _graphs(self, family: str) -> tuple[Floats, ...]:
+        return graphs_to_cover(family, self.size_of(family))
+
+    def _is_also_drawn(self, family: str) -> bool:
+        """Whether some of its models are drawn at random, as graphs past the end of the atlas are."""
+        return not self._graphs(family) or self.size_of(family)[0] > ATLAS_VERTICES
 
     def __call__(self, rng: Rng) -> Iterator[Case]:
         ranges = {each.name: Range.of(each) for each in self.parameters if each.kind in ("real", "integer")}
@@ -94,26 +106,21 @@ class Proposed:
     def _models(self, rng: Rng) -> Iterator[Candidate]:
         """The models take the small connected graphs in turn. Any other models come between."""
         families = self.families or [NO_MODEL]
-        on_graphs = zip_longest(
-            *([(each, graph) for graph in graphs_to_cover(each, self.size)] for each in families)
-        )
+        on_graphs = zip_longest(*([(each, graph) for graph in self._graphs(each)] for each in families))
         in_turn = cycle([each for row in on_graphs for each in row if each is not None])
-        # Graphs past the end of the atlas are drawn at random.
-        others = [
-            each for each in families if not graphs_to_cover(each, self.size) or self.size[0] > ATLAS_VERTICES
-        ]
+        others = list(filter(self._is_also_drawn, families))
         while True:
             if placed := next(in_turn, None):
                 yield propose_on(rng, *placed)
             if others:
                 family = pick(rng, *others)
-                yield propose(rng, family, draw_shape(rng, family, self.size))[0]
+                yield propose(rng, family, draw_shape(rng, family, self.size_of(family)))[0]
 
     @property
     def covering_count(self) -> int:
         """How many draws are sure to have had every graph."""
-        graphs = [len(graphs_to_cover(each, self.size)) for each in self.families]
-        return sum(graphs) * (1 if all(graphs) and self.size[0] <= ATLAS_VERTICES else 2)
+        graphs = sum(len(self._graphs(each)) for each in self.families)
+        return graphs * (2 if any(map(self._is_also_drawn, self.families)) else 1)
 
 
 def completed(rng: Rng, parameters: Sequence[Parameter], candidate: Candidate, sampler: Sampler) -> Candidate:

@@ -92,7 +92,7 @@ def trial_of(
     has_one_size = len(set().union(*shapes.values())) == 1
     if isinstance(claim.instances, Proposed) and not has_one_size:
         for kind in sizes:
-            sizes[kind] += _graphs_met(outcomes, kind, claim.instances.size)
+            sizes[kind] += _graphs_met(outcomes, kind, claim.instances.size_of(kind))
     limits = [*(f"{size} only" for size in set(sizes.values()) if has_one_size), claim.narrow]
     ratio = None if tightest is None else _ratio(tightest)
     in_scope = [outcome for outcome in outcomes if outcome.outcome != "out-of-scope"]

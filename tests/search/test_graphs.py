@@ -65,6 +65,13 @@ def test_a_hunt_says_which_graphs_it_covered():
     assert " of the 30 connected" in repr(em.hunt("log_z <= 1e6", family="hard-core", size=5, budget=10))
 
 
+def test_graphs_beside_layers_are_drawn_up_to_the_larger_side():
+    claim = em.Claim(id="mixed", conclude="log_z <= 1e6", models=["rbm", "hard-core"], size="1x4")
+    (entry,) = em.verify(catalogue=em.Catalogue("mine", "A. Author", [claim]), effort="quick")["claims"]
+    assert "all 9 connected graphs on 2 to 4 vertices" in entry["tried"]["sizes"]["hard-core"]
+    assert entry["tried"]["sizes"]["rbm"].startswith("1 × 1 to 1 × ")
+
+
 def test_a_hunt_finds_the_odd_cycle():
     witness = em.hunt("bipartite", assume="degree <= 2 and N >= 4", family="potts", size=5, budget=60).witness
     assert nx.is_isomorphic(graph_of(witness.model), nx.cycle_graph(5)) and witness.model.q == 2

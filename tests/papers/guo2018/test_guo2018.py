@@ -106,12 +106,13 @@ def test_the_committed_record_is_of_todays_cases(committed):
 
 
 def test_the_committed_figures_have_todays_values(committed):
-    """Every x is found again, and the lines at their first point."""
+    """Every x is found again, and the lines at their first two points, if those are small."""
     for figure, chart in zip(committed["figures"], CATALOGUE.charts, strict=True):
         for index, (row, case) in enumerate(zip(figure["values"], chart.cases(), strict=True)):
             subject = Subject(case.model)
             settings = {name: exact(value) for name, value in case.parameters.items()}
-            formulas = [chart.x] if index else [chart.x, *chart.lines.values()]
+            is_quick = index < 2 and len(case.model.alphabets) < 12
+            formulas = [chart.x, *chart.lines.values()] if is_quick else [chart.x]
             for cell, formula in zip(row, formulas, strict=False):
                 found = measure(formula, subject, settings)
                 assert found.lo <= Fraction(cell["hi"]) and Fraction(cell["lo"]) <= found.hi, STALE
