@@ -240,7 +240,7 @@ def _statements(records: Sequence[EntryRecord]) -> Iterator[str]:
 
     entries = arrange({"claims": records}, Prose()).values()
     results = [entry for entry in entries if entry.kind == "printed"]
-    rows = [("statement", "verdict", "repair", "instances", "tightest")]
+    rows: list[tuple[str, ...]] = [("statement", "verdict", "repair", "instances", "tightest")]
     limited: dict[str, list[str]] = defaultdict(list)
     for entry in results:
         form = entry.standing_form

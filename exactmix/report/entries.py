@@ -277,7 +277,8 @@ class Entry:
             for fault, noun in (("line", "false line"), ("construction", "failed construction"))
             if (found := self.faults(fault))
         ]
-        return ", ".join([f"The proof: {counted(len(self.children_of_kind('step')), 'line')}", *faults])
+        lines = counted(len(self.children_of_kind("step")), "line")
+        return ", ".join([f"The printed proof: {lines}", *faults])
 
     @property
     def caveats(self) -> list[str]:

@@ -19,6 +19,7 @@ from exactmix.certified.enclosure import Enclosure, enclosure_of
 from exactmix.certified.printing import brief, steps_text
 from exactmix.certified.rationals import to_float
 from exactmix.claims.catalogue import BUILT_IN, Catalogue, offered
+from exactmix.claims.catalogue_file import ListedCases
 from exactmix.claims.outcome import KEYS
 from exactmix.files.models.native import dumps
 from exactmix.report.canvas import (
@@ -164,6 +165,7 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
         "record": record,
         "entries": entries,
         "results": results,
+        "listed": {name for name in entries if isinstance(_instances(catalogue, name), ListedCases)},
         "opening": opening(entries, catalogue.prose),
         "errata": errata,
         "figures": figures,
@@ -176,6 +178,10 @@ def report_files(record: Json, catalogue: Catalogue) -> dict[str, str]:
     }
     files |= {name: render(name, stamp=stamp(name), **context) for name in PAGES}
     return files | {"report.json": _json_lines(record, depth=3) + "\n"}
+
+
+def _instances(catalogue: Catalogue, name: str) -> object:
+    return catalogue[name].instances if name in catalogue else None
 
 
 def _json_lines(value: object, depth: int, indent: str = "") -> str:

@@ -105,3 +105,12 @@ def test_the_short_forms_are_short_and_hide_no_limit_of_a_verdict(name, formal, 
         narrow = entry["tried"]["narrow"] if entry["verdict"] == "holds" else ""
         for limit in filter(None, (entry["proved_for"], narrow, *hidden)):
             assert limit in " ".join(" ".join(lines).split()) and markdown(limit) in readme, entry["id"]
+
+
+def test_a_claim_on_listed_cases_is_not_said_of_every_model():
+    page = (FOLDER / "guo2018" / "index.html").read_text("utf-8")
+    for anchor, said in (
+        ("conjecture--scan", "each listed Markov random"),
+        ("theorem-2", "any Markov chain"),
+    ):
+        assert said in page.split(f'id="guo2018--{anchor}"')[1].split("</dl>")[0]

@@ -77,3 +77,9 @@ def test_only_what_coq_accepted_in_this_run_is_called_machine_checked(record, ch
         ):
             assert (words in page) == checked, words
         assert ("did not confirm" in page) == ("checked narrowly" in page) == (not checked)
+
+
+def test_the_page_says_that_a_construction_exists_after_its_hypotheses(report):
+    card = (report / "index.html").read_text("utf-8").split('id="theorem-15"')[1].split("</dl>")[0]
+    assert card.index("<dt>if</dt>") < card.index("<dt>then</dt><dd><span>some RBM has</span>")
+    assert "<dt>For</dt>" not in card
