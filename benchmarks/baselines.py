@@ -134,6 +134,20 @@ def chunked_log_z(W, a, b):
     return {"ln Z": float(np.logaddexp.reduce(parts))}
 
 
+def gaussian_log_z(W, a, b):
+    """With σ = 1. The hidden states are rows by columns, so the cross terms are one matrix product."""
+    S, half = W.T @ W / 2 + np.diag(b + a @ W), len(b) // 2
+    rows, columns = states(half), states(len(b) - half)
+    of_columns = (columns @ S[half:, half:] * columns).sum(axis=1)
+    parts = []
+    for h in np.array_split(rows, max(1, len(rows) // 32)):
+        logs = (
+            2 * h @ S[:half, half:] @ columns.T + of_columns + (h @ S[:half, :half] * h).sum(axis=1)[:, None]
+        )
+        parts.append((top := logs.max()) + np.log(np.exp(logs - top).sum()))
+    return {"ln Z": float(np.logaddexp.reduce(parts) + len(a) * np.log(2 * np.pi) / 2)}
+
+
 def enumerated_conductance(W, a, b):
     """Every cut, as matrix products over two halves of the states, in blocks that fit the cache."""
     P, law = joint_chain(W, a, b)

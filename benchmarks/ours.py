@@ -46,6 +46,10 @@ def rbm_log_z(W, a, b):
     return {"ln Z": _ends(em.RBM(W, a, b).log_partition())}
 
 
+def gaussian_log_z(W, a, b):
+    return {"ln Z": _ends(em.GaussianBernoulliRBM(W, a, b).log_partition())}
+
+
 def ising_log_z(fields, edges):
     return {"ln Z": _ends(em.Ising(fields, edges).log_partition())}
 

@@ -152,6 +152,13 @@ ROWS = (
     _log_z(784, 20),
     _log_z(784, 25, ()),
     Row(
+        "logz-gaussian-784x24",
+        "ln Z, Gaussian-Bernoulli 784 × 24",
+        ("standard", 784, 24, 0.1),
+        "ours.gaussian_log_z",
+        _numpy("gaussian_log_z"),
+    ),
+    Row(
         "logz-strong",
         "ln Z, 784 × 16, weights of scale 10",
         ("standard", 784, 16, 10),

@@ -21,6 +21,7 @@ def bench(monkeypatch):
         ("tau", "tau_on_joint_matrix"),
         ("tau", "tau_on_one_layer"),
         ("rbm_log_z", "chunked_log_z"),
+        ("gaussian_log_z", "gaussian_log_z"),
         ("conductance", "enumerated_conductance"),
     ],
 )

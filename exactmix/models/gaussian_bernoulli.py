@@ -244,6 +244,7 @@ class GaussianBernoulliRBM(ContinuousModel):
         )
 
     def _answer(self, query: SumQuery[Any]) -> list[Enclosure]:
+        query.reach = "about 30 hidden units are within reach, with any number of visible ones"
         return query.answer([self.hidden_sum], self._force)
 
     def _pairs(self, digits: int, listed: int = 0) -> NDArray[Any]:

@@ -10,6 +10,7 @@ import safetensors.numpy
 from scipy.special import logsumexp
 
 import exactmix as em
+from exactmix.cli.app import run
 from exactmix.files.tables.data import read_data
 
 W = np.array([[1.65, -0.67], [-1.05, 0.34], [1.41, -1.45]])
@@ -114,3 +115,15 @@ def test_real_data_keeps_every_digit(tmp_path, saved):
     for path in (tmp_path / "data.npy", listed):
         found = MODEL.mean_log_likelihood(read_data(path, values=None))
         assert float(found) == pytest.approx(float(MODEL.mean_log_likelihood(table)))
+
+
+def test_analyze_takes_the_file_and_real_data_to_a_page(tmp_path, saved, capsys):
+    np.savez(path := tmp_path / "m.npz", **ARRAYS, sigma=SIGMA)
+    data, page = saved("data.csv", "0.5,-1.25,3\n2.5,0.75,-1\n"), tmp_path / "page.html"
+    options = ["--units", "gaussian", "--data", str(data), "--shape", "1x3", "--out", str(page), "--json"]
+    assert run(["analyze", str(path), *options]) == 0
+    found, text = json.loads(capsys.readouterr().out), page.read_text(encoding="utf-8")
+    likelihood = MODEL.mean_log_likelihood([[0.5, -1.25, 3], [2.5, 0.75, -1]])
+    assert found["log_likelihood"] == likelihood.to_json()
+    assert found["mixing_time"] == em.GibbsChain(MODEL).mixing_time().to_json() and "start" not in found
+    assert "From its worst start" in text and "Mean image" in text and "picture:" not in text

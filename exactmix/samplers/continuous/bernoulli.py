@@ -43,7 +43,8 @@ if TYPE_CHECKING:
     from exactmix.samplers.alternating.one_layer.brackets import OneLayer
 
 _BITS = 1024
-_ONE, _TWO = Fraction(1), Fraction(2)
+_QUICK_SECONDS = 3
+_ONE = Fraction(1)
 _NEGLIGIBLE = 1e-150
 
 
@@ -300,6 +301,10 @@ class ListedLayer(_Bounds):
 
     def cost(self, query: _Bracket, arithmetic: Arithmetic, known: Any) -> Cost:
         return self._cost()
+
+    def is_worthwhile(self, query: _Bracket, arithmetic: Arithmetic, known: Any) -> bool:
+        """Once the norm has shown λ₂ ≤ ½, a long listing would add little."""
+        return known is None or self._kernel.weights.largest > 2 or self._cost().seconds < _QUICK_SECONDS
 
     def refuse(self, query: _Bracket, arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
         self.require()
