@@ -72,6 +72,22 @@ def norm_bounds(matrix: Floats, error: float) -> tuple[float, float]:
     return max(float(lows[0]), 0), float(highs[0])
 
 
+def singular_value(rounded: Floats) -> Enclosure:
+    """Enclose ‖A‖₂, for any A whose entries are within ROUND·|entry| + UNDERFLOW of these floats.
+
+    Scale the floats by a power of 2, to M with entries below 1 and n rows, which are at least as many as its
+    columns. The computed MᵀM is within n·ROUND·|M|ᵀ|M| of the truth, and that has a norm of at most ‖M‖_F².
+    The norms of A and of the floats differ by at most the Frobenius norm of their difference.
+    """
+    exponent = math.frexp(float(np.abs(rounded).max()))[1]
+    scaled = np.ldexp(rounded if len(rounded) >= rounded.shape[1] else rounded.T, -exponent)
+    size, scale = frobenius(scaled), Fraction(2) ** exponent
+    error = (len(scaled) + 2) * ROUND * size**2 + 4 * scaled.size * UNDERFLOW
+    root = Enclosure(*map(Fraction, norm_bounds(gram(scaled), error))).sqrt()
+    moved = Fraction(2 * ROUND * size) * scale + 2 * scaled.size * Fraction(UNDERFLOW)
+    return Enclosure(max(root.lo * scale - moved, Fraction(0)), root.hi * scale + moved)
+
+
 def eigenvalue_bounds(matrix: Floats, error: float) -> tuple[Floats, Floats, Floats]:
     """Bound each eigenvalue of any symmetric A that is within `error` of `matrix` in the 2-norm.
 

@@ -88,13 +88,11 @@ def distance(step: Transition, t: int, origin: Origin, digits: int, force: Force
 def mixing_time(step: Transition, eps: Real, force: Force = UNFORCED) -> TimeBounds:
     """Bounds on τ(eps), with a start that is proved not to have mixed one step before the lower one."""
     everywhere, may_be_zero = range(step.size), False
-    # d(0) = 1 − π_min is at least 1 − 1/N, so only an eps above that needs π.
-    if enclose(eps).hi > 1 - Fraction(1, step.size):
-        try:
-            if _is_mixed_at_once(step, everywhere, eps):
-                return TimeBounds(0, 0, stationary.rarest_state(step))
-        except UndecidedError:
-            may_be_zero = True
+    try:
+        if _is_mixed_at_once(step, everywhere, eps):
+            return TimeBounds(0, 0, stationary.rarest_state(step))
+    except UndecidedError:
+        may_be_zero = True
 
     query = FirstTime(step, everywhere, eps)
     bounds = solve(query, step.methods_with(METHODS), force)
@@ -121,7 +119,7 @@ def mixing_time_from(step: Transition, origin: Origin, eps: Real, force: Force =
         try:
             if _is_mixed_at_once(step, origin, eps):
                 return TimeBounds(0, 0)
-        except UndecidedError:
+        except (UndecidedError, LimitError):
             bounds.lo = 0
     return bounds
 
@@ -148,6 +146,9 @@ def _slow_start(query: FirstTime, bounds: TimeBounds) -> int | None:
 
 def _is_mixed_at_once(step: Transition, origin: Origin, eps: Real) -> bool:
     """Whether the distance at t = 0 is below eps."""
+    # The rarest of N states has a mass of 1/N at most, so only an eps above 1 − 1/N needs π.
+    if isinstance(origin, range) and enclose(eps).hi <= 1 - Fraction(1, origin.stop - origin.start):
+        return False
     for digits in (9, 40, 400):
         found, level = _initial_distance(step, origin, digits), enclose(eps, digits)
         if found.hi < level.lo or found.lo >= level.hi:

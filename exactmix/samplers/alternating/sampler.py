@@ -13,6 +13,7 @@ from exactmix.markov.transition import Factorisation, Transition
 from exactmix.models.layers import Layers, are_independent
 from exactmix.samplers.alternating.layer_chain import LayerStep, smaller_layer
 from exactmix.samplers.alternating.step import layer_factorisation
+from exactmix.samplers.alternating.weak_weights import weak_weight_methods
 from exactmix.samplers.composed import ComposedStep
 from exactmix.samplers.updates import Update
 
@@ -21,7 +22,11 @@ class LayerAloneStep(LayerStep):
     """The chain of one layer, whose spectrum may come from the other, or from lumping twins."""
 
     def own_methods(self) -> Sequence[Method[Any]]:
-        return [ExactDraw()] if are_independent(self.layers) else []
+        return [ExactDraw()] if are_independent(self.layers) else self._bounds
+
+    @cached_property
+    def _bounds(self) -> Sequence[Method[Any]]:
+        return weak_weight_methods(self.layers.T, is_joint=False)
 
     @property
     def isospectral(self) -> Transition:
@@ -43,6 +48,10 @@ class ScanOfLayers(ComposedStep):
     def __init__(self, scan: Update, layers: Layers) -> None:
         super().__init__(scan)
         self._from_hidden = layers.T
+        self._bounds = weak_weight_methods(self._from_hidden)
+
+    def own_methods(self) -> Sequence[Method[Any]]:
+        return [*super().own_methods(), *self._bounds]
 
     @cached_property
     def factorisation(self) -> Factorisation:

@@ -46,6 +46,7 @@ from exactmix.samplers.alternating.layer_chain import (
 from exactmix.samplers.alternating.matrix_free import MatrixFree
 from exactmix.samplers.alternating.modes import BracketedModes, LayerModes
 from exactmix.samplers.alternating.one_layer import OneLayerBrackets
+from exactmix.samplers.alternating.weak_weights import weak_weight_methods
 
 _lesser = np.frompyfunc(arb.min, 2, 1)
 
@@ -111,6 +112,7 @@ class AlternatingStep(StepOfLayers):
         ]
         if are_independent(layers):
             return [ExactDraw(), *methods]
+        methods += weak_weight_methods(layers)
         if MatrixFree.fits(layers):
             methods.append(MatrixFree(layers))
         if OneLayerBrackets.fits(layers):

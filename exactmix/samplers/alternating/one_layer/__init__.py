@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 # No other method can list a layer with this many states.
 _UNLISTED_FROM = 2**32
-
+_CHEAP_SECONDS = 0.1
+_FAST_STEPS, _FAST_RATE = 16, Fraction(1, 4)
 
 _Asked: TypeAlias = MixingQuery | Lambda2 | Gaps
 
@@ -57,6 +58,20 @@ class OneLayerBrackets(Method[_Asked]):
         lumped = self.layers.lumped
         is_alone = max(lumped.visible.size, lumped.hidden.size) >= _UNLISTED_FROM
         return Stage.SHORTCUT if is_alone else Stage.FALLBACK
+
+    def is_worthwhile(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> bool:
+        """Its upper bounds suit slow chains. It would add little on one that is already proved fast."""
+        if known is None or self.brackets_cost().seconds < _CHEAP_SECONDS:
+            return True
+        match query:
+            case Distance():
+                return query.t > _FAST_STEPS or known.hi == 1
+            case FirstTime():
+                return known.hi is None or known.hi > _FAST_STEPS
+            case Lambda2():
+                return bool(known.hi > _FAST_RATE)
+            case Gaps():
+                return bool(1 - known[0].lo > _FAST_RATE)
 
     def cost(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> Cost | None:
         is_from_one_start = isinstance(query, MixingQuery) and not query.is_from_worst_start
