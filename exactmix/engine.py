@@ -227,7 +227,7 @@ class _Progress(Generic[Answer]):
                 error = LimitError(f"{error}. A cheaper way failed: {doubt}")
             if self._reach:
                 message, cause = (f"{text}; {self._reach}" for text in (error, error.cause))
-                error = LimitError(message, cause=cause, is_hopeless=error.is_hopeless)
+                error = LimitError(message, cause=cause)
             raise error
         raise self._doubt or UndecidedError(
             self._reach or f"no available method applies to {self._query.job}"

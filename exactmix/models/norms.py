@@ -11,13 +11,13 @@ from flint import arb, ctx
 from exactmix import budget
 from exactmix.certified.arithmetic import FLOATS, Balls, ball_matrix
 from exactmix.certified.decimals import Decimals, shortest_decimal
-from exactmix.certified.eigenvalues import frobenius, norm_bounds, top_eigenvalue
+from exactmix.certified.eigenvalues import singular_value, top_eigenvalue
 from exactmix.certified.enclosure import Enclosure, refine
 from exactmix.certified.exact import Real, divide, enclose, power, sqrt, total
 from exactmix.certified.functions import proved_sign
 from exactmix.certified.parse import ExactArray, exact, held_array
 from exactmix.certified.precision import isolated
-from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, gram, objects
+from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, objects
 from exactmix.errors import InputError, UndecidedError
 
 _LONGEST_DENOMINATOR = 1024  # In bits.
@@ -102,20 +102,12 @@ def norm2(W: ExactArray, digits: int = 9) -> Enclosure:
 
 
 def _norm2_in_floats(rounded: Floats, digits: int) -> Enclosure | None:
-    """‖W‖₂ from its nearest floats, which have at least as many rows as columns, or None if they fall short.
-
-    Scale them by a power of 2, to A with entries below 1. Each entry of the float AᵀA has n roundings of its
-    own and two from its factors, so it is within (n + 2)·ROUND·|A|ᵀ|A| of the truth. That has norm
-    ‖A‖_F² at most.
-    """
-    largest, (rows, columns) = float(np.abs(rounded).max()), rounded.shape
+    """‖W‖₂ from its nearest floats, which have no more columns than rows, or None if they fall short."""
+    rows, columns = rounded.shape
     seconds = (rows + 8 * columns) * columns**2 * FLOATS.term_seconds
-    if digits > 12 or largest < 1e-100 or not budget.affordable(seconds=seconds, memory=80 * rounded.size):
+    if digits > 12 or not budget.affordable(seconds=seconds, memory=80 * rounded.size):
         return None
-    scale = 2.0 ** math.frexp(largest)[1]
-    scaled = rounded / scale
-    error = (rows + 4) * ROUND * frobenius(scaled) ** 2 + 1e-100
-    found = Enclosure(*(Fraction(end) for end in norm_bounds(gram(scaled), error))).sqrt() * Fraction(scale)
+    found = singular_value(rounded)
     return found if found.has_digits(digits) else None
 
 

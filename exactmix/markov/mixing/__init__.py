@@ -128,7 +128,9 @@ def _slow_start(query: FirstTime, bounds: TimeBounds) -> int | None:
     """The worst start one step before `bounds.lo`, if it can be proved not to have mixed by then."""
     step, t = query.step, bounds.lo - 1
     if t == 0:
-        with suppress(UndecidedError, LimitError):
+        # Where τ took no search, naming a start must not take long either.
+        seconds = budget.current().seconds / (1 if bounds.searches else 1000)
+        with suppress(UndecidedError, LimitError), budget.at_most(seconds):
             state = stationary.rarest_state(step)
             # The rarest state has a mass of 1/N at most, and rounding cannot double that.
             is_clear = enclose(query.eps).hi <= 1 - Fraction(2, step.size)

@@ -169,7 +169,8 @@ def least_log_weight(layers: Layers, fixed: tuple[int, ...] | None) -> tuple[arb
     listed, other = oriented.visible, oriented.hidden
     if fixed is None:
         entries = budget.capped(listed.size) * (len(oriented.a) + len(oriented.b))
-        budget.require(f"a search of {budget.count_text(listed.size)} layer states", memory=400 * entries)
+        job = f"a search of {budget.count_text(listed.size)} layer states"
+        budget.require(job, seconds=8e-7 * entries, memory=400 * entries)
         features = extended_features(listed, np.arange(listed.size)).tolist()
     else:
         features = [[*listed.tally(fixed[:n])[:, 1:].ravel().tolist(), 1]]

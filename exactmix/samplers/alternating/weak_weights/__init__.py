@@ -1,7 +1,7 @@
 """Brackets on λ₂, the timescales, d(t) and τ at any size, where the weights are weak. No state is listed.
 
-`upper` has two theorems, by the spectral norm of the weights and by that of the influences. `lower` bounds the
-same quantities from below. Each method `quotes_theorem`, so no claim is ever checked with one.
+`bounds` has two theorems, by the spectral norm of the weights and by that of the influences, and some lower
+bounds. Each method `quotes_theorem`, so no claim is ever checked with one.
 """
 
 import math
@@ -25,8 +25,12 @@ from exactmix.errors import UndecidedError
 from exactmix.markov.mixing.queries import Distance, FirstTime, MixingQuery, TimeBounds
 from exactmix.markov.spectrum.queries import Gaps, Lambda2
 from exactmix.models.layers import Layers
-from exactmix.samplers.alternating.weak_weights.lower import LowerBounds
-from exactmix.samplers.alternating.weak_weights.upper import UpperBounds, by_influence, by_spectral_norm
+from exactmix.samplers.alternating.weak_weights.bounds import (
+    LowerBounds,
+    UpperBounds,
+    by_influence,
+    by_spectral_norm,
+)
 
 # Up to this many joint states, and this many in the smaller layer, the exact methods are quick and go first.
 _QUICK_STATES, _QUICK_KERNEL = 2**22, 2**10
@@ -144,7 +148,7 @@ class SpectralNormBound(_FromAbove):
 
 
 class InfluenceBound(_FromAbove):
-    """From the influences of the units on each other. The units of one layer may have any number of values."""
+    """From the influences of the units on each other. A unit may have any number of values."""
 
     name = "influence"
 
