@@ -79,7 +79,7 @@ def singular_value(rounded: Floats) -> Enclosure:
     columns. The computed MᵀM is within n·ROUND·|M|ᵀ|M| of the truth, and that has a norm of at most ‖M‖_F².
     The norms of A and of the floats differ by at most the Frobenius norm of their difference.
     """
-    exponent = math.frexp(float(np.abs(rounded).max()))[1]
+    exponent = math.frexp(float(np.abs(rounded).max()) + UNDERFLOW)[1]
     scaled = np.ldexp(rounded if len(rounded) >= rounded.shape[1] else rounded.T, -exponent)
     size, scale = frobenius(scaled), Fraction(2) ** exponent
     error = (len(scaled) + 2) * ROUND * size**2 + 4 * scaled.size * UNDERFLOW

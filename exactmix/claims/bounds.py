@@ -1,6 +1,7 @@
 """The bounds of the installed catalogues that apply to one model, and what each says about it."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from exactmix.claims.expressions import Call, Comparison, Named, Quantity
 from exactmix.claims.expressions import eps as EPS
 from exactmix.claims.outcome import Outcome
 from exactmix.claims.subject import Subject
+from exactmix.engine import without_theorems
 from exactmix.errors import ExactmixError, InputError, UndefinedError
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Capability, Model
@@ -27,6 +29,8 @@ _BOUNDED = {"tau", "lambda2", "gap", "best_c1", "best_c2"}
 # A bound that uses one of these is optional, and gets only a share of the limit on time.
 _COSTLY = {"conductance", "best_c1", "best_c2", "tanh"}
 _SHARE_IF_OPTIONAL = 1 / 60
+# Where a theorem has spared τ a slow method, that method is not run just to check the listed bounds.
+_SHARE_IF_QUOTED = 1 / 300
 # A bound beyond these ranges is vacuous: a chain takes a step to mix, and a constant of 1 is no contraction.
 _INFORMATIVE_RANGES = {"tau": (1, None), "best_c1": (0, 1), "best_c2": (0, 1), "distance": (0, 1)}
 
@@ -82,8 +86,35 @@ def _listed_bounds(subject: Subject, eps: object, start: object, is_summary: boo
             raise UndefinedError("the bounds are of RBMs, whose states are in another order")
         model = model.two_layers()
     wanted = partial(_suits_summary, subject) if is_summary else None
-    listed = partial(bounds_for, model, eps=eps, start=start, chain=subject.chain, is_wanted=wanted)
+    most = budget.current().seconds * _SHARE_IF_QUOTED
+    with budget.at_most(most):
+        is_quoted = _is_quoted(subject, eps)
+    listed = partial(
+        bounds_for,
+        model,
+        eps=eps,
+        start=start,
+        chain=subject.chain,
+        is_wanted=wanted,
+        seconds=most if is_quoted else math.inf,
+    )
     return [ListedBound(outcome) for catalogue in _catalogues() for outcome in listed(catalogue=catalogue)]
+
+
+def _is_quoted(subject: Subject, eps: object) -> bool:
+    """Whether, within the limits, τ has an answer from a theorem and from nothing else."""
+
+    def has_answer() -> bool:
+        with suppress(ExactmixError):
+            subject.chain.mixing_time(eps)
+            return True
+        return False
+
+    if not subject.model.has(Capability.FINITE | Capability.WEIGHTS):
+        return False
+    with without_theorems():
+        is_computed = has_answer()
+    return not is_computed and has_answer()
 
 
 def _suits_summary(subject: Subject, claim: Claim) -> bool:
@@ -110,12 +141,14 @@ def bounds_for(
     chain: Chain | None = None,
     catalogue: CatalogueSource = None,
     is_wanted: Callable[[Claim], bool] | None = None,
+    seconds: float = math.inf,
 ) -> list[Outcome]:
     """Return the outcome of each bound that needs only the model and ε, whether or not it is in scope.
 
     A proved bound whose hypotheses hold is given even if the true value is out of reach. An unproved one is
     given only if this model decides it, and a refuted one only if this model violates it. `chain` is the
-    model's chain, if the caller has it. `start` is for the bounds that speak of one start.
+    model's chain, if the caller has it. `start` is for the bounds that speak of one start. No quantity gets
+    more than `seconds`.
     """
     source, subject = catalogue_of(catalogue), Subject(model, sampler, chain=chain)
     listing = source.listing
@@ -136,8 +169,8 @@ def bounds_for(
     outcomes = {}
     # Run optional bounds last, so that they reuse cached results.
     for claim in sorted(statements.values(), key=is_optional):
-        seconds = budget.current().seconds * (_SHARE_IF_OPTIONAL if is_optional(claim) else 1)
-        with budget.limits(seconds=seconds), suppress(ExactmixError):
+        share = budget.current().seconds * (_SHARE_IF_OPTIONAL if is_optional(claim) else 1)
+        with budget.limits(seconds=min(share, seconds)), suppress(ExactmixError):
             outcomes[claim.id] = evaluate(claim, subject, parameters)
     found = (outcomes[claim.id] for claim in statements.values() if claim.id in outcomes)
     return [outcome for outcome in found if _is_shown(outcome)]

@@ -36,6 +36,8 @@ QUICK = {"shapes": [(3, 4), (3, 3), (3, 2), (2, 2), (3, 2)], "bits": (128, 256)}
 LONG = {"shapes": [(3, 4), (3, 3), (2, 3), (4, 3), (4, 4)], "bits": (128, 256, 512, 1024, 2048, 4096, 8192)}
 LONG_SAMPLE = 25
 OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer", "twins"}
+# These bound one side only, so an answer counts if it says anything.
+ONE_SIDED = {"spectral norm", "influence", "mean field"}
 
 
 def wells(rng, n, m, scale):
@@ -84,6 +86,11 @@ def softmax(rng, n, m):
 
 def independent(rng, n, m):
     return em.RBM(np.zeros((n, m)), rng.normal(0, 100, n).round(), rng.normal(0, 1, m).round(2))
+
+
+def weak(rng, n, m):
+    biases = (rng.normal(0, rng.choice([0.1, 1, 300]), size).round(2) for size in (n, m))
+    return em.RBM(rng.normal(0, 10 ** rng.uniform(-3, -0.5), (n, m)).round(6), *biases)
 
 
 def alternating(draw):
@@ -187,10 +194,15 @@ CHAINS |= {f"alternating {draw.__name__}": on_field(draw, "alternating") for dra
 CHAINS |= {draw.__name__: on_field(draw, *ON_FIELDS) for draw in FIELDS}
 CHAINS["twins"] = on_field(twins, "glauber", "metropolis", "scan", "random-block", "flip-the-state")
 CHAINS["clique"] = on_field(clique, "glauber", "metropolis")
+CHAINS |= {"weak": alternating(weak)}
 
 
 def meet(found, truth):
     return found.lo <= truth.hi and truth.lo <= found.hi
+
+
+def says_something(name, found):
+    return found.hi - found.lo < 1 if name in ONE_SIDED else found.has_digits(3)
 
 
 class WholeMatrix(Transition):
@@ -264,7 +276,7 @@ class Trial:
             with suppress(em.UndecidedError, em.LimitError):
                 found = chain.distance(t, start)
                 assert meet(found, self.oracle.distance(t, start)), (name, t, start)
-                self.answered[name] += found.has_digits(3)
+                self.answered[name] += says_something(name, found)
 
     def mixing_time(self, name, chain):
         with suppress(em.UndecidedError, em.LimitError):
@@ -278,7 +290,7 @@ class Trial:
         with suppress(em.UndecidedError, em.LimitError):
             found = chain.spectral_gap()
             assert meet(em.Enclosure(1 - found.hi, 1 - found.lo), modulus), name
-            self.answered[name] += found.has_digits(3)
+            self.answered[name] += says_something(name, found)
 
 
 def pytest_generate_tests(metafunc):
@@ -300,7 +312,7 @@ def test_every_method_agrees_with_plain_balls(seed, sample):
     standard = (
         method for method in (*mixing.METHODS, *spectrum.METHODS) if {Distance, Lambda2} & {*method.answers}
     )
-    assert ({method.name for method in standard} | OWN_METHODS | {"tight limits"}) - set(answered) == set()
+    assert ({method.name for method in standard} | OWN_METHODS | ONE_SIDED | {"tight limits"}) - set(answered) == set()
 
 
 def test_the_relaxation_bound_is_below_the_mixing_time():

@@ -9,7 +9,20 @@ from flint import arb, arb_mat
 from exactmix import budget
 from exactmix.certified.exact import Real, ball, decided_sign
 from exactmix.claims.claim import Case, Claim, Repair, Slice, Source
-from exactmix.claims.expressions import Expr, Min, Quantity, ceil, eps, log, norm2, normmax, sqrt
+from exactmix.claims.expressions import (
+    Expr,
+    Max,
+    Min,
+    Named,
+    Quantity,
+    ceil,
+    eps,
+    floor,
+    log,
+    norm2,
+    normmax,
+    sqrt,
+)
 from exactmix.claims.instances import endless
 from exactmix.claims.quantities import W, d, lambda2, m, n, steps_of, tau
 from exactmix.claims.subject import Subject
@@ -119,6 +132,17 @@ def signed_rbms_and_dbms(rng: draws.Rng) -> Case:
     return Case(family(rng, coupling=draws.log_uniform(rng, 0.05, 20)))
 
 
+@endless
+def weak_signed_models(rng: draws.Rng) -> Case:
+    """One in ten is a rare visible unit and a fair hidden one, which nearly attain S8's bound on d(1)."""
+    if rng.random() < 0.1:
+        weight = Fraction(int(rng.integers(1, 200)), 100)
+        return Case(RBM([[weight]], [-int(rng.integers(3, 12))], [-weight / 2]), t=1, eps=draws.target(rng))
+    family: Callable[..., Model] = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
+    model = family(rng, coupling=draws.log_uniform(rng, 0.01, 12))
+    return Case(model, t=draws.pick(rng, 1, 1, 2, 2, 3, 4, 6), eps=draws.target(rng))
+
+
 influence = Quantity(
     "influence",
     r"\mathbf{1}^T (A^T A)^{#1 - 1} A^T \mathbf{1}",
@@ -140,6 +164,11 @@ s1_distance = Min(n, m) * (norm_product / 16) ** (t - 1)
 s1_steps = 1 + ceil(log(Min(n, m) / eps) / log(16 / norm_product))
 s2_distance = sqrt(n * m) * norm2(A) ** (2 * t - 1)
 s7_rate = (norm2(W) / 4 * (1 + norm2(W) * normmax(W) / 24)) ** 2
+kappa = Named("kappa", r"\kappa", norm2(W) / 4 * (1 + norm2(W) * normmax(W) / 24))
+s8_rate = kappa * (2 - kappa)
+s8_distance = norm2(W) / 4 * sqrt(n) * s8_rate ** (t - 1)
+s8_later_distance = norm2(W) / 4 * sqrt(m * s8_rate) * s8_rate ** (t - 2)
+s8_steps = Max(1, 2 + floor(log(norm2(W) / 4 * sqrt(n) / eps) / log(1 / s8_rate)))
 COMPARED_WITH_THE_PROOF = (
     " The factor compares it with the distance bound that the paper's proof gives, where that decays."
 )
@@ -215,6 +244,45 @@ SHARPER = (
         instances=signed_rbms_and_dbms,
         digits=3,
     ),
+    sharper(
+        "corollary-5/sharper-s8",
+        title="S8: fast mixing from the spectral norm",
+        statement="An RBM or a DBM mixes in a time logarithmic in its size whenever S7's bound is below 1. "
+        "Weights of both signs cancel in that bound, as they do not in the product of the two norms.",
+        note=WRITTEN_PROOF + " The factor compares it with the repaired corollaries, where they apply.",
+        models=("rbm", "dbm"),
+        assume=(kappa < 1,),
+        conclude=(tau <= s8_steps,),
+        beats=printed_bound_applies * (1 + ceil(printed_steps(norm_product))) / s8_steps,
+        instances=weak_signed_models,
+        digits=3,
+    ),
+    sharper(
+        "corollary-5/sharper-s8-distance",
+        title="S8: the distance at each time",
+        statement="Each half-step shrinks the Kullback-Leibler divergence from the stationary law, and "
+        "Pinsker's inequality turns that into a distance.",
+        note=WRITTEN_PROOF + COMPARED_WITH_THE_PROOF,
+        models=("rbm", "dbm"),
+        assume=(kappa > 0, kappa < 1),
+        conclude=(d(t) <= s8_distance,),
+        beats=printed_distance / s8_distance,
+        instances=weak_signed_models,
+        digits=3,
+    ),
+    sharper(
+        "corollary-5/sharper-s8-hidden",
+        title="S8: by the size of the hidden layer",
+        statement="From the second step on, the hidden layer's size may stand for the visible layer's, at "
+        "the cost of half a step.",
+        note=WRITTEN_PROOF + COMPARED_WITH_THE_PROOF,
+        models=("rbm", "dbm"),
+        assume=(kappa > 0, kappa < 1, t >= 2),
+        conclude=(d(t) <= s8_later_distance,),
+        beats=printed_distance / s8_later_distance,
+        instances=weak_signed_models,
+        digits=3,
+    ),
 )
 
 
@@ -231,7 +299,8 @@ CONJECTURE = Claim(
     kind="conjecture",
     title="A spectral bound for signed weights",
     statement="The second eigenvalue is at most a sixteenth of the squared spectral norm of the weights.",
-    note="Ours, and open. S2 proves it where no weight is negative, and S7 up to a factor.",
+    note="Ours, and open. S2 proves it where no weight is negative. S7 proves it for all weights, up to a "
+    "factor that tends to 1 with the largest weight at a fixed norm, and S8 then bounds the mixing time.",
     models=RBMS,
     conclude=(lambda2 <= norm2(W) ** 2 / 16,),
     instances=signed_rbms,

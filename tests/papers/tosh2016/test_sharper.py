@@ -9,11 +9,19 @@ import pytest
 import exactmix as em
 from exactmix.claims.catalogue import find
 from exactmix.claims.expressions import norm1, norm2
-from exactmix.claims.quantities import W, d, lambda2
+from exactmix.claims.quantities import W, d, lambda2, tau
 from exactmix.claims.verdict import judge
 from exactmix.papers.tosh2016.common import A, t
 from exactmix.papers.tosh2016.contraction import best_c1
-from exactmix.papers.tosh2016.corollary_05 import influence, s1_distance, s2_distance, s7_rate
+from exactmix.papers.tosh2016.corollary_05 import (
+    influence,
+    s1_distance,
+    s2_distance,
+    s7_rate,
+    s8_distance,
+    s8_later_distance,
+    s8_steps,
+)
 from exactmix.papers.tosh2016.couplings import LayeredCoupling
 from exactmix.papers.tosh2016.families import theorem_15_rbm
 from exactmix.papers.tosh2016.poster import s3_distance
@@ -30,6 +38,9 @@ from exactmix.papers.tosh2016.poster import s3_distance
         ("corollary-5/sharper-s2-eigenvalue", lambda2 <= norm2(A) ** 2 * "0.99"),
         ("poster-theorem-1/sharper-s3", d(t) < s3_distance / 3),
         ("corollary-5/sharper-s7", lambda2 <= s7_rate * "0.98"),
+        ("corollary-5/sharper-s8", tau <= s8_steps - 1),
+        ("corollary-5/sharper-s8-distance", d(t) <= s8_distance * "0.95"),
+        ("corollary-5/sharper-s8-hidden", d(t) <= s8_later_distance / 30),
         ("conjecture-spectral", lambda2 <= norm2(W) ** 2 / 17),
     ],
 )
@@ -44,9 +55,9 @@ def test_s1_is_attained():
     assert outcome.lhs.lo == outcome.rhs.hi == Fraction(1, 2)
 
 
-@pytest.mark.parametrize(("c", "tau"), [(3, 5), (4, 15), (5, 458201)])
-def test_mixing_slows_down_past_16(c, tau):
-    assert int(em.GibbsChain(theorem_15_rbm(160, 160, r=Fraction(c, 160))).mixing_time()) == tau
+@pytest.mark.parametrize(("c", "time"), [(3, 5), (4, 15), (5, 458201)])
+def test_mixing_slows_down_past_16(c, time):
+    assert int(em.GibbsChain(theorem_15_rbm(160, 160, r=Fraction(c, 160))).mixing_time()) == time
 
 
 def test_the_threshold_bound_is_not_vacuous():
