@@ -172,9 +172,13 @@ def _structure(subject: ModelAndChain) -> object:
     return chain.structure()
 
 
-def _hitting(subject: ModelAndChain, targets: Sequence[object], start: object) -> dict[str, Enclosure | None]:
-    """The probability of reaching the targets, and the mean time, which is None if it is infinite."""
-    probability = subject.chain.hitting_probability(targets, start)
+def _hitting(
+    subject: ModelAndChain, targets: Sequence[object], start: object, avoid: Sequence[object]
+) -> dict[str, Enclosure | None]:
+    """The probability of reaching the targets and, if nothing is avoided, the mean time: None if infinite."""
+    probability = subject.chain.hitting_probability(targets, start, avoid=avoid)
+    if avoid:
+        return {"probability": probability}
     try:
         return {"probability": probability, "time": subject.chain.hitting_time(targets, start)}
     except UndefinedError:
@@ -322,6 +326,14 @@ QUESTIONS: list[Question] = [
         _hitting,
         in_analysis="on request",
         refusal=_FINITE_ONLY.format("hitting times"),
+    ),
+    Question(
+        "return_time",
+        "return time",
+        Capability.FINITE,
+        lambda subject, state: subject.chain.return_time(state),
+        in_analysis="on request",
+        refusal=_FINITE_ONLY.format("return times"),
     ),
     Question(
         "log_partition",
@@ -485,12 +497,11 @@ QUESTIONS: list[Question] = [
     ),
     Question(
         "law",
-        "Law of (v, h)",
-        Capability.VISIBLE_NOISE,
+        "Law",
+        Capability.NONE,
         lambda subject, t, start: subject.chain.law(t, start=start),
         in_analysis="always",
         is_relevant=_has_normal_laws,
-        refusal="the law at time t is given for Gaussian models",
     ),
     Question(
         "marginals",
@@ -518,6 +529,22 @@ QUESTIONS: list[Question] = [
         Formula("entropy", r"H(\pi)", "the entropy of π, in nats", span=(0, None), assumes=(IRREDUCIBLE,)),
         "on request",
         refusal=_FINITE_ONLY.format("entropies"),
+    ),
+    Question(
+        "energy_variance",
+        "heat capacity",
+        Capability.FACTORS,
+        lambda subject: subject.model.energy_variance(digits=subject.digits),
+        Reference.energy_variance,
+        Formula(
+            "energy_variance",
+            r"\mathrm{Var}(E)",
+            "the variance of the log weight, which is the heat capacity",
+            span=(0, None),
+            depends_on_sampler=False,
+        ),
+        "on request",
+        refusal=_DISCRETE_ONLY.format("heat capacity"),
     ),
     # The rest appear only in formulas.
     Question(

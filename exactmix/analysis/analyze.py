@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from exactmix import budget
-from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.enclosure import Enclosure, Statistics
 from exactmix.certified.exact import ClosedForm, Real, enclose, text
 from exactmix.claims.bounds import BOUNDS
 from exactmix.claims.subject import Subject
@@ -49,6 +49,7 @@ class Request:
         only: The keys of the questions to answer. If there are none, all that apply are answered.
         cd: The k of each CD-k gradient.
         targets: The states whose hitting time is wanted.
+        avoid: The states that must not come before the targets.
         source: Where the model came from: its "file", and the "beta" and "clamp" that changed it.
         is_summary: Whether to leave out what is slow and was not asked for, as the terminal does.
     """
@@ -64,6 +65,7 @@ class Request:
     targets: Sequence[Sequence[object]] = ()
     source: Mapping[str, Any] = field(default_factory=dict)
     is_summary: bool = False
+    avoid: Sequence[Sequence[object]] = ()
 
     @property
     def named(self) -> list[str]:
@@ -144,7 +146,7 @@ class Analysis:
         return [
             (question_for(key), self.answers[key])
             for key in keys
-            if isinstance(self.answers.get(key), Enclosure)
+            if isinstance(self.answers.get(key), Enclosure) and key != "return_time"  # It has a start.
         ]
 
 
@@ -242,16 +244,29 @@ def _cd_bias(question: Question, request: Request) -> object:
 def _hitting(question: Question, request: Request) -> object:
     if not request.targets or request.start is None:
         raise UndefinedError("a hitting time needs a start and targets: give --start X --hit STATES")
+    targets, avoid = _states(request, request.targets, "--hit"), _states(request, request.avoid, "--avoid")
+    found = question.answer(request.subject, targets, request.start, avoid)
+    sets = {"targets": request.targets, "avoid": request.avoid}
+    return {key: list(map(request.written, states)) for key, states in sets.items() if states} | dict(found)
+
+
+def _states(request: Request, listed: Sequence[Sequence[object]], option: str) -> list[object]:
+    """The states of an option, as the chain takes them. A fault names the option."""
     is_bare = request.model.has(Capability.TRANSITIONS)
-    targets = [state[0] if is_bare else state for state in request.targets]
-    for given, target in zip(request.targets, targets, strict=True):
-        with located(f"--hit {quoted(','.join(map(str, given)))}"):
+    states = [state[0] if is_bare else state for state in listed]
+    for given, state in zip(listed, states, strict=True):
+        with located(f"{option} {quoted(','.join(map(str, given)))}"):
             if is_bare:
-                request.chain.space.matching(target)
+                request.chain.space.matching(state)
             elif request.chain.is_finite:
-                request.chain.space.matching(target, role="target")
-    found = question.answer(request.subject, targets, request.start)
-    return {"targets": list(map(request.written, request.targets)), **found}
+                request.chain.space.matching(state, role="target" if option == "--hit" else "state")
+    return states
+
+
+def _return_time(question: Question, request: Request) -> object:
+    if request.start is None:
+        raise UndefinedError("a return time needs the state to leave from: give --start")
+    return question.answer(request.subject, request.start)
 
 
 def _mixing_time(question: Question, request: Request) -> object:
@@ -273,7 +288,14 @@ def _distance(_: Question, request: Request) -> object:
 
 
 def _law(question: Question, request: Request) -> object:
-    return _for_each(request.times, lambda t: question.answer(request.subject, t, request.origin))
+    if request.origin is None and request.model.has(Capability.FINITE):
+        raise UndefinedError("the law at time t needs the state to leave from: give --start")
+
+    def law(t: int) -> object:
+        found = question.answer(request.subject, t, request.origin)
+        return Statistics(probabilities=found) if request.chain.is_finite else found
+
+    return _for_each(request.times, law)
 
 
 def _stationary(question: Question, request: Request) -> object:
@@ -301,6 +323,7 @@ _WITH_OPTIONS: Mapping[str, Callable[[Question, Request], object]] = {
     "log_likelihood": _log_likelihood,
     "cd_bias": _cd_bias,
     "hitting": _hitting,
+    "return_time": _return_time,
     "mixing_time": _mixing_time,
     "mixing_time_from_start": _mixing_time_from_start,
     "distance": _distance,

@@ -127,8 +127,10 @@ def _cells(analysis: Analysis) -> Iterator[tuple[Column, Enclosure]]:
     for k, bias in answers.get("cd_bias", ()):
         yield Column(f"cd_bias_{k}", f"CD-{shortened(k)} bias"), largest_size(bias["W"])
     for key, value in answers.get("hitting", {}).items():
-        if key != "targets" and value is not None:
+        if isinstance(value, Enclosure):
             yield Column(f"hitting_{key}{_in_key(origin)}", f"hitting {key}{origin}"), value
+    if "return_time" in answers:
+        yield Column(f"return_time{_in_key(origin)}", f"return time{origin}"), answers["return_time"]
     for side, value in answers.get("contraction", {}).items():
         yield Column(f"contraction_{side}", f"contraction, {side}"), value
     if "norms" in answers:

@@ -79,7 +79,11 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
             ("stationary_laws", f"{label('stationary_laws')} {count}{among}", _law_rows(request, law))
         )
     for t, law in answers.get("law", ()):
-        groups.append(("law", f"{label('law')} at t = {t}{origin_text(request)}", _normal_law_rows(law)))
+        when = f"at t = {shortened(t)}{origin_text(request)}"
+        if isinstance(law, NormalLaw):
+            groups.append(("law", f"{label('law')} of (v, h) {when}", _normal_law_rows(law)))
+        else:
+            groups.append(("law", f"{label('law')} {when}", _law_rows(request, law["probabilities"])))
     marginals = "Mean of each unit" if request.model.has(Capability.VISIBLE_NOISE) else label("marginals")
     groups += [
         (
@@ -142,11 +146,13 @@ def _main_rows(analysis: Analysis) -> Rows:
     if times := answers.get("timescales"):
         yield "timescales", ";  ".join(map(brief, times))
     if hitting := answers.get("hitting"):
-        targets = list(map(_start_text, hitting["targets"]))
-        more = f"; … ({len(targets)} in all)" if len(targets) > _MOST_ITEMS else ""
-        yield "hitting", f"{{{'; '.join(targets[:_MOST_ITEMS])}{more}}}{origin_text(request)}"
+        before = f" before {_starts_text(hitting['avoid'])}" if "avoid" in hitting else ""
+        yield "hitting", f"{_starts_text(hitting['targets'])}{before}{origin_text(request)}"
         yield "  probability", value_text(hitting["probability"])
-        yield "  mean steps", "infinite" if hitting["time"] is None else value_text(hitting["time"])
+        if "time" in hitting:
+            yield "  mean steps", "infinite" if hitting["time"] is None else value_text(hitting["time"])
+    if "return_time" in answers:
+        yield f"return time{origin_text(request)}", value_text(answers["return_time"])
 
 
 def _mode_rows(analysis: Analysis, named: Collection[str]) -> Rows:
@@ -360,6 +366,11 @@ def _start_text(start: object) -> str:
         return f"{len(values):,} units, {values.count('1'):,} of them 1"
     are_digits = all(len(value) == 1 for value in values)
     return f"{shortened(''.join(values) if are_digits else written)} ({len(values)} units)"
+
+
+def _starts_text(starts: Sequence[object]) -> str:
+    more = f"; … ({len(starts)} in all)" if len(starts) > _MOST_ITEMS else ""
+    return "{" + "; ".join(map(_start_text, starts[:_MOST_ITEMS])) + more + "}"
 
 
 def _state_text(request: Request, index: int) -> str:

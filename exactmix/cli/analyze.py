@@ -76,6 +76,7 @@ def analyze(
     at: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
     start: Verbatim | None = None,
     hit: Items = None,
+    avoid: Items = None,
     data: Path | None = None,
     cd: Items = None,
     beta: Verbatim | None = None,
@@ -93,11 +94,12 @@ def analyze(
         checkpoints: More models, for one table. Names that differ only in a number are put in its order.
         sampler: The sampler, such as glauber, scan or 'tempering(1, 1/2)'.
         eps: The distance that the mixing time must get below.
-        at: The times at which to give the distance, separated by commas. By default 1,2,3.
+        at: The times at which to give the distance or the law, separated by commas. By default 1,2,3.
         start: Give the distance and the mixing time from these values of the visible units, or from this
             state.
         hit: Give the mean time from --start to any of these states, as in 0011,1100, and the chance of
             arriving.
+        avoid: With --hit, give the chance of arriving before any of these states.
         data: A file of examples, one to a row, whose mean log-likelihood is wanted.
         cd: Give the bias of the CD-k gradient on --data, for each of these k, as in 1,10.
         beta: Multiply every parameter by this inverse temperature.
@@ -116,6 +118,7 @@ def analyze(
     for is_wrong, message in (
         (cd and (data is None or not ks), "--cd needs k and the examples, as in --data FILE --cd 1,10"),
         (hit and start is None, "--hit needs the state to leave from: give --start"),
+        (avoid and not hit, "--avoid needs the states to reach first: give --hit"),
         (shape is not None and not is_page, "--shape is for the page's pictures: give --out FILE.html"),
         (
             is_page and is_table,
@@ -166,9 +169,10 @@ def analyze(
         origin = None if start is None else options.state_of(start, loaded)
         named = {"file": name_of(source)} if source == "-" or os.path.exists(source) else {}
         targets = options.states_of(hit or [], loaded)
-        return Request(
+        request = Request(
             loaded, level, times, origin, examples.get(kind), names, chosen, ks, targets, named | changes
         )
+        return replace(request, avoid=options.states_of(avoid or [], loaded, "--avoid"))
 
     if is_table:
         usual = [*tables.USUAL_KEYS, *(["log_likelihood"] if data else []), *(["distance"] if at else [])]

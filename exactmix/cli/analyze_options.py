@@ -58,8 +58,8 @@ def state_of(text: str, model: Model) -> list[str]:
     return list(text) if _is_digits(text, model) else comma_list([text])
 
 
-def states_of(options: Sequence[str], model: Model) -> list[list[str]]:
-    """Read the states of --hit. Semicolons separate states, and so do commas unless they separate values."""
+def states_of(options: Sequence[str], model: Model, name: str = "--hit") -> list[list[str]]:
+    """Read a set of states. Semicolons separate them, and so do commas unless they separate values."""
     states = []
     for option in options:
         if ";" in option and not model.has(Capability.TRANSITIONS):
@@ -72,7 +72,7 @@ def states_of(options: Sequence[str], model: Model) -> list[list[str]]:
             is_one = not all(_is_a_state(item, model) for item in items)
         states += [state_of(text, model) for text in ([option] if is_one else items)]
     if options and not states:
-        raise InputError("--hit names no state")
+        raise InputError(f"{name} names no state")
     return states
 
 

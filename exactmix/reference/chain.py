@@ -244,6 +244,14 @@ class Reference:
         offsets = [exact(value) for name, value in settings.items() if roles[name].role == "offset"]
         return total + sum(map(float, offsets))
 
+    def energy_variance(self) -> Number:
+        logs, numbers = self._log_weights, self.numbers
+        baseline = np.ravel(numbers.baseline(logs, tuple(range(logs.ndim))))[0]
+        kept = (logs.ravel() if self._allowed is None else logs[self._allowed]) - baseline
+        weights, values = numbers.exp(kept), numbers.of(kept)
+        deviations = values - (weights * values).sum() / weights.sum()
+        return numbers.resolved((weights * deviations * deviations).sum() / weights.sum())
+
     def pi_min(self) -> Number:
         return self._chain_with_one_law.pi_min()
 
