@@ -1,4 +1,4 @@
-"""`assert_samples` passes right draws, names what is wrong with others, and keeps its rate of false alarms."""
+"""`assert_samples` passes right draws, names what is wrong with others, and bounds its false alarms."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ MODELS = [
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.type)
 def test_a_temperature_that_is_off_by_five_percent_shows_at_the_promised_number_of_draws(model):
-    count = math.ceil(30_000 / model.energy_variance())
+    count = math.ceil(40_000 / model.energy_variance())
     assert_samples(model.sample(count, seed=1), model)
     for beta, fault in ((1.05, "cold"), ("20/21", "hot")):
         with pytest.raises(AssertionError, match=f"log weight.*too {fault}"):

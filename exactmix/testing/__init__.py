@@ -13,5 +13,6 @@ test_claim = claim_tests("mine.toml")
 
 from exactmix.testing.conjectures import assert_holds, assert_no_counterexample, claim_tests
 from exactmix.testing.sampler import assert_sampler
+from exactmix.testing.samples import assert_samples
 
-__all__ = ["assert_holds", "assert_no_counterexample", "assert_sampler", "claim_tests"]
+__all__ = ["assert_holds", "assert_no_counterexample", "assert_sampler", "assert_samples", "claim_tests"]

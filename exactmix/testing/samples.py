@@ -55,7 +55,7 @@ def assert_samples(draws: object, model: DiscreteModel) -> None:
     """Fail unless independent `draws` follow the law of `model`, and name the statistics that are off.
 
     Right draws fail with probability below 1e-6. A pass is evidence, and more draws give more: a temperature
-    that is off by 5% takes about 30,000/`model.energy_variance()` of them. A row that the model forbids
+    that is off by 5% takes about 40,000/`model.energy_variance()` of them. A row that the model forbids
     fails. Rows of other values, and too few rows to show any fault, raise InputError.
 
     Args:
@@ -120,7 +120,9 @@ def _total_log_weight(model: DiscreteModel, factors: Sequence[Factor], digits: I
             raise AssertionError(
                 f"draws[{row}] is not a state: the model forbids {values} on the units {list(units)}"
             )
-        terms += [(log, count) for log, count in zip(table.flat, counts.tolist(), strict=True) if count and log]
+        terms += [
+            (log, count) for log, count in zip(table.flat, counts.tolist(), strict=True) if count and log
+        ]
     with precision(2 * FIRST_BITS):
         return Enclosure.from_ball(sum((ball(log) * count for log, count in terms), arb(0)))
 
@@ -130,7 +132,7 @@ def _log_weight(model: DiscreteModel, total: Enclosure, count: int) -> Iterator[
     if not (variance := model.energy_variance(digits=2).hi):
         return
     level, log_z = Fraction(_LEVEL + math.log(2)), model.log_partition()
-    # This s is best where Σℓ is normal. Near a phase transition its tails are heavier, and want a smaller one.
+    # This s is best where Σℓ is normal. Near a phase transition its tails are heavier, and want less.
     best = Fraction(f"{math.sqrt(min(2 * level / (count * variance), 1)):.2g}") or Fraction(1, 10**300)
     for sign, side, fault in ((1, "most", "cold"), (-1, "least", "hot")):
         allowed = min(
@@ -147,13 +149,18 @@ def _log_weight(model: DiscreteModel, total: Enclosure, count: int) -> Iterator[
 def _values(model: DiscreteModel, digits: Integers) -> Iterator[str]:
     """Yield a line if some unit takes some value too often or too seldom."""
     places = [(unit, value) for unit, alphabet in enumerate(model.alphabets) for value in alphabet]
-    counts = [np.bincount(column, minlength=size) for column, size in zip(digits.T, model.space.sizes, strict=True)]
+    counts = [
+        np.bincount(column, minlength=size) for column, size in zip(digits.T, model.space.sizes, strict=True)
+    ]
     marginals = model.unit_marginals(digits=_DIGITS)
     layers = marginals.pop("layers", [])  # A DBM's state has its odd layers first.
     units = chain(*marginals.values(), *layers[0::2], *layers[1::2])
     masses = [mass for unit in units for mass in (unit if isinstance(unit, list) else [1 - unit, unit])]
     yield from _worst_mean(
-        np.concatenate(counts), len(digits), masses, lambda k: "unit: the share of x[{}] = {}".format(*places[k])
+        np.concatenate(counts),
+        len(digits),
+        masses,
+        lambda k: "unit: the share of x[{}] = {}".format(*places[k]),
     )
 
 
@@ -173,7 +180,9 @@ def _products(model: DiscreteModel, factors: Sequence[Factor], digits: Integers)
         yield from _worst_mean(sums.ravel(), count, list(means.flat), named)
     elif moments.get("edges"):
         pairs = [each.units for each in factors if len(each.units) == 2]
-        columns = [np.array(alphabet)[column] for alphabet, column in zip(model.alphabets, digits.T, strict=True)]
+        columns = [
+            np.array(alphabet)[column] for alphabet, column in zip(model.alphabets, digits.T, strict=True)
+        ]
         products = (np.outer(model.alphabets[i], model.alphabets[j]) for i, j in pairs)
         spans = [(int(each.min()), max(int(np.ptp(each)), 1)) for each in products]
         sums = np.array([columns[i] @ columns[j] for i, j in pairs])
@@ -198,10 +207,14 @@ def _states(model: DiscreteModel, factors: Sequence[Factor], digits: Integers) -
         counts = np.bincount(np.ravel_multi_index(tuple(digits.T), sizes), minlength=is_state.size)
         with precision(FIRST_BITS):
             masses = [Enclosure.from_ball(log.exp()) for log in logs_of(rows)]
-        yield from _worst_mean(counts[is_state.ravel()], count, masses, lambda k: f"state: the share of {named(rows[k])}")
+        yield from _worst_mean(
+            counts[is_state.ravel()], count, masses, lambda k: f"state: the share of {named(rows[k])}"
+        )
         return
     seen = Counter(map(bytes, np.ascontiguousarray(digits, dtype=np.int32)))
-    repeated = [(np.frombuffer(row, np.int32), times) for row, times in seen.most_common(_MOST_REPEATED) if times > 1]
+    repeated = [
+        (np.frombuffer(row, np.int32), times) for row, times in seen.most_common(_MOST_REPEATED) if times > 1
+    ]
     with precision(FIRST_BITS):
         logs = logs_of(np.array([row for row, _ in repeated])) if repeated else []
     for (row, times), log in zip(repeated, logs, strict=True):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
-from exactmix.cli.app import main
+from exactmix.cli.app import run
 
 XYZ = em.MarkovChain([[0.2, 0.5, 0.3], [0.4, 0.1, 0.5], [0.5, 0.5, 0]], ["x", "y", "z"])
 RUIN = em.MarkovChain(
@@ -116,7 +116,7 @@ def test_a_state_cannot_be_both_wanted_and_avoided():
 def test_the_command_line_asks_the_three_questions(tmp_path, capsys):
     (path := tmp_path / "chain.csv").write_text(",x,y,z\nx,0.2,0.5,0.3\ny,0.4,0.1,0.5\nz,0.5,0.5,0\n")
     options = "--start x --at 3 --only law,return-time --hit y --avoid z --json"
-    assert main(["analyze", str(path), *options.split()]) == 0
+    assert run(["analyze", str(path), *options.split()]) == 0
     found = json.loads(capsys.readouterr().out)
     assert [mass["lo"] for mass in found["law"][0]["probabilities"]] == ["0.353", "0.38", "0.267"]
     assert (found["return_time"]["hi"], found["hitting"]["probability"]["hi"]) == ("2.8", "0.625")
