@@ -108,7 +108,9 @@ class Field(DiscreteModel):
         ends = np.array([f.units for f in self.factors() if len(f.units) == 2], dtype=np.int64).reshape(-1, 2)
         varies, are_binary = (sizes[ends] > 1).all(axis=1), bool(sizes.max() <= 2)
         # Enumeration finds the pairs of binary units only.
-        methods = (method for method in self._summations() if are_binary or method.name != Enumeration.name)
+        methods = (
+            method for method in self._all_summations() if are_binary or method.name != Enumeration.name
+        )
         found = EdgePairs(ends[varies], digits, are_binary).answer(methods, self._force)
         edges = objects([Enclosure.point(0)] * len(ends))  # A unit with one value is always 0.
         edges[varies] = objects(found[len(sizes) :])

@@ -152,6 +152,14 @@ def test_a_long_path_of_spins_has_independent_edges():
     assert model.energy_variance() == pytest.approx(1000 * (0.5 / math.cosh(0.5)) ** 2, rel=1e-9)
 
 
+@pytest.mark.parametrize("draw", [potts, flipped])
+def test_tallies_give_the_moments_that_elimination_does(draw):
+    model = draw(np.random.default_rng(0), 0.3)
+    found, wanted = (model.forced(method).moments() for method in ("tallies", "elimination"))
+    for key in ("vertices", "edges"):
+        assert np.array(found[key], float) == pytest.approx(np.array(wanted[key], float))
+
+
 def test_zeros_are_exact():
     spins = em.Ising([1, -2, 0], [(0, 1, 0.3), (1, 2, -1)])
     assert spins.kl(spins.to_boltzmann().model) == 0

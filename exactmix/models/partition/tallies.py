@@ -65,7 +65,24 @@ class ByTallies(Summation):
         return Energy(first + arb(masses.sum()).log(), first + mean.item(), variance.item())
 
     def average(self, arithmetic: Arithmetic, terms: Sequence[Factor]) -> tuple[arb, arb]:
-        """Given the tallies, the values of a few units are drawn from their classes without replacement."""
+        return self.log_partition(arithmetic), sum(self._means(terms), arb(0))
+
+    def edge_pairs_cost(self, arithmetic: Arithmetic, ends: Integers) -> Cost:
+        seconds, memory = self.sum_cost(arithmetic, marginals=True)
+        return Cost(2 * seconds + 2e-5 * len(ends), memory)
+
+    def edge_pairs(self, arithmetic: Arithmetic, ends: Integers) -> list[arb]:
+        """As `PairSummation.edge_pairs`."""
+        groups = zip(self._twins.classes, self._twins.groups, strict=True)
+        digits = {
+            unit: np.arange(values).astype(object) for members, (_, values) in groups for unit in members
+        }
+        singles = [Factor((unit,), digits[unit]) for unit in range(self.units)]
+        pairs = [Factor((i, j), np.outer(digits[i], digits[j])) for i, j in ends.tolist()]
+        return list(self._means(singles + pairs))
+
+    def _means(self, terms: Sequence[Factor]) -> Iterator[arb]:
+        """The mean of each term. Given the tallies, its units are drawn from their classes one by one."""
         twins, masses, account = self._twins, self._masses(), Account()
         class_of = {unit: index for index, members in enumerate(twins.classes) for unit in members}
 
@@ -79,12 +96,12 @@ class ByTallies(Summation):
                 ways *= len(twins.classes[index]) - sum(earlier == index for earlier, _ in drawn[:k])
             return arb(found.sum() / (masses.sum() * ways))
 
-        mean = arb(0)
         for units, table, _ in terms:
+            mean = arb(0)
             for values, log in np.ndenumerate(table):
                 drawn = ((class_of[u], x ^ (u in twins.flips)) for u, x in zip(units, values, strict=True))
                 mean += ball(log) * probability(tuple(sorted(drawn))) if log else 0
-        return self.log_partition(arithmetic), mean
+            yield mean
 
     def marginals(self, arithmetic: Arithmetic) -> list[arb]:
         twins, masses = self._twins, self._masses()
