@@ -449,6 +449,8 @@ QUESTIONS: list[Question] = [
         Capability.FINITE,
         lambda subject: subject.chain.modes(),
         in_analysis="when cheap",
+        # A set with at most half the mass is left with a probability of half the gap or more.
+        is_in_summary=lambda subject: 2 * subject.chain.spectral_gap(digits=1).lo <= 1,
         refusal=_FINITE_ONLY.format("modes"),
     ),
     Question(
