@@ -145,12 +145,14 @@ class Subject:
 
     def _norm_of_weights(self, expr: Call) -> Value | None:
         """A norm of W or of its transpose, where those are held as floats and need not be made fractions."""
-        if expr.op not in _NORM_ORDERS or not self.model.has(Capability.WEIGHTS | Capability.LAYERS):
+        if expr.op not in _NORM_ORDERS:
             return None
         (operand,) = expr.args
         is_transposed = isinstance(operand, Call) and operand.op == "T"
         leaf = operand.children[0] if is_transposed else operand
         if not (isinstance(leaf, Quantity) and getattr(leaf.certified, "key", None) == "W"):
+            return None
+        if not self.model.has(Capability.WEIGHTS | Capability.LAYERS):
             return None
         W = self.model.weight_matrix.T if is_transposed else self.model.weight_matrix
         if not isinstance(W, Decimals):

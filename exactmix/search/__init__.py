@@ -20,7 +20,7 @@ half are pairwise and bipartite.
 There is no climb, and each proposal is certified, for a sampler of your own, for a sampler other than
 `alternating` past 1,024 states, and for a `Quantity` with no `approx`.
 
-The tests require the search to refute Theorem 3 and Corollaries 5, 6 and 8 without the catalogue's witnesses
-or instances, both half-repairs of Corollary 5, and two sharp bounds shaved by 1%. Each must fall on ten seeds
-out of ten, at the default budget.
+The tests require the search to refute four of the paper's bounds without the catalogue's witnesses or
+instances, two half-repairs of one, and two sharp bounds shaved by 1%. Each must fall on ten seeds out of ten,
+at the default budget.
 """

@@ -11,6 +11,7 @@ from exactmix.claims.bounds import bounds_for, standing
 from exactmix.claims.catalogue import catalogue_of
 from exactmix.claims.checking import evaluate
 from exactmix.claims.claim import implied_conditions
+from exactmix.claims.expressions import Parameter, norm1
 from exactmix.claims.lookup import resolve
 from exactmix.claims.outcome import unmet_condition
 from exactmix.cli.app import run
@@ -254,3 +255,9 @@ def test_a_witness_is_held_to_the_entry_that_it_is_filed_under():
 def test_a_rational_chain_gives_exact_ties(model, sampler, gap):
     assert em.check(f"1/gap <= 1/({gap})", model, sampler=sampler).outcome == "holds"
     assert em.check(f"gap < {gap}", model, sampler=sampler).outcome == "violated"
+
+
+def test_a_norm_of_a_parameter_needs_no_model():
+    claim = em.Claim(id="norm", conclude=(norm1(Parameter("A", "A", kind="matrix")) <= 4,))
+
+    assert em.check(claim, parameters={"A": [[1, 2], [3, 4]]}).lhs == 6
