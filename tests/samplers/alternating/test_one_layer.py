@@ -13,7 +13,7 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.samplers.alternating.one_layer import OneLayerBrackets
+from exactmix.samplers.alternating.one_layer import OneLayerBrackets, saddles
 from exactmix.samplers.alternating.one_layer.brackets import OneLayer
 from exactmix.samplers.alternating.one_layer.flips import BinaryCube, set_escape, set_mass
 
@@ -207,3 +207,51 @@ def test_a_named_start_has_not_mixed_before_the_lower_end(kind):
                 named += time.lo > 1
                 assert chain.distance(time.lo - 1, time.start) >= Fraction(1, 4)
     assert named
+
+
+def near_twins(weight, visible_bias, hidden_bias):
+    """A 40 × 1 model, and its gap as if its units were twins, which changes that by under 1e-8 of itself."""
+    biases = [visible_bias + Fraction(i, 10**12) for i in range(40)]
+    with precision(200):
+        off = [arb(40).bin(k) * arb(visible_bias * k).exp() for k in range(41)]
+        on = [mass * arb(weight * k + hidden_bias).exp() for k, mass in enumerate(off)]
+        flow = sum(x * y / (x + y) for x, y in zip(off, on, strict=True))
+        gap = flow * (1 / sum(off) + 1 / sum(on))
+    return em.RBM([[weight]] * 40, biases, [hidden_bias]), em.Enclosure.from_ball(gap)
+
+
+@pytest.mark.parametrize("scale", [1, 2, 8])
+@pytest.mark.parametrize(("visible", "hidden"), [(-21, -1460), (-30, -400), (-30, -420)])
+def test_deep_and_rare_wells_have_narrow_brackets(scale, visible, hidden):
+    """At scale 1, the first two gaps are 9.36e-29 and 4.36e-122. At scale 8 no float holds the last two."""
+    model, truth = near_twins(40 * scale, visible * scale, hidden * scale)
+    chain = em.GibbsChain(model)
+    gap, time = chain.spectral_gap(), chain.mixing_time()
+    assert gap.lo < truth.lo and truth.hi < gap.hi < gap.lo * Fraction(11, 10)
+    assert time.hi < 4 * time.lo and chain.timescales(1)[0].has_digits(1)
+
+
+def test_strong_weights_on_several_listed_units_have_narrow_brackets():
+    W = np.random.default_rng(0).normal(0, 40, (40, 4))
+    of_gap, of_time = widths(em.RBM(W, -W.sum(axis=1) / 2, -W.sum(axis=0) / 2))
+    assert of_gap < 3 and of_time < 10
+
+
+@pytest.mark.parametrize("values", [3, 1024])
+def test_flows_from_any_point_of_an_edge_are_bounded(values, monkeypatch):
+    """Each way alone, at the saddle and far from it, with few values kept and with too few nodes."""
+    monkeypatch.setattr(saddles, "_VALUES", values)
+    monkeypatch.setattr(saddles, "_MOST_PHASES", 30 * values)
+    sharp, state = np.zeros(2), np.array([0])
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        W = rng.normal(0, scale := rng.choice([1e-9, 1, 10, 60, 400]), (5, 2))
+        a, b = (rng.normal(0, scale, len(sums)) - sums / 2 for sums in (W.sum(axis=1), W.sum(axis=0)))
+        cube = BinaryCube((model := em.RBM(W, a, b - (seed % 4 == 0) * 700)).layers)
+        with precision(200):
+            truth = float(Oracle(model).flip(0, 1).log())
+        for t in (saddles._saddles(cube, 1, state), np.array([rng.choice([2.0**-29, 0.25, 1 - 2.0**-12])])):
+            found = np.hstack([way(cube, 1, state, t) for way in (saddles._by_integral, saddles._by_list)])
+            assert (found[0] - 3 * cube.slack < truth).all() and (truth < found[1] + 3 * cube.slack).all()
+            sharp += found[1] - found[0] < 0.02
+    assert sharp.min() >= 10

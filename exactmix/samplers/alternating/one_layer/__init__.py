@@ -1,8 +1,8 @@
 """Brackets on the gap and on τ of a binary model, where only one layer's states can be listed.
 
 docs/derivations/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that
-layer, `upper` turns them into upper bounds on its timescales, and `brackets` adds the lower bounds and gives
-the answers.
+layer, and `saddles` sharpens the smallest. `upper` turns them into upper bounds on its timescales, and
+`brackets` adds the lower bounds and gives the answers.
 """
 
 from fractions import Fraction
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # No other method can list a layer with this many states.
 _UNLISTED_FROM = 2**32
-_CHEAP_SECONDS = 0.1
+_CHEAP_SECONDS = 0.5
 _FAST_STEPS, _FAST_RATE = 16, Fraction(1, 4)
 
 _Asked: TypeAlias = MixingQuery | Lambda2 | Gaps
@@ -83,6 +83,8 @@ class OneLayerBrackets(Method[_Asked]):
         m, n = sorted(self.layers.W.shape)
         edges, heavy = m * 2**m, min(2**m, CORE_STATES)
         seconds = 0.02 + 3e-5 * n * m + edges * (2.5e-8 * n + 3e-6) + 4e-10 * heavy**3
+        # `saddles` does a bounded amount of work, and most models need none of it.
+        seconds += min(1e-6 * edges * n, 1) + min(3e-5 * edges * n, 1)
         return Cost(seconds, 130 * edges + 80 * heavy**2 + 4e4 * n)
 
     def refuse(self, query: _Asked, arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
@@ -105,10 +107,12 @@ class OneLayerBrackets(Method[_Asked]):
             case Lambda2():
                 return complement(self.brackets.gap())
             case Gaps():
-                return [
-                    Enclosure(Fraction(0) if high is None else 1 / Fraction(high), 1 / Fraction(low))
+                gap = self.brackets.gap()
+                gaps = [
+                    Enclosure(gap.lo if high is None else 1 / Fraction(high), 1 / Fraction(low))
                     for low, high in self.brackets.timescales()[: query.count]
                 ]
+                return [gaps[0].intersection(gap), *gaps[1:]]
 
     @cached_property
     def brackets(self) -> "OneLayer":

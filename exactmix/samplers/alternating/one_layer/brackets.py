@@ -15,14 +15,29 @@ from flint import arb
 
 from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import ROUND, Floats
-from exactmix.samplers.alternating.one_layer.flips import CORE_STATES, MARGIN, Cube, Flips
-from exactmix.samplers.alternating.one_layer.upper import TimescaleBounds, timescale_bounds
+from exactmix.certified.tables import ROUND, Floats, Mask
+from exactmix.samplers.alternating.one_layer.flips import (
+    CORE_STATES,
+    MARGIN,
+    BinaryCube,
+    Cube,
+    Flips,
+    set_decay,
+)
+from exactmix.samplers.alternating.one_layer.saddles import sharpened
+from exactmix.samplers.alternating.one_layer.upper import (
+    LOG_LONGEST,
+    TimescaleBounds,
+    WidestTree,
+    timescale_bounds,
+)
 
 SLOW_FUNCTIONS = 12
 _TRIED = 3
 _BITS = 1024
+_LARGEST = Fraction(10**300)
 _NEGLIGIBLE = 1e-280
 """A bound on all that underflow can take from a sum over the edges, for functions of size 1 at most."""
 
@@ -35,26 +50,26 @@ class OneLayer:
         self._count = min(SLOW_FUNCTIONS, cube.size - 1)
 
     def timescales(self) -> list[tuple[float, float | None]]:
-        """Bounds on the slowest 1/(1 − λ), where None is no bound."""
+        """Bounds on the slowest 1/(1 − λ), where None is no bound in the range of floats."""
         lows = self._trials.lower_bounds(self.slow_functions) + [1.0] * self._count
-        lows[0] = max(lows[0], float(1 / self.gap().hi) * (1 - 1e-15))
+        lows[0] = max(lows[0], float(min(1 / self.gap().hi, _LARGEST)) * (1 - 1e-15))
         found = self._solved[0]
-        return [(lows[k], None if found is None else float(found.times[k])) for k in range(self._count)]
+        if found is None or found.times[0] > _LARGEST:
+            return [(low, None) for low in lows[: self._count]]
+        return [(low, float(high) * (1 + 1e-15)) for low, high in zip(lows, found.times, strict=False)]
 
     def gap(self) -> Enclosure:
         found = self._solved[0]
-        highs = (Fraction(decay.rate) for decay in self._decays)
-        return Enclosure(
-            Fraction(0) if found is None else 1 / Fraction(found.times[0]), min(highs, default=Fraction(1))
-        )
+        high = min((decay.rate for decay in self._decays), default=Fraction(1))
+        return Enclosure(Fraction(0) if found is None else 1 / found.times[0], high)
 
     def distance(self, t: int) -> Enclosure:
         """d(t) from the worst start, for t ≥ 1."""
         found, highs = self._solved[0], [Fraction(1)]
         with precision(_BITS):
-            lows = [decay.share * (t * arb(-decay.rate).log1p()).exp() for decay in self._decays]
+            lows = [decay.share * (t * decay.log_factor).exp() for decay in self._decays]
             if found is not None:
-                relaxation, kemeny = arb(float(found.times[0])), arb(found.kemeny)
+                relaxation, kemeny = ball(found.times[0]), ball(found.kemeny)
                 # A very rare state makes this exponent too large for an enclosure to hold its power.
                 exponent = (self._log_reach() - (t - 1) / relaxation).min(arb(0))
                 highs.append(Enclosure.from_ball(exponent.exp()).hi)
@@ -69,11 +84,11 @@ class OneLayer:
         found = self._solved[0]
         with precision(_BITS):
             level = eps.ball()
-            lows = [(decay.share / level).log() / -arb(-decay.rate).log1p() for decay in self._decays]
+            lows = [(decay.share / level).log() / -decay.log_factor for decay in self._decays]
             lo = max([1, *(math.floor(Enclosure.from_ball(low).lo) + 1 for low in lows)])
             if found is None:
                 return lo, None
-            relaxation, kemeny = arb(float(found.times[0])), arb(found.kemeny)
+            relaxation, kemeny = ball(found.times[0]), ball(found.kemeny)
             by_gap = relaxation * (self._log_reach() - level.log())
             by_sum = kemeny + ((1 / level - 1) * relaxation * kemeny).abs_upper().sqrt()
             return lo, max(math.floor(Enclosure.from_ball(by_gap.min(by_sum)).hi), 0) + 2
@@ -83,14 +98,15 @@ class OneLayer:
         lows: dict[int, Fraction] = {}
         with precision(_BITS):
             for decay in self._decays:
-                low = Enclosure.from_ball(decay.share * (t * arb(-decay.rate).log1p()).exp() - decay.leak).lo
+                low = Enclosure.from_ball(decay.share * (t * decay.log_factor).exp() - decay.leak).lo
                 if low > lows.get(decay.state, 0):
                     lows[decay.state] = low
         return lows
 
     @cached_property
     def flips(self) -> Flips:
-        return self._cube.flips()
+        cube = self._cube
+        return sharpened(cube.flips(), cube) if isinstance(cube, BinaryCube) else cube.flips()
 
     @cached_property
     def slow_functions(self) -> Floats:
@@ -99,7 +115,11 @@ class OneLayer:
 
     @cached_property
     def _solved(self) -> tuple[TimescaleBounds | None, Floats]:
-        return timescale_bounds(self.flips, self._core_states, self._count)
+        return timescale_bounds(self.flips, self._tree, self._core_states, self._count)
+
+    @cached_property
+    def _tree(self) -> WidestTree:
+        return WidestTree(self.flips)
 
     @cached_property
     def _trials(self) -> TrialFunctions:
@@ -108,7 +128,8 @@ class OneLayer:
     @cached_property
     def _decays(self) -> list[Decay]:
         tried = [*self.slow_functions.T[:_TRIED], self._solved[1][:, 0]]
-        return [decay for function in tried for decay in self._trials.decays(function)]
+        of_sets = (_decay_of_set(self.flips, members) for members in self._tree.bottlenecks(_TRIED))
+        return [*(decay for each in tried for decay in self._trials.decays(each)), *filter(None, of_sets)]
 
     def _log_reach(self) -> arb:
         """An upper bound on ln 1/(2·√π_min), as s(t) ≤ λ₂ᵗ/(2·√π_min)."""
@@ -123,10 +144,28 @@ class Decay:
     From `state` itself it is at least that, less `leak`.
     """
 
-    rate: float
+    rate: Fraction
     share: float
     state: int
     leak: float
+
+    @property
+    def log_factor(self) -> arb:
+        """ln(1 − rate), at the working precision."""
+        return (-ball(self.rate)).log1p()
+
+
+def _decay_of_set(flips: Flips, members: Mask) -> Decay | None:
+    """What `TrialFunctions` would prove from a set's indicator, if floats could hold its mass and flow."""
+    rate, mass, state, leak = set_decay(flips, members)
+    if not rate < 1:
+        return None
+    with precision(_BITS):
+        least = Enclosure.from_ball(rate.max(arb(-LOG_LONGEST).exp())).hi
+    share = float(mass) * (1 - MARGIN)
+    return Decay(
+        least, max(share, 0.5), state, float(leak) * (1 + MARGIN) + _NEGLIGIBLE if share >= 0.5 else 1.0
+    )
 
 
 class TrialFunctions:
@@ -197,7 +236,7 @@ class TrialFunctions:
         state = int(weights.argmax())
         others = (float(np.delete(weights, state).sum()) + _NEGLIGIBLE) * float(function.max())
         leak = others / reach * (1 + MARGIN) if share >= 0.5 else 1.0
-        return Decay(energy / variance * (1 + 4 * ROUND), max(share, 0.5), state, leak)
+        return Decay(Fraction(energy / variance * (1 + 4 * ROUND)), max(share, 0.5), state, leak)
 
     @undecided_on_failure()
     def separated(self, functions: Floats) -> Floats:

@@ -33,9 +33,9 @@ NODES = 144
 _NODES_PER_UNIT = 16
 _LOG_ALIAS = -math.pi * _NODES_PER_UNIT + 0.01
 """An upper bound on ln 1/(e^(L/2) − 1)."""
-_TAIL = math.exp(-math.pi * (NODES - 1) / _NODES_PER_UNIT)
+TAIL = math.exp(-math.pi * (NODES - 1) / _NODES_PER_UNIT)
 """An upper bound on the weights of all later nodes, which sum to less than the integral of 2·exp(−πω)."""
-_BLOCK = 4
+BLOCK = 4
 _WANTED = 1e-7
 MAX_UNITS = 24
 # The upper bounds on the timescales treat this many states, the core, by a dense matrix.
@@ -115,17 +115,12 @@ class _Direction:
 
     def __init__(self, cube: BinaryCube, j: int) -> None:
         self._cube, self._j = cube, j
-        phases = _phases(np.append(cube.W[:, j], cube.b[j]))
+        phases = phases_of(np.append(cube.W[:, j], cube.b[j]), _NODES_PER_UNIT, NODES)
         self._turns = 1 - phases[:-1].real
         self._weights = _node_weights() * phases[-1]
-        # Units that pad the last block are always off.
-        self._padding = -cube.n % _BLOCK
-        units = np.concatenate([phases[:-1], np.ones((self._padding, NODES))]).reshape(-1, _BLOCK, NODES)
-        self._blocks = np.stack(
-            [units[:, list(are_on)].prod(axis=1) for are_on in product((False, True), repeat=_BLOCK)], axis=1
-        )
-        roundings = (cube.n + _BLOCK + 1) * (5 * np.arange(NODES) + 64) + 2 * NODES
-        self._error = _TAIL + 2 * ROUND * float(_node_weights() @ roundings)
+        self._characteristic = Characteristic(phases[:-1])
+        roundings = (cube.n + BLOCK + 1) * (5 * np.arange(NODES) + 64) + 2 * NODES
+        self._error = TAIL + 2 * ROUND * float(_node_weights() @ roundings)
 
     def log_flows(self, states: Indices) -> Floats:
         """A row of lower and a row of upper bounds on ln q, before the slack of the masses is added."""
@@ -136,7 +131,7 @@ class _Direction:
         # |1 − p + p·exp(iθ)|² = 1 − 2p(1 − p)(1 − cos θ). The 2 covers the rounding of the exponent.
         sizes = 2 * _node_weights() * np.exp(-spreads.T @ self._turns)
         kept = (sizes > np.maximum(_WANTED * np.exp(jensen), self._error / 10)[:, None]).any(axis=0)
-        value = (self._characteristic(laws, kept) @ self._weights[kept]).real
+        value = (self._characteristic.at(laws, kept) @ self._weights[kept]).real
         error = (self._error + sizes[:, ~kept].sum(axis=1)) * (1 + MARGIN)
         ends = cube.log_mass[[states, states | (1 << j)]] - log_middle + _LOG_ALIAS
         # The value is about ½ at most, so capping an alias above that changes nothing.
@@ -145,13 +140,25 @@ class _Direction:
         below = np.log(least, out=np.full_like(least, -np.inf), where=least > 0)
         return np.asarray(log_middle + np.stack([np.maximum(below, jensen), np.log(value + error)]))
 
-    def _characteristic(self, laws: Floats, kept: NDArray[np.bool_]) -> NDArray[np.complex128]:
-        """E exp(iω·Σᵢ Wᵢⱼvᵢ) at [state, node], by one real matrix product for each block of units."""
+
+class Characteristic:
+    """E exp(iω·Σᵢ wᵢvᵢ) under product laws, from `phases`, which holds exp(iωwᵢ) at [unit, node]."""
+
+    def __init__(self, phases: NDArray[np.complex128]) -> None:
+        # Units that pad the last block are always off.
+        self._padding, nodes = -len(phases) % BLOCK, phases.shape[1]
+        units = np.concatenate([phases, np.ones((self._padding, nodes))]).reshape(-1, BLOCK, nodes)
+        self._blocks = np.stack(
+            [units[:, list(are_on)].prod(axis=1) for are_on in product((False, True), repeat=BLOCK)], axis=1
+        )
+
+    def at(self, laws: Floats, kept: Mask | slice = slice(None)) -> NDArray[np.complex128]:
+        """Its values at [law, kept node], by one real matrix product for each block of units."""
         count = laws.shape[2]
         always_off = np.broadcast_to(np.array([1.0, 0.0])[:, None, None], (2, self._padding, count))
-        units = np.concatenate([laws, always_off], axis=1).reshape(2, -1, _BLOCK, count)
+        units = np.concatenate([laws, always_off], axis=1).reshape(2, -1, BLOCK, count)
         phases = np.ascontiguousarray(self._blocks[:, :, kept]).view(np.float64)
-        result = np.ones((count, int(kept.sum())), dtype=np.complex128)
+        result = np.ones((count, phases.shape[2] // 2), dtype=np.complex128)
         for block, phase in enumerate(phases):
             first, second, third, fourth = units[:, block].swapaxes(0, 1)
             law = (first[:, None] * second).reshape(4, 1, count) * (third[:, None] * fourth).reshape(4, count)
@@ -159,11 +166,11 @@ class _Direction:
         return result
 
 
-def _phases(weights: Floats) -> NDArray[np.complex128]:
-    """exp(iωw) at [weight, node]. Balls give the first node, so no float sine is trusted."""
+def phases_of(weights: Floats, density: int, nodes: int) -> NDArray[np.complex128]:
+    """exp(iωw) at [weight, k], for ω = k/density. Balls give the first node, so no float sine is trusted."""
     with precision(FIRST_BITS):
-        first = [complex(acb(0, arb(weight) / _NODES_PER_UNIT).exp()) for weight in weights.tolist()]
-    factors = np.repeat(np.array(first)[:, None], NODES, axis=1)
+        first = [complex(acb(0, arb(weight) / density).exp()) for weight in weights.tolist()]
+    factors = np.repeat(np.array(first)[:, None], nodes, axis=1)
     factors[:, 0] = 1
     return np.cumprod(factors, axis=1)
 
@@ -303,6 +310,24 @@ def set_escape(flips: Flips, members: Mask) -> Enclosure:
                 faces += _total(logs, 2 * bends[bends != 0] ** 2)
         least = (low * low / (low + faces)).max(low / cube.m)
         return _probability(least / _mass(flips, members), high / _mass(flips, members))
+
+
+def set_decay(flips: Flips, members: Mask) -> tuple[arb, arb, int, arb]:
+    """For a set S and its complement, at any rarity: bounds on D(1_S)/Var 1_S, and on the heavier one's mass.
+
+    The first is from above and the second from below. There follow the lighter one's heaviest state, and a
+    bound on the share of its mass that its other states have.
+    """
+    cube = flips.cube
+    with precision(FIRST_BITS):
+        if _mass(flips, members) > 0.5:
+            members = ~members
+        inside, outside = _mass(flips, members), _mass(flips, ~members)
+        flow = _total(flips.log_high[members & ~members[cube.neighbours]])
+        state = int(np.where(members, cube.log_mass, -np.inf).argmax())
+        others = members & (cube.states != state)
+        leak = _mass(flips, others) / inside if others.any() else arb(0)
+        return (flow / (inside * outside)).upper(), outside.lower(), state, leak.upper()
 
 
 def _mass(flips: Flips, members: Mask) -> arb:

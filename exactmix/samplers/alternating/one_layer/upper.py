@@ -9,13 +9,18 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 from itertools import combinations, pairwise
 
 import numpy as np
+from flint import arb
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from exactmix.certified.eigenvalues import eigenvalue_bounds, frobenius
+from exactmix.certified.enclosure import Enclosure
+from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, Indices, Mask
 from exactmix.errors import UndecidedError
 from exactmix.samplers.alternating.one_layer.flips import MARGIN, RATIO_ERROR, Flips
@@ -24,6 +29,8 @@ _STICKY = 30
 LOG_RAREST = -550
 """The least log of a mass or a flow in the core. Scaling then magnifies an underflow by at most 1e240."""
 _LOG_LEAST_FACE = -650
+LOG_LONGEST = 5000
+"""The log of the longest timescale that is told from a longer one. Such a τ has over 2,000 digits."""
 SWEEPS = 400
 _SETTLED = 0.01
 _SMOOTHING = 40
@@ -33,18 +40,21 @@ _SMOOTHING = 40
 class TimescaleBounds:
     """Upper bounds on the slowest timescales, and on the sum of all of them, which is Kemeny's constant."""
 
-    times: Floats
-    kemeny: float
+    times: list[Fraction]
+    kemeny: Fraction
 
 
-def timescale_bounds(flips: Flips, core_states: int, count: int) -> tuple[TimescaleBounds | None, Floats]:
-    """The bounds on `count` timescales, or None past the range of floats, and columns of slow functions."""
-    cube, tree = flips.cube, WidestTree(flips)
-    congestion = tree.congestion(cube.states == tree.root)
-    tops = np.argsort(-congestion)[: min(count, cube.size - 1)]
-    functions = np.column_stack([tree.below(cube.states == top) for top in tops]).astype(np.float64)
-    if not congestion.max() < 1e250:
+def timescale_bounds(
+    flips: Flips, tree: WidestTree, core_states: int, count: int
+) -> tuple[TimescaleBounds | None, Floats]:
+    """The bounds on `count` timescales, or None past all range, and columns of slow functions."""
+    cube, congestion = flips.cube, tree.congestion(flips.cube.states == tree.root)
+    functions = np.column_stack(tree.bottlenecks(count)).astype(np.float64)
+    if (by_tree := tree.kemeny()) is None:
         return None, functions
+    by_sum = [by_tree / k for k in range(1, count + 1)]
+    if not congestion.max() < 1e250:
+        return TimescaleBounds(by_sum, by_tree), functions
 
     kemeny, times = float(congestion.sum()), np.full(count, float(congestion.sum()))
     core = _core(flips, tree, congestion, core_states)
@@ -61,9 +71,9 @@ def timescale_bounds(flips: Flips, core_states: int, count: int) -> tuple[Timesc
             functions = outside.extended(inner.functions)
     # So far the masses were exp(log_mass). The true ones are within one slack, and the other is for rounding.
     spare = math.exp(2 * cube.slack) * (1 + MARGIN)
-    return TimescaleBounds(
-        np.fmin(times, kemeny / np.arange(1, count + 1)) * spare, kemeny * spare
-    ), functions
+    times = np.fmin(times, kemeny / np.arange(1, count + 1)) * spare
+    least = [min(Fraction(time), other) for time, other in zip(times.tolist(), by_sum, strict=True)]
+    return TimescaleBounds(least, min(Fraction(kemeny * spare), by_tree)), functions
 
 
 def _core(flips: Flips, tree: WidestTree, congestion: Floats, most: int) -> Mask:
@@ -118,6 +128,41 @@ class WidestTree:
             congestion = np.where(anchors, 0, self.loads(anchors) * waits)
         congestion[self.root] = 0
         return congestion
+
+    @cached_property
+    def log_congestion(self) -> Floats:
+        """The logarithm of `congestion` with no anchor, in any range. It is −∞ at the root.
+
+        Each subtree's mass is taken in units of its heaviest state's. It is too large by a factor of at most
+        1 + 4·RATIO_ERROR for each level. The cube's slack covers the last sum.
+        """
+        log_mass = self._cube.log_mass
+        heaviest = log_mass.copy()
+        for level in reversed(self.levels):
+            np.maximum.at(heaviest, self.parents[level], heaviest[level])
+        loads = (np.exp(log_mass - heaviest) + UNDERFLOW) * (1 + 2 * RATIO_ERROR)
+        for level in reversed(self.levels):
+            ratios = np.exp(heaviest[level] - heaviest[self.parents[level]]) + UNDERFLOW
+            np.add.at(loads, self.parents[level], loads[level] * ratios * (1 + 2 * RATIO_ERROR))
+        logs = heaviest + np.log(loads) - self.log_upward
+        logs[self.root] = -np.inf
+        return np.asarray(logs)
+
+    def kemeny(self) -> Fraction | None:
+        """An upper bound on Σ π(S)·(1 − π(S))/q over the subtrees S, or None past all range."""
+        logs, slack = self.log_congestion, 2 * self._cube.slack
+        if not (top := float(logs.max())) < LOG_LONGEST:
+            return None
+        excess = slack + 4 * RATIO_ERROR * (len(self.levels) + 1)
+        rests = 1 - np.exp(logs + self.log_upward - excess) + MARGIN
+        with precision(FIRST_BITS):
+            total = arb(float(np.exp(logs - top) @ rests)) * arb(1, MARGIN) * (arb(top) + slack).exp()
+        return Enclosure.from_ball(total).hi
+
+    def bottlenecks(self, count: int) -> list[Mask]:
+        """The subtrees below the most congested edges, the worst first."""
+        tops = np.argsort(-self.log_congestion, kind="stable")[: min(count, self._cube.size - 1)]
+        return [self.below(self._cube.states == top) for top in tops]
 
     def best_below(self, ranks: Indices) -> Indices:
         """The least rank in each state's subtree."""
