@@ -535,7 +535,7 @@ QUESTIONS: list[Question] = [
     Question(
         "energy_variance",
         "heat capacity",
-        Capability.FACTORS,
+        Capability.ENERGY,
         lambda subject: subject.model.energy_variance(digits=subject.digits),
         Reference.energy_variance,
         Formula(
@@ -546,7 +546,7 @@ QUESTIONS: list[Question] = [
             depends_on_sampler=False,
         ),
         "on request",
-        refusal=_DISCRETE_ONLY.format("heat capacity"),
+        refusal=_ENERGY_ONLY.format("heat capacity"),
     ),
     # The rest appear only in formulas.
     Question(

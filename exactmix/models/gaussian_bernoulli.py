@@ -244,7 +244,6 @@ class GaussianBernoulliRBM(ContinuousModel):
         )
 
     def _answer(self, query: SumQuery[Any]) -> list[Enclosure]:
-        query.reach = "about 30 hidden units are within reach, with any number of visible ones"
         return query.answer([self.hidden_sum], self._force)
 
     def _pairs(self, digits: int, listed: int = 0) -> NDArray[Any]:
@@ -322,6 +321,7 @@ class HiddenSum(Summation):
     """
 
     name = "hidden layer"
+    reach = "about 30 hidden units are within reach, with any number of visible ones"
 
     def __init__(self, model: GaussianBernoulliRBM) -> None:
         self._model, self._kept = model, dict[int, Standardised]()

@@ -105,6 +105,8 @@ class Summation(Method[SumQuery[Any]]):
     """One way to sum over the states of one model, with its plan already made."""
 
     answers = (SumQuery,)
+    reach = ""
+    """What is within reach, for a model of which the query's own clause is not true."""
 
     @property
     @abstractmethod
@@ -168,7 +170,7 @@ class Summation(Method[SumQuery[Any]]):
             raise
 
     def refuse(self, query: SumQuery[Any], arithmetic: Arithmetic, known: Any, cost: Cost) -> None:
-        job, advice = query.job_by(self), "" if cost.is_practical else query.reach
+        job, advice = query.job_by(self), "" if cost.is_practical else self.reach or query.reach
         if query.digits > _USUAL_DIGITS:
             job = f"{job.rstrip(',')}, to {query.digits} digits,"
             if arithmetic is not FLOATS and query.cost(self, FLOATS).is_affordable:

@@ -16,7 +16,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ from exactmix.certified.exact import Real, ball, enclose
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.parse import ExactArray, floats, threshold, whole
 from exactmix.certified.precision import bits_for, precision
-from exactmix.certified.tables import ROUND, Floats, each
+from exactmix.certified.tables import ROUND, each
 from exactmix.engine import UNFORCED, Method, Query, Stage, solve
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.mixing.queries import MixingTime
@@ -164,6 +164,16 @@ class _Bounds(Method[_Bracket]):
         with precision(_BITS):
             return query.ask(self)
 
+    def _least_first_distance(self) -> Fraction:
+        """A lower bound on d(1).
+
+        Two far starts in opposite directions give some hidden unit opposite values, so d(1) ≥ ½. If they
+        can give any h, then d(1) = 1 − π_min ≥ 1 − 2⁻ᵐ.
+        """
+        if self._kernel.weights.has_full_rank:
+            return 1 - Fraction(1, 2**self._model.m)
+        return Fraction(int(any(enclose(abs(weight)).lo > 0 for weight in self._model.weight_matrix.flat)), 2)
+
     @abstractmethod
     def gap(self) -> Enclosure: ...
 
@@ -243,8 +253,7 @@ class NormBound(_Bounds):
     steps is at most 2m·s²⁽ᵗ⁻¹⁾, and Pinsker's inequality ends the proof.
 
     *From below.* For a unit vector w and V = Var(w·Uh), the function w·x has the variance 1 + V, of which h
-    explains V. So λ₂ ≥ V/(1 + V), and s(t) ≥ λ₂ᵗ/2. Two far starts in opposite directions give some hidden
-    unit opposite values, so d(1) ≥ ½. If they can give any h, d(1) = 1 − π_min ≥ 1 − 2⁻ᵐ.
+    explains V. So λ₂ ≥ V/(1 + V), and s(t) ≥ λ₂ᵗ/2.
     """
 
     name = "spectral norm"
@@ -267,22 +276,17 @@ class NormBound(_Bounds):
         if start is not None:
             return Enclosure(Fraction(0), min(above, _ONE))
         power = t - self._kernel.weights.has_full_rank
-        below = self._first_distance() if t == 1 else Enclosure.from_ball(ball(low) ** power / 2).lo
+        below = self._least_first_distance() if t == 1 else Enclosure.from_ball(ball(low) ** power / 2).lo
         return Enclosure(max(below, Fraction(0)), min(above, _ONE))
 
     def mixing_time(self, eps: Enclosure, start: ExactArray | None) -> Enclosure:
         (low, high), level = self._lambda2(), eps.ball()
         steps = (level * level / self._model.m).log() / ball(high).log()
         lo, hi = 1, math.floor(Enclosure.from_ball(steps).hi) + 2
-        if start is None and self._first_distance() >= eps.hi:
+        if start is None and self._least_first_distance() >= eps.hi:
             unmixed = math.floor(Enclosure.from_ball((2 * level).log() / ball(low).log()).lo) if low else 0
             lo = max(2, unmixed + 1 + self._kernel.weights.has_full_rank)
         return Enclosure(Fraction(lo), Fraction(hi))
-
-    def _first_distance(self) -> Fraction:
-        if self._kernel.weights.has_full_rank:
-            return 1 - Fraction(1, 2**self._model.m)
-        return Fraction(int(any(enclose(abs(weight)).lo > 0 for weight in self._model.weight_matrix.flat)), 2)
 
     def _lambda2(self) -> tuple[Fraction, Fraction]:
         weights = self._kernel.weights
@@ -363,12 +367,16 @@ class ListedLayer(_Bounds):
             rarest = Enclosure.from_ball(arb(float(cube.log_mass.min()), cube.slack).exp())
             if self._kernel.weights.has_full_rank:
                 return complement(rarest).intersection(UNIT)
-            return Enclosure(self.brackets.distance(1).lo, min(1 - rarest.lo, _ONE))
+            return Enclosure(
+                max(self.brackets.distance(1).lo, self._least_first_distance()), min(1 - rarest.lo, _ONE)
+            )
         own = self._model.hidden_sum.standardised()
         fields = own.c + ((each(ball, start) - own.a) / own.sigma) @ own.U
         on = [(1 + (field / 2).tanh()) / 2 for field in fields]
         if not all(chance.rad() < ROUND for chance in on):
             return UNIT
-        law: Floats = reduce(np.kron, (np.array([float(1 - chance), float(chance)]) for chance in on))
+        law = np.ones(1)
+        for chance in on:
+            law = np.outer(law, [float(1 - chance), float(chance)]).ravel()
         distance = float(np.abs(law - np.exp(cube.log_mass)).sum()) / 2
         return Enclosure.from_ball(arb(distance, cube.slack + MARGIN)).intersection(UNIT)

@@ -241,6 +241,7 @@ def test_the_ends_of_the_range():
     free = em.GibbsChain(Model([[0, 0]], b=[1, 2]))
     assert (free.mixing_time(), free.distance(0), free.distance(1), free.spectral_gap()) == (1, 1, 0, 1)
     assert em.GibbsChain(Model([[1e-200]])).mixing_time() == 2  # A far start still decides the first h.
+    assert em.GibbsChain(Model([[500, 400]])).mixing_time().lo == 2
     assert em.GibbsChain(Model([[30]], b=[-450])).mixing_time().lo > 10**48
     assert em.GibbsChain(Model([[300]], b=[-45000])).mixing_time().hi is None
     with pytest.raises(em.UndecidedError, match="too large for floats"):
@@ -266,7 +267,7 @@ def test_what_does_not_apply_is_refused_by_name():
             ask()
 
 
-@pytest.mark.parametrize("formula", ["log_z <= 3", "tau <= 2", "gap >= 0.9"])
+@pytest.mark.parametrize("formula", ["log_z <= 3", "energy_variance <= 1", "tau <= 2", "gap >= 0.9"])
 def test_a_hunt_finds_a_witness_that_replays(formula):
     found = em.hunt(formula, family="gaussian-bernoulli-rbm", size=(2, 2), budget=20)
     assert found.outcome == "violated" and em.replay(found).confirmed
