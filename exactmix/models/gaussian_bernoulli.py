@@ -417,7 +417,7 @@ class HiddenSum(Summation):
             masses = np.array(
                 [scale * weights.sum() for _, _, weights, scale in self._tiles(S)], dtype=object
             )
-            shares = rng.multinomial(count, (masses / masses.sum()).astype(np.float64))
+            shares = np.bincount(rng.choice(len(masses), count, p=(masses / masses.sum()).astype(np.float64)))
             drawn = []
             for tile in np.flatnonzero(shares).tolist():
                 weights = self._tile(S, tile * self._height)[2].ravel()

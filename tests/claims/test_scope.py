@@ -150,7 +150,15 @@ def test_a_verdict_says_what_was_not_tried():
     (entry,) = em.verify(catalogue=em.Catalogue("m", "", [claim]), effort="quick")["claims"]
 
     fields = ["mrf", "potts", "hard-core", "colouring"]
-    assert entry["tried"]["untried"] == ["softmax-rbm", "dbm", "ising", "boltzmann", *fields, "chain"]
+    assert entry["tried"]["untried"] == [
+        "softmax-rbm",
+        "dbm",
+        "ising",
+        "boltzmann",
+        *fields,
+        "chain",
+        "gaussian-bernoulli-rbm",
+    ]
     text = " ".join(" ".join(verdict_table([entry])).split())
     assert "rbm, 1 × 1; t from " in text and "the sampler alternating only; no softmax-rbm or" in text
 

@@ -13,7 +13,10 @@ function. They cite four facts by number.
    M·e^(−2π|k|y/η).
 """
 
+from typing import cast
+
 from exactmix.errors import InputError
+from exactmix.models.base import Capability
 from exactmix.models.gaussian import ContinuousModel, GaussianRBM, NReLURBM
 from exactmix.models.gaussian_bernoulli import GaussianBernoulliRBM
 from exactmix.samplers.continuous.base import ContinuousKernel
@@ -25,8 +28,8 @@ from exactmix.samplers.continuous.thresholded import ThresholdedKernel
 
 def continuous_kernel(model: ContinuousModel) -> ContinuousKernel:
     """The kernel for this kind of hidden unit: binary, rectified, normal, or normal with a threshold."""
-    if isinstance(model, GaussianBernoulliRBM):
-        return GaussianBernoulliKernel(model)
+    if model.has(Capability.ENERGY):
+        return GaussianBernoulliKernel(cast(GaussianBernoulliRBM, model))
     if isinstance(model, NReLURBM):
         return NReLUKernel(model)
     if isinstance(model, GaussianRBM):
