@@ -103,6 +103,9 @@ ROWS = (
     _tau(14, 14),
     _tau(15, 15),
     _tau(16, 16),
+    Row(
+        "weak-784x500", "τ and gap, 784 × 500 of scale 0.01", ("standard", 784, 500, 0.01), "ours.tau_and_gap"
+    ),
     Row("gap-16x16", "Gap, standard 16 × 16", ("standard", 16, 16), "ours.gap"),
     Row("gap-18x18", "Gap, standard 18 × 18", ("standard", 18, 18), "ours.gap", optional=True),
     Row("wells-16x16", "τ, 16 × 16 with two wells", ("two_wells", 16, 0.5), "ours.tau"),
