@@ -1,15 +1,17 @@
 """The methods without a stored kernel. The differential test also runs them, on the smallest models."""
 
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from ball_oracle import BallOracle
 
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.samplers.alternating import matrix_free
 from exactmix.samplers.alternating.joint import Joint
-from exactmix.samplers.alternating.matrix_free import fast, modes, slow
+from exactmix.samplers.alternating.matrix_free import fast, modes, slow, weak
 from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, VISIBLE, HalfSteps, Work
 from exactmix.samplers.alternating.matrix_free.modes import HeavyRows
 
@@ -163,7 +165,11 @@ def test_a_solver_that_breaks_down_proves_nothing(monkeypatch, routine, raises):
             raise ValueError if "lobpcg" in routine else np.linalg.LinAlgError
         return arrays[-1][0] * np.nan, arrays[-1] * np.nan
 
+    truth = em.GibbsChain(MODELS["wells"]).spectral_gap()
     monkeypatch.setattr(routine, broken)
+    with suppress(em.UndecidedError):  # The trace needs no LOBPCG, and may still answer.
+        assert truth.intersection(forced(MODELS["wells"]).spectral_gap()).lo > 0
+    monkeypatch.setattr(matrix_free, "_HOPELESS_TRACE", 0)
     with pytest.raises(em.UndecidedError):
         forced(MODELS["wells"]).spectral_gap()
 
@@ -184,3 +190,39 @@ def test_a_start_whose_bounds_are_nan_does_not_count_as_mixed(monkeypatch):
     )
     chain = forced(MODELS["wells"])
     assert chain.mixing_time().hi is None and chain.distance(10**5).hi == 1
+
+
+EXTREMES = {
+    "nearly independent": standard(4, 4).tempered(1e-7),
+    "weak": standard(4, 4, 0.3),
+    "strong": standard(4, 4, 9),
+    "rare": standard(4, 4).replace(a=[-150, 0, 1, 0], b=[0, -40, 0, 0]),
+    "repeated": em.RBM(2 * np.eye(4), [-1] * 4, [-1] * 4),
+}
+
+
+@pytest.mark.parametrize("name", EXTREMES)
+def test_the_trace_bounds_eigenvalues_and_every_start_with_any_number_of_vectors(name, monkeypatch):
+    monkeypatch.setattr(weak, "FIRST_VECTORS", 1)
+    model, oracle = EXTREMES[name], BallOracle.alternating(EXTREMES[name])
+    krylov, work = weak.Krylov(HalfSteps(model.layers)), Work(model.layers, 0)
+    values = [1 - 1 / time for time in em.GibbsChain(model).timescales(4)]
+    top = oracle.modulus()
+    while True:
+        lows, highs = krylov.projection.eigenvalues(4)
+        assert Fraction(lows[0]) <= top.hi and top.lo <= Fraction(highs[0])
+        assert all(lo <= x.hi and x.lo <= hi for lo, hi, x in zip(lows, highs, values, strict=False))
+        for t, level in ((1, 0), (2, 0), (2, 0.01), (3, 0.001), (3, 0.3)):
+            found = krylov.distances(t, np.arange(16), level, work)
+            assert all(truth.lo <= high for truth, high in zip(oracle.distances(t), found, strict=True))
+        if not krylov.grows(work):
+            break
+    assert highs[0] - lows[0] < 1e-10
+
+
+@pytest.mark.parametrize("scale", [0.05, 0.3, 0.6])
+def test_a_weak_model_has_its_digits_and_its_exact_time(scale):
+    chain, stored = forced(standard(8, 8, scale)), em.GibbsChain(standard(8, 8, scale))
+    for ask in (em.GibbsChain.spectral_gap, em.GibbsChain.lambda2, lambda chain: chain.timescales(3)[2]):
+        assert ask(chain).has_digits(9) and ask(chain).intersection(ask(stored)).lo > 0
+    assert chain.mixing_time() == stored.mixing_time()

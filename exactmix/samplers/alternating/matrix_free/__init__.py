@@ -2,6 +2,7 @@
 
 `half_steps` applies the two conditionals to vectors. A chain that mixes in a few steps is followed along its
 likely paths (`fast`). A slow one is followed by its slowest modes (`modes` and `slow`), which give the gap.
+A weak one has no likely paths, and its trace bounds its spectrum and its distances (`weak`).
 """
 
 import math
@@ -25,7 +26,7 @@ from exactmix.markov.spectrum.queries import Gaps, Lambda2
 from exactmix.markov.states import Empirical
 from exactmix.models.layers import Layers
 from exactmix.progress import track
-from exactmix.samplers.alternating.matrix_free import fast, modes, slow
+from exactmix.samplers.alternating.matrix_free import fast, modes, slow, weak
 from exactmix.samplers.alternating.matrix_free.fast import PROBES, WorstStart, screening_cost
 from exactmix.samplers.alternating.matrix_free.half_steps import HalfSteps, Work
 from exactmix.samplers.alternating.matrix_free.modes import SCHUR_STEPS, HeavyRows
@@ -43,6 +44,10 @@ _USEFUL_ITERATIONS = 11
 _SLOW_FROM, _FAST_STEPS = 0.9, 64
 # A distance from the modes that is wider than this is redone step by step, if the limits allow.
 _ROUGH = 1e-4
+# The trace goes first if the heavy rows miss this share of λ₂ in mass. Past so many times λ₂ it is of no use.
+_DIFFUSE, _HOPELESS_TRACE = 0.5, 30
+# An eigenvalue with this relative width is left as it is.
+_ROUNDING = 1e-9
 _TOO_LONG = "the time is too long for floats"
 
 
@@ -104,11 +109,8 @@ class MatrixFree(DistanceMethod):
         return Cost() if arithmetic is FLOATS and t <= slow.LONGEST else None
 
     def run(self, query: _Asked, arithmetic: Arithmetic, known: Any) -> Any:
-        if isinstance(query, Gaps):
-            return self._gaps(query.count)
-        if isinstance(query, Lambda2):
-            lows, highs = self.eigenvalues()
-            return Enclosure(Fraction(lows[0]), Fraction(highs[0]))
+        if isinstance(query, Lambda2 | Gaps):
+            return self._spectrum(query)
         return super().run(query, arithmetic, known)
 
     def worst(self, query: MixingQuery, arithmetic: Arithmetic, t: int) -> tuple[Enclosure, int]:
@@ -120,7 +122,7 @@ class MatrixFree(DistanceMethod):
         else:
             seconds, memory = screening_cost(work, self._sizes, t)
             work.require(seconds + work.means(2 * t * PROBES), memory)
-            (worst := WorstStart(self._steps, work)).narrow(t)
+            (worst := WorstStart(self._steps, work, self._krylov)).narrow(t)
             low, high, start = worst.low, worst.highs.max(), worst.start
         return _distance_between(low, high), int(start) * self._sizes[1]
 
@@ -163,31 +165,60 @@ class MatrixFree(DistanceMethod):
                 with suppress(UndecidedError, LimitError):
                     search(work, *levels, bounds)
 
-    def eigenvalues(self) -> tuple[Floats, Floats]:
-        """Lower and upper bounds on the slowest eigenvalues, from λ₂ down, as far as they were isolated."""
-        heavy, found = self._modes(self._work())
-        return found.eigenvalues(heavy.upper_bounds)
+    def _spectrum(self, query: Lambda2 | Gaps) -> Any:
+        """By the trace and by the heavy rows. The second is tried if the first leaves more than rounding."""
+        work, count = self._work(), query.count if isinstance(query, Gaps) else 1
+        work.require(0, work.memory(2 * weak.FIRST_VECTORS))
+        lows, highs = np.zeros(count), np.ones(count)
 
-    def _gaps(self, count: int) -> list[Enclosure]:
+        def answer(lows: Floats, highs: Floats) -> Any:
+            found = [Enclosure(Fraction(low), Fraction(high)) for low, high in zip(lows, highs, strict=True)]
+            return [1 - value for value in found] if isinstance(query, Gaps) else found[0]
+
+        def by_trace() -> tuple[Floats, Floats]:
+            if self._krylov.trace > _HOPELESS_TRACE * self._level and not is_diffuse:
+                raise UndecidedError("the chain has too many slow modes")
+            return self._krylov.eigenvalues(count, lambda *ends: query.is_settled(answer(*ends)), work)
+
+        is_diffuse = fast.mass_outside(self._steps, self._heavy_states) > _DIFFUSE * self._level
+        failures: list[Exception] = []
+        ways = [by_trace, lambda: self._by_heavy_rows(count, work)]
+        for way in ways if is_diffuse else reversed(ways):
+            try:
+                below, above = way()
+            except (UndecidedError, LimitError) as failure:
+                failures.append(failure)
+                continue
+            lows[: len(below)] = np.maximum(lows[: len(below)], below)
+            highs[: len(above)] = np.minimum(highs[: len(above)], above)
+            highs = np.minimum.accumulate(highs)
+            if query.is_settled(answer(lows, highs)) or (highs - lows <= _ROUNDING * highs).all():
+                break
+        if len(failures) == len(ways):
+            raise failures[0]
+        return answer(lows, highs)
+
+    def _by_heavy_rows(self, count: int, work: Work) -> tuple[Floats, Floats]:
         """By the min-max principle, `rest` is above every eigenvalue after those of the modes."""
-        heavy, found = self._modes(self._work())
-        lows, highs = (bounds[:count].tolist() for bounds in found.eigenvalues(heavy.upper_bounds))
-        later = np.minimum(
-            heavy.upper_bounds[len(lows) : count], 1 if found.rest is None else found.rest
-        ).tolist()
-        lows, highs = lows + [0] * len(later), highs + later
-        return [1 - Enclosure(Fraction(low), Fraction(high)) for low, high in zip(lows, highs, strict=True)]
+        heavy, found = self._modes(work)
+        lows, highs = (bounds[:count] for bounds in found.eigenvalues(heavy.upper_bounds))
+        later = np.minimum(heavy.upper_bounds[len(lows) : count], 1 if found.rest is None else found.rest)
+        return lows, np.append(highs, later)
 
     def _work(self) -> Work:
-        return Work(self._layers, spent_means=2 * modes.LEVEL_STEPS + 10)
+        return Work(self._layers, spent_means=2 * weak.FIRST_VECTORS + 10)
 
     @cached_property
     def _steps(self) -> HalfSteps:
         return HalfSteps(self._layers)
 
     @cached_property
+    def _krylov(self) -> weak.Krylov:
+        return weak.Krylov(self._steps)
+
+    @property
     def _level(self) -> float:
-        return modes.approx_level(self._steps)
+        return self._krylov.approx_level
 
     def _modes(self, work: Work) -> tuple[HeavyRows, modes.SlowSubspace]:
         """The heavy rows and the slow modes. Modes that the limits cut short are redone given more time."""
@@ -230,7 +261,7 @@ class MatrixFree(DistanceMethod):
         """A few bad starts prove the lower bound, and propose the time that is tried from every start."""
         if bounds.lo > _FAST_STEPS:
             return
-        worst = WorstStart(self._steps, work)
+        worst = WorstStart(self._steps, work, self._krylov)
         probes = worst.suspects()
         for t, (lows, highs) in enumerate(fast.exact_distances(self._steps, probes), 1):
             if lows.max() >= eps_hi:
@@ -262,6 +293,6 @@ class MatrixFree(DistanceMethod):
         """
         lumped = self._layers.lumped
         if min(lumped.visible.size, lumped.hidden.size) <= self._first_from:
-            (searched := WorstStart(self._steps, work)).narrow(t)
+            (searched := WorstStart(self._steps, work, self._krylov)).narrow(t)
             return searched.worst_found(t, [searched.start, known], eps)
         return screened.worst_found(t, [known], eps)

@@ -15,15 +15,18 @@ import numpy as np
 
 from exactmix.certified.eigenvalues import undecided_on_failure
 from exactmix.certified.tables import ROUND, Floats, Indices
-from exactmix.errors import LimitError
+from exactmix.errors import LimitError, UndecidedError
 from exactmix.progress import track
 from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, VISIBLE, HalfSteps, Work
+from exactmix.samplers.alternating.matrix_free.weak import Krylov
 
 # The screen treats the last LATE_STEPS half-steps as a matrix of this rank, on so many likely states.
 RANK = 48
 LATE_STEPS = 3
 LATE_STATES = 4096
 _LATE_LOSS = 1e-3
+# A law with more mass than this off the likely states is bounded by its spectrum first.
+_DIFFUSE = 0.05
 TILE = 1024
 PROBES = 4
 _LOSSES = (4e-3, 5e-4)
@@ -50,6 +53,11 @@ def _distances(steps: HalfSteps, laws: Floats) -> Iterator[tuple[Floats, Floats]
         middle = np.abs(laws - steps.laws[HIDDEN][:, None]).sum(axis=0) / 2
         yield middle - _rounding(steps, t), middle + _rounding(steps, t)
         laws = steps.push(VISIBLE, steps.push(HIDDEN, laws))
+
+
+def mass_outside(steps: HalfSteps, states: int) -> float:
+    """About how much of a layer's mass lies outside its likeliest `states`, for the layer with more."""
+    return max(float(np.sort(law)[:-states].sum()) for law in steps.laws)
 
 
 def likely_paths(steps: HalfSteps, t: int, starts: Indices, loss: float) -> list[Indices]:
@@ -149,8 +157,8 @@ class WorstStart:
         t, low, start: At time `t`, the distance from `start` is proved to be at least `low`.
     """
 
-    def __init__(self, steps: HalfSteps, work: Work) -> None:
-        self._steps, self._work = steps, work
+    def __init__(self, steps: HalfSteps, work: Work, krylov: Krylov) -> None:
+        self._steps, self._work, self._krylov = steps, work, krylov
         self.highs = np.ones(steps.sizes[VISIBLE])
         self.t, self.low, self.start = 0, 0.0, 0
 
@@ -172,11 +180,22 @@ class WorstStart:
             count = 0 if self.low >= enough else (self.highs >= max(level, self.low)).sum()
             return np.argsort(-self.highs)[:count]
 
+        def by_spectrum() -> None:
+            if len(starts := doubtful()) >= min(_PRUNED_FROM, len(self.highs)):
+                with suppress(UndecidedError):
+                    found = self._krylov.screen(t, max(level, self.low), starts, self._work)
+                    self.highs[starts] = np.fmin(self.highs[starts], found)
+
         with suppress(LimitError):
+            if is_diffuse := t == 1 or mass_outside(self._steps, LATE_STATES) > _DIFFUSE:
+                self._follow(np.empty(0, np.int64) if level else self.suspects())
+                by_spectrum()
             if t > 1 and len(doubtful()) >= min(_SCREENED_FROM, len(self.highs)):
                 self._work.charge(*screening_cost(self._work, self._steps.sizes, t))
                 self.highs = np.fmin(self.highs, screen(self._steps, t))
             self._follow(done := doubtful()[:PROBES])
+            if not is_diffuse and len(doubtful()) >= min(_SCREENED_FROM, len(self.highs) // 2):
+                by_spectrum()
             for loss in _LOSSES:
                 waiting = doubtful()
                 while len(waiting) >= min(_PRUNED_FROM, len(self.highs) // 2):
@@ -199,7 +218,9 @@ class WorstStart:
 
     def _follow(self, starts: Indices) -> None:
         if len(starts):
-            self._work.charge(self._work.means(2 * self.t * len(starts)), self._work.memory(3 * len(starts)))
+            seconds = self._work.means((2 * self.t - 2) * len(starts))
+            seconds += self._work.product(len(starts), 4 * self._steps.sizes[HIDDEN], 0)
+            self._work.charge(seconds, self._work.memory(3 * len(starts)))
             laws = track(islice(exact_distances(self._steps, starts), self.t), "Stepping", self.t)
             self._record(starts, *list(laws)[-1])
 

@@ -22,6 +22,7 @@ NEGLIGIBLE = 1e-40
 """A bound on what underflow costs the mean of a function of size 1e100, the largest density against π."""
 _LEAST_MASS = 1e-100
 _LEAST_TOTAL = 1e-150
+_LEAST_SQUARED_TOTAL = 1e-60
 _LEAST_WEIGHT = 1e-280
 _TILE = 2**18
 _THREADS_FROM = 2**26
@@ -72,6 +73,15 @@ class Conditional:
         """Σ P(column | row)²·f(column) for each row, with no error bound."""
         squared = [[table**2 for table in pair] for pair in self._tables]
         return (_summed(squared, function[:, None]) / self._totals**2)[:, 0]
+
+    def mean_of_squares(self, function: Floats) -> Floats:
+        """`approx_mean_of_squares` of a positive f below 1e100, to a relative 2.01·rel and NEGLIGIBLE.
+
+        Each square doubles an error, and the squares of the totals must not magnify an underflow.
+        """
+        if not self._totals.min() > _LEAST_SQUARED_TOTAL:
+            raise UndecidedError("the weights are too strong for floats without a stored kernel")
+        return self.approx_mean_of_squares(function)
 
     def _weights(self, rows: Indices, columns: Indices) -> Floats:
         first, second = np.divmod(columns, self._widths[1])
@@ -213,9 +223,9 @@ class Work:
     def require(self, seconds: float, memory: float = 0) -> None:
         budget.require(self._job, seconds=self._spent + seconds, memory=memory)
 
-    def affords(self, seconds: float) -> bool:
+    def affords(self, seconds: float, memory: float = 0) -> bool:
         """Whether a stage that may be left out fits. If so it is charged."""
-        fits = seconds <= self.left()
+        fits = seconds <= self.left() and budget.affordable(memory=memory)
         self._spent += seconds if fits else 0
         return fits
 

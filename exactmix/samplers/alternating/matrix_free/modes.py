@@ -19,7 +19,6 @@ from exactmix.errors import UndecidedError
 from exactmix.progress import track
 from exactmix.samplers.alternating.matrix_free.half_steps import HIDDEN, VISIBLE, HalfSteps, dot_terms, dots
 
-LEVEL_STEPS = 6
 PRECONDITIONED_FROM = 8
 _TOLERANCE = 3e-7
 _APART = 1e-9
@@ -65,12 +64,6 @@ class SlowSubspace:
         return total * (1 + 1e-9)
 
 
-def approx_level(steps: HalfSteps) -> float:
-    """An estimate of λ₂, with no error bound."""
-    start = steps.roots[HIDDEN] * np.random.default_rng(0).normal(size=(steps.sizes[HIDDEN], 1))
-    return float(np.clip(1 - _proposed(steps, start, None, LEVEL_STEPS)[0][0], 1e-6, 1))
-
-
 def mode_count(heavy: HeavyRows, level: float, most: int) -> int:
     """How many modes may be as slow as λ₂, or in a slow chain may outlast the mixing."""
     threshold = level**20 if level**20 > 0.5 else 0.99 * level
@@ -98,7 +91,7 @@ def _proposed(
     start: Floats,
     inverse: Callable[[Floats], Floats] | None,
     iterations: int,
-    tolerance: float = _TOLERANCE,
+    tolerance: float,
 ) -> tuple[Floats, Floats]:
     """The least eigenvalues of 1 − K, rising, and their vectors."""
     from scipy.sparse.linalg import lobpcg
