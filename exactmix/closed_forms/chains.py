@@ -44,6 +44,8 @@ from exactmix.samplers.targets import UnitLayout
 MAX_STATES = 128
 MAX_ENTRIES = 4096
 MAX_STEPS = 64
+# A longer mixing time is seldom the same over a range, and each step costs more than the last.
+_MOST_STEPS_ON_A_RANGE = 8
 # An eigenvalue whose polynomial has more terms than this is left as a root, even if its degree is 1 or 2.
 _MOST_TERMS = 80
 _SIMPLER = "fewer parameters, and weights that are small whole multiples of them, give smaller forms"
@@ -205,8 +207,8 @@ class FormChain:
 
     def mixing_time(self, eps: Form) -> Form:
         """The first t with d(t) < eps, if that is the same throughout the box."""
-        if self._box.ends and self._box.sample(self._room(Form.of(MAX_STEPS), eps)) > 0:
-            raise UndecidedError(f"a closed form for the mixing time is limited to {MAX_STEPS} steps")
+        if self._box.ends and self._box.sample(self._room(Form.of(_MOST_STEPS_ON_A_RANGE), eps)) > 0:
+            raise UndecidedError("the mixing time is too long for a closed form")
         t = 0
         while (signs := self._box.signs(self.distance(t) - eps)) <= NOT_NEGATIVE:
             t += 1
