@@ -31,6 +31,7 @@ from exactmix.errors import InputError, LimitError, UndecidedError
 from exactmix.files.loading import load_given
 from exactmix.models.base import Model
 from exactmix.progress import track
+from exactmix.ranges.describing import box_text
 from exactmix.ranges.formulas import BoxValues, RangeProblem
 from exactmix.ranges.regions import Box, RangeProof, Region, Side, bounds_of, inner_point, merged
 from exactmix.samplers.chain import GibbsChain
@@ -202,10 +203,18 @@ class _Search:
             regions=regions,
             witness=self._witness and self._witness[0],
             point=self._witness and self._witness[1],
-            reason=self._reason if is_open else self._problem.why_out_of_scope,
+            reason=self._reason if is_open else self._why_out_of_scope(regions),
             stopped=stopped,
             boxes=self._boxes,
         )
+
+    def _why_out_of_scope(self, regions: tuple[Region, ...]) -> str:
+        """If the whole range is, the reason that the check gives at one point of it."""
+        if self._problem.why_out_of_scope or any(region.outcome != "out-of-scope" for region in regions):
+            return self._problem.why_out_of_scope
+        point = {name: inner_point(side) for name, side in self._sides.items()}
+        found, at = self._check(point), box_text({name: (x, x) for name, x in point.items()})
+        return f"at {at}, {found.reason}" if found is not None and found.reason else ""
 
     def _regions(self) -> tuple[Region, ...]:
         """Closed regions cannot end exactly at the edge of a hypothesis, which would leave no claim proved.

@@ -213,7 +213,8 @@ def test_a_hypothesis_that_ends_inside_the_range_leaves_the_claim_proved():
     found = em.prove("gap > 0.3", SIGNS, ranges={"r": (0, 5)}, assume="normF(W)**2 < 8")
     assert (found.outcome, outcomes(found)) == ("proved", ["holds", "out-of-scope"])
     assert abs(found.regions[0].box["r"][1] - math.sqrt(2)) < 1e-9
-    assert em.prove("gap > 0.3", FAMILIES["ising"], ranges={"r": (0, 1)}).outcome == "out-of-scope"
+    found = em.prove("gap > 0.3", FAMILIES["ising"], ranges={"r": (0, 1)})
+    assert found.outcome == "out-of-scope" and "not bipartite" in found.reason
 
 
 def test_half_lines_and_tight_ends():
