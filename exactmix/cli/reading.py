@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 ModelArgument = Annotated[
     str,
     Parameter(
-        help="A file (.json, .npz, .npy, .mat, .safetensors, .uai, .csv, .tsv, .xlsx, .mtx, .tra), "
-        "a witness, - for standard input, or inline JSON. A bare inline matrix is the weights of an RBM.",
+        help="A file (.json, .npz, .npy, .mat, .safetensors, .h5, .uai, .csv, .tsv, .xlsx, .mtx, .tra, "
+        ".qubo), a witness, - for standard input, or inline JSON. A bare inline matrix is an RBM's weights.",
         allow_leading_hyphen=True,
     ),
 ]
@@ -33,7 +33,7 @@ ModelArgument = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     format: Format | None = None
-    """Lines of "from to probability"; lines of "i j J" for an energy of ±1 spins; or a PyTorch checkpoint."""
+    """Lines of "from to probability", "i j J" on ±1 spins or "i j Q" on 0/1; or a PyTorch checkpoint."""
     layout: Layout | None = None
     """The order of the weights' axes. It also says that a bare matrix holds weights, not transitions."""
     keys: list[str] | None = None

@@ -51,7 +51,7 @@ _FROM_R = (
 _REFUSALS_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE) | dict.fromkeys(
     (".rda", ".rdata", ".rds"), _FROM_R
 )
-_BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".safetensors", ".pt", ".pth", ".ckpt")
+_BINARY_SUFFIXES = (".npy", ".npz", ".mat", ".safetensors", ".h5", ".hdf5", ".pt", ".pth", ".ckpt")
 _R_MAGIC = rb"RD[XAB][23]\n|X\n\0\0\0[\x02\x03]"
 _REFUSALS_BY_CONTENT = (
     (rb"\x80[\x02-\x05]", _PICKLE),
@@ -60,11 +60,6 @@ _REFUSALS_BY_CONTENT = (
     (rb"\xd0\xcf\x11\xe0", "it is an old or encrypted spreadsheet. Save the sheet as .xlsx or CSV"),
     (rb"# Created by Octave", "Octave's text format is not read. In Octave: save('-v7', 'model.mat')"),
     (rb"version https://git-lfs", "it is a Git LFS pointer. Fetch the real file with `git lfs pull`"),
-    (
-        rb"\x89HDF",
-        "HDF5 is not read. Take all the arrays out with h5py, and save them with numpy.savez "
-        "under the same names",
-    ),
 )
 
 

@@ -17,6 +17,7 @@ from exactmix.errors import InputError, quoted
 from exactmix.files import FORMAT, metadata, objects, require_format
 from exactmix.files.binary import parse_binary, parse_checkpoint
 from exactmix.files.chains import edges
+from exactmix.files.hdf5 import is_hdf5, parse_hdf5
 from exactmix.files.models import named_arrays, uai
 from exactmix.files.models.uai import clamp_softmax, network_model
 from exactmix.files.objects import from_arrays, from_document, from_edges, from_matrix
@@ -90,7 +91,7 @@ def load(
         layout: The order of the weights' axes. It also says that a bare matrix holds weights, not
             transitions.
         keys: The array that plays each role, as in `{"W": "kernel", "a": "c"}`, or `{"P": "T"}` for a chain.
-            In a graph, the attribute.
+            In a graph, the attribute, and in a list of edges, the column.
         ignore: Names or glob patterns of arrays or attributes that are no part of the model.
         units: `"pm1"` if the parameters are for ±1 units, or `"01"`. For a Gaussian-Bernoulli RBM,
             `"gaussian"` if its energy has v·W·h/σ², or `"gaussian-scaled"` if it has v·W·h/σ.
@@ -100,8 +101,8 @@ def load(
         encoding: The encoding of a text file that is not UTF-8, Windows-1252, or UTF-16 with a byte-order
             mark.
         format: What a file cannot show by itself: `"edges"` for lines of `from to probability`,
-            `"ising-energy"` for lines of `i j J`, or `"torch"` to open a checkpoint with PyTorch's
-            weights-only loader.
+            `"ising-energy"` for lines of `i j J`, `"qubo"` for lines of `i j Q`, or `"torch"` to open a
+            checkpoint with PyTorch's weights-only loader.
         empty_rows: `"absorbing"` if a state with no moves stays where it is.
 
     >>> em.load({"dry": {"dry": 0.9, "wet": 0.1}, "wet": {}}, empty_rows="absorbing")
@@ -204,6 +205,8 @@ def _from_content(content: bytes, path: Path, options: Options, notes: list[str]
             raise InputError("in a workbook, --keys names one sheet, as P=NAME or W=NAME")
         text = sheet_text(content, next(iter(options.keys.values()), None), notes)
         return _from_text(text, path, replace(options, keys={}), notes)
+    if is_hdf5(content):
+        return Loaded(from_arrays(*parse_hdf5(content, options, notes), notes))
     if (found := parse_binary(content, path.suffix.lower(), _CHECKPOINT_ADVICE)) is not None:
         return Loaded(from_arrays(found, options, notes))
     return _from_text(decode(content, notes, options.encoding), path, options, notes)
@@ -211,7 +214,7 @@ def _from_content(content: bytes, path: Path, options: Options, notes: list[str]
 
 def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loaded:
     """The model in JSON, a UAI network, a Matrix Market file, a list of edges or, failing those, a table."""
-    suffix, rest = path.suffix.lower(), replace(options, decimal=None, format=None)
+    suffix = path.suffix.lower()
     if suffix == ".json" or is_json(text):
         options = replace(options, format=None) if options.format == "edges" else options
         document = parse_json(text)
@@ -226,23 +229,30 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
     if suffix == ".mtx" or BANNER.search(text, 0, 1000):
         matrix = parse_matrix_market(text, notes, options.decimal)
         return Loaded(from_matrix(matrix, replace(options, decimal=None), notes))
-    has_dimod_header = metadata.declares_spins(text)
-    if suffix == ".qubo" and not has_dimod_header:
-        raise InputError(f"it is named as a QUBO. {metadata.NOT_A_QUBO}")
-    if options.format == "ising-energy":
-        rest.allow_only(reading="a list of energies")
-        listed = edges.parse_edges(text, notes, options.decimal)
-        model = edges.to_ising(listed, notes, adds_both_ways=has_dimod_header)
-        spins = list(map(str, listed.vertices()))
+    edges.refuse_prism_source(text)
+    if (declared := metadata.declared_energy(text)) or suffix == ".qubo":
+        form = declared or "qubo"
+        if options.format not in (None, form):
+            kind = "a QUBO, of 0/1 variables" if form == "qubo" else "an energy of ±1 spins"
+            raise InputError(
+                f"its {'header' if declared else 'name'} says that it is {kind}. Give --format {form}, or none"
+            )
+        options = replace(options, format=form)
+    if options.format == "qubo" or options.format == "ising-energy":
+        is_qbsolv = metadata.QBSOLV.search(text, 0, 2**16)
+        listed = (edges.parse_qbsolv if is_qbsolv else edges.parse_edges)(text, notes, options)
+        listed.unused(options).allow_only(reading="a list of energies")
+        # The energy xᵀQx has both Qᵢⱼ and Qⱼᵢ, and dimod adds whatever it is given.
+        adds_both_ways = options.format == "qubo" or declared is not None
+        model = edges.to_energy(listed, options.format, notes, adds_both_ways=adds_both_ways)
+        units = list(map(str, listed.vertices()))
         return (
-            _with_file_numbers(model, tuple(map(int, spins)), notes)
-            if edges.are_numbers(spins)
+            _with_file_numbers(model, tuple(map(int, units)), notes)
+            if edges.are_numbers(units)
             else Loaded(model)
         )
-    if has_dimod_header:
-        raise InputError("its header says that it is an energy of ±1 spins. Give --format ising-energy")
     if options.format == "edges" or suffix == ".tra" or edges.MODEL_KIND.match(text):
-        return Loaded(from_edges(edges.parse_edges(text, notes, options.decimal), rest, notes))
+        return Loaded(from_edges(edges.parse_edges(text, notes, options), options, notes))
     return Loaded(_from_table(text, options, notes))
 
 
@@ -263,10 +273,10 @@ def _from_table(text: str, options: Options, notes: list[str]) -> Model:
         matrix = parse_table(text, notes, Expected(square=not options.layout), options.decimal)
         model = from_matrix(matrix, replace(options, decimal=None), notes)
     except InputError as error:
-        if (advice := edges.format_advice(text, options.decimal)) is None:
+        if (advice := edges.format_advice(text, options)) is None:
             raise
         raise InputError(f"{error}. Or else {advice}" if options.layout else advice) from None
-    if options.layout and matrix.shape[1] == 3 and (advice := edges.format_advice(text, options.decimal)):
+    if options.layout and matrix.shape[1] == 3 and (advice := edges.format_advice(text, options)):
         notes.append(f"check --layout: {advice}")
     return model
 

@@ -6,14 +6,12 @@ never passed over.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from exactmix.errors import InputError, quoted
+from exactmix.files.options import EnergyForm
 
-NOT_A_QUBO = (
-    'A QUBO, whose variables are 0/1, is not read from such lines: write it as the JSON type "boltzmann", '
-    "with -Q as its fields and edges"
-)
+_MOST_COLUMNS = 100
 _RENAME = "Name the columns from, to and probability (or count), in the order in which they stand"
 _DELETE = "If that does not apply to these numbers, delete the line"
 
@@ -41,13 +39,15 @@ _OTHER_QUANTITIES = {
 _VALUES = PROBABILITY_NAMES | _OTHER_QUANTITIES | {"weight", "w", "value", "coupling", "bias", "q"}
 
 _VARTYPE = re.compile(r"^[^\S\n]*#.{0,200}?vartype[^\S\n]*[:=][^\S\n]*(\w+)", re.IGNORECASE | re.MULTILINE)
-_QBSOLV = re.compile(r"^[^\S\n]*p[^\S\n]+qubo\b", re.IGNORECASE | re.MULTILINE)
+QBSOLV = re.compile(r'^[^\S\n]*"?p[ \t,;"]+qubo\b(.*)', re.IGNORECASE | re.MULTILINE)
 _NOT_A_CHAIN = re.compile(
     r"\b(ctmc|mdp|continuous.time|transition rates|rate matrix|undirected|qubo|vartype)\b|^% sym\b", re.I
 )
-_NOT_SPINS = re.compile(
-    r"\b(qubo|dtmc|ctmc|(binary|0/1|boolean) (variables|units))\b|\{0, ?1\}"
-    r"|\b(offset|constant|beta|temperature) ?[=:]? ?[-+]?[.0-9]|\b(H|E|energy)(\(\w\))? ?= ?[-−] ?[^0-9. ]",
+_NOT_SPINS = re.compile(r"\b(qubo|(binary|0/1|boolean) (variables|units))\b|\{0, ?1\}", re.IGNORECASE)
+_NOT_BINARY = re.compile(r"±1|\+/-1|\{[-−]1, ?\+?1\}|\bspin variables\b", re.IGNORECASE)
+_NOT_AN_ENERGY = re.compile(
+    r"\b(dtmc|ctmc)\b|\b(offset|constant|beta|temperature) ?[=:]? ?[-+]?[.0-9]"
+    r"|\b(H|E|energy)(\(\w\))? ?= ?[-−] ?[^0-9. ]",
     re.IGNORECASE,
 )
 
@@ -85,6 +85,11 @@ def says_gaussian(name: str, value: object) -> bool:
         return str(value).lower() in ("1", "true")
     is_kind = _KIND_OF_UNITS.fullmatch(name) or names_other_units(name, str(value))
     return bool(is_kind and _GAUSSIAN_KIND.fullmatch(str(value)))
+
+
+def may_change_the_model(name: str) -> bool:
+    """Whether some value of a setting of this name would."""
+    return changes_the_model(name, []) or names_other_units(name, "gaussian")
 
 
 def names_other_units(name: str, value: str) -> bool:
@@ -137,6 +142,34 @@ def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple
     return pairs[0] if len(pairs) == 1 else None
 
 
+def among_extra_columns(names: Sequence[str], chosen: str | None) -> tuple[int, int, int]:
+    """As `edge_columns`, for more than three. The numbers are `chosen`, or else probabilities if it has any."""
+    lowered = [name.strip().lower() for name in names]
+    preferences = (
+        [k for k, name in enumerate(lowered) if name in ("p", "prob", "probability")],
+        [k for k, name in enumerate(names) if {"prob", "probability"} & set(words(name))],
+        [k for k, name in enumerate(names) if role(name) == "value" or name == "J"],
+    )
+    values = (
+        next(filter(None, preferences), [])
+        if chosen is None
+        else [k for k, name in enumerate(names) if name == chosen]
+    )
+    shown = f"the header {quoted(' '.join(names), 80)} has {len(names)} columns"
+    if len(values) != 1:
+        raise InputError(f"{shown}. Say which one has the numbers, with --keys P=NAME")
+    ends = []
+    for pair in combinations((k for k in range(min(len(names), _MOST_COLUMNS)) if k != values[0]), 2):
+        if (order := edge_columns([names[pair[0]], names[pair[1]], "value"])) and order[2] == 2:
+            ends.append((pair[order[0]], pair[order[1]]))
+    ends = [pair for pair in ends if all(role(names[k]) for k in pair)] or ends
+    if len(ends) != 1:
+        raise InputError(
+            f"{shown}, and does not say which two are the ends of an edge. Name them from and to"
+        )
+    return *ends[0], values[0]
+
+
 def _is_pair(first: str, second: str) -> bool:
     """Whether the names are a pair such as `i` and `j`, `node_a` and `node_b`, or `state1` and `state2`.
 
@@ -187,26 +220,29 @@ def _may_reorder_columns(said: list[str]) -> bool:
     return len(roles) > 1 and None not in roles and roles[0] != "source"
 
 
-def why_no_spins(value: str, remarks: Iterable[tuple[int, str]]) -> str | None:
-    """As `why_no_chain`, for the terms of an energy ΣJ·sᵢsⱼ + ΣJ·sᵢ of ±1 spins."""
-    if value.lower() in ("q", "qij", "q_ij"):
-        return f"its numbers are named {quoted(value)}, as in a QUBO. {NOT_A_QUBO}. For ±1 spins, name them J"
+def why_no_energy(value: str, remarks: Iterable[tuple[int, str]], form: EnergyForm) -> str | None:
+    """As `why_no_chain`, for the terms of an energy of ±1 spins, or of 0/1 variables."""
+    is_qubo = form == "qubo"
+    if not is_qubo and value.lower() in ("q", "qij", "q_ij"):
+        return f"its numbers are named {quoted(value)}, as in a QUBO. Give --format qubo, or name them J"
+    reads = "0/1 variables with the energy +ΣQ·xᵢxⱼ" if is_qubo else "±1 spins with the energy +ΣJ·sᵢsⱼ"
     for line, remark in remarks:
-        if found := _NOT_SPINS.search(remark):
+        if found := (_NOT_BINARY if is_qubo else _NOT_SPINS).search(remark) or _NOT_AN_ENERGY.search(remark):
             return (
-                f"line {line} says {quoted(found[0])}, but --format ising-energy reads ±1 spins with the "
-                f"energy +ΣJ·sᵢsⱼ, no constant and a temperature of 1. {_DELETE}. Otherwise write the model "
+                f"line {line} says {quoted(found[0])}, but --format {form} reads {reads}, no constant and a "
+                f"temperature of 1. {_DELETE}. Otherwise write the model "
                 'as the JSON type "ising" (±1) or "boltzmann" (0/1), whose numbers are those of −energy'
             )
     return None
 
 
-def declares_spins(text: str) -> bool:
-    """Whether `text` has dimod's header for ±1 spins. A header for 0/1 variables is refused."""
+def declared_energy(text: str) -> EnergyForm | None:
+    """The --format that a header of dimod or of qbsolv stands for, if `text` has one."""
     kinds = {kind.upper() for kind in _VARTYPE.findall(text)} if "#" in text else set()
-    if kinds - {"SPIN"} or _QBSOLV.search(text, 0, 2**16):
-        raise InputError(f"its header says that its variables are not ±1 spins. {NOT_A_QUBO}")
-    return bool(kinds)
+    kinds |= {"BINARY"} if QBSOLV.search(text, 0, 2**16) else set()
+    if len(kinds) > 1 or kinds - {"SPIN", "BINARY"}:
+        raise InputError(f"its header must say SPIN or BINARY alone, but says {quoted(sorted(kinds))}")
+    return None if not kinds else "ising-energy" if "SPIN" in kinds else "qubo"
 
 
 def sources_are_columns(rows: Sequence[str] | None, columns: Sequence[str] | None) -> bool | None:

@@ -309,8 +309,8 @@ def from_document(document: Any, options: Options, notes: list[str]) -> Model:
     if isinstance(document, dict):
         if document.keys() == {"columns", "index", "data"}:
             return from_matrix(_from_pandas_split(document), options, notes)
-        if not _has_type(document) and (options.keys or options.layout):
-            return from_arrays(document, options, notes)
+        if not _has_type(document) and (options.keys or options.layout or _has_named_arrays(document)):
+            return from_arrays(flattened(document, notes), options, notes)
         if options.ignore:
             document = named_arrays.without_ignored(document, options, notes)
     return _from_own_format(document, options, notes)
@@ -318,7 +318,7 @@ def from_document(document: Any, options: Options, notes: list[str]) -> Model:
 
 def from_moves(document: object, options: Options, notes: list[str]) -> MarkovChain | None:
     """The chain whose moves `document` lists, if it is such a list."""
-    listed = None if options.keys else edges.edges_in(document)
+    listed = edges.edges_in(document, options, notes)
     if listed is None:
         return None
     if isinstance(document, Mapping) and not options.transpose:
@@ -330,6 +330,7 @@ def from_moves(document: object, options: Options, notes: list[str]) -> MarkovCh
 
 def from_edges(listed: edges.Edges, options: Options, notes: list[str]) -> MarkovChain:
     """The chain whose moves are these edges."""
+    options = listed.unused(options)
     options.allow_only(*CHAIN_OPTIONS, reading="a list of a chain's moves")
     if listed.why_no_chain:
         raise InputError(listed.why_no_chain)
@@ -428,6 +429,12 @@ def _changed_sides(model: DiscreteModel, recorded: object) -> list[str]:
         f'the layers are not those of its "vertices": the graph gives {len(visible)} visible and '
         f"{len(hidden)} hidden units, as the first vertex of each component is visible"
     ]
+
+
+def _has_named_arrays(document: Mapping[str, Any]) -> bool:
+    """Whether JSON with no "type" has another tool's weights and more, and is not our own format."""
+    arrays = flattened(document, [])
+    return "format" not in document and len(arrays) > 1 and any(map(named_arrays.names_weights, arrays))
 
 
 def _has_type(document: Mapping[str, Any]) -> bool:

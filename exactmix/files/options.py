@@ -11,7 +11,8 @@ Layout = Literal[
 ]
 Units = Literal["01", "pm1", "gaussian", "gaussian-scaled"]
 DecimalMark = Literal["point", "comma"]
-Format = Literal["edges", "ising-energy", "torch"]
+Format = Literal["edges", "ising-energy", "qubo", "torch"]
+EnergyForm = Literal["ising-energy", "qubo"]
 EmptyRows = Literal["absorbing"]
 ModelForm = Literal["ising", "boltzmann", "rbm"]
 

@@ -257,14 +257,19 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _OPEN_STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+', re.DOTALL)
 _BRACKET = re.compile(r"[][{}]")
+_ARRAY_CALL = re.compile(r"\s*+(\w+\.)?(array|matrix|tensor)\(\s*\[", re.IGNORECASE)
+# Entries or rows with no commas between, a number that ends in a point, or entries that are left out.
+_PRINTED = re.compile(r"[0-9e] +[-+0-9]|\]\s*\[|[0-9]\.(?![0-9])|\.\.\.")
 _LONGEST_INTEGER = 4000  # Python refuses to convert 4300 digits.
 _MAX_CONTAINERS = 2 * 10**6
 _JSON_WORD_COST = Cost(4e-7, 70)
 
 
 def is_json(text: str) -> bool:
-    """Whether `text` begins like a JSON object or a list of lists."""
-    return re.match(r"\s*+(\{|\[\s*+[][])", text) is not None
+    """Whether `text` begins like JSON or like a printed array, which `parse_json` refuses by name."""
+    return bool(
+        re.match(r"\s*+(\{|\[\s*+[][{]|\[[-+.,0-9e\s]*+\][^\S\n]*+(\n|$))", text) or _ARRAY_CALL.match(text)
+    )
 
 
 def read_json(path: str | os.PathLike[str]) -> Any:
@@ -316,6 +321,16 @@ def _syntax_error(error: json.JSONDecodeError) -> str:
     """What is wrong with the JSON, and how to mend the usual mistakes."""
     before = error.doc[: error.pos].rstrip()[-1:]
     rest = error.doc[error.pos :].strip()
+    top = error.doc[:1000]
+    if _ARRAY_CALL.match(top) or (
+        "\n" in top.strip() and not re.search('["{]', top) and _PRINTED.search(top)
+    ):
+        return (
+            "it looks like an array as NumPy prints it, which is not JSON, rounds its numbers and may leave "
+            "some out. Save the array with numpy.save or numpy.savetxt"
+        )
+    if error.msg == "Extra data" and rest.startswith("{"):
+        return "it has several JSON values, as in JSON Lines. Put them in one list"
     if not rest or _OPEN_STRING.fullmatch(rest):
         return "the JSON stops before its end. Is it cut short?"
     if before == "," and rest[0] in "]}":

@@ -1,4 +1,4 @@
-"""Chains and Ising models as lists of edges: lines of text, PRISM's and Storm's .tra, records and dicts."""
+"""Chains and energies as lists of edges: lines of text, .tra and .qubo files, records and dicts."""
 
 import re
 import unicodedata
@@ -15,17 +15,27 @@ from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
 from exactmix.files.chains.transition_matrix import STATE_COST
-from exactmix.files.options import LAYOUT_ADVICE, DecimalMark
-from exactmix.files.source import MAX_LINES, check_cost, check_text_cost, require_at_most
+from exactmix.files.models.named_arrays import is_ignored
+from exactmix.files.options import LAYOUT_ADVICE, EnergyForm, Options
+from exactmix.files.source import (
+    MAX_LINES,
+    check_cost,
+    check_text_cost,
+    located,
+    require_at_most,
+    whole_number,
+)
 from exactmix.files.tables import cells
 from exactmix.files.tables.cells import TableRow, find_delimiter, split_rows
 from exactmix.files.tables.matrix import ENTRY_WORD_COST, Matrix, summed
 from exactmix.markov.bare.entries import RATE_MATRIX
-from exactmix.models.spin import Ising
+from exactmix.models.spin import Boltzmann, Ising
 
 # The first line of Storm's files, and of PRISM's later ones.
 MODEL_KIND = re.compile(r"\s*+(?:# Transitions \((\w+)\)|(dtmc|ctmc|mdp|ma))[^\S\n]*\n", re.IGNORECASE)
 _COMMENT = re.compile(r"^[^\S\n]*(?:#|% |//).*", re.MULTILINE)
+_QBSOLV_COMMENT = re.compile(r'^[^\S\n]*"?c.*', re.IGNORECASE | re.MULTILINE)
+_PRISM_SOURCE = re.compile(r"\bmodule\s+\w+\s[^\0]{0,100000}?\bendmodule\b")
 _MAX_TITLE_ROWS = 40
 _LONGEST_LINE = 200
 _INDEX = re.compile("0|[1-9][0-9]{0,17}")
@@ -37,7 +47,8 @@ class Edges:
 
     Attributes:
         count: The number of vertices, if the source declares it.
-        why_no_chain, why_no_spins: The refusal to give, if a header or a comment rules out that reading.
+        why_no_chain, why_no_energy: The refusal to give, if a header or a comment rules out that reading.
+        has_extra_columns: Whether some columns were left out. Only then do --keys and --ignore apply.
     """
 
     sources: Sequence[Hashable]
@@ -45,7 +56,13 @@ class Edges:
     weights: Sequence[Any]
     count: int | None = None
     why_no_chain: str | None = None
-    why_no_spins: str | None = None
+    why_no_energy: str | None = None
+    has_extra_columns: bool = False
+
+    def unused(self, options: Options) -> Options:
+        """The options that are left for making a model of these edges."""
+        rest = replace(options, decimal=None, format=None)
+        return replace(rest, keys={}, ignore=()) if self.has_extra_columns else rest
 
     def vertices(self) -> list[Hashable]:
         """The vertices, in numerical order if all are numbers, and else as they appear, sources first."""
@@ -65,9 +82,18 @@ class Edges:
         return [str(first + number) for number in range(self.count)]
 
 
-def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> Edges:
+def refuse_prism_source(content: str) -> None:
+    """Refuse a program in the language of PRISM and Storm, which only those tools can turn into moves."""
+    if "endmodule" in content and _PRISM_SOURCE.search(content):
+        raise InputError(
+            "it is a program in PRISM's language, and not its list of moves. "
+            "Export them with: prism MODEL -exporttrans moves.tra"
+        )
+
+
+def parse_edges(content: str, notes: list[str], options: Options) -> Edges:
     """The edges in lines of two names and a number, perhaps under a title, a header or a line of sizes."""
-    kind = MODEL_KIND.match(content)
+    kind, decimal = MODEL_KIND.match(content), options.decimal
     if kind and (name := (kind[1] or kind[2]).upper()) != "DTMC":
         raise InputError(
             RATE_MATRIX
@@ -80,11 +106,12 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
     margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
     rows = [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
     remarks = _comments(content, rows)
-    rows, header = _with_columns_in_order(rows, remarks, delimiter)
+    rows, header, extras = _with_columns_in_order(rows, remarks, delimiter, options)
     rows, sizes, titles = _edge_rows(rows)
     remarks = [remark for remark in remarks if header is None or remark[0] != header.line]
     remarks += [(title.line, " ".join(title.cells)) for title in titles]
-    why_no_chain, why_no_spins = _reasons_to_refuse(header, remarks, titles, rows)
+    form: EnergyForm = "qubo" if options.format == "qubo" else "ising-energy"
+    why_no_chain, why_no_energy = _reasons_to_refuse(header, remarks, titles, rows, form)
     if header:
         notes.append("took the columns {} to {}, with the numbers in {}".format(*map(quoted, header.cells)))
     skipped = [title for title in titles if title.cells[0].lower() != "dtmc"]
@@ -94,24 +121,87 @@ def parse_edges(content: str, notes: list[str], decimal: DecimalMark | None) -> 
     for row in rows:
         has_action = sizes is not None and len(row.cells) == 4 and cells.is_label(row.cells[3])
         if (len(row.cells) != 3 and not has_action) or not all(row.cells):
+            advice = (
+                ". More columns need a header that names them" if len(row.cells) > 3 and not header else ""
+            )
             raise InputError(
-                f"line {row.line}: expected two names and a number, not {quoted(' '.join(row.cells))}"
+                f"line {row.line}: expected two names and a number, not {quoted(' '.join(row.cells))}{advice}"
             )
     numbers = cells.read_numbers(
         [row.cells[2] for row in rows], lambda k: f"line {rows[k].line}", delimiter, decimal
     )
     sources, targets = ([_vertex(row.cells[side]) for row in rows] for side in (0, 1))
-    return Edges(sources, targets, numbers.texts, sizes[0] if sizes else None, why_no_chain, why_no_spins)
+    _leave_out(extras, sources, targets, options, notes)
+    count = sizes[0] if sizes else None
+    return Edges(sources, targets, numbers.texts, count, why_no_chain, why_no_energy, bool(extras))
+
+
+def parse_qbsolv(content: str, notes: list[str], options: Options) -> Edges:
+    """The terms under the line `p qubo TOPOLOGY VARIABLES NODES COUPLERS`. A comment begins with c."""
+    header = metadata.QBSOLV.search(content)
+    assert header is not None
+    with located(f"line {content.count(chr(10), 0, header.start()) + 1}"):
+        if len(given := re.findall(r'[^\s,;"]+', header[1])) != 4:
+            raise InputError(f"expected `p qubo 0 VARIABLES NODES COUPLERS`, not {quoted(header[0].strip())}")
+        count, nodes, couplers = (whole_number(word, "a size") for word in given[1:])
+    lines = enumerate(content.split("\n"), start=1)
+    comments = [(k, line[:1000]) for k, line in lines if _QBSOLV_COMMENT.match(line)]
+    terms = _QBSOLV_COMMENT.sub("", content[: header.start()] + content[header.end() :])
+    edges = parse_edges(terms, notes, options)
+    if nodes + couplers != len(edges.weights):
+        raise InputError(
+            f"it declares {nodes:,} nodes and {couplers:,} couplers, but lists {len(edges.weights):,} terms. "
+            "Is it cut short?"
+        )
+    if (pair := _repeated(map(frozenset, zip(edges.sources, edges.targets, strict=True)))) is not None:
+        raise InputError(
+            f"it has two terms for {quoted(sorted(pair))}, of which qbsolv keeps one, and dimod the sum. "
+            "List each once"
+        )
+    why_no_energy = edges.why_no_energy or metadata.why_no_energy("", comments, "qubo")
+    return replace(edges, count=count, why_no_energy=why_no_energy)
+
+
+def _repeated(items: Iterable[Any]) -> Any:
+    """An item that occurs twice, or None."""
+    return next((item for item, count in Counter(items).items() if count > 1), None)
+
+
+def _leave_out(
+    extras: list[str],
+    sources: Sequence[Hashable],
+    targets: Sequence[Hashable],
+    options: Options,
+    notes: list[str],
+) -> None:
+    """Note the extra columns. Where an edge is repeated, one of them may tell several models apart."""
+    if not extras:
+        return
+    if options.keys.keys() - {"P"}:
+        raise InputError("in a list of edges, --keys names the column of numbers, as P=NAME")
+    notes.append(f"left out the columns {quoted(extras, 80)}")
+    unexplained = [
+        name for name in extras if metadata.role(name) != "value" and not is_ignored(name, options)
+    ]
+    if unexplained and (pair := _repeated(zip(sources, targets, strict=True))) is not None:
+        raise InputError(
+            f"the edge {quoted(pair)} is listed twice, so the columns {quoted(unexplained, 80)} may tell "
+            "several models apart. Keep the lines of one or, to add them all up, name those with --ignore"
+        )
 
 
 def _reasons_to_refuse(
-    header: TableRow | None, remarks: list[tuple[int, str]], titles: list[TableRow], rows: list[TableRow]
+    header: TableRow | None,
+    remarks: list[tuple[int, str]],
+    titles: list[TableRow],
+    rows: list[TableRow],
+    form: EnergyForm,
 ) -> tuple[str | None, str | None]:
     """Why `rows` cannot be a chain's moves, and why they cannot be an energy, by the text around them."""
     above = [title for title in titles if title.line < rows[0].line and len(title.cells) > 2]
     if header or not above or len(above[-1].cells) != len(rows[0].cells):
         value = header.cells[2] if header else ""
-        return metadata.why_no_chain(value, remarks), metadata.why_no_spins(value, remarks)
+        return metadata.why_no_chain(value, remarks), metadata.why_no_energy(value, remarks, form)
     line, names = above[-1][:2]
     shown = f"line {line}: the header {quoted(' '.join(names), 80)}"
     if len(names) > 3:
@@ -125,7 +215,9 @@ def _reasons_to_refuse(
     is_plain = is_named or cells.is_label(rows[0].cells[0])
     return (
         f"{shown} {unknown.format('from, to and probability (or count)')}",
-        metadata.why_no_spins(names[2], remarks) if is_plain else f"{shown} {unknown.format('i, j and J')}",
+        metadata.why_no_energy(names[2], remarks, form)
+        if is_plain
+        else f"{shown} {unknown.format('i, j and J')}",
     )
 
 
@@ -151,22 +243,33 @@ def _comments(content: str, rows: list[TableRow]) -> list[tuple[int, str]]:
 
 
 def _with_columns_in_order(
-    rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str
-) -> tuple[list[TableRow], TableRow | None]:
-    """The rows with their cells as source, target and number, and the header that gave the order, if any."""
+    rows: list[TableRow], comments: list[tuple[int, str]], delimiter: str, options: Options
+) -> tuple[list[TableRow], TableRow | None, list[str]]:
+    """The rows as source, target and number, any header that gave that order, and its other columns."""
     for header, is_spaced in _possible_headers(rows, comments, delimiter):
         names, body = header.cells, [row for row in rows if row.line > header.line]
-        has_index = len(names) == 4 and not names[0]  # As pandas and R write one.
+        has_index = len(names) >= 4 and not names[0]  # As pandas and R write one.
         first = 1 if has_index else 0
-        order = metadata.edge_columns(names[first:], may_be_a_title=is_spaced)
-        places = [first + k for k in order or range(3)]
+        # An extra column at the end may have empty cells.
+        blanks = [
+            row for row in body if 3 <= len(row.cells) < len(names) <= len(row.cells) + row.blanks_after
+        ]
         full = [row for row in body if len(row.cells) == len(names)]
+        order = metadata.edge_columns(names[first:], may_be_a_title=is_spaced)
+        is_wide = len(names) - first > 3 and any(any(map(_is_weight, row.cells)) for row in full + blanks)
+        if is_wide and (not is_spaced or any(map(metadata.role, names))):
+            with located(f"line {header.line}"):
+                order = metadata.among_extra_columns(names[first:], options.keys.get("P"))
+            full += [row._replace(cells=row.cells + [""] * (len(names) - len(row.cells))) for row in blanks]
+        elif order is None and len(names) > 4:
+            continue
+        places, lines = [first + k for k in order or range(3)], {row.line for row in full}
         if order is None and not has_index:
             continue
         if any(row.cells[k] in names[first:] for row in full for k in places[:2]):
             continue  # These names are states, so the line is a faulty edge and not a header.
-        for row in body if places != [0, 1, 2] else ():
-            if len(row.cells) != len(names) and len(row.cells) > 2 and any(map(_is_weight, row.cells)):
+        for row in body if places != [0, 1, 2] or is_wide else ():
+            if row.line not in lines and len(row.cells) > 2 and any(map(_is_weight, row.cells)):
                 raise InputError(
                     f"line {row.line} has {len(row.cells)} cells, but the header has {len(names)}"
                 )
@@ -174,8 +277,9 @@ def _with_columns_in_order(
         ordered = {row.line: row for row in (*rows, header, *full)}
         if order:
             del ordered[header.line]
-        return list(ordered.values()), header if order else None
-    return rows, None
+        extras = [name for k, name in enumerate(names) if k not in places and name]
+        return list(ordered.values()), header if order else None, extras
+    return rows, None, []
 
 
 def _possible_headers(
@@ -230,15 +334,16 @@ def _is_weight(cell: str) -> bool:
     return bool(cell) and not cells.is_label(cell)
 
 
-def edges_in(document: object) -> Edges | None:
+def edges_in(document: object, options: Options, notes: list[str]) -> Edges | None:
     """The edges of PyDTMC's records, of a dict of dicts of numbers, or of a dict whose keys are pairs."""
     triples: list[tuple[Any, Any, Any]]
-    why_no_chain = None
+    why_no_chain, extras = None, []
     if isinstance(document, list) and document and all(isinstance(each, Mapping) for each in document):
-        keys = _record_keys(document)
+        keys = _record_keys(document, options.keys.get("P"))
+        extras = [str(key) for key in document[0] if key not in keys]
         triples = [(each[keys[0]], each[keys[1]], each[keys[2]]) for each in document]
         why_no_chain = metadata.why_no_chain(str(keys[2]))
-    elif not isinstance(document, Mapping) or not document:
+    elif not isinstance(document, Mapping) or not document or options.keys:
         return None
     elif all(isinstance(key, tuple) and len(key) == 2 for key in document):
         triples = [(*key, weight) for key, weight in document.items()]
@@ -248,13 +353,16 @@ def edges_in(document: object) -> Edges | None:
         return None
     check_cost(3 * len(triples), ENTRY_WORD_COST)
     sources, targets, weights = zip(*triples, strict=True)
-    return Edges(list(map(str, sources)), list(map(str, targets)), weights, why_no_chain=why_no_chain)
+    names = list(map(str, sources)), list(map(str, targets))
+    _leave_out(extras, *names, options, notes)
+    return Edges(*names, weights, why_no_chain=why_no_chain, has_extra_columns=bool(extras))
 
 
-def _record_keys(records: list[Mapping[Any, Any]]) -> list[Any]:
+def _record_keys(records: list[Mapping[Any, Any]], chosen: str | None) -> list[Any]:
     """The keys of the source, the target and the number."""
     keys = list(records[0])
-    order = metadata.edge_columns(list(map(str, keys)))
+    names = list(map(str, keys))
+    order = metadata.among_extra_columns(names, chosen) if len(names) > 3 else metadata.edge_columns(names)
     if order is None:
         raise InputError(f"record 1 needs the keys from, to and probability, not {quoted(keys, 80)}")
     for number, record in enumerate(records, start=1):
@@ -281,24 +389,27 @@ def to_matrix(edges: Edges, notes: list[str], vertices: Sequence[Hashable] | Non
     return matrix if is_numbered else replace(matrix, row_labels=labels)
 
 
-def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) -> Ising:
-    """The Ising model with the weight exp(−energy), where the energy is ΣJ·sᵢsⱼ + ΣJ·sᵢ over the edges.
+def to_energy(edges: Edges, form: EnergyForm, notes: list[str], *, adds_both_ways: bool) -> Ising | Boltzmann:
+    """The model with the weight exp(−energy), where the energy is ΣJ·xᵢxⱼ + ΣJ·xᵢ over the edges.
 
     If each pair is listed in both directions with the same J, the coupling could be J or 2J. That is refused
     unless the format is known to add them, which `adds_both_ways` says.
     """
-    if edges.why_no_spins:
-        raise InputError(edges.why_no_spins)
+    if edges.why_no_energy:
+        raise InputError(edges.why_no_energy)
+    unit, letter = ("variable", "Q") if form == "qubo" else ("spin", "J")
     vertices = edges.vertices()
     for vertex in map(str, vertices):
         if cells.is_number(vertex) and not vertex.isdigit():
-            raise InputError(f"{quoted(vertex)} is not the number of a spin. A line is i, j and then J")
+            raise InputError(
+                f"{quoted(vertex)} is not the number of a {unit}. A line is i, j and then {letter}"
+            )
     check_cost(len(vertices) + len(edges.weights), STATE_COST)
     position = {vertex: k for k, vertex in enumerate(vertices)}
     terms: defaultdict[tuple[int, ...], list[Real]] = defaultdict(list)
     lines = []
     for i, j, written in zip(edges.sources, edges.targets, edges.weights, strict=True):
-        energy = exact(written, f"J of {quoted(i)}, {quoted(j)}")
+        energy = exact(written, f"{letter} of {quoted(i)}, {quoted(j)}")
         terms[tuple(sorted({position[i], position[j]}))].append(-energy)
         if i != j and energy != 0:
             lines.append((i, j, energy))
@@ -318,21 +429,23 @@ def to_ising(edges: Edges, notes: list[str], *, adds_both_ways: bool = False) ->
             f"{len(edges.weights) - len(terms):,} lines repeat a pair, and were added to the earlier ones"
         )
     couplings = [(*pair, total(parts)) for pair, parts in terms.items() if len(pair) == 2]
+    kind, values = ("a Boltzmann machine", "0/1") if form == "qubo" else ("an Ising model", "±1")
     notes.append(
-        f"read as an Ising model of {len(vertices)} spins and {len(couplings)} edges. The spins are ±1, "
-        "and the weight is exp(−energy), so every J changed its sign"
+        f"read as {kind} of {len(vertices)} {unit}s and {len(couplings)} edges. The {unit}s are {values}, "
+        f"and the weight is exp(−energy), so every {letter} changed its sign"
     )
     if not are_numbers(vertices):
-        notes.append(f"the vertices, counted from 0, are the spins {quoted(vertices, 80)}")
-    return Ising([total(terms.get((k,), ())) for k in range(len(vertices))], couplings)
+        notes.append(f"the vertices, counted from 0, are the {unit}s {quoted(vertices, 80)}")
+    fields = [total(terms.get((k,), ())) for k in range(len(vertices))]
+    return (Boltzmann if form == "qubo" else Ising)(fields, couplings)
 
 
-def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
+def format_advice(content: str, options: Options) -> str | None:
     """If a table looks like a list of edges, the options that could be right for it."""
     if len(content) > _LONGEST_LINE * (content.count("\n") + 1):
         return None
     with suppress(InputError, LimitError):
-        edges = parse_edges(content, [], decimal)
+        edges = parse_edges(content, [], options)
         names = {str(name) for name in (*edges.sources, *edges.targets)}
         is_numbered = are_numbers(names)
         if set(edges.sources).isdisjoint(edges.targets) or not (
@@ -352,9 +465,8 @@ def format_advice(content: str, decimal: DecimalMark | None) -> str | None:
         if min(weights) >= 0:
             choices.append("--format edges --normalize for the counts of a chain's moves")
         choices.append("--format ising-energy for ±1 spins with the energy +ΣJ·sᵢsⱼ")
+        choices.append("--format qubo for 0/1 variables with the energy +ΣQ·xᵢxⱼ")
         if is_numbered and all(weight.is_integer() for weight in weights) and len(weights) < len(names):
             choices.append(f"{LAYOUT_ADVICE} for the weights of an RBM")
-        return (
-            f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}. {metadata.NOT_A_QUBO}"
-        )
+        return f"it looks like a list of edges, `i j value`. Give {', or '.join(choices)}"
     return None

@@ -4,6 +4,7 @@ Each array gets a role from its name or from `--keys`. The orientation of the we
 else from the lengths of the biases, else from the tool that uses those names.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -52,8 +53,8 @@ _UNITS_ASSUMED = (
 )
 # Numbers of units that a file may record. They have no part in the energy, but must fit the weights.
 _SIZES = {
-    "visible": ("n_visible", "num_visible", "n_vis", "numdims", "n_features_in_"),
-    "hidden": ("n_hidden", "num_hidden", "n_hid", "n_components"),
+    "visible": ("n_visible", "num_visible", "num_visibles", "n_vis", "numdims", "n_features_in_"),
+    "hidden": ("n_hidden", "num_hidden", "num_hiddens", "n_hid", "n_components"),
 }
 # Records of training, which have no part in the energy.
 _TRAINING_RECORDS = (
@@ -106,7 +107,14 @@ def _is_training_record(name: str, value: Any) -> bool:
 
     A single number `k` counts the steps of contrastive divergence, but an array of that name may be anything.
     """
-    return name in _TRAINING_RECORDS or (name == "k" and _scalar(value) is not None)
+    if name in ("name", "description", "comment") and isinstance(value, str):
+        return True
+    return _snake_case(name) in _TRAINING_RECORDS or (name == "k" and _scalar(value) is not None)
+
+
+def _snake_case(name: str) -> str:
+    """`numVisible`, as JavaScript and MATLAB would name it, is `num_visible`."""
+    return re.sub("(?<=[a-z])[A-Z]", lambda found: f"_{found[0].lower()}", name)
 
 
 def _scalar(value: Any) -> Any:
@@ -121,7 +129,9 @@ def declared_sizes(arrays: Mapping[str, Any], options: Options) -> list[tuple[st
         (key, layer, size)
         for key, value in arrays.items()
         for layer, names in _SIZES.items()
-        if _last_part(key) in names and not is_ignored(key, options) and (size := _scalar(value)) is not None
+        if _snake_case(_last_part(key)) in names
+        and not is_ignored(key, options)
+        and (size := _scalar(value)) is not None
     ]
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
 from exactmix.files.binary import parse_binary
+from exactmix.files.hdf5 import is_hdf5, parse_hdf5
+from exactmix.files.options import Options
 from exactmix.files.source import (
     MAX_BYTES,
     MAX_LINES,
@@ -76,7 +78,7 @@ def _examples(
     numbers = _real_numbers if is_real else _whole_numbers
     if is_workbook(content):
         text = sheet_text(content, None, notes)
-    elif (arrays := parse_binary(content, suffix, _AS_NPY)) is None:
+    elif (arrays := _arrays(content, suffix, notes)) is None:
         text = decode(content, notes, encoding)
     elif len(arrays) != 1:
         raise InputError(f"it holds {len(arrays)} arrays. Save the examples alone, with numpy.save")
@@ -87,18 +89,37 @@ def _examples(
             raise InputError(f"data has the shape {array.shape}, but needs one row for each example")
         return numbers(Matrix(array, name="data"))
     if is_real:
-        return numbers(
-            Matrix.of(parse_json(text), "data") if is_json(text) else parse_table(text, notes, expected, None)
-        )
+        return numbers(_json_rows(text) if is_json(text) else parse_table(text, notes, expected, None))
     if _BIT_STRINGS.fullmatch(text):
         return _whole_numbers(_bits(text.split()))
     for word, digit in _TRUTH_VALUES.items():
         text = text.replace(word, f"{digit}.0")  # A row of 0.0 and 1.0 is never taken for a header.
     if is_json(text):
-        return _whole_numbers(Matrix.of(parse_json(text), "data"))
+        return _whole_numbers(_json_rows(text))
     if text.count("\n") > 2 * _BLOCK_LINES and (examples := _long_table(text, expected, notes)) is not None:
         return examples
     return _whole_numbers(parse_table(text, notes, expected, None))
+
+
+def _arrays(content: bytes, suffix: str, notes: list[str]) -> Mapping[str, Any] | None:
+    return (
+        parse_hdf5(content, Options(), notes)[0]
+        if is_hdf5(content)
+        else parse_binary(content, suffix, _AS_NPY)
+    )
+
+
+def _json_rows(text: str) -> Matrix:
+    """The matrix in a JSON list of rows. Nothing says which keys of an object are units, or in what order."""
+    rows = parse_json(text)
+    first = rows[0] if isinstance(rows, list) and rows else rows
+    if isinstance(first, dict):
+        kind = "an object" if first is rows else "a list of records"
+        raise InputError(
+            f"it is {kind} with the keys {quoted(list(first), 80)}, but the examples must be a list of rows, "
+            "such as [[1, 0, 1], [0, 1, 1]]. Save only the units' values"
+        )
+    return Matrix.of(rows, "data")
 
 
 def _bits(lines: list[str]) -> Matrix:

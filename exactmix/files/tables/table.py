@@ -48,6 +48,8 @@ def parse_table(text: str, notes: list[str], expected: Expected, decimal: Decima
         body = [row for row in body if len(row.cells) > 1 or row.cells[0] not in header.cells[1:]] or body
     labelled = _has_index(header, body, expected)
     first = 1 if labelled else 0  # The first column of numbers.
+    if expected.values is not None:
+        _refuse_gaps(body, first)
     width = _common_width(body)
     column_labels = None if header is None else _column_labels(header, body[0], labelled)
     _refuse_totals(body[-1].line, body[-1].cells[0])
@@ -117,6 +119,21 @@ def _column_labels(header: TableRow, first: TableRow, labelled: bool) -> list[st
 def _refuse_totals(line: int, label: str) -> None:
     if cells.names_totals(label):
         raise InputError(f"line {line}: {quoted(label)} looks like totals. Remove them, or rename it")
+
+
+def _refuse_gaps(body: list[TableRow], first: int) -> None:
+    """Refuse an example that lacks a value, which is not the same as a value of 0."""
+    width = max(len(row.cells) for row in body)
+    for row in body:
+        filled = row.cells + [""] * min(row.blanks_after, width - len(row.cells))
+        if gaps := [
+            cell for cell in set(filled[first:]) if not (cells.is_number(cell) or cells.is_label(cell))
+        ]:
+            column = min(filled.index(gap, first) for gap in gaps)
+            raise InputError(
+                f"line {row.line}, column {column + 1}: the value is missing ({quoted(filled[column])}), and "
+                "an example needs one for every unit. Fill it in, or delete the line"
+            )
 
 
 def _common_width(body: list[TableRow]) -> int:
