@@ -22,6 +22,7 @@ from exactmix.files.options import Options
 from exactmix.files.source import (
     MAX_ARRAYS,
     MAX_BYTES,
+    MAX_LINES,
     MAX_NESTING,
     check_bytes_cost,
     check_cost,
@@ -32,6 +33,7 @@ from exactmix.files.source import (
 )
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
+_HEAP = re.compile(b"GCOL\x01")
 _DEFLATE, _SHUFFLE, _CHECKSUM, _LZF = 1, 2, 3, 32000
 _LZF_RATIO = 88  # Three bytes copy at most 264.
 _MAX_CHUNKS = 100_000
@@ -69,6 +71,7 @@ def parse_hdf5(content: bytes, options: Options, notes: list[str]) -> tuple[dict
         ignore=list(map(_dotted, options.ignore)),
     )
     with damaged("HDF5 file"), h5py.File(io.BytesIO(content), "r") as file:
+        _require_sound_heaps(content, file.id.get_create_plist().get_sizes()[1])
         nodes: dict[str, Any] = {"": file}
         for name, node in _walk(file, "", {file.id}, notes):
             require_at_most(len(nodes), MAX_ARRAYS, "arrays and groups")
@@ -86,6 +89,28 @@ def parse_hdf5(content: bytes, options: Options, notes: list[str]) -> tuple[dict
                 arrays |= _settings(node, name)
     arrays |= dict.fromkeys(ignored)
     return arrays, _with_model_type(arrays, options, notes) if any(map(_UPDATE.match, names)) else options
+
+
+def _require_sound_heaps(content: bytes, width: int) -> None:
+    """Refuse a damaged heap of texts, on which HDF5 can loop for ever. A size takes `width` bytes.
+
+    A heap and each of its objects begin with 8 bytes and a size, padded to a multiple of 8. Object 0 is the
+    free space, whose size includes that header.
+    """
+    header, objects = 8 + width + -width % 8, 0
+    for found in _HEAP.finditer(content):
+        at, end = found.start() + header, found.start() + _size_at(content, found.start(), width)
+        while at + header <= end <= len(content):
+            size, objects = _size_at(content, at, width), objects + 1
+            require_at_most(objects, MAX_LINES, "texts")
+            step = size if content[at : at + 2] == b"\0\0" else header + size + -size % 8
+            if not header <= step <= end - at:
+                raise ValueError("a text does not fit in its heap")
+            at += step
+
+
+def _size_at(content: bytes, start: int, width: int) -> int:
+    return int.from_bytes(content[start + 8 : start + 8 + width], "little")
 
 
 def _dotted(path: str) -> str:

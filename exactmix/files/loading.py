@@ -235,7 +235,7 @@ def _from_text(text: str, path: Path, options: Options, notes: list[str]) -> Loa
         if options.format not in (None, form):
             kind = "a QUBO, of 0/1 variables" if form == "qubo" else "an energy of ±1 spins"
             raise InputError(
-                f"its {'header' if declared else 'name'} says that it is {kind}. Give --format {form}, or none"
+                f"its {'header' if declared else 'name'} says it is {kind}. Give --format {form}, or none"
             )
         options = replace(options, format=form)
     if options.format == "qubo" or options.format == "ising-energy":

@@ -143,7 +143,7 @@ def edge_columns(names: Sequence[str], *, may_be_a_title: bool = False) -> tuple
 
 
 def among_extra_columns(names: Sequence[str], chosen: str | None) -> tuple[int, int, int]:
-    """As `edge_columns`, for more than three. The numbers are `chosen`, or else probabilities if it has any."""
+    """As `edge_columns`, for more than three. The numbers are `chosen`, or else any probabilities."""
     lowered = [name.strip().lower() for name in names]
     preferences = (
         [k for k, name in enumerate(lowered) if name in ("p", "prob", "probability")],

@@ -127,7 +127,7 @@ SPINS = st.sampled_from([1, 2, 3, 7])
 @given(st.lists(st.tuples(SPINS, SPINS, st.decimals(-2, 2, places=2)), min_size=1, max_size=8))
 def test_every_state_has_the_weight_of_its_energy(lines):
     text = "".join(f"{i} {j} {J}\n" for i, j, J in lines)
-    model = edges.to_ising(edges.parse_edges(text, [], None), [], adds_both_ways=True)
+    model = edges.to_energy(edges.parse_edges(text, [], Options()), "ising-energy", [], adds_both_ways=True)
     names = sorted({spin for line in lines for spin in line[:2]})
     for x in itertools.product((-1, 1), repeat=len(names)):
         s = dict(zip(names, x, strict=True))
@@ -149,7 +149,7 @@ def test_declared_spins_without_edges_count(saved, refusal):
 )
 def test_listed_counts_give_the_chain_of_their_matrix(counts, delimiter):
     text = "".join(f"s{i}{delimiter}s{j}{delimiter}{count}\n" for (i, j), count in np.ndenumerate(counts))
-    matrix = edges.to_matrix(edges.parse_edges(text, [], None), [])
+    matrix = edges.to_matrix(edges.parse_edges(text, [], Options()), [])
     assert matrix.exact().tolist() == counts
 
 

@@ -92,7 +92,7 @@ def test_other_lists_of_moves_that_are_refused(saved, refusal):
     assert "named 'rate'" in refusal([{"from": 0, "to": 0, "rate": 2}], normalize=True)
     assert "record 2 needs" in refusal([{"from": 0, "to": 1, "p": 1}, {"from": 1, "to": 0, "rate": 1}])
     assert "declares 3 states, but names 2" in refusal(saved("p.tra", "3 2\na b 1\nb a 1\n"))
-    assert "4 columns" in refusal(saved("p.csv", "from,to,count,p\na,a,2,1\n"), **AS_COUNTS)
+    assert "4 columns" in refusal(saved("p.csv", "from,to,count,weight\na,a,2,1\n"), **AS_COUNTS)
     square = saved("p.csv", "from,to,count\n1,2,3\n2,1,4\n2,2,1\n")
     assert "--format edges" in refusal(square, normalize=True)
     assert "--format edges" in refusal(square, layout="visible-by-hidden")
@@ -101,7 +101,7 @@ def test_other_lists_of_moves_that_are_refused(saved, refusal):
 
 def test_advice_for_an_energy_names_both_kinds_of_variable(saved, refusal):
     message = refusal(saved("q.txt", "4 7\n" + ENERGY))
-    assert "ising-energy for ±1 spins" in message and "QUBO" in message and '"boltzmann"' in message
+    assert "ising-energy for ±1 spins" in message and "--format qubo for 0/1" in message
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,10 @@ def test_labels_that_are_no_units(saved, refusal):
 
 def test_a_row_with_a_gap_is_no_header(saved, refusal):
     rows = ",0,1\n1,1,0\n0,0,1\n1,0,1\n"
-    for text, cause in (("x,y,z\n" + rows, "line 2, column 1: it is empty"), (rows, "line 1 lacks a value")):
+    for text, cause in (
+        ("x,y,z\n" + rows, "line 2, column 1: the value is missing"),
+        (rows, "line 1 lacks a value"),
+    ):
         with pytest.raises(em.InputError, match=cause):
             read_data(saved("d.csv", text))
     assert "it is empty" in refusal(saved("w.csv", "x,y,z\n" + rows), layout="visible-by-hidden")

@@ -131,8 +131,8 @@ def _refuse_gaps(body: list[TableRow], first: int) -> None:
         ]:
             column = min(filled.index(gap, first) for gap in gaps)
             raise InputError(
-                f"line {row.line}, column {column + 1}: the value is missing ({quoted(filled[column])}), and "
-                "an example needs one for every unit. Fill it in, or delete the line"
+                f"line {row.line}, column {column + 1}: the value is missing, and an example needs one for "
+                "every unit. Fill it in, or delete the line"
             )
 
 
