@@ -57,7 +57,9 @@ def test_a_large_model_gives_what_is_within_reach(capsys):
     model = json.dumps(to_json(standard(60, 8, scale=0.01)))
     code, record = analyze(capsys, model)
     assert code == 0 and {"log_partition", "norms", "marginals", "bounds"} <= record.keys()
-    assert record["spectral_gap"]["bracket"] and record["mixing_time"]["lo"] < record["mixing_time"]["hi"]
+    assert (
+        record["spectral_gap"]["bracket"] and record["mixing_time"]["lo"] == record["mixing_time"]["hi"] == 1
+    )
     assert "2^68" in record["skipped"]["stationary"] and "--max-" in record["skipped"]["stationary"]
     assert analyze(capsys, model, "--only", "stationary,log-partition")[0] == 2
 

@@ -88,6 +88,7 @@ COROLLARY_5 = Claim(
 
 _SECONDS_A_PRODUCT = 1e-8
 _SECONDS_AN_ENTRY = 1e-5
+_SIGNED_DRAWS: tuple[Callable[..., Model], ...] = (proposals.rbm, proposals.rbm, proposals.dbm)
 
 
 def _influence(subject: Subject, steps: Fraction) -> arb:
@@ -128,7 +129,7 @@ def uneven_rbms(rng: draws.Rng) -> Case:
 
 @endless
 def signed_rbms_and_dbms(rng: draws.Rng) -> Case:
-    family: Callable[..., Model] = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
+    family = draws.pick(rng, *_SIGNED_DRAWS)
     return Case(family(rng, coupling=draws.log_uniform(rng, 0.05, 20)))
 
 
@@ -138,7 +139,7 @@ def weak_signed_models(rng: draws.Rng) -> Case:
     if rng.random() < 0.1:
         weight = Fraction(int(rng.integers(1, 200)), 100)
         return Case(RBM([[weight]], [-int(rng.integers(3, 12))], [-weight / 2]), t=1, eps=draws.target(rng))
-    family: Callable[..., Model] = draws.pick(rng, proposals.rbm, proposals.rbm, proposals.dbm)
+    family = draws.pick(rng, *_SIGNED_DRAWS)
     model = family(rng, coupling=draws.log_uniform(rng, 0.01, 12))
     return Case(model, t=draws.pick(rng, 1, 1, 2, 2, 3, 4, 6), eps=draws.target(rng))
 

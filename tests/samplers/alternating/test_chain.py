@@ -224,6 +224,7 @@ def test_the_rarest_start_is_found_beside_huge_weights():
 
 
 def test_softmax_units_with_very_many_values_are_refused_cleanly():
-    twins = em.SoftmaxRBM(np.repeat(np.arange(1100.0).reshape(-1, 1, 1) / 1000, 2, axis=1))
+    weights = np.repeat(np.arange(1100.0).reshape(-1, 1, 1), 2, axis=1)
     with pytest.raises(em.LimitError, match="1,100 values"):
-        em.GibbsChain(twins).mixing_time()
+        em.GibbsChain(em.SoftmaxRBM(weights / 100)).mixing_time()
+    assert em.GibbsChain(em.SoftmaxRBM(weights / 1000)).mixing_time().hi == 2  # By its influences.

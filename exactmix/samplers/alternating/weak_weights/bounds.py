@@ -135,7 +135,7 @@ class _Side:
         """Of any entry of `fields`, which is a rounded sum of products of rounded numbers."""
         terms = self.A.shape[1] + 4
         sizes = np.abs(self.bias) + 2 * terms * np.abs(self.A).sum(axis=1)
-        return 2 * ROUND * float(sizes.max()) + 8 * terms * UNDERFLOW
+        return float(2 * ROUND * sizes.max() + 8 * terms * UNDERFLOW)
 
     def moments(self, other: Floats) -> tuple[Floats, Floats, float]:
         """tanh and sech² of the fields, and the error of any entry. Both have slopes of at most 1."""
