@@ -36,6 +36,7 @@ _MAGIC = b"\x89HDF\r\n\x1a\n"
 _HEAP = re.compile(b"GCOL\x01")
 _DEFLATE, _SHUFFLE, _CHECKSUM, _LZF = 1, 2, 3, 32000
 _LZF_RATIO = 88  # Three bytes copy at most 264.
+_ATTRIBUTE_BYTES = 128  # More than the type and the shape of one text take.
 _MAX_CHUNKS = 100_000
 _CHUNK_COST = Cost(3e-5, 5000)
 _SAVE_AGAIN = "Save the arrays themselves, as in file[name] = array"
@@ -86,7 +87,7 @@ def parse_hdf5(content: bytes, options: Options, notes: list[str]) -> tuple[dict
         arrays = _read({name: nodes[name] for name in names if name not in ignored}, content)
         for name, node in nodes.items():
             if not name or any(f"{each}.".startswith(f"{name}.") for each in names):
-                arrays |= _settings(node, name)
+                arrays |= _settings(node, name, content)
     arrays |= dict.fromkeys(ignored)
     return arrays, _with_model_type(arrays, options, notes) if any(map(_UPDATE.match, names)) else options
 
@@ -252,7 +253,22 @@ def _require_honest_chunks(dataset: Any) -> None:
             raise ValueError("a chunk does not have the size that it declares")
 
 
-def _settings(node: Any, name: str) -> dict[str, Any]:
+def _require_short_text(file: Any, key: str, content: bytes) -> None:
+    """Refuse an attribute's text that declares a length past the file's, as HDF5 would take that memory.
+
+    No call gives that length. It stands just before the place of a heap, soon after the attribute's name.
+    """
+    width = file.id.get_create_plist().get_sizes()[0]
+    for name in re.finditer(re.escape(key.encode() + b"\0"), content):
+        for at in range(name.end(), name.end() + _ATTRIBUTE_BYTES):
+            place = int.from_bytes(content[at : at + width], "little") + file.userblock_size
+            if place < len(content) and _HEAP.match(content, place):
+                if int.from_bytes(content[at - 4 : at], "little") > len(content):
+                    raise ValueError("a text is longer than the file")
+                break
+
+
+def _settings(node: Any, name: str, content: bytes) -> dict[str, Any]:
     """The attributes that could change the model, or that hold a bias. Others are not even read."""
     found = {}
     require_at_most(len(node.attrs), MAX_ARRAYS, "attributes")
@@ -262,6 +278,8 @@ def _settings(node: Any, name: str) -> dict[str, Any]:
             continue
         stored = node.attrs.get_id(key)
         is_plain = stored.shape is not None and (stored.dtype.kind in "biuf" or math.prod(stored.shape) == 1)
+        if is_plain and stored.dtype.kind not in "biufS":
+            _require_short_text(node.file, key, content)
         value = np.asarray(node.attrs[key] if is_plain else "several values")
         single = value.item() if value.size == 1 else value
         single = single.decode(errors="replace") if isinstance(single, bytes) else single

@@ -184,6 +184,17 @@ def test_hdf5_with_a_damaged_heap_of_texts(hdf5, saved, refusal):
     assert "does not fit in its heap" in refusal(saved("bad.h5", bytes(content)))
 
 
+def test_hdf5_with_an_attribute_of_text(hdf5, saved, refusal):
+    def add(file):
+        file["W"], file.attrs["units"] = W, "binary"
+
+    path = hdf5(add)
+    assert em.load(path) == RBM
+    content = bytearray(path.read_bytes())
+    content[content.index(b"\6\0\0\0" + content.index(b"GCOL").to_bytes(8, "little")) + 3] = 1
+    assert "longer than the file" in refusal(saved("bad.h5", bytes(content)))
+
+
 def test_json_of_named_arrays(saved, refusal):
     arrays = {"W": W.T.tolist(), "bv": A.tolist(), "bh": B.tolist()}
     for document in (arrays | {"numVisible": 3, "name": "mine"}, {"rbm": arrays, "learningRate": 0.1}):
