@@ -150,7 +150,7 @@ def test_declared_spins_without_edges_count(saved, refusal):
 def test_listed_counts_give_the_chain_of_their_matrix(counts, delimiter):
     text = "".join(f"s{i}{delimiter}s{j}{delimiter}{count}\n" for (i, j), count in np.ndenumerate(counts))
     matrix = edges.to_matrix(edges.parse_edges(text, [], Options()), [])
-    assert matrix.exact().tolist() == counts
+    assert matrix.weights().tolist() == counts
 
 
 def test_a_large_sparse_chain_stays_sparse(tmp_path, saved):

@@ -36,6 +36,7 @@ QUICK = {"shapes": [(3, 4), (3, 3), (3, 2), (2, 2), (3, 2)], "bits": (128, 256)}
 LONG = {"shapes": [(3, 4), (3, 3), (2, 3), (4, 3), (4, 4)], "bits": (128, 256, 512, 1024, 2048, 4096, 8192)}
 LONG_SAMPLE = 25
 OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer", "twins"}
+LAW_METHODS = ("matrix power", "pushing", "layer power")
 # These bound one side only, so an answer counts if it says anything.
 ONE_SIDED = {"spectral norm", "influence", "mean field"}
 
@@ -256,10 +257,22 @@ class Trial:
             self.everything(name, self.forced(self.step, [name], [arithmetic]), modulus)
         with em.limits(seconds=10 ** self.rng.uniform(-4, -2)):
             self.everything("tight limits", copy(self.chain), modulus)
+        self.laws()
         time = self.chain.mixing_time(self.eps)
         assert time.lo == time.hi
         self.confirm("unforced", time)
         return self.answered
+
+    def laws(self):
+        """The law at time t must be as far from π as the oracle says."""
+        start, t = self.oracle.starts[-1], min(self.times[-1], 20)
+        truth, stationary = self.oracle.distance(t, start), self.chain.stationary()
+        for name, arithmetic in product(LAW_METHODS, self.arithmetics[:2]):
+            with suppress(em.UndecidedError, em.LimitError), em.limits(seconds=0.02):
+                law = self.forced(self.step, [name], [arithmetic]).law(t, start)
+                found = sum(abs(mass - limit) for mass, limit in zip(law, stationary, strict=True)) / 2
+                assert meet(found, truth), (name, t, start)
+                self.answered[name] += not law.is_bracket
 
     def forced(self, step, methods, arithmetics):
         return Chain(step, self.chain.space).forced(*methods, arithmetics=arithmetics)
@@ -312,7 +325,9 @@ def test_every_method_agrees_with_plain_balls(seed, sample):
     standard = (
         method for method in (*mixing.METHODS, *spectrum.METHODS) if {Distance, Lambda2} & {*method.answers}
     )
-    assert ({method.name for method in standard} | OWN_METHODS | ONE_SIDED | {"tight limits"}) - set(answered) == set()
+    assert (
+        {method.name for method in standard} | OWN_METHODS | ONE_SIDED | {"tight limits", *LAW_METHODS}
+    ) - set(answered) == set()
 
 
 def test_the_relaxation_bound_is_below_the_mixing_time():
