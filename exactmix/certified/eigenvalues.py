@@ -155,7 +155,8 @@ def norm_enclosure(
         # Taking the symmetric part brings a matrix no further from D, and rounds each entry once.
         matrix = (matrix + matrix.T) / 2
         error += 1.01 * ROUND * frobenius(matrix) + 2 * len(matrix) * UNDERFLOW
-    values = ends or np.linalg.eigvalsh(matrix)
+    with undecided_on_failure():
+        values = ends or np.linalg.eigvalsh(matrix)
     lo, hi = _top_by_cholesky(matrix, float(values[-1]))
     if not is_positive:
         lowest = _top_by_cholesky(-matrix, -float(values[0]))
@@ -187,11 +188,13 @@ def _top_by_cholesky(matrix: Floats, estimate: float) -> tuple[Fraction, Fractio
         factor, failed = linalg.lapack.dpotrf(work.T, lower=True, clean=True, overwrite_a=True)
         if not failed:
             break
+    else:
+        raise UndecidedError("the top eigenvalue was not found in floats")
     vector = np.random.default_rng(0).normal(size=size)
     for _ in range(3):
         vector = linalg.cho_solve((factor, True), vector, check_finite=False)
         vector /= np.abs(vector).max()
-    if failed or not (np.isfinite(factor).all() and np.isfinite(vector).all()):
+    if not (np.isfinite(factor).all() and np.isfinite(vector).all()):
         raise UndecidedError("the top eigenvalue was not found in floats")
 
     # Only the tiles on and below the diagonal are formed. Their mirror images add a factor of √2 at most.

@@ -42,6 +42,7 @@ _UNRESOLVED = Fraction(1, 2 ** (LARGEST_EXPONENT - 64))
 # Beyond this, exp is given no upper bound, as its digits would fill the memory.
 _LARGEST_LOG = Fraction(20_000)
 _MOST_SHOWN = 16
+_MOST_READ_AT_ONCE = 1024
 
 
 Operator: TypeAlias = Callable[["Enclosure", object], "Enclosure"]
@@ -439,6 +440,8 @@ class Enclosures(UserList[Any]):
     """
 
     _ends: tuple[NDArray[np.float64], NDArray[np.float64]]
+    # A list or a dict finds an inexact entry only by identity, so each is made once.
+    _read: dict[int, Enclosure]
 
     @staticmethod
     def of(array: NDArray[Any]) -> Enclosures:
@@ -449,14 +452,17 @@ class Enclosures(UserList[Any]):
     def between(lows: NDArray[np.float64], highs: NDArray[np.float64]) -> Enclosures:
         """Return the list with these ends, none of them a bracket. Fractions are made only when needed."""
         found = Enclosures.__new__(Enclosures)
-        found._ends = lows, highs  # noqa: SLF001 (its own class)
+        found._ends, found._read = (lows, highs), {}  # noqa: SLF001 (its own class)
         return found
 
     @cached_property
     def data(self) -> list[Any]:  # type: ignore[override]
         budget.require(f"listing {len(self):,} numbers", seconds=5e-6 * len(self), memory=400 * len(self))
         pairs = zip(*(ends.tolist() for ends in self._ends), strict=True)
-        return [Enclosure(Fraction(lo), Fraction(hi)) for lo, hi in pairs]
+        entries = [Enclosure(Fraction(lo), Fraction(hi)) for lo, hi in pairs]
+        for place, entry in self._read.items():
+            entries[place] = entry
+        return entries
 
     @property
     def _is_in_floats(self) -> bool:
@@ -469,8 +475,12 @@ class Enclosures(UserList[Any]):
         if not self._is_in_floats:
             return super().__getitem__(index)
         if isinstance(index, slice):
+            if len(places := range(len(self))[index]) <= _MOST_READ_AT_ONCE:
+                return Enclosures(map(self.__getitem__, places))
             return Enclosures.between(*(ends[index] for ends in self._ends))
-        return Enclosure(*(Fraction(ends[operator.index(index)]) for ends in self._ends))
+        if (place := range(len(self))[index]) not in self._read:
+            self._read[place] = Enclosure(*(Fraction(ends[place]) for ends in self._ends))
+        return self._read[place]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.data)

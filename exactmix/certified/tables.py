@@ -49,6 +49,7 @@ _TILE = 8192
 SHORT_BITS = 1024
 # Each operation is checked alone, so its cost is multiplied by the few that a question takes.
 _OPERATIONS = 4
+_RUNS_FROM = 128
 
 
 class Table(ABC):
@@ -204,8 +205,8 @@ class FloatTable(Table):
     def sum(self, axis: int) -> "FloatTable":
         terms = self.shape[axis]
         tiny = terms * (1.01 * self.tiny + 2 * UNDERFLOW)
-        values = self.values.sum(axis, keepdims=True)
-        return FloatTable(values, self.rel + terms * ROUND, tiny, 1.01 * terms * self.top)
+        values, roundings = _sum_in_runs(self.values, axis)
+        return FloatTable(values, self.rel + roundings * ROUND, tiny, 1.01 * terms * self.top)
 
     def summed_into(self, columns: Indices, size: int) -> "FloatTable":
         count, terms = self.shape
@@ -322,6 +323,21 @@ class FlintTable(Table):
     def enclosures(self) -> list[Enclosure]:
         found = flint_enclosures(self.values.ravel().tolist())
         return [Enclosure(max(entry.lo, Fraction(0)), entry.hi) for entry in found]
+
+
+def _sum_in_runs(values: Floats, axis: int) -> tuple[Floats, int]:
+    """Return the sums along `axis`, which is kept, and the most roundings that a term meets.
+
+    Adding runs of the array to each other, and then adding up the result, takes about 2√N for N terms.
+    """
+    terms = values.shape[axis]
+    if terms < _RUNS_FROM:
+        return values.sum(axis, keepdims=True), terms
+    lines, run = np.moveaxis(values, axis, -1), 1 << terms.bit_length() // 2
+    whole = terms - terms % run
+    sums = lines[..., :whole].reshape(*lines.shape[:-1], whole // run, run).sum(-2)
+    sums[..., : terms - whole] += lines[..., whole:]
+    return np.expand_dims(sums.sum(-1), axis), whole // run + run
 
 
 def as_floats(table: Table) -> FloatTable:

@@ -59,7 +59,8 @@ def listed(
 ) -> Enclosures:
     """The `count` probabilities of the table that `compute` makes, in the first arithmetic that suffices."""
     job, size = f"listing {budget.count_text(count)} probabilities", budget.capped(count)
-    if count > _FEW_MASSES and digits < 15 and not force.arithmetics:
+    exact_first = step.size <= EXACT_STATES
+    if count > _FEW_MASSES and digits < 15 and not (force.arithmetics or (exact_first and step.is_rational)):
         budget.require(job, seconds=1e-7 * size, memory=60 * size)
         with suppress(UndecidedError):
             lows, highs = (ends.ravel() for ends in compute(FLOATS).bounds())
@@ -67,7 +68,7 @@ def listed(
             if ((highs - lows) * (2.001 * 10**digits) <= lows).all():
                 return Enclosures.between(lows, np.minimum(highs, 1))
     budget.require(job, seconds=2e-5 * size, memory=500 * size)
-    usual = step.arithmetics(bits_for(digits), exact_first=step.size <= EXACT_STATES)
+    usual = step.arithmetics(bits_for(digits), exact_first=exact_first)
     masses = escalate(
         lambda arithmetic: compute(arithmetic).enclosures(),
         force.arithmetics or usual,

@@ -27,7 +27,7 @@ from exactmix.markov.spectrum.balls import (
     TopEigenvalue,
     Traces,
 )
-from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, Weyl
+from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, TempleGaps, Weyl
 from exactmix.markov.spectrum.nonreversible import Deflation, Gershgorin
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, products_cost
 from exactmix.markov.stationary import is_reversible
@@ -39,7 +39,7 @@ _MOST_DIGITS_OF_A_TIMESCALE = 10
 METHODS: Sequence[Method[Any]] = (
     *(Weyl(), Cholesky(), Temple(), BauerFike(), Deflation(), Gershgorin()),
     *(CharacteristicPolynomial(), TopEigenvalue(), GapByElimination(), SquaredKernel(), Traces()),
-    *(BauerFikeGaps(), ShiftAndInvert()),
+    *(TempleGaps(), BauerFikeGaps(), ShiftAndInvert()),
 )
 
 

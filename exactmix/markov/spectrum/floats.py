@@ -11,20 +11,32 @@ from typing import Any
 
 import numpy as np
 
+from exactmix import budget
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.eigenvalues import frobenius, norm_bounds, norm_enclosure, undecided_on_failure
-from exactmix.certified.enclosure import UNIT, Enclosure, complement
+from exactmix.certified.enclosure import UNIT, Enclosure, complement, maximum
 from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, as_floats, gram
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
-from exactmix.markov.spectrum.queries import Gaps, Lambda2, Lambda2Method, products_cost, symmetric_cost
+from exactmix.markov.spectrum.queries import (
+    ANY_GAP,
+    Gaps,
+    Lambda2,
+    Lambda2Method,
+    products_cost,
+    symmetric_cost,
+)
 from exactmix.markov.transition import SymmetricForm, Symmetry, Transition
 
 # Up to this many states, exact arithmetic and balls are quick, and the former may give the gap exactly.
 SMALL_KERNEL = 64
 # Below this many states, Weyl's inequality is as quick as a Cholesky factor, and needs no SciPy.
 _CHOLESKY_FROM = 1024
+# From this many states on, it pays to load SciPy for a few eigenvectors.
+_SCIPY_FROM = 512
+# `slowest_gaps` takes so many gaps at most, and so many further modes that are not `_APART` from them.
+_MOST_GAPS, _MOST_SPARE, _APART = 32, 24, 1e-4
 _MOST_RESTARTS = 300
 # Where √π is smaller, f is set to 0, so that its square cannot magnify an underflow.
 _SMALLEST_ROOT = 1e-30
@@ -91,17 +103,7 @@ def _ends_by_lanczos(form: SymmetricForm, is_positive: bool) -> tuple[float, flo
 
 
 class Temple(Lambda2Method):
-    """A small gap by Temple's inequality, where the slowest mode stands apart from the next.
-
-    An eigenvalue near 1 is known to about 1e-12, which leaves few digits of a gap of 1e-6. But for any f, the
-    ratio θ of ½Σ π(x)P(x, y)(f(x) − f(y))² to ½Σ π(x)π(y)(f(x) − f(y))² is at least the gap, and its terms
-    are non-negative, so it keeps its relative accuracy. Let y = √π∘(f − πf), and let μ be at least the second
-    eigenvalue of D. With ρ = ‖Dy − λy‖/‖y‖ for any λ, Temple's inequality gives
-
-        gap ≥ θ − ρ²/(1 − θ − μ).
-
-    So the rounding of the eigenvector enters only through its square.
-    """
+    """A small gap, by `slowest_gaps`. A negative eigenvalue is bounded apart, as it may be the slowest."""
 
     name = "Temple"
     is_supplement = True
@@ -111,11 +113,38 @@ class Temple(Lambda2Method):
         return known is not None and _is_small_gap_within_reach(query, known)
 
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
-        applies = arithmetic is FLOATS and kernel.symmetry == Symmetry.POSITIVE
-        return symmetric_cost(kernel, FLOATS, 18) if applies else None
+        return _temple_cost(kernel, arithmetic, 1)
 
     def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
-        return complement(isolated_gap(kernel.symmetric_form()))
+        form = kernel.symmetric_form()
+        found = complement(slowest_gaps(form, 1)[0])
+        if kernel.symmetry < Symmetry.POSITIVE:
+            found = maximum([found, _top(-form.matrix.values, _error_in_norm(form.matrix))])
+        return UNIT.intersection(found)
+
+
+class TempleGaps(Method[Gaps]):
+    """The first few gaps of a reversible kernel, by `slowest_gaps`."""
+
+    name = "Temple"
+    answers = (Gaps,)
+    is_supplement = True
+
+    def is_worthwhile(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> bool:
+        return query.kernel.size > SMALL_KERNEL
+
+    def cost(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> Cost | None:
+        return _temple_cost(query.kernel, arithmetic, min(query.count, _MOST_GAPS))
+
+    def run(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> list[Enclosure]:
+        return slowest_gaps(query.kernel.symmetric_form(), min(query.count, _MOST_GAPS))
+
+
+def _temple_cost(kernel: Transition, arithmetic: Arithmetic, count: int) -> Cost | None:
+    if arithmetic is not FLOATS or kernel.symmetry < Symmetry.REVERSIBLE or kernel.size < 2:
+        return None
+    energies = Cost(budget.capped(kernel.size) ** 2 * (count + _MOST_SPARE) * FLOATS.entry_seconds)
+    return symmetric_cost(kernel, FLOATS, 5 if kernel.symmetry == Symmetry.POSITIVE else 9).then(energies)
 
 
 def _is_small_gap_within_reach(query: Lambda2, known: Enclosure) -> bool:
@@ -123,41 +152,119 @@ def _is_small_gap_within_reach(query: Lambda2, known: Enclosure) -> bool:
     return known.lo > 0.5 and query.digits <= 10
 
 
-def isolated_gap(form: SymmetricForm) -> Enclosure:
-    """The gap of a kernel with no negative eigenvalue, as `Temple` derives it."""
-    deflated, error = form.deflated()
-    size = len(deflated)
-    values, vectors = np.linalg.eigh(deflated)
-    top, mode = float(np.clip(values[-1], 0, 1)), vectors[:, -1].copy()
-    del vectors
-    root = form.law.sqrt()
-    roots = root.values[0]
-    f = np.where(roots > _SMALLEST_ROOT, mode / np.maximum(roots, _SMALLEST_ROOT), 0)
+def slowest_gaps(form: SymmetricForm, count: int) -> list[Enclosure]:
+    """1 − λ for the first `count` eigenvalues after 1, or for fewer. Small ones keep their relative accuracy.
 
-    differences = np.square(np.subtract.outer(f, f))
-    squares = FloatTable(differences, 3 * ROUND, 2 * UNDERFLOW, float(differences.max()))
-    energy = (form.flows() * squares).sum(0).sum(1).enclosures()[0]
-    spread = (form.law @ squares @ form.law.T).enclosures()[0]
-    if spread.lo < 1:  # It is twice the variance, which is 1 if the mode was kept whole.
+    An eigenvalue near 1 is known to about 1e-12, which leaves few digits of a gap of 1e-6. So take the
+    constant function and some proposed slow ones as the columns of F, and let Y = diag(√π)·F. In an
+    orthonormal basis that begins with the span of Y, I − M = [[T, Cᵀ], [C, B]]. Let θⱼ be the eigenvalues of T,
+    which `_ritz_values` finds without cancellation, and let B ≥ b. By the min-max principle, and by the Schur
+    complement as in Temple's inequality,
+
+        θⱼ ≥ gapⱼ ≥ θⱼ − ‖C‖²/(b − θⱼ),  where θⱼ < b.
+
+    So the rounding of the eigenvectors enters only through its square, and eigenvalues may repeat.
+    """
+    M, root, size = form.matrix.values, form.law.sqrt(), len(form.matrix.values)
+    F, beyond = _slow_functions(form, count)
+    Z = root.values.T * F
+    # Z is within `slip` of Y, and the eigenvalues of YᵀY are within `defect` of 1.
+    length, error = frobenius(Z), _error_in_norm(form.matrix)
+    slip = 2 * (root.rel + ROUND) * length + 2 * (root.tiny + UNDERFLOW) * frobenius(F)
+    defect = frobenius(gram(Z) - np.eye(F.shape[1])) + size * ROUND * length**2 + 3 * slip
+    if not defect < 1e-6:
+        raise UndecidedError("the proposed eigenvectors are not orthogonal")
+    lows, highs = _ritz_values(form, F, defect)
+
+    # ‖C‖ is at most ‖MY − YΛ‖/√(1 − defect), whatever Λ is. M has norm 1 and no negative entry.
+    residual = M @ Z - Z * np.clip((Z * (M @ Z)).sum(axis=0), -1, 1)
+    coupling = Fraction(1.01 * (frobenius(residual) + (error + (size + 2) * ROUND) * length + 2 * slip))
+    # A unit x orthogonal to Y has ‖Zᵀx‖ ≤ slip, so xᵀMx ≤ xᵀ(M − ZZᵀ)x + slip².
+    error += (F.shape[1] + 4) * ROUND * (length**2 + 1) + slip**2
+    floor = 1 - _top(M - gram(Z.T), error, beyond).hi
+
+    def gap(low: Fraction, high: Fraction) -> Enclosure:
+        below = min(low, floor) - coupling  # By Weyl's inequality.
+        if high < floor:
+            below = max(below, low - coupling**2 / (floor - high))
+        return ANY_GAP.intersection(Enclosure(below, high))
+
+    return [gap(Fraction(low), Fraction(high)) for low, high in zip(lows[:count], highs[:count], strict=True)]
+
+
+def _error_in_norm(matrix: FloatTable) -> float:
+    """The error of a symmetric form, in which a relative error of each entry is that much in norm."""
+    return 1.01 * (matrix.rel + matrix.rel**2 + 2 * len(matrix.values) * (matrix.tiny + UNDERFLOW))
+
+
+def _top(matrix: Floats, error: float, estimate: float | None = None) -> Enclosure:
+    """The top eigenvalue of a symmetric matrix within `error` of these floats, if none is below −3.
+
+    The matrix is overwritten, with a shifted one whose norm is its top eigenvalue.
+    """
+    matrix /= 4
+    matrix[np.diag_indices(len(matrix))] += 0.75
+    error = error / 4 + 2 * ROUND
+    if len(matrix) < _SCIPY_FROM:
+        return 4 * Enclosure(*map(Fraction, norm_bounds(matrix, error))) - 3
+    ends = None if estimate is None else (0, estimate / 4 + 0.75)
+    return 4 * norm_enclosure(matrix, error, is_positive=True, ends=ends) - 3
+
+
+def _slow_functions(form: SymmetricForm, count: int) -> tuple[Floats, float]:
+    """Propose F, with `count` slow functions and any that are too close to them, and the top of M − ZZᵀ."""
+    roots, size = np.sqrt(form.law.values[0]), len(form.matrix.values)
+    # The constant mode goes below all others, so that rounding cannot mix it with a slow one.
+    matrix, most = form.matrix.values - np.outer(3 * roots, roots), min(count + _MOST_SPARE + 1, size)
+    with undecided_on_failure():
+        if size < _SCIPY_FROM:
+            values, vectors = np.linalg.eigh(matrix)
+        else:
+            from scipy.linalg import eigh
+
+            values, vectors = eigh(matrix.T, subset_by_index=(size - most, size - 1), overwrite_a=True)
+    values, vectors = values[::-1][:most], vectors[:, ::-1][:, :most]
+    vectors[roots < _SMALLEST_ROOT] = 0
+    is_whole = np.square(vectors).sum(axis=0) > 1 - 1e-13
+    is_needed = values > values[min(count, len(values)) - 1] - _APART
+    if not (kept := int(np.cumprod(is_whole & is_needed)[:-1].sum())):
         raise UndecidedError("the slowest mode lives on states too rare for floats")
-    ratio = Enclosure(energy.lo / spread.hi, energy.hi / spread.lo)
+    functions = vectors[:, :kept] / np.maximum(roots, _SMALLEST_ROOT)[:, None]
+    if values[0] > 1 - _APART:
+        # LAPACK mixes modes whose gaps are all tiny. The Dirichlet form tells them apart.
+        with undecided_on_failure():
+            functions = functions @ np.linalg.eigh(_energies(form, functions))[1]
+    return np.column_stack([np.ones(size), functions]), max(float(values[kept]), 0)
 
-    # z stands for y. It differs from √π∘f by the error of the roots, and that differs from y by |πf|.
-    z = roots * f
-    length = frobenius(z)
-    root_error = 2 * (root.rel + ROUND) + root.tiny * math.sqrt(size) / _SMALLEST_ROOT
-    drift = abs(float(roots @ z)) + (3 * root_error + 2 * size * ROUND) * length
-    # ‖D − λ‖ ≤ 1, and a product with the float matrix errs by N·ROUND times its Frobenius norm.
-    product_error = (error + (size + 2) * ROUND * (frobenius(deflated) + 1)) * length
-    residual = Fraction(1.01 * (frobenius(deflated @ z - top * z) + product_error + drift))
 
-    # Taking away a positive matrix of rank one leaves a top eigenvalue no less than the second.
-    rest = deflated - np.outer(mode, mode) * top
-    rounding = 4 * ROUND * (frobenius(mode) ** 2 + frobenius(rest))
-    separation = 1 - ratio.hi - Fraction(norm_bounds(rest, error + rounding)[1])
-    if separation <= 0:
-        raise UndecidedError("the slowest mode is not isolated")
-    return Enclosure(max(ratio.lo - residual**2 / (spread.lo / 2) / separation, Fraction(0)), ratio.hi)
+def _ritz_values(form: SymmetricForm, F: Floats, defect: float) -> tuple[Floats, Floats]:
+    """Bounds on the θ after the first, which is 0. They are the eigenvalues of E = Yᵀ(I − M)Y against YᵀY.
+
+    E is the Dirichlet form: the sum over x < y of π(x)P(x, y)·δδᵀ, where δ = F(x) − F(y). By Cauchy's inequality
+    each entry errs by at most a share `rel` of √(EᵢᵢEⱼⱼ). Divided by those roots, E is within s of I in norm, so
+    it lies between (1 − s) and (1 + s) times its diagonal.
+    """
+    M, root, size = form.matrix, form.law.sqrt(), len(F)
+    energy = _energies(form, F[:, 1:])
+    rel = 2 * (M.rel + 2 * root.rel) + (2 * size + 12) * ROUND
+    underflow = 16 * (M.tiny + root.tiny + UNDERFLOW) * (size * frobenius(F)) ** 2
+    diagonal = energy.diagonal()
+    if not (diagonal.min() > underflow and rel < 1e-6):
+        raise UndecidedError("the gap is too small for floats")
+    scaled = energy / np.outer(np.sqrt(diagonal), np.sqrt(diagonal))
+    spread = frobenius(scaled - np.eye(len(energy))) + len(energy) * (rel + underflow / diagonal.min())
+    spread, diagonal = 1.01 * (spread + defect) + 8 * ROUND, np.sort(diagonal)
+    return diagonal * max(1 - spread, 0), diagonal * (1 + spread)
+
+
+def _energies(form: SymmetricForm, F: Floats) -> Floats:
+    """The Dirichlet form of these functions, in floats. Each term meets at most 2N + 8 roundings."""
+    roots, functions = form.law.sqrt().values[0], np.ascontiguousarray(F.T)
+    energy = np.zeros((len(functions),) * 2)
+    for x in range(1, len(F)):
+        steps = functions[:, :x] - functions[:, x, None]
+        energy += (steps * (form.matrix.values[x, :x] * roots[:x] * roots[x])) @ steps.T
+    return energy
 
 
 class BauerFike(Lambda2Method):
@@ -194,6 +301,7 @@ class BauerFikeGaps(Method[Gaps]):
 
     name = "Bauer-Fike"
     answers = (Gaps,)
+    is_supplement = True
 
     def cost(self, query: Gaps, arithmetic: Arithmetic, known: list[Enclosure] | None) -> Cost | None:
         return discs_cost(query.kernel) if arithmetic is FLOATS else None

@@ -119,11 +119,11 @@ def test_temples_bound_encloses_balls(model, digits):
     assert digits is None or found.has_digits(digits)
 
 
-def test_temples_bound_is_refused_for_a_repeated_mode():
+def test_temples_bound_is_narrow_for_a_repeated_mode():
     twice = em.RBM(np.diag([20, 20]), [-10, -10], [-10, -10])
-    with pytest.raises(em.UndecidedError, match="not isolated"):
-        forced(twice, FLOATS, methods=["Temple"]).spectral_gap()
-    assert em.GibbsChain(twice).spectral_gap().has_digits(9)
+    found = forced(twice, FLOATS, methods=["Temple"]).spectral_gap()
+    assert_within([found], [forced(twice, BALLS).spectral_gap(digits=30)])
+    assert found.has_digits(9)
 
 
 @pytest.mark.parametrize("name", MODELS)
