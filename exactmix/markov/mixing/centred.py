@@ -63,7 +63,7 @@ _LONG_ROW, _MOST_PLAIN_STEPS = 4, 24
 
 @dataclass(frozen=True)
 class _Rows:
-    """Some rows ŷ after so many steps and their errors e, in units of 2**exponent, and any laws still kept."""
+    """Rows ŷ after so many steps and their errors e, in units of 2**exponent, and any laws still kept."""
 
     values: Floats
     errors: Floats
@@ -123,8 +123,8 @@ def _centred_factor(kernel: Transition, arithmetic: Arithmetic) -> tuple[Floats,
 class DeflatedPowers:
     """The squares of D, and the arithmetic of rows that the module's docstring derives.
 
-    With a centred factor, D is CᵀC. An error η in C is then only η(2‖C‖ + η) in D, which keeps the digits of a
-    weak model. For a very weak one, C is found in balls as `arithmetic`, and then rounded.
+    With a centred factor, D is CᵀC. An error η in C is then only η(2‖C‖ + η) in D, which keeps the digits of
+    a weak model. For a very weak one, C is found in balls as `arithmetic`, and then rounded.
     """
 
     def __init__(self, kernel: Transition, arithmetic: Arithmetic = FLOATS) -> None:
@@ -153,7 +153,7 @@ class DeflatedPowers:
         return _Rows(rows, errors, steps, laws=laws if _lengths(rows).max() > _LONG_ROW else None)
 
     def after_one_step(self, starts: Indices) -> _Rows:
-        """The rows from these states. Row x is also row x of D over r(x), which is better for a weak model."""
+        """The rows from these states. Row x is also row x of D over r(x), which suits a weak model."""
         plain, first, roots = (
             self.centred(self._matrix[starts]),
             self._squares[0],

@@ -157,9 +157,9 @@ def slowest_gaps(form: SymmetricForm, count: int) -> list[Enclosure]:
 
     An eigenvalue near 1 is known to about 1e-12, which leaves few digits of a gap of 1e-6. So take the
     constant function and some proposed slow ones as the columns of F, and let Y = diag(√π)·F. In an
-    orthonormal basis that begins with the span of Y, I − M = [[T, Cᵀ], [C, B]]. Let θⱼ be the eigenvalues of T,
-    which `_ritz_values` finds without cancellation, and let B ≥ b. By the min-max principle, and by the Schur
-    complement as in Temple's inequality,
+    orthonormal basis that begins with the span of Y, I − M = [[T, Cᵀ], [C, B]]. Let θⱼ be the eigenvalues
+    of T, which `_ritz_values` finds without cancellation, and let B ≥ b. By the min-max principle, and by
+    the Schur complement as in Temple's inequality,
 
         θⱼ ≥ gapⱼ ≥ θⱼ − ‖C‖²/(b − θⱼ),  where θⱼ < b.
 
@@ -240,9 +240,9 @@ def _slow_functions(form: SymmetricForm, count: int) -> tuple[Floats, float]:
 def _ritz_values(form: SymmetricForm, F: Floats, defect: float) -> tuple[Floats, Floats]:
     """Bounds on the θ after the first, which is 0. They are the eigenvalues of E = Yᵀ(I − M)Y against YᵀY.
 
-    E is the Dirichlet form: the sum over x < y of π(x)P(x, y)·δδᵀ, where δ = F(x) − F(y). By Cauchy's inequality
-    each entry errs by at most a share `rel` of √(EᵢᵢEⱼⱼ). Divided by those roots, E is within s of I in norm, so
-    it lies between (1 − s) and (1 + s) times its diagonal.
+    E is the Dirichlet form: the sum over x < y of π(x)P(x, y)·δδᵀ, where δ = F(x) − F(y). By Cauchy's
+    inequality each entry errs by at most a share `rel` of √(EᵢᵢEⱼⱼ). Divided by those roots, E is within s of
+    I in norm, so it lies between (1 − s) and (1 + s) times its diagonal.
     """
     M, root, size = form.matrix, form.law.sqrt(), len(F)
     energy = _energies(form, F[:, 1:])
