@@ -17,7 +17,6 @@ import numpy as np
 from exactmix.budget import Cost
 from exactmix.errors import InputError, quoted
 from exactmix.files import metadata
-from exactmix.files.models import named_arrays
 from exactmix.files.options import Options
 from exactmix.files.source import (
     MAX_ARRAYS,
@@ -79,11 +78,7 @@ def parse_hdf5(content: bytes, options: Options, notes: list[str]) -> tuple[dict
             if nodes.setdefault(name, node) is not node:
                 raise InputError(f"two arrays have the name {quoted(name)}")
         names = _one_update([name for name in nodes if isinstance(nodes[name], h5py.Dataset)], options, notes)
-        ignored = [
-            name
-            for name in names
-            if named_arrays.is_ignored(name, options) and name not in options.keys.values()
-        ]
+        ignored = [name for name in names if options.ignores(name) and name not in options.keys.values()]
         arrays = _read({name: nodes[name] for name in names if name not in ignored}, content)
         for name, node in nodes.items():
             if not name or any(f"{each}.".startswith(f"{name}.") for each in names):
@@ -233,7 +228,8 @@ def _require_honest_chunks(dataset: Any) -> None:
         )
     if not dataset.chunks:
         return
-    size, stored = math.prod(dataset.chunks) * dataset.id.get_type().get_size(), []
+    size = math.prod(dataset.chunks) * dataset.id.get_type().get_size()
+    stored: list[Any] = []
     require_at_most(dataset.id.get_num_chunks(), _MAX_CHUNKS, "chunks")
     dataset.id.chunk_iter(stored.append)
     for chunk in stored:
@@ -269,14 +265,14 @@ def _require_short_text(file: Any, key: str, content: bytes) -> None:
 
 
 def _settings(node: Any, name: str, content: bytes) -> dict[str, Any]:
-    """The attributes that could change the model, or that hold a bias. Others are not even read."""
+    """The attributes that could change the model, or that may be a bias. Others are not even read."""
     found = {}
     require_at_most(len(node.attrs), MAX_ARRAYS, "attributes")
     for key in node.attrs:
-        is_bias = named_arrays.names_a_bias(key)
+        stored = node.attrs.get_id(key)
+        is_bias = "bias" in key.lower() or (stored.dtype.kind == "f" and bool(stored.shape))
         if not (is_bias or metadata.may_change_the_model(key)):
             continue
-        stored = node.attrs.get_id(key)
         is_plain = stored.shape is not None and (stored.dtype.kind in "biuf" or math.prod(stored.shape) == 1)
         if is_plain and stored.dtype.kind not in "biufS":
             _require_short_text(node.file, key, content)

@@ -79,7 +79,7 @@ def _from_estimator(source: Any, arrays: dict[str, Any], options: Options, notes
             for name, value in _attributes(part).items()
             if name not in saved and value is not None
         }
-        if hasattr(part, "hidden_sampling") and "T" in settings and not named_arrays.is_ignored("T", options):
+        if hasattr(part, "hidden_sampling") and "T" in settings and not options.ignores("T"):
             temperatures.add(exact(settings.pop("T"), "the temperature T"))  # As in learnergy.
         if "Drop" in type(part).__name__:  # Its sampler masks units or weights.
             settings["dropout"] = settings.get("p", True)
@@ -205,9 +205,7 @@ def _from_graph(graph: Any, options: Options, notes: list[str]) -> Model:
     check_cost(3 * graph.number_of_edges(), ENTRY_WORD_COST)
 
     def kept(attributes: Mapping[Any, Any]) -> dict[Any, Any]:
-        return {
-            key: value for key, value in attributes.items() if not named_arrays.is_ignored(str(key), options)
-        }
+        return {key: value for key, value in attributes.items() if not options.ignores(str(key))}
 
     settings = kept(
         graph.graph | {key: getattr(graph, key) for key in ("vartype", "offset") if hasattr(graph, key)}

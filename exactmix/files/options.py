@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
 from typing import Literal, get_args
 
 from exactmix.errors import InputError, quoted
@@ -73,6 +74,11 @@ class Options:
         if self.layout and "value" in self.layout:
             raise InputError(f"--layout {self.layout} is for weights with three axes. Give {LAYOUT_ADVICE}")
         return self.layout == "hidden-by-visible"
+
+    def ignores(self, key: str) -> bool:
+        """Whether `ignore` names this key, whole or without the modules around it."""
+        names = key, key.rpartition(".")[2]
+        return any(key == pattern or fnmatchcase(name, pattern) for pattern in self.ignore for name in names)
 
     def allow_only(self, *allowed: str, reading: str) -> None:
         """Refuse any other option, since it would silently do nothing. `reading` names the kind of source.

@@ -101,7 +101,7 @@ class LawAfter(Query[Masses]):
                     left %= saved_at - left
                 if (self.t - left).bit_count() == 1:  # Brent's way to find a cycle.
                     saved, saved_at = reached, left
-            return reached
+            return np.asarray(reached)
         return np.ones(size, dtype=bool)
 
 

@@ -133,7 +133,9 @@ def _log_weight(model: DiscreteModel, total: Enclosure, count: int) -> Iterator[
         return
     level, log_z = Fraction(_LEVEL + math.log(2)), model.log_partition()
     # This s is best where Σℓ is normal. Near a phase transition its tails are heavier, and want less.
-    best = Fraction(f"{math.sqrt(min(2 * level / (count * variance), 1)):.2g}") or Fraction(1, 10**300)
+    best = Fraction(f"{math.sqrt(min(2 * level / (count * variance), Fraction(1))):.2g}") or Fraction(
+        1, 10**300
+    )
     for sign, side, fault in ((1, "most", "cold"), (-1, "least", "hot")):
         allowed = min(
             ((count * (model.tempered(1 + sign * s).log_partition() - log_z) + level) / s).hi
@@ -198,7 +200,7 @@ def _states(model: DiscreteModel, factors: Sequence[Factor], digits: Integers) -
     def logs_of(rows: Integers) -> list[arb]:
         return [log - log_z.ball() for log in factors_observed(factors, rows).compute(FLOATS)]
 
-    def named(row: Integers) -> str:
+    def named(row: Any) -> str:
         return quoted(model.space.label(model.space.written(row.tolist())))
 
     if model.space.size <= _MOST_LISTED and len(sizes) <= _MOST_AXES:

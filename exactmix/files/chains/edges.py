@@ -15,7 +15,6 @@ from exactmix.certified.parse import exact
 from exactmix.errors import InputError, LimitError, quoted
 from exactmix.files import metadata
 from exactmix.files.chains.transition_matrix import STATE_COST
-from exactmix.files.models.named_arrays import is_ignored
 from exactmix.files.options import LAYOUT_ADVICE, EnergyForm, Options
 from exactmix.files.source import (
     MAX_LINES,
@@ -180,9 +179,7 @@ def _leave_out(
     if options.keys.keys() - {"P"}:
         raise InputError("in a list of edges, --keys names the column of numbers, as P=NAME")
     notes.append(f"left out the columns {quoted(extras, 80)}")
-    unexplained = [
-        name for name in extras if metadata.role(name) != "value" and not is_ignored(name, options)
-    ]
+    unexplained = [name for name in extras if metadata.role(name) != "value" and not options.ignores(name)]
     if unexplained and (pair := _repeated(zip(sources, targets, strict=True))) is not None:
         raise InputError(
             f"the edge {quoted(pair)} is listed twice, so the columns {quoted(unexplained, 80)} may tell "

@@ -7,7 +7,6 @@ else from the lengths of the biases, else from the tool that uses those names.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from fractions import Fraction
 from typing import Any
 
@@ -91,15 +90,11 @@ def without_ignored(arrays: Mapping[str, Any], options: Options, notes: list[str
         key
         for key in arrays
         if key not in options.keys.values()
-        and (_is_training_record(_last_part(key), arrays[key]) or is_ignored(key, options))
+        and (_is_training_record(_last_part(key), arrays[key]) or options.ignores(key))
     ]
     if left_out:
         notes.append(f"left out {_listed(left_out)}")
     return {key: value for key, value in arrays.items() if key not in left_out}
-
-
-def is_ignored(key: str, options: Options) -> bool:
-    return any(_matches(key, pattern) for pattern in options.ignore)
 
 
 def _is_training_record(name: str, value: Any) -> bool:
@@ -130,7 +125,7 @@ def declared_sizes(arrays: Mapping[str, Any], options: Options) -> list[tuple[st
         for key, value in arrays.items()
         for layer, names in _SIZES.items()
         if _snake_case(_last_part(key)) in names
-        and not is_ignored(key, options)
+        and not options.ignores(key)
         and (size := _scalar(value)) is not None
     ]
 
@@ -405,10 +400,6 @@ def _vector(array: Any, key: str) -> Any:
     if array.size != max(array.shape, default=1):
         raise InputError(f"{quoted(key)} has the shape {array.shape}, and is not a vector")
     return array.ravel()
-
-
-def _matches(key: str, pattern: str) -> bool:
-    return key == pattern or fnmatchcase(key, pattern) or fnmatchcase(_last_part(key), pattern)
 
 
 def _last_part(key: str) -> str:

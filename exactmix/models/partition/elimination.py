@@ -419,9 +419,9 @@ class Elimination(PairSummation):
         if isinstance(numbers, _Logs) and isinstance(mixer, FloatMixer):
             error = 2 * numbers.error
             mixer.rounding += self.units * ROUND  # Each message's variance is added to a sum once.
-        variance = sum(variance.item() for _, variance in moments.values())
+        total = sum(root.item() for _, root in moments.values())
         log_z = numbers.log_total([root.item() for root in messages.values()])
-        return Energy(log_z, *mixer.enclosed(centres, variance, error))
+        return Energy(log_z, *mixer.enclosed(centres, total, error))
 
     def layer_pairs_cost(self, arithmetic: Arithmetic, sides: Sides) -> Cost:
         return self._pairs_cost(arithmetic, 0, min(map(len, sides)))

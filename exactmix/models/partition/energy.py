@@ -208,7 +208,7 @@ def on_units(factors: Iterable[Factor], own: Sequence[int], sizes: Sequence[int]
         return
     for units, table, allowed in factors:
         # A new value repeats the last one's entries, which no state that counts will read.
-        index = np.ix_(*(np.minimum(np.arange(sizes[unit]), own[unit] - 1) for unit in units))
+        index: Any = np.ix_(*(np.minimum(np.arange(sizes[unit]), own[unit] - 1) for unit in units))
         yield Factor(units, table[(*index, ...)], None if allowed is None else allowed[index])
     for unit, (old, size) in enumerate(zip(own, sizes, strict=True)):
         if old < size:
