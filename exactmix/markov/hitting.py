@@ -253,14 +253,14 @@ def _are_inside(starts: range, targets: Sequence[range]) -> bool:
 
 @dataclass(frozen=True)
 class _HittingTime(_LinearQuery):
-    reach: _Reach
+    paths: _Reach
 
     @property
     def job(self) -> str:
         return f"a hitting time among {self.step.description}"
 
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
-        chain, first_laws = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        chain, first_laws = system.absorbing(self.step, self.paths.free, self.paths.starts, arithmetic)
         ones = indicator(np.ones(chain.exits.shape, bool), arithmetic)
         found = maximum(_mean_totals(chain, first_laws, ones, arithmetic))
         return Enclosure(max(found.lo, Fraction(1)), found.hi)
@@ -268,15 +268,15 @@ class _HittingTime(_LinearQuery):
 
 @dataclass(frozen=True)
 class _HittingProbability(_LinearQuery):
-    reach: _Reach
+    paths: _Reach
 
     @property
     def job(self) -> str:
         return f"a hitting probability among {self.step.description}"
 
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
-        arrivals = system.arrivals(self.step, self.reach.free, self.reach.targets, arithmetic)
-        chain, first_laws = system.absorbing(self.step, self.reach.free, self.reach.starts, arithmetic)
+        arrivals = system.arrivals(self.step, self.paths.free, self.paths.targets, arithmetic)
+        chain, first_laws = system.absorbing(self.step, self.paths.free, self.paths.starts, arithmetic)
         return UNIT.intersection(minimum(_mean_totals(chain, first_laws, arrivals, arithmetic)))
 
 
