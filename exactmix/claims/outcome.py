@@ -294,9 +294,11 @@ def conditions_at(outcome: Outcome) -> list[dict[str, Any]]:
     """List the unstated hypotheses for this model. One that put it out of scope has the count 1."""
     types = [] if outcome.model is None else [outcome.model.type]
     unmet = unmet_condition(outcome)
-    return counted_conditions(
-        implied_conditions(outcome.claim, types, outcome.sampler), {unmet: 1} if unmet else {}
-    )
+    # An `or` that is true does without whatever its undefined options need.
+    findings = (*outcome.hypotheses, *outcome.conclusions)
+    spared = {option.needs for found in findings if found.truth == "true" for option in found.options}
+    implied = implied_conditions(outcome.claim, types, outcome.sampler)
+    return counted_conditions((each for each in implied if each not in spared), {unmet: 1} if unmet else {})
 
 
 def _with_formulas(witness: Witness, claim: Claim) -> Witness:

@@ -263,6 +263,12 @@ def test_or_takes_the_best_of_its_options():
     assert outcome("2 < 1", assume="2 < 1 or 3 < 1") == "out-of-scope"
 
 
+def test_a_true_or_does_not_need_what_its_undefined_option_needs():
+    odd = em.HardCore("cycle(5)", 1)
+    assert "the graph is bipartite" not in repr(em.check("tau < 5 or N == 5", odd))
+    assert "the graph is bipartite, which is false" in repr(em.check("tau < 5 or N == 4", odd))
+
+
 def test_or_is_printed_so_that_it_reads_back():
     parsed = parse("(reversible or 0 < gap < 1/2 and (N == 2 or W > 0)) and gap < 1")
     assert len(parsed) == 2 and parse(" and ".join(map(str, parsed))) == parsed
