@@ -10,7 +10,7 @@ import pytest
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS
 
-METHODS = ["deflation", "Gershgorin"]
+METHODS = ["deflation", "Gershgorin", "wide deflation"]
 
 
 def contains(found, truth):
@@ -47,3 +47,17 @@ def test_no_enclosure_misses_on_nearly_defective_and_badly_scaled_chains(method)
             assert contains(found, chain.lambda2(digits=30))
             answered += found.has_digits(6)
     assert answered >= 8
+
+
+def test_a_weak_scan_is_far_from_normal_and_still_has_its_digits():
+    chain = em.GibbsChain(em.Ising.from_graph("grid(2,3)", beta=0.01), "scan")
+    found = chain.forced("deflation").spectral_gap()
+    assert found.has_digits(9) and contains(found, chain.forced("traces").spectral_gap(digits=16))
+
+
+def test_a_random_surfer_with_many_dead_ends_and_a_long_path():
+    """Each dead end has the eigenvalue 0.85, and the path is a Jordan block."""
+    links = np.eye(60, k=1, dtype=int)
+    links[40:] = np.eye(60)[40:]
+    found = em.MarkovChain(340 * links + 1, normalize=True).forced(arithmetics=[FLOATS]).spectral_gap()
+    assert found.has_digits(7) and Fraction(15, 100) in found

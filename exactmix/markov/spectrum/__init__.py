@@ -28,7 +28,7 @@ from exactmix.markov.spectrum.balls import (
     Traces,
 )
 from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, TempleGaps, Weyl
-from exactmix.markov.spectrum.nonreversible import Deflation, Gershgorin
+from exactmix.markov.spectrum.nonreversible import Deflation, Gershgorin, WideDeflation
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, products_cost
 from exactmix.markov.stationary import is_reversible
 from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
@@ -37,7 +37,7 @@ from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
 _MOST_DIGITS_OF_A_TIMESCALE = 10
 
 METHODS: Sequence[Method[Any]] = (
-    *(Weyl(), Cholesky(), Temple(), BauerFike(), Deflation(), Gershgorin()),
+    *(Weyl(), Cholesky(), Temple(), BauerFike(), Deflation(), Gershgorin(), WideDeflation()),
     *(CharacteristicPolynomial(), TopEigenvalue(), GapByElimination(), SquaredKernel(), Traces()),
     *(TempleGaps(), BauerFikeGaps(), ShiftAndInvert()),
 )

@@ -1,4 +1,4 @@
-"""λ₂ of any kernel from floats. Both methods end in Gershgorin's discs about proposed eigenvalues.
+"""λ₂ of any kernel from floats. Each method ends in Gershgorin's discs about proposed eigenvalues.
 
 Norms here are the largest absolute row sum, in which P has norm 1. A product of real or complex matrices with
 N terms errs in each entry by at most 2(N + 8)·ROUND times the product of their absolute values.
@@ -28,7 +28,7 @@ _FLOOR, _LARGEST_NORM = 1e-100, 1e15
 _LONG_ROUND = 1.001 * float(np.finfo(np.longdouble).eps) / 2
 # Below this many states, balls are as quick and give more digits.
 _WORTHWHILE_FROM = 24
-_BLOCK, _MOST_MODES, _STEPS_IN_A_ROUND, _MOST_ROUNDS = 16, 10, 8, 30
+_STEPS_IN_A_ROUND, _MOST_ROUNDS = 8, 30
 _MOST_SQUARINGS = 10
 
 
@@ -99,25 +99,34 @@ class Deflation(_AnyKernelMethod):
 
         E(z) = Λ(YX − I) + ΛYRX/z + ΛYR(z − R)⁻¹RX/z.
 
-    Scaling E down to 0 moves those roots continuously within the discs of radius ‖E‖ about Λ. So if the discs
-    lie beyond μ, they hold the k largest eigenvalues as Gershgorin's do. C meets only the product of two
-    small residuals, so a crude one will do. With S = R/μ and ‖S^(2ᵐ)‖ < 1, the Neumann series factors into
+    Scaling E down to 0 moves those roots continuously within Gershgorin's discs about Λ, whose radii are the
+    row sums of |E|. So if the discs lie beyond μ, they hold the k largest eigenvalues. C meets only the
+    product of two small residuals, so a crude one will do. It is c(R/μ)/μ, where c(S) is the largest
+    ‖(1 − wS)⁻¹‖ for |w| ≤ 1:
 
-        C = Π over j < m of (1 + ‖S^(2ʲ)‖), divided by μ(1 − ‖S^(2ᵐ)‖).
+        c(S) ≤ (1 + ‖S‖)·c(S²),  c(S + F) ≤ c(S)/(1 − ‖F‖·c(S)),  and c(0) = 1.
+
+    So S is squared in floats until it is small, and the rounding of each square is such an F.
     """
 
     name = "deflation"
+    # So many vectors are iterated, and two thirds of them may be kept.
+    block = 16
 
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
         applies = arithmetic is FLOATS and kernel.size > 2
-        return kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 12, copies=12)) if applies else None
+        return (
+            kernel.cost(FLOATS).then(products_cost(kernel, FLOATS, 0.75 * self.block, copies=12))
+            if applies
+            else None
+        )
 
     def modulus(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Enclosure:
         table = as_floats(kernel.matrix(FLOATS))
         P, size = table.values, kernel.size
         try:
-            centres, X, cut = _leading_modes(P)
-            left = _leading_modes(P.T, len(centres))[1].T
+            centres, X, cut = _leading_modes(P, self.block)
+            left = _leading_modes(P.T, self.block, len(centres))[1].T
             Y = np.linalg.solve(left @ X, left)
         except np.linalg.LinAlgError:
             raise UndecidedError("the leading eigenvectors are not independent") from None
@@ -133,16 +142,32 @@ class Deflation(_AnyKernelMethod):
         long_X, long_Y, long_R = (each.astype(np.result_type(each, np.longdouble)) for each in (X, Y, R))
         rounding = 2 * (size + 8) * _LONG_ROUND
         lost = error + rounding * _norm(R)
-        rx, yr = _norm(long_R @ long_X) + lost * x, _norm(long_Y @ long_R) + lost * y
-        skew = _norm(long_Y @ long_X - np.eye(len(centres))) + rounding * x * y
-        radius = _UP * float(moduli.max()) * (skew + (y + yr * resolvent) * rx / cut) + _FLOOR
-        if not moduli.min() - radius > _UP * cut:
+        ys = _row_sums(Y)
+        rx, yrs = _norm(long_R @ long_X) + lost * x, _row_sums(long_Y @ long_R) + lost * ys
+        skews = _row_sums(long_Y @ long_X - np.eye(len(centres))) + rounding * x * ys
+        radii = _UP * moduli * (skews + (ys + yrs * resolvent) * rx / cut) + _FLOOR
+        if not (moduli - radii).min() > _UP * cut:
             raise UndecidedError("the leading eigenvalues are not separated from the rest")
-        return _second_modulus(moduli, np.full(len(moduli), radius))
+        return _second_modulus(moduli, radii)
+
+
+class WideDeflation(Deflation):
+    """`Deflation` for a cluster of leading eigenvalues, where the eigenvectors of the rest are of no use."""
+
+    name = "wide deflation"
+    block = 96
+
+    def is_worthwhile(self, query: Lambda2, arithmetic: Arithmetic, known: Enclosure | None) -> bool:
+        is_open = known is None or known.hi - known.lo > 1e-6
+        return is_open and super().is_worthwhile(query, arithmetic, known)
+
+
+def _row_sums(matrix: Matrix) -> Floats:
+    return np.asarray(_UP * np.abs(matrix).sum(1).astype(np.float64) + _FLOOR)
 
 
 def _norm(matrix: Matrix) -> float:
-    return _UP * float(np.abs(matrix).sum(1).max()) + _FLOOR
+    return float(_row_sums(matrix).max())
 
 
 def _spread(table: FloatTable) -> float:
@@ -165,10 +190,10 @@ def _second_modulus(moduli: Floats, radii: Floats) -> Enclosure:
     return UNIT.intersection(Enclosure(Fraction(lows[firsts[group + 1] - 1]), Fraction(highs[firsts[group]])))
 
 
-def _leading_modes(P: Floats, count: int | None = None) -> tuple[Matrix, Matrix, float]:
+def _leading_modes(P: Floats, block: int, count: int | None = None) -> tuple[Matrix, Matrix, float]:
     """Propose some eigenvalues, their vectors, and a modulus μ that parts them from the rest."""
-    basis = np.random.default_rng(0).standard_normal((len(P), min(_BLOCK, len(P))))
-    best = math.inf
+    basis = np.random.default_rng(0).standard_normal((len(P), min(block, len(P))))
+    best, most = math.inf, 2 * block // 3
     for rounds in range(_MOST_ROUNDS):
         for _ in range(_STEPS_IN_A_ROUND):
             basis = np.linalg.qr(P @ basis)[0]
@@ -176,7 +201,7 @@ def _leading_modes(P: Floats, count: int | None = None) -> tuple[Matrix, Matrix,
         values, vectors = np.linalg.eig(basis.T @ image)
         order = np.argsort(-np.abs(values))
         moduli = np.abs(values[order]) + _FLOOR
-        ratios = moduli[2 : _MOST_MODES + 1] / moduli[1:-1][: _MOST_MODES - 1]
+        ratios = moduli[2 : most + 1] / moduli[1:-1][: most - 1]
         kept = count or 2 + int(np.argmin(np.maximum(ratios, 0.85)))
         values, vectors = values[order[:kept]], vectors[:, order[:kept]]
         residual = _norm(image @ vectors - basis @ vectors * values)
@@ -192,16 +217,20 @@ def _leading_modes(P: Floats, count: int | None = None) -> tuple[Matrix, Matrix,
 
 
 def _resolvent_bound(R: Matrix, error: float, cut: float) -> float:
-    """C of `Deflation`, for any matrix within `error` of R. A float square adds its own error to that."""
+    """C of `Deflation`, for any matrix within `error` of R."""
     power = R / cut
-    error, bound = _UP * error / cut + 4 * ROUND * _norm(power), 1 / cut
-    for _ in range(_MOST_SQUARINGS):
-        norm = _norm(power)
-        if norm + error < 0.5:
-            return _UP * bound / (1 - norm - error)
-        bound *= _UP * (1 + norm + error)
-        if not (bound < 1 / _FLOOR**0.25 and error < 1 + norm):
-            break
-        error = _UP * (error * (2 * norm + error) + 2 * (len(R) + 8) * ROUND * norm**2)
-        power = power @ power
-    raise UndecidedError("the other eigenvalues could not be bounded")
+    # Each float Ŝ, by its norm and its distance from S or from the square of the one before.
+    norms, errors = [_norm(power)], [_UP * error / cut + 4 * ROUND * _norm(power)]
+    while not norms[-1] + errors[-1] < 0.5:
+        if len(norms) == _MOST_SQUARINGS or not norms[-1] < _LARGEST_NORM:
+            raise UndecidedError("the other eigenvalues could not be bounded")
+        sizes = np.abs(power)
+        errors.append(_UP * 2 * (len(R) + 8) * ROUND * float((sizes @ sizes.sum(1)).max()) + _FLOOR)
+        norms.append(_norm(power := power @ power))
+    bound = _UP / (1 - norms.pop() - errors.pop())
+    for norm, slip in zip(reversed(norms), reversed(errors), strict=True):
+        bound *= _UP * (1 + norm)
+        if not bound * slip < 0.9:
+            raise UndecidedError("the other eigenvalues could not be bounded")
+        bound *= _UP / (1 - bound * slip)
+    return bound / cut
