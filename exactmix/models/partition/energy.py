@@ -7,6 +7,7 @@ with the weights, by the law of total variance, which subtracts no two large num
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
@@ -30,8 +31,9 @@ Array = NDArray[Any]
 
 # exp(−x) underflows for x past this.
 DEEPEST = 746.0
-# A divergence that already has its decimal places waits no longer than this for its significant digits.
+# An answer that lacks only a few digits is left a bracket, unless balls take less time than this.
 _PATIENCE_SECONDS = 2
+_USUAL_DIGITS, _FEW_DIGITS = 9, 2
 
 
 class Mixer:
@@ -130,17 +132,29 @@ class _NonNegative(SumQuery[Summation]):
 
     def __init__(self, digits: int, is_zero: Callable[[], bool]) -> None:
         super().__init__(digits)
-        self._is_zero, self._is_asked = is_zero, False
+        self._is_zero, self._is_asked, self._is_slow_in_balls = is_zero, False, False
 
     def cost(self, method: Summation, arithmetic: Arithmetic) -> Cost:
         return method.energy_cost(arithmetic)
 
-    def number(self, found: arb) -> list[arb]:
+    @abstractmethod
+    def value(self, method: Summation, arithmetic: Arithmetic) -> arb: ...
+
+    def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
+        balls = Balls(FIRST_BITS if arithmetic is FLOATS else 2 * arithmetic.bits)
+        self._is_slow_in_balls = self.cost(method, balls).seconds > _PATIENCE_SECONDS
+        found = self.value(method, arithmetic)
         if not found > 0 and not self._is_asked:
             self._is_asked = True
             if self._is_zero():
                 return [arb(0)]
         return [found]
+
+    def is_settled(self, known: list[Enclosure]) -> bool:
+        return super().is_settled(known) or (self._is_slow_in_balls and self._will_do(known[0]))
+
+    def _will_do(self, found: Enclosure) -> bool:
+        return self.digits == _USUAL_DIGITS and found.has_digits(_USUAL_DIGITS - _FEW_DIGITS)
 
     def clipped(self, found: Enclosure) -> Enclosure:
         return Enclosure(max(found.lo, Fraction(0)), found.hi, is_bracket=found.is_bracket)
@@ -149,16 +163,16 @@ class _NonNegative(SumQuery[Summation]):
 class Entropy(_NonNegative):
     job = "the entropy"
 
-    def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
+    def value(self, method: Summation, arithmetic: Arithmetic) -> arb:
         log_z, mean, _ = method.energy(arithmetic)
-        return self.number(log_z - mean)
+        return log_z - mean
 
 
 class EnergyVariance(_NonNegative):
     job = "the variance of the log weight"
 
-    def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
-        return self.number(method.energy(arithmetic).variance)
+    def value(self, method: Summation, arithmetic: Arithmetic) -> arb:
+        return method.energy(arithmetic).variance
 
 
 class Divergence(_NonNegative):
@@ -178,7 +192,7 @@ class Divergence(_NonNegative):
         if_close: Callable[[Summation], arb | None],
     ) -> None:
         super().__init__(digits, is_zero)
-        self._terms, self._other, self._if_close, self._is_slow_in_balls = terms, other, if_close, False
+        self._terms, self._other, self._if_close = terms, other, if_close
 
     def job_by(self, method: Summation) -> str:
         return f"{super().job_by(method)} and {self._other.job}"
@@ -186,19 +200,16 @@ class Divergence(_NonNegative):
     def cost(self, method: Summation, arithmetic: Arithmetic) -> Cost:
         return method.average_cost(arithmetic, self._terms).then(self._other.sum_cost(arithmetic))
 
-    def compute(self, method: Summation, arithmetic: Arithmetic) -> list[arb]:
-        balls = Balls(FIRST_BITS if arithmetic is FLOATS else 2 * arithmetic.bits)
-        self._is_slow_in_balls = self.cost(method, balls).seconds > _PATIENCE_SECONDS
+    def value(self, method: Summation, arithmetic: Arithmetic) -> arb:
         log_z, mean = method.average(arithmetic, self._terms)
-        (found,) = self.number(mean - log_z + self._other.log_partition(arithmetic))
+        found = mean - log_z + self._other.log_partition(arithmetic)
         lacks_digits = arithmetic is FLOATS and not Enclosure.from_ball(found).has_digits(self.digits)
         close = self._if_close(method) if lacks_digits and self._is_slow_in_balls else None
-        return [found if close is None else found.intersection(close)]
+        return found if close is None else found.intersection(close)
 
-    def is_settled(self, known: list[Enclosure]) -> bool:
-        """Where only slow work would give more than the decimal places, the answer is left a bracket."""
-        has_places = (known[0].hi - known[0].lo) * 10**self.digits <= 1
-        return super().is_settled(known) or (has_places and self._is_slow_in_balls)
+    def _will_do(self, found: Enclosure) -> bool:
+        """A divergence may be 0, so its decimal places are enough too."""
+        return super()._will_do(found) or (found.hi - found.lo) * 10**self.digits <= 1
 
 
 def on_units(factors: Iterable[Factor], own: Sequence[int], sizes: Sequence[int]) -> Iterator[Factor]:
