@@ -260,7 +260,7 @@ def _held(sizes: list[int], tables: _Tables, unit: int, value: int) -> _FloatFor
     rest = [
         (
             tuple(other - (other > unit) for other in units if other != unit),
-            table.take(value, units.index(unit)) if unit in units else table,
+            np.asarray(table.take(value, units.index(unit))) if unit in units else table,
         )
         for units, table in tables
         if units != (unit,)
