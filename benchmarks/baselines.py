@@ -75,6 +75,33 @@ def stationary(W, a, b):
     return {"largest π": float(joint_law(W, a, b).max())}
 
 
+def _symmetric_factor(W, a, b):
+    law = joint_law(W, a, b)
+    visible, hidden = law.sum(axis=1, keepdims=True), law.sum(axis=0)
+    law /= np.sqrt(visible)
+    law /= np.sqrt(hidden)
+    return law
+
+
+def timescales(W, a, b):
+    S = _symmetric_factor(W, a, b)
+    values = np.linalg.eigvalsh(S.T @ S)
+    return {"first": float(1 / (1 - values[-2])), "fifth": float(1 / (1 - values[-6]))}
+
+
+def lanczos_gap(W, a, b):
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    S = _symmetric_factor(W, a, b)
+    kernel = LinearOperator((S.shape[1],) * 2, lambda x: S @ x @ S, dtype=float)
+    return {"gap": float(1 - eigsh(kernel, 2, tol=1e-7, return_eigenvectors=False).min())}
+
+
+def read_npz(path):
+    with np.load(path) as arrays:
+        return {"visible units": len(dict(arrays)["W"])}
+
+
 def scan_gap(fields, edges):
     spins = 2 * states(len(fields)) - 1
     weights = np.exp(spins @ fields + sum(w * spins[:, i] * spins[:, j] for i, j, w in edges))

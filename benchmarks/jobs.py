@@ -57,7 +57,7 @@ def hamming(x, y):
 TAU, GAP, LOG_Z = ask("mixing_time"), ask("spectral_gap"), ask("log_partition")
 
 JOBS = {
-    "read-weights": Job(lambda: models.standard(500, 400)[0], em.RBM),
+    "read-weights": Job(lambda: models.standard(500, 400)[0], lambda W: em.RBM(W).W),
     "read-chain": Job(lambda: models.dense_chain(2000)[0], em.MarkovChain),
     "exact-entries": Job(bare(models.dense_chain, 300), lambda chain: chain.P),
     "read-chain-3000": Job(
@@ -90,6 +90,13 @@ JOBS = {
     "tau-unstored": Job(gibbs(models.standard, 13, 13), TAU),
     "tau-unstored-slow": Job(gibbs(models.two_wells, 13, 0.7), TAU),
     "gap-unstored": Job(gibbs(models.standard, 14, 14), GAP),
+    "gap-trace": Job(gibbs(models.standard, 13, 13, 0.5), GAP),
+    "tau-trace": Job(gibbs(models.standard, 13, 13, 0.3), TAU),
+    "distance-centred": Job(gibbs(models.standard, 10, 10, 0.1), ask("distance", 40)),
+    "distance-centred-balls": Job(gibbs(models.standard, 9, 9, 0.003), ask("distance", 40)),
+    "gap-deflation": Job(lambda: em.GibbsChain(em.Ising(*models.ladder(5, 0.4)), "scan"), GAP),
+    "gap-wide-deflation": Job(bare(models.surfer, 200, 30), GAP),
+    "gap-gershgorin": Job(bare(models.dense_chain, 600), GAP),
     "gap-one-layer": Job(gibbs(models.standard, 200, 12, 0.3), GAP),
     "tau-glauber": Job(sampled("glauber", models.standard, 5, 5), TAU),
     "tau-flip": Job(sampled("flip-the-state", models.standard, 5, 5), TAU),
@@ -105,6 +112,7 @@ JOBS = {
     "autocorrelation": Job(gibbs(models.standard, 8, 8), ask("autocorrelation_time", sum)),
     "hitting": Job(bare(models.dense_chain, 1000), ask("hitting_time", [0], 1)),
     "timescales": Job(gibbs(models.standard, 10, 10), ask("timescales")),
+    "timescales-slow": Job(gibbs(models.two_wells, 10, 2), ask("timescales")),
     "modes": Job(gibbs(models.two_wells, 10, 1), ask("modes")),
     "stationary": Job(gibbs(models.standard, 8, 8), ask("stationary")),
     "conductance-search": Job(gibbs(models.standard, 3, 3), ask("conductance"), {"seconds": 1}),

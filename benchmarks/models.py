@@ -61,6 +61,21 @@ def saved_chain(states):
     return P, path
 
 
+def saved_rbm(n, m):
+    """The path of the .npz file of a standard RBM."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    np.savez(path := f"{folder}/model.npz", **dict(zip("Wab", standard(n, m, 0.1), strict=True)))
+    return (path,)
+
+
+def surfer(states, dead_ends):
+    """It follows a path with probability 0.85, and otherwise jumps anywhere. Its last states are dead ends."""
+    links = np.eye(states, k=dead_ends)
+    links[-dead_ends:, -dead_ends:] = np.eye(dead_ends)
+    return (0.85 * links + 0.15 / states,)
+
+
 def lazy_cycle(states):
     stay = np.eye(states)
     return (stay / 2 + (np.roll(stay, 1, axis=0) + np.roll(stay, -1, axis=0)) / 4,)
@@ -112,12 +127,14 @@ def deep(layers, units):
     return list(rng.normal(0, 0.5, (layers - 1, units, units))), list(rng.normal(0, 0.5, (layers, units)))
 
 
-def bars_and_stripes(side=4, hidden=16, updates=20_000):
+def bars_and_stripes(side=4, hidden=16, updates=20_000, width=4):
     """An RBM trained by contrastive divergence, CD-10, on every picture of whole rows or whole columns."""
     rng = np.random.default_rng(0)
-    lines = (np.arange(2**side)[:, None] >> np.arange(side)) & 1
-    data = np.unique(np.vstack([np.repeat(lines, side, axis=1), np.tile(lines, side)]), axis=0).astype(float)
-    W, a, b = rng.normal(0, 0.1, (side * side, hidden)), np.zeros(side * side), np.zeros(hidden)
+    rows, columns = ((np.arange(2**count)[:, None] >> np.arange(count)) & 1 for count in (side, width))
+    data = np.unique(np.vstack([np.repeat(rows, width, axis=1), np.tile(columns, side)]), axis=0).astype(
+        float
+    )
+    W, a, b = rng.normal(0, 0.1, (side * width, hidden)), np.zeros(side * width), np.zeros(hidden)
 
     def mean(fields):
         return 1 / (1 + np.exp(-fields))

@@ -58,6 +58,20 @@ def dbm_log_z(weights, biases):
     return {"ln Z": _ends(em.DBM(weights, biases).log_partition())}
 
 
+def timescales(W, a, b):
+    found = em.GibbsChain(em.RBM(W, a, b)).timescales(5)
+    return {"first": _ends(found[0]), "fifth": _ends(found[4])}
+
+
+def compared_gaps(W, a, b):
+    rows = em.compare(em.RBM(W, a, b)).to_json()["samplers"]
+    return {"samplers without a gap": [sum(row["spectral_gap"] is None for row in rows)] * 2}
+
+
+def load_rbm(path):
+    return {"visible units": [em.load(path).n] * 2}
+
+
 def load_array(P, path):
     return {"states": [em.load(P).size] * 2}
 

@@ -48,6 +48,7 @@ LOADTXT = Contender("numpy.loadtxt", "baselines.read_csv")
 EIGVALS = Contender("numpy.linalg.eigvals", "baselines.chain_gap")
 POWERS = Contender("NumPy", "baselines.chain_law_and_tau")
 PYDTMC_CHAIN = Contender("PyDTMC", "peers.pydtmc_law_and_tau", "pydtmc")
+LANCZOS = Contender("SciPy", "baselines.lanczos_gap")
 SPARSE = Contender("SciPy", "baselines.sparse_distance")
 
 
@@ -90,6 +91,7 @@ def _numpy(function):
 
 _CURIE_WEISS = {"type": "ising", "graph": "complete(40)", "beta": "1.5/40"}
 _INDEPENDENT_SETS = {"type": "hard-core", "graph": "complete_bipartite(25,25)", "fugacity": 1}
+_WEAK = ("standard", 14, 14, 0.3)
 _ANALYZE = (None, "analyze", "[[0.1]]", "--only", "mixing-time")
 _SPARSE_JOB = "Structure, π and d(1000) from a start, 20,000 states: "
 
@@ -130,6 +132,26 @@ ROWS = (
     _field("k25-glauber", "independent sets of K₂₅,₂₅", _INDEPENDENT_SETS, "glauber"),
     _field("k25-alternating", "independent sets of K₂₅,₂₅", _INDEPENDENT_SETS, "alternating"),
     Row("curve-9x9", "d(1) to d(50), standard 9 × 9", ("standard", 9, 9), "ours.curve", _numpy("curve")),
+    Row(
+        "curve-weak", "The same, weights of scale 0.1", ("standard", 9, 9, 0.1), "ours.curve", _numpy("curve")
+    ),
+    Row("gap-weak", "Gap, 14 × 14, weights of scale 0.3", _WEAK, "ours.gap", (LANCZOS,)),
+    Row("tau-weak", "Its τ", _WEAK, "ours.tau"),
+    Row(
+        "timescales",
+        "Five timescales, 12 × 10 trained on bars and stripes",
+        ("bars_and_stripes", 3, 10),
+        "ours.timescales",
+        _numpy("timescales"),
+    ),
+    Row(
+        "load-784x500",
+        "Loading 784 × 500 from .npz",
+        ("saved_rbm", 784, 500),
+        "ours.load_rbm",
+        _numpy("read_npz"),
+    ),
+    Row("compare-4x4", "`compare`, standard 4 × 4", ("standard", 4, 4), "ours.compared_gaps"),
     Row("law-10x10", "π, standard 10 × 10", ("standard", 10, 10), "ours.stationary", _numpy("stationary")),
     Row("scan-gap", "Gap of `scan`, 2 × 5 lattice", ("ladder", 5, 0.4), "ours.scan_gap", _numpy("scan_gap")),
     _sampler("glauber-tau", "τ of `glauber`", 6),
