@@ -112,7 +112,7 @@ JOBS = {
     "autocorrelation": Job(gibbs(models.standard, 8, 8), ask("autocorrelation_time", sum)),
     "hitting": Job(bare(models.dense_chain, 1000), ask("hitting_time", [0], 1)),
     "timescales": Job(gibbs(models.standard, 10, 10), ask("timescales")),
-    "timescales-slow": Job(gibbs(models.two_wells, 10, 2), ask("timescales")),
+    "timescales-slow": Job(gibbs(models.two_wells, 10, 0.8), ask("timescales")),
     "modes": Job(gibbs(models.two_wells, 10, 1), ask("modes")),
     "stationary": Job(gibbs(models.standard, 8, 8), ask("stationary")),
     "conductance-search": Job(gibbs(models.standard, 3, 3), ask("conductance"), {"seconds": 1}),

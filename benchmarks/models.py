@@ -70,7 +70,7 @@ def saved_rbm(n, m):
 
 
 def surfer(states, dead_ends):
-    """It follows a path with probability 0.85, and otherwise jumps anywhere. Its last states are dead ends."""
+    """It follows a path with probability 0.85, and else jumps anywhere. Its last states are dead ends."""
     links = np.eye(states, k=dead_ends)
     links[-dead_ends:, -dead_ends:] = np.eye(dead_ends)
     return (0.85 * links + 0.15 / states,)

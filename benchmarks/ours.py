@@ -1,9 +1,12 @@
 """The jobs in exactmix, from the arrays to the answer. Each answer is the two ends of an enclosure."""
 
+from fractions import Fraction
+
 import numpy as np
 
 import exactmix as em
 from benchmarks.baselines import CURVE_STEPS, SPARSE_STEPS
+from exactmix.search.compare import compare
 
 
 def _ends(found):
@@ -64,8 +67,8 @@ def timescales(W, a, b):
 
 
 def compared_gaps(W, a, b):
-    rows = em.compare(em.RBM(W, a, b)).to_json()["samplers"]
-    return {"samplers without a gap": [sum(row["spectral_gap"] is None for row in rows)] * 2}
+    rows = compare(em.RBM(W, a, b), (), Fraction(1, 4)).results
+    return {"samplers without a gap": [sum(row.spectral_gap is None for row in rows)] * 2}
 
 
 def load_rbm(path):

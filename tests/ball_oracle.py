@@ -24,6 +24,7 @@ class BallOracle:
         self.starts, self._law = starts, law
         self._last, self._squares = arb_mat(last.tolist()), [arb_mat(step.tolist())]
         self.distances = cache(self.distances)
+        self._eigenvalues = cache(self._eigenvalues)
 
     @staticmethod
     def alternating(model):
@@ -69,6 +70,12 @@ class BallOracle:
             moduli = sorted(abs(value).mid() for value in self._eigenvalues())
         second = Enclosure.from_ball(moduli[-2]).lo
         return Enclosure(second - _EIGENVALUE_ERROR, second + _EIGENVALUE_ERROR)
+
+    def real_parts(self):
+        """Of all the eigenvalues, from the largest down."""
+        with precision(BITS):
+            parts = sorted((Enclosure.from_ball(x.real.mid()).lo for x in self._eigenvalues()), reverse=True)
+        return [Enclosure(part - _EIGENVALUE_ERROR, part + _EIGENVALUE_ERROR) for part in parts]
 
     def _eigenvalues(self):
         """QR can stall on a repeated eigenvalue in silence, so its answer must give the square's trace."""

@@ -39,6 +39,9 @@ def test_baselines_agree_with_exactmix(bench, ours, baseline, shape):
     [
         ("chain_gap", "chain_gap", ("dense_chain", 70, True)),
         ("scan_gap", "scan_gap", ("ladder", 2, 0.4)),
+        ("timescales", "timescales", ("bars_and_stripes", 2, 4, 50, 2)),
+        ("gap", "lanczos_gap", ("standard", 5, 5, 0.3)),
+        ("load_rbm", "read_npz", ("saved_rbm", 3, 2)),
         ("stationary", "stationary", ("standard", 2, 3)),
         ("chain_law_and_tau", "chain_law_and_tau", ("ehrenfest", 20)),
         ("sparse_chain", "sparse_distance", ("sparse_walk", 13, 0.5)),

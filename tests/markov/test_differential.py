@@ -28,7 +28,8 @@ from exactmix.markov.mixing import slow_modes
 from exactmix.markov.mixing.queries import Distance
 from exactmix.markov.mixing.stored import StoredKernelMethod
 from exactmix.markov.spectrum.queries import Lambda2
-from exactmix.markov.transition import Transition
+from exactmix.markov.transition import Symmetry, Transition
+from exactmix.samplers.alternating.matrix_free import MatrixFree
 
 LEVELS = ["1e-30", "1e-9", "0.01", "1/4", "1/4", "1/2", "0.99"]
 # The smaller layer may come first or last, and on the smallest the joint matrix is stored too.
@@ -223,6 +224,13 @@ class WholeMatrix(Transition):
     imbalance = property(attrgetter("_step.imbalance"))
 
 
+class ByTrace(MatrixFree):
+    """Without the heavy rows, which would settle a small model's spectrum first."""
+
+    def _by_heavy_rows(self, count, work):
+        raise em.UndecidedError("the heavy rows are left out")
+
+
 class Trial:
     """One drawn chain. `answered` counts the answers with digits, so that no method passes by silence."""
 
@@ -253,8 +261,11 @@ class Trial:
                 self.mixing_time(method.name, self.forced(step, [method, "squaring"], both))
             for method in spectrum.METHODS:
                 self.gap(method.name, self.forced(step, [method], [arithmetic]), modulus)
+        self.timescales()
         for name, arithmetic in product({own.name for own in self.step.methods_with(())}, self.arithmetics):
             self.everything(name, self.forced(self.step, [name], [arithmetic]), modulus)
+        if "matrix-free" in {own.name for own in self.step.own_methods()}:
+            self.everything("trace", self.forced(self.step, [ByTrace(self.step.layers)], [FLOATS]), modulus)
         with em.limits(seconds=10 ** self.rng.uniform(-4, -2)):
             self.everything("tight limits", copy(self.chain), modulus)
         self.laws()
@@ -299,6 +310,15 @@ class Trial:
         assert time.lo <= 1 or self.oracle.distance(time.lo - 1).hi >= self.eps, (name, time)
         assert not time.hi or self.oracle.distance(time.hi).lo < self.eps, (name, time)
 
+    def timescales(self):
+        if self.step.isospectral.symmetry < Symmetry.REVERSIBLE:
+            return
+        with suppress(em.UndecidedError, em.LimitError):
+            times = self.forced(self.step, ["Temple"], [FLOATS]).timescales(3)
+            for time, value in zip(times, self.oracle.real_parts()[1:], strict=False):
+                assert meet(1 - 1 / time, value), time
+            self.answered["Temple timescales"] += times[0].has_digits(3)
+
     def gap(self, name, chain, modulus):
         with suppress(em.UndecidedError, em.LimitError):
             found = chain.spectral_gap()
@@ -322,6 +342,7 @@ def test_every_method_agrees_with_plain_balls(seed, sample):
         except Exception as error:
             error.add_note(f"The chain is of the kind {kind}.")
             raise
+    assert answered["trace"] and answered["Temple timescales"]
     standard = (
         method for method in (*mixing.METHODS, *spectrum.METHODS) if {Distance, Lambda2} & {*method.answers}
     )

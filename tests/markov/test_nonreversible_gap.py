@@ -60,4 +60,4 @@ def test_a_random_surfer_with_many_dead_ends_and_a_long_path():
     links = np.eye(60, k=1, dtype=int)
     links[40:] = np.eye(60)[40:]
     found = em.MarkovChain(340 * links + 1, normalize=True).forced(arithmetics=[FLOATS]).spectral_gap()
-    assert found.has_digits(7) and Fraction(15, 100) in found
+    assert found.has_digits(9) and Fraction(15, 100) in found

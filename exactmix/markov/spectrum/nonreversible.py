@@ -135,16 +135,17 @@ class Deflation(_AnyKernelMethod):
             raise UndecidedError("the leading eigenvectors are ill conditioned")
         R = P - (X * centres) @ Y
         taken = _UP * float((np.abs(X) @ (moduli * np.abs(Y).sum(1))).max())
-        error = _UP * (_spread(table) + 2 * size * table.tiny + 2 * (len(centres) + 12) * ROUND * (1 + taken))
+        stored = _UP * (_spread(table) + 2 * size * table.tiny)
+        error = _UP * (stored + 2 * (len(centres) + 12) * ROUND * (1 + taken))
         resolvent = _resolvent_bound(R, error, cut)
 
-        # These three products decide the radius, so they are taken in the longest floats that there are.
-        long_X, long_Y, long_R = (each.astype(np.result_type(each, np.longdouble)) for each in (X, Y, R))
-        rounding = 2 * (size + 8) * _LONG_ROUND
-        lost = error + rounding * _norm(R)
-        ys = _row_sums(Y)
-        rx, yrs = _norm(long_R @ long_X) + lost * x, _row_sums(long_Y @ long_R) + lost * ys
-        skews = _row_sums(long_Y @ long_X - np.eye(len(centres))) + rounding * x * ys
+        # RX = PX − XΛYX, YR = YP − YXΛY and YX decide the radii, so they are taken in the longest floats.
+        long_X, long_Y, long_P = (each.astype(np.result_type(each, np.longdouble)) for each in (X, Y, P))
+        inner, rounding, ys = long_Y @ long_X, 2 * (size + len(centres) + 24) * _LONG_ROUND, _row_sums(Y)
+        lost = stored + rounding * (2 + taken)
+        rx = _norm(long_P @ long_X - (long_X * centres) @ inner) + lost * x
+        yrs = _row_sums(long_Y @ long_P - (inner * centres) @ long_Y) + lost * ys
+        skews = _row_sums(inner - np.eye(len(centres))) + rounding * x * ys
         radii = _UP * moduli * (skews + (ys + yrs * resolvent) * rx / cut) + _FLOOR
         if not (moduli - radii).min() > _UP * cut:
             raise UndecidedError("the leading eigenvalues are not separated from the rest")

@@ -225,7 +225,7 @@ class Work:
 
     def affords(self, seconds: float, memory: float = 0) -> bool:
         """Whether a stage that may be left out fits. If so it is charged."""
-        fits = seconds <= self.left() and budget.affordable(memory=memory)
+        fits = budget.affordable(seconds=self._spent + seconds, memory=memory)
         self._spent += seconds if fits else 0
         return fits
 
