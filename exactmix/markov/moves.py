@@ -1,12 +1,13 @@
-"""A chain's moves, which are its matrix's non-zero entries. They become fractions only on demand."""
+"""A chain's moves, which are its matrix's non-zero entries, and its step without the matrix."""
 
 import math
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +21,138 @@ from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, Indi
 
 # A weight this large is a normal float, and so is its quotient by its row's sum, since no weight passes 1e31.
 _SMALLEST_WEIGHT = 1e-250
+_MOST_STATES = 2.0**64
 _LONGEST_SUM = 2**16
 # It is far inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
 SUM_ERROR = 2.0**-71
 _CLOSED_FORM = re.compile(r"[^0-9.+\-/eE ]|[eE](?<![0-9.].)")
 
 
+class FloatStep(NamedTuple):
+    """One step in floats. `push` takes laws, as columns, to the laws a step later, and never subtracts.
+
+    It adds at most `rel` to the relative error of each mass. Other errors, such as underflow, move a law by
+    at most `lost` in the 1-norm. Later steps do not magnify that, as they keep the total mass.
+    """
+
+    push: Callable[[Floats], Floats]
+    rel: float
+    lost: float
+
+    @staticmethod
+    def in_turn(steps: Sequence["FloatStep"]) -> "FloatStep":
+        return FloatStep(
+            lambda laws: reduce(lambda pushed, step: step.push(pushed), steps, laws),
+            sum(step.rel for step in steps),
+            sum(step.lost for step in steps),
+        )
+
+    @staticmethod
+    def mixed(steps: Sequence["FloatStep"], chances: Sequence[Fraction]) -> "FloatStep":
+        """One of the steps at random. A chance has a rounding, as have its product and each sum."""
+        shares = [(step.push, float(chance)) for step, chance in zip(steps, chances, strict=True)]
+        return FloatStep(
+            lambda laws: np.asarray(sum(share * push(laws) for push, share in shares)),
+            max(step.rel for step in steps) + (len(steps) + 2) * ROUND,
+            sum(step.lost + _MOST_STATES * UNDERFLOW for step in steps),
+        )
+
+
+class SparseMatrix(NamedTuple):
+    """A transition matrix as SciPy's rows. Each entry has the errors `rel` and `tiny` of a `FloatTable`.
+
+    An entry may be stored as several terms, and `rel` then covers their sum. A chance of staying may also
+    be too small by up to `shortfall`.
+    """
+
+    values: Any
+    rel: float
+    tiny: float
+    shortfall: float = 0
+
+    def step(self) -> FloatStep:
+        """Each mass is a sum of one product for each move that ends there."""
+        into, terms = self.values.T, int(np.bincount(self.values.indices).max())
+        lost = 4 * self.values.shape[0] ** 2 * (self.tiny + 2 * UNDERFLOW) + self.shortfall
+        return FloatStep(lambda laws: np.asarray(into @ laws), self.rel + terms * ROUND, lost)
+
+
+class SparseStep(ABC):
+    """A chain's step in a form that takes far less than its matrix. Nothing is built until it is used.
+
+    Attributes:
+        size: The number of states.
+        terms: About how many products one step of one law takes.
+        is_one_matrix: Whether it has a sparse `matrix`. A product of sparse updates has none.
+        may_factor: Whether its graph may have few enough cycles for sparse factors.
+    """
+
+    size: int
+    terms: float
+    is_one_matrix = may_factor = True
+
+    @abstractmethod
+    def cost(self, arithmetic: Arithmetic) -> Cost:
+        """An estimate for making it ready to step."""
+
+    @cached_property
+    def matrix(self) -> SparseMatrix:
+        return self._matrix()
+
+    @cached_property
+    def in_floats(self) -> FloatStep:
+        return self._in_floats()
+
+    def step_seconds(self, arithmetic: Arithmetic) -> float:
+        return 1e-5 + self.terms * (1.2e-9 if arithmetic is FLOATS else 2 * arithmetic.entry_seconds)
+
+    @abstractmethod
+    def _matrix(self) -> SparseMatrix: ...
+
+    def _in_floats(self) -> FloatStep:
+        return self.matrix.step()
+
+
+class ListedStep(SparseStep):
+    """The step of a list of moves."""
+
+    def __init__(self, moves: "Moves") -> None:
+        self._moves, self.size, self.terms = moves, moves.size, len(moves)
+
+    def cost(self, arithmetic: Arithmetic) -> Cost:
+        return self._moves.cost(arithmetic)
+
+    def _matrix(self) -> SparseMatrix:
+        table = self._moves.floats
+        return SparseMatrix(self._moves.sparse(table.values), table.rel, table.tiny)
+
+
+class HalvedStep(SparseStep):
+    """The step that stays put half of the time, and otherwise takes another."""
+
+    def __init__(self, eager: SparseStep) -> None:
+        self._eager, self.size, self.terms = eager, eager.size, eager.terms + 3 * eager.size
+        self.is_one_matrix, self.may_factor = eager.is_one_matrix, eager.may_factor
+
+    def cost(self, arithmetic: Arithmetic) -> Cost:
+        return self._eager.cost(arithmetic)
+
+    def _matrix(self) -> SparseMatrix:
+        from scipy.sparse import eye_array
+
+        values, rel, tiny, shortfall = self._eager.matrix
+        return SparseMatrix(
+            (values + eye_array(self.size, format="csr")) / 2, rel + ROUND, tiny + UNDERFLOW, shortfall
+        )
+
+    def _in_floats(self) -> FloatStep:
+        return FloatStep.mixed([FloatStep(np.asarray, 0, 0), self._eager.in_floats], [Fraction(1, 2)] * 2)
+
+
 class Moves:
     """Positive weights, sorted by source and then by target. A probability is a weight over its row's sum.
+
+    They become fractions only on demand.
 
     `rounded` holds each weight correctly rounded, or is None. `written` holds what `exact` reads as the
     weights, or is None where each is the shortest decimal of its float.

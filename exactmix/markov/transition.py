@@ -22,6 +22,7 @@ from exactmix.certified.enclosure import Enclosure, narrowest
 from exactmix.certified.precision import FIRST_BITS, bits_for, doubling_precisions
 from exactmix.certified.tables import ROUND, UNDERFLOW, FloatTable, Indices, Table, as_floats
 from exactmix.engine import Method, Query
+from exactmix.markov.moves import HalvedStep, SparseStep
 from exactmix.markov.structure import Structure
 
 Form = Literal["matrix", "symmetric", "factors", "sparse"]
@@ -178,6 +179,11 @@ class Transition(ABC):
         The cost of the form "sparse" is then that of making and deflating it, with no other copy.
         """
         return False
+
+    @property
+    def sparse_step(self) -> SparseStep | None:
+        """Its step without its matrix, if it has such a form."""
+        return None
 
     def symmetric_form(self) -> "SymmetricForm":
         return SymmetricForm(as_floats(self.symmetric(FLOATS)), as_floats(self.law(FLOATS)))
@@ -366,6 +372,11 @@ class LazyStep(Transition):
     def pusher(self, arithmetic: Arithmetic) -> Callable[[Table], Table]:
         eager, half = self._eager.pusher(arithmetic), arithmetic.table(np.full((1, 1), Fraction(1, 2)))
         return lambda law: (eager(law) + law) * half
+
+    @cached_property
+    def sparse_step(self) -> SparseStep | None:
+        eager = self._eager.sparse_step
+        return None if eager is None else HalvedStep(eager)
 
     def without_laziness(self) -> tuple[Transition, int]:
         if self.size == 1:  # It has no second eigenvalue to move halfway to 1.

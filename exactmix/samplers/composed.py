@@ -16,6 +16,7 @@ from exactmix.certified.tables import Indices, Table, as_floats
 from exactmix.engine import Method
 from exactmix.errors import UndecidedError
 from exactmix.markov.exact_draw import ExactDraw
+from exactmix.markov.moves import FloatStep, SparseMatrix, SparseStep
 from exactmix.markov.stationary import solved_law, solving_cost
 from exactmix.markov.structure import Structure, components, structure_of
 from exactmix.markov.transition import (
@@ -28,22 +29,26 @@ from exactmix.markov.transition import (
     narrowed,
 )
 from exactmix.models.support import Groups
+from exactmix.samplers.glauber_gap import MonotoneGap, TwoBlocks
 from exactmix.samplers.updates import AtRandom, HeatBath, Stay, Update
 
 # The time to compute the probability of one move, which is done in balls.
 _MOVE_SECONDS = 5e-6
 # With fewer states, dense work takes less time than importing SciPy.
 _SPARSE_FROM = 1024
+# A sampler's graph is much like a cube, whose factors are dense. Past this they are not even estimated.
+_MOST_FACTORED = 2**15
 
 
 class ComposedStep(Transition):
     """One update as the step of a chain.
 
     Pass `is_ergodic` only with a proof that holds wherever the target `has_safe_values`, since it skips the
-    search for closed classes and periods.
+    search for closed classes and periods. `is_irreducible` needs a proof wherever no weight is 0.
     """
 
-    def __init__(self, update: Update, is_ergodic: bool = False) -> None:
+    def __init__(self, update: Update, is_ergodic: bool = False, is_irreducible: bool = False) -> None:
+        self._is_irreducible = is_irreducible
         self.update, self.target, self._is_ergodic = update, update.target, is_ergodic
         self.preserves_law = all(leaf.preserves_law for leaf in update.leaves)
         self._laws: dict[Arithmetic, Table] = {}
@@ -95,6 +100,12 @@ class ComposedStep(Transition):
     @property
     def _move_count(self) -> float:
         return sum(leaf.move_count for leaf in self.update.leaves)
+
+    @cached_property
+    def sparse_step(self) -> SparseStep | None:
+        """A rule has none, as its law needs the whole matrix. Nor do tallies, which are few."""
+        is_listable = self.size < 2**40 and self.preserves_law
+        return _StepOfUpdates(self.update) if is_listable and self.target.factors is not None else None
 
     def symmetric_form(self) -> SymmetricForm:
         if not self.is_sparse:
@@ -172,7 +183,7 @@ class ComposedStep(Transition):
         )
 
     def own_methods(self) -> Sequence[Method[Any]]:
-        return [] if self._remembered else [ExactDraw()]
+        return [MonotoneGap(self.update), TwoBlocks(self.update)] if self._remembered else [ExactDraw()]
 
     def distance_from_target(self, digits: int) -> Enclosure:
         if self.preserves_law:
@@ -198,6 +209,8 @@ class ComposedStep(Transition):
             return super().structure()
         if self.lumping and not self.cost(FLOATS).is_affordable and self.lumping.proves_ergodic():
             return super().structure()
+        if self._is_irreducible and self.target.space.support is None and self._is_large_and_may_stay():
+            return super().structure()
         leaves = [leaf for leaf in self.update.leaves if not isinstance(leaf, Stay)]
         baths = [leaf for leaf in leaves if isinstance(leaf, HeatBath)]
         if baths and baths == leaves:
@@ -207,10 +220,54 @@ class ComposedStep(Transition):
             return components(self.size, *np.hstack([bath.links() for bath in baths]))
         return structure_of(self.size, *self.support())
 
+    def _is_large_and_may_stay(self) -> bool:
+        """An irreducible chain that can stay in some state is aperiodic. So its moves need no list."""
+        if self.size <= _SPARSE_FROM or self.sparse_step is None:
+            return False
+        self.sparse_step.cost(FLOATS).require(f"the moves among {self.description}")
+        return bool(self.update.may_stay().any())
+
     def _solve(self, arithmetic: Arithmetic, which: int = 0) -> Table:
         members = self._structure.closed_classes[which]
         closed = self.matrix(arithmetic)[np.ix_(members, members)]
         return solved_law(closed).scattered(members, self.size)
+
+
+class _StepOfUpdates(SparseStep):
+    """The updates, applied to a law one at a time, or as one sparse matrix if a step takes just one."""
+
+    def __init__(self, update: Update) -> None:
+        self._update, self.size = update, update.target.space.size
+        self.is_one_matrix, self.may_factor = update.single_moves is not None, self.size <= _MOST_FACTORED
+        own = sum(leaf.float_terms for leaf in update.leaves)
+        self.terms = self.size * (own + (1 if self.is_one_matrix else 2 * len(update.leaves)))
+
+    def cost(self, arithmetic: Arithmetic) -> Cost:
+        target, leaves = self._update.target, self._update.leaves
+        moves = self.size * sum(leaf.move_count for leaf in leaves)
+        if arithmetic is not FLOATS or not target.is_large:
+            return target.cost().then(Cost(moves * _MOVE_SECONDS, moves * (arithmetic.entry_bytes + 40)))
+        touches = sum(len(factor.units) for factor in target.factors or ())
+        exact = sum(leaf.exact_cases for leaf in leaves) * (4 + touches / len(leaves)) * _MOVE_SECONDS
+        listing = 0 if target.space.support is None else self.size * len(target.units)
+        seconds = exact + 4e-8 * self.terms + 2e-9 * self.size * touches + 3e-8 * listing * len(leaves)
+        return Cost(seconds + 1e-4 * touches, 40 * self.terms + 24 * listing + 100 * self.size)
+
+    def step_seconds(self, arithmetic: Arithmetic) -> float:
+        if arithmetic is FLOATS:
+            return super().step_seconds(arithmetic)
+        return (
+            3
+            * self.size
+            * sum(leaf.move_count + 1 for leaf in self._update.leaves)
+            * arithmetic.entry_seconds
+        )
+
+    def _matrix(self) -> SparseMatrix:
+        return self._update.float_matrix()
+
+    def _in_floats(self) -> FloatStep:
+        return super()._in_floats() if self.is_one_matrix else self._update.float_step()
 
 
 class _RememberedUnits(Transition):

@@ -72,7 +72,8 @@ class Sampler(ABC):
 
     def on(self, model: DiscreteModel) -> Transition:
         """Its step on this model. It raises UndefinedError for a model that it does not fit."""
-        return ComposedStep(self.update(model, target_of(model, self.needs_layers)))
+        update = self.update(model, target_of(model, self.needs_layers))
+        return ComposedStep(update, is_irreducible=self.is_always_irreducible)
 
     def states(self, model: DiscreteModel) -> UnitStates:
         """The states of its chain on this model."""

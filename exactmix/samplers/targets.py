@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -11,11 +12,11 @@ import numpy as np
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic, cached_for
+from exactmix.certified.arithmetic import FLOATS, Arithmetic, cached_for, masked
 from exactmix.certified.exact import Real, exp
 from exactmix.certified.parse import ExactArray, floats
-from exactmix.certified.tables import Indices, Table, objects
-from exactmix.errors import UndefinedError, quoted
+from exactmix.certified.tables import ROUND, FloatTable, Indices, Table, as_floats, objects
+from exactmix.errors import UndecidedError, UndefinedError, quoted
 from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.models.layers import Factor, are_rational, log_weights
@@ -25,6 +26,9 @@ from exactmix.models.support import Groups, HardConstraint
 Units = frozenset[int]
 
 _CHECKED_STATES = 4096
+# Past this many states, floats are made from the factors. Up to here they are rounded from balls.
+_FEW_STATES = 1024
+_SMALLEST_TOTAL = 1e-150
 
 
 class UnitLayout(NamedTuple):
@@ -58,6 +62,17 @@ class Target(ABC):
         self.space = space
         self.units = range(len(space.sizes))
         self._weights: dict[Arithmetic, Table] = {}
+        self._factor_weights: dict[int, FloatTable] = {}
+
+    @property
+    def factors(self) -> Sequence[Factor] | None:
+        """The terms of its log weight, on its own units and in order of their last, if it has such a form."""
+        return None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its floats come from its factors, with no exact weight for each state."""
+        return self.space.size > _FEW_STATES and self.factors is not None
 
     @abstractmethod
     def neighbours(self, unit: int) -> Units:
@@ -113,7 +128,54 @@ class Target(ABC):
     def _exponentials(self, arithmetic: Arithmetic) -> Table:
         return arithmetic.exp(self.logs)
 
+    def float_weights(self, units: Iterable[int]) -> FloatTable:
+        """The weight of each state under the factors that touch these units, each with a largest of 1."""
+        space, touched = self.space, set(units)
+        product = FloatTable(np.ones((1,) * len(self.units) if space.support is None else 1))
+        for index, factor in enumerate(self.factors or ()):
+            if touched.isdisjoint(factor.units):
+                continue
+            if index not in self._factor_weights:
+                logs, allowed = factor.log_weights, factor.allowed
+                is_used = np.ones(logs.shape, bool) if allowed is None else allowed
+                top = logs[is_used][floats(logs[is_used]).argmax()]
+                scaled = FLOATS.exp(np.where(is_used, logs, np.array(top)) - top)
+                self._factor_weights[index] = as_floats(masked(scaled, is_used))
+            table = self._factor_weights[index]
+            if space.support is None:
+                shape = [size if unit in factor.units else 1 for unit, size in enumerate(space.sizes)]
+                product *= table.rearranged(table.values.transpose(np.argsort(factor.units)).reshape(shape))
+            else:
+                product *= table[tuple(space.rows[:, unit] for unit in factor.units)]
+        if space.support is not None:
+            return product.rearranged(np.broadcast_to(product.values, space.size))
+        return product.rearranged(np.broadcast_to(product.values, space.sizes).ravel())
+
+    def log_changes(self, units: Iterable[int], sources: Indices, targets: Indices) -> ExactArray:
+        """The exact change of the log weight along each of these moves, which change only `units`."""
+        space, touched = self.space, set(units)
+        before, after = (
+            np.unravel_index(states, space.sizes)
+            if space.support is None
+            else np.moveaxis(space.rows[states], -1, 0)
+            for states in (sources, targets)
+        )
+        changes = np.full(targets.shape, Fraction(0))
+        for factor in self.factors or ():
+            if not touched.isdisjoint(factor.units):
+                old, new = (
+                    factor.log_weights[tuple(ends[unit] for unit in factor.units)] for ends in (before, after)
+                )
+                changes = changes + (new - old)
+        return changes
+
     def law(self, arithmetic: Arithmetic) -> Table:
+        if arithmetic is FLOATS and self.is_large:
+            with suppress(UndecidedError):  # The weights may be past the range of floats.
+                weights = self.float_weights(self.units)
+                total = math.fsum(weights.values.tolist())
+                rel, tiny = weights.rel + ROUND, 2 * self.space.size * weights.tiny
+                return shares(weights, FloatTable(np.full(1, total), rel, tiny, total)).probabilities()[None]
         return arithmetic.with_subtraction(lambda exact: self.weights(exact).reshape(1, -1).normalised())
 
     def fibres(self, units: Sequence[int]) -> Indices:
@@ -131,8 +193,8 @@ class Target(ABC):
         """Row k − 1 has each state with the unit's digit less k, cyclically, or −1 if that is no state."""
         size = self.space.sizes[unit]
         if self.space.support is None:
-            grid = np.arange(self.space.size).reshape(self.space.sizes)
-            return np.array([np.roll(grid, shift, axis=unit).ravel() for shift in range(1, size)])
+            grid = np.arange(self.space.size).reshape(self.space.count(range(unit)), size, -1)
+            return np.array([np.roll(grid, shift, axis=1).ravel() for shift in range(1, size)])
         fibres, digits = self.space.groups(sorted(set(self.units) - {unit})), self.space.rows[:, unit]
         by_digit = np.full((size, fibres.size), -1)
         by_digit[digits, fibres.of_state] = np.arange(len(digits))
@@ -143,6 +205,24 @@ class Target(ABC):
         order = np.array(self.units)
         order[[*first, *second]] = [*second, *first]
         return Groups.by(self.space.rows, self.space.sizes, order.tolist()).of_state
+
+
+def shares(weights: FloatTable, totals: FloatTable) -> FloatTable:
+    """Weights over totals. It raises UndecidedError where underflow would matter."""
+    if not totals.values.min() > _SMALLEST_TOTAL or totals.tiny > _SMALLEST_TOTAL**1.5:
+        raise UndecidedError("the weights are past the range of floats")
+    return weights / totals
+
+
+def _numbered(factors: Iterable[Factor], space: UnitStates) -> list[Factor]:
+    """Those that change the law, with the units as `space` numbers them, in order of their last unit."""
+    number = space.units_as_written
+    kept = [
+        Factor(tuple(number[unit] for unit in factor.units), factor.log_weights, factor.allowed)
+        for factor in factors
+        if factor.units and (factor.allowed is not None or len(set(factor.log_weights.flat)) > 1)
+    ]
+    return sorted(kept, key=lambda factor: max(factor.units))
 
 
 class FactorTarget(Target):
@@ -163,21 +243,14 @@ class FactorTarget(Target):
     @cached_property
     def _neighbours(self) -> list[Units]:
         found: list[set[int]] = [set() for _ in self.units]
-        for factor in self._factors:
+        for factor in self.factors:
             for unit in factor.units:
                 found[unit].update(factor.units)
         return [frozenset(others - {unit}) for unit, others in enumerate(found)]
 
     @cached_property
-    def _factors(self) -> list[Factor]:
-        """Those that change the law, with the units as `space` numbers them, in order of their last unit."""
-        number = self.space.units_as_written
-        factors = [
-            Factor(tuple(number[unit] for unit in factor.units), factor.log_weights, factor.allowed)
-            for factor in self._given
-            if factor.units and (factor.allowed is not None or len(set(factor.log_weights.flat)) > 1)
-        ]
-        return sorted(factors, key=lambda factor: max(factor.units))
+    def factors(self) -> list[Factor]:
+        return _numbered(self._given, self.space)
 
     @cached_property
     def levels(self) -> tuple[ExactArray, Indices]:
@@ -189,7 +262,7 @@ class FactorTarget(Target):
         rows = self.space.rows
         levels: list[Real] = [Fraction(0)]
         level_of = np.zeros(len(rows), dtype=np.int64)
-        for factor in self._factors:
+        for factor in self.factors:
             terms, term_of = _distinct(factor.log_weights.flat)
             if len(terms) == 1:
                 continue
@@ -204,13 +277,13 @@ class FactorTarget(Target):
     @cached_property
     def _has_few_terms(self) -> bool:
         """Whether factors repeat their entries, so that many sums are likely to be equal."""
-        terms = [set(factor.log_weights.flat) - {0} for factor in self._factors]
+        terms = [set(factor.log_weights.flat) - {0} for factor in self.factors]
         return len(set().union(*terms)) < sum(map(len, terms))
 
     @cached_property
     def is_rational(self) -> bool:
         """Irrational factors can still make rational weights, which a small model is checked for."""
-        tables = {id(factor.log_weights): factor for factor in self._factors}.values()
+        tables = {id(factor.log_weights): factor for factor in self.factors}.values()
         terms = (logs.ravel() if allowed is None else logs[allowed] for _, logs, allowed in tables)
         if all(_are_rational(set(each - each[:1])) for each in terms):
             return True
@@ -244,7 +317,11 @@ class TwoLayers(Target):
 
     def __init__(self, model: DiscreteModel) -> None:
         super().__init__(model.two_layer_space)
-        self.layers = model.layers
+        self.layers, self._given = model.layers, model.factors
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return _numbered(self._given(), self.space)
 
     def neighbours(self, unit: int) -> Units:
         n = len(self.visible)
@@ -284,6 +361,15 @@ class Copies(Target):
         ]
         super().__init__(UnitStates(alphabets, len(alphabets), parts, places=places).constrained(constraints))
         self._one, self._betas = one, betas
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        count = len(self._one.units)
+        return [
+            Factor(tuple(unit + copy * count for unit in units), logs * beta, allowed)
+            for copy, beta in enumerate(self._betas)
+            for units, logs, allowed in self._one.factors or ()
+        ]
 
     def of_copy(self, copy: int, units: range) -> range:
         """The numbers that these units of the single target have in one copy."""

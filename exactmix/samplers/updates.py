@@ -8,27 +8,57 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from exactmix import budget
-from exactmix.certified.arithmetic import Arithmetic, BoxArithmetic, cached_for, indicator, masked, table_sum
+from exactmix.certified.arithmetic import (
+    FLOATS,
+    Arithmetic,
+    BoxArithmetic,
+    cached_for,
+    indicator,
+    masked,
+    table_sum,
+)
 from exactmix.certified.exact import Real, ball, decided_sign, text
 from exactmix.certified.parse import ExactArray, exact
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FlintTable, Indices, Mask, Table, each
-from exactmix.errors import InputError, quoted
+from exactmix.certified.tables import (
+    ROUND,
+    UNDERFLOW,
+    FlintTable,
+    FloatTable,
+    Indices,
+    Mask,
+    Table,
+    as_floats,
+    each,
+)
+from exactmix.errors import InputError, UndecidedError, quoted
+from exactmix.markov.moves import FloatStep, SparseMatrix
 from exactmix.markov.transition import Symmetry
 from exactmix.models.states import State, UnitStates
+from exactmix.models.support import Groups
 from exactmix.progress import track
-from exactmix.samplers.targets import Target, Units
+from exactmix.samplers.targets import Target, Units, shares
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+class FloatMoves(NamedTuple):
+    """The moves of a sparse update in floats, and apart from them a chance of staying: see `SparseMatrix`."""
+
+    probabilities: FloatTable
+    destinations: Indices
+    stays: FloatTable = FloatTable(np.zeros(1))
+    shortfall: float = 0
 
 
 class Update(ABC):
@@ -71,6 +101,45 @@ class Update(ABC):
     @abstractmethod
     def support(self) -> "csr_array[Any]":
         """Where its matrix is positive."""
+
+    @abstractmethod
+    def may_stay(self) -> Mask:
+        """Some states, from each of which it stays put with a positive probability."""
+
+    @property
+    def single_moves(self) -> Sequence[tuple[Fraction, "SparseUpdate"]] | None:
+        """Its leaves with their chances, if a step takes just one of them and each has few moves."""
+        return None
+
+    def float_step(self) -> FloatStep:
+        """Its step in floats, with no dense matrix."""
+        return self.float_matrix().step()
+
+    def float_matrix(self) -> SparseMatrix:
+        """The sparse matrix of an update that has `single_moves`. A row ends with all its chances to stay."""
+        from scipy.sparse import csr_array
+
+        parts, size = self.single_moves or (), self.target.space.size
+        width = 1 + sum(int(leaf.move_count) for _, leaf in parts)
+        values, ends = (
+            np.empty((width, size)),
+            np.empty((width, size), np.int32 if width * size < 2**31 else np.int64),
+        )
+        stays, filled, rel, tiny, shortfall = np.zeros(size), 0, 0.0, 0.0, 0.0
+        for chance, leaf in parts:
+            moves, destinations, stay, short = leaf.float_moves()
+            rows = slice(filled, filled := filled + len(destinations))
+            values[rows], ends[rows] = float(chance) * moves.values, destinations
+            stays += float(chance) * stay.values
+            rel, tiny = max(rel, moves.rel, stay.rel), max(tiny, moves.tiny, stay.tiny)
+            shortfall = max(shortfall, short)
+        values[filled], ends[filled], width = stays, np.arange(size), filled + 1
+        starts = np.arange(0, width * size + 1, width, dtype=ends.dtype)
+        matrix = csr_array((values[:width].T.ravel(), ends[:width].T.ravel(), starts), shape=(size, size))
+        matrix.eliminate_zeros()
+        # A chance and its product are rounded, and an entry is a sum of at most one term for each move.
+        terms = max(width, len(parts))
+        return SparseMatrix(matrix, rel + (terms + 2) * ROUND, 4 * terms * (tiny + 2 * UNDERFLOW), shortfall)
 
 
 class SparseUpdate(Update):
@@ -118,6 +187,26 @@ class SparseUpdate(Update):
 
     def units_needed(self, later: Units) -> Units:
         return later | self.reads
+
+    def may_stay(self) -> Mask:
+        return np.asarray((self.possible() & (self.destinations == np.arange(self.target.space.size))).any(0))
+
+    @property
+    def single_moves(self) -> Sequence[tuple[Fraction, "SparseUpdate"]] | None:
+        return [(Fraction(1), self)]
+
+    def float_moves(self) -> FloatMoves:
+        return FloatMoves(as_floats(self.probabilities(FLOATS)), self.destinations)
+
+    @property
+    def float_terms(self) -> float:
+        """About how many products a step in floats takes for each state."""
+        return self.move_count
+
+    @property
+    def exact_cases(self) -> float:
+        """About how many probabilities of a large target must be found in balls, for its floats."""
+        return 0
 
     def probabilities(self, arithmetic: Arithmetic) -> Table:
         return cached_for(arithmetic, self._tables, lambda: self._compute(arithmetic))
@@ -200,6 +289,13 @@ class InTurn(_Composite):
     def support(self) -> "csr_array[Any]":
         return reduce(operator.matmul, (part.support() for part in self._parts))
 
+    def may_stay(self) -> Mask:
+        return np.asarray(reduce(operator.and_, (part.may_stay() for part in self._parts)))
+
+    def float_step(self) -> FloatStep:
+        steps = {part: part.float_step() for part in self._parts}
+        return FloatStep.in_turn([steps[part] for part in self._parts])
+
     def _parts_commute(self) -> bool:
         """Whether no part writes a unit that another reads, so that they commute."""
         written: set[int] = set()
@@ -257,6 +353,23 @@ class AtRandom(_Composite):
     def support(self) -> "csr_array[Any]":
         return reduce(operator.add, (part.support() for part in self._parts))
 
+    def may_stay(self) -> Mask:
+        return np.asarray(reduce(operator.or_, (part.may_stay() for part in self._parts)))
+
+    @cached_property
+    def single_moves(self) -> Sequence[tuple[Fraction, SparseUpdate]] | None:
+        found: list[tuple[Fraction, SparseUpdate]] = []
+        for chance, part in zip(self._chances, self._parts, strict=True):
+            if (moves := part.single_moves) is None:
+                return None
+            found += [(chance * share, leaf) for share, leaf in moves]
+        return found
+
+    def float_step(self) -> FloatStep:
+        if self.single_moves is not None:
+            return super().float_step()
+        return FloatStep.mixed([part.float_step() for part in self._parts], self._chances.tolist())
+
     def _mean(self, tables: Iterable[Table], arithmetic: Arithmetic) -> Table:
         chances = arithmetic.table(self._chances)
         mean: Table = table_sum(table * chances[k] for k, table in enumerate(tables))
@@ -266,6 +379,10 @@ class AtRandom(_Composite):
 # The sparse updates. Each but a user's rule is reversible for the target's law.
 
 _SUM_BITS = 1024
+# A heat bath on several units with more moves than this is applied fibre by fibre.
+_FEW_MOVES = 8
+_FEW_CASES, _SECONDS_PER_CASE = 256, 1e-4
+_SURELY_POSITIVE = 1e-100
 _USUAL_MOVE_COUNT = 64
 _SECONDS_PER_RULE_MOVE = 2e-4
 
@@ -274,6 +391,7 @@ class HeatBath(SparseUpdate):
     """Draw some units from their law given the others. It is an orthogonal projection in L²(π)."""
 
     symmetry = Symmetry.POSITIVE
+    share_of_heat_bath = Fraction(1)
 
     def __init__(self, target: Target, units: Sequence[int]) -> None:
         super().__init__(target, units, target.space.count(units))
@@ -307,10 +425,61 @@ class HeatBath(SparseUpdate):
 
     @cached_property
     def _fibre_of(self) -> Indices:
-        places = np.argsort(self._fibres.ravel())[-self.target.space.size :]
-        return np.asarray(places % self._fibres.shape[1])
+        fibre_of = np.empty(self.target.space.size + 1, dtype=np.int64)  # The last is for the gaps.
+        fibre_of[self._fibres] = np.arange(self._fibres.shape[1])
+        return fibre_of[:-1]
+
+    def may_stay(self) -> Mask:
+        return np.ones(self.target.space.size, dtype=bool)
+
+    @property
+    def single_moves(self) -> Sequence[tuple[Fraction, SparseUpdate]] | None:
+        return super().single_moves if len(self._units) == 1 or self.move_count <= _FEW_MOVES else None
+
+    @property
+    def float_terms(self) -> float:
+        return 4 if self.single_moves is None else self.move_count - 1
+
+    def float_moves(self) -> FloatMoves:
+        if len(self._units) > 1 or self.move_count < 2 or self.move_count < self._move_count:
+            return super().float_moves()
+        others = self.target.shifted(self._units[0])
+        given = self._given_fibre(others)
+        if self.target.space.support is None:
+            return FloatMoves(given[others], others, given)
+        return FloatMoves(as_floats(masked(given[others], others >= 0)), _or_stay(others), given)
+
+    def float_step(self) -> FloatStep:
+        """With many moves, the mass of each fibre is added up and then shared out."""
+        if self.single_moves is not None:
+            return super().float_step()
+        from scipy.sparse import csr_array
+
+        given, fibre_of, size = self._given_fibre(), self._fibre_of, self.target.space.size
+        sums, column = csr_array((np.ones(size), (fibre_of, np.arange(size)))), given.values[:, None]
+        rel, lost = given.rel + (len(self._fibres) + 1) * ROUND, 4 * size * (given.tiny + 2 * UNDERFLOW)
+        return FloatStep(lambda laws: np.asarray((sums @ laws)[fibre_of] * column), rel, lost)
+
+    def _given_fibre(self, others: Indices | None = None) -> FloatTable:
+        """The probability of each state given its fibre. `others` may list the rest of each state's fibre."""
+        with suppress(UndecidedError):  # The weights may be past the range of floats.
+            if self.target.is_large:
+                weights = self.target.float_weights(self._units)
+                padded = weights.rearranged(np.append(weights.values, 0))
+                if others is not None:
+                    return shares(weights, weights + padded[others].sum(0)[0]).probabilities()
+                return shares(weights, padded[self._fibres].sum(0)[0, self._fibre_of]).probabilities()
+        laws, given = as_floats(self._laws(FLOATS)), np.empty(self.target.space.size + 1)
+        given[self._fibres] = laws.values
+        return laws.rearranged(given[:-1])
 
     def _compute(self, arithmetic: Arithmetic) -> Table:
+        if arithmetic is FLOATS and self.target.is_large:
+            return masked(self._given_fibre()[self._fibres], self._fibres >= 0)[:, self._fibre_of]
+        return self._laws(arithmetic)[:, self._fibre_of]
+
+    def _laws(self, arithmetic: Arithmetic) -> Table:
+        """The law on each fibre, as a column."""
         fibres = self._fibres.T
 
         def laws(exact: Arithmetic) -> Table:
@@ -319,7 +488,7 @@ class HeatBath(SparseUpdate):
                 weights if self.target.space.support is None else masked(weights, fibres >= 0)
             ).normalised()
 
-        return arithmetic.with_subtraction(laws).T[:, self._fibre_of]
+        return arithmetic.with_subtraction(laws).T
 
 
 def _or_stay(destinations: Indices) -> Indices:
@@ -347,6 +516,8 @@ class MetropolisUpdate(SparseUpdate):
     ) -> None:
         super().__init__(target, writes, count + 1)
         self._proposed, self._at_tie = proposed, at_tie
+        # For one unit: each flow is at least this share of a heat bath's, which is at most half at a tie.
+        self.share_of_heat_bath = min(2 * at_tie, Fraction(1)) / count
 
     @staticmethod
     def for_unit(target: Target, unit: int, at_tie: Fraction = Fraction(1)) -> SparseUpdate:
@@ -364,30 +535,97 @@ class MetropolisUpdate(SparseUpdate):
     @cached_property
     def destinations(self) -> Indices:
         """The last move is to stay."""
-        return np.vstack([_or_stay(self._proposals), np.arange(self.target.space.size)])
+        return np.vstack([self._destinations(), np.arange(self.target.space.size)])
 
     def possible(self) -> Mask:
         is_state = self._proposals >= 0
-        may_refuse = ~is_state | (self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1))
+        may_refuse = (
+            ~is_state
+            | ((self._signs < 0) | ((self._signs == 0) & (self._at_tie < 1)))[:, self._cases.of_state]
+        )
         return np.vstack([is_state, may_refuse.any(axis=0)])
 
     @cached_property
     def _proposals(self) -> Indices:
         return self._proposed()
 
+    @property
+    def float_terms(self) -> float:
+        return self.move_count - 1
+
+    @property
+    def exact_cases(self) -> float:
+        return 0 if self._skips_signs else self._case_count
+
+    def may_stay(self) -> Mask:
+        return (
+            self.float_moves().stays.values > _SURELY_POSITIVE if self.target.is_large else super().may_stay()
+        )
+
+    def float_moves(self) -> FloatMoves:
+        if self._skips_signs:
+            with suppress(UndecidedError):  # The weights may be past the range of floats.
+                return self._from_float_weights()
+        moves = as_floats(self._compute(FLOATS))
+        return FloatMoves(moves[:-1], self._destinations(), moves[-1])
+
+    def _from_float_weights(self) -> FloatMoves:
+        """min(1, ratio) has the ratio's relative error. The chance of staying has it as an absolute one."""
+        weights, ends, count = (
+            self.target.float_weights(self.writes),
+            self._destinations(),
+            self._move_count - 1,
+        )
+        ratios = shares(as_floats(masked(weights[ends], self._proposals >= 0)), weights)
+        moves = FloatTable(np.minimum(ratios.values, 1) / count, ratios.rel + ROUND, ratios.tiny + UNDERFLOW)
+        error = 1.01 * (moves.rel + (count + 2) * ROUND + count * moves.tiny)
+        return FloatMoves(moves, ends, FloatTable(np.maximum(1 - error - moves.values.sum(0), 0)), 2 * error)
+
+    def _destinations(self) -> Indices:
+        """Those of the proposals, which are not kept."""
+        return _or_stay(self._proposals)
+
+    @property
+    def _case_count(self) -> float:
+        space = self.target.space
+        return budget.capped(min(space.count(self.reads), space.size)) * (self.move_count - 1)
+
+    @property
+    def _skips_signs(self) -> bool:
+        """Whether the exact signs would be slow to find, and a tie is no special case."""
+        return self.target.is_large and self._at_tie == 1 and self._case_count > _FEW_CASES
+
+    @cached_property
+    def _cases(self) -> Groups:
+        """The states that are alike to it. Those of a large target are grouped by the units that it reads."""
+        space = self.target.space
+        states = np.arange(space.size)
+        if not self.target.is_large:
+            return Groups(states, states)
+        if space.support is not None:
+            return space.groups(sorted(self.reads))
+        shape = [size if unit in self.reads else 1 for unit, size in enumerate(space.sizes)]
+        of_state = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), space.sizes).ravel()
+        return Groups(of_state, states.reshape(space.sizes)[tuple(map(slice, shape))].ravel())
+
     @cached_property
     def _signs(self) -> Indices:
         """The exact sign of each log ratio, so that a move that is never refused leaves an exact 0."""
-        logs = self.target.logs
-        return each(decided_sign, logs[self.destinations[:-1]] - logs).astype(np.int64)
+        return each(decided_sign, self._log_ratios).astype(np.int64)
 
     @cached_property
     def _log_ratios(self) -> ExactArray:
-        return np.asarray(self.target.logs[self.destinations[:-1]] - self.target.logs)
+        """For each proposal, and each of the `_cases`."""
+        target, firsts = self.target, self._cases.firsts
+        if target.is_large:
+            job, count = f"the proposals from {budget.count_text(target.space.size)} states", self._case_count
+            budget.require(job, seconds=_SECONDS_PER_CASE * count, memory=600 * count)
+            return target.log_changes(self.writes, firsts, self._destinations()[:, firsts])
+        return np.asarray(target.logs[self.destinations[:-1]] - target.logs)
 
     def _on_a_box(self, arithmetic: BoxArithmetic) -> Table:
         is_state, count = self._proposals >= 0, len(self._proposals)
-        accepted, refused = arithmetic.acceptances(self._log_ratios, self._at_tie)
+        accepted, refused = arithmetic.acceptances(self._log_ratios[:, self._cases.of_state], self._at_tie)
         stays = (masked(refused, is_state) + indicator(~is_state, arithmetic)).sum(0)
         moves = masked(accepted, is_state).joined([stays], count + 1)
         return moves * arithmetic.table(np.full(1, Fraction(1, count)))
@@ -397,15 +635,18 @@ class MetropolisUpdate(SparseUpdate):
             return self._on_a_box(arithmetic)
 
         def compute(exact: Arithmetic) -> Table:
-            weights, proposed = self.target.weights(exact).values, self.destinations[:-1]
             tie, one = exact.table(np.array([self._at_tie, Fraction(1)])).values
             accepted = np.where(self._signs == 0, np.array(tie), np.array(one))
             falls = self._signs < 0
-            accepted[falls] = weights[proposed[falls]] / weights[np.nonzero(falls)[1]]
-            accepted[self._proposals < 0] = one * 0
-            return FlintTable(np.vstack([accepted, (1 - accepted).sum(axis=0)]) / len(proposed))
+            if self.target.is_large:
+                accepted[falls] = exact.exp(self._log_ratios[falls]).values
+            else:
+                weights = self.target.weights(exact).values
+                accepted[falls] = weights[self.destinations[:-1][falls]] / weights[np.nonzero(falls)[1]]
+            accepted[self._proposals[:, self._cases.firsts] < 0] = one * 0
+            return FlintTable(np.vstack([accepted, (1 - accepted).sum(axis=0)]) / len(accepted))
 
-        return arithmetic.with_subtraction(compute)
+        return arithmetic.with_subtraction(compute)[:, self._cases.of_state]
 
 
 class RuleUpdate(SparseUpdate):

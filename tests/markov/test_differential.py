@@ -36,10 +36,12 @@ LEVELS = ["1e-30", "1e-9", "0.01", "1/4", "1/4", "1/2", "0.99"]
 QUICK = {"shapes": [(3, 4), (3, 3), (3, 2), (2, 2), (3, 2)], "bits": (128, 256)}
 LONG = {"shapes": [(3, 4), (3, 3), (2, 3), (4, 3), (4, 4)], "bits": (128, 256, 512, 1024, 2048, 4096, 8192)}
 LONG_SAMPLE = 25
-OWN_METHODS = {"exact draw", "single steps", "matrix-free", "one layer", "twins"}
+OWN_METHODS = {"exact draw", "matrix-free", "one layer", "monotone", "twins"}
 LAW_METHODS = ("matrix power", "pushing", "layer power")
 # These bound one side only, so an answer counts if it says anything.
-ONE_SIDED = {"spectral norm", "influence", "mean field"}
+ONE_SIDED = {"spectral norm", "influence", "mean field", "killed chain", "two blocks"}
+# These are supplements, which would be left nothing to do after squaring.
+ALONE = {"single steps", "sparse modes", "gap bracket"}
 
 
 def wells(rng, n, m, scale):
@@ -122,6 +124,12 @@ def potts(rng):
     return em.Potts("path(2)", int(rng.integers(3, 5)), round(rng.uniform(-30, 60), 2))
 
 
+def ferromagnet(rng):
+    """It is one once the middle spin is read upside down."""
+    weights = rng.uniform(0.1, 2.5, 2).round(2)
+    return em.Ising(rng.normal(0, 1, 3).round(2), [(0, 1, -weights[0]), (1, 2, -weights[1])])
+
+
 def colouring(rng):
     return em.Colouring("path(3)", 3)
 
@@ -197,6 +205,7 @@ CHAINS |= {draw.__name__: on_field(draw, *ON_FIELDS) for draw in FIELDS}
 CHAINS["twins"] = on_field(twins, "glauber", "metropolis", "scan", "random-block", "flip-the-state")
 CHAINS["clique"] = on_field(clique, "glauber", "metropolis")
 CHAINS |= {"weak": alternating(weak)}
+CHAINS["ferromagnet"] = on_field(ferromagnet, "glauber")
 
 
 def meet(found, truth):
@@ -222,6 +231,8 @@ class WholeMatrix(Transition):
     law = property(attrgetter("_step.law"))
     structure = property(attrgetter("_step.structure"))
     imbalance = property(attrgetter("_step.imbalance"))
+    sparse_step = property(attrgetter("_step.sparse_step"))
+    pusher = property(attrgetter("_step.pusher"))
 
 
 class ByTrace(MatrixFree):
@@ -255,10 +266,13 @@ class Trial:
             for method in mixing.METHODS:
                 if isinstance(method, StoredKernelMethod):
                     method = type(method)(screen_from=self.rng.choice([0, 10**9]))
-                self.distances(method.name, self.forced(step, [method], [arithmetic]))
-                # Floats go first, as they tell a later arithmetic how long the time is.
-                both = list(dict.fromkeys((FLOATS, arithmetic)))
-                self.mixing_time(method.name, self.forced(step, [method, "squaring"], both))
+                # Single steps would walk for as long as they are allowed to.
+                with em.limits(seconds=0.01 if method.name == "single steps" else None):
+                    self.distances(method.name, self.forced(step, [method], [arithmetic]))
+                    # Floats go first, as they tell a later arithmetic how long the time is.
+                    both = list(dict.fromkeys((FLOATS, arithmetic)))
+                    after = [] if method.name in ALONE else ["squaring"]
+                    self.mixing_time(method.name, self.forced(step, [method, *after], both))
             for method in spectrum.METHODS:
                 self.gap(method.name, self.forced(step, [method], [arithmetic]), modulus)
         self.timescales()

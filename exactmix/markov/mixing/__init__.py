@@ -27,8 +27,10 @@ from exactmix.engine import UNFORCED, Force, Method, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import stationary
 from exactmix.markov.mixing.centred import CentredFloats
+from exactmix.markov.mixing.powers import SingleSteps
 from exactmix.markov.mixing.queries import Distance, FirstTime, TimeBounds
 from exactmix.markov.mixing.slow_modes import SlowModes
+from exactmix.markov.mixing.sparse import GapBracket, SparseModes
 from exactmix.markov.mixing.stored import Squaring, SymmetricSquaring
 from exactmix.markov.spectrum import spectral_gap
 from exactmix.markov.states import Empirical, Origin
@@ -75,6 +77,7 @@ METHODS: Sequence[Method[Any]] = (
     Squaring(),
     CentredFloats(),
     RelaxationBound(),
+    *(SparseModes(), SingleSteps(), GapBracket()),
 )
 
 

@@ -1,8 +1,8 @@
 """The spectrum of a chain: λ₂, the spectral gap, and the slowest timescales.
 
 λ₂ is the second largest modulus among the eigenvalues, and the gap is 1 − λ₂. Each is found to a relative
-width, however close to 0 it is. The methods are in `floats`, `nonreversible` and `balls`, and work on the
-smallest chain that has the same non-zero eigenvalues.
+width, however close to 0 it is. The methods are in `floats`, `nonreversible`, `sparse` and `balls`, and
+work on the smallest chain that has the same non-zero eigenvalues.
 """
 
 from collections.abc import Sequence
@@ -30,6 +30,7 @@ from exactmix.markov.spectrum.balls import (
 from exactmix.markov.spectrum.floats import BauerFike, BauerFikeGaps, Cholesky, Temple, TempleGaps, Weyl
 from exactmix.markov.spectrum.nonreversible import Deflation, Gershgorin, WideDeflation
 from exactmix.markov.spectrum.queries import Gaps, Lambda2, products_cost
+from exactmix.markov.spectrum.sparse import KilledChain, SparseInertia
 from exactmix.markov.stationary import is_reversible
 from exactmix.markov.transition import QUICKLY_LISTED, Symmetry, Transition
 
@@ -40,6 +41,7 @@ METHODS: Sequence[Method[Any]] = (
     *(Weyl(), Cholesky(), Temple(), BauerFike(), Deflation(), Gershgorin(), WideDeflation()),
     *(CharacteristicPolynomial(), TopEigenvalue(), GapByElimination(), SquaredKernel(), Traces()),
     *(TempleGaps(), BauerFikeGaps(), ShiftAndInvert()),
+    *(SparseInertia(), KilledChain()),
 )
 
 
