@@ -7,6 +7,7 @@ import numpy as np
 EPS = 0.25
 CURVE_STEPS = 50
 SPARSE_STEPS = 1000
+SPIN_STEPS = 100
 _CHUNK = 2**12
 
 
@@ -243,3 +244,79 @@ def one_product():
     matrix = np.full((4096, 4096), 0.5)
     np.matmul(matrix, matrix)
     return {}
+
+
+def _factors(matrix):
+    """SuperLU in the order of least degree, which on a grid takes half the time of its default."""
+    from scipy.sparse.linalg import splu
+
+    options = {"SymmetricMode": True}
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=4, panel_size=4, options=options)
+
+
+def sparse_gap(P):
+    from scipy import sparse
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    laplacian = sparse.eye_array(P.shape[0]) - P.multiply(P.T).sqrt()
+    inverse = LinearOperator(P.shape, _factors(laplacian + 1e-9 * sparse.eye_array(P.shape[0])).solve)
+    return {"gap": float(eigsh(laplacian, 2, sigma=-1e-9, OPinv=inverse, tol=1e-10)[0][1])}
+
+
+def sparse_hitting(P):
+    from scipy import sparse
+
+    size = P.shape[0]
+    times = _factors((sparse.eye_array(size) - P)[1:, 1:]).solve(np.ones(size - 1))
+    return {"time": float(times[size // 2 - 1])}
+
+
+def sparse_law(P):
+    from scipy import sparse
+
+    law = np.r_[1, _factors((sparse.eye_array(P.shape[0]) - P.T)[1:, 1:]).solve(P[[0], 1:].toarray()[0])]
+    return {"largest π": float(law.max() / law.sum())}
+
+
+def _sparse_glauber(fields, edges):
+    """The chance of each flip as a sparse matrix, the chance of staying, and the law."""
+    from scipy import sparse
+
+    units, here = len(fields), np.arange(2 ** len(fields), dtype=np.int32)
+    spins = [(2 * (here >> unit & 1) - 1).astype(np.int8) for unit in range(units)]
+    logs = sum(map(np.multiply, fields, spins)) + sum(w * (spins[i] * spins[j]) for i, j, w in edges)
+    law = np.exp(logs - logs.max())
+    there = here[:, None] ^ 1 << np.arange(units, dtype=np.int32)
+    rates = 1 / (units + units * law[:, None] / law[there])
+    flips = sparse.csr_array((rates.ravel(), there.ravel(), np.arange(len(here) + 1, dtype=np.int32) * units))
+    return flips, 1 - rates.sum(axis=1), law / law.sum()
+
+
+def _spins_walk(fields, edges):
+    flips, stays, law = _sparse_glauber(fields, edges)
+    masses, into = np.eye(1, len(law))[0], flips.T
+    while True:
+        masses = into @ masses + stays * masses
+        yield masses, law
+
+
+def spins_distance(fields, edges):
+    masses, law = next(itertools.islice(_spins_walk(fields, edges), SPIN_STEPS - 1, None))
+    return {"d": float(np.abs(masses - law).sum() / 2)}
+
+
+def spins_tau(fields, edges):
+    walk = enumerate(_spins_walk(fields, edges), 1)
+    return {"τ": next(t for t, (masses, law) in walk if np.abs(masses - law).sum() / 2 < EPS)}
+
+
+def spins_gap(fields, edges):
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    flips, stays, law = _sparse_glauber(fields, edges)
+    root = np.sqrt(law)
+    deflated = LinearOperator(
+        flips.shape, lambda z: root * (flips @ (z / root) - root @ z) + stays * z, dtype=float
+    )
+    first = np.random.default_rng(0).normal(size=len(law))
+    return {"gap": float(1 - eigsh(deflated, 1, which="LA", v0=first, tol=1e-9)[0][0])}

@@ -50,6 +50,10 @@ def path(vertices):
     return em.GibbsChain(em.Ising([0] * vertices, [(k, k + 1, 0.5) for k in range(vertices - 1)]))
 
 
+def spins(sampler, *arguments):
+    return lambda: em.GibbsChain(em.Ising(*models.spin_lattice(*arguments)), sampler)
+
+
 def hamming(x, y):
     return sum(map(int.__ne__, x, y))
 
@@ -125,11 +129,21 @@ JOBS = {
     "bare-law-tree": Job(bare(models.dense_chain, 1500, True), ask("stationary")),
     "bare-law-tree-balls": Job(bare(models.sparse_walk, 50), ask("stationary", digits=12)),
     "bare-law-residual": Job(bare(models.dense_chain, 1200), ask("stationary")),
-    "bare-law-banded": Job(bare(models.sparse_walk, 100, 0.5), ask("stationary")),
+    "bare-law-sparse": Job(bare(models.sparse_walk, 100, 0.5), ask("stationary")),
     "bare-law-iterative": Job(bare(models.sparse_jumps, 20_000), ask("stationary")),
     "bare-law-balls": Job(bare(models.dense_chain, 260), ask("stationary", digits=20)),
     "bare-pushes": Job(bare(models.sparse_walk, 50), ask("distance", 10_000, 0, digits=6)),
     "bare-pushes-balls": Job(bare(models.ehrenfest, 500), ask("distance", 300, 250, digits=20)),
+    "sparse-gap": Job(bare(models.sparse_grid, 200), GAP),
+    "sparse-gap-crowded": Job(bare(models.falling_walk, 20_000), GAP),
+    "sparse-tau": Job(bare(models.sparse_grid, 200), TAU),
+    "sparse-hitting": Job(bare(models.sparse_grid, 200, 0.5), ask("hitting_time", [0], 20_000)),
+    "spins-distance": Job(spins("glauber", 3, 6, 0.4), ask("distance", 100, [1] * 18)),
+    "spins-distance-scan": Job(spins("scan", 3, 6, 0.4), ask("distance", 10, [1] * 18)),
+    "spins-tau-from": Job(spins("metropolis", 3, 6, 0.4), ask("mixing_time", start=[1] * 18)),
+    "spins-tau": Job(spins("glauber", 4, 4, 0.4), TAU),
+    "spins-gap": Job(spins("glauber", 3, 6, 0.4), GAP),
+    "spins-gap-glass": Job(spins("metropolis", 3, 6, 0.5, True), GAP),
     "bare-gap-discs": Job(bare(models.dense_chain, 1000, True), GAP),
     "bare-law-rational": Job(bare(models.dense_chain, 200), ask("stationary")),
     "bare-laws": Job(lambda: em.MarkovChain(np.eye(1000)), ask("stationary_laws")),

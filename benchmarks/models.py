@@ -159,3 +159,25 @@ def ladder(length, beta):
     rungs = [(i, i + length) for i in range(length)]
     rails = [(i, i + 1) for i in range(2 * length - 1) if i != length - 1]
     return np.zeros(2 * length), [(i, j, beta) for i, j in rungs + rails]
+
+
+def sparse_grid(side, drift=0.0):
+    """A lazy walk on a `side` × `side` grid with random conductances. With drift it circles, irreversibly."""
+    from scipy import sparse
+
+    rng, line = np.random.default_rng(0), sparse.eye_array(side, k=1)
+    around = line + sparse.eye_array(side, k=1 - side) if drift else line
+    forward = sparse.kronsum(around, line, format="csr")
+    forward.eliminate_zeros()
+    forward.data = rng.uniform(0.5, 1.5, forward.nnz)
+    weights = forward + forward.T + drift * sparse.kron(sparse.eye_array(side), around)
+    weights = weights + 4 * sparse.eye_array(side**2)
+    return (sparse.csr_array(weights / weights.sum(axis=1)[:, None]),)
+
+
+def spin_lattice(rows, columns, beta, is_glass=False):
+    """Fields and edges of a ferromagnet in a weak field, or of a spin glass, with free boundaries."""
+    rng, cells = np.random.default_rng(0), np.arange(rows * columns).reshape(rows, columns)
+    pairs = [pair for c in (cells, cells.T) for pair in zip(c[:-1].flat, c[1:].flat, strict=True)]
+    edges = [(int(i), int(j), beta * rng.normal() if is_glass else beta) for i, j in pairs]
+    return np.full(cells.size, 0.05), edges

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 import exactmix as em
-from benchmarks.baselines import CURVE_STEPS, SPARSE_STEPS
+from benchmarks.baselines import CURVE_STEPS, SPARSE_STEPS, SPIN_STEPS
 from exactmix.search.compare import compare
 
 
@@ -124,3 +124,32 @@ def scan_gap(fields, edges):
 def field_tau_and_gap(document, sampler):
     chain = em.GibbsChain(em.load(document), sampler)
     return {"τ": _ends(chain.mixing_time()), "gap": _ends(chain.spectral_gap())}
+
+
+def chain_tau(P):
+    return {"τ": _ends(em.load(P).mixing_time())}
+
+
+def chain_hitting(P):
+    return {"time": _ends(em.load(P).hitting_time([0], P.shape[0] // 2))}
+
+
+def chain_law(P):
+    law = em.load(P).stationary()
+    return {"largest π": _ends(law[np.array(law, float).argmax()])}
+
+
+def _glauber(fields, edges):
+    return em.GibbsChain(em.Ising(fields, edges), "glauber")
+
+
+def spins_distance(fields, edges):
+    return {"d": _ends(_glauber(fields, edges).distance(SPIN_STEPS, [-1] * len(fields)))}
+
+
+def spins_tau(fields, edges):
+    return {"τ": _ends(_glauber(fields, edges).mixing_time(start=[-1] * len(fields)))}
+
+
+def spins_gap(fields, edges):
+    return {"gap": _ends(_glauber(fields, edges).spectral_gap())}

@@ -63,3 +63,9 @@ def rbms_log_z(W, a, b):
         for start in range(0, 2 ** len(b), chunk)
     ]
     return {"ln Z": float(np.logaddexp.reduce(parts))}
+
+
+def deeptime_hitting(P):
+    from deeptime.markov.tools.analysis import mfpt
+
+    return {"time": float(mfpt(P, 0)[P.shape[0] // 2])}

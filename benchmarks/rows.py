@@ -49,6 +49,7 @@ EIGVALS = Contender("numpy.linalg.eigvals", "baselines.chain_gap")
 POWERS = Contender("NumPy", "baselines.chain_law_and_tau")
 PYDTMC_CHAIN = Contender("PyDTMC", "peers.pydtmc_law_and_tau", "pydtmc")
 LANCZOS = Contender("SciPy", "baselines.lanczos_gap")
+DEEPTIME = Contender("deeptime", "peers.deeptime_hitting", "deeptime")
 SPARSE = Contender("SciPy", "baselines.sparse_distance")
 
 
@@ -89,6 +90,22 @@ def _numpy(function):
     return (Contender("NumPy", f"baselines.{function}"),)
 
 
+def _scipy(function):
+    return Contender("SciPy", f"baselines.{function}")
+
+
+def _spins(name, job, rows, columns, is_glass=False):
+    kind = "spin glass" if is_glass else "ferromagnet"
+    return Row(
+        f"{'glass' if is_glass else 'spins'}-{name}-{rows}x{columns}",
+        f"{job} of `glauber`, {rows} × {columns} {kind}",
+        ("spin_lattice", rows, columns, 0.4, is_glass),
+        f"ours.spins_{name}",
+        (_scipy(f"spins_{name}"),),
+    )
+
+
+_GRID, _DRIFT = ("sparse_grid", 317), ("sparse_grid", 317, 0.5)
 _CURIE_WEISS = {"type": "ising", "graph": "complete(40)", "beta": "1.5/40"}
 _INDEPENDENT_SETS = {"type": "hard-core", "graph": "complete_bipartite(25,25)", "fugacity": 1}
 _WEAK = ("standard", 14, 14, 0.3)
@@ -172,6 +189,23 @@ ROWS = (
     _bare("urn", "π and τ, lazy Ehrenfest urn of 500 balls", ("ehrenfest", 500), "chain_law_and_tau", POWERS),
     _bare("sparse", _SPARSE_JOB + "a reversible torus", ("sparse_walk", 100), "sparse_chain", SPARSE),
     _bare("drift", "The same, with a drift", ("sparse_walk", 100, 0.5), "sparse_chain", SPARSE),
+    _bare("grid-gap", "Gap, a grid of 100,489 states", _GRID, "chain_gap", _scipy("sparse_gap")),
+    _bare("grid-tau", "Its τ", _GRID, "chain_tau"),
+    _bare(
+        "grid-hit",
+        "A hitting time, with a drift",
+        _DRIFT,
+        "chain_hitting",
+        _scipy("sparse_hitting"),
+        DEEPTIME,
+    ),
+    _bare("grid-law", "π, with a drift", _DRIFT, "chain_law", _scipy("sparse_law")),
+    _spins("distance", "d(100) from a start", 4, 5),
+    _spins("tau", "τ from a start", 4, 4),
+    _spins("tau", "τ from a start", 4, 5),
+    _spins("gap", "Gap", 4, 4),
+    _spins("gap", "Gap", 4, 5),
+    _spins("gap", "Gap", 4, 4, is_glass=True),
     _log_z(20, 20),
     _log_z(100, 16),
     _log_z(784, 20),

@@ -44,6 +44,10 @@ def test_baselines_agree_with_exactmix(bench, ours, baseline, shape):
         ("load_rbm", "read_npz", ("saved_rbm", 3, 2)),
         ("stationary", "stationary", ("standard", 2, 3)),
         ("chain_law_and_tau", "chain_law_and_tau", ("ehrenfest", 20)),
+        ("chain_gap", "sparse_gap", ("sparse_grid", 9)),
+        ("chain_hitting", "sparse_hitting", ("sparse_grid", 9, 0.5)),
+        ("chain_law", "sparse_law", ("sparse_grid", 18, 0.5)),
+        *((job, job, ("spin_lattice", 2, 3, 0.4)) for job in ("spins_distance", "spins_tau", "spins_gap")),
         ("sparse_chain", "sparse_distance", ("sparse_walk", 13, 0.5)),
     ],
 )
