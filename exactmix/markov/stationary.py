@@ -138,7 +138,7 @@ def rarest_state(step: Transition) -> int:
     return highs.index(min(highs))
 
 
-def block_masses(step: Transition, blocks: Sequence[range], digits: int) -> list[Enclosure]:
+def block_masses(step: Transition, blocks: Sequence[range], digits: int) -> Sequence[Enclosure]:
     """π of each of these blocks of states."""
     if (found := step.block_masses(blocks, digits)) is not None:
         return found

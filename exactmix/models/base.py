@@ -264,9 +264,8 @@ class Model(ABC):
             elif parameter.form == "graph":
                 arrays[name] = edge_matrix(value)
             else:
-                arrays[name] = floats(
-                    value if isinstance(value, Decimals) else np.array(value, dtype=object, ndmin=1)
-                )
+                array: Any = value if isinstance(value, Decimals) else np.array(value, dtype=object, ndmin=1)
+                arrays[name] = floats(array)
         return arrays
 
     @classmethod
@@ -539,7 +538,7 @@ def _summary_html(
 def _statistics(value: Any) -> tuple[str, str, str, str]:
     if not isinstance(value, _Array) or not value.size:
         return _source(value)[:_LONGEST_ARGUMENT], "", "", ""
-    rounded = floats(value)
+    rounded = value.floats if isinstance(value, Decimals) else floats(value)
     spread = np.sqrt(np.mean(rounded**2))
     return _shape(value), f"{rounded.min():.4g}", f"{rounded.max():.4g}", f"{spread:.4g}"
 

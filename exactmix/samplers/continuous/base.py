@@ -151,7 +151,7 @@ class ContinuousKernel(ABC):
 
     @cached_property
     def _norm(self) -> Enclosure:
-        return norm2(self.model.W)
+        return norm2(self.model.weight_matrix)
 
 
 def search_time(

@@ -221,7 +221,7 @@ class Krylov:
         places = range(known, known + count)
         for k in track(places, "Finding modes") if count > FIRST_VECTORS else places:
             # The noise starts the search, and restarts it where eigenvalues repeat.
-            noise = self._rng.normal(size=basis.shape[1])
+            noise = self._rng.standard_normal(len(root))
             vector = images[k - 1] + 1e-15 * noise / math.sqrt(len(noise)) if k else noise
             for _ in range(3):
                 vector -= root * (vector @ root) + (basis[:k] @ vector) @ basis[:k]
