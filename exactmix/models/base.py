@@ -209,10 +209,15 @@ class Model(ABC):
             return {"type": self.type, "n": self.shape[0], "m": self.shape[1]}
         return {"type": self.type, self.size_unit: self.shape[0]}
 
-    def arguments(self) -> dict[str, Any]:
-        """The constructor's arguments as a file lists them, without any that is None or an offset of 0."""
+    def arguments(self, *, held: bool = False) -> dict[str, Any]:
+        """The constructor's arguments as a file lists them, without any that is None or an offset of 0.
+
+        With `held`, each is as the method of that name gives it.
+        """
         return {
-            name: getattr(self, name) if self._holds(name) else value for name, value in self._given().items()
+            name: getattr(self, name) if self._holds(name) and not held else value
+            for name, value in self._arguments().items()
+            if value is not None and not (self.parameters[name].role == "offset" and value == 0)
         }
 
     def held(self, name: str) -> Any:
@@ -221,13 +226,6 @@ class Model(ABC):
 
     def _holds(self, name: str) -> bool:
         return isinstance(getattr(type(self), name, None), HeldWeights)
-
-    def _given(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in self._arguments().items()
-            if value is not None and not (self.parameters[name].role == "offset" and value == 0)
-        }
 
     @isolated
     def two_layers(self) -> Any:
@@ -275,7 +273,11 @@ class Model(ABC):
 
     def settings(self) -> dict[str, Any]:
         """The arguments that are not among `arrays`."""
-        return {name: value for name, value in self._given().items() if not self.parameters[name].is_searched}
+        return {
+            name: value
+            for name, value in self.arguments(held=True).items()
+            if not self.parameters[name].is_searched
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: Settings = NO_SETTINGS) -> Self:

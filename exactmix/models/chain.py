@@ -81,7 +81,7 @@ class MarkovChain(Chain, Model):
         names = [state if isinstance(state, int | str) else str(state) for state in self.states]
         return {"type": self.type, "size": self.size, "states": names}
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self, *, held: bool = False) -> dict[str, Any]:
         return {"P": self.P, "states": self.states} if self._has_names else {"P": self.P}
 
     @property
@@ -120,7 +120,7 @@ class MarkovChain(Chain, Model):
         budget.require(job, seconds=sum(2e-3 + one.cost(FLOATS).seconds for one in solved.values()))
         laws = []
         for which, members in enumerate(classes):
-            law, masses = [Enclosure.point(0)] * self.size, [Enclosure.point(1)]
+            law, masses = [Enclosure.point(0)] * self.size, Enclosures([Enclosure.point(1)])
             if which in solved:
                 masses = listed(self._step, solved[which].law, len(members), digits)
             for state, mass in zip(members, masses, strict=True):

@@ -106,3 +106,11 @@ def test_a_deep_model_is_unrolled_without_fractions(made):
     unrolled = em.DBM([drawn(), drawn().T]).unroll()
     assert not made
     assert unrolled.W.tolist() == fractions(np.vstack([drawn(), drawn()])).tolist()
+
+
+def test_it_is_saved_and_has_a_gaussian_gap_without_fractions(tmp_path, made):
+    em.save(model := em.GaussianRBM(drawn(0.01)), tmp_path / "model.npz")
+    assert em.load(tmp_path / "model.npz") == model
+    rate = np.linalg.norm(drawn(0.01), 2) ** 2
+    assert float(em.GibbsChain(model).spectral_gap()) == pytest.approx(1 - rate, rel=1e-9)
+    assert not made

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactmix.budget import Cost
+from exactmix.certified.decimals import Decimals
 from exactmix.certified.exact import ClosedForm, text
 from exactmix.certified.parse import exact
 from exactmix.errors import InputError, quoted, suggestion
@@ -27,12 +28,12 @@ from exactmix.models.kinds import MODEL_TYPES
 _REMARKS = ("name", "description", "comment", "log_constant", "vertices")
 
 
-def arguments_to_write(model: Model) -> dict[str, Any]:
+def arguments_to_write(model: Model, *, held: bool = False) -> dict[str, Any]:
     """`model.arguments()`, within the limits: even a sparse chain is written with all its zeros."""
     if model.has(Capability.TRANSITIONS):
         (states,) = model.shape
         check_cost(states**2, Cost(4e-6, 60), f"writing the matrix of {states:,} states")
-    return model.arguments()
+    return model.arguments(held=held)
 
 
 def to_json(model: Model) -> dict[str, Any]:
@@ -154,7 +155,7 @@ def _plain(value: Any) -> Any:
 def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
     """The arrays of a model's .npz file. Numbers become floats, with a note if that changes them."""
     values: dict[str, Any] = {"format": FORMAT, "type": model.type}
-    for name, value in arguments_to_write(model).items():
+    for name, value in arguments_to_write(model, held=True).items():
         if model.parameters[name].form == "stack":
             values |= {f"{name}_{layer}": part for layer, part in enumerate(value)}
         elif model.parameters[name].form == "factors":
@@ -169,6 +170,8 @@ def to_arrays(model: Model, notes: list[str]) -> dict[str, NDArray[Any]]:
             arrays[name] = np.array([str(_plain(each)) for each in value])
         elif isinstance(value, str | int):
             arrays[name] = np.array(value)
+        elif isinstance(value, Decimals):
+            arrays[name] = value.floats
         else:
             arrays[name] = rounded_floats(value, notes, name)
     return arrays

@@ -147,7 +147,7 @@ class ContinuousKernel(ABC):
     @cached_property
     def contracts(self) -> bool:
         """Whether ‖W‖₂ < 1."""
-        return norm_is_below_one(self.model.W, self._norm)
+        return norm_is_below_one(self.model.weight_matrix, self._norm)
 
     @cached_property
     def _norm(self) -> Enclosure:

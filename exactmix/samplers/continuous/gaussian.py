@@ -29,6 +29,7 @@ from flint import arb, arb_mat, ctx, fmpq_mat
 
 from exactmix import budget
 from exactmix.certified.arithmetic import ball_matrix
+from exactmix.certified.decimals import Decimals
 from exactmix.certified.eigenvalues import top_eigenvalue
 from exactmix.certified.enclosure import UNIT, Enclosure, refine
 from exactmix.certified.exact import Real, ball
@@ -181,6 +182,10 @@ class GaussianKernel(ContinuousKernel):
 
     def _of_rate(self, function: Callable[[arb], arb], digits: int) -> Enclosure:
         """A function of ‖W‖₂², to `digits` digits."""
+        if isinstance(self.model.weight_matrix, Decimals):  # Its norm in floats often has digits to spare.
+            with precision(bits_for(digits)):
+                if (found := Enclosure.from_ball(function(self._norm.ball() ** 2))).has_digits(digits):
+                    return found
         tall = self.model.W if self.model.n >= self.model.m else self.model.W.T
 
         def compute() -> arb:
