@@ -54,6 +54,8 @@ class Transition(ABC):
     preserves_law = True
     # Whether a step redraws one block of units from its conditional law, and then another.
     is_two_projections = False
+    # Whether `isospectral` has its twins lumped, and is found without listing the states.
+    lumps_twins = False
     lumping: "Lumping | None" = None
 
     @property

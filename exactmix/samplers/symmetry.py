@@ -245,7 +245,9 @@ class ByTwins(Method[_Asked]):
 
     def is_worthwhile(self, query: _Asked, arithmetic: Arithmetic, known: object) -> bool:
         step = query.step
-        if step.size <= EXACT_STATES or (cost := self.cost(query, arithmetic, known)) is None:
+        if step.lumps_twins or step.size <= EXACT_STATES:
+            return False
+        if (cost := self.cost(query, arithmetic, known)) is None:
             return False
         if step.size > QUICKLY_LISTED and cost.seconds < _SECONDS_PER_TALLY * budget.capped(step.size):
             return True

@@ -43,7 +43,7 @@ class ScanOfLayers(ComposedStep):
     The units of a layer are independent given the other layer, so it is the alternating step from h.
     """
 
-    is_two_projections = True
+    is_two_projections = lumps_twins = True
 
     def __init__(self, scan: Update, layers: Layers) -> None:
         super().__init__(scan)
