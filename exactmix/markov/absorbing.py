@@ -57,6 +57,8 @@ _PASSES, _MOST_PASSES = 4, 16
 _LARGEST_ENTRY = 1e300
 # y is found for this multiple of |r|, so that what underflow adds to the error of Ly is small beside it.
 _MAGNIFICATION = 2.0**30
+# A correction of more than this share of an entry shows that the proposal was rough.
+_ROUGH_SHARE = 2.0**-33
 _BLOCK_ENTRIES = 2**17
 # Up to this many states, dense elimination takes less time than setting up a sparse solver.
 _ALWAYS_DENSE = 500
@@ -356,10 +358,14 @@ def _certified(equations: "_Equations", propose: Proposer) -> FloatSolution:
 
     After each pass, the true residual of the sum of the parts is within `errors` of `residual`. Refinement
     has converged once the residual is small beside those errors, which no solver can reduce.
+
+    Only the first part can have the accurate `first_residual`. The product of each later part is rounded,
+    and a slow chain magnifies that. So while the corrections are large, they are added into the first part.
     """
     start = equations.b, equations.b_errors + UNDERFLOW
     residual, errors = start
     parts: list[Floats] = []
+    share = 0.0
     for count in range(1, _MOST_PASSES + 1):
         parts.append(propose(residual))
         if not (np.abs(parts[-1]) <= (equations.largest if count == 1 else _LARGEST_ENTRY)).all():
@@ -368,7 +374,9 @@ def _certified(equations: "_Equations", propose: Proposer) -> FloatSolution:
         # A part that is far too large at a rare state would leave its rounding there, so begin afresh.
         total = np.sum(parts, axis=0)
         has_cancelled = equations.b.min() >= 0 and (np.abs(parts[0]) > 2 * np.abs(total)).any()
-        if has_cancelled and count < _PASSES:
+        last_share, share = share, float((np.abs(parts[-1]) / (np.abs(total) + UNDERFLOW)).max())
+        is_rough = equations.first_residual is not None and _ROUGH_SHARE < share < last_share / 4
+        if (has_cancelled and count < _PASSES) or (is_rough and count < _MOST_PASSES):
             parts, (residual, errors) = [total], start
         if len(parts) == 1 and equations.first_residual:
             residual, errors = equations.first_residual(parts[0])
@@ -378,7 +386,7 @@ def _certified(equations: "_Equations", propose: Proposer) -> FloatSolution:
             errors = errors + rounding + ROUND * np.abs(residual) + 2 * UNDERFLOW
         has_converged = (np.abs(residual) <= errors / 32).all()
         is_improving = len(parts) > 1 and np.abs(parts[-1]).max() < np.abs(parts[-2]).max() / 4
-        if has_converged or (count >= _PASSES and not is_improving):
+        if has_converged or (count >= _PASSES and not is_improving and not is_rough):
             break
     radii = _error_bound(equations.matrix, propose, 1.001 * (np.abs(residual) + errors))
     return FloatSolution(parts, radii, bool(has_converged and not has_cancelled and radii is not None))

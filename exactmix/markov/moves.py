@@ -23,8 +23,6 @@ from exactmix.certified.tables import ROUND, UNDERFLOW, Floats, FloatTable, Indi
 _SMALLEST_WEIGHT = 1e-250
 _MOST_STATES = 2.0**64
 _LONGEST_SUM = 2**16
-# It is far inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
-SUM_ERROR = 2.0**-71
 _CLOSED_FORM = re.compile(r"[^0-9.+\-/eE ]|[eE](?<![0-9.].)")
 
 
@@ -313,7 +311,8 @@ class Moves:
 def sums_by(groups: Indices, values: Floats, size: int) -> Floats:
     """The sum of the values in each of `size` groups, with in effect one rounding.
 
-    The error is at most 2⁻⁵³ of the sum, plus `SUM_ERROR` of the sum S of the absolute values.
+    The error is at most 2⁻⁵³ of the sum, plus `sum_errors` times the sum S of the absolute values. That is far
+    inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
 
     Take a power of two σ between 2S and 4S. Then (x + σ) − σ rounds x to a multiple of σ/2⁵³. Those parts add
     exactly, and what is left of each x is exact and at most σ/2⁵³. The sum of n such rests errs by at most
@@ -325,3 +324,8 @@ def sums_by(groups: Indices, values: Floats, size: int) -> Floats:
     for group in np.flatnonzero(np.bincount(groups) > _LONGEST_SUM):
         sums[group] = math.fsum(values[groups == group].tolist())
     return sums
+
+
+def sum_errors(groups: Indices, size: int) -> Floats:
+    """For each group, twice the 4n²/2¹⁰⁶ of `sums_by`. It is at most 2⁻⁷¹."""
+    return np.ldexp(np.minimum(np.bincount(groups, minlength=size), _LONGEST_SUM) ** 2.0, -103)

@@ -17,7 +17,7 @@ from exactmix.certified.rationals import to_fmpq
 from exactmix.engine import Force
 from exactmix.markov.bare.entries import Entries
 from exactmix.markov.bare.law import law_from_visits
-from exactmix.markov.moves import SUM_ERROR, sums_by
+from exactmix.markov.moves import sum_errors, sums_by
 from exactmix.markov.spectrum import floats as discs
 
 
@@ -65,13 +65,13 @@ def test_visits_enclose_the_law_or_decline(solver):
 
 
 def test_visits_lose_no_digits_to_a_bottleneck():
-    for seed in range(6):
+    for seed in range(8):
         weights = np.random.default_rng(seed).random((8, 8))
         weights[:4, 4:] *= 10.0 ** -(6 + seed)
         weights[4:, :4] *= 10.0 ** -(6 + seed)
         chain = em.MarkovChain(weights, normalize=True)
         found = law_from_visits(chain.moves)
-        assert found.rel < 1e-10 and holds(found, exact_law(chain))
+        assert found.rel < 1e-12 and holds(found, exact_law(chain))
 
 
 def test_sums_by_group_have_one_rounding_even_where_they_cancel():
@@ -79,10 +79,11 @@ def test_sums_by_group_have_one_rounding_even_where_they_cancel():
     groups = np.r_[rng.integers(40, size=600), np.full(2**16 + 1, 41)]
     values = rng.normal(size=len(groups)) * 10.0 ** (rng.uniform(0, 20, len(groups)) - 15 * groups + 270)
     groups, values = np.r_[groups, groups[:550]], np.r_[values, -values[:550] * (1 + 1e-15)]
+    shares = sum_errors(groups, 43)
     for group, found in enumerate(sums_by(groups, values, 43)):
         terms = values[groups == group]
         error = abs(math.fsum([*terms, -found]))
-        assert error <= 2.0**-53 * abs(found) + SUM_ERROR * np.abs(terms).sum()
+        assert error <= 2.0**-53 * abs(found) + shares[group] * np.abs(terms).sum()
 
 
 def test_a_law_below_the_range_of_floats_keeps_its_digits():

@@ -34,7 +34,7 @@ from exactmix.certified.tables import (
 from exactmix.engine import UNFORCED, Force, Method, Query, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov.absorbing import Side, is_sparse, solve_in_floats, sparse_cost, stopped_outside
-from exactmix.markov.moves import SUM_ERROR, Moves, sums_by
+from exactmix.markov.moves import Moves, sum_errors, sums_by
 from exactmix.markov.stationary import eliminated_law, solution_of, solving_cost
 
 # A law in floats is redone in balls if its relative error is above _FINE and that is quick, or if its error
@@ -228,7 +228,7 @@ def law_from_visits(moves: Moves, force: Force = UNFORCED) -> FloatTable:
     if a solution shows that another is far heavier, that one is taken instead.
 
     Rounding in the residual would be magnified by the time that it takes to reach s. So the equations are
-    solved for a nearby chain: the one whose flows x̃(x)·P(x, y), for the first proposal x̃, are exactly the
+    solved for a nearby chain: the one whose flows x̃(x)·P(x, y), for a proposal x̃, are exactly the
     computed ones. Its residual is their net sum at each state, which `sums_by` finds almost exactly. Each of
     its rates is within a factor e^δ of the true one, where δ is one rounding more than the error of the
     probabilities. By the Markov chain tree theorem, as in `Balance`, its π is within a factor e^(2(N − 1)δ).
@@ -263,7 +263,8 @@ def _net_flows(moves: Moves, heavy: int, visits: Floats) -> tuple[Floats, Floats
     ends, terms = np.concatenate([moves.targets, moves.sources]), np.concatenate([flows, -flows])
     net, sizes = sums_by(ends, terms, moves.size), np.bincount(ends, np.abs(terms), moves.size)
     underflow = 8 * moves.size * (table.tiny * np.abs(masses).max() + UNDERFLOW)
-    return np.delete(net, heavy), np.delete(ROUND * np.abs(net) + SUM_ERROR * sizes + underflow, heavy)
+    errors = ROUND * np.abs(net) + sum_errors(ends, moves.size) * sizes + underflow
+    return np.delete(net, heavy), np.delete(errors, heavy)
 
 
 def _likely_heavy_state(moves: Moves) -> int:
