@@ -436,6 +436,7 @@ class Fields(TypedDict, total=False):
 
     uses: tuple[str, ...]
     models: tuple[str, ...]
+    families: tuple[str, ...]
     assume: tuple[Comparison, ...]
     instances: Instances
     count: int

@@ -287,7 +287,7 @@ def _mean_totals(
     with precision(max(arithmetic.bits, FIRST_BITS)):
         if isinstance(rewards, FloatTable):
             # Balls for every state would cost more than the solution, so only the starts' states get them.
-            b, met = rewards.values[:, 0], first_laws.values.any(axis=0)
+            b, met = rewards.values[:, 0], np.asarray(first_laws.values.any(axis=0))
             errors = 1.001 * (rewards.rel + rewards.rel**2) * b + rewards.tiny
             found = solve_in_floats(chain, b, errors, Side.RIGHT)
             values, radii = found.rounded()

@@ -458,7 +458,7 @@ class HeatBath(SparseUpdate):
         given, fibre_of, size = self._given_fibre(), self._fibre_of, self.target.space.size
         sums, column = csr_array((np.ones(size), (fibre_of, np.arange(size)))), given.values[:, None]
         rel, lost = given.rel + (len(self._fibres) + 1) * ROUND, 4 * size * (given.tiny + 2 * UNDERFLOW)
-        return FloatStep(lambda laws: np.asarray((sums @ laws)[fibre_of] * column), rel, lost)
+        return FloatStep(lambda laws: np.asarray(sums @ laws)[fibre_of] * column, rel, lost)
 
     def _given_fibre(self, others: Indices | None = None) -> FloatTable:
         """The probability of each state given its fibre. `others` may list the rest of each state's fibre."""

@@ -385,9 +385,10 @@ class _Search:
         start, t = stationary.rarest_state(step) if len(origin) == step.size else origin.start, 0
         for _ in range(_ASCENTS):
             walk = self._mixed_at(_Walk.of(step, np.array([start])), start)
-            last, start, t = start, self._slower_start(walk, origin), max(t, walk.t)
-            if start in (last, None):
+            slower, t = self._slower_start(walk, origin), max(t, walk.t)
+            if slower is None or slower == start:
                 break
+            start = slower
         # Most starts have mixed well before the slowest, and are dropped on the way.
         self._charge(t, 0.8 * _walking_seconds(step, FLOATS, t, len(origin)), len(origin))
         for batch in track(_batches(step, origin), "Checking every start"):
@@ -448,7 +449,7 @@ class _Search:
             return None
         self._charge(walk.t, _walking_seconds(step, FLOATS, walk.t))
         chances = _Walk(step, law * (walk.masses > law)).at(walk.t).masses / law
-        return origin[chances[origin.start : origin.stop].argmax()]
+        return origin[int(chances[origin.start : origin.stop].argmax())]
 
     def _charge(self, t: int, seconds: float, starts: int = 1) -> None:
         _require_walking(self._step, t, self._spent + seconds, starts)

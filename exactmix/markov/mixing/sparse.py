@@ -320,14 +320,14 @@ class GapBracket(Method[FirstTime]):
     def run(self, query: FirstTime, arithmetic: Arithmetic, known: TimeBounds | None) -> TimeBounds:
         gap, eps = spectral_gap(query.step, digits=3), query.level(FLOATS)
         # This method quotes a theorem already, so it may use those that `solve` has kept from the gap.
-        modulus, known = Lambda2(query.step, 3, is_for_gap=True), complement(gap)
+        modulus, so_far = Lambda2(query.step, 3, is_for_gap=True), complement(gap)
         for method in query.step.own_methods():
             applies = method.quotes_theorem and Lambda2 in method.answers
-            if applies and method.is_worthwhile(modulus, FLOATS, known):
-                cost = method.cost(modulus, FLOATS, known)
+            if applies and method.is_worthwhile(modulus, FLOATS, so_far):
+                cost = method.cost(modulus, FLOATS, so_far)
                 with suppress(UndecidedError, LimitError):
                     if cost is not None and cost.is_affordable:
-                        gap = gap.intersection(complement(method.run(modulus, FLOATS, known)))
+                        gap = gap.intersection(complement(method.run(modulus, FLOATS, so_far)))
         # The rate −ln λ₂ lies between the gap and gap/λ₂.
         bounds = TimeBounds()
         if 2 * eps.hi < 1 and gap.hi > 0:

@@ -162,7 +162,7 @@ class Laplacian:
     def residual(self, values: Floats, vectors: Floats) -> float:
         """A bound on ‖HZ − ZΘ‖₂, where Θ has these values, and ‖Z‖₂ ≤ 1.01."""
         rounding = (self.error + 4 * ROUND * float(np.abs(values).max())) * frobenius(vectors)
-        return 1.01 * (frobenius(self.matrix @ vectors - vectors * values) + rounding)
+        return 1.01 * float(frobenius(self.matrix @ vectors - vectors * values) + rounding)
 
     def ritz_range(self, vectors: Floats) -> tuple[float, float]:
         """Bounds on zᵀHz/zᵀz over the span of these nearly orthonormal columns."""
@@ -404,7 +404,8 @@ class Generator:
         roots = self.roots
         operator: Any = LinearOperator((self.size,) * 2, lambda z: roots * apply(z / roots), dtype=float)
         with np.errstate(all="ignore"):
-            return np.nan_to_num(cg(operator, roots * b, rtol=tolerance, maxiter=_MOST_ITERATIONS)[0] / roots)
+            scaled: Floats = cg(operator, roots * b, rtol=tolerance, maxiter=_MOST_ITERATIONS)[0]
+            return np.asarray(np.nan_to_num(scaled / roots), dtype=float)
 
     def least_with(self, killing: Floats) -> float:
         """A lower bound on the eigenvalues of A = I − P̃ + diag(killing), where killing ≥ 0.

@@ -47,7 +47,8 @@ def test_each_bound_holds_on_hostile_models():
         modulus = oracle.modulus()
         for name in METHODS:
             chain = em.GibbsChain(model).forced(name)
-            assert meet(found := chain.lambda2(), modulus), (seed, name)
+            found = chain.lambda2()
+            assert meet(found, modulus), (seed, name)
             below += found.lo > modulus.hi / 2
             for t in (1, 2, 5):
                 with suppress(em.UndecidedError):
