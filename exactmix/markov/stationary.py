@@ -24,7 +24,7 @@ from exactmix.markov.states import by_block
 from exactmix.markov.transition import EXACT_STATES, Transition, narrowed
 
 # Past this many, probabilities stay in arrays of floats until they are read.
-_FEW_MASSES = 1024
+_FEW_MASSES = 256
 
 
 def stationary_law(step: Transition, digits: int, force: Force = UNFORCED) -> Enclosures:

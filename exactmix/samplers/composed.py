@@ -35,7 +35,7 @@ from exactmix.samplers.updates import AtRandom, HeatBath, Stay, Update
 # The time to compute the probability of one move, which is done in balls.
 _MOVE_SECONDS = 5e-6
 # With fewer states, dense work takes less time than importing SciPy.
-_SPARSE_FROM = 1024
+_SPARSE_FROM = 512
 # A sampler's graph is much like a cube, whose factors are dense. Past this they are not even estimated.
 _MOST_FACTORED = 2**15
 

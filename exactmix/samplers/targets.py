@@ -27,7 +27,7 @@ Units = frozenset[int]
 
 _CHECKED_STATES = 4096
 # Past this many states, floats are made from the factors. Up to here they are rounded from balls.
-_FEW_STATES = 1024
+_FEW_STATES = 256
 _SMALLEST_TOTAL = 1e-150
 
 

@@ -90,6 +90,15 @@ def test_temples_gaps_enclose_those_in_balls(model, digits, scipy_from, monkeypa
             assert digits is None or found.has_digits(digits)
 
 
+def test_temples_gaps_from_lanczos_count_each_copy_of_an_eigenvalue(monkeypatch):
+    """Glauber dynamics on n independent units has the gaps k/n, and the first comes n times."""
+    monkeypatch.setattr("scipy.linalg.eigh", None)
+    chain = em.GibbsChain(em.Ising([0, 0.1, 0.2, 0.3, 0.4, 0.5, 1, 2, 3]), "glauber")
+    for count in (1, 9):
+        times = in_floats(chain, "Temple").timescales(count)
+        assert len(times) == count and all(9 in time and time.has_digits(9) for time in times)
+
+
 def test_temples_bound_sees_a_negative_eigenvalue_that_is_the_slowest():
     """Its eigenvalues are 1, 1 − 2e, −1 + 2f and their product."""
     e, f = Fraction(1, 10**4), Fraction(1, 10**5)

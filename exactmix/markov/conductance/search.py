@@ -273,9 +273,14 @@ def _slow_modes(network: Network, use_lanczos: bool) -> Floats:
 
 def _sweep(network: Network, order: Indices) -> Mask:
     """The best cut that takes the first k states of `order`, for some k."""
-    ordered = network.reordered(order)
-    crossing = np.triu(np.cumsum(ordered.flow, axis=0), 1).sum(axis=1)
-    before, after = np.cumsum(ordered.mass), np.cumsum(ordered.mass[::-1])[::-1]
+    # A running total of what each state adds and removes would lose a tiny flow to cancellation.
+    crossing, to_inside, outside = np.empty(network.size), np.zeros(network.size), np.ones(network.size)
+    for k, state in enumerate(order.tolist()):
+        to_inside += network.flow[state]
+        outside[state] = 0
+        crossing[k] = to_inside.dot(outside)
+    masses = network.mass[order]
+    before, after = np.cumsum(masses), np.cumsum(masses[::-1])[::-1]
     cut = np.zeros(network.size, dtype=bool)
     cut[order[: 1 + int(ratio(crossing[:-1], before[:-1], after[1:]).argmin())]] = True
     return cut

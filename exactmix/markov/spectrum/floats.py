@@ -5,6 +5,7 @@ Throughout, M is the kernel's symmetric form, and D = M − √π√πᵀ is M w
 """
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -33,7 +34,7 @@ from exactmix.markov.transition import SymmetricForm, Symmetry, Transition
 SMALL_KERNEL = 64
 # Below this many states, Weyl's inequality is as quick as a Cholesky factor, and needs no SciPy.
 _CHOLESKY_FROM = 1024
-# From this many states on, it pays to load SciPy for a few eigenvectors.
+# From this many states on, it pays to load SciPy for a few eigenvectors, or for more digits than Weyl's.
 _SCIPY_FROM = 512
 # `slowest_gaps` takes so many gaps at most, and so many further modes that are not `_APART` from them.
 _MOST_GAPS, _MOST_SPARE, _APART = 32, 24, 1e-4
@@ -66,7 +67,8 @@ class Cholesky(Lambda2Method):
     depends_on_digits = False
 
     def is_worthwhile(self, query: Lambda2, arithmetic: Arithmetic, known: Enclosure | None) -> bool:
-        return query.kernel.size >= _CHOLESKY_FROM
+        # Weyl's error grows with the trace, which is seldom small unless the kernel sums out some units.
+        return query.kernel.size >= (_SCIPY_FROM if query.kernel is query.step else _CHOLESKY_FROM)
 
     def kernel_cost(self, kernel: Transition, arithmetic: Arithmetic, digits: int) -> Cost | None:
         applies = arithmetic is FLOATS and kernel.symmetry >= Symmetry.REVERSIBLE
@@ -84,22 +86,20 @@ class Cholesky(Lambda2Method):
 
 
 def _ends_by_lanczos(form: SymmetricForm, is_positive: bool) -> tuple[float, float]:
-    """Uncertified estimates of the least and the largest eigenvalue of D, from products with the sparse M."""
+    """Uncertified estimates of the least and the largest eigenvalue of D."""
+    root = np.sqrt(form.law.values.T)
+    least = 0 if is_positive else _lanczos(form.sparse, root, which="SA")[0][0]
+    return float(least), float(_lanczos(form.sparse, root)[0][0])
+
+
+def _lanczos(sparse: Any, Z: Floats, count: int = 1, which: Any = "LA") -> tuple[Floats, Floats]:
+    """Uncertified eigenvalues and vectors from one end of M − ZZᵀ, by products with the sparse M."""
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    root = np.sqrt(form.law.values[0])
-    deflated: Any = LinearOperator(
-        form.sparse.shape, lambda x: form.sparse @ x - root * (root @ x), dtype=float
-    )
-    first = np.random.default_rng(0).normal(size=len(root))
-
-    def end(which: Any) -> float:
-        with undecided_on_failure(ArpackError):
-            return float(
-                eigsh(deflated, 1, which=which, v0=first, ncv=40, maxiter=_MOST_RESTARTS, tol=1e-15)[0][0]
-            )
-
-    return 0 if is_positive else end("SA"), end("LA")
+    deflated: Any = LinearOperator(sparse.shape, lambda x: sparse @ x - Z @ (x @ Z), dtype=float)
+    first, basis = np.random.default_rng(Z.shape[1]).normal(size=len(Z)), 38 + 2 * count
+    with undecided_on_failure(ArpackError):
+        return eigsh(deflated, count, which=which, v0=first, ncv=basis, maxiter=_MOST_RESTARTS, tol=1e-15)
 
 
 class Temple(Lambda2Method):
@@ -214,16 +214,7 @@ def _top(matrix: Floats, error: float, estimate: float | None = None) -> Enclosu
 def _slow_functions(form: SymmetricForm, count: int) -> tuple[Floats, float]:
     """Propose F, with `count` slow functions and any that are too close to them, and the top of M − ZZᵀ."""
     roots, size = np.sqrt(form.law.values[0]), len(form.matrix.values)
-    # The constant mode goes below all others, so that rounding cannot mix it with a slow one.
-    matrix, most = form.matrix.values - np.outer(3 * roots, roots), min(count + _MOST_SPARE + 1, size)
-    with undecided_on_failure():
-        if size < _SCIPY_FROM:
-            values, vectors = np.linalg.eigh(matrix)
-        else:
-            from scipy.linalg import eigh
-
-            values, vectors = eigh(matrix.T, subset_by_index=(size - most, size - 1), overwrite_a=True)
-    values, vectors = values[::-1][:most], vectors[:, ::-1][:, :most]
+    values, vectors = _top_modes(form, roots, count)
     vectors[roots < _SMALLEST_ROOT] = 0
     is_whole = np.square(vectors).sum(axis=0) > 1 - 1e-13
     is_needed = values > values[min(count, len(values)) - 1] - _APART
@@ -235,6 +226,31 @@ def _slow_functions(form: SymmetricForm, count: int) -> tuple[Floats, float]:
         with undecided_on_failure():
             functions = functions @ np.linalg.eigh(_energies(form, functions))[1]
     return np.column_stack([np.ones(size), functions]), max(float(values[kept]), 0)
+
+
+def _top_modes(form: SymmetricForm, roots: Floats, count: int) -> tuple[Floats, Floats]:
+    """Uncertified eigenvalues after 1, from the largest down, and their vectors. Some more than `count`."""
+    # The constant mode goes below all others, so that rounding cannot mix it with a slow one.
+    size, most = len(roots), min(count + _MOST_SPARE + 1, len(roots))
+    if form.sparse is not None and size >= _SCIPY_FROM:
+        with suppress(UndecidedError):
+            values, vectors = _lanczos(form.sparse, 2 * roots[:, None], count)
+            # Lanczos may miss copies of a repeated eigenvalue, so it starts afresh on what is left.
+            while len(values) < most:
+                value, vector = _lanczos(form.sparse, 2 * np.column_stack([roots, vectors]))
+                order = np.argsort(-(values := np.append(values, value)))
+                values, vectors = values[order], np.hstack([vectors, vector])[:, order]
+                if value[0] <= values[count - 1] - _APART:
+                    return values, vectors
+    matrix = form.matrix.values - np.outer(3 * roots, roots)
+    with undecided_on_failure():
+        if size < _SCIPY_FROM:
+            values, vectors = np.linalg.eigh(matrix)
+        else:
+            from scipy.linalg import eigh
+
+            values, vectors = eigh(matrix.T, subset_by_index=(size - most, size - 1), overwrite_a=True)
+    return values[::-1][:most], vectors[:, ::-1][:, :most]
 
 
 def _ritz_values(form: SymmetricForm, F: Floats, defect: float) -> tuple[Floats, Floats]:
