@@ -1,6 +1,15 @@
 """Corollary 13: both Gaussian samplers converge fast when the weights are weak.
 
 M is the paper's M*. The paper's ‖W‖_F⁴ is `frobenius_squared**2`, and its ‖(W/σ)ᵀ‖₂,₁ is `whitened_norm`.
+
+**It is right as printed if δ ≤ ⅛ and t ≥ 3.** Let G = ‖(W/σ)ᵀ‖₂,₁² and K = log(2/δ)/log 4, so that K ≥ 2 and
+δ = 2·4⁻ᴷ. The corollary's 8C and 10C both equal E = 8c₁M*GK/δ, and its condition on t says ρ^(t−1) ≤ E⁻ᴷ. As
+‖W/σ‖₂² ≤ G, it is enough by S5 to show Eρ^(t−2) ≤ 16πKδ.
+
+- If E ≤ 16: from M* ≥ 4‖σ‖² and ‖σ‖²G ≥ ‖W‖_F² we get ρ ≤ Eδ/(32K). So Eρ^(t−2) ≤ Eρ ≤ 8δ/K.
+- If E > 16: t − 2 ≥ (t − 1)/2, so Eρ^(t−2) ≤ E^(1−K/2) ≤ 16^(1−K/2) = 8δ.
+
+S5 and the notation are in docs/derivations/proofs.md. `lemma_10` derives the general repair.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,7 +1,30 @@
 """The couplings of normal laws in Lemmas 10, 12 and 20, with their moments in closed form.
 
-D is the distance between two means, in standard deviations. The layered coupling is derived with Lemma 12(c),
-in docs/derivations/proofs.md.
+D is the distance between two means, in standard deviations.
+
+**The layered coupling, for Lemma 12(c).** The paper's coupling needs 8‖σ‖² in M where 4‖σ‖² is printed, by
+the repair of Lemma 20(b). Another coupling meets the printed M.
+
+Let gᵢ be the length of row i of W/σ, and wᵢ = gᵢ/Σg. Write the whitened difference of the means as Du, with
+|u| = 1. When d_h ≤ ε₀, Cauchy-Schwarz gives D|uᵢ| ≤ wᵢ/2, and so D ≤ ½. In these terms
+
+    M = Σᵢ σᵢ²·(4 + √(2/π)·wᵢ + wᵢ²/4).
+
+Share the noise orthogonal to u. Along u, a standard normal is uniform on [−R, R], where R has the χ law with
+3 degrees of freedom. Share R too. It remains to carry [−R, R] to [−R + D, R + D].
+
+- If R ≤ r₀, move the first stretch of length D to the far end, by one hop of H = 2R.
+- If R > r₀, move it to [0, D], and [0, D] to the far end: two hops of H = R.
+- If that H is less than D, move everything by H = D instead.
+
+In each case a fraction D/H moves, by H. So Pr(X ≠ Y) = D·E[1/H], and E[d_v | X ≠ Y] = k·Σσᵢ²uᵢ² with
+k = E[H]/E[1/H]. As D grows, E[1/H] falls and k rises, so the ends of each range decide:
+
+- For D up to 0.31, take r₀ = 0. Then Pr(X ≠ Y) ≤ √(2/π)·D < ¼, and k ≤ 2.033.
+- For D from 0.31 to ½, take r₀ = 5/3. Then Pr(X ≠ Y) ≤ 0.49842·D < ¼, and k ≤ 4.5347.
+
+In the first range k < 4. In the second, wᵢ ≥ 0.62|uᵢ| and |uᵢ| ≤ 1, so the bracket in M is at least 4.59uᵢ².
+Either way k·Σσᵢ²uᵢ² ≤ M.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,20 @@
-"""What the results on Gaussian models share: symbols, constants, and random models and states."""
+"""What the results on Gaussian models share: symbols, constants, and random models and states.
+
+What is computed when each statement is checked:
+
+- Lemma 10: the distance between the two laws of v, which no coupling can beat. The repair and the lines of
+  the proof use the paper's own coupling, at 1 × 1 only, at a cost that grows as t².
+- Theorem 11 and Corollary 13: the distance from the start. The constants are those that Lemma 12 allows, and
+  M is the paper's M* in the corollary.
+- Lemma 12(a): the best constant, ‖W‖₂².
+- Lemma 12(b) and (c): the couplings' moments, at pairs of states up to the edge of the hypothesis. For (c)
+  the coupling is the layered one of `couplings`, as the paper's exceeds the bound.
+- Lemma 20(b): a bracket on the best of all couplings. It refutes the bound where the means are at most
+  0.00018 standard deviations apart, and meets it from 0.3 on. In between, the outcome is undecided wherever
+  neither end of the bracket decides.
+- Theorem 16: a lower bound on τ for its matrix, from a grid for two instances, and from the corner of the box
+  for the rest.
+"""
 
 import math
 from bisect import bisect_right

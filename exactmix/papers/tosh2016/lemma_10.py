@@ -2,6 +2,25 @@
 
 A gamble is the paper's word for a coupled step that makes the copies equal with probability at least 1 − δ₀,
 provided that they are within ε₀. Sₖ is the time of the k-th gamble.
+
+**The repair.** Let K = ⌈log(2/δ)/log(1/δ₀)⌉ and T = max(0, ⌈log(2c₁KM/(δε₀))/log(1/ρ)⌉). Under the
+interleaved coupling, the visible layers differ with probability at most δ at every t ≥ K(T + 1).
+
+A gamble that is won keeps the chains together for good, by Definition 9(iii). Let Lₖ be the event that k
+gambles have been made and lost, each within T + 1 steps of the one before, or of the start. Let Dₖ be d_v
+just after the last of them. Definition 9(i) and (ii) give, by induction,
+
+    Pr(Lₖ) ≤ δ₀ᵏ     and     E[Dₖ; Lₖ] ≤ Mδ₀ᵏ.
+
+Until the next gamble every half-step contracts. If T + 1 steps pass without one, then d_h > ε₀ in the last of
+them, after T whole steps and one half. By Markov's inequality, that and Lₖ together have probability at most
+c₁ρᵀMδ₀ᵏ/ε₀ ≤ δ/(2K). Chains that still differ at time K(T + 1) have either stalled like this for some k < K,
+or lost K gambles. The total is at most δ/2 + δ₀ᴷ ≤ δ.
+
+Start the second chain from π and use fact 1: the distance from π is at most δ for t ≥ 1 + K(T + 1). That
+repairs Theorem 11, and with Lemma 12 it repairs Corollary 13.
+
+The notation, and facts 1 and 2, are those of docs/derivations/proofs.md.
 """
 
 from collections.abc import Callable

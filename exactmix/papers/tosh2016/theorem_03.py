@@ -1,4 +1,16 @@
-"""Theorem 3: contractive conditionals make the sampler mix fast."""
+"""Theorem 3: contractive conditionals make the sampler mix fast.
+
+**The repair.** If π > 0 and 0 < ρ < 1, then τ(ε) ≤ 1 + max(0, ⌈log(C/ε)/log(1/ρ)⌉).
+
+The displayed lines of the paper's proof are right, and give Pr(Xₜ ≠ Yₜ) ≤ Cρ^(t−1) for whole t ≥ 1. The
+stated t is the first at which that is at most ε. Fact 2 makes the inequality strict.
+
+**Corollaries 5, 6 and 8.** For Hamming distances C ≤ N, and Lemma 4 gives ρ = P/4. If 0 < P < 4 and ε < 1,
+the quotient is positive. So τ(ε) ≤ 1 + ⌈log(N/ε)/log(4/P)⌉ for an RBM or an unrolled DBM. For a softmax RBM,
+Lemma 7 multiplies P by C(K, 2).
+
+The notation, and facts 1 and 2, are those of docs/derivations/proofs.md.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Theorem 15: strong weights can make an RBM slow."""
+"""Theorem 15: strong weights can make an RBM slow.
+
+**The repair.** The construction meets the cap on the norm exactly when r ≥ 0, that is, when T ≥ 1/(4(n + m)).
+For smaller T the cap is negative, and no matrix meets it. The rest of the printed proof is right.
+"""
 
 import math
 from dataclasses import replace

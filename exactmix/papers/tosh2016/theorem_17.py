@@ -1,6 +1,15 @@
 """Theorem 17: two cases in which the partition function can be approximated efficiently.
 
 No instance can confirm a claim about running times, so only the finite ingredients are checked.
+
+**Case (i).** Putting v = (x + 1)/2 turns an RBM into an Ising model with couplings W/4 and fields
+aᵢ/2 + ΣⱼWᵢⱼ/4, and likewise for h. Jerrum and Sinclair's algorithm needs fields of one sign. With W ≥ 0,
+non-negative biases give that. Negative biases need not.
+
+**Case (ii).** Let Z(β) be the partition function with weights βW, and S = Σ|Wᵢⱼ|. In a schedule of ℓ equal
+stages, Z(β + 1/ℓ)/Z(β) is the mean of exp(vᵀWh/ℓ) at β. Its relative variance is
+Z(β + 2/ℓ)·Z(β)/Z(β + 1/ℓ)² − 1. The second derivative of log Z is the variance of vᵀWh, which has a range of
+at most S. So the relative variance is at most exp(S²/(4ℓ²)) − 1.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,9 @@
-"""Theorem 18: large weights make the partition function as hard as a maximum over signs."""
+"""Theorem 18: large weights make the partition function as hard as a maximum over signs.
+
+**Doubling both layers.** The RBM with weights W′ = [[W, −W], [−W, W]] has energy (v − v′)ᵀW(h − h′). Every
+pair x, y of sign vectors arises as such differences, so Z_Ising(W) ≤ Z(W′). A bilinear form on a cube is
+largest at a corner, so each of the 4^(n+m) terms of Z(W′) is at most exp(max xᵀWy) ≤ Z_Ising(W).
+"""
 
 import numpy as np
 

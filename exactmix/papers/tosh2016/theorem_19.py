@@ -1,4 +1,10 @@
-"""Theorem 19: an RBM whose weights are not negative can count a bipartite graph's independent sets."""
+"""Theorem 19: an RBM whose weights are not negative can count a bipartite graph's independent sets.
+
+**The construction.** For a bipartite graph, take W = w·Adj, aᵢ = −w·deg(i) and bⱼ = −δ. Choose the vertices
+with vᵢ = 1 or hⱼ = 0. A state's log weight is −w for each edge between chosen vertices, and −δ for each
+hⱼ = 1. So e^(−mδ)·#IS ≤ Z ≤ #IS + 2^(n+m)·e^(−w), where #IS counts independent sets. All biases are negative
+if no visible vertex is isolated, so that case of Theorem 17(i) is as hard as #BIS.
+"""
 
 from fractions import Fraction
 

@@ -299,7 +299,7 @@ class NormBound(_Bounds):
 
 
 class ListedLayer(_Bounds):
-    """Brackets from the flows between neighbouring hidden states. See docs/derivations/one-layer.md."""
+    """Brackets from the flows between neighbouring hidden states. See `alternating.one_layer`."""
 
     name = "one layer"
 

@@ -1,8 +1,37 @@
-"""Brackets on the gap and on τ of a binary model, where only one layer's states can be listed.
+"""Brackets on the gap, the timescales and τ of a model, where only one layer's states can be listed.
 
-docs/derivations/one-layer.md derives them. `flips` bounds the flows between neighbouring states of that
-layer, and `saddles` sharpens the smallest. `upper` turns them into upper bounds on its timescales, and
-`brackets` adds the lower bounds and gives the answers.
+A model trained on images has a small layer whose states can be listed, and a large one whose states cannot,
+so no kernel can be formed. The listed layer is binary, and the other is binary or Gaussian.
+
+`flips` bounds the flows between neighbouring states of the listed layer, and `saddles` sharpens the smallest.
+All the flows cost about m·2ᵐ·n operations for each node of a quadrature. `upper` turns them into upper bounds
+on the timescales, and `brackets` adds the lower bounds and gives the answers. Each module derives its own
+step. A language model wrote those proofs, and no proof assistant has checked them. They share this notation:
+
+- h is a state of the listed layer, which has m units. The states are the corners of a cube.
+- K is that layer's own chain, h → v → h′, and π is its law. K is reversible, with eigenvalues λₖ ≥ 0.
+- tₖ = 1/(1 − λₖ) are the timescales, slowest first, and κ is their sum. The gap is 1/t₁.
+- pⱼ = P(hⱼ = 1 | v). Given v, the units of h are independent.
+- D(g) = E Var(g(h) | v) is the Dirichlet form of K.
+- qₑ = π(h)·P(h′ⱼ ≠ hⱼ | h) is the flow on the edge e that flips unit j of h. It is the same from both ends.
+- D₁(g) = Σ qₑ(Δₑg)², where Δₑg is the rise of g along e.
+
+**D₁ is within a factor m of D.** Given v, expand g in the orthonormal products of the units. Then Var g = Σ
+ĝ(S)² over the non-empty sets S, and the same sum with the weights |S| has mean D₁(g). So
+
+    D₁/m ≤ D ≤ D₁.
+
+**Any flow bounds D below.** Let u give a number to each edge, and put F = Σⱼ (hⱼ − pⱼ)·uⱼ(h), where uⱼ(h) is
+the number on the edge that flips unit j. Given v, F has mean 0. So E gF = Σ qₑuₑΔₑg, and Cauchy-Schwarz gives
+
+    (Σ qₑuₑΔₑg)² ≤ D(g)·N(u)²,     N(u)² = E F² = Σ qₑuₑ² + 2·Σ q_f·Δₖuⱼ·Δⱼuₖ.
+
+The last sum is over the square faces f, in directions j and k, and q_f is the mean of pⱼ(1 − pⱼ)pₖ(1 − pₖ) on
+the event that the other units are as on f. Its terms are at most q_f(Δₖuⱼ + Δⱼuₖ)²/2. Also N(u)² ≤ m·Σ qₑuₑ²,
+by Cauchy-Schwarz over the m terms of F.
+
+**Leaving a set.** The probability of leaving a set S of corners in one step is D(1_S)/π(S). With x = D₁(1_S),
+that numerator is at most x. Taking u = Δ1_S shows that it is at least x²/N(u)².
 """
 
 from fractions import Fraction

@@ -1,6 +1,37 @@
 """The brackets on the gap, the timescales, d(t) and τ, from bounds on one layer's timescales.
 
 If s is the listed layer's own worst distance, s(t) ≤ d(t) ≤ s(t − 1), whichever layer that is.
+
+The notation is in the package's docstring.
+
+**Timescales, below.** As D ≤ D₁, the min-max principle gives tₖ ≥ min Var g/D₁(g) over the span of any k
+functions.
+
+**The distance, below.** For f ≥ 0, Jensen's inequality on the spectrum gives Cov(f, Kᵗf) ≥ Var
+f·(1 − D₁(f)/Var f)ᵗ. That covariance is at most E f·max f·s(t). Also s(t) ≥ λ₁ᵗ/2, where λ₁ is the slowest
+eigenvalue. The first bound is on a mean over starts with the weights π·f, so it names a slow start only where
+one state has nearly all of that weight.
+
+**The distance, above.** First, s(t) ≤ λ₁ᵗ/(2√π_min). Second, s(t) ≤ Pr(T > t), where T is a sum of
+independent geometric times with means tₖ. T has mean κ and variance at most κt₁, so by Cantelli's inequality
+s(t) < ε once t > κ + √((1/ε − 1)·κt₁). This does not depend on π_min, and is the better bound on a slow
+model.
+
+To prove the second, number all M eigenvalues upwards, x₁ ≤ … ≤ x_M = 1, and put Qₖ = Π_{i ≤ k}
+(K − xᵢ)/(1 − xᵢ). Then QₖK = xₖ₊₁Qₖ + (1 − xₖ₊₁)Qₖ₊₁, so Kᵗ is a mixture of the Qₖ, in which Q_{M−1} has the
+weight Pr(T ≤ t). No weight is negative, as 0 ≤ xᵢ < 1 for i < M. Each row of Q_{M−1} is π, and the rows of
+every Qₖ sum to 1. It remains to show that no Qₖ has a negative entry. We may take K symmetric, as a diagonal
+scaling changes no sign.
+
+1. Expanding a cofactor, entry (x, y) of (z − K)⁻¹ is Σ w(γ)·χ_γ(z)/det(z − K). The sum is over paths γ from x
+   to y without repeats, w(γ) ≥ 0 is the product of K along γ, and χ_γ is the characteristic polynomial of K
+   without the states of γ.
+2. By Cauchy's formula, that entry of Π_{i ≤ k}(K − xᵢ) is Σ w(γ)·χ_γ[xₖ₊₁, …, x_M], a sum of divided
+   differences.
+3. Write the nodes downwards as y₁ ≥ y₂ ≥ …, and the roots of χ_γ as ν₁ ≥ ν₂ ≥ …. By interlacing, νⱼ ≤ yⱼ.
+4. With χ = (z − ν₁)ψ, Leibniz's rule gives χ[y₁, …] = (y₁ − ν₁)·ψ[y₁, …] + ψ[y₂, …]. In both terms the roots
+   of ψ again lie below the nodes in order. By induction on the degree, each is at least 0. The constant 1 has
+   differences 1 and 0, and with a single node the second term is absent.
 """
 
 from __future__ import annotations

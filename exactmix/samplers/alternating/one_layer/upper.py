@@ -2,6 +2,26 @@
 
 The *core* is a few thousand heavy or sticky states, whose own timescales come from one dense matrix. The
 other states add a term for the time that they take to reach the core. A spanning tree bounds their sum.
+
+The notation, and the inequality for a flow u, are in the package's docstring.
+
+**A tree.** With u on one edge, that edge has effective resistance at most 1/qₑ. Resistance obeys the triangle
+inequality, and κ is half its mean between two states. So on a spanning tree, κ ≤ Σ π(below e)·π(above e)/qₑ.
+
+**The core.** Give its states the masses μ. Let u be the electrical flow inside it that carries the source
+μ·(g − mean g). That bounds the core's timescales by the eigenvalues Aₖ of one dense matrix.
+
+**The rest.** Let U vanish on the core, and satisfy Σ qₑ(U(x) − U(y)) ≥ π(x) over the edges xy at each state x
+outside it. Split g into its harmonic extension from the core and a part w that vanishes there.
+
+- E w² ≤ max U·D₁(w) ≤ max U·m·D(g), as U is a positive supersolution and the split is orthogonal in D₁.
+- By Jensen's inequality, the extension's variance is at most that of g on the core, once the outside mass is
+  pushed to where it first arrives. A core state y receives at most Σ qₑU(x), and μ is at least that and its
+  own mass together.
+
+So √tₖ ≤ √Aₖ + √(m·max U). Lower bounds may stand for the qₑ throughout this step. For κ, hang the outside
+states on the core by the tree, with μ at least the mass that hangs on each state. Then √κ ≤ √ΣAₖ + √(Σ
+π(below e)/qₑ), over the tree's edges outside the core.
 """
 
 from __future__ import annotations
