@@ -150,6 +150,21 @@ def solve_absorbing(
         raise UndecidedError("the chain is too slow for the precision allowed") from None
 
 
+def weighted_total(chain: AbsorbingChain, w: NDArray[Any], b: NDArray[Any], rough: Floats) -> arb:
+    """w·x, where Lx = b, for a chain in floats and balls w and b of any sign. Call this inside `precision`.
+
+    The bound on x grows with the time to absorption, but much of that error is common to all states, and
+    cancels if w sums to about 0. So solve zL = w. Whatever the vector `rough` is, as x̃ it has
+
+        w·x = w·x̃ + zL(x − x̃) = w·x̃ + z·(b − Lx̃).
+
+    If x̃ is near x, the error of z then counts only times a small residual.
+    """
+    values, errors = _Matrix(chain, Side.RIGHT).times(rough)
+    residual = b - objects(list(map(arb, values.tolist(), errors.tolist())))
+    return arb(w @ rough + solve_absorbing(chain, w, Side.LEFT) @ residual)
+
+
 def solve_in_floats(
     chain: AbsorbingChain,
     b: Floats,

@@ -7,6 +7,7 @@ of stepping into the targets.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -33,7 +34,7 @@ from exactmix.certified.tables import (
     objects,
 )
 from exactmix.engine import UNFORCED, Force, Method, solve
-from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
+from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.absorbing import (
     AbsorbingChain,
     Side,
@@ -44,6 +45,7 @@ from exactmix.markov.absorbing import (
     solve_in_floats,
     sparse_cost,
     stopped_outside,
+    weighted_total,
 )
 from exactmix.markov.moves import Moves
 from exactmix.markov.states import StateSpace
@@ -56,11 +58,18 @@ _CALL_SECONDS, _VALUE_BYTES = 1e-5, 200
 class Covariances(NamedTuple):
     """At stationarity, E[f(X₀)·f(Xₜ)] is before·matrixᵗ⁻¹·after for t ≥ 1, and `square` for t = 0."""
 
-    matrix: Table
+    matrix: Table | Moves
     law: Table
     before: Table
     after: Table
     square: Table
+
+    def stopped(self, free: Mask) -> AbsorbingChain:
+        """The chain that is absorbed at the one state that is not `free`."""
+        if isinstance(self.matrix, Moves):
+            return stopped_outside(self.matrix, free)
+        rows = self.matrix[free]
+        return AbsorbingChain(rows[:, free], rows[:, ~free])
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class _LinearQuery(NumberQuery):
         return self.step.arithmetics(bits_for(self.digits), exact_first=is_small)
 
     def cost(self, system: "LinearSystem", arithmetic: Arithmetic) -> Cost:
-        return system.hitting_cost(self.step, arithmetic)
+        return system.system_cost(self.step, arithmetic)
 
     @abstractmethod
     def value(self, system: "LinearSystem", arithmetic: Arithmetic) -> Enclosure: ...
@@ -94,10 +103,6 @@ class LinearSystem(Method[_LinearQuery]):
         """An estimate for building and solving the system of any of the questions."""
         copying = Cost(4 * budget.capped(step.size) ** 2 * arithmetic.entry_seconds)
         return step.cost(arithmetic).then(copying).then(dense_cost(step.size, arithmetic))
-
-    def hitting_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
-        """An estimate for a hitting time or a hitting probability, which may need less."""
-        return self.system_cost(step, arithmetic)
 
     def absorbing(
         self, step: Transition, free: Mask, starts: Indices, arithmetic: Arithmetic
@@ -123,14 +128,14 @@ class LinearSystem(Method[_LinearQuery]):
 
 
 class SparseSystem(LinearSystem):
-    """Hitting times and probabilities of a sparse chain. In floats they need only its list of moves."""
+    """The system of a sparse chain. In floats it needs only the list of moves."""
 
     def __init__(self, moves: Moves) -> None:
         self._moves = moves
 
-    def hitting_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
+    def system_cost(self, step: Transition, arithmetic: Arithmetic) -> Cost:
         if arithmetic is not FLOATS:
-            return super().hitting_cost(step, arithmetic)
+            return super().system_cost(step, arithmetic)
         return sparse_cost(self._moves)
 
     def absorbing(
@@ -144,6 +149,13 @@ class SparseSystem(LinearSystem):
         if arithmetic is not FLOATS:
             return super().arrivals(step, free, targets, arithmetic)
         return probability_into(self._moves, targets)[free]
+
+    def covariances(self, step: Transition, values: Table, arithmetic: Arithmetic) -> Covariances:
+        if arithmetic is not FLOATS:
+            return super().covariances(step, values, arithmetic)
+        moves, law = self._moves, step.law(FLOATS)
+        after = (values[:, moves.targets] * moves.floats).summed_into(moves.sources[None], moves.size)
+        return Covariances(moves, law, law * values, after.T, (law * values * values).sum(1))
 
 
 METHODS: Sequence[Method[Any]] = (LinearSystem(),)
@@ -164,7 +176,7 @@ def hitting_time(
     """The mean number of steps to reach the targets, from the worst of `starts`."""
     if _are_inside(starts, targets):
         return Enclosure.point(0)
-    _system_of(step).hitting_cost(step, FLOATS).require(f"a hitting time among {step.description}")
+    _system_of(step).system_cost(step, FLOATS).require(f"a hitting time among {step.description}")
     reach = _reach(step, targets, starts)
     if not reach.is_certain:
         raise UndefinedError(
@@ -190,7 +202,7 @@ def hitting_probability(
     if _are_inside(starts, targets) or (not avoid and step.structure().is_irreducible):
         return Enclosure.point(1)
     if _system_of(step).has_every_move:
-        _system_of(step).hitting_cost(step, FLOATS).require(f"a hitting probability among {step.description}")
+        _system_of(step).system_cost(step, FLOATS).require(f"a hitting probability among {step.description}")
     reach = _reach(step, targets, starts, avoid)
     if reach.is_certain or not reach.free[reach.starts].all():
         return Enclosure.point(int(reach.is_certain))
@@ -323,7 +335,7 @@ class _Autocorrelation(_LinearQuery):
 
     With μ = E f and K the matrix of its `Covariances`, the covariances at lags 1, 2, … add up to
     (before − μπ)·u, for any u that solves Poisson's equation (I − K)u = after − μ. The solution that is 0 at
-    one state is the mean total of after − μ on the edges to that state.
+    one state is the mean total of after − μ on the way to that state.
     """
 
     distinct: ExactArray
@@ -335,7 +347,8 @@ class _Autocorrelation(_LinearQuery):
         return f"an autocorrelation time on {self.step.description}"
 
     def cost(self, system: LinearSystem, arithmetic: Arithmetic) -> Cost:
-        return system.system_cost(self.step, arithmetic)
+        count = budget.capped(system.size(self.step))
+        return system.system_cost(self.step, arithmetic).then(Cost(3e-5 * count, 1500 * count))
 
     def value(self, system: LinearSystem, arithmetic: Arithmetic) -> Enclosure:
         if arithmetic.is_exact and not self.is_rational:
@@ -344,31 +357,41 @@ class _Autocorrelation(_LinearQuery):
         free = np.arange(system.size(self.step)) != chain.law.values.astype(np.float64).argmax()
         with precision(max(arithmetic.bits, FIRST_BITS)):
             law, before, after = (signed(part).ravel() for part in (chain.law, chain.before, chain.after))
-            mean, rows = before.sum(), chain.matrix[free]
-            totals = solve_absorbing(AbsorbingChain(rows[:, free], rows[:, ~free]), (after - mean)[free])
-            variance = signed(chain.square).item() - mean * mean
-            return flint_enclosure(1 + 2 * ((before - mean * law)[free] @ totals) / variance)
+            mean, stopped = before.sum(), chain.stopped(free)
+            weights, rewards = (before - mean * law)[free], (after - mean)[free]
+            totals, variance = solve_absorbing(stopped, rewards), signed(chain.square).item() - mean * mean
+            found = flint_enclosure(1 + 2 * (weights @ totals) / variance)
+            if arithmetic is FLOATS and not self.is_settled(found):
+                with suppress(UndecidedError, LimitError):
+                    total = weighted_total(stopped, weights, rewards, totals.astype(np.float64))
+                    found = found.intersection(flint_enclosure(1 + 2 * total / variance))
+            return found
 
 
 def _values(f: object, space: StateSpace, size: int) -> tuple[ExactArray, Indices]:
     """The distinct values of f, and for each state the position of its value among them."""
     refuse_masked(f, "f")
+    given: Any
     if callable(f):
         given = list(map(f, space.names))
     elif isinstance(f, Iterable) and not isinstance(f, str | Mapping | set) and getattr(f, "ndim", 1) == 1:
-        given = list(f)
+        given = f if isinstance(f, np.ndarray) and f.dtype.kind in "biuf" else list(f)
     else:
         raise InputError(f"f must be a function of the state, or a list with its values, not {quoted(f)}")
     if len(given) != size:
         raise InputError(f"f has {len(given)} values, but the chain has {size:,} states")
     numbers: dict[Real, int] = {}
     seen: dict[object, int] = {}  # Hashing a Fraction costs more than the rest.
-    places = np.empty(size, dtype=np.int64)
-    for state, entry in enumerate(given):
+    places, firsts = np.empty(size, dtype=np.int64), np.arange(size)
+    if isinstance(given, np.ndarray):  # Only the first state with each value need be read.
+        _, distinct, which = np.unique(given, return_index=True, return_inverse=True)
+        firsts = distinct[which]
+    for state in np.flatnonzero(firsts == np.arange(size)).tolist():
+        entry = given[state]
         value = entry.item() if getattr(entry, "ndim", None) == 0 and hasattr(entry, "item") else entry
         key = (type(value), value) if isinstance(value, int | float) else id(entry)
         if key not in seen:
             number = int(value) if isinstance(value, bool) else value
             seen[key] = numbers.setdefault(exact(number, f"f at state {state}"), len(numbers))
         places[state] = seen[key]
-    return objects(list(numbers)), places
+    return objects(list(numbers)), places[firsts]

@@ -1,5 +1,6 @@
 """The solver for absorbing chains, against ball arithmetic on extreme chains and against closed forms."""
 
+from contextlib import suppress
 from fractions import Fraction
 from math import comb
 
@@ -11,7 +12,7 @@ from scipy import sparse
 import exactmix as em
 from exactmix.certified.arithmetic import RATIONALS
 from exactmix.certified.precision import precision
-from exactmix.certified.tables import FloatTable, objects
+from exactmix.certified.tables import FloatTable, each, objects
 from exactmix.engine import Force
 from exactmix.markov.absorbing import (
     AbsorbingChain,
@@ -20,6 +21,7 @@ from exactmix.markov.absorbing import (
     SparseMoves,
     solve_absorbing,
     solve_in_floats,
+    weighted_total,
 )
 
 BITS = 12_000
@@ -122,6 +124,20 @@ def test_the_bound_covers_the_error_of_the_right_hand_side(side):
     with precision(BITS):
         found = [arb(*pair) for pair in zip(values.tolist(), errors.tolist(), strict=True)]
         assert contains(found, in_balls(R, e, b + b / 1025, side)) and (errors < values / 1000).all()
+
+
+@pytest.mark.parametrize("is_listed", [False, True], ids=["table", "list"])
+@pytest.mark.parametrize("kind", ["signed", "rare states", "slow exit", "sticky states", "underflow"])
+def test_a_weighted_total_holds_from_any_proposal(kind, is_listed):
+    for seed, (rel, noise) in enumerate([(0, 0), (1e-9, 0), (0, 1), (1e-9, 1e-3)]):
+        R, e, b = drawn(kind, seed)
+        w, signs, spoil = np.random.default_rng(seed).uniform(-0.999, 0.999, (3, len(b)))
+        with precision(BITS), suppress(*[em.UndecidedError] * (kind == "slow exit" and rel > 0)):
+            truth = objects(in_balls(R * np.exp(rel * signs), e * np.exp(-0.999 * rel), b, Side.RIGHT))
+            rough = truth.astype(float) * (1 + noise * spoil)
+            found = weighted_total(chain_of(R, e, is_listed, rel), each(arb, w), each(arb, b), rough)
+            assert found.contains(w @ truth)
+            assert kind != "signed" or found.rel_accuracy_bits() > 15
 
 
 class PoorSolver(DenseElimination):

@@ -283,6 +283,7 @@ class Trial:
         with em.limits(seconds=10 ** self.rng.uniform(-4, -2)):
             self.everything("tight limits", copy(self.chain), modulus)
         self.laws()
+        self.autocorrelation()
         time = self.chain.mixing_time(self.eps)
         assert time.lo == time.hi
         self.confirm("unforced", time)
@@ -298,6 +299,14 @@ class Trial:
                 found = sum(abs(mass - limit) for mass, limit in zip(law, stationary, strict=True)) / 2
                 assert meet(found, truth), (name, t, start)
                 self.answered[name] += not law.is_bracket
+
+    def autocorrelation(self):
+        """Floats, pressed for more digits than they have so that they use every bound, against balls."""
+        f = np.arange(self.step.size) % 3
+        with suppress(em.UndecidedError):
+            found = self.chain.forced(arithmetics=[FLOATS]).autocorrelation_time(f, digits=20)
+            assert meet(found, self.chain.forced(arithmetics=[Balls(BITS)]).autocorrelation_time(f))
+            self.answered["autocorrelation"] += found.has_digits(3)
 
     def forced(self, step, methods, arithmetics):
         return Chain(step, self.chain.space).forced(*methods, arithmetics=arithmetics)
@@ -356,7 +365,7 @@ def test_every_method_agrees_with_plain_balls(seed, sample):
         except Exception as error:
             error.add_note(f"The chain is of the kind {kind}.")
             raise
-    assert answered["trace"] and answered["Temple timescales"]
+    assert answered["trace"] and answered["Temple timescales"] and answered["autocorrelation"]
     standard = (
         method for method in (*mixing.METHODS, *spectrum.METHODS) if {Distance, Lambda2} & {*method.answers}
     )

@@ -112,6 +112,15 @@ def test_the_urn():
     assert chain.mixing_time(start=0) == chain.mixing_time() > chain.mixing_time(start=50)
 
 
+def test_floats_keep_the_digits_of_an_autocorrelation_time_on_many_states():
+    """On a lazy torus a function of one coordinate's parity has the eigenvalue 1/2, and so the time 3."""
+    ring = sparse.eye_array(40, k=1) + sparse.eye_array(40, k=-39)
+    chain = em.MarkovChain(sparse.kronsum(ring + ring.T, ring + ring.T) / 8 + sparse.eye_array(1600) / 2)
+    with em.limits(gigabytes=0.015):  # The matrix would not fit.
+        found = forced(chain, FLOATS).autocorrelation_time(np.arange(1600) % 2)
+    assert 3 in found and found.has_digits(9)
+
+
 def test_timescales_far_apart_each_get_their_digits():
     rates = [Fraction(1, 10**300), Fraction(1, 10**20), Fraction(1, 10**20), Fraction(1, 4)]
     P = np.ones((1, 1), object)
@@ -190,6 +199,7 @@ def test_a_sparse_chain_is_followed_from_data_without_its_matrix():
         (lambda: OZ.autocorrelation_time([1, 1.0, "1"]), em.UndefinedError, "constant"),
         (lambda: OZ.autocorrelation_time([1, 2]), em.InputError, "2 values"),
         (lambda: OZ.autocorrelation_time(lambda day: [day]), em.InputError, "f at state 0"),
+        (lambda: OZ.autocorrelation_time(np.array([2, np.nan, np.nan])), em.InputError, "f at state 1"),
         (lambda: OZ.autocorrelation_time(3), em.InputError, "a function"),
         (lambda: OZ.hitting_time([], "rain"), em.InputError, "no targets"),
         (lambda: OZ.hitting_time(["hail"], "rain"), em.InputError, "not a state"),
