@@ -1,4 +1,11 @@
-"""Lemma 12: the conditionals of the two Gaussian models contract, and the visible one admits a gamble."""
+"""Lemma 12: the conditionals of the two Gaussian models contract, and the visible one admits a gamble.
+
+**S6.** Lemma 12 holds with ‖W‖₂² for ‖W‖_F², and with 28/27 (the sigmoid as a variance) or 17/16 (as a
+standard deviation) for 5/4. Give both copies the same noise. Gaussian units then differ by W(h − h′).
+Rectifying cannot increase a distance, so NReLU units with inputs z and z′ have a mean squared difference of
+at most (z − z′)² + (s(z) − s(z′))², where s is the standard deviation. The sigmoid's slope is at most ¼. Its
+square root has slope √y·(1 − y)/2 where the sigmoid is y, and that is largest at y = ⅓, where it is 1/√27.
+"""
 
 import math
 from collections.abc import Callable

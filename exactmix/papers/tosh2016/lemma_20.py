@@ -1,4 +1,13 @@
-"""Lemma 20: two couplings of normal laws on the line."""
+"""Lemma 20: two couplings of normal laws on the line.
+
+**S6.** Put D = |μ_X − μ_Y|/σ. In Lemma 20(b), the paper's coupling has
+
+    Pr(X ≠ Y) ≤ D/√(2π)     and     E[(X − Y)² | X ≠ Y] ≤ 8σ² + (μ_X − μ_Y)².
+
+Put ε = D/2. The probability is p = erf(ε/√2), the integral of the standard normal density φ over [−ε, ε], so
+2εφ(ε) ≤ p ≤ 2εφ(0). The upper bound is the first claim. The conditional moment is 4σ²(1 + ε² + 2εφ(ε)/p), and
+the lower bound gives the second. This implies the repair of Lemma 20(b), with "2 +" for "1 +".
+"""
 
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
@@ -19,7 +28,6 @@ from exactmix.papers.tosh2016.couplings import (
 )
 from exactmix.papers.tosh2016.gaussian import root_two_over_pi, root_two_pi
 from exactmix.proofs.arguments import CommonNoise, Signs
-
 
 @dataclass(frozen=True)
 class Reflection:
@@ -50,22 +58,17 @@ class Reflection:
             translation.conditions[self.moment] = self.shift.differs(0)
         return ("the moments of a truncated normal law", *translation.prove(claim))
 
-
 # Past this distance between the means, the dual certificate is far below the printed bound.
 _CERTIFICATE_RANGE = Fraction(1, 100)
-
 
 def _mean_square(_: Subject, *laws: Real) -> Real:
     return shared_mean_square((laws[0], laws[1]), (laws[2], laws[3]))
 
-
 def _reflection_failure(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     return ReflectionCoupling([shift], [sd]).failure(digits=subject.digits)
 
-
 def _reflection_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     return ReflectionCoupling([shift], [sd]).mean_square_given_failure(digits=subject.digits)
-
 
 def _least_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     """Bracket the least E[(X − Y)²
@@ -85,7 +88,6 @@ def _least_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
         proved = find_certificate().least_mean_square(ball(distance), ball(distance) / 2) * ball(sd * sd)
         lo = max(lo, Enclosure.from_ball(proved).lo)
     return Enclosure(lo, hi)
-
 
 mean_x = Parameter("mu_x", r"\mu_X", meaning="the mean of X")
 mean_y = Parameter("mu_y", r"\mu_Y", default=0, meaning="the mean of Y")
@@ -127,11 +129,9 @@ least_moment = Quantity(
     "coupling",
 )
 
-
 def moment_bound(constant: int) -> Expr:
     """Return the bound of part (b). `constant` is 1 as printed, and 2 repaired."""
     return 4 * sd**2 * (constant + gap / (root_two_pi * sd) + (gap / (2 * sd)) ** 2)
-
 
 @endless
 def _two_laws(rng: draws.Rng) -> Case:
@@ -143,25 +143,21 @@ def _two_laws(rng: draws.Rng) -> Case:
         sd_y=draws.log_uniform(rng, 0.01, 100),
     )
 
-
 def shifted(rng: draws.Rng, distance: float) -> Case:
     """Draw two normal laws whose means are `distance` standard deviations apart."""
     deviation = Fraction(draws.pick(rng, "0.1", "0.5", "0.9", "2", "3", "25"))
     shift, centre = Fraction(repr(distance)) * deviation, int(rng.integers(-3, 4))
     return Case(mu_x=centre + draws.pick(rng, 1, -1) * shift, mu_y=centre, sd=deviation, mu=shift / 2)
 
-
 @endless
 def shifts(rng: draws.Rng) -> Case:
     return shifted(rng, draws.log_uniform(rng, 1e-3, 10))
-
 
 @endless
 def _settled_shifts(rng: draws.Rng) -> Case:
     """Draw only distances at which we can tell whether some coupling meets the printed bound."""
     low, high = (1e-6, 1.5e-4) if rng.random() < 0.05 else (0.3, 20)
     return shifted(rng, draws.log_uniform(rng, low, high))
-
 
 LEMMA_20A = Claim(
     id="lemma-20a",
@@ -226,7 +222,6 @@ SHARPER = (
     ),
 )
 
-
 # The proof of part (b).
 
 mu = Parameter("mu", r"\mu", above=0, search=(0.01, 5), meaning="half the distance between the means")
@@ -238,26 +233,21 @@ _failure, _moment = failure(2 * mu, sd), moment(2 * mu, sd)
 _centred = Reflection(2 * mu, sd, failure=_failure, moment=_moment)
 _bell = exp(-(mu**2) / (2 * sd**2))
 
-
 def _truncated_square(name: str, mean: Expr) -> Expr:
     """E[U²] for N(mean, σ²) given that it is positive."""
     body = mean**2 + sd**2 + mean * sd * _bell / (root_two_pi * Phi(mean / sd))
     return Named(f"square_{name}", f"E[U_{name}^2]", body)
 
-
 def _density(point: Expr, mean: Expr) -> Expr:
     return exp(-((point - mean) ** 2) / (2 * sd**2)) / (root_two_pi * sd)
-
 
 @endless
 def _points(rng: draws.Rng) -> Case:
     return Case(**{name: draws.log_uniform(rng, 0.3, 3) for name in ("u", "mu", "sd")})
 
-
 def _first_line(scale: Expr) -> Expr:
     """Return the proof's closed form of the moment. `scale` is μ as printed, and μσ repaired."""
     return 4 / _mass * ((mu**2 + sd**2) * _mass + 2 * scale / root_two_pi * _bell)
-
 
 _u = Parameter("u", "u", least=0, search=(0, 5), meaning="a point on the line")
 _excess = Named("excess", "Z_U f_U(u)", _density(_u, mu) - _density(_u, -mu))

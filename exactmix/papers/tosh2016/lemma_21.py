@@ -1,4 +1,11 @@
-"""Lemma 21: a bound on the lower tail of the normal law."""
+"""Lemma 21: a bound on the lower tail of the normal law.
+
+**S6.** Lemma 21 holds with half its right side. For x ≤ 0, Φ(x) = (1 − erf(|x|/√2))/2. The paper's inequality
+erf(y)² ≥ 1 − exp(−y²) then gives Φ(x) ≤ (1 − √(1 − exp(−x²/2)))/2.
+
+This mends the last step of Theorem 16. A unit escapes with probability at most (1 − √(1 − u))/2 ≤ u/2, where
+u = 1/(4T·max(n, m)). The n + m units together stay below 1/(4T).
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
