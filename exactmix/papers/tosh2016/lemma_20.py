@@ -29,6 +29,7 @@ from exactmix.papers.tosh2016.couplings import (
 from exactmix.papers.tosh2016.gaussian import root_two_over_pi, root_two_pi
 from exactmix.proofs.arguments import CommonNoise, Signs
 
+
 @dataclass(frozen=True)
 class Reflection:
     """A machine proof about the reflection coupling of two normal laws, by integrating it symbolically.
@@ -58,17 +59,22 @@ class Reflection:
             translation.conditions[self.moment] = self.shift.differs(0)
         return ("the moments of a truncated normal law", *translation.prove(claim))
 
+
 # Past this distance between the means, the dual certificate is far below the printed bound.
 _CERTIFICATE_RANGE = Fraction(1, 100)
+
 
 def _mean_square(_: Subject, *laws: Real) -> Real:
     return shared_mean_square((laws[0], laws[1]), (laws[2], laws[3]))
 
+
 def _reflection_failure(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     return ReflectionCoupling([shift], [sd]).failure(digits=subject.digits)
 
+
 def _reflection_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     return ReflectionCoupling([shift], [sd]).mean_square_given_failure(digits=subject.digits)
+
 
 def _least_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
     """Bracket the least E[(X − Y)²
@@ -88,6 +94,7 @@ def _least_moment(subject: Subject, shift: Real, sd: Real) -> Enclosure:
         proved = find_certificate().least_mean_square(ball(distance), ball(distance) / 2) * ball(sd * sd)
         lo = max(lo, Enclosure.from_ball(proved).lo)
     return Enclosure(lo, hi)
+
 
 mean_x = Parameter("mu_x", r"\mu_X", meaning="the mean of X")
 mean_y = Parameter("mu_y", r"\mu_Y", default=0, meaning="the mean of Y")
@@ -129,9 +136,11 @@ least_moment = Quantity(
     "coupling",
 )
 
+
 def moment_bound(constant: int) -> Expr:
     """Return the bound of part (b). `constant` is 1 as printed, and 2 repaired."""
     return 4 * sd**2 * (constant + gap / (root_two_pi * sd) + (gap / (2 * sd)) ** 2)
+
 
 @endless
 def _two_laws(rng: draws.Rng) -> Case:
@@ -143,21 +152,25 @@ def _two_laws(rng: draws.Rng) -> Case:
         sd_y=draws.log_uniform(rng, 0.01, 100),
     )
 
+
 def shifted(rng: draws.Rng, distance: float) -> Case:
     """Draw two normal laws whose means are `distance` standard deviations apart."""
     deviation = Fraction(draws.pick(rng, "0.1", "0.5", "0.9", "2", "3", "25"))
     shift, centre = Fraction(repr(distance)) * deviation, int(rng.integers(-3, 4))
     return Case(mu_x=centre + draws.pick(rng, 1, -1) * shift, mu_y=centre, sd=deviation, mu=shift / 2)
 
+
 @endless
 def shifts(rng: draws.Rng) -> Case:
     return shifted(rng, draws.log_uniform(rng, 1e-3, 10))
+
 
 @endless
 def _settled_shifts(rng: draws.Rng) -> Case:
     """Draw only distances at which we can tell whether some coupling meets the printed bound."""
     low, high = (1e-6, 1.5e-4) if rng.random() < 0.05 else (0.3, 20)
     return shifted(rng, draws.log_uniform(rng, low, high))
+
 
 LEMMA_20A = Claim(
     id="lemma-20a",
@@ -233,21 +246,26 @@ _failure, _moment = failure(2 * mu, sd), moment(2 * mu, sd)
 _centred = Reflection(2 * mu, sd, failure=_failure, moment=_moment)
 _bell = exp(-(mu**2) / (2 * sd**2))
 
+
 def _truncated_square(name: str, mean: Expr) -> Expr:
     """E[U²] for N(mean, σ²) given that it is positive."""
     body = mean**2 + sd**2 + mean * sd * _bell / (root_two_pi * Phi(mean / sd))
     return Named(f"square_{name}", f"E[U_{name}^2]", body)
 
+
 def _density(point: Expr, mean: Expr) -> Expr:
     return exp(-((point - mean) ** 2) / (2 * sd**2)) / (root_two_pi * sd)
+
 
 @endless
 def _points(rng: draws.Rng) -> Case:
     return Case(**{name: draws.log_uniform(rng, 0.3, 3) for name in ("u", "mu", "sd")})
 
+
 def _first_line(scale: Expr) -> Expr:
     """Return the proof's closed form of the moment. `scale` is μ as printed, and μσ repaired."""
     return 4 / _mass * ((mu**2 + sd**2) * _mass + 2 * scale / root_two_pi * _bell)
+
 
 _u = Parameter("u", "u", least=0, search=(0, 5), meaning="a point on the line")
 _excess = Named("excess", "Z_U f_U(u)", _density(_u, mu) - _density(_u, -mu))
