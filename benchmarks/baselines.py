@@ -103,6 +103,16 @@ def read_npz(path):
         return {"visible units": len(dict(arrays)["W"])}
 
 
+def analysis(path):
+    """What `exactmix analyze` prints of an RBM: τ, the gap, timescales, ln Z, ‖W‖₂ and the marginals."""
+    with np.load(path) as arrays:
+        W, a, b = (arrays[name] for name in "Wab")
+    law = joint_law(W, a, b)
+    marginals = {"v": law.sum(axis=1) @ states(len(a)), "h": law.sum(axis=0) @ states(len(b))}
+    spectrum = timescales(W, a, b) | {"norm": np.linalg.norm(W, 2)}
+    return tau_on_one_layer(W, a, b) | chunked_log_z(W, a, b) | spectrum | marginals
+
+
 def scan_gap(fields, edges):
     spins = 2 * states(len(fields)) - 1
     weights = np.exp(spins @ fields + sum(w * spins[:, i] * spins[:, j] for i, j, w in edges))

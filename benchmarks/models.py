@@ -61,11 +61,11 @@ def saved_chain(states):
     return P, path
 
 
-def saved_rbm(n, m):
+def saved_rbm(n, m, scale=0.1):
     """The path of the .npz file of a standard RBM."""
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder)
-    np.savez(path := f"{folder}/model.npz", **dict(zip("Wab", standard(n, m, 0.1), strict=True)))
+    np.savez(path := f"{folder}/model.npz", **dict(zip("Wab", standard(n, m, scale), strict=True)))
     return (path,)
 
 

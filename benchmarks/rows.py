@@ -86,6 +86,12 @@ def _field(name, job, document, sampler):
     return Row(name, f"τ and gap of `{sampler}`, {job}", (None, document, sampler), "ours.field_tau_and_gap")
 
 
+def _analyze(n):
+    script = Contender("NumPy script", "startup.plain_analysis")
+    job = f"`exactmix analyze`, standard {n} × {n}, with start-up"
+    return Row(f"analyze-{n}x{n}", job, ("saved_rbm", n, n, 1), "startup.analyze", (script,))
+
+
 def _numpy(function):
     return (Contender("NumPy", f"baselines.{function}"),)
 
@@ -232,6 +238,8 @@ ROWS = (
     _phi("wells", "3 × 3 with two wells (64 states)", ("two_wells", 3, 2), PYDTMC_CUT),
     _phi("3x3", "standard 3 × 3", ("standard", 3, 3), PYDTMC_CUT),
     _phi("4x4", "standard 4 × 4", ("standard", 4, 4), PYDTMC_CUT),
+    _analyze(3),
+    _analyze(10),
     Row("help", "`exactmix --help`", (None, "--help"), "startup.command", (NUMPY,)),
     Row("help-imports", "what `--help` imports", (None, "--help"), "startup.heavy_imports"),
     Row(

@@ -21,6 +21,15 @@ def command(*arguments):
     return {}
 
 
+def analyze(path):
+    return command("analyze", path)
+
+
+def plain_analysis(path):
+    _run("-c", "import sys; from benchmarks.baselines import analysis; print(analysis(sys.argv[1]))", path)
+    return {}
+
+
 def heavy_imports(*arguments):
     lines = _run("-X", "importtime", *_EXACTMIX, *arguments).stderr.splitlines()
     return {

@@ -28,7 +28,7 @@ def main():
         spent += runs[-1][0]
     seconds, cpu_seconds = min(runs)
     # A whole command runs in yet another process, whose memory is not measured.
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if builder else 0
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if module != "startup" else 0
     memory = peak * (1 if sys.platform == "darwin" else 1024)
     print(
         json.dumps({"answer": answer, "seconds": seconds, "cores": cpu_seconds / seconds, "memory": memory})
