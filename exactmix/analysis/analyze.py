@@ -181,7 +181,7 @@ def analyze(request: Request) -> Analysis:
         is_optional = question.in_analysis == "when cheap" and not is_named
         try:
             with budget.at_most(budget.current().seconds * (_SHARE_WHEN_CHEAP if is_optional else 1)):
-                if is_named or _is_given_unasked(question, request):
+                if is_named or _is_given_unasked(question, analysis):
                     analysis.answers[question.key] = _answer(question, request)
         except (LimitError, UndecidedError, UndefinedError) as error:
             if not is_optional:
@@ -196,7 +196,10 @@ def _wanted(request: Request) -> list[Question]:
     return [question for question in questions() if question.key in keys or not request.only]
 
 
-def _is_given_unasked(question: Question, request: Request) -> bool:
+def _is_given_unasked(question: Question, analysis: Analysis) -> bool:
+    request, time = analysis.request, analysis.answers.get("mixing_time")
+    if request.is_summary and question is BOUNDS and time is not None and not time.is_bracket:
+        return False  # Beside the exact τ, a bound on it says nothing.
     lacks_option = {"log_likelihood": request.data is None, "mixing_time_from_start": request.start is None}
     if question.in_analysis == "on request" or lacks_option.get(question.key):
         return False

@@ -4,6 +4,7 @@ Only the module of the command that was asked for is imported, so that starting 
 each command imports the engine inside its function.
 """
 
+import gc
 import io
 import json
 import os
@@ -73,6 +74,7 @@ def main() -> NoReturn:
     _reopen_closed_streams()
     output = _guarded(sys.stdout)
     sys.stdout, sys.stderr = output, _guarded(sys.stderr)
+    gc.disable()  # Until the command is loaded: imports make no garbage, and looking for it slows them.
     code = run(sys.argv[1:])
     output.flush()
     if output.failure is not None and code != FAULT:
@@ -80,6 +82,7 @@ def main() -> NoReturn:
             code = BROKEN_PIPE
         else:
             code = _fail(f"cannot write to standard output: {output.failure.strerror}", BAD_INPUT, ())
+    gc.freeze()  # Nor is it worth collecting on the way out.
     sys.exit(code)
 
 
@@ -135,6 +138,9 @@ def _dispatch(name: str, arguments: Sequence[str]) -> int:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     try:
         return int(app(list(arguments), print_error=False, exit_on_error=False) or 0)
     except CycloptsError as error:

@@ -236,14 +236,21 @@ def printed(capsys, *arguments):
 def test_the_summary_leaves_out_what_was_not_asked_for(capsys):
     model = json.dumps(to_json(standard(3, 3)))
     summary = printed(capsys, model)
-    assert "‖W‖₂" in summary and "theorem-3/repaired" in summary
-    for unasked in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "vacuous", "Not given", "guo2018:corollary-5"):
+    assert "‖W‖₂" in summary
+    for unasked in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "bounds", "Not given"):
         assert unasked not in summary
     named = printed(capsys, model, "--only", "norms,conductance,bounds")
-    assert all(each in named for each in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance"))
+    assert all(each in named for each in ("‖W‖₁", "‖W‖_F", "‖W‖_max", "conductance", "theorem-3/repaired"))
     assert "vacuous theorem-14" in named  # It gives only τ ≥ 0.69 here.
     record = analyze(capsys, model)[1]
     assert len(record["norms"]) == 5 and "conductance" in record and "log_likelihood" not in record
+
+
+def test_the_summary_gives_the_bounds_where_tau_is_not_exact(capsys):
+    W = np.random.default_rng(0).normal(0, 0.1, (40, 40)).round(3)
+    summary = printed(capsys, json.dumps(W.tolist()))
+    assert "(a bracket)" in summary and "corollary-5/sharper-s8" in summary
+    assert "vacuous" not in summary and "guo2018:corollary-5" not in summary
 
 
 def test_the_summary_explains_only_the_main_answers_that_a_model_has(capsys):
