@@ -217,7 +217,7 @@ def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[A
     level = [values]
     for _ in range(ndim):
         for position, row in enumerate(level):
-            listed = _is_list(row)
+            listed = is_list(row)
             if not listed or len(row) != len(level[0]):
                 place = name + "".join(f"[{i}]" for i in np.unravel_index(position, shape or 1)[: len(shape)])
                 if not listed:
@@ -234,7 +234,7 @@ def _flatten(values: Any, name: str, ndim: int) -> tuple[tuple[int, ...], list[A
 _AXES = {1: "one number for each unit", 2: "rows of numbers", 3: "one matrix for each value"}
 
 
-def _is_list(value: object) -> bool:
+def is_list(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)

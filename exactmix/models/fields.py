@@ -21,6 +21,7 @@ from exactmix.certified.parse import (
     exact_array,
     floats,
     frozen,
+    is_list,
     require_entries,
     whole,
 )
@@ -143,7 +144,7 @@ class MRF(Field):
     @isolated
     def __init__(self, values: object, factors: Any = ()) -> None:
         self.values = _unit_sizes(values)
-        if not _is_list(factors):
+        if not is_list(factors):
             raise InputError(f'factors must be a list of {{"units": …, "weights": …}}, not {quoted(factors)}')
         self._tables = tuple(_table(given, f"factors[{k}]", self.values) for k, given in enumerate(factors))
         self._require_a_state()
@@ -276,12 +277,8 @@ def _without_value(sizes: list[int], tables: _Tables, unit: int, value: int) -> 
     return _as_floats([size - (other == unit) for other, size in enumerate(sizes)], rest)
 
 
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
 def _unit_sizes(values: Any) -> tuple[int, ...]:
-    if not _is_list(values) or len(values) == 0:
+    if not is_list(values) or len(values) == 0:
         raise InputError(f"values must list how many values each unit has, as [3, 2], not {quoted(values)}")
     sizes = tuple(whole(size, f"values[{unit}]", 1) for unit, size in enumerate(values))
     require_entries(sum(sizes), "the list of the units' values")
@@ -296,7 +293,7 @@ def _table(given: Any, name: str, sizes: tuple[int, ...]) -> tuple[tuple[int, ..
         listed, table = given
     else:
         raise InputError(f'{name} must have just the keys "units" and "weights", but it is {quoted(given)}')
-    if not _is_list(listed):
+    if not is_list(listed):
         raise InputError(f"{name}.units must be a list of units, such as [0, 1], not {quoted(listed)}")
     units = tuple(whole(unit, f"{name}.units[{k}]") for k, unit in enumerate(listed))
     if units and max(units) >= len(sizes):

@@ -193,12 +193,6 @@ class Reference:
             return cast(DiscreteModel, self._model).alphabets
         return self._discrete_type.float_alphabets(self._candidate.arrays, self._candidate.settings)
 
-    @cached_property
-    def model_law(self) -> Array:
-        """The model's probability of each combination of values, with one axis for each unit."""
-        logs = self._log_weights
-        return conditional(logs, tuple(range(logs.ndim)), self.numbers, self._allowed)
-
     @property
     def model(self) -> Model:
         """The exact model, for what is only read off it."""

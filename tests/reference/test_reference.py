@@ -121,7 +121,7 @@ def test_a_start_under_another_sampler():
 
 def test_the_layer_kernel_keeps_a_graph_in_the_order_of_its_vertices():
     kernel, in_parts = Reference(PATH), Reference(PATH, em.Cycle("alternating"))
-    assert np.allclose(kernel.matrix, in_parts.matrix) and np.allclose(kernel.law, kernel.model_law.ravel())
+    assert np.allclose(kernel.matrix, in_parts.matrix) and np.allclose(kernel.law, in_parts.law)
 
 
 def test_a_new_question_is_written_once_from_the_raw_parts():
