@@ -3,12 +3,14 @@
 import math
 from contextlib import suppress
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
 
 import exactmix as em
-from exactmix.certified.arithmetic import FLOATS
+from exactmix.certified.arithmetic import FLOATS, Balls
+from exactmix.markov.spectrum import nonreversible
 
 METHODS = ["deflation", "Gershgorin", "wide deflation"]
 
@@ -61,3 +63,39 @@ def test_a_random_surfer_with_many_dead_ends_and_a_long_path():
     links[40:] = np.eye(60)[40:]
     found = em.MarkovChain(340 * links + 1, normalize=True).forced(arithmetics=[FLOATS]).spectral_gap()
     assert found.has_digits(9) and Fraction(15, 100) in found
+
+
+def wells(rng, size, exponents):
+    """Groups of states, each of which is left with a chance of about 10 to the minus its exponent."""
+    group = np.arange(size) % len(exponents)
+    leaks = 10.0 ** -np.array(exponents)[group, None]
+    return rng.random((size, size)) ** 4 * np.where(group[:, None] == group, 1, leaks)
+
+
+@pytest.mark.parametrize(
+    "exponents", [(6, 6), (12, 12), (3, 11), (9, 9, 9), (3, 3, 12, 12), (7, 10, 13), (15, 15), (30, 30, 4)]
+)
+def test_a_tiny_gap_keeps_its_digits_in_floats(exponents):
+    for seed in range(3):
+        weights = wells(np.random.default_rng(seed), 12, exponents)
+        if seed == 1:  # The wells are visited in turn, so that three of them have complex modes.
+            weights *= (np.arange(12) - np.arange(12)[:, None]) % len(exponents) < 2
+        chain = em.MarkovChain(weights, normalize=True)
+        found = chain.forced("deflation").spectral_gap()
+        assert contains(found, chain.forced(arithmetics=[Balls(1024)]).spectral_gap(digits=20))
+        assert found.has_digits(9) or max(exponents) > 13
+
+
+def test_poor_proposals_widen_a_tiny_gap_and_do_not_move_it(monkeypatch):
+    rng, accurate = np.random.default_rng(0), nonreversible._told_apart
+    chain = em.MarkovChain(wells(rng, 9, (13, 13, 13)), normalize=True)
+    truth = chain.forced(arithmetics=[Balls(1024)]).spectral_gap(digits=20)
+    for noises in product((0, 1e-3), (0, 1e-14, 1e-9), (0, 1e-14, 1e-6)):
+
+        def spoilt(*given, noises=noises):
+            parts = zip(accurate(*given), noises, strict=True)
+            return [part * (1 + noise * rng.normal(size=part.shape)) for part, noise in parts]
+
+        monkeypatch.setattr(nonreversible, "_told_apart", spoilt)
+        chain.transition.cache.clear()
+        assert contains(chain.forced("deflation").spectral_gap(), truth)

@@ -5,6 +5,7 @@ N terms errs in each entry by at most 2(N + 8)·ROUND times the product of their
 """
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from exactmix.budget import Cost
 from exactmix.certified.arithmetic import FLOATS, Arithmetic
-from exactmix.certified.enclosure import UNIT, Enclosure
+from exactmix.certified.eigenvalues import undecided_on_failure
+from exactmix.certified.enclosure import UNIT, Enclosure, complement
 from exactmix.certified.tables import ROUND, Floats, FloatTable, as_floats
 from exactmix.errors import UndecidedError
 from exactmix.markov.spectrum.queries import Lambda2, Lambda2Method, products_cost
@@ -30,6 +32,8 @@ _LONG_ROUND = 1.001 * float(np.finfo(np.longdouble).eps) / 2
 _WORTHWHILE_FROM = 24
 _STEPS_IN_A_ROUND, _MOST_ROUNDS = 8, 30
 _MOST_SQUARINGS = 10
+# The modes whose gaps are below each of these are told apart in turn.
+_SLOW_SCALES = (1e-2, 1e-5, 1e-8, 1e-11)
 
 
 class _AnyKernelMethod(Lambda2Method):
@@ -106,7 +110,8 @@ class Deflation(_AnyKernelMethod):
 
         c(S) ≤ (1 + ‖S‖)·c(S²),  c(S + F) ≤ c(S)/(1 − ‖F‖·c(S)),  and c(0) = 1.
 
-    So S is squared in floats until it is small, and the rounding of each square is such an F.
+    So S is squared in floats until it is small, and the rounding of each square is such an F. The discs are
+    about 1e-14 wide, so a small gap is then narrowed by `_near_one`.
     """
 
     name = "deflation"
@@ -130,13 +135,8 @@ class Deflation(_AnyKernelMethod):
             Y = np.linalg.solve(left @ X, left)
         except np.linalg.LinAlgError:
             raise UndecidedError("the leading eigenvectors are not independent") from None
-        moduli, x, y = np.abs(centres), _norm(X), _norm(Y)
-        if not (x * y < _LARGEST_NORM and moduli.max() < 2):
-            raise UndecidedError("the leading eigenvectors are ill conditioned")
-        R = P - (X * centres) @ Y
-        taken = _UP * float((np.abs(X) @ (moduli * np.abs(Y).sum(1))).max())
-        stored = _UP * (_spread(table) + 2 * size * table.tiny)
-        error = _UP * (stored + 2 * (len(centres) + 12) * ROUND * (1 + taken))
+        R, error, taken = _remainder(table, centres, X, Y)
+        moduli, x, stored = np.abs(centres), _norm(X), _UP * (_spread(table) + 2 * size * table.tiny)
         resolvent = _resolvent_bound(R, error, cut)
 
         # RX = PX − XΛYX, YR = YP − YXΛY and YX decide the radii, so they are taken in the longest floats.
@@ -149,7 +149,11 @@ class Deflation(_AnyKernelMethod):
         radii = _UP * moduli * (skews + (ys + yrs * resolvent) * rx / cut) + _FLOOR
         if not (moduli - radii).min() > _UP * cut:
             raise UndecidedError("the leading eigenvalues are not separated from the rest")
-        return _second_modulus(moduli, radii)
+        found = _second_modulus(moduli, radii)
+        if found.hi > 1 - _SLOW_SCALES[0] and not complement(found).has_digits(10):
+            with suppress(UndecidedError), np.errstate(all="ignore"):
+                found = found.intersection(_near_one(table, *_told_apart(P, 1 - centres, X, Y), cut))
+        return found
 
 
 class WideDeflation(Deflation):
@@ -161,6 +165,78 @@ class WideDeflation(Deflation):
     def is_worthwhile(self, query: Lambda2, arithmetic: Arithmetic, known: Enclosure | None) -> bool:
         is_open = known is None or known.hi - known.lo > 1e-6
         return is_open and super().is_worthwhile(query, arithmetic, known)
+
+
+def _remainder(table: FloatTable, centres: Matrix, X: Matrix, Y: Matrix) -> tuple[Matrix, float, float]:
+    """P − XΛY, a bound on its error that allows for one rounding of Λ, and the norm of |X||Λ||Y|."""
+    moduli = np.abs(centres)
+    if not (_norm(X) * _norm(Y) < _LARGEST_NORM and moduli.max() < 2):
+        raise UndecidedError("the leading eigenvectors are ill conditioned")
+    taken = _UP * float((np.abs(X) @ (moduli * np.abs(Y).sum(1))).max())
+    error = _spread(table) + 2 * len(X) * table.tiny + 2 * (len(centres) + 13) * ROUND * (1 + taken)
+    return table.values - (X * centres) @ Y, _UP * error, taken
+
+
+def _near_one(table: FloatTable, g: Matrix, X: Matrix, Y: Matrix, cut: float) -> Enclosure:
+    """λ₂ with a relative accuracy in 1 − λ₂, from the proposals of `Deflation` with Λ = 1 − diag(g).
+
+    The residual S = PX − XΛ is X·diag(g) − (I − P)X. By `_differences`, a slow column errs only by a small
+    share of its own gap. Put Y′ = (YX)⁻¹Y in the place of Y. Then Y′X = I and RX = S, so for any w > 0
+
+        E(z) = Λ(Y′S + Y′R(z − R)⁻¹S)/z,  and  |E|w ≤ |Λ|·(|Y′S|w + ‖Y′R‖·C·‖|S|w‖)/μ.
+
+    If ‖YX − I‖ ≤ f < 1/4, then Y′ = (I + F)Y with ‖F‖ ≤ 2f. The rounding of X cancels in YS, as Y is nearly
+    made of left eigenvectors. As in `Gershgorin`, disc i has the radius (|E|w)ᵢ/wᵢ, and weights that fall as
+    the gaps rise keep the errors of the fast columns out of the slow discs.
+    """
+    P, size, centres = table.values, len(X), 1 - g
+    R, error, _ = _remainder(table, centres, X, Y)
+    rounding, moduli, x, y = 2 * (size + 8) * ROUND, _UP * np.abs(centres), _norm(X), _norm(Y)
+    if not (f := _norm(Y @ X - np.eye(len(g))) + _UP * rounding * x * y) < 1 / 4:
+        raise UndecidedError("the leading eigenvectors are ill conditioned")
+    error += _UP * 2 * f * x * y * moduli.max()
+    resolvent = _resolvent_bound(R, error, cut)
+    yr = (1 + 2 * f) * (_norm(Y @ R) + y * (error + rounding * _norm(R)))
+
+    moved, sizes = _differences(P, X)
+    S = X * g - moved
+    # This is the error of S, and what the rounding of a product with it adds.
+    slips = _spread(table) * sizes + rounding * (sizes + np.abs(X * g) + 2 * np.abs(S))
+    slips = _UP * slips + 3 * size * table.tiny * x + _FLOOR
+    slowest = max(float(np.sort(np.abs(g))[1]), 1e-20)
+    w = slowest / np.maximum(np.abs(g), slowest)
+    ys = np.abs(Y @ S) @ w + np.abs(Y) @ (slips @ w)
+    second_order = 2 * f * ys.max() + yr * resolvent * ((np.abs(S) + slips) @ w).max()
+    radii = _UP * moduli / cut * (ys + second_order + _FLOOR) / w
+    if not (np.abs(centres) - radii).min() > _UP * cut:
+        raise UndecidedError("the leading eigenvalues are not separated from the rest")
+    # This is |1 − g| − 1 without cancellation. As |g| ≤ 3, it errs by less than 64·ROUND·|g|.
+    excess = (np.abs(g) ** 2 - 2 * g.real) / (1 + np.abs(centres))
+    return _second_modulus(excess, radii + 64 * ROUND * np.abs(g), origin=1)
+
+
+def _differences(P: Floats, X: Matrix) -> tuple[Matrix, Floats]:
+    """(I − P)X as Σ P(x, y)(X(x) − X(y)), and the same sums of absolute values.
+
+    The terms are small wherever X is nearly constant, and so is their rounding.
+    """
+    values, sizes = np.empty_like(X), np.empty(X.shape)
+    for x, row in enumerate(P):
+        steps = X[x] - X
+        values[x], sizes[x] = row @ steps, row @ np.abs(steps)
+    return values, sizes
+
+
+def _told_apart(P: Floats, g: Matrix, X: Matrix, Y: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    """Better proposals for the gaps g and their vectors. LAPACK mixes modes whose gaps are all tiny."""
+    g, X, Y = (np.array(each, complex) for each in (g, X, Y))
+    with undecided_on_failure():
+        for scale in _SLOW_SCALES:
+            if (slow := np.abs(g) < scale).sum() < 2:
+                break
+            g[slow], turn = np.linalg.eig(Y[slow] @ _differences(P, X[:, slow])[0])
+            X[:, slow], Y[slow] = X[:, slow] @ turn, np.linalg.solve(turn, Y[slow])
+    return g, X, Y
 
 
 def _row_sums(matrix: Matrix) -> Floats:
@@ -175,20 +251,21 @@ def _spread(table: FloatTable) -> float:
     return table.rel + table.rel**2
 
 
-def _second_modulus(moduli: Floats, radii: Floats) -> Enclosure:
+def _second_modulus(moduli: Floats, radii: Floats, origin: int = 0) -> Enclosure:
     """λ₂, from discs whose every connected group holds as many eigenvalues as it has centres.
 
     The same is then true of the rings that the discs sweep about 0. The group of rings that brings the count
-    from the outside up to two therefore holds λ₂.
+    from the outside up to two therefore holds λ₂. The centres' moduli are given less `origin`.
     """
-    reach = _UP * radii + 8 * ROUND * moduli
+    reach = _UP * radii + 8 * ROUND * np.abs(moduli)
     if not np.isfinite(reach).all():
         raise UndecidedError("the discs about the eigenvalues are too large")
     order = np.argsort(-(moduli + reach))
     lows, highs = np.minimum.accumulate((moduli - reach)[order]), (moduli + reach)[order]
     firsts = [0, *(np.flatnonzero(highs[1:] < lows[:-1]) + 1).tolist(), len(order)]
     group = 1 if firsts[1] == 1 else 0
-    return UNIT.intersection(Enclosure(Fraction(lows[firsts[group + 1] - 1]), Fraction(highs[firsts[group]])))
+    lo, hi = Fraction(lows[firsts[group + 1] - 1]), Fraction(highs[firsts[group]])
+    return UNIT.intersection(Enclosure(origin + lo, origin + hi))
 
 
 def _leading_modes(P: Floats, block: int, count: int | None = None) -> tuple[Matrix, Matrix, float]:
