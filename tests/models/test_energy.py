@@ -11,6 +11,8 @@ import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
 from exactmix.certified.exact import ball
 from exactmix.certified.precision import precision
+from exactmix.models.partition import blocked
+from exactmix.models.partition.energy import FloatMixer
 from exactmix.models.partition.enumeration import Listing, close_divergence
 
 
@@ -118,6 +120,61 @@ def test_every_summation_encloses_the_truth(first, second, method, scale):
         ):
             assert meets(found, truth)
             assert scale != 1 or found.has_digits(9)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("tilt", [1e-6, 0.1, 0.9])
+def test_the_worst_tilt_of_a_coin_is_covered_on_both_sides(tilt, sign):
+    """The true law has the coin's two masses exchanged, so that they err by e^tilt and by e^−tilt."""
+    mixer = FloatMixer()
+    with precision(128):
+        found = mixer.mixed(np.array([tilt, 0.0]), np.array([0.0, sign]))
+        mean, variance = mixer.enclosed(*map(float, found), log_error=tilt)
+        heads = 1 / (1 + arb(-tilt).exp())
+        assert mean.contains(sign * heads) and variance.contains(heads * (1 - heads))
+
+
+class Scales:
+    """Draws whole multiples of a few scales, so that a model has zeros, ties and terms that cancel."""
+
+    def __init__(self, scales):
+        self.scales, self.rng = scales, np.random.default_rng(3)
+
+    def normal(self, _mean=0, _scale=1, shape=None):
+        return self.rng.integers(-2, 3, shape) * self.rng.choice(self.scales, shape)
+
+
+def with_zeros(rng, scale):
+    def table(*shape):
+        weights = np.exp(rng.normal(0, scale, shape).clip(-700, 60))
+        weights.flat[1] = 0
+        return weights
+
+    return em.MRF([3, 1, 2, 4], [([3, 0, 2], table(4, 3, 2)), ([1, 3], table(1, 4)), ([2, 0], table(2, 3))])
+
+
+@pytest.mark.parametrize("scales", [(1e-320, 1), (0.1, 372.3), (1e-8, 0.1, 1e9 / 3)])
+@pytest.mark.parametrize(
+    ("draw", "method"),
+    [
+        (rbm, "enumeration"),
+        (softmax, "enumeration"),
+        (twins, "enumeration"),
+        (triangles, "elimination"),
+        (with_zeros, "elimination"),
+    ],
+)
+def test_floats_enclose_the_truth_at_mixed_scales_and_in_many_tiles(draw, method, scales, monkeypatch):
+    monkeypatch.setattr(blocked, "_COLUMNS", 2)
+    monkeypatch.setattr(blocked, "_TILE", 2)
+    rng = Scales(scales)
+    model, other = draw(rng, 1), draw(rng, 1)
+    forced, wanted = model.forced(method, arithmetics=[FLOATS]), truths(model, other)
+    assert all(map(meets, (forced.entropy(), forced.energy_variance(), forced.kl(other)), wanted))
+    if method == "enumeration":
+        other = model.replace(W=model.W + 1)
+        with precision(128):
+            assert close_divergence(model.layers, other.layers).overlaps(truths(model, other)[2])
 
 
 def test_large_models_of_independent_parts_have_their_closed_forms():

@@ -78,7 +78,8 @@ class FloatMixer(Mixer):
     the rounded averages, which adds at most η² in all. So the mean is within η of Ẽg, and the root of the
     variance within 2η of σ̃. A third η covers underflow, as no variance exceeds (η/ROUND)² and η ≥ 1e-100.
 
-    The variance itself is made of non-negative terms, so its `rounding` is relative: 2d + 6 for a stage.
+    The variance itself is made of non-negative terms, so its `rounding` is relative. A stage has 2d + 6:
+    d + 1 in a share, 3 in a squared deviation, 1 in adding the inner variance, 1 product, and d in the sum.
     """
 
     def __init__(self) -> None:
@@ -105,7 +106,9 @@ class FloatMixer(Mixer):
         if not (math.isfinite(variance) and self.tilt + log_error < 1):
             raise UndecidedError("the weights are too large for floats")
         spread = (arb(float(variance)) * arb(0, 1.01 * self.rounding).exp()).sqrt() + 3 * shift
-        return arb(mean) + shift + tilt.expm1() * spread, spread * spread * tilt.exp()
+        # The mean may move this far either way, and the ball `tilt.expm1()` reaches less far below 0.
+        moved = arb(0, (tilt.expm1() * spread).abs_upper())
+        return arb(mean) + shift + moved, spread * spread * tilt.exp()
 
     def _rounded(self, table: Array) -> Array:
         self.shift += ROUND * largest(table)
