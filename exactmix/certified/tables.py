@@ -209,6 +209,7 @@ class FloatTable(Table):
         return FloatTable(values, self.rel + roundings * ROUND, tiny, 1.01 * terms * self.top)
 
     def summed_into(self, columns: Indices, size: int) -> "FloatTable":
+        """Each entry is a sum of at most `terms` entries of one row, so the bounds are those of `sum`."""
         count, terms = self.shape
         places = columns + size * np.arange(count)[:, None]
         values = np.bincount(places.ravel(), self.values.ravel(), count * size).reshape(count, size)

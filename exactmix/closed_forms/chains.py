@@ -217,7 +217,12 @@ class FormChain:
         return Form.of(t)
 
     def mixes_within(self, limit: Form, eps: Form, *, is_strict: bool) -> bool | None:
-        """Whether τ(eps) is at most `limit`, or below it, at every point or at none. It needs no τ."""
+        """True if τ(eps) ≤ `limit` at every point, False if at none, and None if neither is shown.
+
+        With `is_strict` it asks for τ < `limit`. As d never rises, τ ≤ t just if d(t) < eps, so τ itself is
+        not needed: t is the last whole number that the limit allows. Where the limit varies or is large,
+        `_room` may still show that τ is above it.
+        """
         self._require_one_law()
         if len(self._support) == 1 or not eventual_support(self._support).all():
             return None
@@ -233,7 +238,11 @@ class FormChain:
         return True if signs == NEGATIVE else False if signs <= NOT_NEGATIVE else None
 
     def _room(self, limit: Form, eps: Form) -> Form:
-        """Where this is not negative τ > limit, since 2·d(t) ≥ λ₂ᵗ ≥ 1 − t·gap. It is −1 if λ₂ costs much."""
+        """1 − limit·gap − 2·eps. Wherever that is not negative, τ > limit.
+
+        For each whole t ≤ limit, 2·d(t) ≥ λ₂ᵗ ≥ 1 − t·gap ≥ 2·eps, by Bernoulli's inequality. At t = 0 that
+        needs two states or more. If λ₂ is past the limits the result is −1, which shows nothing.
+        """
         with suppress(LimitError):
             return 1 - limit * (1 - self.lambda2) - 2 * eps
         return Form.of(-1)

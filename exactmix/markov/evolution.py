@@ -108,8 +108,10 @@ class LawAfter(Query[Masses]):
 def stepped(laws: Table, step: Callable[[Table], Table], t: int) -> Table:
     """Rows of probabilities after t steps, each of which multiplies by a stochastic matrix.
 
-    In floats the relative errors of the steps add up. A stochastic matrix keeps the total of whatever
-    underflow has lost, so those totals add up too, times a relative error that is below 2.
+    In floats each step is taken as if its input were exact. Say the true law is y·θ + η, entry by entry, and
+    the step finds yP = y′·θ′ + η′. Then the next true law is y′·θ″ + θ·η′ + ηP, where the logarithms of θ and
+    θ′ add up to a bound on that of θ″. As P is stochastic, Σ|ηP| ≤ Σ|η|, and θ < 2. So in the end no entry
+    of η exceeds twice the sum of all the steps' Σ|η′|.
     """
     if not isinstance(laws, FloatTable):
         for _ in _counted(t):

@@ -442,7 +442,11 @@ class HiddenSum(Summation):
         return S, error
 
     def _lost(self, arithmetic: Arithmetic) -> arb:
-        """All that underflow can take from a probability. Each tile has a weight of 1, in its own units."""
+        """All that underflow can take from a probability.
+
+        In units of a tile's largest weight, each of its _TILE terms loses UNDERFLOW in at most a few
+        operations. Those largest weights add up to at most the total, and `_form` errs by a factor below 2.
+        """
         return arb(0, 16 * _TILE * UNDERFLOW if arithmetic is FLOATS else 0)
 
     def _tiles(self, S: NDArray[Any]) -> Iterator[tuple[Integers, NDArray[Any], NDArray[Any], arb]]:
@@ -457,7 +461,7 @@ class HiddenSum(Summation):
         k, columns = self._split, self._columns.astype(S.dtype)
         bits = _bits(np.arange(start, min(start + self._height, 2**k)), k)
         rows = bits.astype(S.dtype)
-        logs = (rows @ (2 * S[:k, k:])) @ columns.T
+        logs = (rows @ (S[:k, k:] + S[k:, :k].T)) @ columns.T
         logs += (rows @ S[:k, :k] * rows).sum(axis=1)[:, None]
         logs += (columns @ S[k:, k:] * columns).sum(axis=1)
         if S.dtype == object:
@@ -519,8 +523,11 @@ def _float_logs(rows: Floats, a: Floats, sigma: Floats, U: Floats, c: Floats, er
 
     Put y = (|v| + |a|)/σ, so that |x| ≤ y. Then x errs by at most δ = 6·ROUND·y, and x²/2 by (|x| + δ)·δ.
     A field errs by (n + 12)·ROUND·(|c| + y·|U|), and ln(1 + exp z) has a slope below 1. Its value takes
-    2(EXP + ROUND) more, and the rest is two sums. The 1e-280 covers an underflow in v or a, and the 1e-100
-    one anywhere else, as x² is finite.
+    2(EXP + ROUND) more, and the rest is two sums.
+
+    Underflow. In v or a it is covered by adding 1e-280 to |a|, as ROUND·1e-280 > UNDERFLOW. In W it moves U
+    by under UNDERFLOW/_LEAST_SIGMA < 1e-267, and |x| < 1e155 as x² is finite. So a field's term moves by
+    under 1e-112, and 1e-100 covers all of those, with every other underflow.
     """
     n, m = U.shape
     with np.errstate(all="ignore"):

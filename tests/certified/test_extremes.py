@@ -42,6 +42,7 @@ def test_sparse_products_enclose_the_dense_ones(decades):
             left, right = arithmetic.table(laws), arithmetic.table(moves)
             for found, truth in (
                 (right.summed_into(columns, 6), dense),
+                (right.reshape(1, -1).summed_into(columns.reshape(1, -1), 6), dense.sum(axis=0)),
                 (left.pushed(right, columns), laws @ dense),
             ):
                 assert all(

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, RATIONALS, Balls
+from exactmix.certified.precision import precision
 from exactmix.cli.app import run
 
 XYZ = em.MarkovChain([[0.2, 0.5, 0.3], [0.4, 0.1, 0.5], [0.5, 0.5, 0]], ["x", "y", "z"])
@@ -49,6 +50,21 @@ def test_every_method_encloses_the_power_in_fractions(chain, methods):
                 law = chain.forced(method, arithmetics=[arithmetic]).law(t, chain.states[1])
                 assert all(mass in found for found, mass in zip(law, truth, strict=True))
                 assert not law.is_bracket
+
+
+@pytest.mark.parametrize(
+    ("sampler", "method"),
+    [("alternating", "layer power"), ("lazy(glauber)", "pushing"), ("metropolis", "matrix power")],
+)
+@pytest.mark.parametrize("weight", [1e-300, 30, 372, -745])
+def test_floats_enclose_the_power_in_balls_where_masses_underflow(weight, sampler, method):
+    chain = em.GibbsChain(em.RBM([[2 * weight, 0]], a=[-weight], b=[-weight, -709]), sampler)
+    forced = chain.forced(method, arithmetics=[FLOATS])
+    for t in (1, 2, 60) if method == "pushing" else (1, 2, 60, 10**9 + 1):
+        law = forced.law(t, chain.states[0])
+        with precision(2500):
+            truth = (chain.transition.matrix(Balls(2500)).matrix() ** t).tolist()[0]
+            assert all(found.ball().overlaps(mass) for found, mass in zip(law, truth, strict=True))
 
 
 @pytest.mark.parametrize("chain", [XYZ, em.GibbsChain(WIDE), em.GibbsChain(TALL)])

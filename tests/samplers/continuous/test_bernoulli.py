@@ -8,15 +8,20 @@ from itertools import product
 
 import numpy as np
 import pytest
-from flint import acb, arb
+from flint import acb, arb, arb_mat
 from scipy.special import expit, logsumexp, softmax
 
 import exactmix as em
 from exactmix.certified.arithmetic import FLOATS, Balls
+from exactmix.certified.eigenvalues import top_eigenvalue
+from exactmix.certified.exact import ball
+from exactmix.certified.parse import exact_array
 from exactmix.certified.precision import precision
+from exactmix.certified.tables import each
 from exactmix.engine import Force
 from exactmix.samplers.alternating.one_layer import gaussian
 from exactmix.samplers.alternating.one_layer.gaussian import GaussianCube, log_mean_bounds
+from exactmix.samplers.continuous.bernoulli import NormFacts
 
 Model = em.GaussianBernoulliRBM
 SEEDS = range(12)
@@ -111,27 +116,114 @@ def test_the_sums_agree_with_quadrature(seed):
     assert model.kl(truth.model) == 0
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        Model([[30, -30, 1e-9], [1e-200, 2, 5]], [1e3, -7], [-800, 3e4, 0], [1, 0.3]),
-        Model([[1e-9, 2e-9]], [1e6], [0, -700], [1e-6]),
-        Model([[1e25, 1e24]], ["pi"], ["-log(3)", 1], [1e24]),
-        Model(np.random.default_rng(0).normal(size=(40, 6)) * 3),
-    ],
-)
-def test_floats_enclose_what_balls_find_on_extreme_models(model):
+class InBalls:
+    """The law of h, and of v given it, straight from the weight. Use it inside `precision`."""
+
+    def __init__(self, model):
+        self.W, self.a, self.b, self.sigma = (each(ball, getattr(model, name)) for name in model.parameters)
+        self.h = np.array(list(product((0, 1), repeat=model.m)), dtype=object)
+        self.means = self.a + self.h @ self.W.T
+        self.logs = self.h @ self.b + (self.means * self.means - self.a * self.a) @ (0.5 / self.sigma**2)
+        self.law = each(arb.exp, self.logs - log_sum(self.logs))
+        self.log_z = log_sum(self.logs) + each(arb.log, self.sigma * (2 * arb.pi()).sqrt()).sum()
+
+    def log_weights(self, v):
+        away = each(ball, exact_array(v, "v", 1, is_bounded=False)) - self.means
+        return self.logs - (away * away) @ (0.5 / self.sigma**2)
+
+    def variance(self, values):
+        away = values - self.law @ values
+        return self.law @ (away * away)
+
+
+def log_sum(logs):
+    top = max(log.mid() for log in logs)
+    return top + each(arb.exp, logs - top).sum().log()
+
+
+def meets(found, truth):
+    return found.ball().overlaps(truth)
+
+
+EXTREME = [
+    Model([[30, -30, 1e-9], [1e-200, 2, 5]], [1e3, -7], [-800, 3e4, 0], [1, 0.3]),
+    Model([[1e-9, 2e-9]], [1e6], [0, -700], [1e-6]),
+    Model([[1e25, 1e24]], ["pi"], ["-log(3)", 1], [1e24]),
+    Model(np.random.default_rng(0).normal(size=(40, 6)) * 3),
+    # The bias cancels 16 digits, the weights underflow, and the columns are equal or nearly so.
+    Model([[0.1, 0.3]], [1e16], [-1e15, -3e15]),
+    Model([[1e-39, 1e-320], ["1e-500", 0]], [1e-320, 1e30], [1, -745], [2e-39, 1e30]),
+    Model([[0.7, 0.7], [0.1, 0.1]]),
+    Model([[0.7, 0.7], [0.1, 0.100000001]]),
+    Model([[900, 0.5]], b=[-405000, -225]),
+]
+
+
+@pytest.mark.parametrize("model", EXTREME)
+def test_the_sums_enclose_the_truth_on_extreme_models(model):
     rows = model.sample(3, seed=0)[:, : model.n] * [[1], [1.001], [-50]]
-
-    def answers(model):
-        numbers = [model.log_partition(), model.entropy(), model.energy_variance()]
-        return [*numbers, *model.log_probability(rows), *np.ravel(model.moments()["vh"])]
-
-    in_floats, in_balls = (answers(model.forced(arithmetics=[each])) for each in (FLOATS, Balls(512)))
-    assert all(
-        wide.lo <= narrow.midpoint() <= wide.hi for wide, narrow in zip(in_floats, in_balls, strict=True)
-    )
+    with precision(1000):
+        truth, half = InBalls(model), model.n / 2
+        wanted = [truth.log_z, truth.log_z - truth.law @ truth.logs + half, truth.variance(truth.logs) + half]
+        wanted += [log_sum(truth.log_weights(row)) - truth.log_z for row in rows]
+        wanted += [*((truth.means.T * truth.law) @ truth.h).flat]
+    for arithmetic in (FLOATS, Balls(128)):
+        forced = model.forced(arithmetics=[arithmetic])
+        found = [forced.log_partition(), forced.entropy(), forced.energy_variance()]
+        found += [*forced.log_probability(rows), *np.ravel(forced.moments()["vh"])]
+        with precision(1000):
+            assert all(meets(*pair) for pair in zip(found, wanted, strict=True))
     assert model.log_partition(digits=40).has_digits(40)
+
+
+@pytest.mark.parametrize("model", EXTREME)
+def test_the_facts_of_the_norm_hold_on_extreme_models(model):
+    """No direction has more variance than the top eigenvalue of the covariance of Uh."""
+    facts = NormFacts.of(model)
+    with precision(1000):
+        truth = InBalls(model)
+        U = truth.W / truth.sigma[:, None]
+        G, away = arb_mat((U.T @ U).tolist()), (truth.h - truth.law @ truth.h) @ U.T
+        assert facts.largest >= top_eigenvalue(G, 30)
+        assert facts.signal == 0 or facts.signal <= top_eigenvalue(
+            arb_mat(((away.T * truth.law) @ away).tolist())
+        )
+        assert not facts.has_full_rank or G.det() > 0
+
+
+@pytest.mark.parametrize("model", [model for model in EXTREME if model.m < 6])
+def test_the_first_step_on_extreme_models(model):
+    chain = chain_by(model, "one layer")
+    for start in model.sample(3, seed=0)[:, : model.n] * [[1], [0.5], [-1]]:
+        found = chain.distance(1, start)
+        with precision(1000):
+            truth = InBalls(model)
+            logs = truth.log_weights(start)
+            assert meets(found, np.abs(each(arb.exp, logs - log_sum(logs)) - truth.law).sum() / 2)
+        assert found.hi - found.lo < 1e-4
+
+
+@pytest.mark.parametrize(("w", "field"), [(1e-9, 0), (1.9, 0), (0.5, -40), (25, 0), (25, 30)])
+def test_one_hidden_unit_against_ball_integration(w, field):
+    """Its two states have the gap q/(π₀π₁) for the flow q, and d(t) = (1 − π_min)·λ₂ᵗ⁻¹."""
+    model = Model([[w]], b=[field - w * w / 2])
+    with precision(300):
+        truth = InBalls(model)
+        (off, on), weight, bias = truth.law, truth.W.item(), truth.b.item()
+
+        def integrand(v, _=None):
+            return (-v * v / 2).exp() / (1 + (-weight * v - bias).exp())
+
+        peak = max(integrand(arb(k) / 2).mid() for k in range(30))
+        scaled = acb.integral(lambda v, _: integrand(v) / peak, -12, 27, rel_tol=1e-25).real
+        gap = scaled * arb(1, 1e-25) * peak / (2 * arb.pi()).sqrt() / on
+        late = 2 + math.floor(1 / float(gap))
+        distances = {t: off.max(on) * ((t - 1) * (-gap).log1p()).exp() for t in (1, 2, late)}
+    for method in ["one layer", "spectral norm"][: 1 + (w < 2)]:
+        chain = chain_by(model, method)
+        found = [chain.spectral_gap(), *map(chain.distance, distances)]
+        with precision(300):
+            assert all(map(meets, found, [gap, *distances.values()]))
 
 
 def test_many_tiles_give_the_closed_form_of_equal_weights():
