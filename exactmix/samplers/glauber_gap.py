@@ -37,7 +37,11 @@ from exactmix.models.layers import Factor
 from exactmix.samplers.targets import Target
 from exactmix.samplers.updates import HeatBath, MetropolisUpdate, Stay, Update
 
-_CORRECTIONS, _USUAL_ITERATIONS = 5, 300
+_CORRECTIONS, _SWEEPS, _USUAL_ITERATIONS = 8, 100, 300
+# Lanczos gives no digit of the mode at a state that is rarer than this.
+_RESOLVED = 1e-14
+# A correction past this share of the mode is added into it, as its own rounding would count.
+_LARGEST_REST = 0.1
 # Where the factors within a block have a larger range than this, the comparison says nothing of use.
 _LARGEST_RANGE = 20
 
@@ -116,6 +120,26 @@ def least_ratio(target: Target, flips: Sequence[bool], f: Floats, rest: Floats, 
     return least * (1 - 4 * ROUND) if least > 0 else 0
 
 
+def _correction(generator: Generator, f: Floats, theta: float, excess: Floats) -> Floats:
+    """An uncertified g with (I − P − θ)g = excess, apart from a constant and a multiple of the mode f.
+
+    Conjugate gradients leave errors at rare states. The chain soon leaves those, so its steps clear them.
+    """
+    law = generator.law
+
+    def lifted(g: Floats) -> Floats:
+        """I − P − θ, with its eigenvalues at 1 and at f moved away from 0."""
+        return np.asarray(generator.rough(g) - theta * g + (law @ g + (law @ (g * f)) * f) / 2)
+
+    wanted = excess - law @ excess - (law @ (excess * f)) * f
+    g, enough = generator.solved(lifted, wanted, 1e-7), 1e-5 * np.abs(wanted).max()
+    for _ in range(_SWEEPS):
+        g += (residual := wanted - lifted(g))
+        if not np.abs(residual).max() > enough:
+            break
+    return g
+
+
 class MonotoneGap(Method[Lambda2]):
     """Below, the least ratio of rises. Above, the Dirichlet quotient of the same function.
 
@@ -165,17 +189,17 @@ class MonotoneGap(Method[Lambda2]):
         law, heights = generator.law, _heights(target, flips)
         f = generator.slowest_mode(heights, 1e-8)
         f *= np.copysign(1, law @ (f * (heights - law @ heights)))
+        known = f[law > _RESOLVED]
+        f = np.clip(f, known.min(), known.max())
         rest, (first, first_errors) = np.zeros(len(f)), generator.times(f)
         image, errors, lo = first, first_errors, 0.0
         for left in reversed(range(_CORRECTIONS)):
             theta = law @ ((f + rest) * image) / (law @ (f + rest) ** 2)
             excess = 4 * errors.max() * heights - (image - theta * f - theta * rest)
-
-            def lifted(g: Floats, theta: float = theta) -> Floats:
-                """I − P − θ, with its eigenvalues at 1 and at f moved away from 0."""
-                return np.asarray(generator.rough(g) - theta * g + (law @ g + (law @ (g * f)) * f) / 2)
-
-            rest += generator.solved(lifted, excess - law @ excess - (law @ (excess * f)) * f, 1e-7)
+            rest += _correction(generator, f, theta, excess)
+            if np.abs(rest).max() > _LARGEST_REST * np.abs(f).max():
+                f, rest = f + rest, np.zeros(len(f))
+                first, first_errors = generator.times(f)
             image, errors = generator.times(rest)
             image += first
             errors += first_errors + ROUND * np.abs(image)
