@@ -311,8 +311,8 @@ class Moves:
 def sums_by(groups: Indices, values: Floats, size: int) -> Floats:
     """The sum of the values in each of `size` groups, with in effect one rounding.
 
-    The error is at most 2⁻⁵³ of the sum, plus `sum_errors` times the sum S of the absolute values. That is far
-    inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
+    The error is at most 2⁻⁵³ of the sum, plus `sum_errors` times the sum S of the absolute values. That is
+    far inside the margin of ROUND, so a sum of terms of one sign counts as one rounding.
 
     Take a power of two σ between 2S and 4S. Then (x + σ) − σ rounds x to a multiple of σ/2⁵³. Those parts add
     exactly, and what is left of each x is exact and at most σ/2⁵³. The sum of n such rests errs by at most

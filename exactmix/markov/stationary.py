@@ -17,7 +17,7 @@ from exactmix.certified.enclosure import Enclosure, Enclosures, minimum, probabi
 from exactmix.certified.numeric import INFINITY
 from exactmix.certified.precision import FIRST_BITS, MAX_DIGITS, bits_for, escalate, precision
 from exactmix.certified.rationals import fraction_seconds
-from exactmix.certified.tables import SHORT_BITS, FlintTable, Table
+from exactmix.certified.tables import SHORT_BITS, FlintTable, Floats, Table
 from exactmix.engine import UNFORCED, Force
 from exactmix.errors import UndecidedError, UndefinedError
 from exactmix.markov.states import by_block
@@ -58,16 +58,11 @@ def listed(
     step: Transition, compute: Callable[[Arithmetic], Table], count: int, digits: int, force: Force = UNFORCED
 ) -> Enclosures:
     """The `count` probabilities of the table that `compute` makes, in the first arithmetic that suffices."""
-    job, size = f"listing {budget.count_text(count)} probabilities", budget.capped(count)
     exact_first = step.size <= EXACT_STATES
-    if count > _FEW_MASSES and digits < 15 and not (force.arithmetics or (exact_first and step.is_rational)):
-        budget.require(job, seconds=1e-7 * size, memory=60 * size)
-        with suppress(UndecidedError):
-            lows, highs = (ends.ravel() for ends in compute(FLOATS).bounds())
-            # This is `has_digits`, with a margin for its own rounding.
-            if ((highs - lows) * (2.001 * 10**digits) <= lows).all():
-                return Enclosures.between(lows, np.minimum(highs, 1))
-    budget.require(job, seconds=2e-5 * size, memory=500 * size)
+    is_chosen = force.arithmetics or (exact_first and step.is_rational)
+    if not is_chosen and (ends := _float_ends(compute, count, digits)):
+        return Enclosures.between(*ends)
+    _require_listing(count, seconds=2e-5, memory=500)
     usual = step.arithmetics(bits_for(digits), exact_first=exact_first)
     masses = escalate(
         lambda arithmetic: compute(arithmetic).enclosures(),
@@ -77,10 +72,32 @@ def listed(
     return Enclosures(probability(mass, digits) for mass in masses)
 
 
+def _float_ends(
+    compute: Callable[[Arithmetic], Table], count: int, digits: int
+) -> tuple[Floats, Floats] | None:
+    """Floats below and above each probability, or None if they are few, or if one lacks its digits."""
+    if count > _FEW_MASSES and digits < 15:
+        _require_listing(count, seconds=1e-7, memory=60)
+        with suppress(UndecidedError):
+            lows, highs = (ends.ravel() for ends in compute(FLOATS).bounds())
+            # This is `has_digits`, with a margin for its own rounding.
+            if ((highs - lows) * (2.001 * 10**digits) <= lows).all():
+                return lows, np.minimum(highs, 1)
+    return None
+
+
+def _require_listing(count: int, seconds: float, memory: float) -> None:
+    """The seconds and the bytes are those of one probability."""
+    job, size = f"listing {budget.count_text(count)} probabilities", budget.capped(count)
+    budget.require(job, seconds=seconds * size, memory=memory * size)
+
+
 def least_mass(step: Transition, states: range, digits: int) -> Enclosure:
     """The least π among `states`."""
     if (found := step.least_mass(states, digits)) is not None:
         return found
+    if ends := _float_ends(step.law, step.size, digits):
+        return Enclosure(*(Fraction(end[states.start : states.stop].min()) for end in ends))
     return minimum(stationary_law(step, digits)[states.start : states.stop])
 
 
@@ -134,6 +151,8 @@ def rarest_state(step: Transition) -> int:
     """A state of least π, up to the rounding of π."""
     if (found := step.rarest_state()) is not None:
         return found
+    if ends := _float_ends(step.law, step.size, digits=9):
+        return int(ends[1].argmin())
     highs = [mass.hi for mass in stationary_law(step, digits=9)]
     return highs.index(min(highs))
 

@@ -47,7 +47,11 @@ _LARGEST_RANGE = 20
 
 
 def upside_down(units: int, factors: Sequence[Factor]) -> list[bool] | None:
-    """Which binary units to read upside down to make a ferromagnet, or None if no choice is shown to."""
+    """Which binary units to read upside down to make a ferromagnet, or None if no choice is shown to.
+
+    Two units attract if their weights have w₀₀w₁₁ > w₀₁w₁₀, where a forbidden pair has the weight 0. Reading
+    one upside down turns repulsion into attraction, so the choice is a two-colouring of the graph.
+    """
     pairs: dict[tuple[int, ...], tuple[Any, Mask]] = {}
     for members, logs, allowed in factors:
         if len(members) > 2:
@@ -146,6 +150,7 @@ class MonotoneGap(Method[Lambda2]):
     Lanczos is accurate only in L²(π), and rises between rare states are far smaller than its rounding. So its
     mode f is corrected by Newton's method, and the correction is kept apart, as more digits of f. The
     equation is (I − P − θ)f = ε·height, with an ε just above the rounding, which gives every rise a margin.
+    All that only proposes f: the bounds come from `least_ratio` and `Generator.quotient`, and hold for any f.
     """
 
     name = "monotone"

@@ -61,6 +61,8 @@ _Asked: TypeAlias = Distance | FirstTime | Lambda2
 # The time of a chain is not known in advance, so its cost is estimated for this many steps.
 _USUAL_TIME = 2**10
 _SECONDS_PER_CHAIN, _SECONDS_PER_TALLY = 0.01, 1e-4
+# A tally is weighed exactly, and a state in floats. So many tallies pay only if each stands for many states.
+_FEW_TALLIES, _STATES_PER_TALLY = 1024, 16
 
 
 class TwinLumping(Lumping):
@@ -164,11 +166,17 @@ class TwinLumping(Lumping):
         if not budget.affordable(seconds=sum(_SECONDS_PER_TALLY * self.most_states(one) for one in shapes)):
             return False
         structures = (self.chain(shape).structure() for shape in shapes)
-        return all(structure.is_irreducible and structure.periods == (1,) for structure in structures)
+        try:
+            return all(structure.is_irreducible and structure.periods == (1,) for structure in structures)
+        except LimitError:  # With few twins, the whole chain may have an easier proof.
+            return False
 
     @property
     def _spares_a_list(self) -> bool:
-        return self._space.size > EXACT_STATES and self.has_twins
+        if self._space.size <= EXACT_STATES or not self.has_twins:
+            return False
+        tallies = len(self._twins.tallies)
+        return tallies <= _FEW_TALLIES or _STATES_PER_TALLY * tallies < self._space.size
 
     def rarest_state(self) -> int | None:
         return self.state_of(int(floats(self._twins.logs).argmin())) if self._spares_a_list else None

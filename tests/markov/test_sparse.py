@@ -13,7 +13,7 @@ from exactmix.certified.arithmetic import FLOATS
 from exactmix.certified.precision import precision
 from exactmix.markov.mixing import powers
 from exactmix.markov.mixing import sparse as modes
-from exactmix.markov.spectrum.sparse import Laplacian
+from exactmix.markov.spectrum.sparse import Generator, Laplacian
 
 
 def ring(size):
@@ -126,6 +126,32 @@ def test_a_grid_that_is_too_large_to_square_has_its_mixing_time():
         assert found.lo == found.hi == int(chain.forced("single steps").mixing_time(start=0))
     bracket = chain.forced("gap bracket", "sparse inertia").mixing_time()
     assert found.lo / 3 < bracket.lo <= found.lo <= bracket.hi < 6 * found.lo
+
+
+def test_a_star_whose_slowest_mode_is_repeated_too_often_to_keep(monkeypatch):
+    """The hub has half of the mass after a step, and the first leaf keeps 2⁻ᵗ more than the other leaves."""
+    monkeypatch.setattr(modes, "_MOST_ENTRIES", 1000)
+    weights = np.eye(201)
+    weights[0], weights[1:, 0] = np.r_[200, np.ones(200)], 1
+    found = em.MarkovChain(weights, normalize=True).forced("sparse modes").mixing_time("0.01")
+    assert found.lo <= 7 <= found.hi
+
+
+@pytest.mark.parametrize("method", ["sparse inertia", "killed chain"])
+@pytest.mark.parametrize("junk", [np.nan, np.inf, 0, 1e300, "noise"])
+def test_solvers_that_give_nonsense_prove_nothing_false(method, junk, monkeypatch):
+    rng, gap = np.random.default_rng(0), uneven(0, 5, 6).spectral_gap()
+
+    def nonsense(like):
+        return rng.normal(size=like.shape) if junk == "noise" else np.full(like.shape, float(junk))
+
+    monkeypatch.setattr(Laplacian, "_solve", staticmethod(nonsense))
+    monkeypatch.setattr(Laplacian, "_by_lanczos", lambda end, count, _: np.eye(end.size, count + 1))
+    monkeypatch.setattr(Generator, "solved", lambda _, apply, b, tolerance: nonsense(b))
+    monkeypatch.setattr(Generator, "slowest_mode", lambda _, first, tolerance: nonsense(first))
+    with suppress(em.UndecidedError), np.errstate(all="ignore"):
+        found = uneven(0, 5, 6).forced(method).spectral_gap()
+        assert found.lo <= gap.lo and gap.hi <= found.hi
 
 
 def test_a_walk_that_is_too_long_still_bounds_the_time_below(monkeypatch):

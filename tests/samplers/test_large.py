@@ -90,6 +90,32 @@ def test_the_gap_of_a_ring_of_spins_is_glaubers():
             assert found.has_digits(9) and found.ball().contains((1 - arb(2).tanh()) / 14)
 
 
+def test_a_cold_ring_keeps_the_digits_of_its_gap():
+    found = em.GibbsChain(em.Ising.from_graph("cycle(12)", 3), "glauber").forced("monotone").spectral_gap()
+    with precision(128):
+        assert found.has_digits(6) and found.ball().contains((1 - arb(6).tanh()) / 12)
+
+
+def test_strong_fields_leave_the_monotone_gap_its_digits():
+    """A free spin has the gap 1/n, and two that are joined have (1 − √(pq))/n, for influences p and q."""
+    fields = [1, -2, *range(2, 12)]
+    found = em.GibbsChain(em.Ising(fields, [(0, 1, 1)]), "glauber").forced("monotone").spectral_gap()
+    with precision(128):
+        p, q = ((arb(field + 1).tanh() - arb(field - 1).tanh()) / 2 for field in fields[:2])
+        assert found.has_digits(8) and found.ball().contains((1 - (p * q).sqrt()) / 12)
+
+
+def test_one_pair_of_twins_does_not_stand_in_the_way():
+    """From the rarest state each proposal is accepted, so d(1) is 1 less the mass of its neighbours."""
+    fields = np.r_[1, 1:14] / 100
+    chain, masses = em.GibbsChain(em.Ising(fields), "metropolis"), np.exp(2 * fields)
+    least = 1 / np.prod(1 + masses)
+    with em.limits(seconds=5, gigabytes=0.2):
+        assert float(chain.distance(1, [-1] * 14)) == pytest.approx(1 - least * masses.sum(), abs=1e-12)
+    with em.limits(seconds=0.5):
+        assert float(chain.distance(0)) == pytest.approx(1 - least, abs=1e-12)
+
+
 def drawn(seed, is_frustrated):
     rng = np.random.default_rng(seed)
     signs, scale = rng.choice([-1, 1], 4), [0.3, 1.5, 6][seed % 3]

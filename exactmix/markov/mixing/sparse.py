@@ -104,13 +104,14 @@ class ModeExpansion:
     def worst(self, t: int, starts: Indices, enough: float = 0) -> tuple[Enclosure, int]:
         """The largest distance among the starts, and one that reaches its lower end.
 
-        They are measured in order of their upper bounds. Those that are bounded by `enough` are not.
+        They are measured in order of their upper bounds, which begin as ‖a‖/2 by Cauchy's inequality. A start
+        is left out once its bound is below `enough`, or below that of one that has been measured.
         """
         uppers = np.sqrt(np.square(self._amounts(t, starts)).sum(axis=1)) * (0.5 + self._skew)
         uppers += self._errors(t, starts, uppers)
         lo, hi, start = -1.0, 0.0, 0
         for turn in range(max(int(_MOST_ENTRIES / len(self._roots) / _BATCH), 2)):
-            if turn == 1 and len(starts) * len(self._roots) > _MOST_ENTRIES / 10:
+            if turn == 1 and len(self._values) and len(starts) * len(self._roots) > _MOST_ENTRIES / 10:
                 uppers = np.minimum(uppers, self._by_cells(t, starts))
             batch = np.argpartition(-uppers, min(_BATCH, len(starts)) - 1)[:_BATCH]
             lows, highs = self.bounds(t, starts[batch])
@@ -152,14 +153,18 @@ class ModeExpansion:
         return np.asarray(uppers + self._errors(t, starts, uppers))
 
     def _amounts(self, t: int, starts: Indices) -> Floats:
+        """For each start x, the row a = Z(x)Λᵗ/√π(x), without the first mode. Its distance is Σ √π·|Za|/2."""
         signs = np.where(self._values < 0, (-1) ** (t % 2), 1)
         powers = signs * np.exp(budget.capped(t) * np.log(np.abs(self._values)))
         return np.asarray(self._vectors[starts] * powers / self._roots[starts, None])
 
     def _errors(self, t: int, starts: Indices, middles: Floats) -> Floats:
-        """The bound above, and the rounding: the terms of a distance add to √modes/√m(x) in absolute value.
+        """For each start x, a bound on the error of a distance that was computed as `middles`.
 
-        The law's error scales each term, and separates π from both m and the first mode's term.
+        The class's bound on Mᵗ is divided by 2√m(x). So is the rounding, as the terms of a distance add to at
+        most √modes/(2√m(x)) in absolute value, and each meets a rounding for each state and pair of modes.
+        The rest is not magnified at a rare start: η for each step, and the law's relative error. That scales
+        the distance, and also parts m from π, and from the first mode's term.
         """
         time, count = budget.capped(t), len(self._values)
         rounding = 2 * (len(self._roots) + count**2 + 300) * ROUND * math.sqrt(count + 1)

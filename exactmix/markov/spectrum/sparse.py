@@ -81,7 +81,8 @@ class Laplacian:
         self._edge_error = ((imbalance + P.rel) / 2 + 3 * ROUND) * self.norm + 2 * size * math.sqrt(P.tiny)
         # B may lack a little of each chance of staying, which can only raise the far end's eigenvalues.
         self._raised = 2.02 * (imbalance + P.shortfall) if far else 0
-        terms = int(np.diff(self.matrix.indptr).max())
+        # They are counted in B, as BᵀB lacks the products that underflow.
+        terms = 1 + int(np.bincount(self._edges.indices).max(initial=0))
         rounding = (2 * terms + 4) * ROUND * self.norm**2 + 4 * size * UNDERFLOW
         self.error = (2 * self.norm + self._edge_error) * self._edge_error + self._raised + rounding
 
@@ -175,10 +176,13 @@ class Laplacian:
         """The least eigenvalue h after the zeros, from its cluster and a count of those below a point β.
 
         Above, h is at most the largest Rayleigh quotient on the span of the first vectors (Courant and
-        Fischer). Below, let the cluster's vectors have quotients in [a, b], and a residual ρ. If
-        (a − α)(β − b) > ρ², then (H − α)(H − β) is negative on their span, which puts as many eigenvalues in
-        (α, β). If the count leaves room for no others but the zeros, h > α. For one vector this is Temple's
-        inequality.
+        Fischer). Below, let the cluster's vectors have quotients in [a, b], and a residual ρ. In an
+        orthonormal basis Q of their span, HQ = QA + R with QᵀR = 0, so
+
+            Qᵀ(H − α)(H − β)Q = (A − α)(A − β) + RᵀR ≤ ρ² − (a − α)(β − b).
+
+        If that is negative, H has as many eigenvalues in (α, β) as the cluster has vectors. If the count
+        leaves room for no others but the zeros, h > α. For one vector this is Temple's inequality.
         """
         vectors: Floats | None = None
         for count in _COUNTS:
@@ -263,12 +267,18 @@ def far_floor(step: Transition, P: SparseMatrix) -> float:
 
 
 def _modulus(near: _Least, far: _Least, imbalance: float, norm: float, size: int) -> Enclosure:
-    """λ₂ of P from the two ends of P̃, by the discs above. No disc has a radius above 1.5κ."""
+    """λ₂ of P from the two ends of P̃, by the discs in this module's docstring.
+
+    Every eigenvalue is in a disc, so the gap is at least h − κ√h at the near end. No disc has a radius above
+    1.5κ, which serves at the far end. For the upper bound, the connected group of the outermost disc holds an
+    eigenvalue. That group is within the end's cluster if the others are 3κ away, and may otherwise have every
+    disc. Each of its discs adds at most κ to √h at the near end, and 3κ to the distance from −1 at the far.
+    """
     kappa = 1.01 * imbalance * norm
     near_span, far_span = (kappa * (end.cluster if end.apart > 3 * kappa else size) for end in (near, far))
     lo = min(near.lo - kappa * math.sqrt(near.lo), far.lo - 1.5 * kappa) * (1 - 4 * ROUND)
     hi = min((math.sqrt(near.hi) + near_span) ** 2, far.hi + 3 * far_span, 1) * (1 + 8 * ROUND)
-    return UNIT.intersection(complement(Enclosure(Fraction(min(max(lo, 0), hi)), Fraction(hi))))
+    return UNIT.intersection(complement(Enclosure(Fraction(max(lo, 0)), Fraction(hi))))
 
 
 def factoring_size(step: Transition) -> EliminationSize | None:
