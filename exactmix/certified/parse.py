@@ -147,6 +147,7 @@ def held_array(values: Any, name: str, ndim: int) -> ExactArray:
         if len(flat) >= HELD_FROM and set(map(type, flat)) == {float}:
             given = np.reshape(flat, shape)
     if can_be_held(given) and given.ndim == ndim and given.size <= MAX_ENTRIES:
+        budget.require(f"holding the {given.size:,} entries of {name}", memory=8 * given.size)
         rounded = np.add(np.asarray(given), 0.0, dtype=np.float64, order="C")  # A copy, without −0.
         if rounded.min() >= -MAX_PARAMETER and rounded.max() <= MAX_PARAMETER:
             return cast(ExactArray, Decimals(rounded))

@@ -63,7 +63,7 @@ def test_threads_keep_their_digits_and_leave_the_precision_alone():
 
 
 # These only describe a model or check a chain's structure, so they use neither balls nor float arithmetic.
-DESCRIPTIVE = {"arguments", "arrays", "factors", "settings", "sides", "summary"}
+DESCRIPTIVE = {"arguments", "arrays", "factors", "held", "settings", "sides", "summary"}
 DESCRIPTIVE |= {"forced", "require_finite", "require_one_law"}
 
 

@@ -108,7 +108,9 @@ UNTOLD = "(sigmoid(6000) - 1)"
     ("formula", "outcome"),
     [
         (f"tau(-{UNTOLD}) <= 1", "undecided"),
-        (f"tau(1 + {UNTOLD}) < 0", "undecided"),
+        (f"tau(1 + {UNTOLD}) < 0", "violated"),  # Algebra shows that this ε is below 1.
+        (f"tau(1 - {UNTOLD}) < 0", "undecided"),
+        ("tau(erf(600)) < 0", "undecided"),
         (f"tau({ONE}) <= 1", "out-of-scope"),
         (f"d({ONE}) <= 0", "violated"),
         (f"d(1 + {UNTOLD}) <= 0", "undecided"),

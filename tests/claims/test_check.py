@@ -88,7 +88,7 @@ def test_a_chain_or_a_matrix_may_stand_for_its_model():
         ("d(t) < 1", {}, "--set t=VALUE"),
         ("d(t) < 1", {"parameters": {"t": 1.5}}, "whole number"),
         ("tau < 1", {"parameters": {"x": 1}, "let": {"x": "2"}}, "already given x a meaning"),
-        ("tau < norm2(sigma)", {}, "no type of model"),
+        ("conductance < norm2(sigma)", {}, "no type of model"),
         ("corollary-5", {"assume": "sigma > 0"}, "no sigma"),
         ("theorem-18", {}, "not checkable"),
         ("tau < 1", {"assume": 5}, "assume must be a formula"),

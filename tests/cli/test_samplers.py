@@ -11,7 +11,7 @@ from exactmix.cli.app import run
 TRIANGLE = '{"type": "ising", "fields": [0.2, 0, 0], "edges": [[0, 1, 1], [1, 2, 1], [0, 2, -0.5]]}'
 
 
-def test_analyze_answers_for_the_sampler_and_applies_none_of_the_papers_bounds(capsys):
+def test_analyze_answers_for_the_sampler_and_applies_none_of_toshs_bounds(capsys):
     assert run(["analyze", "[[4, -4], [-4, 4]]", "--sampler", "glauber", "--json"]) == 0
     record = json.loads(capsys.readouterr().out)
     assert (record["sampler"], record["updates_per_step"], record["mixing_time"]["hi"]) == (
@@ -19,7 +19,8 @@ def test_analyze_answers_for_the_sampler_and_applies_none_of_the_papers_bounds(c
         "1",
         79,
     )
-    assert all(bound["outcome"] == "out-of-scope" for bound in record.get("bounds", ()))
+    applied = [bound["claim"] for bound in record["bounds"] if bound["outcome"] != "out-of-scope"]
+    assert applied == ["guo2018:corollary-5"]  # It names its own samplers.
 
 
 def test_a_graph_without_layers_has_a_chain_and_a_start_in_spins(capsys):

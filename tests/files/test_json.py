@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from exactmix.files.loading import load
 from exactmix.files.models.native import dumps, from_json, to_json
 from exactmix.files.source import parse_json
+from exactmix.models.kinds import MODEL_TYPES
 from exactmix.models.rbm import RBM
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.json"))
@@ -17,7 +18,7 @@ EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.json"))
 
 def test_there_is_an_example_of_each_type_and_each_round_trips():
     models = [load(path) for path in EXAMPLES]
-    assert len({model.type for model in models}) == 8
+    assert {model.type for model in models} == set(MODEL_TYPES)
     for model in models:
         assert from_json(parse_json(dumps(to_json(model)))) == model
         assert from_json(json.loads(json.dumps(to_json(model)))) == model

@@ -92,7 +92,7 @@ def test_a_written_table_gives_back_its_numbers(rows, marks, header, labels):
     for i, row in enumerate(rows):
         writer.writerow([f"v{i}"] * labels + [str(entry).replace(".", marks[1]) for entry in row])
     table = parse_table(stream.getvalue(), [], Expected(), None)
-    assert table.exact().tolist() == [list(map(Fraction, row)) for row in rows]
+    assert table.weights().tolist() == [list(map(Fraction, row)) for row in rows]
 
 
 ATOMS = st.sampled_from(["0", "1", "2", "9", "0.5", "1e-40", "1e30", "pi", "999999999"])

@@ -64,8 +64,11 @@ def test_many_closed_classes_cost_no_more_than_their_states():
 
 
 def test_a_large_matrix_is_refused_before_it_is_made_exact():
-    with em.limits(seconds=1, gigabytes=0.05), pytest.raises(em.LimitError, match="seconds and --max-memory"):
-        em.RBM(np.broadcast_to(0.5, (3000, 3000)))
+    weights = np.broadcast_to(0.5, (3000, 3000))
+    with em.limits(gigabytes=0.05), pytest.raises(em.LimitError, match=r"holding .* --max-memory"):
+        em.RBM(weights)
+    with em.limits(seconds=1, gigabytes=0.2), pytest.raises(em.LimitError, match="exact needs"):
+        em.RBM(weights).W.sum()
 
 
 @pytest.mark.parametrize("chain", [em.MarkovChain(P, [1, 2]), em.GibbsChain(em.RBM([[1]]))])

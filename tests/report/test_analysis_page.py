@@ -21,13 +21,8 @@ CASES = {
         "period 3",
     ),
     "reducible": (em.MarkovChain([[1, 0], [0, 1]]), "spectrum stationary matrix", "2 closed classes"),
-    "gaussian": (
-        em.GaussianRBM([[0.5]]),
-        "distance spectrum stationary weights",
-        "conductance",
-    ),
     "diverging": (em.GaussianRBM([[1.5]]), "weights", "no stationary law"),
-    "large": (em.RBM(WIDE), "weights", "too many states"),
+    "large": (em.RBM(WIDE), "weights", "a kernel of about 4,096 states is within reach"),
     "odd cycle": (em.Ising([0, 0, 0], [(0, 1, 1), (1, 2, 1), (0, 2, 1)]), "", "bipartite"),
 }
 
@@ -41,6 +36,12 @@ def test_it_degrades(model, figures, reason):
     page = page_of(model)
     assert re.findall('id="figure-(.*?)"', page) == figures.split()
     assert reason in page.partition('id="skipped"')[2]
+
+
+def test_what_a_model_never_has_is_not_listed_as_skipped():
+    page = page_of(em.GaussianRBM([[0.5]]))
+    assert re.findall('id="figure-(.*?)"', page) == ["distance", "spectrum", "stationary", "weights"]
+    assert 'id="skipped"' not in page
 
 
 def test_only_what_was_asked_for_is_computed():

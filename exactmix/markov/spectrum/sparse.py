@@ -382,7 +382,9 @@ class Generator:
 
         For any c, the variance is Σ m(f − c)² less the square of Σ m(f − c), which is nearly 0 here.
         """
-        f = f / np.abs(f).max()
+        if not 0 < (largest := np.abs(f).max()) < math.inf:
+            return 2
+        f = f / largest
         centred, error = f - self.law @ f, self._law_error + (2 * _BLOCK + self.size / _BLOCK) * ROUND
         squares = _mean(self.law, centred**2)
         drift = abs(_mean(self.law, centred)) + 2 * error * math.sqrt(squares)

@@ -245,8 +245,8 @@ class NReLUKernel(ContinuousKernel):
         model = self.model
         budget.require(
             f"bounding a {model.n} × {model.m} NReLU model",
-            seconds=2e-5 * model.W.size,
-            memory=600 * model.W.size,
+            seconds=2e-5 * model.n * model.m,
+            memory=600 * model.n * model.m,
         )
         with precision(_BOUND_BITS):
             gain = ball(self._scalars[1] if model.m == 1 else self._norm.hi**2)

@@ -119,5 +119,5 @@ def test_tight_limits_give_wider_bounds_around_the_same_values():
 
 def test_a_large_rectified_model_is_refused_before_its_norm_is_taken():
     chain = em.GibbsChain(em.NReLURBM(np.full((200, 200), 1e-3)))
-    with em.limits(seconds=0.1), pytest.raises(em.LimitError, match="spectral norm"):
+    with em.limits(seconds=0.1), pytest.raises(em.LimitError, match="bounding a 200 × 200 NReLU model"):
         chain.distance(3, np.zeros(200))
