@@ -285,8 +285,9 @@ class Entry:
         """Phrases for all that limits its verdict. No summary may give the verdict without them."""
         proved = "proved" if self.verdict == "proved" else "unchecked proof"
         untried = [model_titles()[kind] for kind in self.tried.get("untried", ()) if self.verdict == "holds"]
+        is_narrow_proof = self.proved_for and self.narrow != f"{self.proved_for} only"
         possible = (
-            (self.proved_for, f"{proved} for {self.proved_for} only"),
+            (is_narrow_proof, f"{proved} for {self.proved_for} only"),
             (self.narrow, f"checked narrowly: {self.narrow}"),
             (self.verdict == "holds" and not self.count, "no instance could have failed"),
             (self.family, f"only about {self.family}, for {over_text(self.over[0])}" if self.over else ""),
@@ -422,8 +423,10 @@ def _proofs(entries: list[Entry]) -> Iterator[str]:
     if lines := [entry for entry in entries if entry.fault == "line"]:
         checked = sum(entry.kind == "step" for entry in entries)
         sound = dict.fromkeys(line.root for line in lines if line.root.stands)
-        many = f"Of {checked:,} lines checked, {counted(len(lines), 'is', 'are')} false."
-        yield many if checked > 1 else "The one line checked is false."
+        many = f"Of {checked:,} lines checked, {counted(len(lines), 'is', 'are')} false"
+        if built := sum(entry.fault == "construction" for entry in entries):
+            many += f", and {counted(built, 'gives', 'give')} a construction that fails"
+        yield f"{many}." if checked > 1 else "The one line checked is false."
         if sound:
             yield f"{_names(sound)} {'stands' if len(sound) == 1 else 'stand'} despite such a line."
     for entry in entries:
