@@ -4,11 +4,13 @@ A method returns the one number that is compared with ours, or None where the tw
 """
 
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import solve_discrete_lyapunov
 from scipy.sparse import linalg
-from scipy.special import logsumexp, softmax
+from scipy.special import entr, logsumexp, softmax
 
 EPS, STEPS, DRAWS = 0.25, 3, 1000
 
@@ -26,6 +28,7 @@ class Chain:
     """A chain with the matrix `P`, which may be sparse, and the law `pi`. The start is its first state."""
 
     is_reversible = True
+    is_rough = False  # Whether its answers are only estimates, which are not compared.
 
     @cached_property
     def dense(self):
@@ -58,6 +61,9 @@ class Chain:
 
     def pi_min(self):
         return self.pi.min()
+
+    def chain_entropy(self):
+        return entr(self.pi).sum()
 
     def distance(self):
         rows = self.first
@@ -99,6 +105,9 @@ class Chain:
             return 1 - np.sort(np.abs(np.linalg.eigvals(self.dense)))[-2]
         return 1 - self.eigenvalues(2)[1]
 
+    def lambda2(self):
+        return 1 - self.spectral_gap()
+
     def timescales(self):
         return 1 / (1 - self.eigenvalues(6)[1])
 
@@ -112,6 +121,11 @@ class Chain:
         leaving = np.cumsum(np.triu(flows, 1).sum(axis=1) - np.triu(flows, 1).sum(axis=0))[:-1]
         masses = np.cumsum(self.pi[order])[:-1]
         (leaving / np.minimum(masses, 1 - masses)).min()
+
+    def conductance_of(self):
+        """The first half of the states."""
+        inside = np.arange(len(self.pi)) < len(self.pi) // 2
+        return (self.pi * inside) @ (self.P @ ~inside) / (self.pi @ inside)
 
     def solve(self, inside, right):
         """x = right + Px on the states `inside`, at the first of them."""
@@ -163,15 +177,19 @@ class Field(Chain):
         self.rows, self.logs = everything[self.kept], self.all_logs[self.kept]
         self.pi = softmax(self.logs)
 
-    @cached_property
-    def P(self):
+    def redraw(self, units):
+        """The matrix that redraws one of these units."""
         place = np.zeros(len(self.all_logs), dtype=int)
         place[self.kept] = np.arange(len(self.kept))
-        strides = self.values ** np.arange(self.units)[::-1, None]
-        there = self.kept[:, None, None] + strides * (np.arange(self.values) - self.rows[..., None])
-        chances = softmax(self.all_logs[there], axis=2) / self.units
-        here = np.arange(len(self.kept)).repeat(self.units * self.values)
+        strides = self.values ** (self.units - 1 - units[:, None])
+        there = self.kept[:, None, None] + strides * (np.arange(self.values) - self.rows[:, units, None])
+        chances = softmax(self.all_logs[there], axis=2) / len(units)
+        here = np.arange(len(self.kept)).repeat(len(units) * self.values)
         return sparse.csr_array((chances.ravel(), (here, place[there].ravel())))
+
+    @cached_property
+    def P(self):
+        return self.redraw(np.arange(self.units))
 
     def log_partition(self):
         return logsumexp(self.logs)
@@ -188,6 +206,9 @@ class Field(Chain):
     def mean_log_likelihood(self):
         return self.logs[0] - self.log_partition()
 
+    def log_probability(self):
+        self.logs[np.zeros(DRAWS, dtype=int)] - self.log_partition()
+
     def entropy(self):
         return self.log_partition() - self.pi @ self.logs
 
@@ -197,6 +218,19 @@ class Field(Chain):
 
     def energy_variance(self):
         return self.pi @ (self.logs - self.pi @ self.logs) ** 2
+
+
+class Scan(Field):
+    """The units are redrawn in order."""
+
+    is_reversible = False
+
+    @cached_property
+    def P(self):
+        matrix = np.eye(len(self.pi))
+        for unit in np.arange(self.units)[::-1, None]:
+            matrix = self.redraw(unit) @ matrix
+        return matrix
 
 
 class Layers(Chain):
@@ -233,8 +267,28 @@ class Layers(Chain):
     def stationary(self):
         return self.joint[0, 0]
 
+    def marginal(self):
+        return self.pi[0]
+
     def pi_min(self):
         return self.joint.min()
+
+    def return_time(self):
+        """To the first visible state."""
+        return 1 / self.joint[0].sum()
+
+    def conductance_of(self):
+        """The first half of the visible states. With an odd number of them, ours is another set."""
+        inside = np.arange(len(self.joint)) < len(self.joint) // 2
+        flows = inside @ self.joint
+        value = flows @ (1 - flows / self.pi) / flows.sum()
+        return None if len(self.joint) % 2 else value
+
+    def contraction(self):
+        """The most that a flip in one layer moves the other, for binary units."""
+        for on in (self.given[1], self.first @ self.hidden):
+            cube = on.reshape((2,) * (len(on).bit_length() - 1) + (-1,))
+            max(np.abs(np.diff(cube, axis=unit)).sum(axis=-1).max() for unit in range(cube.ndim - 1))
 
     def law(self):
         row = self.first[0]
@@ -280,6 +334,10 @@ class Layers(Chain):
         """Of the first visible state."""
         return self.a[0].sum() + np.logaddexp(0, self.b + self.W[0].sum(axis=0)).sum() - self.log_partition()
 
+    def log_probability(self):
+        rows = np.ones((DRAWS, self.a.shape[1]))
+        rows @ self.a[0] + np.logaddexp(0, self.b + rows @ self.W[0]).sum(axis=1) - self.log_partition()
+
     @cached_property
     def unit_means(self):
         return (self.given * self.fields).sum(axis=0)
@@ -299,3 +357,106 @@ class Layers(Chain):
     def energy_variance(self):
         within = ((self.given * self.fields**2).sum(axis=0) - self.unit_means**2).sum(axis=1)
         return self.pi @ (within + (self.mean_logs - self.pi @ self.mean_logs) ** 2)
+
+
+class GaussianBernoulli(Chain):
+    """Sums over the hidden layer. Its kernel is estimated from a few draws of v for each h."""
+
+    is_rough = True
+
+    def __init__(self, W, a, b, sigma):
+        self.W, self.a, self.b, self.sigma = W, a, b, sigma
+        self.U, self.c, self.hidden = (
+            W / sigma[:, None],
+            b + a / sigma**2 @ W,
+            listing(2, len(b)).astype(float),
+        )
+        self.logs = ((self.hidden @ (self.U.T @ self.U) / 2 + self.c) * self.hidden).sum(axis=1)
+        self.pi = softmax(self.logs)
+
+    @cached_property
+    def P(self):
+        noise = np.random.default_rng().normal(size=(16, 1, len(self.a)))
+        fields = self.c + (self.hidden @ self.U.T + noise) @ self.U
+        flows = sum(self.pi[:, None] * softmax(field @ self.hidden.T, axis=1) for field in fields)
+        flows = (flows + flows.T) / (2 * len(noise))
+        self.pi = flows.sum(axis=1)
+        return flows / self.pi[:, None]
+
+    def log_partition(self):
+        return logsumexp(self.logs) + np.log(self.sigma * np.sqrt(2 * np.pi)).sum()
+
+    def unit_marginals(self):
+        self.a + self.W @ (self.pi @ self.hidden)
+
+    def moments(self):
+        np.outer(self.a, self.pi @ self.hidden) + self.W @ ((self.hidden.T * self.pi) @ self.hidden)
+
+    def sample(self):
+        rng = np.random.default_rng()
+        rng.normal(self.a + self.hidden[rng.choice(len(self.pi), DRAWS, p=self.pi)] @ self.W.T, self.sigma)
+
+    def log_probability(self, count=DRAWS):
+        x = (np.zeros((count, len(self.a))) - self.a) / self.sigma
+        np.logaddexp(0, self.c + x @ self.U).sum(axis=1) - (x * x).sum(axis=1) / 2 - self.log_partition()
+
+    def mean_log_likelihood(self):
+        self.log_probability(1)
+
+    def entropy(self):
+        return self.log_partition() + len(self.a) / 2 - self.pi @ self.logs
+
+    def kl(self):
+        half = GaussianBernoulli(self.W, self.a, self.b / 2, self.sigma * np.sqrt(2))
+        return (self.pi @ self.logs - len(self.a) / 2) / 2 - self.log_partition() + half.log_partition()
+
+    def energy_variance(self):
+        return len(self.a) / 2 + self.pi @ (self.logs - self.pi @ self.logs) ** 2
+
+
+class Gaussian:
+    """Normal on both sides, with unit variances. The start is v = 0."""
+
+    is_rough = False
+
+    def __init__(self, W, a, b):
+        self.W, self.a, self.b, self.gram = W, a, b, W.T @ W
+        self.drift, self.noise = b + a @ W, self.gram + np.eye(len(b))
+
+    def limit(self):
+        mean = np.linalg.solve(np.eye(len(self.b)) - self.gram, self.drift)
+        return mean, solve_discrete_lyapunov(self.gram, self.noise)
+
+    def laws(self):
+        mean, covariance = self.b, np.eye(len(self.b))
+        while True:
+            yield mean, covariance
+            mean, covariance = self.drift + self.gram @ mean, self.noise + self.gram @ covariance @ self.gram
+
+    def first_mean(self, mean, covariance):
+        self.W @ covariance @ self.W.T
+        return (self.a + self.W @ mean)[0]
+
+    def stationary(self):
+        return self.first_mean(*self.limit())
+
+    def law(self):
+        return self.first_mean(*next(islice(self.laws(), STEPS - 1, None)))
+
+    def mixing_time_from(self):
+        """Only the upper bound that Pinsker's inequality gives."""
+        centre, spread = self.limit()
+        inverse = np.linalg.inv(spread)
+        for mean, covariance in self.laws():
+            ratio, shift = inverse @ covariance, mean - centre
+            if (
+                np.trace(ratio) - len(mean) - np.linalg.slogdet(ratio)[1] + shift @ inverse @ shift
+                < 4 * EPS**2
+            ):
+                return
+
+    def lambda2(self):
+        return np.linalg.eigvalsh(self.gram)[-1]
+
+    def spectral_gap(self):
+        return 1 - self.lambda2()

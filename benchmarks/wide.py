@@ -60,13 +60,26 @@ def dbm(rng, n, m):
     return Case(partial(em.DBM, [first, second.T], [a, b, c]), unrolled)
 
 
-def _field(model, values, edges, tables, units):
+def gaussian_bernoulli(rng, n, m, scale=1.0):
+    W, sigma = rng.normal(0, scale / n**0.5, (n, m)), rng.uniform(0.7, 1.3, n)
+    arrays = W, rng.normal(0, 0.5, n), rng.normal(0, 0.5, m), sigma
+    return Case(partial(em.GaussianBernoulliRBM, *arrays), partial(plain.GaussianBernoulli, *arrays))
+
+
+def gaussian(rng, n, m):
+    W = rng.normal(size=(n, m))
+    arrays = W * (0.8 / np.linalg.norm(W, 2)), rng.normal(0, 0.5, n), rng.normal(0, 0.5, m)
+    return Case(partial(em.GaussianRBM, *arrays), partial(plain.Gaussian, *arrays))
+
+
+def _field(model, values, edges, tables, units, sampler="glauber"):
     """Each edge has a table of log weights."""
 
     def log_weight(rows):
         return sum(table[rows[:, i], rows[:, j]] for (i, j), table in zip(edges, tables, strict=True))
 
-    return Case(model, partial(plain.Field, values, units, log_weight), "glauber")
+    chain = plain.Scan if sampler == "scan" else plain.Field
+    return Case(model, partial(chain, values, units, log_weight), sampler)
 
 
 def _ring_with_chords(rng, units):
@@ -76,11 +89,11 @@ def _ring_with_chords(rng, units):
     return list(graph.edges)
 
 
-def ising(rng, units, mean=0.0):
+def ising(rng, units, mean=0.0, scale=0.5, sampler="glauber"):
     edges = _ring_with_chords(rng, units)
-    weights = mean + rng.normal(0, 0.1 if mean else 0.5, len(edges))
+    weights = rng.normal(mean, scale, len(edges))
     model = partial(em.Ising, [0] * units, [(*edge, w) for edge, w in zip(edges, weights, strict=True)])
-    return _field(model, 2, edges, [w * np.array([[1, -1], [-1, 1]]) for w in weights], units)
+    return _field(model, 2, edges, [w * np.array([[1, -1], [-1, 1]]) for w in weights], units, sampler)
 
 
 def potts(rng, units):
@@ -114,8 +127,11 @@ def _bare(weights, is_reversible):
     return Case(partial(em.MarkovChain, P), partial(plain.Bare, P, is_reversible), "")
 
 
-def dense(rng, states, is_reversible):
+def dense(rng, states, is_reversible, between=1.0):
+    """Moves between the two halves of the states are scaled by `between`."""
     weights = rng.random((states, states)) ** 4 + np.eye(states) * states / 10
+    halves = np.arange(states) < states // 2
+    weights[halves[:, None] != halves] *= between
     return _bare(weights + weights.T if is_reversible else weights, is_reversible)
 
 
@@ -132,13 +148,19 @@ KINDS = {
     "rbm-slow": (partial(rbm, scale=1.2, wells=True), (3, 3), (9, 9), (30, 14)),
     "softmax-rbm": (softmax_rbm, (2, 3), (6, 8), (100, 13)),
     "dbm": (dbm, (2, 2), (5, 9), (50, 14)),
+    "gaussian-bernoulli": (partial(gaussian_bernoulli, scale=2), (3, 3), (100, 10), (300, 16)),
+    "gaussian-bernoulli-weak": (partial(gaussian_bernoulli, scale=0.2), (3, 3), (100, 10), (300, 16)),
+    "gaussian": (gaussian, (3, 3), (60, 40), None),
     "ising": (ising, (4,), (10,), (18,)),
-    "ising-slow": (partial(ising, mean=1.0), (4,), (10,), (18,)),
+    "ising-weak": (partial(ising, scale=0.02), (4,), (10,), (18,)),
+    "ising-slow": (partial(ising, mean=1.0, scale=0.1), (4,), (10,), (18,)),
+    "ising-scan": (partial(ising, sampler="scan"), (4,), (9,), None),
     "potts": (potts, (4,), (6,), (12,)),
     "hard-core": (hard_core, (6,), (16,), (18,)),
     "colouring": (colouring, (3,), (6,), (9,)),
     "mrf": (mrf, (4,), (6,), (12,)),
     "chain": (partial(dense, is_reversible=False), (10,), (700,), None),
+    "chain-slow": (partial(dense, is_reversible=False, between=1e-6), (10,), (700,), None),
     "chain-reversible": (partial(dense, is_reversible=True), (10,), (700,), None),
     "chain-sparse": (grid, (3, 4), (30, 35), None),
 }
@@ -152,11 +174,16 @@ def _first_row(model):
 
 
 def _state(chain, k):
-    """The k-th state. With two layers it is the k-th visible state."""
-    if getattr(chain, "sampler", None) and chain.sampler.name == "alternating":
-        n, m = chain.model.shape
-        return chain.states[k * 2**m][:n]
-    return chain.states[k]
+    """The k-th state, without listing them. With two layers it is the k-th visible state, or else zeros."""
+    if not chain.is_finite:
+        return [0] * chain.model.n
+    alike = len(chain.space.matching(chain.space.start_name(0)))
+    return chain.space.name_of(range(first := k * alike % chain.size, first + alike))
+
+
+def _first(law):
+    """The first probability, or the first mean."""
+    return law.mean[0] if isinstance(law, em.NormalLaw) else law[0]
 
 
 def _uncompared(_):
@@ -169,45 +196,62 @@ OF_THE_LAW = {
     "moments": lambda model: model.moments(),
     "sample": lambda model: model.sample(DRAWS, seed=0),
     "mean_log_likelihood": lambda model: _uncompared(model.mean_log_likelihood([_first_row(model)])),
+    "log_probability": lambda model: _uncompared(model.log_probability([_first_row(model)] * DRAWS)),
     "entropy": lambda model: model.entropy(),
     "kl": lambda model: model.kl(model.tempered(0.5)),
     "energy_variance": lambda model: model.energy_variance(),
 }
 OF_THE_CHAIN = {
-    "stationary": lambda chain: chain.stationary()[0],
+    "stationary": lambda chain: _first(chain.stationary()),
+    "marginal": lambda chain: chain.marginal("hidden")[0],
+    "chain_entropy": lambda chain: chain.entropy(),
     "pi_min": lambda chain: chain.pi_min(),
     "distance": lambda chain: chain.distance(STEPS),
     "mixing_time": lambda chain: chain.mixing_time(),
     "mixing_time_from": lambda chain: chain.mixing_time(start=_state(chain, 0)),
-    "law": lambda chain: chain.law(STEPS, chain.states[0])[0],
+    "law": lambda chain: _first(chain.law(STEPS, _state(chain, 0))),
     "spectral_gap": lambda chain: chain.spectral_gap(),
+    "lambda2": lambda chain: chain.lambda2(),
     "timescales": lambda chain: chain.timescales()[0],
     "modes": lambda chain: chain.modes(),
     "conductance": lambda chain: chain.conductance(),
+    "conductance_of": lambda chain: chain.conductance_of(np.arange(chain.size) < chain.size // 2),
     "hitting_time": lambda chain: chain.hitting_time([_state(chain, -1)], _state(chain, 0)),
     "hitting_probability": lambda chain: chain.hitting_probability(
         [_state(chain, -1)], _state(chain, 0), avoid=[_state(chain, -2)]
     ),
-    "return_time": lambda chain: chain.return_time(chain.states[0]),
+    "return_time": lambda chain: chain.return_time(_state(chain, 0)),
     "autocorrelation_time": lambda chain: chain.autocorrelation_time(np.arange(chain.size) % 3),
     "gradient_bias": lambda chain: chain.gradient_bias([_state(chain, 0)], STEPS)["W"][0][0],
+    "contraction": lambda chain: _uncompared(chain.contraction()),
+}
+_OF_REAL_UNITS = {
+    "gaussian": ("stationary", "mixing_time_from", "law", "spectral_gap", "lambda2"),
+    "gaussian-bernoulli": ("distance", "mixing_time", "mixing_time_from", "spectral_gap", "timescales"),
 }
 
 
 def _applies(kind, question):
-    if question == "gradient_bias":
-        return kind.startswith("rbm")
     if question in OF_THE_LAW:
         return KINDS[kind][3] is not None
-    return kind != "chain" or question not in ("timescales", "modes", "conductance")
+    if kind.startswith("gaussian"):
+        return question in _OF_REAL_UNITS[kind.removesuffix("-weak")]
+    if question in ("gradient_bias", "contraction", "marginal"):
+        return kind.startswith("rbm")
+    if question == "chain_entropy":
+        return kind.startswith("chain")
+    is_reversible = kind not in ("chain", "chain-slow", "ising-scan")
+    return is_reversible or question not in ("timescales", "modes", "conductance")
 
 
-def rows():
-    """The name of each row, as kind/question/size, with a function that draws its case."""
+def rows(patterns, seed):
+    """The name of each row that matches, as kind/question/size, with its question and its case."""
     for kind, (draw, small, of_chain, of_law) in KINDS.items():
         for question in filter(partial(_applies, kind), (*OF_THE_LAW, *OF_THE_CHAIN)):
             for size, shape in (("small", small), ("large", of_law if question in OF_THE_LAW else of_chain)):
-                yield f"{kind}/{question}/{size}", lambda rng, draw=draw, shape=shape: draw(rng, *shape)
+                name = f"{kind}/{question}/{size}"
+                if any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
+                    yield name, question, draw(np.random.default_rng([seed, *name.encode()]), *shape)
 
 
 def ours(case, question):
@@ -218,7 +262,9 @@ def ours(case, question):
 
 
 def theirs(case, question):
-    return getattr(case.plain(), question)()
+    model = case.plain()
+    value = getattr(model, question)()
+    return None if question in OF_THE_CHAIN and model.is_rough else value
 
 
 def agree(found, value):
@@ -245,20 +291,17 @@ def main():
     options = parser.parse_args()
     print(f"seed {options.seed}")
     measured, is_right = [], True
-    for name, draw in rows():
-        if not any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
-            continue
-        case, question = draw(np.random.default_rng([options.seed, *name.encode()])), name.split("/")[1]
+    for name, question, case in rows(options.patterns, options.seed):
         try:
             found, seconds = timed(partial(ours, case, question))
         except (em.LimitError, em.UndecidedError, em.UndefinedError) as error:
-            print(f"{name:45} refused: {error}")
+            print(f"{name:50} refused: {error}")
             continue
         value, baseline = timed(partial(theirs, case, question))
         remark = "  a bracket" if getattr(found, "is_bracket", False) else ""
         if not agree(found, value):
             remark, is_right = f"  DISAGREES: {found} and {value}", False
-        line = f"{name:45}{seconds * 1e3:10.1f} ms{baseline * 1e3:10.2f} ms{seconds / baseline:9.1f}×{remark}"
+        line = f"{name:50}{seconds * 1e3:10.1f} ms{baseline * 1e3:10.2f} ms{seconds / baseline:9.1f}×{remark}"
         print(line, flush=True)
         measured.append((seconds / baseline, seconds, name, line))
     for size in ("small", "large"):

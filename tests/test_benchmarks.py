@@ -10,7 +10,7 @@ import pytest
 @pytest.fixture
 def bench(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).resolve().parents[1])
-    names = ("baselines", "estimates", "models", "ours", "rows", "table")
+    names = ("baselines", "estimates", "models", "ours", "rows", "table", "wide")
     return SimpleNamespace(**{name: importlib.import_module(f"benchmarks.{name}") for name in names})
 
 
@@ -58,6 +58,19 @@ def test_baselines_agree_on_bare_chains(bench, ours, baseline, model, monkeypatc
     found, theirs = getattr(bench.ours, ours)(*given), getattr(bench.baselines, baseline)(*given)
     assert found.keys() == theirs.keys()
     assert not bench.table.disagreements(*(bench.rows.Result(1, answer=one) for one in (found, theirs)))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["rbm/*", "ising/*", "ising-scan/*", "gaussian/*", "gaussian-bernoulli/*", "*/spectral_gap"],
+)
+def test_the_wide_benchmark_agrees_with_plain_numpy(bench, pattern):
+    wide, compared = bench.wide, 0
+    for name, question, case in wide.rows([f"{pattern}/small"], seed=0):
+        found, value = wide.ours(case, question), wide.theirs(case, question)
+        assert wide.agree(found, value), name
+        compared += found is not None and value is not None and not wide.agree(found, value + 1)
+    assert compared >= 4
 
 
 def test_a_line_gives_our_time_in_products_and_marks_a_disagreement(bench):
