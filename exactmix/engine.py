@@ -45,8 +45,10 @@ def without_theorems() -> Iterator[None]:
 class Query(ABC, Generic[Answer]):
     """A question that methods can answer, with the rules for combining their answers."""
 
-    reach: ClassVar[str] = ""
-    """How large a job of this kind can be. It is said where no practical limit would help."""
+    @property
+    def reach(self) -> str:
+        """How large a job of this kind can be. It is said where no practical limit would help."""
+        return ""
 
     @property
     @abstractmethod

@@ -146,7 +146,9 @@ def modes(chain: object, ax: Axes | None = None, *, shape: tuple[int, int] | Non
         frame = model_figures.Frame.of(chain_figures.model_of(found), sides)
     listed = found.modes(digits=3)
     labels = [f"mass {brief(mode.mass, 2)}" for mode in listed]
-    model_figures.draw_modes(ax, [mode.pictures for mode in listed], labels, frame)
+    model_figures.draw_modes(
+        ax, chain_figures.model_of(found), [mode.pictures for mode in listed], labels, frame
+    )
     return ax
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from exactmix import budget
 from exactmix.certified.enclosure import Enclosure, Statistics
@@ -29,10 +29,12 @@ from exactmix.files import FORMAT
 from exactmix.files.source import located
 from exactmix.markov.structure import Structure
 from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.progress import track
 from exactmix.questions import QUESTIONS, Question, question_for
+from exactmix.samplers.chain import GibbsChain
 from exactmix.samplers.named import ALTERNATING
-from exactmix.samplers.sampler import Sampler
+from exactmix.samplers.sampler import Redraw, Sampler
 
 # A question that is answered "when cheap" gets this share of the limit on time.
 _SHARE_WHEN_CHEAP = 1 / 30
@@ -87,6 +89,18 @@ class Request:
             return self.chain
         except (LimitError, UndefinedError):
             return None
+
+    @cached_property
+    def chain_of_law(self) -> Any:
+        """A chain that lists the stationary law. A graph with an odd cycle has one without any sampler."""
+        try:
+            return self.chain
+        except UndefinedError:
+            if not self.model.has(Capability.FACTORS):
+                raise
+        # One step draws every unit afresh, so the model's law is this chain's only stationary law.
+        units = range(len(cast(DiscreteModel, self.model).alphabets))
+        return GibbsChain(self.model, Redraw(*units))
 
     @property
     def origin(self) -> Sequence[object] | None:
@@ -196,6 +210,11 @@ def _wanted(request: Request) -> list[Question]:
     return [question for question in questions() if question.key in keys or not request.only]
 
 
+def suits_summary(key: str, request: Request) -> bool:
+    """False for a list of a model's joint states, which the terminal gives only when it is asked for."""
+    return key not in ("stationary", "conductance") or not request.model.has(Capability.FACTORS)
+
+
 def _is_given_unasked(question: Question, analysis: Analysis) -> bool:
     request, time = analysis.request, analysis.answers.get("mixing_time")
     if request.is_summary and question is BOUNDS and time is not None and not time.is_bracket:
@@ -203,7 +222,9 @@ def _is_given_unasked(question: Question, analysis: Analysis) -> bool:
     lacks_option = {"log_likelihood": request.data is None, "mixing_time_from_start": request.start is None}
     if question.in_analysis == "on request" or lacks_option.get(question.key):
         return False
-    if request.is_summary and not question.is_in_summary(request.subject):
+    if request.is_summary and not (
+        suits_summary(question.key, request) and question.is_in_summary(request.subject)
+    ):
         return False
     return question.is_relevant is None or question.is_relevant(request.subject)
 
@@ -301,14 +322,20 @@ def _law(question: Question, request: Request) -> object:
     return _for_each(request.times, law)
 
 
-def _stationary(question: Question, request: Request) -> object:
-    chain = request.chain
+def _entropy(question: Question, request: Request) -> object:
+    if request.model.has(Capability.ENERGY) and request.sampler == ALTERNATING:
+        return cast(DiscreteModel, request.model).entropy()  # No sampler was chosen, and none is needed.
+    return question.answer(request.subject)
+
+
+def _stationary(_: Question, request: Request) -> object:
+    chain = request.chain_of_law
     if chain.is_finite and _LONGEST_UNASKED_LIST < chain.size <= 2**22 and not request.only:
         raise LimitError(
             f"there are {budget.count_text(chain.size)} states; "
             f"more than {_LONGEST_UNASKED_LIST:,} are listed only with --only stationary"
         )
-    return question.answer(request.subject)
+    return chain.stationary()
 
 
 def _bounds(question: Question, request: Request) -> object:
@@ -331,6 +358,7 @@ _WITH_OPTIONS: Mapping[str, Callable[[Question, Request], object]] = {
     "mixing_time_from_start": _mixing_time_from_start,
     "distance": _distance,
     "law": _law,
+    "entropy": _entropy,
     "stationary": _stationary,
     "bounds": _bounds,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from exactmix.analysis.analyze import Analysis, Request, option_name
 from exactmix.certified.enclosure import Enclosure, maximum
@@ -14,6 +14,7 @@ from exactmix.claims.expressions import setting_json
 from exactmix.markov.mixing.queries import MixingTime
 from exactmix.markov.modes import Mode
 from exactmix.models.base import Capability, Model
+from exactmix.models.discrete import DiscreteModel
 from exactmix.models.states import UnitStates
 from exactmix.questions import question_for
 from exactmix.samplers.continuous.base import NormalLaw
@@ -29,6 +30,7 @@ _MOST_ITEMS = 6
 _LONGEST_LABEL = 24
 _LONGEST_START = 40
 _BRIEF_DIGITS = 4
+_UNASKED_DIGITS = 9
 _COUNT_NOUNS = {
     "size": ("state", "states"),
     "vertices": ("vertex", "vertices"),
@@ -88,13 +90,18 @@ def row_groups(analysis: Analysis, named: Collection[str] = ()) -> list[RowGroup
     groups += [
         (
             "marginals",
-            "Probability that each unit is 1" if request.model.has(Capability.BINARY) else marginals,
+            "Probability that each unit is 1" if _is_binary(request.model) else marginals,
             _marginal_rows(analysis),
         ),
         ("moments", label("moments"), _moment_rows(analysis)),
         ("bounds", BOUNDS.label, _bound_rows(answers.get("bounds", ()), "bounds" in named)),
     ]
     return [RowGroup(key, title, listed) for key, title, rows in groups if (listed := list(rows))]
+
+
+def _is_binary(model: Model) -> bool:
+    """Whether each unit has two values. A hard-core model's do, and so may a field's."""
+    return model.has(Capability.FACTORS) and {*map(len, cast(DiscreteModel, model).alphabets)} == {2}
 
 
 def description(request: Request) -> str:
@@ -142,7 +149,7 @@ def _main_rows(analysis: Analysis) -> Rows:
             yield "  worst start" if is_exact else "  slow start", _start_text(time.start)
     for question, value in analysis.numbers():
         if question.key != "conductance":  # It is among the details, with its set.
-            yield question.label, value_text(value)
+            yield question.label, _number_text(value, question.key in request.only)
     if times := answers.get("timescales"):
         yield "timescales", ";  ".join(map(brief, times))
     if hitting := answers.get("hitting"):
@@ -184,7 +191,7 @@ def _detail_rows(analysis: Analysis, named: Collection[str]) -> Rows:
     for t, distance in answers.get("distance", ()):
         is_informative = distance.hi < 1 or not distance.is_bracket
         if is_informative or origin or "distance" in named:
-            yield f"d({shortened(t)}){origin}", value_text(distance)
+            yield f"d({shortened(t)}){origin}", _number_text(distance, "distance" in named)
     if (cut := answers.get("conductance")) is not None:
         yield question_for("conductance").label, value_text(cut)
         if cut.set:
@@ -355,6 +362,11 @@ def likeliest_text(request: Request, mode: Mode) -> str:
     return space.label(state)
 
 
+def _number_text(value: Enclosure, is_named: bool) -> str:
+    """Every digit that is known of a value that was asked for, and fewer of any other."""
+    return value_text(value) if is_named else value_text(value, _UNASKED_DIGITS)
+
+
 def _start_text(start: object) -> str:
     if not isinstance(start, list | tuple):
         return str(start)
@@ -363,6 +375,8 @@ def _start_text(start: object) -> str:
     if len(written) <= _LONGEST_START:
         return written
     if len(values) > _LONGEST_START and set(values) <= {"-1", "0", "1"}:
+        if len(set(values)) == 1:
+            return f"all {len(values):,} units at {values[0]}"
         return f"{len(values):,} units, {values.count('1'):,} of them 1"
     are_digits = all(len(value) == 1 for value in values)
     return f"{shortened(''.join(values) if are_digits else written)} ({len(values)} units)"
@@ -374,7 +388,7 @@ def _starts_text(starts: Sequence[object]) -> str:
 
 
 def _state_text(request: Request, index: int) -> str:
-    space = request.chain.space
+    space = request.chain_of_law.space
     if request.model.has(Capability.TRANSITIONS):
         return str(space.names[index])
     return str(space.label(space.values(int(index))))

@@ -28,6 +28,7 @@ _DIGITS_OF_A_FLOAT = 15
 # Counts from here on are printed in scientific notation.
 _LARGE_COUNT = 10**12
 _MOST_LISTED_VALUES = 32
+_ROUNDS_TO_ZERO = Fraction(5, 10**7)
 # Python's format specification, for real numbers.
 _FORMAT = re.compile(
     r"(?P<align>.?[<>=^])?(?P<sign>[-+ ]?z?)(?P<form>#?)(?P<width>\d*)(?P<group>[,_]?)"
@@ -62,10 +63,10 @@ def full_text(value: Printable) -> str:
     return _full_text(*value.ends)
 
 
-def value_text(value: Printable) -> str:
+def value_text(value: Printable, most_digits: int = _SHOWN_DIGITS) -> str:
     """Return `full_text`, followed by "(a bracket)" for a bracket. A wide bracket is shortened by `brief`."""
     if not value.is_bracket:
-        return full_text(value)
+        return _full_text(*value.ends, most_digits)
     return f"{full_text(value) if value.has_digits(3) else brief(value)} (a bracket)"
 
 
@@ -80,9 +81,14 @@ def values_text(values: Sequence[Printable]) -> str:
         lows, highs = zip(*(value.ends for value in values), strict=True)
         least, most = _brief(min(lows), min(highs), 3), _brief(max(lows), max(highs), 3)
         return f"{len(values):,} values, the least {least} and the greatest {most}; --json lists them"
-    return "  ".join(
-        formatted(*value.ends, "#.6g") if value.has_digits(7) else full_text(value) for value in values
-    )
+    return "  ".join(map(_listed_text, values))
+
+
+def _listed_text(value: Printable) -> str:
+    lo, hi = value.ends
+    if lo < hi and -_ROUNDS_TO_ZERO < lo <= 0 <= hi < _ROUNDS_TO_ZERO:
+        return "0.000000"  # Such as a spin's mean in no field, which has no leading digit to print.
+    return formatted(lo, hi, "#.6g") if value.has_digits(7) else full_text(value)
 
 
 def steps_text(steps: Printable) -> str:
@@ -141,14 +147,14 @@ def ratio_text(ratio: Printable) -> str:
     return f"{middle:.3g}".replace("e+0", "e").replace("e+", "e")
 
 
-def _full_text(lo: Fraction, hi: Fraction) -> str:
+def _full_text(lo: Fraction, hi: Fraction, most_digits: int = _SHOWN_DIGITS) -> str:
     if isinstance(lo, float) or isinstance(hi, float):
         below, above = json_ends(lo, hi)
         return f"[{below or '-inf'}, {above or 'inf'}]"
     if lo == hi and height(lo) < MOST_WRITTEN_DIGITS and len(exact := rational_text(lo)) <= 42:
         return exact
     common = common_digits(lo, hi)
-    for digits in range(min(common + 1, _SHOWN_DIGITS), 3, -1):
+    for digits in range(min(common + 1, most_digits), 3, -1):
         low, high = (rounded_decimal(end, digits, ROUND_HALF_EVEN) for end in (lo, hi))
         if low == high:
             mantissa, mark, exponent = decimal_text(low, digits).partition("e")

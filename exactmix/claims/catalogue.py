@@ -261,6 +261,8 @@ class Catalogue(Mapping[str, Claim]):
             raise InputError(
                 f"{quoted(typed)} is not a claim's id; a catalogue's file goes after --catalogue"
             )
+        if typed in offered():
+            raise InputError(f"{quoted(typed)} is a catalogue, and not a claim: give --catalogue {typed}")
         where, option = (
             (f" of {self.name}", f" --catalogue {self.origin or self.name}") if self._prefix else ("", "")
         )

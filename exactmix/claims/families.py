@@ -377,7 +377,7 @@ def read_ranges(given: object) -> dict[str, ClosedRange]:
     {'r': '[0, ∞)', 'eps': '[0.01, 0.5]'}
     """
     if isinstance(given, Mapping):
-        pairs = list(given.items())
+        pairs = [(str(name) if _is_symbolic(name) else name, span) for name, span in given.items()]
     else:
         texts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         pairs = []

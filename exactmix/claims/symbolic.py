@@ -314,11 +314,11 @@ class Algebra:
             varied = list(filter(self._varies, source.trees))
             try:
                 source, probes = self._filled({}), {tree: self._filled({tree: _BASE + 1}) for tree in varied}
-            except InputError as error:
+            except InputError:
                 if not varied:
                     raise
                 raise UndecidedError(
-                    f"only weights can vary in a closed form, and not a size or an index: {error}"
+                    "only weights can vary in a closed form, and not a size or an index. Fix that with --set"
                 ) from None
         return cast(DiscreteModel, source), cast(dict[Expr, DiscreteModel], probes)
 

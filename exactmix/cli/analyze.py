@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from exactmix.analysis import checkpoints as tables
-from exactmix.analysis.analyze import Analysis, Request, checked_keys, option_name, questions
+from exactmix.analysis.analyze import Analysis, Request, checked_keys, option_name, questions, suits_summary
 from exactmix.analysis.analyze import analyze as analysis_of
 from exactmix.analysis.rows import description, row_groups
 from exactmix.certified.exact import text
@@ -48,8 +48,10 @@ from exactmix.files.loading import Loaded
 from exactmix.files.source import located, name_of
 from exactmix.files.writing import write_text
 from exactmix.layout import columns
+from exactmix.models.base import Capability
 from exactmix.models.discrete import DiscreteModel
 from exactmix.progress import track
+from exactmix.questions import question_for
 from exactmix.samplers.named import sampler_of
 
 _MOST_TIMES = 10_000
@@ -213,8 +215,9 @@ def _counts(option: Sequence[str], name: str, least: int) -> list[int]:
 def _refusals(analysis: Analysis) -> list[ExactmixError]:
     """Print and return the error of each question that was asked for by name and not answered."""
     refused = {name: error for name, error in analysis.failures.items() if name in analysis.request.named}
-    for name, error in refused.items():
-        note(f"exactmix: {option_name(name)}: {error}")
+    for reason in dict.fromkeys(map(str, refused.values())):
+        names = (option_name(name) for name, error in refused.items() if str(error) == reason)
+        note(f"exactmix: {', '.join(names)}: {reason}")
     return list(refused.values())
 
 
@@ -222,6 +225,15 @@ def _exit_code(refusals: Sequence[ExactmixError]) -> int:
     if not refusals:
         return DONE
     return UNDECIDED if all(isinstance(error, UndecidedError) for error in refusals) else BAD_INPUT
+
+
+def _of_its_type(keys: Sequence[str], request: Request) -> list[str]:
+    """Leave out ln Z and the norm for a type of model that has none, as they were not asked for."""
+    return [
+        key
+        for key in keys
+        if key not in ("log_partition", "norms") or request.model.has(question_for(key).needs)
+    ]
 
 
 def _tabulate(
@@ -240,7 +252,7 @@ def _tabulate(
         for source in track(sources, "Checkpoints"):
             try:
                 request = request_of(source)
-                analysis = analysis_of(replace(request, only=request.only or usual))
+                analysis = analysis_of(replace(request, only=request.only or _of_its_type(usual, request)))
             except (InputError, LimitError, UndefinedError) as error:
                 entries.append(tables.Checkpoint(name_of(source), {}, [str(error)]))
                 records.append({"file": name_of(source), "error": str(error)})
@@ -270,7 +282,12 @@ def _tabulate(
 
 
 def _show(analysis: Analysis, named: Collection[str]) -> None:
+    """Print the answers. A refusal of what was asked for by name goes to standard error instead."""
     request = analysis.request
+    # A page computes more than the terminal shows.
+    answers = {key: x for key, x in analysis.answers.items() if key in named or suits_summary(key, request)}
+    failures = {key: error for key, error in analysis.failures.items() if key not in request.named}
+    analysis = Analysis(request, answers, failures)
     file = f"{request.source['file']}: " if "file" in request.source else ""
     console.print(Text(safe(file + description(request)), style="bold"), soft_wrap=True)
     for position, (key, title, rows) in enumerate(row_groups(analysis, named)):
@@ -283,3 +300,5 @@ def _show(analysis: Analysis, named: Collection[str]) -> None:
         if title and not (key == "details" and position == 0):
             console.print(Text(f"\n{title}", style="bold"))
         console.print(table)
+    if not request.only and request.model.has(Capability.FACTORS):
+        console.print(Text("\nFor more, such as the stationary law, give --only or --json.", style="dim"))

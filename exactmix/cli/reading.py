@@ -55,7 +55,15 @@ class Reading:
 
     def load(self, source: str, *, quietly: bool = False) -> "Model":
         """The model in `source`. How it was read goes to standard error, unless `quietly`."""
-        return self.read(source, quietly=quietly).model
+        from exactmix.claims.families import Family, family_or
+
+        found = family_or(partial(self.read, quietly=quietly), source, ())
+        if isinstance(found, Family):
+            raise InputError(
+                f"the model has the name {quoted(found.names[0])} in it, and this command needs numbers. "
+                "`analyze`, `check` and `sweep` fill names in from --set"
+            )
+        return found.model
 
     def read(self, source: str, *, quietly: bool = False) -> "Loaded":
         """As `load`, with the file's own numbers for the units."""

@@ -407,6 +407,8 @@ def _from_own_format(document: Any, options: Options, notes: list[str]) -> Model
     model = model_type.from_file_arguments(arguments)
     if model.has(Capability.GRAPH):
         notes += _changed_sides(cast(DiscreteModel, model), document.get("vertices"))
+        if isinstance(document.get("graph"), list) and not cast(DiscreteModel, model).neighbours[0]:
+            notes.append("vertices count from 0, so the model has a vertex 0, which is on no edge")
     return model
 
 

@@ -122,7 +122,11 @@ def _drawings(analysis: Analysis, frame: Frame | None) -> Iterator[tuple[str, st
         if are_sticky(modes := answers.get("modes", ())) and frame is None and modes[0].pictures is not None:
             pictures = [mode.pictures for mode in modes]
             labels = [f"mode {rank}" for rank in range(1, len(modes) + 1)]
-            yield "modes", "Modes", partial(draw_modes, pictures=pictures, labels=labels, frame=None)
+            yield (
+                "modes",
+                "Modes",
+                partial(draw_modes, model=model, pictures=pictures, labels=labels, frame=None),
+            )
         if "conductance" in answers and is_small:
             members = answers["conductance"].set
             yield "bottleneck", "Bottleneck", partial(draw_bottleneck, chain=chain, members=members)

@@ -66,7 +66,7 @@ def png_address(image: Floats, darkest: float) -> str:
 
 
 def draw_modes(
-    ax: Axes, pictures: Sequence[Floats | None], labels: Sequence[str], frame: Frame | None
+    ax: Axes, model: Model, pictures: Sequence[Floats | None], labels: Sequence[str], frame: Frame | None
 ) -> str:
     """Draw a row for each mode, with the mean of the visible units in its likeliest states.
 
@@ -85,10 +85,15 @@ def draw_modes(
         ax.figure.colorbar(image, ax=ax, label="mean")
         ax.hlines(np.arange(1, len(drawn)) - 0.5, *ax.get_xlim(), color="white", linewidth=3)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        ax.set_xlabel("visible unit")
+        noun = "vertex" if model.has(Capability.GRAPH) else "visible unit"
+        ax.set_xlabel(noun)
+        if noun == "vertex" and drawn[0].shape[1] < len((graph := cast(DiscreteModel, model)).alphabets):
+            noun, side = "vertex of the visible side", dict[float, int](enumerate(graph.sides()[0]))
+            ax.set_xlabel(noun)
+            ax.xaxis.set_major_formatter(lambda place, _: str(side.get(place, "")))
         ax.set_yticks(range(len(drawn)), labels, size=9)
         ax.spines[:].set_visible(True)
-        return "The mean of each visible unit, given the likeliest state of each mode."
+        return f"The mean of each {noun}, given the likeliest state of each mode."
     _tile(ax, [[frame.image(units) for units in each] for each in drawn], "gray_r", 0, darkest)
     ax.set_yticks(np.arange(len(drawn)) + 0.5, labels, size=9)
     return "The mean of the visible units, given each of the likeliest states of each mode."

@@ -403,7 +403,7 @@ def has_layer_form(model: DiscreteModel) -> bool:
     try:
         space = model.two_layer_space
     except UndefinedError as error:
-        advice = "the samplers glauber, metropolis and scan need no layers"
+        advice = "choose a sampler that needs none: glauber, metropolis or scan"
         raise UndefinedError(f"{error}; {advice}", needs=error.needs) from None
     visible, hidden = set(space.sizes[: space.visible]), set(space.sizes[space.visible :])
     return hidden == {2} and len(visible) == 1 and visible != {1} and not model.has_constraints

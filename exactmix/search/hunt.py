@@ -12,7 +12,7 @@ from exactmix.certified.precision import quiet_underflow
 from exactmix.claims.catalogue import CatalogueSource
 from exactmix.claims.checking import require_checkable
 from exactmix.claims.claim import Case, Claim, condition_text, counted_conditions, implied_conditions
-from exactmix.claims.expressions import Setting, setting_json, setting_text
+from exactmix.claims.expressions import Condition, Setting, setting_json, setting_text
 from exactmix.claims.lookup import resolve, with_eps, with_objective
 from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.verdict import is_trivial, range_text
@@ -92,7 +92,7 @@ class HuntResult(SearchSummary):
     def ratio(self) -> Enclosure | None:
         """The side that should be the smaller over the other, where both are positive."""
         closest = self._closest
-        if closest is None or closest.decisive is None:
+        if closest is None or closest.decisive is None or isinstance(closest.decisive.comparison, Condition):
             return None
         top, bottom = closest.lhs, closest.rhs
         if closest.decisive.comparison.relation in (">", ">="):
@@ -218,7 +218,7 @@ def _effort_rows(result: SearchSummary) -> list[tuple[str, str]]:
         ("tried", f"{tried:,}" + (f": {', '.join(counts)}" if tried else "")),
     ]
     for family, shapes in coverage["shapes"].items():
-        names = list(shapes)
+        names = [_shape_text(family, shape) for shape in shapes]
         few = len(names) <= _SHAPES_LISTED
         listed = "; ".join(names) if few else f"{len(names)} shapes, from {names[0]} to {names[-1]}"
         rows.append(("covered", f"{family} {listed}"))
@@ -241,6 +241,15 @@ def _hint(search: Search) -> str:
     if scopes["undefined"] and not scopes["out_of_scope"]:
         return "a formula was undefined on every model; `exactmix check` on one says why"
     return _WIDEN.format(*space.size)
+
+
+def _shape_text(family: str, shape: str) -> str:
+    """A shape such as "3, q=4", with a word for what its one size counts."""
+    size, comma, rest = shape.partition(",")
+    if not size.isdecimal():
+        return shape
+    one, many = ("state", "states") if family == "chain" else ("vertex", "vertices")
+    return f"{size} {one if size == '1' else many}{comma and ' with'}{rest}"
 
 
 def _shape_order(family: str, shape: str) -> tuple[str, int, list[int]]:

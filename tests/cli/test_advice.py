@@ -49,12 +49,27 @@ def test_a_slip_in_a_catalogue(typed, slip, advice, mended):
         ("claims mine.toml", "goes after --catalogue"),
         ("compare [[1]] --sampler glauber scan", "'scan' is one argument too many"),
         ("check tau <= 2 [[1]]", "Put quotes around a formula"),
+        ("verify guo2018", "give --catalogue guo2018"),
+        ("matrix [[r]]", "this command needs numbers"),
+        ("compare [[r]]", "this command needs numbers"),
+        ("""derive Z '{"type": "colouring", "graph": "path(2)", "q": "q"}' --vary q=2:5""", "with --set"),
         ("hunt tau<=2 --seed 1.7", "not 1.7. See"),
     ],
 )
 def test_a_slip_on_the_command_line(typed, line, advice):
     code, message = typed(line)
     assert code == 2 and advice in message
+
+
+def test_a_refused_gap_gives_the_reach_of_its_own_sampler(typed):
+    line = """analyze '{"type": "ising", "graph": "torus(8,8)", "beta": 1}' --only spectral-gap"""
+    assert "18 × 18" in typed(line)[1] and "18 × 18" not in typed(f"{line} --sampler glauber")[1]
+
+
+def test_edges_that_count_from_1_get_a_note(typed):
+    line = """analyze '{"type": "colouring", "graph": EDGES, "q": 3}' --only log-partition"""
+    assert "has a vertex 0" in typed(line.replace("EDGES", "[[1, 2]]"))[1]
+    assert typed(line.replace("EDGES", "[[0, 1]]")) == (0, "")
 
 
 def test_a_best_value_is_no_witness(typed):

@@ -246,6 +246,44 @@ def test_the_summary_leaves_out_what_was_not_asked_for(capsys):
     assert len(record["norms"]) == 5 and "conductance" in record and "log_likelihood" not in record
 
 
+def test_the_summary_lists_no_joint_states_and_fewer_digits(capsys, tmp_path):
+    for page in ([], ["--out", tmp_path / "page.html"]):
+        summary = printed(capsys, "[[0.1]]", *page)
+        assert "v=0 h=0" not in summary and f"ln Z {np.log(3 + np.exp(0.1)):.9g}…" in summary
+    asked = printed(capsys, "[[0.1]]", "--only", "stationary,log-partition")
+    assert "v=0 h=0" in asked and "ln Z 1.412247378596846…" in asked
+    assert "Stationary law 0 2/3 1 1/3" in printed(capsys, chain([[0.9, 0.1], [0.2, 0.8]]))
+
+
+def test_the_law_of_an_odd_cycle_needs_no_sampler(capsys):
+    triangle = json.dumps({"type": "ising", "graph": "cycle(3)", "beta": 0.5})
+    law = np.exp([1.5, *[-0.5] * 6, 1.5])
+    law /= law.sum()
+    code, record = analyze(capsys, triangle, "--only", "entropy,stationary")
+    assert code == 0 and near(record["entropy"], -law @ np.log(law))
+    assert all(near(*pair) for pair in zip(record["stationary"], law, strict=True))
+    assert "E vertices 0.000000 0.000000 0.000000" in printed(capsys, triangle, "--only", "moments")
+    # Single updates cannot leave a 3-colouring of a triangle, but the model's law is still uniform.
+    colourings = json.dumps({"type": "colouring", "graph": "cycle(3)", "q": 3})
+    assert printed(capsys, colourings, "--only", "stationary").count("1/6") == 6
+    assert near(analyze(capsys, colourings, "--only", "entropy")[1]["entropy"], np.log(6))
+
+
+def test_the_entropy_of_a_gaussian_bernoulli_rbm(capsys):
+    model = json.dumps({"type": "gaussian-bernoulli-rbm", "W": [[0]]})
+    expected = np.log(2) + np.log(2 * np.pi * np.e) / 2
+    assert near(analyze(capsys, model, "--only", "entropy")[1]["entropy"], expected)
+
+
+def test_a_refusal_is_said_once(capsys):
+    triangle = json.dumps({"type": "ising", "graph": "cycle(3)", "beta": 0.5})
+    assert run(["analyze", triangle, "--only", "mixing-time,spectral-gap"]) == 2
+    out, err = capsys.readouterr()
+    assert (out + err).count("odd cycle") == 1 and "mixing-time, spectral-gap: " in err
+    gaussian = json.dumps({"type": "gaussian-rbm", "W": [[0.5]]})
+    assert run(["analyze", gaussian, gaussian]) == 0 and "log-partition" not in capsys.readouterr().err
+
+
 def test_the_summary_gives_the_bounds_where_tau_is_not_exact(capsys):
     W = np.random.default_rng(0).normal(0, 0.1, (40, 40)).round(3)
     summary = printed(capsys, json.dumps(W.tolist()))

@@ -150,3 +150,9 @@ def test_bad_input_exits_2(capsys, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     assert run(arguments) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_hunt_on_graphs_says_what_its_sizes_count_and_gives_a_condition_no_ratio(capsys):
+    assert run(["hunt", "ergodic", "--family", "colouring", "--sampler", "glauber", "--size", "3"]) == 1
+    shown = capsys.readouterr().out
+    assert "3 vertices with q=" in shown and "ratio" not in shown

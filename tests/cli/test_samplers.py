@@ -25,6 +25,7 @@ def test_analyze_answers_for_the_sampler_and_applies_none_of_toshs_bounds(capsys
 
 def test_a_graph_without_layers_has_a_chain_and_a_start_in_spins(capsys):
     assert run(["analyze", TRIANGLE, "--sampler", "scan", "--start=-1,1,1", "--at", "2"]) == 0
+    assert run(["analyze", TRIANGLE, "--sampler", "scan", "--only", "stationary"]) == 0
     shown, chain = capsys.readouterr().out, em.GibbsChain(em.load(TRIANGLE), "scan")
     assert "x=+-+" in shown and str(chain.distance(2, [-1, 1, 1])) in shown
 

@@ -155,3 +155,8 @@ def test_the_command(capsys):
     assert run(["derive", "gap", S, "--vary", "r=-inf:inf", "--json"]) == 0
     record = json.loads(capsys.readouterr().out)
     assert record == {"format": 3, "formula": "1 / cosh(r / 2)**2", "latex": r"\frac{1}{{\cosh(r/2)}^{2}}"}
+
+
+def test_a_range_may_be_keyed_by_a_symbol():
+    r = sympy.Symbol("r")
+    assert em.derive("Z", [[r]], ranges={r: (0, sympy.oo)}).subs(r, sympy.log(2)) == 5

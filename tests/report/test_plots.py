@@ -89,6 +89,14 @@ def test_timescales_are_on_a_log_axis(ax):
     assert ax.get_yscale() == "log" and ax.lines[0].get_ydata() == pytest.approx([1 / 0.4])
 
 
+def test_the_modes_of_a_graph_are_drawn_by_vertex(ax):
+    model = em.Ising.from_graph("path(5)", 2)
+    assert plots.modes(em.GibbsChain(model, "glauber"), ax).get_xlabel() == "vertex"
+    one_side = plots.modes(model, Figure().add_subplot()).xaxis
+    assert one_side.get_label_text() == "vertex of the visible side"
+    assert one_side.get_major_formatter().format_ticks([0.0, 1.0, 2.0]) == ["0", "2", "4"]
+
+
 def test_modes_are_images_of_the_wells(ax):
     W = np.array([[12, -12], [12, -12], [-12, 12], [-12, 12]])
     plots.modes(em.RBM(W), ax, shape=(2, 2))

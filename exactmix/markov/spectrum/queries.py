@@ -27,10 +27,14 @@ class Lambda2(NumberQuery):
         exact_first: Whether exact arithmetic is tried before the others.
     """
 
-    reach = "about 18 × 18 binary units are within reach, and for a bracket any model with a layer of 15"
-
     is_for_gap: bool
     exact_first: bool = False
+
+    @property
+    def reach(self) -> str:
+        if self.step.factorisation is None:
+            return "about 8,000 states are within reach, or 20 binary units under glauber or metropolis"
+        return "about 18 × 18 binary units are within reach, and for a bracket any model with a layer of 15"
 
     @property
     def kernel(self) -> Transition:
