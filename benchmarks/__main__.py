@@ -71,7 +71,12 @@ def _options():
     parser.add_argument(
         "--patience", type=float, default=60, metavar="SECONDS", help="stop another tool after this long (60)"
     )
-    parser.add_argument("--out", type=Path, metavar="FILE.md", help="write the table into this page")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE.md",
+        help="renew the rows that this page has, and add those named in full",
+    )
     parser.add_argument("--list", action="store_true", help="list the rows")
     options = parser.parse_args()
     for pattern in options.rows:
@@ -97,13 +102,14 @@ def main():
         return 0
     print(table.hardware(), "", *table.HEADER, sep="\n", flush=True)
     sound, product = True, measure(sys.executable, "baselines.one_product", (None,), _OUR_SECONDS).seconds
+    listed = table.listed(options.out) if options.out else {}
     for row in (row for row in ROWS if _is_chosen(row, options)):
         ours = measure(sys.executable, row.ours, row.model, _OUR_SECONDS)
         others = {contender: _measure_other(contender, row, options) for contender in row.others}
         sound &= not ours.failure and not any(table.disagreements(ours, theirs) for theirs in others.values())
         line = table.line(row, ours, others, product)
         print(line, flush=True)
-        if options.out:
+        if options.out and (not listed or row.name in listed or row.name in options.rows):
             table.write(options.out, {row.name: line}, [row.name for row in ROWS])
     return 0 if sound else 1
 

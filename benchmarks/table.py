@@ -77,14 +77,19 @@ def hardware():
     )
 
 
+def _page(path):
+    page = path.read_text(encoding="utf-8") if path.exists() else ""
+    return page if _BLOCK.search(page) else page + "<!-- benchmarks -->\n<!-- /benchmarks -->\n"
+
+
+def listed(path):
+    """The line of each row that the page has."""
+    block = _BLOCK.search(_page(path))[0]
+    return {match[1]: match[0] for match in re.finditer(r"^\| `(.+?)` \|.*", block, re.MULTILINE)}
+
+
 def write(path, lines, order):
     """Put the lines between the page's markers. Rows that were not run keep the lines they have."""
-    page = path.read_text(encoding="utf-8") if path.exists() else ""
-    if not _BLOCK.search(page):
-        page += "<!-- benchmarks -->\n<!-- /benchmarks -->\n"
-    old = {
-        match[1]: match[0] for match in re.finditer(r"^\| `(.+?)` \|.*", _BLOCK.search(page)[0], re.MULTILINE)
-    }
-    merged = old | lines
+    page, merged = _page(path), listed(path) | lines
     block = "\n".join([hardware(), "", *HEADER, *(merged[name] for name in order if name in merged), ""])
     write_text(path, _BLOCK.sub(lambda _: block, page))
