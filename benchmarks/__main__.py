@@ -98,7 +98,7 @@ def _is_chosen(row, options):
 def main():
     options = _options()
     if options.list:
-        print("\n".join(f"{row.name:18}{row.job}" for row in ROWS))
+        print("\n".join(f"{row.name:22}{row.job}" for row in ROWS))
         return 0
     print(table.hardware(), "", *table.HEADER, sep="\n", flush=True)
     sound, product = True, measure(sys.executable, "baselines.one_product", (None,), _OUR_SECONDS).seconds
