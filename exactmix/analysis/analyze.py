@@ -179,7 +179,11 @@ def checked_keys(names: Sequence[str]) -> list[str]:
     known = {option_name(question.key): question.key for question in questions()}
     for name in names:
         if option_name(name) not in known:
-            advice = suggestion(name, known) or f"; try {', '.join(known)}"
+            # A formula calls it tau, and here it is mixing-time.
+            meant = [each.key for each in questions() if each.formula and each.formula.name == name]
+            advice = (
+                suggestion(option_name(meant[0]) if meant else name, known) or f"; try {', '.join(known)}"
+            )
             raise InputError(f"--only does not know {quoted(name)}{advice}")
     return [known[option_name(name)] for name in names]
 

@@ -17,7 +17,7 @@ from exactmix.claims.families import Family, read_ranges
 from exactmix.claims.formulas import parse, parse_expression, vocabulary_with
 from exactmix.errors import InputError, LimitError, quoted, suggestion
 from exactmix.files.models.native import from_json
-from exactmix.files.source import decode, located, read_bytes
+from exactmix.files.source import located, read_text
 from exactmix.models.base import Model
 
 MAX_CHARACTERS = 10**6
@@ -108,7 +108,7 @@ def read_file(
     path: str | os.PathLike[str], quantities: Sequence[Quantity], builders: Builders
 ) -> CatalogueFile:
     """Read a TOML file. An error names the entry and the key."""
-    table = _parsed(decode(read_bytes(path), []))
+    table = _parsed(read_text(path, "TOML"))
     _require_keys(table, ("name", "citation", "claim"), ("let", "cases", "figure", "report"))
     reader = _Reader(table, quantities, builders)
     claims: list[Claim] = []

@@ -44,6 +44,7 @@ from exactmix.claims.expressions import (
 from exactmix.claims.operations import FUNCTIONS, Binding
 from exactmix.claims.quantities import built_in_quantities, formula_of, start, tau_mix
 from exactmix.errors import InputError, quoted, suggestion
+from exactmix.questions import QUESTIONS
 from exactmix.samplers.named import sampler_of
 from exactmix.samplers.sampler import Sampler
 
@@ -53,6 +54,7 @@ MAX_DEPTH = 60
 _PARAMETERS = {parameter.name: parameter for parameter in (eps, t, u, start)}
 _E = exp(1)
 _RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
+_MISTAKEN_SIGNS = {"&": "write 'and'", "|": "write abs(x), a norm such as norm2(W), or 'or'"}
 
 
 class UnknownNameError(InputError):
@@ -354,8 +356,24 @@ class _Parser(Parser[Expr]):
             return self.vocabulary[default.name]
         return default
 
+    def unexpected(self, wanted: str) -> NoReturn:
+        found, before = self.next.text, self.source[: self.next.position]
+        hint = _MISTAKEN_SIGNS.get(found)
+        if self.index == 0 and found in ("[", "{"):
+            hint = "this looks like a model, which goes after the formula"
+        elif found == "," and sum(map(before.count, "([")) == sum(map(before.count, ")]")):
+            hint = "give each formula separately, or join comparisons with 'and'"
+        if hint:
+            self.fail(f"found {quoted(found)} where {wanted} is expected; {hint}")
+        super().unexpected(wanted)
+
     def unknown(self, token: Token) -> NoReturn:
-        hint = suggestion(token.text, [*self.vocabulary, *FUNCTIONS])
+        typed = re.split(r"[^\w-]", self.source[token.position :])[0].replace("-", "_")
+        # `analyze` calls it mixing-time, and a formula calls it tau.
+        meant = [each.formula.name for each in QUESTIONS if each.formula and each.key == typed]
+        hint = (
+            f"; did you mean {meant[0]}?" if meant else suggestion(token.text, [*self.vocabulary, *FUNCTIONS])
+        )
         hint = hint or f"; define it with let, or outside a catalogue give --set {token.text[:40]}=VALUE"
         self.fail(f"unknown name {quoted(token.text)}{hint}", token, UnknownNameError)
 

@@ -127,6 +127,7 @@ def _dispatch(name: str, arguments: Sequence[str]) -> int:
     """Parse the arguments by the signature of the command's function, and call it."""
     if name not in COMMANDS:
         raise InputError(f"{_unknown(name, 'a command', list(COMMANDS))} See `exactmix --help`.")
+    _require_whole_model(arguments)
     from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
     app = App(
@@ -158,6 +159,14 @@ def _dispatch(name: str, arguments: Sequence[str]) -> int:
         else:
             cause = f"{str(error).rstrip().rstrip('.')}."
         raise InputError(f"{cause} See `exactmix {name} --help`.") from None
+
+
+def _require_whole_model(arguments: Sequence[str]) -> None:
+    """Refuse an inline model that the shell has split, whose pieces would pass for options or checkpoints."""
+    opened = [each.count("[") - each.count("]") for each in arguments]
+    for k, each in enumerate(arguments):
+        if each.startswith(("[", "{")) and opened[k] > 0 > min(opened[k:]):
+            raise InputError(f"the model stops at {quoted(each)}: put quotes around the whole of it")
 
 
 def _unknown(word: str, kind: str, known: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 Each step is checked against the limits before it starts, and each error says where in the source it arose.
 """
 
+import codecs
 import io
 import json
 import math
@@ -106,6 +107,11 @@ def _size_and_nonzeros(array: Any) -> tuple[int, int]:
 # Paths, errors, bytes and text
 
 _CONTROLS = "\0\1\2\3\4\5\6"
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_NOT_TEXT = (
+    "it is not text, nor a binary format that exactmix reads. If it is UTF-16 without a byte-order "
+    "mark, save it as UTF-8, or give --encoding utf-16-le or utf-16-be"
+)
 _STANDARD_ERROR = threading.RLock()
 
 
@@ -191,6 +197,8 @@ def decode(content: bytes, notes: list[str], encoding: str | None = None) -> str
 
     check_bytes_cost(3 * len(content))
     if encoding is None:
+        if b"\0" in content and not content.startswith(_WIDE_MARKS):
+            raise InputError(_NOT_TEXT)  # At once, as the decoder would print a warning of its own.
         decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
         text = decoded.unicode_markup or ""
         if not str(decoded.original_encoding).startswith("utf"):
@@ -201,10 +209,7 @@ def decode(content: bytes, notes: list[str], encoding: str | None = None) -> str
         except (LookupError, ValueError) as error:
             raise InputError(f"it cannot be read with --encoding {quoted(encoding)}: {error}") from None
     if any(control in text for control in _CONTROLS):
-        raise InputError(
-            "it is not text, nor a binary format that exactmix reads. If it is UTF-16 without a byte-order "
-            "mark, save it as UTF-8, or give --encoding utf-16-le or utf-16-be"
-        )
+        raise InputError(_NOT_TEXT)
     # \x1a is the end-of-file mark of DOS.
     return text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
@@ -275,7 +280,16 @@ def is_json(text: str) -> bool:
 def read_json(path: str | os.PathLike[str]) -> Any:
     """The JSON value in a file, or on standard input for `-`."""
     with located(name_of(path)):
-        return parse_json(decode(read_bytes(path), []))
+        return parse_json(read_text(path, "JSON"))
+
+
+def read_text(path: str | os.PathLike[str], kind: str) -> str:
+    """The text of a file that can only be of this kind, and has no --encoding."""
+    content = read_bytes(path)
+    try:
+        return decode(content, [])
+    except InputError:
+        raise InputError(f"it must be {kind}, and is not text in UTF-8") from None
 
 
 def parse_json(text: str) -> Any:

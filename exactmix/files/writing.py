@@ -49,7 +49,12 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     RBM(W=[['1/3']])
     """
     if not isinstance(model, Model):
-        raise InputError(f"save takes a model and then a path, but its first argument is {quoted(model)}")
+        advice = (
+            "" if isinstance(model, str | os.PathLike) else "; exactmix.load makes a model of such an object"
+        )
+        raise InputError(
+            f"save takes a model and then a path, but its first argument is {quoted(model)}{advice}"
+        )
     for note in write(model, checked_path(path)):
         logging.getLogger("exactmix").warning(note)
 

@@ -53,12 +53,32 @@ def test_a_slip_in_a_catalogue(typed, slip, advice, mended):
         ("matrix [[r]]", "this command needs numbers"),
         ("compare [[r]]", "this command needs numbers"),
         ("""derive Z '{"type": "colouring", "graph": "path(2)", "q": "q"}' --vary q=2:5""", "with --set"),
+        ("analyze [[10, -10], [-10, 10]]", "put quotes around"),
+        ("check tau<=2 [[1, 2]]", "put quotes around"),
+        ("check [[1]] corollary-5", "a model, which goes after"),
+        ("check 'tau < 2 && gap > 0' [[1]]", "write 'and'"),
+        ("check 'tau < |W|' [[1]]", "write abs(x)"),
+        ("analyze [[1]] --only gap", "did you mean spectral-gap?"),
+        ("sweep [[r]] --over r=1 --of mixing-time", "did you mean tau?"),
+        ("sweep [[r]] --over r=1 --of tau,gap", "each formula separately"),
         ("hunt tau<=2 --seed 1.7", "not 1.7. See"),
     ],
 )
 def test_a_slip_on_the_command_line(typed, line, advice):
     code, message = typed(line)
     assert code == 2 and advice in message
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("replay x", "must be JSON"), ("claims --catalogue x.toml", "must be TOML"), ("analyze x", "not text")],
+)
+def test_a_binary_file_gets_one_message(typed, caplog, line, cause):
+    for name in ("x", "x.toml"):
+        Path(name).write_bytes(b"ab\0\x81\x8d")
+    code, message = typed(line)
+    assert code == 2 and cause in message and not caplog.records
+    assert ("--encoding" in message) == line.startswith("analyze")
 
 
 def test_a_refused_gap_gives_the_reach_of_its_own_sampler(typed):
