@@ -102,9 +102,8 @@ class Numeric(ABC):
         if isinstance(theirs[0], float) and not isinstance(other, Numeric):
             return holds(Fraction(0), theirs[0])  # An infinity or NaN, and the true value is finite.
         if (answer := holds(lo, theirs[1])) != holds(hi, theirs[0]):
-            raise UndecidedError(
-                f"whether {self} {sign} {other} is not known; ask for more digits, or use the ends"
-            )
+            advice = _ADVICE if self.is_bracket else "ask for more digits, or use the ends"
+            raise UndecidedError(f"whether {self} {sign} {other} is not known; {advice}")
         return answer
 
     def __eq__(self, other: object) -> bool:

@@ -56,6 +56,13 @@ def test_order_is_answered_only_where_it_is_certain():
             _ = other > ROUGH
 
 
+def test_a_comparison_advises_more_digits_only_where_they_would_help():
+    with pytest.raises(em.UndecidedError, match="ask for more digits"):
+        _ = ROUGH < 5.94659
+    with pytest.raises(em.UndecidedError, match="is not known; use its ends"):
+        _ = em.Enclosure(Fraction(2), Fraction(3), is_bracket=True) < 2.5
+
+
 def test_rounding_is_answered_only_where_both_ends_agree():
     assert (round(ROUGH), round(ROUGH, 4), int(ROUGH), math.ceil(ROUGH)) == (6, 5.9466, 5, 6)
     with pytest.raises(em.UndecidedError):
