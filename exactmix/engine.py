@@ -9,6 +9,10 @@ A few methods quote a theorem about a class of models, such as a bound on λ₂ 
 claim may be that theorem in other words, or a step of its proof, so no claim is judged with any of them:
 formulas are evaluated `without_theorems`. Nor can such an answer reach a formula through a cache, because
 no other method ever sees it. It is merged in only as `solve` returns.
+
+The textbook inequalities for any chain are not kept from formulas, as many brackets need them. Those are
+Cheeger's, and λ₂ᵗ/2 ≤ d(t) ≤ λ₂ᵗ/(2√π_min). So where τ or the conductance is only a bracket, a claim that
+restates one of them may hold because of it. The verdict is true, but it is no evidence for that inequality.
 """
 
 from abc import ABC, abstractmethod
@@ -84,7 +88,7 @@ class Method(ABC, Generic[Asked]):
         answers: The kinds of query that it takes.
         is_supplement: In one arithmetic, the ordinary methods are alternatives, and only the cheapest that
             succeeds is run. A supplement is run after them, to narrow whatever they have left open.
-        quotes_theorem: Whether its answer is a theorem's bound, of a kind that a claim could state. It must
+        quotes_theorem: Whether its answer rests on a theorem about a class of models, as above. It must
             keep that answer nowhere that another method reads. Where the theorem says nothing it raises
             UndecidedError with a clause on what is within reach, which is added to a refusal.
     """

@@ -148,14 +148,14 @@ class SpectralNormBound(_FromAbove):
 
 
 class InfluenceBound(_FromAbove):
-    """From the influences of the units on each other. A unit may have any number of values."""
+    """From the influences of the units on each other. One layer is binary, and the other need not be."""
 
     name = "influence"
 
     def _find(self) -> UpperBounds:
         visible, hidden = self._weights.layers.visible, self._weights.layers.hidden
         by_value = self._weights.rounded.reshape(visible.units, -1, hidden.units, hidden.alphabet - 1)
-        # The weight of the value 0 is 0.
+        # The weight of the value 0 is 0. With neither layer binary, the log-odds could move by twice this.
         return by_influence(np.max(by_value, (1, 3), initial=0) - np.min(by_value, (1, 3), initial=0))
 
 

@@ -93,7 +93,7 @@ def _largest_share(linear: float, cubic: float) -> float:
 
 
 def by_influence(spreads: Floats) -> UpperBounds:
-    """The bounds for units with any number of values. They ignore the signs, and suit sparse weights.
+    """The bounds where at least one layer is binary. They ignore the signs, and suit sparse weights.
 
     `spreads[i, j]` is the range of the weights between the values of two units, to within three roundings.
     Changing either unit moves the other's law by at most Aᵢⱼ = tanh(spread/4). So λ₂ ≤ ‖A‖₂², and
