@@ -10,14 +10,15 @@ claim may be that theorem in other words, or a step of its proof, so no claim is
 formulas are evaluated `without_theorems`. Nor can such an answer reach a formula through a cache, because
 no other method ever sees it. It is merged in only as `solve` returns.
 
-The textbook inequalities for any chain are not kept from formulas, as many brackets need them. Those are
-Cheeger's, and λ₂ᵗ/2 ≤ d(t) ≤ λ₂ᵗ/(2√π_min). So where τ or the conductance is only a bracket, a claim that
-restates one of them may hold because of it. The verdict is true, but it is no evidence for that inequality.
+Some brackets bound d(t), τ or the conductance by the spectrum, as in λ₂ᵗ/2 ≤ d(t) or Cheeger's inequality.
+Formulas need these on large models, and only a claim that speaks of the spectrum can restate one. Such a
+claim is evaluated `without_spectral_bounds`. Whatever keeps such a bracket has `may_bound_by_spectrum()` in
+its key.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from exactmix import budget
 from exactmix.budget import Cost
-from exactmix.certified.arithmetic import Arithmetic
+from exactmix.certified.arithmetic import FLOATS, Arithmetic
 from exactmix.certified.precision import isolated
 from exactmix.errors import LimitError, UndecidedError
 
@@ -34,16 +35,35 @@ Answer = TypeVar("Answer")
 Asked = TypeVar("Asked", bound="Query[Any]")
 
 _MAY_QUOTE_THEOREMS: ContextVar[bool] = ContextVar("may quote theorems", default=True)
+_MAY_BOUND_BY_SPECTRUM: ContextVar[bool] = ContextVar("may bound by the spectrum", default=True)
+_WITHHELD = "the bracket from the spectral gap is not used for a claim that may speak of the spectrum"
+
+
+def without_theorems() -> AbstractContextManager[None]:
+    """Inside this block `solve` uses no method that `quotes_theorem`, even one that is forced."""
+    return _switched_off(_MAY_QUOTE_THEOREMS)
+
+
+def without_spectral_bounds() -> AbstractContextManager[None]:
+    """Inside this block no bound on d(t), τ or the conductance is inferred from the spectral gap."""
+    return _switched_off(_MAY_BOUND_BY_SPECTRUM)
+
+
+def may_quote_theorems() -> bool:
+    return _MAY_QUOTE_THEOREMS.get()
+
+
+def may_bound_by_spectrum() -> bool:
+    return _MAY_BOUND_BY_SPECTRUM.get()
 
 
 @contextmanager
-def without_theorems() -> Iterator[None]:
-    """Inside this block `solve` uses no method that `quotes_theorem`, even one that is forced."""
-    token = _MAY_QUOTE_THEOREMS.set(False)
+def _switched_off(switch: ContextVar[bool]) -> Iterator[None]:
+    token = switch.set(False)
     try:
         yield
     finally:
-        _MAY_QUOTE_THEOREMS.reset(token)
+        switch.reset(token)
 
 
 class Query(ABC, Generic[Answer]):
@@ -117,6 +137,10 @@ class Method(ABC, Generic[Asked]):
         """
         return True
 
+    def bounds_by_spectrum(self, query: Asked) -> bool:
+        """Whether it would answer a question about mixing by an inequality in the spectral gap."""
+        return False
+
     def stage(self, query: Asked) -> Stage:
         return Stage.STANDARD
 
@@ -150,8 +174,13 @@ def solve(query: Query[Answer], methods: Iterable[Method[Any]], force: Force = U
     """
     progress = _Progress(query, is_forced=bool(force.methods))
     stages = _stages(query, list(methods), force)
-    if not _MAY_QUOTE_THEOREMS.get():
+    if not may_quote_theorems():
         stages = [[method for method in stage if not method.quotes_theorem] for stage in stages]
+    if not may_bound_by_spectrum():
+        withheld = [method for stage in stages for method in stage if method.bounds_by_spectrum(query)]
+        stages = [[method for method in stage if method not in withheld] for stage in stages]
+        if any(method.is_worthwhile(query, FLOATS, None) for method in withheld):
+            progress.reach = _WITHHELD
     with without_theorems():  # A method may cache the answer to a query of its own.
         for stage in stages:
             for arithmetic in force.arithmetics or query.arithmetics():
@@ -195,7 +224,7 @@ class _Progress(Generic[Answer]):
         self._known: Answer | None = None
         self._computed: Answer | None = None  # What is known without the theorems.
         self._quoted: Answer | None = None  # What they alone give.
-        self._reach = ""
+        self.reach = ""
         self._refusals: list[_Refusal] = []
         self._doubt: UndecidedError | None = None
 
@@ -231,13 +260,11 @@ class _Progress(Generic[Answer]):
             error, _, doubt = min(self._refusals, key=lambda refusal: refusal.arithmetic.is_exact)
             if doubt is not None:
                 error = LimitError(f"{error}. A cheaper way failed: {doubt}")
-            if self._reach:
-                message, cause = (f"{text}; {self._reach}" for text in (error, error.cause))
+            if self.reach:
+                message, cause = (f"{text}; {self.reach}" for text in (error, error.cause))
                 error = LimitError(message, cause=cause)
             raise error
-        raise self._doubt or UndecidedError(
-            self._reach or f"no available method applies to {self._query.job}"
-        )
+        raise self._doubt or UndecidedError(self.reach or f"no available method applies to {self._query.job}")
 
     def _known_to(self, method: Method[Any]) -> Answer | None:
         return self._known if method.quotes_theorem else self._computed
@@ -268,7 +295,7 @@ class _Progress(Generic[Answer]):
             return False
         except UndecidedError as doubt:
             if method.quotes_theorem:
-                self._reach = self._reach or str(doubt)
+                self.reach = self.reach or str(doubt)
             else:
                 self._doubt = doubt
             return False

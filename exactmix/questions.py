@@ -68,6 +68,7 @@ class Formula:
         integer, array: Whether its values are whole, and whether they are vectors or matrices.
         is_condition: Whether it is 1 or 0, so that its name alone is a statement.
         depends_on_sampler: False if it is a property of the model alone.
+        is_spectral: Whether it is an eigenvalue or a singular value, or a function of one.
         is_read_off: Whether it is only a size or a parameter of the model, and takes no computing.
         assumes: The conditions, from `errors`, without which it has no value.
     """
@@ -82,6 +83,7 @@ class Formula:
     array: bool = False
     is_condition: bool = False
     depends_on_sampler: bool = True
+    is_spectral: bool = False
     is_read_off: bool = False
     assumes: tuple[str, ...] = ()
 
@@ -423,7 +425,7 @@ QUESTIONS: list[Question] = [
         Capability.SPECTRUM,
         lambda subject: subject.chain.spectral_gap(digits=subject.digits),
         Reference.spectral_gap,
-        Formula("gap", r"\gamma_*", "the spectral gap", span=(0, 1)),
+        Formula("gap", r"\gamma_*", "the spectral gap", span=(0, 1), is_spectral=True),
         "always",
         refusal="the spectral gap has no closed form for this model; distance and mixing time are available",
     ),
@@ -433,7 +435,9 @@ QUESTIONS: list[Question] = [
         Capability.SPECTRUM,
         lambda subject: subject.chain.lambda2(digits=subject.digits),
         Reference.lambda2,
-        Formula("lambda2", r"\lambda_2", "the second largest eigenvalue modulus", span=(0, 1)),
+        Formula(
+            "lambda2", r"\lambda_2", "the second largest eigenvalue modulus", span=(0, 1), is_spectral=True
+        ),
     ),
     Question(
         "timescales",
@@ -565,7 +569,9 @@ QUESTIONS: list[Question] = [
         Capability.FINITE,
         lambda subject: ordered_spectrum.second_singular_value(subject.chain.transition, subject.digits),
         definitions.second_singular_value,
-        Formula("sigma2", r"\sigma_2", "the second singular value of P on L²(π)", span=(0, 1)),
+        Formula(
+            "sigma2", r"\sigma_2", "the second singular value of P on L²(π)", span=(0, 1), is_spectral=True
+        ),
     ),
     Question(
         "eig",
@@ -579,6 +585,7 @@ QUESTIONS: list[Question] = [
             "the k-th largest eigenvalue of P",
             args=("k",),
             span=(-1, 1),
+            is_spectral=True,
             assumes=(REAL_SPECTRUM,),
         ),
     ),

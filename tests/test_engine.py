@@ -2,12 +2,14 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import exactmix as em
 from exactmix.budget import Cost
+from exactmix.claims.checking import evaluate
 from exactmix.claims.subject import Subject
-from exactmix.engine import Method, Stage, without_theorems
+from exactmix.engine import Method, Stage, without_spectral_bounds, without_theorems
 from exactmix.markov import mixing, spectrum
 from exactmix.markov.mixing.queries import Distance, FirstTime, TimeBounds
 from exactmix.markov.spectrum.queries import Lambda2
@@ -88,3 +90,41 @@ def test_theorems_come_back_after_an_error(false_theorem):
     with pytest.raises(ZeroDivisionError), without_theorems():
         _ = 1 / 0
     assert em.GibbsChain(MODEL).mixing_time() == 1
+
+
+def two_wells(n):
+    """One hidden unit and no twins, so that only the brackets from one layer reach it."""
+    weights = 1 + np.arange(n)[:, None] / 64
+    return em.RBM(weights, -weights[:, 0] / 2, [-weights.sum() / 2])
+
+
+@pytest.mark.parametrize("model", [two_wells(40), em.GaussianBernoulliRBM([[3]], [-1.5], [0])])
+def test_the_bound_on_tau_from_the_gap_is_not_checked_against_itself(model):
+    subject = Subject(model)
+    own = em.Quantity("mine", "m", lambda subject: subject.chain.spectral_gap(), models=[model.type])
+    assert evaluate(em.Claim(id="plain", conclude="tau(1/4) >= 2"), subject).outcome == "holds"
+    for restated in (
+        em.Claim(id="a", conclude="tau(1/4) >= (1/gap - 1) / 2"),
+        em.Claim(id="b", assume="lambda2 >= 1/2", conclude="tau(1/4) >= 2"),
+        em.Claim(id="c", conclude="tau(1/4) >= (1/mine - 1) / 2", quantities=[own]),
+    ):
+        found = evaluate(restated, subject)
+        assert (
+            found.outcome == "undecided" and "the bracket from the spectral gap is not used" in found.reason
+        )
+
+
+@pytest.mark.parametrize("shape, sampler", [((6, 5), "alternating"), ((4, 3), "glauber")])
+@em.limits(seconds=2)
+def test_cheegers_inequality_is_not_checked_against_itself(shape, sampler):
+    subject = Subject(em.RBM(np.random.default_rng(0).normal(0, 0.3, shape)), sampler)
+    assert evaluate(em.Claim(id="plain", conclude="conductance >= 0.04"), subject).outcome == "holds"
+    assert evaluate(em.Claim(id="easy", conclude="conductance >= gap / 4"), subject).outcome == "undecided"
+    assert evaluate(em.Claim(id="hard", conclude="conductance**2 <= 2 * gap"), subject).outcome == "holds"
+
+
+def test_nor_is_the_relaxation_bound():
+    chain = em.MarkovChain([[0.99, 0.01], [0.01, 0.99]]).forced("relaxation bound")
+    assert chain.mixing_time().lo > 20
+    with pytest.raises(em.UndecidedError), without_spectral_bounds():
+        chain.mixing_time()

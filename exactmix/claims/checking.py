@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from exactmix.claims.expressions import Comparison, Expr, Named, Parameter, Sett
 from exactmix.claims.operations import enclosed
 from exactmix.claims.outcome import Outcome, Status
 from exactmix.claims.subject import Subject
+from exactmix.engine import without_spectral_bounds
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.models.base import Model
 from exactmix.samplers.sampler import Sampler
@@ -40,6 +41,16 @@ def evaluate(
     """
     require_checkable(claim)
     subject = model if isinstance(model, Subject) else subject_of(claim, model, parameters or {}, sampler)
+    with judging(claim):
+        return _outcome(claim, subject, parameters or {}, thorough)
+
+
+def judging(claim: Claim) -> AbstractContextManager[None]:
+    """Inside this block no bracket rests on an inequality in the spectrum that the claim could restate."""
+    return without_spectral_bounds() if claim.speaks_of_spectrum else nullcontext()
+
+
+def _outcome(claim: Claim, subject: Subject, parameters: Mapping[str, object], thorough: bool) -> Outcome:
     outcome = Outcome(claim, subject.model_or_none, {}, "out-of-scope", sampler=subject.sampler)
     if claim.models and subject.model.type not in claim.models:
         reason = f"it speaks of {' or '.join(claim.models)} models, and this one is {subject.model.type}"
@@ -49,7 +60,7 @@ def evaluate(
             outcome, reason=f"it is about the sampler {claim.sampler}, and this one is {subject.sampler}"
         )
     try:
-        settings = read_settings(claim.parameters, parameters or {}, subject)
+        settings = read_settings(claim.parameters, parameters, subject)
     except UndefinedError as error:  # A sampler that does not fit the model has no default start.
         unfit = Finding(claim.conclude[0], "undefined", reason=str(error), needs=error.needs)
         return replace(outcome, conclusions=(unfit,), reason=f"the conclusion is undefined: {error}")

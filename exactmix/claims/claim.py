@@ -25,7 +25,17 @@ from exactmix.claims.expressions import (
 )
 from exactmix.claims.families import ClosedRange, Family, read_ranges
 from exactmix.claims.formulas import parse, vocabulary_with
-from exactmix.claims.quantities import K, bipartite, conditions_of, d, d_from, dbar, ergodic, reversible
+from exactmix.claims.quantities import (
+    K,
+    bipartite,
+    conditions_of,
+    d,
+    d_from,
+    dbar,
+    ergodic,
+    may_be_spectral,
+    reversible,
+)
 from exactmix.errors import (
     APERIODIC,
     BIPARTITE,
@@ -318,6 +328,11 @@ class Claim:
             if each.certified in (d.certified, d_from.certified, dbar.certified)
         )
         return {name for distance in distances for name in _summands(distance.args[0])}
+
+    @cached_property
+    def speaks_of_spectrum(self) -> bool:
+        """Whether it could restate an inequality between the spectrum and the mixing or the conductance."""
+        return any(map(may_be_spectral, self.nodes(Quantity)))
 
     def nodes(self, kind: type[Node]) -> tuple[Node, ...]:
         """Return the statement's distinct nodes of one kind, in order of appearance."""

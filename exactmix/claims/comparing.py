@@ -124,8 +124,7 @@ def decide(
         if later.found.over_limit:
             return replace(earlier, is_last=True)
         # Brackets, as of the conductance of a large chain, do not narrow with more digits.
-        stalled = later.digits > DIGIT_LEVELS[1] and _same_width(later.found.slack, earlier.found.slack)
-        stalled = stalled and later.found.truth == "undecided"
+        stalled = later.found.truth == "undecided" and _same_width(later.found.slack, earlier.found.slack)
         return replace(later, is_last=stalled and _rests_on_a_bracket(comparison, subject, settings))
 
     def is_done(attempt: _Attempt) -> bool:
@@ -351,7 +350,11 @@ def _same_width(now: Enclosure | None, before: Enclosure | None) -> bool:
 
 
 def _rests_on_a_bracket(comparison: Comparison, subject: Subject, settings: Mapping[str, Setting]) -> bool:
-    """Whether some quantity has fallen far short of the digits that it was just asked for."""
+    """Whether some quantity has fallen far short of the digits that it was just asked for.
+
+    The first two levels may share a working precision. There it must also say that it is a bracket.
+    """
     with precision(bits_for(subject.digits)):
         values = [subject.value(node, settings) for node in comparison.walk() if isinstance(node, Quantity)]
-    return any(isinstance(value, Enclosure) and not value.has_digits(subject.digits // 2) for value in values)
+    short = [x for x in values if isinstance(x, Enclosure) and not x.has_digits(subject.digits // 2)]
+    return any(subject.digits > DIGIT_LEVELS[1] or value.is_bracket for value in short)

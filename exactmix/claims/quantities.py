@@ -146,6 +146,14 @@ class _FloatAnswer:
         return by_definition(reference, *values)
 
 
+def may_be_spectral(quantity: Quantity) -> bool:
+    """Whether its value could come from the chain's spectrum, as that of any user's own quantity could."""
+    if not isinstance(quantity.certified, _CertifiedAnswer):
+        return bool(quantity.models)
+    formula = question_for(quantity.certified.key).formula
+    return formula is not None and formula.is_spectral
+
+
 def built_in_quantities() -> Mapping[str, Quantity | Named]:
     """Return the quantity of each row that has a formula, and `ones` and `tau_mix`, by name."""
     return _quantities(tuple(QUESTIONS), tuple(MODEL_TYPES))

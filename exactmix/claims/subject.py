@@ -27,7 +27,7 @@ from exactmix.claims.expressions import (
     name_unmet_condition,
 )
 from exactmix.claims.operations import OPERATIONS, Value, from_decimals, simplest
-from exactmix.engine import without_theorems
+from exactmix.engine import may_bound_by_spectrum, without_theorems
 from exactmix.errors import InputError, UndecidedError, UndefinedError, quoted
 from exactmix.markov.chain import Chain
 from exactmix.models.base import Capability, Model
@@ -69,6 +69,7 @@ class Subject:
         self.digits = 9
         self._chain, self.uses_reference = chain, uses_reference
         self._kept: dict[Hashable, Any] = {}
+        self._others: dict[Sampler, Subject] = {}
 
     @property
     def model(self) -> Model:
@@ -98,9 +99,9 @@ class Subject:
         """Return the subject for the same model under another sampler."""
         if sampler is None or sampler == self.sampler:
             return self
-        other = self.keep(
-            sampler, lambda: Subject(self.model_or_none, sampler, uses_reference=self.uses_reference)
-        )
+        if sampler not in self._others:
+            self._others[sampler] = Subject(self.model_or_none, sampler, uses_reference=self.uses_reference)
+        other = self._others[sampler]
         other.digits = self.digits
         return other
 
@@ -109,6 +110,7 @@ class Subject:
 
         Every quantity of a formula is computed here, and so without the theorems that a claim may restate.
         """
+        key = key, may_bound_by_spectrum()
         if key not in self._kept:
             with without_theorems():
                 self._kept[key] = compute()

@@ -21,7 +21,7 @@ from exactmix.certified.enclosure import Enclosure
 from exactmix.certified.exact import Real
 from exactmix.certified.precision import FIRST_BITS, isolated, precision
 from exactmix.claims.catalogue import CatalogueSource
-from exactmix.claims.checking import evaluate, require_checkable
+from exactmix.claims.checking import evaluate, judging, require_checkable
 from exactmix.claims.claim import Claim
 from exactmix.claims.expressions import eps as EPS
 from exactmix.claims.families import ClosedRange, Family, family_or, read_ranges
@@ -115,9 +115,10 @@ def prove(
         name: (-math.inf if each.low is None else each.low, math.inf if each.high is None else each.high)
         for name, each in given.items()
     }
-    with precision(FIRST_BITS):
-        problem = RangeProblem(resolved, source, chosen, list(given), fixed)
-    return _Search(problem, source, sides, fixed).result()
+    with judging(resolved):
+        with precision(FIRST_BITS):
+            problem = RangeProblem(resolved, source, chosen, list(given), fixed)
+        return _Search(problem, source, sides, fixed).result()
 
 
 def _require_fitting(

@@ -22,7 +22,7 @@ from exactmix.certified.enclosure import Enclosure, minimum
 from exactmix.certified.precision import FIRST_BITS, doubling_precisions, escalate, precision
 from exactmix.certified.rationals import LARGEST_EXPONENT
 from exactmix.certified.tables import ROUND, FlintTable, FloatTable, Mask
-from exactmix.engine import UNFORCED, Force, Method, Query, solve
+from exactmix.engine import UNFORCED, Force, Method, Query, may_bound_by_spectrum, solve
 from exactmix.errors import TWO_STATES, InputError, LimitError, UndecidedError, UndefinedError
 from exactmix.markov.conductance.network import Band, ExtendedNetwork, Flows, Network, SpanningTree, total
 from exactmix.markov.conductance.search import LEAF_STATES, USUAL_SHAPE, CutSearch, SearchShape, good_cut
@@ -147,7 +147,7 @@ METHODS: Sequence[Method[Any]] = (BestCut(),)
 def conductance(step: Transition, digits: int, force: Force = UNFORCED) -> Conductance:
     """Φ* of a chain with one closed class."""
     # The search grows with the limit on time, so an answer is reused only under a limit that is no higher.
-    key, seconds = ("conductance", digits), budget.current().seconds
+    key, seconds = ("conductance", digits, may_bound_by_spectrum()), budget.current().seconds
     if force == UNFORCED and key in step.cache and seconds <= step.cache[key][0]:
         return cast(Conductance, step.cache[key][1])
     found = solve(Bottleneck(step, digits), step.methods_with(METHODS), force)
@@ -176,7 +176,7 @@ def _best_cut(chain: Transition, digits: int, method: BestCut) -> Conductance:
         exact = _no_fraction_between(flows, lower, value)
         if not exact:
             value = Enclosure(lower, value.hi)
-        if not value.has_digits(_FLOAT_DIGITS):
+        if not value.has_digits(_FLOAT_DIGITS) and may_bound_by_spectrum():
             value = Enclosure(max(lower, method.lower_bound(chain)), value.hi)
     side = _lighter_side(chain, flows, cuts[0])
     return Conductance(value.lo, value.hi, tuple(map(StateIndex, np.array(flows.members)[side])), exact)

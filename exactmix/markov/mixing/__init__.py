@@ -23,7 +23,7 @@ from exactmix.certified.arithmetic import Arithmetic
 from exactmix.certified.enclosure import Enclosure, complement
 from exactmix.certified.exact import Real, enclose, log
 from exactmix.certified.precision import MAX_BITS, MAX_DIGITS, doubling_precisions, escalate_digits
-from exactmix.engine import UNFORCED, Force, Method, solve
+from exactmix.engine import UNFORCED, Force, Method, may_quote_theorems, solve
 from exactmix.errors import LimitError, UndecidedError
 from exactmix.markov import stationary
 from exactmix.markov.mixing.centred import CentredFloats
@@ -51,6 +51,9 @@ class RelaxationBound(Method[FirstTime]):
     name = "relaxation bound"
     answers = (FirstTime,)
     is_supplement = True
+
+    def bounds_by_spectrum(self, query: FirstTime) -> bool:
+        return True
 
     def is_worthwhile(self, query: FirstTime, arithmetic: Arithmetic, known: TimeBounds | None) -> bool:
         return known is not None and known.hi is None and known.lo.bit_length() > _LONG_BITS
@@ -101,7 +104,7 @@ def mixing_time(step: Transition, eps: Real, force: Force = UNFORCED) -> TimeBou
     bounds = solve(query, step.methods_with(METHODS), force)
     if bounds.start is None:
         bounds.start = _slow_start(query, bounds)
-    if bounds.hi is None and eps < (coarse_eps := Fraction(1, 2**_COARSE_BITS)):
+    if bounds.hi is None and may_quote_theorems() and eps < (coarse_eps := Fraction(1, 2**_COARSE_BITS)):
         coarse = solve(FirstTime(step, everywhere, coarse_eps), step.methods_with(METHODS), force)
         if coarse.hi is not None:
             # Submultiplicativity, d(kt) ≤ (2·d(t))ᵏ, carries the coarse answer down to a tiny eps.

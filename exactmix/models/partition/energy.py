@@ -104,7 +104,7 @@ class FloatMixer(Mixer):
         """`log_error` bounds |ln(p̃/p)| for the law that the given logarithms would make, if taken exactly."""
         tilt, shift = arb(0, 1.01 * (self.tilt + log_error)), arb(0, 1.01 * self.shift)
         if not (math.isfinite(variance) and self.tilt + log_error < 1):
-            raise UndecidedError("the weights are too large for floats")
+            raise UndecidedError("a weight or a bias is too large for floats")
         spread = (arb(float(variance)) * arb(0, 1.01 * self.rounding).exp()).sqrt() + 3 * shift
         # The mean may move this far either way, and the ball `tilt.expm1()` reaches less far below 0.
         moved = arb(0, (tilt.expm1() * spread).abs_upper())

@@ -21,7 +21,7 @@ from exactmix.certified.parse import ExactArray, floats
 from exactmix.certified.precision import FIRST_BITS, precision
 from exactmix.certified.rationals import rational_ball
 from exactmix.certified.tables import Integers, Mask
-from exactmix.engine import Method
+from exactmix.engine import Method, may_bound_by_spectrum
 from exactmix.markov.conductance import BestCut, Bottleneck, Conductance, good_set
 from exactmix.markov.spectrum import spectral_gap
 from exactmix.markov.states import StateIndex
@@ -71,7 +71,8 @@ class LayerCut(Method[Bottleneck]):
     def run(self, query: Bottleneck, arithmetic: Arithmetic, known: None) -> Conductance:
         upper, side = good_set(query.step.isospectral, query.digits)
         states = _joint_states(self._layers.lumped, side) if query.step.size <= _LARGEST_LISTED else None
-        return Conductance(_from_gap(query.step), upper.hi, states, False)
+        lower = _from_gap(query.step) if may_bound_by_spectrum() else Fraction(0)
+        return Conductance(lower, upper.hi, states, False)
 
 
 @dataclass(frozen=True)

@@ -249,7 +249,7 @@ class FloatWeights(Weights):
         uses = float(most.sum()) + tallies
         remainder = 1.01 * uses * self._grid / 2
         if not (remainder < 1 and radius < self._grid / 200):
-            raise UndecidedError("the weights are too large for floats")
+            raise UndecidedError("a weight or a bias is too large for floats")
         terms = sum(exact.shape) + tallies + 4
         lost = terms * ROUND * remainder + uses * max(radius, factorial_radius)
         self._is_fine = remainder**2 < ROUND

@@ -76,7 +76,7 @@ class GaussianBernoulliKernel(ContinuousKernel):
         bits_for(digits)
         if self._is_uncoupled:
             return Enclosure.point(1)
-        return probability(self._solve("the spectral gap", lambda method: method.gap(), digits), digits)
+        return probability(self._solve("the spectral gap", _gap, digits), digits)
 
     def lambda2(self, *, digits: int = 9) -> Enclosure:
         return probability(complement(self.spectral_gap(digits=digits)), digits)
@@ -129,6 +129,10 @@ class GaussianBernoulliKernel(ContinuousKernel):
         return solve(query, self._methods, self.force)
 
 
+def _gap(method: "_Bounds") -> Enclosure:
+    return method.gap()
+
+
 @dataclass(frozen=True)
 class _Bracket(Query[Enclosure]):
     """One number, which `ask` gets from a method. It is a whole number if `digits` is None."""
@@ -163,6 +167,9 @@ class _Bounds(Method[_Bracket]):
     def run(self, query: _Bracket, arithmetic: Arithmetic, known: Any) -> Enclosure:
         with precision(_BITS):
             return query.ask(self)
+
+    def bounds_by_spectrum(self, query: _Bracket) -> bool:
+        return query.ask is not _gap
 
     def _least_first_distance(self) -> Fraction:
         """A lower bound on d(1).

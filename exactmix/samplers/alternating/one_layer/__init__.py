@@ -82,6 +82,9 @@ class OneLayerBrackets(Method[_Asked]):
         sides = (layers.visible, layers.hidden)
         return all(side.alphabet == 2 for side in sides) and min(side.units for side in sides) <= MAX_UNITS
 
+    def bounds_by_spectrum(self, query: _Asked) -> bool:
+        return isinstance(query, MixingQuery)
+
     def stage(self, query: _Asked) -> Stage:
         """It goes first where no other method can run, so that a refusal gives its cost and not theirs."""
         lumped = self.layers.lumped

@@ -250,7 +250,7 @@ class BinaryCube(Cube):
         noise = ROUND * (4 * self.n + 400) * (total + self.n)
         self.slack = 2 * shift + 2 * noise + MARGIN
         if not self.slack < 1e-3:
-            raise UndecidedError("the weights are too large for floats")
+            raise UndecidedError("a weight or a bias is too large for floats")
         self._list_masses()
 
     def flips(self) -> Flips:

@@ -42,7 +42,7 @@ class GaussianCube(Cube):
         noise = first + second + (2 * self.m + 12) * ROUND * (total + self.m)
         self.slack = 2 * noise + MARGIN
         if not (self.slack < 1e-3 and self.G.max() < _LARGEST_VARIANCE):
-            raise UndecidedError("the weights are too large for floats")
+            raise UndecidedError("a weight or a bias is too large for floats")
         self._list_masses()
 
     def log_mass_at(self, points: Floats) -> Floats:
