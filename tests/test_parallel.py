@@ -39,7 +39,8 @@ def test_map_is_ordered_lazy_and_reraises(jobs):
         with pytest.raises(ZeroDivisionError):  # A fault of ours must not pass for a lost worker.
             list(pool.map(lambda number: 1 / number, [0]))
         assert list(pool.map(lambda _: budget.current().seconds, [0])) == [7]
-        assert list(pool.map(blas_threads, range(4)))[-1] == {1}
+        # The reference BLAS has no pool of threads to limit.
+        assert list(pool.map(blas_threads, range(4)))[-1] == ({1} if blas_threads(None) else set())
 
 
 def test_a_killed_worker_is_a_clear_error():

@@ -457,8 +457,11 @@ def _is_open(box: Box) -> bool:
 
 
 def _plain_points(sides: list[Side]) -> Iterator[tuple[Real, ...]]:
-    """The shortest decimal inside a box, and its lowest and its highest corner where those are finite."""
-    yield tuple(inner_point(side, Fraction(1, 1000)) for side in sides)
+    """A box's shortest decimal, a simple fraction such as 1/3, and its extreme corners if they are finite."""
+    yield (decimals := tuple(inner_point(side, Fraction(1, 1000)) for side in sides))
+    simple = tuple(decimal.limit_denominator(1000) for decimal in decimals)
+    if all(bounds_of(side).lo <= x <= bounds_of(side).hi for side, x in zip(sides, simple, strict=True)):
+        yield simple
     for corner in zip(*sides, strict=True):
         if not any(isinstance(end, float) for end in corner):
             yield cast(tuple[Real, ...], corner)

@@ -117,7 +117,8 @@ class Region:
     """A closed box, with an outcome that is certified at every point of it.
 
     `box` gives each parameter's ends, which are exact, or `math.inf` and its negative. `outcome` is "holds",
-    "violated", "out-of-scope" or "undecided".
+    "violated", "out-of-scope" or "undecided". In a `proved` answer, a box that holds may reach slightly past
+    the edge of a hypothesis. The conclusion is certified there too.
 
     >>> em.prove("norm1(W) < 2", "[[r]]", ranges={"r": (0, 1)}).regions
     (r in [0, 1]: holds,)

@@ -64,7 +64,7 @@ def test_many_results_have_a_short_summary_and_what_cannot_be_checked_does_not_p
     summary = summary_of(finished)
     assert finished.returncode == 0 and len(finished.stdout.splitlines()) < 20
     assert "held on the instances tried: lemma-1a, lemma-1b" in summary
-    assert "Note: lemma-1a, lemma-1b: unchecked proof for laws on finite sets only" in summary
+    assert "Note: lemma-1a, lemma-1b: checked narrowly: laws on finite sets only" in summary
     assert "not checkable: theorem-18" in summary and "1 skipped" in summary
 
 

@@ -166,6 +166,11 @@ def test_a_violation_too_narrow_to_sample_is_found():
     assert outcomes_at(found, Fraction("1.23456789")) == {"violated"}
 
 
+def test_a_violation_at_a_fraction_that_is_no_decimal_is_found():
+    found = em.prove("lambda2 > 0", "[[3*r - 1]]", ranges={"r": (0, 1)})
+    assert (found.outcome, found.point) == ("violated", {"r": Fraction(1, 3)})
+
+
 def test_a_violation_at_one_point_is_found():
     found = em.prove("lambda2 > 0", "[[r]]", ranges={"r": (-1, 2)})
     assert (found.outcome, found.point) == ("violated", {"r": 0})

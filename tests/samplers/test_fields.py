@@ -203,7 +203,7 @@ def test_laziness_changes_nothing_on_one_state_over_a_range(name):
 
 
 def test_an_odd_cycle_is_told_of_the_samplers_that_fit_it():
-    with pytest.raises(em.UndefinedError, match=r"not bipartite .* glauber, metropolis and scan"):
+    with pytest.raises(em.UndefinedError, match=r"not bipartite .* glauber, metropolis or scan"):
         em.GibbsChain(em.HardCore("cycle(5)", 1))
 
 

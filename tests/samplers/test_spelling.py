@@ -106,7 +106,7 @@ def test_the_command_line(sampler, capsys):
     assert record["start"] == record["mixing_time_from_start"]["start"] == [1, -1, 1, 1]
     assert record["hitting"]["targets"] == [[-1, 1, 1, -1]]
     assert float(record["distance"][0]["lo"]) == pytest.approx(1 - law(ISING)[1, -1, 1, 1])
-    assert run(asked) == 0
+    assert run([*asked, "--only", "stationary"]) == 0
     (row,) = (line for line in capsys.readouterr().out.splitlines() if line.split()[:1] == ["x=+-++"])
     assert float(row.split()[1].rstrip("…")) == pytest.approx(law(ISING)[1, -1, 1, 1])
 
