@@ -229,6 +229,8 @@ def _dask_silenced() -> Iterator[None]:
 
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[Pool]:
+    import asyncio
+
     try:
         import distributed
     except ImportError as error:
@@ -260,8 +262,15 @@ def _cluster(scheduler: str) -> Iterator[Pool]:
         except (OSError, RuntimeError) as error:
             raise ExactmixError(_LOST.format(type(error).__name__)) from error
 
+    async def answer_of(future: Any) -> Any:
+        return await future
+
+    def submit(job: Job) -> Future[Any]:
+        # Dask's own executor takes an answer for an error, if its worker leaves just after it is fetched.
+        future = client.submit(job, pure=False)
+        return asyncio.run_coroutine_threadsafe(answer_of(future), client.loop.asyncio_loop)
+
     def run_all(jobs: Iterator[Job]) -> Iterator[Any]:
-        submit = client.get_executor(pure=False).submit
         lost = (distributed.KilledWorker, distributed.client.ClosedClientError, CancelledError)
         for version, result in _in_order(
             map(_version_checked, jobs), submit, most_running, lost, require_alive

@@ -12,9 +12,10 @@ import numpy as np
 from exactmix.certified.precision import bits_for, precision
 from exactmix.claims.claim import Claim
 from exactmix.claims.comparing import Finding, decide, measure, with_nine_digits, worst
-from exactmix.claims.expressions import Comparison, Expr, Named, Parameter, Setting
+from exactmix.claims.expressions import Comparison, Expr, Named, Parameter, Quantity, Setting
 from exactmix.claims.operations import enclosed
 from exactmix.claims.outcome import Outcome, Status
+from exactmix.claims.quantities import may_be_spectral
 from exactmix.claims.subject import Subject
 from exactmix.engine import without_spectral_bounds
 from exactmix.errors import InputError, LimitError, UndecidedError, UndefinedError
@@ -47,7 +48,7 @@ def evaluate(
 
 def judging(claim: Claim) -> AbstractContextManager[None]:
     """Inside this block no bracket rests on an inequality in the spectrum that the claim could restate."""
-    return without_spectral_bounds() if claim.speaks_of_spectrum else nullcontext()
+    return without_spectral_bounds() if any(map(may_be_spectral, claim.nodes(Quantity))) else nullcontext()
 
 
 def _outcome(claim: Claim, subject: Subject, parameters: Mapping[str, object], thorough: bool) -> Outcome:

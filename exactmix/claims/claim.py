@@ -33,7 +33,6 @@ from exactmix.claims.quantities import (
     d_from,
     dbar,
     ergodic,
-    may_be_spectral,
     reversible,
 )
 from exactmix.errors import (
@@ -328,11 +327,6 @@ class Claim:
             if each.certified in (d.certified, d_from.certified, dbar.certified)
         )
         return {name for distance in distances for name in _summands(distance.args[0])}
-
-    @cached_property
-    def speaks_of_spectrum(self) -> bool:
-        """Whether it could restate an inequality between the spectrum and the mixing or the conductance."""
-        return any(map(may_be_spectral, self.nodes(Quantity)))
 
     def nodes(self, kind: type[Node]) -> tuple[Node, ...]:
         """Return the statement's distinct nodes of one kind, in order of appearance."""
