@@ -1,5 +1,6 @@
 """Whole commands, each in a new process."""
 
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,9 @@ _EXACTMIX = ["-c", "import sys; from exactmix.cli.app import main; sys.exit(main
 
 
 def _run(*arguments):
-    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
+    # An installed package has its bytecode, so let the first run write it.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True, env=env)
 
 
 def import_numpy(*_):

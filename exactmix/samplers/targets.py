@@ -154,6 +154,8 @@ class Target(ABC):
     def log_changes(self, units: Iterable[int], sources: Indices, targets: Indices) -> ExactArray:
         """The exact change of the log weight along each of these moves, which change only `units`."""
         space, touched = self.space, set(units)
+        if targets.size >= space.size:  # Weighing each state once is then the quicker way.
+            return np.asarray(self.logs[targets] - self.logs[sources])
         before, after = (
             np.unravel_index(states, space.sizes)
             if space.support is None

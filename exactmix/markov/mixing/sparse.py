@@ -211,7 +211,8 @@ class SparseModes(DistanceMethod):
         # A walk takes about the square of the graph's diameter to cross it.
         time, seconds = (step.size / factors.width) ** 2, modes_cost(step.size, factors, _USUAL_MODES).seconds
         squaring = powers_cost(step.isospectral.size, FLOATS, int(time), step.size)
-        if squaring.is_affordable and squaring.seconds < seconds:
+        # The modes often give only a bracket, and then the squares are needed after all.
+        if squaring.is_affordable and squaring.seconds < 10 * seconds:
             return False
         return query.is_from_worst_start or seconds < time * sparse.step_seconds(FLOATS)
 
