@@ -331,12 +331,15 @@ def modulus_by_inertia(step: Transition) -> Enclosure:
     if (key := (SparseInertia.name, budget.current())) not in step.cache:
         sparse, imbalance, factors = step.sparse_step, step.imbalance(), factoring_size(step)
         assert sparse is not None and imbalance is not None and factors is not None
-        steps = int(min(_MOST_BISECTIONS, budget.current().seconds / 2 / factors.cost.seconds))
+        # Where eigenvalues crowd, Lanczos fails, and each end is found by a bisection with a factor a step.
+        step_seconds = 2 * factors.cost.seconds + 2e-7 * step.size
+        steps = int(min(_MOST_BISECTIONS, budget.current().seconds / 2 / step_seconds))
 
         def least(end: Laplacian) -> _Least:
             try:
                 return end.least()
             except UndecidedError:
+                budget.require(f"bisecting the spectrum of {step.description}", seconds=steps * step_seconds)
                 return end.least_by_bisection(steps)
 
         end = Laplacian(sparse.matrix, imbalance)
