@@ -11,6 +11,7 @@ import pickle
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
@@ -173,7 +174,10 @@ def _processes(jobs: int) -> Iterator[Pool]:
         env=dict.fromkeys(_THREAD_VARIABLES, "1"),
     )
     try:
-        yield Pool(lambda pending: _in_order(pending, executor.submit, 2 * jobs, (TerminatedWorkerError,)))
+        with warnings.catch_warnings():
+            # loky replaces a worker that has grown by 300 MB, and warns of a leak. No work is lost.
+            warnings.filterwarnings("ignore", "A worker (was restarted|stopped) while some jobs")
+            yield Pool(lambda queued: _in_order(queued, executor.submit, 2 * jobs, (TerminatedWorkerError,)))
     finally:
         with _interrupts_held():
             executor.shutdown(kill_workers=True)

@@ -139,3 +139,19 @@ def test_a_worker_ends_with_its_parent_even_if_getppid_never_changes():
         assert worker.stdout.readline() == "watching\n" and worker.poll() is None
         parent.kill()
         assert worker.wait() == 1
+
+
+def test_a_worker_that_has_grown_is_replaced_without_a_warning():
+    def grow(number):
+        if number == 4:
+            sys.ballast = b"x" * 320_000_000
+        time.sleep(0.15)
+        return os.getpid()
+
+    with workers(2) as pool:
+        seen = set()
+        for pid in pool.map(grow, range(400)):
+            seen.add(pid)
+            if len(seen) > 2:
+                break
+    assert len(seen) > 2
