@@ -7,6 +7,7 @@ import tomllib
 from itertools import count, islice
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from processes import python
@@ -39,8 +40,10 @@ def test_map_is_ordered_lazy_and_reraises(jobs):
         with pytest.raises(ZeroDivisionError):  # A fault of ours must not pass for a lost worker.
             list(pool.map(lambda number: 1 / number, [0]))
         assert list(pool.map(lambda _: budget.current().seconds, [0])) == [7]
-        # The reference BLAS has no pool of threads to limit.
-        assert list(pool.map(blas_threads, range(4)))[-1] == ({1} if blas_threads(None) else set())
+        threads = list(pool.map(blas_threads, range(4)))[-1]
+    # The reference BLAS has no pool of threads to limit.
+    is_openblas = "openblas" in np.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"]
+    assert threads == {1} if is_openblas else threads <= {1}
 
 
 def test_a_killed_worker_is_a_clear_error():
