@@ -128,3 +128,9 @@ def test_nor_is_the_relaxation_bound():
     assert chain.mixing_time().lo > 20
     with pytest.raises(em.UndecidedError), without_spectral_bounds():
         chain.mixing_time()
+
+
+def test_nor_is_submultiplicativity():
+    model, eps = em.RBM([[1, 2], [3, -1]]), "exp(-200000)"  # No precision reaches so small a distance.
+    assert em.GibbsChain(model).mixing_time(eps).hi < 10**6
+    assert em.check("tau <= 10**6", model, eps=eps).outcome == "undecided"
